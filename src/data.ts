@@ -1,0 +1,77 @@
+/** Plain data, as YAML and JSON hold it. Values are never changed in place. */
+export type Json = null | boolean | number | string | Json[] | JsonMap;
+export type JsonMap = { [key: string]: Json };
+export type Path = readonly (string | number)[];
+
+export function isMap(value: Json | undefined): value is JsonMap {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function get(root: Json | undefined, ...path: Path): Json | undefined {
+  let value = root;
+  for (const step of path) {
+    if (Array.isArray(value)) value = typeof step === "number" ? value[step] : undefined;
+    else value = isMap(value) && Object.hasOwn(value, step) ? value[step] : undefined;
+  }
+  return value;
+}
+
+export function textAt(root: Json | undefined, ...path: Path): string | undefined {
+  const value = get(root, ...path);
+  return typeof value === "string" ? value : undefined;
+}
+
+export function listAt(root: Json | undefined, ...path: Path): Json[] {
+  const value = get(root, ...path);
+  return Array.isArray(value) ? value : [];
+}
+
+export function mapAt(root: Json | undefined, ...path: Path): JsonMap {
+  const value = get(root, ...path);
+  return isMap(value) ? value : {};
+}
+
+/** A copy of `map` with `key` set, or without it when `value` is undefined. */
+export function withField(map: JsonMap, key: string, value: Json | undefined): JsonMap {
+  if (value !== undefined) return { ...map, [key]: value };
+  const { [key]: _, ...rest } = map;
+  return rest;
+}
+
+/** A copy of `root` with the value at `path` set or removed. What is off the path is shared. */
+export function withValue(root: Json | undefined, path: Path, value: Json | undefined): Json | undefined {
+  const [step, ...rest] = path;
+  if (step === undefined) return value;
+  const child = withValue(get(root, step), rest, value);
+  if (typeof step === "number") return listAt(root).with(step, child ?? null);
+  return withField(mapAt(root), step, child);
+}
+
+/** Equality of data; the order of a map's keys does not count. */
+export function equal(a: Json | undefined, b: Json | undefined): boolean {
+  if (Object.is(a, b)) return true;
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]));
+  if (!isMap(a) || !isMap(b)) return false;
+  const keys = Object.keys(a);
+  return keys.length === Object.keys(b).length && keys.every((key) => equal(a[key], get(b, key)));
+}
+
+export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, [Item, ...Item[]]> {
+  const groups = new Map<Key, [Item, ...Item[]]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** The groups of two or more items with one key. Items without a key are left out. */
+export function repeats<Item>(items: Item[], keyOf: (item: Item) => string | undefined): [Item, ...Item[]][] {
+  if (items.length < 2) return [];
+  return [...groupBy(items, keyOf)].flatMap(([key, group]) => (key !== undefined && group.length > 1 ? [group] : []));
+}
+
+/** `spec.ports[0].name` */
+export function formatPath(path: readonly PropertyKey[]): string {
+  return path.map((step, i) => (typeof step === "number" ? `[${step}]` : `${i ? "." : ""}${String(step)}`)).join("");
+}

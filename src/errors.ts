@@ -1,0 +1,19 @@
+export interface Place {
+  file: string;
+  line?: number;
+}
+
+export function formatPlace({ file, line }: Place): string {
+  return line ? `${file}:${line}` : file;
+}
+
+/** Bad usage, config or input. The message is all that the user sees, and the exit code is 2. */
+export class InputError extends Error {
+  constructor(cause: string, place?: Place) {
+    super(place ? `${formatPlace(place)}: ${cause}` : cause);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,42 @@
+/** Reads function config, as a PortMend or a ConfigMap, into settings. */
+import { get, isMap, type Json, listAt, mapAt, type Path } from "../data.ts";
+import { InputError, type Place } from "../errors.ts";
+import { placeOf, type Resource } from "../manifests/resources.ts";
+import type { Declared, Settings } from "../mend/settings.ts";
+import { API_VERSION, containerPorts, portMend, scalarSettings, servicePorts } from "./schema.ts";
+import { only, validate } from "./validate.ts";
+
+/** Reads the config at `root` in `holder`. */
+export function readConfig(holder: Resource, root: Path): Partial<Settings> {
+  const config = get(holder.data, ...root) ?? {};
+  const failBelow =
+    (...below: Path) =>
+    (problem: string, path: Path): Error =>
+      new InputError(`bad config: ${problem}`, placeOf(holder, [...root, ...below, ...path]));
+
+  if (isMap(config) && Object.keys(config).length === 0) return {};
+  if (get(config, "kind") === "ConfigMap") {
+    const data = Object.entries(mapAt(config, "data")).map(([key, value]) => [key, asBoolean(value)]);
+    return validate(only(scalarSettings), Object.fromEntries(data), failBelow("data"));
+  }
+  if (get(config, "kind") !== "PortMend")
+    throw failBelow()(`it must be a PortMend (${API_VERSION}) or a ConfigMap`, ["kind"]);
+
+  const { originals, podSpecs, ...scalars } = validate(portMend, config, failBelow()).spec ?? {};
+  const declared = (originals ?? []).map(({ kind, name, namespace, container }, i): Declared => {
+    const path = ["spec", "originals", i];
+    const fail = (problem: string, below: Path): Error =>
+      failBelow(...path)(`in the originals of ${kind} ${name}, ${problem}`, ["ports", ...below]);
+    if (container === undefined && kind !== "Service") throw fail("container is required", []);
+    const entries = listAt(config, ...path, "ports");
+    validate(container === undefined ? servicePorts : containerPorts, entries, fail);
+    const place = (): Place => placeOf(holder, [...root, ...path]);
+    return { kind, name, namespace, container, entries: entries.filter(isMap), place };
+  });
+  return { ...scalars, originals: declared, podKinds: podSpecs ?? [] };
+}
+
+/** A ConfigMap holds only text. */
+function asBoolean(value: Json): Json {
+  return value === "true" || value === "false" ? value === "true" : value;
+}

@@ -1,0 +1,43 @@
+/** What the annotations of kustomize and kpt tell about a resource. */
+import { posix } from "node:path";
+import type { JsonMap } from "../data.ts";
+import { annotation, annotationText } from "../metadata.ts";
+import { isKind } from "../ports/locate.ts";
+
+const INTERNAL = "internal.config.kubernetes.io";
+
+export function isUnderKustomize(data: JsonMap): boolean {
+  return annotation(data, "kustomize.config.k8s.io/id") !== undefined;
+}
+
+/** `kpt fn render` sends both of these, and `kpt fn eval` only the second. */
+export function isUnderKpt(data: JsonMap): boolean {
+  return (
+    !isUnderKustomize(data) && ["package-path", "seqindent"].some((name) => annotation(data, `${INTERNAL}/${name}`))
+  );
+}
+
+export function formerly(data: JsonMap, what: "Names" | "Namespaces"): string[] {
+  return annotationText(data, `${INTERNAL}/previous${what}`)?.split(",") ?? [];
+}
+
+/** The file that the host read the resource from, and the document's index in it. */
+export function hostFile(data: JsonMap): { path: string; index: number } | undefined {
+  const read = (name: string): string | undefined =>
+    annotationText(data, `${INTERNAL}/${name}`) ?? annotationText(data, `config.kubernetes.io/${name}`);
+  const path = read("path");
+  return path ? { path, index: Number(read("index")) || 0 } : undefined;
+}
+
+/** Tells whether a resource lies in a kpt package, or below one, that tracks an upstream. */
+export function upstreamTest(resources: JsonMap[]): (data: JsonMap) => boolean {
+  const folder = (data: JsonMap): string =>
+    posix.join(
+      "/",
+      annotationText(data, `${INTERNAL}/package-path`) ?? "",
+      posix.dirname(hostFile(data)?.path ?? ""),
+      "/",
+    );
+  const packages = resources.filter((data) => isKind(data, "kpt.dev", "Kptfile") && data.upstream).map(folder);
+  return (data) => packages.some((root) => folder(data).startsWith(root));
+}

@@ -1,0 +1,61 @@
+/** Spells new values so that every Kubernetes tool reads them back the same. */
+import { isMap, type Json } from "../data.ts";
+import { childOf, type Node } from "./outline.ts";
+
+export interface Style {
+  text: string;
+  json: boolean;
+  /** After a colon or comma: none in minified JSON. */
+  space: string;
+}
+
+export function styleOf(text: string, root: Node): Style {
+  const start = text.slice(root.start, root.start + 200);
+  const json = root.form === "flow" && /^[[\s]*\{\s*"/.test(start);
+  return { text, json, space: json && /^[^:]*:\S/.test(start) ? "" : " " };
+}
+
+const PLAIN = /^[A-Za-z][\w./-]*$/;
+const NOT_TEXT = /^(?:y|n|yes|no|on|off|true|false|null)$/i;
+/** JSON lets these through, but YAML 1.1 reads them as line breaks or refuses them. */
+const UNPRINTABLE = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
+
+function scalar(value: string, { json }: Style, quote = ""): string {
+  if (!json && quote !== '"') {
+    if (quote !== "'" && PLAIN.test(value) && !NOT_TEXT.test(value)) return value;
+    if ((quote === "'" || value.includes('"')) && /^[ -~]*$/.test(value)) return `'${value.replaceAll("'", "''")}'`;
+  }
+  return JSON.stringify(value).replace(UNPRINTABLE, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+/** On one line. What `value` shares with the node it replaces keeps its spelling, so `yes` keeps its meaning. */
+export function flow(value: Json, style: Style, replaced?: Node): string {
+  const old = replaced?.target ?? replaced;
+  const child = (step: string | number): Node | undefined => old && childOf(old, step)?.node;
+  const comma = `,${style.space}`;
+  if (Array.isArray(value)) return `[${value.map((item, i) => flow(item, style, child(i))).join(comma)}]`;
+  if (isMap(value)) {
+    const pairs = Object.entries(value).map(([key, item]) => label(key, style) + flow(item, style, child(key)));
+    return `{${pairs.join(comma)}}`;
+  }
+  const spelling = old?.replaceable ? style.text.slice(old.start, old.end) : "";
+  if (Object.is(old?.value, value) && /^[\w.+-]+$/.test(spelling)) return spelling;
+  return typeof value === "string" ? scalar(value, style, spelling.charAt(0)) : String(value);
+}
+
+export function label(key: string | undefined, style: Style): string {
+  return key === undefined ? "" : `${scalar(key, style)}:${style.space}`;
+}
+
+/** The lines of one entry of a block mapping, or of a block sequence when there is no key. */
+export function blockItem(key: string | undefined, value: Json, style: Style, replaced?: Node): string[] {
+  const entries: [string | number, Json][] = Array.isArray(value)
+    ? [...value.entries()]
+    : Object.entries(isMap(value) ? value : {});
+  const lines = entries.flatMap(([step, item]) =>
+    blockItem(typeof step === "string" ? step : undefined, item, style, replaced && childOf(replaced, step)?.node),
+  );
+  if (lines.length === 0) return [(label(key, style) || "- ") + flow(value, style, replaced)];
+  if (key === undefined) return lines.map((line, i) => (i ? "  " : "- ") + line);
+  return [label(key, style).trimEnd(), ...lines.map((line) => (Array.isArray(value) ? line : `  ${line}`))];
+}

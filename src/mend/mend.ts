@@ -1,0 +1,96 @@
+/** Restores, then normalizes, every list of an input. */
+import { type Finding, finding } from "../findings.ts";
+import { removeRecord } from "../krm/annotations.ts";
+import { isUnderKustomize, upstreamTest } from "../krm/hosts.ts";
+import type { Resource } from "../manifests/resources.ts";
+import { RULES } from "../notes.ts";
+import { mergeAliases } from "../ports/aliases.ts";
+import { conflicts } from "../ports/conflicts.ts";
+import { statesProtocol } from "../ports/entry.ts";
+import type { PortList } from "../ports/locate.ts";
+import { namesOf } from "../ports/match.ts";
+import { respell, type Spelling, spellTcp } from "../ports/normalize.ts";
+import { inTurn, type Mended, type Step } from "../ports/settle.ts";
+import { indexDeclared, originalsOf, restoreList, unmatchedOriginals } from "./originals.ts";
+import { followRenames, type MendedList } from "./renames.ts";
+import type { Settings } from "./settings.ts";
+import { listChange, type Outcome, type Subject, subjectsOf } from "./subjects.ts";
+
+export type Restorer = (subject: Subject, list: PortList) => Mended;
+
+/** `restorer` is how `build`, which has seen the patches, takes the place of a plain restore. */
+export function mendAll(resources: Resource[], settings: Settings, restorer?: Restorer): Outcome {
+  const { podKinds, originals, explicitProtocols } = settings;
+  const subjects = subjectsOf(resources, podKinds);
+  const declared = indexDeclared(originals);
+  const tracksUpstream = upstreamTest(resources.map(({ data }) => data));
+  const spellingOf = ({ data }: Resource): Spelling =>
+    explicitProtocols === false ? "none" : explicitProtocols === undefined && tracksUpstream(data) ? "twins" : "all";
+
+  const mended = subjects.flatMap((subject) => {
+    const restored = subject.lists.map((list) => ({
+      list,
+      ...(restorer?.(subject, list) ?? restoreList(subject, list, declared)),
+    }));
+    return normalize(subject.resource, restored, spellingOf(subject.resource), settings);
+  });
+  const changes = mended.flatMap(({ resource, list, ports }) => listChange(resource, list, ports));
+  const renames = followRenames(resources, mended, changes, settings);
+
+  const findings = [
+    ...mended.flatMap(({ resource, list, notes }) => notes.map((note) => finding(note, resource, list.path))),
+    ...renames.findings,
+    ...unmatchedOriginals(resources, subjects, originals, podKinds),
+  ];
+  if (
+    mended.some(
+      ({ resource, ports }) => spellingOf(resource) === "twins" && !ports.every(({ entry }) => statesProtocol(entry)),
+    )
+  ) {
+    findings.push(UPSTREAM);
+  }
+  const inKustomize = subjects.some(
+    ({ resource, lists }) => isUnderKustomize(resource.data) && lists.some(({ ports }) => ports.length),
+  );
+  if (
+    inKustomize &&
+    !subjects.some((subject) => subject.lists.some((list) => originalsOf(subject, list, declared).length))
+  ) {
+    findings.push(NO_ORIGINALS);
+  }
+  return { changes: [...changes, ...renames.changes, ...resources.flatMap(removeRecord)], findings };
+}
+
+function normalize(
+  resource: Resource,
+  restored: (Mended & { list: PortList })[],
+  spelling: Spelling,
+  { aliases }: Settings,
+): MendedList[] {
+  // The API server warns of a name that two containers of a pod use.
+  const taken = namesOf(restored.flatMap(({ ports }) => ports));
+  return restored.map(({ list, ports: before, notes: earlier }) => {
+    const service = list.container === undefined;
+    const steps: Step[] = [
+      (ports) => respell(ports, service, taken),
+      (ports) => ({ ports: spellTcp(ports, spelling), notes: [] }),
+    ];
+    const { ports, notes: later } = inTurn(before, aliases === "merge" && !service ? [...steps, mergeAliases] : steps);
+    const notes = [...earlier, ...later];
+    const failed = notes.some((note) => RULES[note.rule] === "error");
+    return { resource, list, before, ports, notes: failed ? notes : [...notes, ...conflicts(ports, service)] };
+  });
+}
+
+const UPSTREAM: Finding = finding({
+  rule: "upstream-package",
+  message:
+    "TCP is spelt out only on twins, because `kpt pkg update` drops upstream changes to an entry spelt another way",
+  remedy: "Set `explicitProtocols: true` to spell it out everywhere",
+});
+
+const NO_ORIGINALS: Finding = finding({
+  rule: "no-originals",
+  message: "found no originals, so ports were only normalized",
+  remedy: "To get lost ports back, add a Component with `mode: record` to the lowest layer that patches",
+});

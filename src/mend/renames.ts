@@ -1,0 +1,71 @@
+/** Keeps references by name working where a merge of aliases or a split changed which name a port has. */
+import { groupBy, type JsonMap, mapAt, withValue } from "../data.ts";
+import { finding } from "../findings.ts";
+import { isIgnored } from "../krm/annotations.ts";
+import type { Change, Resource } from "../manifests/resources.ts";
+import { isLocalConfig } from "../metadata.ts";
+import { type Entry, entriesOf, type Port, protocolsOf } from "../ports/entry.ts";
+import type { PortList } from "../ports/locate.ts";
+import type { Mended } from "../ports/settle.ts";
+import { referencesOf } from "../references/find.ts";
+import { follow } from "../references/follow.ts";
+import { indexTargets, type Target } from "../references/targets.ts";
+import type { Settings } from "./settings.ts";
+import type { Outcome } from "./subjects.ts";
+
+export interface MendedList extends Mended {
+  resource: Resource;
+  list: PortList;
+  /** Restored, but not yet normalized. */
+  before: Port[];
+}
+
+export function followRenames(
+  resources: Resource[],
+  mended: MendedList[],
+  changes: Change[],
+  { podKinds, aliases }: Settings,
+): Outcome {
+  const outcome: Outcome = { changes: [], findings: [] };
+  const isRenamed = ({ list, before, ports }: MendedList): boolean =>
+    list.container !== undefined &&
+    (before.length !== ports.length || before.some(({ entry }) => protocolsOf(entry).length > 1));
+  const renamed = groupBy(mended.filter(isRenamed), ({ resource }) => resource);
+  if (renamed.size === 0) return outcome;
+
+  const edits = groupBy(changes, (change) => change.resource);
+  const edited = (resource: Resource): JsonMap =>
+    (edits.get(resource) ?? []).reduce((data, { path, value }) => mapAt(withValue(data, path, value)), resource.data);
+  const current = new Map(
+    resources.filter(({ data }) => !isLocalConfig(data)).map((resource) => [edited(resource), resource]),
+  );
+  const index = indexTargets([...current.keys()], podKinds);
+  const formerly = ({ data, lists }: Target): Entry[] => {
+    const resource = current.get(data);
+    const own = (resource && renamed.get(resource)) ?? [];
+    return lists.flatMap(({ container, ports }) =>
+      entriesOf(own.find(({ list }) => list.container === container)?.before ?? ports),
+    );
+  };
+
+  for (const [data, resource] of current) {
+    for (const reference of referencesOf(data, index, podKinds)) {
+      const { path, name } = reference;
+      const followed = follow(reference, formerly);
+      const result =
+        followed && isIgnored(resource) ? { conflict: "this resource is marked portmend.dev/ignore" } : followed;
+      if (result && "name" in result) {
+        outcome.changes.push({ resource, path, value: result.name });
+        const message = `the port that ${name} refers to is now named ${result.name}`;
+        outcome.findings.push(
+          finding({ rule: "renamed-reference", message, repair: "rewrote the reference", path }, resource),
+        );
+      } else if (result && aliases === "merge") {
+        const message = `the reference to ${name} cannot follow its port to another name: ${result.conflict}`;
+        const remedy = "Refer to the port by number, or use `aliases: keep`";
+        outcome.findings.push(finding({ rule: "unmergeable-alias", message, remedy, path }, resource));
+      }
+    }
+  }
+  return outcome;
+}

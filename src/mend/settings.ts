@@ -1,0 +1,39 @@
+import type { Place } from "../errors.ts";
+import type { Entry } from "../ports/entry.ts";
+import { POD_KINDS, type PodKind } from "../ports/locate.ts";
+
+/** One list's originals, from function config or from `--originals`. */
+export interface Declared {
+  /** Config names no group; a manifest does. */
+  group?: string | undefined;
+  kind: string;
+  name: string;
+  namespace: string | undefined;
+  container: string | undefined;
+  entries: Entry[];
+  place: () => Place;
+}
+
+export interface Settings {
+  mode: "restore" | "record" | "check";
+  aliases: "keep" | "merge";
+  /** Undefined leaves it to the default, which depends on the resource's kpt package. */
+  explicitProtocols: boolean | undefined;
+  quiet: boolean;
+  originals: Declared[];
+  podKinds: PodKind[];
+}
+
+/** The defaults under each layer of settings. A later layer wins, and lists add up. */
+export function combineSettings(...layers: Partial<Settings>[]): Settings {
+  const last = <Key extends keyof Settings>(key: Key): Settings[Key] | undefined =>
+    layers.findLast((layer) => layer[key] !== undefined)?.[key];
+  return {
+    mode: last("mode") ?? "restore",
+    aliases: last("aliases") ?? "keep",
+    explicitProtocols: last("explicitProtocols"),
+    quiet: last("quiet") ?? false,
+    originals: layers.flatMap((layer) => layer.originals ?? []),
+    podKinds: [...POD_KINDS, ...layers.flatMap((layer) => layer.podKinds ?? [])],
+  };
+}

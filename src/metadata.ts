@@ -1,0 +1,32 @@
+import { get, type Json, type JsonMap, textAt } from "./data.ts";
+
+export function resourceName(data: JsonMap): string {
+  return String(get(data, "metadata", "name") ?? get(data, "metadata", "generateName") ?? "");
+}
+
+export function statedNamespace(data: JsonMap): string | undefined {
+  return String(get(data, "metadata", "namespace") ?? "") || undefined;
+}
+
+export function namespaceOf(data: JsonMap): string {
+  return statedNamespace(data) ?? "default";
+}
+
+export function annotation(data: JsonMap, name: string): Json | undefined {
+  return get(data, "metadata", "annotations", name);
+}
+
+export function annotationText(data: JsonMap, name: string): string | undefined {
+  return textAt(data, "metadata", "annotations", name);
+}
+
+/** Such a resource configures a tool, and never reaches a cluster. */
+export function isLocalConfig(data: JsonMap): boolean {
+  return String(annotation(data, "config.kubernetes.io/local-config") ?? false) !== "false";
+}
+
+/** `Service infra/dns` */
+export function title(data: JsonMap): string {
+  const namespace = statedNamespace(data);
+  return `${String(data.kind)} ${namespace ? `${namespace}/` : ""}${resourceName(data)}`.trimEnd();
+}

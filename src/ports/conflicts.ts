@@ -1,0 +1,51 @@
+/** Entries of one list that clash. Restore, build and check all report these. */
+import { repeats } from "../data.ts";
+import type { Note } from "../notes.ts";
+import {
+  describeAll,
+  type Entry,
+  entriesOf,
+  isPlaceholder,
+  isUnset,
+  keyOf,
+  nameOf,
+  type Port,
+  pathOf,
+} from "./entry.ts";
+
+const IF_A_PATCH = "If a patch did this, give portmend the originals or use `portmend build`";
+
+/** The value to compare by, unless a placeholder leaves it open. */
+export function settled(value: string | undefined): string | undefined {
+  return isPlaceholder(value) ? undefined : value;
+}
+
+export function settledKey(entry: Entry): string | undefined {
+  return isUnset(entry.containerPort ?? entry.port) || "$patch" in entry ? undefined : settled(keyOf(entry));
+}
+
+export function repeatedNames(ports: Port[]): Note[] {
+  return repeats(ports, ({ entry }) => settled(nameOf(entry))).map((group) => ({
+    rule: "repeated-name",
+    message: `${describeAll(entriesOf(group))} have one name, which the API server rejects`,
+    remedy: `Rename or remove one. ${IF_A_PATCH}`,
+    path: pathOf(group[1] ?? group[0]),
+  }));
+}
+
+export function repeatedKeys(ports: Port[], service: boolean): Note[] {
+  return repeats(ports, ({ entry }) => settledKey(entry)).map((group) => {
+    const message = `${describeAll(entriesOf(group))} have one number and protocol`;
+    const path = pathOf(group[1] ?? group[0]);
+    if (service) {
+      const remedy = `Remove one, or state the protocol that it should have. ${IF_A_PATCH}`;
+      return { rule: "repeated-key", message: `${message}, which the API server rejects`, remedy, path };
+    }
+    const remedy = "Keep one of them; `aliases: merge` does so and rewrites the references";
+    return { rule: "alias", message: `${message}, which server-side apply rejects`, remedy, path };
+  });
+}
+
+export function conflicts(ports: Port[], service: boolean): Note[] {
+  return [...repeatedNames(ports), ...repeatedKeys(ports, service)];
+}

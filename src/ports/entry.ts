@@ -1,0 +1,128 @@
+/** A port entry and its identity. Every comparison of entries goes through here. */
+import type { V1ContainerPort, V1ServicePort } from "@kubernetes/client-node";
+import { equal, type Json, type JsonMap, type Path } from "../data.ts";
+
+export type Entry = JsonMap;
+
+/** An entry, and its index in the list as it was read. A new entry has none. */
+export interface Port {
+  entry: Entry;
+  at: number | undefined;
+}
+
+export const PROTOCOLS = ["TCP", "UDP", "SCTP"];
+
+type FieldType = "number" | "text" | "number or name";
+
+export const SERVICE_FIELDS: Record<keyof V1ServicePort, FieldType> = {
+  name: "text",
+  port: "number",
+  protocol: "text",
+  targetPort: "number or name",
+  nodePort: "number",
+  appProtocol: "text",
+};
+
+export const CONTAINER_FIELDS: Record<keyof V1ContainerPort, FieldType> = {
+  name: "text",
+  containerPort: "number",
+  protocol: "text",
+  hostPort: "number",
+  hostIP: "text",
+};
+
+const NUMBER_FIELDS = new Set(
+  Object.entries({ ...SERVICE_FIELDS, ...CONTAINER_FIELDS }).flatMap(([field, type]) =>
+    type === "text" ? [] : [field],
+  ),
+);
+
+/** `${PORT}`, `$(PORT)`, `$PORT` or `{{ port }}`: text that a later tool fills in. */
+export function isPlaceholder(value: Json | undefined): boolean {
+  return typeof value === "string" && /\$[{(\w]|\{\{/.test(value);
+}
+
+export function isUnset(value: Json | undefined): boolean {
+  return value === undefined || value === null || value === "";
+}
+
+export function show(value: Json | undefined): string {
+  return typeof value === "string" ? value : JSON.stringify(value ?? null);
+}
+
+export function nameOf(entry: Entry): string | undefined {
+  return isUnset(entry.name) ? undefined : show(entry.name);
+}
+
+export function numberOf(entry: Entry): string {
+  return show(unquoted(entry.containerPort ?? entry.port ?? "?"));
+}
+
+export function statesProtocol(entry: Entry): boolean {
+  return !isUnset(entry.protocol);
+}
+
+/** One protocol, or those of a `TCP,UDP`. What Kubernetes does not know is kept as written. */
+export function protocolsOf(entry: Entry): string[] {
+  if (!statesProtocol(entry) || entry.protocol === "TCP") return ["TCP"];
+  const written = show(entry.protocol);
+  const parts = written.split(/[,/]/).map((part) => part.trim().toUpperCase());
+  return parts.every((part) => PROTOCOLS.includes(part)) ? [...new Set(parts)] : [written];
+}
+
+export function protocolOf(entry: Entry): string {
+  return protocolsOf(entry).join();
+}
+
+export function keyOf(entry: Entry): string {
+  return `${numberOf(entry)}/${protocolOf(entry)}`;
+}
+
+/** `53/UDP (dns)`. It also tells one alias from another. */
+export function describe(entry: Entry): string {
+  const name = nameOf(entry);
+  return name === undefined ? keyOf(entry) : `${keyOf(entry)} (${name})`;
+}
+
+export function describeAll(entries: Entry[]): string {
+  const more = entries.length > 12 ? [`${entries.length - 12} more`] : [];
+  return [...entries.slice(0, 12).map(describe), ...more].join(", ") || "none";
+}
+
+function unquoted(value: Json): Json {
+  return typeof value === "string" && /^\d{1,9}$/.test(value) ? Number(value) : value;
+}
+
+/** The entry with its numbers unquoted and a stated protocol in upper case. */
+export function respelled(entry: Entry): Entry {
+  const spell = (field: string, value: Json): Json => {
+    if (field === "protocol" && typeof value === "string" && value) return protocolOf(entry);
+    return NUMBER_FIELDS.has(field) ? unquoted(value) : value;
+  };
+  return Object.fromEntries(Object.entries(entry).map(([field, value]) => [field, spell(field, value)]));
+}
+
+/** What the entry means, however it is spelt. */
+export function meaningOf(entry: Entry): Entry {
+  const set = Object.entries(respelled(entry)).filter(([, value]) => !isUnset(value));
+  return { ...Object.fromEntries(set), protocol: protocolOf(entry) };
+}
+
+export function sameEntry(a: Entry, b: Entry): boolean {
+  return equal(meaningOf(a), meaningOf(b));
+}
+
+/** The fields in which two entries differ in meaning. */
+export function differingFields(a: Entry, b: Entry): string[] {
+  const [left, right] = [meaningOf(a), meaningOf(b)];
+  return Object.keys({ ...left, ...right }).filter((field) => !equal(left[field], right[field]));
+}
+
+export function entriesOf(ports: Port[]): Entry[] {
+  return ports.map((port) => port.entry);
+}
+
+/** Where in its list a note about this port points. */
+export function pathOf(port: Port, ...below: Path): Path {
+  return port.at === undefined ? [] : [port.at, ...below];
+}

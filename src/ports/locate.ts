@@ -1,0 +1,105 @@
+/** Where ports are. */
+import { get, isMap, type Json, type JsonMap, listAt, type Path, textAt } from "../data.ts";
+import type { Port } from "./entry.ts";
+
+export interface PodKind {
+  group: string;
+  kind: string;
+  /** Dotted path of the pod spec. */
+  path: string;
+  /** Kubernetes itself serves the kind, so its validation applies and kustomize knows its merge keys. */
+  builtIn?: boolean;
+  /** An operator adds containers and ports, so a name that is not declared proves nothing. */
+  partial?: boolean;
+}
+
+const TEMPLATE = "spec.template.spec";
+
+function kinds(group: string, names: string[], rest: Omit<PodKind, "group" | "kind">): PodKind[] {
+  return names.map((kind) => ({ group, kind, ...rest }));
+}
+
+export const POD_KINDS: PodKind[] = [
+  ...kinds("", ["Pod"], { path: "spec", builtIn: true }),
+  ...kinds("", ["PodTemplate"], { path: "template.spec", builtIn: true }),
+  ...kinds("", ["ReplicationController"], { path: TEMPLATE, builtIn: true }),
+  ...kinds("apps", ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"], { path: TEMPLATE, builtIn: true }),
+  ...kinds("extensions", ["Deployment", "ReplicaSet", "DaemonSet"], { path: TEMPLATE, builtIn: true }),
+  ...kinds("batch", ["Job"], { path: TEMPLATE, builtIn: true }),
+  ...kinds("batch", ["CronJob"], { path: `spec.jobTemplate.${TEMPLATE}`, builtIn: true }),
+  ...kinds("argoproj.io", ["Rollout"], { path: TEMPLATE }),
+  ...kinds("apps.openshift.io", ["DeploymentConfig"], { path: TEMPLATE }),
+  ...kinds("apps.kruise.io", ["CloneSet", "StatefulSet", "DaemonSet"], { path: TEMPLATE }),
+  ...kinds("keda.sh", ["ScaledJob"], { path: "spec.jobTargetRef.template.spec" }),
+  ...kinds("serving.knative.dev", ["Service"], { path: TEMPLATE, partial: true }),
+  ...kinds("monitoring.coreos.com", ["Prometheus", "Alertmanager"], { path: "spec", partial: true }),
+];
+
+export function portKindNames(podKinds: PodKind[]): Set<string> {
+  return new Set(["Service", ...podKinds.map(({ kind }) => kind)]);
+}
+
+export function groupOf(data: JsonMap): string | undefined {
+  return textAt(data, "apiVersion")?.replace(/\/?[^/]*$/, "");
+}
+
+export function isKind(data: JsonMap, group: string, kind: string): boolean {
+  return data.kind === kind && groupOf(data) === group;
+}
+
+export function isService(data: JsonMap): boolean {
+  return isKind(data, "", "Service");
+}
+
+export function podKindOf(data: JsonMap, podKinds: PodKind[]): PodKind | undefined {
+  return podKinds.find(({ group, kind }) => isKind(data, group, kind));
+}
+
+export function holdsPorts(data: JsonMap, podKinds: PodKind[]): boolean {
+  return isService(data) || podKindOf(data, podKinds) !== undefined;
+}
+
+/** The ports of a Service or of one container. It may be empty or absent. */
+export interface PortList {
+  path: Path;
+  /** Undefined in a Service. */
+  container: string | undefined;
+  /** The entries that are mappings. Any others are left where they are. */
+  ports: Port[];
+}
+
+export function portLists(data: JsonMap, podKinds: PodKind[]): PortList[] {
+  if (isService(data)) return [listIn(data, ["spec"], undefined)];
+  const specs = new Set(podKinds.filter(({ group, kind }) => isKind(data, group, kind)).map(({ path }) => path));
+  return [...specs].flatMap((spec) =>
+    ["initContainers", "containers"].flatMap((field) => {
+      const path = [...spec.split("."), field];
+      return listAt(data, ...path).map((container, i) =>
+        listIn(data, [...path, i], String(get(container, "name") ?? "")),
+      );
+    }),
+  );
+}
+
+function listIn(data: JsonMap, holder: Path, container: string | undefined): PortList {
+  const path = [...holder, "ports"];
+  return {
+    path,
+    container,
+    ports: listAt(data, ...path).flatMap((entry, at) => (isMap(entry) ? [{ entry, at }] : [])),
+  };
+}
+
+/** A list's new items, with the index that each had before. */
+export function listValue(
+  data: JsonMap,
+  list: PortList,
+  ports: Port[],
+): { value: Json[]; from: (number | undefined)[] } {
+  const items: { entry: Json; at: number | undefined }[] = [...ports];
+  for (const [at, entry] of listAt(data, ...list.path).entries()) {
+    if (isMap(entry)) continue;
+    items.splice(items.findLastIndex((item) => item.at !== undefined && item.at < at) + 1, 0, { entry, at });
+  }
+  return { value: items.map((item) => item.entry), from: items.map((item) => item.at) };
+}

@@ -1,0 +1,87 @@
+/** Spells entries the way that every server and tool accepts. */
+import { equal, groupBy } from "../data.ts";
+import type { Note } from "../notes.ts";
+import {
+  describe,
+  describeAll,
+  type Entry,
+  entriesOf,
+  isPlaceholder,
+  nameOf,
+  numberOf,
+  type Port,
+  pathOf,
+  protocolOf,
+  protocolsOf,
+  respelled,
+  statesProtocol,
+} from "./entry.ts";
+import type { Mended } from "./settle.ts";
+
+/** Which entries get `protocol: TCP`. kustomize loses a twin only when the unspelled entry comes after it. */
+export type Spelling = "all" | "twins" | "later twins" | "none";
+
+export const NAME_LENGTH = { service: 63, container: 15 };
+
+/** A `$patch` directive is an instruction to a merge, and spelling its protocol could switch it off. */
+const isDirective = (entry: Entry): boolean => "$patch" in entry;
+
+export function spellTcp(ports: Port[], spelling: Spelling): Port[] {
+  const others = groupBy(
+    ports.filter(({ entry }) => protocolOf(entry) !== "TCP"),
+    ({ entry }) => numberOf(entry),
+  );
+  const passed = new Set<Port>();
+  return ports.map((port) => {
+    passed.add(port);
+    if (statesProtocol(port.entry) || isDirective(port.entry)) return port;
+    const twin = others.get(numberOf(port.entry))?.[0];
+    const wanted = { all: true, twins: twin, "later twins": twin && passed.has(twin), none: false }[spelling];
+    return wanted ? { ...port, entry: { ...port.entry, protocol: "TCP" } } : port;
+  });
+}
+
+/** Unquotes numbers, upper-cases protocols and splits `TCP,UDP`. New names avoid those in `taken`, and join them. */
+export function respell(ports: Port[], service: boolean, taken: Set<string>): Mended {
+  const notes: Note[] = [];
+  const result = ports.flatMap((port): Port[] => {
+    const entry = respelled(port.entry);
+    const note = (message: string, repair: string): number =>
+      notes.push({ rule: "normalized-port", message: `${describe(entry)} ${message}`, repair, path: pathOf(port) });
+    if (isDirective(entry)) return [port];
+    if (protocolsOf(entry).length > 1) {
+      const parts = split(entry, service, taken).map((part, i) => ({ entry: part, at: i ? undefined : port.at }));
+      note("has several protocols", `split it into ${describeAll(entriesOf(parts))}`);
+      return parts;
+    }
+    const fields = Object.keys(entry).filter((field) => !equal(entry[field], port.entry[field]));
+    if (fields.length === 0) return [port];
+    const listed = (from: Entry): string =>
+      fields.map((field) => `${field}: ${JSON.stringify(from[field])}`).join(", ");
+    note(`has ${listed(port.entry)}`, `wrote ${listed(entry)}`);
+    return [{ ...port, entry }];
+  });
+  return { ports: result, notes };
+}
+
+function split(entry: Entry, service: boolean, taken: Set<string>): Entry[] {
+  const name = nameOf(entry);
+  const length = service ? NAME_LENGTH.service : NAME_LENGTH.container;
+  return protocolsOf(entry).map((protocol, i) => {
+    const suffix = protocol.toLowerCase();
+    if (name !== undefined)
+      return { ...entry, protocol, ...(i ? { name: uniqueName(name, suffix, length, taken) } : {}) };
+    if (!service) return { ...entry, protocol };
+    return { ...entry, protocol, name: uniqueName(suffix, numberOf(entry), length, taken) };
+  });
+}
+
+function uniqueName(stem: string, suffix: string, length: number, taken: Set<string>): string {
+  for (let attempt = 1; ; attempt++) {
+    const tail = attempt === 1 ? `-${suffix}` : `-${suffix}-${attempt}`;
+    const name = (isPlaceholder(stem) ? stem : stem.slice(0, length - tail.length).replace(/-+$/, "")) + tail;
+    if (taken.has(name)) continue;
+    taken.add(name);
+    return name;
+  }
+}

@@ -1,0 +1,130 @@
+/** Every place where a port is referred to by name, and what the name is looked up in. */
+import { get, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../data.ts";
+import { namespaceOf } from "../metadata.ts";
+import { isPlaceholder, protocolOf } from "../ports/entry.ts";
+import { isKind, isService, type PodKind, podKindOf, portLists } from "../ports/locate.ts";
+import type { Lookup } from "./selectors.ts";
+import { type Target, type Targets, target } from "./targets.ts";
+
+export interface Reference {
+  path: Path;
+  name: string;
+  /** Set where the name resolves only within a protocol. */
+  protocol: string | undefined;
+  targets: Target[];
+  /** The name may also be looked up in pods that the input does not show. */
+  openEnded: boolean;
+}
+
+/** The kinds, beside those that hold ports, that references come from or depend on. */
+export const REFERRING_KINDS = ["NetworkPolicy", "Ingress", "PodMonitor", "ServiceMonitor", "Namespace"];
+
+const PROBES: Path[] = [
+  ["livenessProbe"],
+  ["readinessProbe"],
+  ["startupProbe"],
+  ["lifecycle", "postStart"],
+  ["lifecycle", "preStop"],
+];
+
+export function referencesOf(data: JsonMap, index: Targets, podKinds: PodKind[]): Reference[] {
+  if (isService(data)) return serviceReferences(data, index);
+  if (isKind(data, "networking.k8s.io", "NetworkPolicy")) return policyReferences(data, index);
+  if (isKind(data, "networking.k8s.io", "Ingress")) return ingressReferences(data, index);
+  if (isKind(data, "monitoring.coreos.com", "PodMonitor")) return podMonitorReferences(data, index);
+  if (isKind(data, "monitoring.coreos.com", "ServiceMonitor")) return serviceMonitorReferences(data, index);
+  return probePaths(data, podKinds).flatMap(({ path, container }) => named(data, path, () => [container]));
+}
+
+function named(data: JsonMap, path: Path, targets: () => Target[], protocol?: string): Reference[] {
+  const name = textAt(data, ...path);
+  if (!name || isPlaceholder(name) || isPlaceholder(protocol) || /^\d+$/.test(name)) return [];
+  return [{ path, name, protocol, targets: targets(), openEnded: false }];
+}
+
+/** The paths of a list's items. */
+function each(data: JsonMap, ...path: Path): Path[] {
+  return listAt(data, ...path).map((_, i) => [...path, i]);
+}
+
+/** The `port` of each probe and lifecycle hook. The kubelet looks a name up in that container alone. */
+export function probePaths(data: JsonMap, podKinds: PodKind[]): { path: Path; container: Target }[] {
+  const partial = podKindOf(data, podKinds)?.partial ?? false;
+  return portLists(data, podKinds).flatMap((list) =>
+    PROBES.flatMap((probe) =>
+      ["httpGet", "tcpSocket"].map((action) => [...list.path.slice(0, -1), ...probe, action, "port"]),
+    )
+      .filter((path) => isMap(get(data, ...path.slice(0, -1))))
+      .map((path) => ({ path, container: target(data, [list], [], partial) })),
+  );
+}
+
+function podsBehind(service: JsonMap, index: Targets): Target[] {
+  const matchLabels = mapAt(service, "spec", "selector");
+  const selects = Object.keys(matchLabels).length > 0 && get(service, "spec", "type") !== "ExternalName";
+  return selects ? index.pods({ matchLabels }, namespaceOf(service)) : [];
+}
+
+function serviceReferences(data: JsonMap, index: Targets): Reference[] {
+  return each(data, "spec", "ports").flatMap((port) =>
+    named(data, [...port, "targetPort"], () => podsBehind(data, index), protocolOf(mapAt(data, ...port))),
+  );
+}
+
+/** An ingress rule names a port of the policy's own pods, and an egress rule one of its peers. */
+function policyReferences(data: JsonMap, index: Targets): Reference[] {
+  const namespace = namespaceOf(data);
+  const ports = (rule: Path, targets: () => Target[]): Reference[] =>
+    each(data, ...rule, "ports").flatMap((port) =>
+      named(data, [...port, "port"], targets, protocolOf(mapAt(data, ...port))),
+    );
+  const ownPods = (): Target[] => index.pods(get(data, "spec", "podSelector"), namespace);
+
+  const egress = each(data, "spec", "egress").flatMap((rule) => {
+    const listed = listAt(data, ...rule, "to");
+    const peers = listed.length > 0 ? listed.filter((peer) => !get(peer, "ipBlock")) : [{ namespaceSelector: {} }];
+    let openEnded = peers.some((peer) => get(peer, "namespaceSelector") && !get(peer, "podSelector"));
+    const podsOf = (peer: Json): Target[] => {
+      const namespaces = get(peer, "namespaceSelector");
+      if (!namespaces) return index.pods(get(peer, "podSelector"), namespace);
+      return index.pods(get(peer, "podSelector"), undefined).filter((pods) => {
+        const selected = index.selectsNamespace(namespaces, pods.namespace);
+        openEnded ||= selected === undefined;
+        return selected !== false;
+      });
+    };
+    return ports(rule, () => peers.flatMap(podsOf)).map((reference) => ({ ...reference, openEnded }));
+  });
+  return [...each(data, "spec", "ingress").flatMap((rule) => ports(rule, ownPods)), ...egress];
+}
+
+function ingressReferences(data: JsonMap, index: Targets): Reference[] {
+  const routes = each(data, "spec", "rules").flatMap((rule) => each(data, ...rule, "http", "paths"));
+  return [["spec", "defaultBackend"], ...routes.map((route) => [...route, "backend"])].flatMap((backend) => {
+    const service = textAt(data, ...backend, "service", "name") ?? "";
+    return named(data, [...backend, "service", "port", "name"], () => index.serviceNamed(service, namespaceOf(data)));
+  });
+}
+
+function monitored(data: JsonMap, lookup: Lookup<Target>): Target[] {
+  const selector = get(data, "spec", "selector");
+  if (get(data, "spec", "namespaceSelector", "any") === true) return lookup(selector, undefined);
+  const listed = listAt(data, "spec", "namespaceSelector", "matchNames").map(String);
+  return listed.length > 0
+    ? listed.flatMap((namespace) => lookup(selector, namespace))
+    : lookup(selector, namespaceOf(data));
+}
+
+function podMonitorReferences(data: JsonMap, index: Targets): Reference[] {
+  return each(data, "spec", "podMetricsEndpoints").flatMap((endpoint) =>
+    ["port", "targetPort"].flatMap((field) => named(data, [...endpoint, field], () => monitored(data, index.pods))),
+  );
+}
+
+function serviceMonitorReferences(data: JsonMap, index: Targets): Reference[] {
+  const services = (): Target[] => monitored(data, index.services);
+  return each(data, "spec", "endpoints").flatMap((endpoint) => [
+    ...named(data, [...endpoint, "port"], services),
+    ...named(data, [...endpoint, "targetPort"], () => services().flatMap((service) => podsBehind(service.data, index))),
+  ]);
+}

@@ -1,0 +1,26 @@
+/** Findings as the `results` of the KRM function specification. */
+import { formatPath, type JsonMap, textAt } from "../data.ts";
+import type { Finding } from "../findings.ts";
+import { hostFile } from "../krm/hosts.ts";
+import { resourceName, statedNamespace } from "../metadata.ts";
+import { fullMessageOf, locate } from "./describe.ts";
+
+export function toResult(finding: Finding): JsonMap {
+  const { severity, rule, resource, path = [] } = finding;
+  const place = locate(finding);
+  const index = resource && hostFile(resource.data)?.index;
+  return {
+    message: fullMessageOf(finding),
+    severity,
+    ...(resource && { resourceRef: referenceTo(resource.data) }),
+    ...(path.length > 0 && { field: { path: formatPath(path) } }),
+    ...(place && { file: { path: place.file, ...(index && { index }) } }),
+    tags: { rule, ...(place?.line && { line: String(place.line) }) },
+  };
+}
+
+function referenceTo(data: JsonMap): JsonMap {
+  const namespace = statedNamespace(data);
+  const [apiVersion = "", kind = ""] = [textAt(data, "apiVersion"), textAt(data, "kind")];
+  return { apiVersion, kind, name: resourceName(data), ...(namespace && { namespace }) };
+}
