@@ -8,26 +8,27 @@ export function isMap(value: Json | undefined): value is JsonMap {
 }
 
 export function get(root: Json | undefined, ...path: Path): Json | undefined {
-  let value = root;
-  for (const step of path) {
-    if (Array.isArray(value)) value = typeof step === "number" ? value[step] : undefined;
-    else value = isMap(value) && Object.hasOwn(value, step) ? value[step] : undefined;
-  }
-  return value;
+  return path.reduce(child, root);
+}
+
+function child(parent: Json | undefined, step: Path[number]): Json | undefined {
+  if (typeof parent !== "object" || parent === null) return undefined;
+  if (Array.isArray(parent)) return typeof step === "number" ? parent[step] : undefined;
+  return Object.hasOwn(parent, step) ? parent[step] : undefined;
 }
 
 export function textAt(root: Json | undefined, ...path: Path): string | undefined {
-  const value = get(root, ...path);
+  const value = path.reduce(child, root);
   return typeof value === "string" ? value : undefined;
 }
 
 export function listAt(root: Json | undefined, ...path: Path): Json[] {
-  const value = get(root, ...path);
+  const value = path.reduce(child, root);
   return Array.isArray(value) ? value : [];
 }
 
 export function mapAt(root: Json | undefined, ...path: Path): JsonMap {
-  const value = get(root, ...path);
+  const value = path.reduce(child, root);
   return isMap(value) ? value : {};
 }
 
@@ -40,11 +41,11 @@ export function withField(map: JsonMap, key: string, value: Json | undefined): J
 
 /** A copy of `root` with the value at `path` set or removed. What is off the path is shared. */
 export function withValue(root: Json | undefined, path: Path, value: Json | undefined): Json | undefined {
-  const [step, ...rest] = path;
+  const step = path[0];
   if (step === undefined) return value;
-  const child = withValue(get(root, step), rest, value);
-  if (typeof step === "number") return listAt(root).with(step, child ?? null);
-  return withField(mapAt(root), step, child);
+  const below = withValue(child(root, step), path.slice(1), value);
+  if (typeof step === "number") return listAt(root).with(step, below ?? null);
+  return withField(isMap(root) ? root : {}, step, below);
 }
 
 /** Equality of data; the order of a map's keys does not count. */
@@ -53,7 +54,7 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]));
   if (!isMap(a) || !isMap(b)) return false;
   const keys = Object.keys(a);
-  return keys.length === Object.keys(b).length && keys.every((key) => equal(a[key], get(b, key)));
+  return keys.length === Object.keys(b).length && keys.every((key) => equal(a[key], child(b, key)));
 }
 
 export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, [Item, ...Item[]]> {

@@ -1,16 +1,18 @@
 import { run } from "./cli/run.ts";
+import { codeOf, messageOf } from "./errors.ts";
+import { writeAll } from "./manifests/files.ts";
 
 /** What a shell reports for a command whose reader went away. */
 const BROKEN_PIPE = 141;
 
-process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-  if (error.code !== "EPIPE") process.stderr.write(`portmend: error: cannot write the output: ${error.message}\n`);
-  process.exitCode = error.code === "EPIPE" ? BROKEN_PIPE : 2;
-});
-
 run(process.argv.slice(2)).then(({ stdout, stderr, code }) => {
-  // Not process.exit, which would cut off what a slow reader has yet to take.
-  process.exitCode = code;
-  if (stderr) process.stderr.on("error", () => {}).write(stderr);
-  process.stdout.write(stdout);
+  try {
+    writeAll(2, stderr);
+    writeAll(1, stdout);
+  } catch (error) {
+    if (codeOf(error) === "EPIPE") process.exit(BROKEN_PIPE);
+    console.error(`portmend: error: cannot write the output: ${messageOf(error)}`);
+    process.exit(2);
+  }
+  process.exit(code);
 });

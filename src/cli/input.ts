@@ -2,14 +2,14 @@
 import { InputError } from "../errors.ts";
 import { readConfig } from "../krm/config.ts";
 import { findResourceList } from "../krm/resource-list.ts";
-import { readFile, readSource, STDIN } from "../manifests/files.ts";
+import { readSource, STDIN } from "../manifests/files.ts";
 import type { Dialect } from "../manifests/parse.ts";
-import { type Resource, readResources } from "../manifests/resources.ts";
+import { EVERYTHING, type Resource, readResources } from "../manifests/resources.ts";
 import type { Source } from "../manifests/source.ts";
 import { plainKind } from "../manifests/split.ts";
 import { declaredBy } from "../mend/originals.ts";
 import { combineSettings, type Settings } from "../mend/settings.ts";
-import { wantedKinds } from "../mend/subjects.ts";
+import { interestOf } from "../mend/subjects.ts";
 import type { Invocation } from "./arguments.ts";
 
 export interface Input {
@@ -19,16 +19,29 @@ export interface Input {
   settings: Settings;
 }
 
-export async function readInput({ paths, options }: Invocation, dialect?: Dialect): Promise<Input> {
-  const sources = await Promise.all((paths.length > 0 ? paths : [STDIN]).map((path) => readSource(path, dialect)));
+export async function readInput(invocation: Invocation, dialect?: Dialect): Promise<Input> {
+  const { paths } = invocation;
+  const sources = (paths.length > 0 ? paths : [STDIN]).map((path) => readSource(path, dialect));
+  await tuneFor(sources);
   requireManifests(sources);
   const documentCount = sources.flatMap((source) => source.documents).length;
   // The config can name more kinds to parse, so the list around the items is read before they are.
-  const outer = documentCount === 1 ? sources.flatMap((source) => readResources(source, () => false)) : [];
+  const outer = documentCount === 1 ? sources.flatMap((source) => readResources(source, { wants: () => false })) : [];
   const configured = findResourceList(outer, documentCount);
-  const settings = await readSettings(options, configured ? readConfig(configured, ["functionConfig"]) : {});
-  const resources = sources.flatMap((source) => readResources(source, wantedKinds(settings.podKinds)));
+  const settings = readSettings(invocation, configured ? readConfig(configured, ["functionConfig"]) : {});
+  const resources = resourcesOf(sources, settings);
   return { sources, resources, resourceList: findResourceList(resources, documentCount), settings };
+}
+
+/** A large input is still done within a second, and V8's inlining would take longer to compile than it saves. */
+async function tuneFor(sources: Source[]): Promise<void> {
+  if (sources.some(({ text }) => text.length > 2 ** 19))
+    (await import("node:v8")).setFlagsFromString("--no-turbo-inlining");
+}
+
+export function resourcesOf(sources: Source[], settings: Settings): Resource[] {
+  const interest = interestOf(settings, sources);
+  return sources.flatMap((source) => readResources(source, interest));
 }
 
 /** Most often it is an earlier command of the pipe that failed, and passing on its output would hide that. */
@@ -37,7 +50,7 @@ function requireManifests(sources: Source[]): void {
   if (sources.every(({ text }) => !/\S/.test(text))) throw new InputError("the input is empty", { file });
   const [first] = sources.flatMap((source) => source.documents);
   const hasManifest = (source: Source): boolean =>
-    source.documents.some(({ text }) => plainKind(text)) || readResources(source, () => true).length > 0;
+    source.documents.some(({ text }) => plainKind(text)) || readResources(source, EVERYTHING).length > 0;
   if (first && !sources.some(hasManifest)) {
     throw new InputError("this is not a Kubernetes manifest: it has no kind", {
       file: first.source.file,
@@ -46,24 +59,22 @@ function requireManifests(sources: Source[]): void {
   }
 }
 
-export async function readSettings(
-  options: Invocation["options"],
-  functionConfig: Partial<Settings> = {},
-): Promise<Settings> {
+export function readSettings({ command, options }: Invocation, functionConfig: Partial<Settings> = {}): Settings {
   const flags = {
+    mode: command,
     aliases: options.aliases,
     quiet: options.quiet,
     explicitProtocols: options["no-explicit-protocols"] ? false : undefined,
   };
   const settings = combineSettings(functionConfig, options.config ? readConfigFile(options.config) : {}, flags);
-  const sources = await Promise.all((options.originals ?? []).map((path) => readSource(path)));
+  const sources = (options.originals ?? []).map((path) => readSource(path));
   for (const source of sources) requireManifests([source]);
-  const manifests = sources.flatMap((source) => readResources(source, wantedKinds(settings.podKinds)));
+  const manifests = resourcesOf(sources, settings);
   return { ...settings, originals: [...settings.originals, ...declaredBy(manifests, settings.podKinds)] };
 }
 
 function readConfigFile(file: string): Partial<Settings> {
-  const [config, another] = readResources(readFile(file), () => true);
+  const [config, another] = readResources(readSource(file), EVERYTHING);
   if (!config || another) throw new InputError("bad config: the file must hold one PortMend", { file });
   return readConfig(config, []);
 }

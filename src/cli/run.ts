@@ -1,4 +1,4 @@
-import { isatty } from "node:tty";
+import { fstatSync } from "node:fs";
 import { version } from "../../package.json";
 import { InputError, messageOf } from "../errors.ts";
 import { oneLine } from "../report/describe.ts";
@@ -19,8 +19,9 @@ export async function run(args: string[]): Promise<Reply> {
 
 async function dispatch(args: string[]): Promise<Reply> {
   const invocation = parseArguments(args);
-  const { command, options } = invocation;
-  if (options.help || (args.length === 0 && isatty(0))) return { stdout: HELP, stderr: "", code: 0 };
+  const { options } = invocation;
+  if (options.help || (args.length === 0 && fstatSync(0).isCharacterDevice() && process.stdin.isTTY))
+    return { stdout: HELP, stderr: "", code: 0 };
   if (options.version) return { stdout: `${version}\n`, stderr: "", code: 0 };
-  return transform(await readInput(invocation), command);
+  return transform(await readInput(invocation));
 }

@@ -20,7 +20,8 @@ const MODES: Record<Settings["mode"], (resources: Resource[], settings: Settings
   check: (resources, settings) => ({ changes: [], findings: checkAll(resources, settings) }),
 };
 
-export function transform({ sources, resources, resourceList, settings }: Input, mode = settings.mode): Reply {
+export function transform({ sources, resources, resourceList, settings }: Input): Reply {
+  const { mode } = settings;
   const { changes, findings } = MODES[mode](resources, settings);
   const code = Number(hasError(findings));
   const results = resourceList ? addResults(resourceList, findings.map(toResult)) : [];

@@ -33,6 +33,8 @@ export interface Annotations {
   marks: Set<string>;
 }
 
+const NONE: Annotations = { written: new Map(), layers: [], marks: new Set() };
+
 const RECORD_VERSION = 1;
 const recordFormat = only({
   version: z.literal(RECORD_VERSION),
@@ -60,11 +62,11 @@ export function isIgnored(resource: Resource): boolean {
 }
 
 export function readAnnotations(resource: Resource): Annotations {
+  const names = Object.keys(mapAt(resource.data, ...ANNOTATIONS)).filter((name) => name.startsWith(PREFIX));
+  if (names.length === 0) return NONE;
   const known = [PORTS, RECORDED, REMOVED, IGNORE];
   // A misspelt `removed` would reopen a port, so an unknown name is not passed over.
-  const unknown = Object.keys(mapAt(resource.data, ...ANNOTATIONS)).find(
-    (name) => name.startsWith(PREFIX) && !known.includes(name),
-  );
+  const unknown = names.find((name) => !known.includes(name));
   if (unknown) throw malformed(resource, unknown, `this version of portmend knows only ${known.join(", ")}`);
   return { written: readWritten(resource), layers: readLayers(resource), marks: readMarks(resource) };
 }

@@ -16,10 +16,23 @@ export interface Edit {
 /** A collection's entries in their new order: an item that stays, or a new one. */
 type Plan = ({ item: Item; value: Json } | NewItem)[];
 
+/** The usual case on the way down to an edit, which needs no plan: one value of a mapping differs, and no key. */
+function onlyChange({ items, value: was }: Node, value: Json): { item: Item; value: Json } | undefined {
+  if (
+    !isMap(was) ||
+    !isMap(value) ||
+    Object.keys(value).length !== items.length ||
+    Object.keys(was).length !== items.length
+  )
+    return undefined;
+  const [item, another] = items.filter(({ key = "", node }) => value[key] !== node.value);
+  const wanted = item && !another ? get(value, item.key ?? "") : undefined;
+  return item && wanted !== undefined ? { item, value: wanted } : undefined;
+}
+
 export function splicesFor(text: string, { root, anchored }: Outline, edits: Edit[]): Splice[] {
   const style = styleOf(text, root);
   const splices: Splice[] = [];
-  const origins = new Map(edits.filter((edit) => edit.from).map((edit) => [edit.path.join("\0"), edit.from]));
   /** What each node that is still in the text holds after the edits. An alias stays if its target suits it. */
   const held = new Map<Node, Json>();
 
@@ -35,6 +48,8 @@ export function splicesFor(text: string, { root, anchored }: Outline, edits: Edi
 
   function rewriteInside(node: Node, value: Json, path: Path): boolean {
     if (node.items.length === 0) return equal(node.value, value);
+    const changed = anchored ? undefined : onlyChange(node, value);
+    if (changed && rewrite(changed.item.node, changed.value, [...path, changed.item.key ?? ""])) return true;
     let plan: Plan = [];
     if (isMap(node.value) && isMap(value)) plan = planMapping(node, value, path);
     if (Array.isArray(node.value) && Array.isArray(value)) plan = planSequence(node, value, path);
@@ -42,7 +57,9 @@ export function splicesFor(text: string, { root, anchored }: Outline, edits: Edi
   }
 
   function planSequence({ items }: Node, values: Json[], path: Path): Plan {
-    const from = origins.get(path.join("\0"));
+    const from = edits.find(
+      (edit) => edit.path.length === path.length && edit.path.every((step, i) => step === path[i]),
+    )?.from;
     let last = -1;
     return values.map((value, i) => {
       const index = from ? (from[i] ?? -1) : i;

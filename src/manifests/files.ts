@@ -1,16 +1,11 @@
-/** Files and stdin, as sources. */
-import { readFileSync, statSync } from "node:fs";
-import { InputError, messageOf } from "../errors.ts";
+/** Bytes in and out. */
+import { closeSync, openSync, readSync, writeSync } from "node:fs";
+import { codeOf, InputError, messageOf } from "../errors.ts";
 import { LIMITS } from "./limits.ts";
 import type { Dialect } from "./parse.ts";
 import { Source } from "./source.ts";
 
 export const STDIN = "-";
-
-function checkSize(bytes: number, file: string): void {
-  if (bytes > LIMITS.inputBytes)
-    throw new InputError(`the input is larger than the limit of ${LIMITS.inputBytes / 2 ** 20} MiB`, { file });
-}
 
 export function decode(bytes: Uint8Array, file: string, dialect?: Dialect): Source {
   try {
@@ -22,23 +17,45 @@ export function decode(bytes: Uint8Array, file: string, dialect?: Dialect): Sour
   }
 }
 
-export function readFile(file: string, dialect?: Dialect): Source {
-  try {
-    checkSize(statSync(file).size, file);
-    return decode(readFileSync(file), file, dialect);
-  } catch (error) {
-    throw error instanceof InputError ? error : new InputError(`cannot read it: ${messageOf(error)}`, { file });
+/** Reads to the end, whatever it is: a file's size is not known beforehand if it is a pipe. */
+function readAll(descriptor: number, file: string): Buffer {
+  let buffer = Buffer.allocUnsafe(2 ** 16);
+  for (let size = 0; ; ) {
+    if (size === buffer.length) buffer = Buffer.concat([buffer], Math.min(size * 4, LIMITS.inputBytes + 1));
+    const count = whenReady(() => readSync(descriptor, buffer, size, buffer.length - size, null));
+    if (count === 0) return buffer.subarray(0, size);
+    size += count;
+    if (size > LIMITS.inputBytes)
+      throw new InputError(`the input is larger than the limit of ${LIMITS.inputBytes / 2 ** 20} MiB`, { file });
   }
 }
 
-export async function readSource(file: string, dialect?: Dialect): Promise<Source> {
-  if (file !== STDIN) return readFile(file, dialect);
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of process.stdin) {
-    chunks.push(chunk);
-    size += chunk.length;
-    checkSize(size, "stdin");
+export function readSource(path: string, dialect?: Dialect): Source {
+  const file = path === STDIN ? "stdin" : path;
+  let descriptor = 0;
+  try {
+    if (path !== STDIN) descriptor = openSync(path, "r");
+    return decode(readAll(descriptor, file), file, dialect);
+  } catch (error) {
+    throw error instanceof InputError ? error : new InputError(`cannot read it: ${messageOf(error)}`, { file });
+  } finally {
+    if (descriptor !== 0) closeSync(descriptor);
   }
-  return decode(Buffer.concat(chunks), "stdin", dialect);
+}
+
+export function writeAll(descriptor: number, text: string): void {
+  const bytes = Buffer.from(text);
+  for (let at = 0; at < bytes.length; ) at += whenReady(() => writeSync(descriptor, bytes, at));
+}
+
+/** Node's streams would do this waiting, but loading them is a fifth of a small run. */
+function whenReady(transfer: () => number): number {
+  for (;;) {
+    try {
+      return transfer();
+    } catch (error) {
+      if (codeOf(error) !== "EAGAIN") throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+    }
+  }
 }

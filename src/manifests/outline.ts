@@ -78,9 +78,6 @@ export function outline(contents: ParsedNode | null, text: string): Outline {
 
   function pairItem({ key, value, srcToken }: Pair<ParsedNode, ParsedNode | null>): Item {
     const name = visit(key, 0);
-    if (typeof name.value === "object" && name.value !== null) {
-      throw new YamlProblem("a key is not text (is this a template that was not rendered?)", name.start);
-    }
     const start = (srcToken && itemStart(srcToken)) ?? name.start;
     return { key: String(name.value), start, node: visit(value, name.end) };
   }
@@ -107,9 +104,14 @@ function scalarValue(value: unknown): Json {
 }
 
 function mapValue(items: Item[]): JsonMap {
-  const own = items.filter((item) => !isMerge(item)).map(({ key, node }): [string, Json] => [key ?? "", node.value]);
-  const map = Object.fromEntries(own);
-  return own.length === items.length ? map : { ...inherited(items), ...map };
+  let map: JsonMap = items.some(isMerge) ? inherited(items) : {};
+  for (const item of items) {
+    const { key = "", node } = item;
+    // Assigning to `__proto__` would set no key.
+    if (key === "__proto__") map = { ...map, [key]: node.value };
+    else if (!isMerge(item)) map[key] = node.value;
+  }
+  return map;
 }
 
 export function isMerge({ key, node }: Item): boolean {

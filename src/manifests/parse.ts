@@ -1,4 +1,4 @@
-import { Composer, type CST, type ErrorCode, Lexer, type ParsedNode, Parser, type ScalarTag } from "yaml";
+import { Composer, type CST, type ErrorCode, Lexer, type ParsedNode, Parser, type ScalarTag, Schema } from "yaml";
 import { LIMITS } from "./limits.ts";
 
 /** A fault in YAML text. Its message never quotes the text, which may be a Secret's. */
@@ -41,15 +41,19 @@ const kubectlBoolean: ScalarTag = {
   resolve: (text) => /^(?:y|on)/i.test(text),
 };
 
+const SCHEMAS: Record<Dialect, Schema> = {
+  kustomize: new Schema({ schema: "core", customTags: (tags) => [goInteger, ...tags] }),
+  kubectl: new Schema({ schema: "core", customTags: (tags) => [goInteger, kubectlBoolean, ...tags] }),
+};
+
 /** The root node of one document, or null for an empty one. */
 export function parseYaml(text: string, dialect: Dialect): ParsedNode | null {
   const composer = new Composer({
-    schema: "core",
-    customTags: (tags) => [goInteger, ...(dialect === "kubectl" ? [kubectlBoolean] : []), ...tags],
-    resolveKnownTags: false,
+    schema: SCHEMAS[dialect],
     keepSourceTokens: true,
     // Helm charts often repeat a label, and kubectl takes the last.
     uniqueKeys: false,
+    stringKeys: true,
     strict: false,
   });
   const [document, second] = composer.compose(boundedTokens(text), true, text.length);

@@ -2,6 +2,8 @@
 import { groupBy, isMap, type Json, type JsonMap, listAt, type Path, textAt } from "../data.ts";
 import type { Place } from "../errors.ts";
 import type { Edit } from "./edit.ts";
+import { lineEndBefore } from "./outline.ts";
+import { type Skim, unreadLines } from "./skim.ts";
 import type { Piece, Source } from "./source.ts";
 import { plainKind, splitItems } from "./split.ts";
 
@@ -16,36 +18,45 @@ export interface Change extends Edit {
   resource: Resource;
 }
 
-/** Says from its kind and text whether a resource needs parsing. */
-export type Wanted = (kind: string, text: string) => boolean;
+/** Which text needs parsing. */
+export interface Interest {
+  wants(kind: string, text: string): boolean;
+  /** How little of a resource is enough, where not all of it is needed. */
+  skim?(kind: string, text: string): Skim | undefined;
+}
+
+export const EVERYTHING: Interest = { wants: () => true };
+
+/** Skimming pays on many small resources. Anything else is parsed whole, so that a slip anywhere in it is reported. */
+const isWorthSkimming = ({ source, text }: Piece): boolean => source.text.length > 2 ** 18 && text.length < 2 ** 16;
 
 const isListKind = (kind: string | undefined): boolean => kind?.endsWith("List") ?? false;
 
 /** The wanted resources, and any others that had to be parsed to tell. A list is followed by its items. */
-export function readResources(source: Source, wanted: Wanted): Resource[] {
-  return source.documents.flatMap((document) => readDocument(document, wanted));
+export function readResources(source: Source, { wants, skim }: Interest): Resource[] {
+  const select = (piece: Piece, kind = plainKind(piece.text)): Piece[] => {
+    if (kind === undefined || isListKind(kind)) return [piece];
+    if (!wants(kind, piece.text)) return [];
+    const enough = isWorthSkimming(piece) && skim?.(kind, piece.text);
+    const skimmed = enough && piece.spliced(unreadLines(piece.text, enough));
+    return [skimmed && !skimmed.entangled ? skimmed : piece];
+  };
+  const pieces = source.documents.flatMap((document) => {
+    const kind = plainKind(document.text);
+    return (isListKind(kind) && listPieces(document, select)) || select(document, kind);
+  });
+  return pieces.flatMap((piece) => resourcesIn(piece, piece.data, []));
 }
 
-function readDocument(document: Piece, wanted: Wanted): Resource[] {
-  const kind = plainKind(document.text);
-  if (isListKind(kind)) return readListByItem(document, wanted) ?? resourcesIn(document, document.data, []);
-  return kind === undefined || wanted(kind, document.text) ? resourcesIn(document, document.data, []) : [];
-}
-
-function readListByItem(document: Piece, wanted: Wanted): Resource[] | undefined {
-  const spans = splitItems(document.text) ?? [];
+/** A list as the text around its items, then each item, unless anchors may tie them together. */
+function listPieces(document: Piece, select: (item: Piece) => Piece[]): Piece[] | undefined {
+  const { text } = document;
+  const spans = splitItems(text) ?? [];
   const [first, last] = [spans[0], spans.at(-1)];
   if (!first || !last) return undefined;
-  const dash = document.text.slice(first.start, document.text.indexOf("-", first.start) + 1);
-  const wrapper = document.without(first.start, last.end, `${dash} {}`);
-  const items = spans
-    .map(({ start, end }) => document.part(start, end))
-    .filter(({ text }) => {
-      const kind = plainKind(text);
-      return kind === undefined || isListKind(kind) || wanted(kind, text);
-    });
-  if (wrapper.entangled || items.some((item) => item.entangled)) return undefined;
-  return [wrapper, ...items].flatMap((piece) => resourcesIn(piece, piece.data, []));
+  const items = { start: text.indexOf("-", first.start), end: last.end - lineEndBefore(text, last.end), text: "- {}" };
+  const pieces = [document.spliced([items]), ...spans.flatMap(({ start, end }) => select(document.part(start, end)))];
+  return pieces.some((piece) => piece.entangled) ? undefined : pieces;
 }
 
 function resourcesIn(piece: Piece, data: Json, root: Path): Resource[] {
@@ -65,7 +76,11 @@ export function writeSources(sources: Source[], changes: Change[]): string[] {
   const bySource = groupBy(changes, (change) => change.resource.piece.source);
   return sources.map((source) => {
     const byPiece = groupBy(bySource.get(source) ?? [], (change) => change.resource.piece);
-    const rooted = ({ resource, ...edit }: Change): Edit => ({ ...edit, path: [...resource.root, ...edit.path] });
+    const rooted = ({ resource, path, value, from }: Change): Edit => ({
+      path: resource.root.concat(path),
+      value,
+      from,
+    });
     return source.edited(Array.from(byPiece, ([piece, own]): [Piece, Edit[]] => [piece, own.map(rooted)]));
   });
 }

@@ -3,7 +3,7 @@ import type { Json, Path } from "../data.ts";
 import { InputError } from "../errors.ts";
 import { type Edit, splicesFor } from "./edit.ts";
 import { applySplices, type Splice } from "./layout.ts";
-import { childOf, lineEndBefore, type Node, type Outline, outline, UnknownAlias } from "./outline.ts";
+import { childOf, type Node, type Outline, outline, UnknownAlias } from "./outline.ts";
 import { type Dialect, parseYaml, YamlProblem } from "./parse.ts";
 import { opening, splitDocuments } from "./split.ts";
 
@@ -13,7 +13,8 @@ export class Source {
   readonly dialect: Dialect;
   /** Without the empty ones. */
   readonly documents: Piece[];
-  #lineStarts: number[] | undefined;
+  /** As far as they have been asked for. */
+  readonly #lineStarts = [0];
 
   constructor(file: string, text: string, dialect: Dialect = "kustomize") {
     this.file = file;
@@ -25,11 +26,14 @@ export class Source {
   }
 
   lineAt(offset: number): number {
-    this.#lineStarts ??= [0, ...Array.from(this.text.matchAll(/\n/g), (match) => match.index + 1)];
-    let [low, high] = [0, this.#lineStarts.length];
+    const starts = this.#lineStarts;
+    for (let last = starts.at(-1) ?? 0; last <= offset; starts.push(last)) {
+      last = this.text.indexOf("\n", last) + 1 || Number.POSITIVE_INFINITY;
+    }
+    let [low, high] = [0, starts.length];
     while (high - low > 1) {
       const middle = (low + high) >> 1;
-      if ((this.#lineStarts[middle] ?? 0) <= offset) low = middle;
+      if ((starts[middle] ?? 0) <= offset) low = middle;
       else high = middle;
     }
     return high;
@@ -77,12 +81,11 @@ export class Piece {
     return new Piece(this.source, this.text.slice(start, end), (offset) => this.#toSource(start + offset));
   }
 
-  /** This piece with `standIn` in place of the whole lines from `start` to `end`. */
-  without(start: number, end: number, standIn: string): Piece {
-    const resume = end - lineEndBefore(this.text, end);
-    const shift = resume - start - standIn.length;
-    const text = this.text.slice(0, start) + standIn + this.text.slice(resume);
-    return new Piece(this.source, text, (offset) => this.#toSource(offset > start ? offset + shift : offset));
+  /** This piece with some stretches, given in order, left out or replaced by a stand-in. */
+  spliced(cuts: Splice[]): Piece {
+    const toWhole = (offset: number): number =>
+      cuts.reduce((at, { start, end, text }) => (at > start ? at + end - start - text.length : at), offset);
+    return new Piece(this.source, applySplices(this.text, cuts), (offset) => this.#toSource(toWhole(offset)));
   }
 
   /** The line of the value at `path`, or of the nearest one above it. */

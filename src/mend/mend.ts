@@ -10,7 +10,7 @@ import { statesProtocol } from "../ports/entry.ts";
 import type { PortList } from "../ports/locate.ts";
 import { namesOf } from "../ports/match.ts";
 import { respell, type Spelling, spellTcp } from "../ports/normalize.ts";
-import { inTurn, type Mended, type Step } from "../ports/settle.ts";
+import type { Mended } from "../ports/settle.ts";
 import { indexDeclared, originalsOf, restoreList, unmatchedOriginals } from "./originals.ts";
 import { followRenames, type MendedList } from "./renames.ts";
 import type { Settings } from "./settings.ts";
@@ -27,13 +27,8 @@ export function mendAll(resources: Resource[], settings: Settings, restorer?: Re
   const spellingOf = ({ data }: Resource): Spelling =>
     explicitProtocols === false ? "none" : explicitProtocols === undefined && tracksUpstream(data) ? "twins" : "all";
 
-  const mended = subjects.flatMap((subject) => {
-    const restored = subject.lists.map((list) => ({
-      list,
-      ...(restorer?.(subject, list) ?? restoreList(subject, list, declared)),
-    }));
-    return normalize(subject.resource, restored, spellingOf(subject.resource), settings);
-  });
+  const restore: Restorer = restorer ?? ((subject, list) => restoreList(subject, list, declared));
+  const mended = subjects.flatMap((subject) => mendSubject(subject, restore, spellingOf(subject.resource), settings));
   const changes = mended.flatMap(({ resource, list, ports }) => listChange(resource, list, ports));
   const renames = followRenames(resources, mended, changes, settings);
 
@@ -61,24 +56,20 @@ export function mendAll(resources: Resource[], settings: Settings, restorer?: Re
   return { changes: [...changes, ...renames.changes, ...resources.flatMap(removeRecord)], findings };
 }
 
-function normalize(
-  resource: Resource,
-  restored: (Mended & { list: PortList })[],
-  spelling: Spelling,
-  { aliases }: Settings,
-): MendedList[] {
-  // The API server warns of a name that two containers of a pod use.
-  const taken = namesOf(restored.flatMap(({ ports }) => ports));
-  return restored.map(({ list, ports: before, notes: earlier }) => {
+function mendSubject(subject: Subject, restore: Restorer, spelling: Spelling, { aliases }: Settings): MendedList[] {
+  const all = subject.lists.map((list) => ({ list, restored: restore(subject, list) }));
+  // A new name is unique in the pod, as the API server warns of one that two containers use.
+  let names: Set<string> | undefined;
+  const taken = (): Set<string> => (names ??= namesOf(all.flatMap(({ restored }) => restored.ports)));
+  return all.map(({ list, restored }) => {
     const service = list.container === undefined;
-    const steps: Step[] = [
-      (ports) => respell(ports, service, taken),
-      (ports) => ({ ports: spellTcp(ports, spelling), notes: [] }),
-    ];
-    const { ports, notes: later } = inTurn(before, aliases === "merge" && !service ? [...steps, mergeAliases] : steps);
-    const notes = [...earlier, ...later];
-    const failed = notes.some((note) => RULES[note.rule] === "error");
-    return { resource, list, before, ports, notes: failed ? notes : [...notes, ...conflicts(ports, service)] };
+    const respelt = respell(restored.ports, service, taken);
+    const explicit = spellTcp(respelt.ports, spelling);
+    const { ports, notes: merges } =
+      aliases === "merge" && !service ? mergeAliases(explicit) : { ports: explicit, notes: [] };
+    const notes = restored.notes.concat(respelt.notes, merges);
+    if (!notes.some((note) => RULES[note.rule] === "error")) notes.push(...conflicts(ports, service));
+    return { resource: subject.resource, list, before: restored.ports, ports, notes };
   });
 }
 

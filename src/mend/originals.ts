@@ -33,6 +33,7 @@ export function declaredBy(manifests: Resource[], podKinds: PodKind[]): Declared
 export type Declarations = (data: JsonMap) => Declared[];
 
 export function indexDeclared(originals: Declared[]): Declarations {
+  if (originals.length === 0) return () => [];
   const index = groupBy(originals, ({ kind, name, namespace }) => `${kind} ${namespace ?? "*"} ${name}`);
   return (data) => {
     const names = new Set([resourceName(data), ...formerly(data, "Names").reverse()]);
@@ -70,14 +71,14 @@ export function recordedInKustomize({ annotations }: Subject, { container }: Por
 }
 
 export function restoreList(subject: Subject, list: PortList, declared: Declarations): Mended {
+  const layers = originalsOf(subject, list, declared);
+  if (layers.length === 0) return { ports: list.ports, notes: [] };
   const knowledge = {
     service: list.container === undefined,
     marks: subject.annotations.marks,
     recorded: recordedInKustomize(subject, list),
   };
-  const steps = originalsOf(subject, list, declared).map(
-    (originals) => (ports: Port[]) => restore(ports, originals, knowledge),
-  );
+  const steps = layers.map((originals) => (ports: Port[]) => restore(ports, originals, knowledge));
   return inTurn(list.ports, steps);
 }
 
@@ -105,12 +106,17 @@ export function unmatchedOriginals(
       ...finding({ rule: "unmatched-originals", message: `the originals of ${title} match no resource`, remedy }),
       place: first.place(),
     })),
-    ...subjects.flatMap(({ resource, lists, annotations }) =>
-      [...annotations.written.keys()]
-        .filter((container) => !lists.some((list) => list.container === container))
-        .map((container) =>
-          finding({ rule: "unmatched-originals", message: `${PORTS} names no container here: ${container}` }, resource),
-        ),
-    ),
+    ...subjects
+      .filter(({ annotations }) => annotations.written.size > 0)
+      .flatMap(({ resource, lists, annotations }) =>
+        [...annotations.written.keys()]
+          .filter((container) => !lists.some((list) => list.container === container))
+          .map((container) =>
+            finding(
+              { rule: "unmatched-originals", message: `${PORTS} names no container here: ${container}` },
+              resource,
+            ),
+          ),
+      ),
   ];
 }

@@ -3,11 +3,14 @@
 import { equal } from "../data.ts";
 import type { Finding } from "../findings.ts";
 import { type Annotations, isIgnored, PREFIX, readAnnotations } from "../krm/annotations.ts";
-import type { Change, Resource, Wanted } from "../manifests/resources.ts";
+import type { Change, Interest, Resource } from "../manifests/resources.ts";
+import { skimFor } from "../manifests/skim.ts";
+import type { Source } from "../manifests/source.ts";
 import { isLocalConfig } from "../metadata.ts";
 import { entriesOf, type Port } from "../ports/entry.ts";
 import { holdsPorts, listValue, type PodKind, type PortList, portKindNames, portLists } from "../ports/locate.ts";
 import { REFERRING_KINDS } from "../references/find.ts";
+import type { Settings } from "./settings.ts";
 
 export interface Subject {
   resource: Resource;
@@ -20,9 +23,21 @@ export interface Outcome {
   findings: Finding[];
 }
 
-export function wantedKinds(podKinds: PodKind[]): Wanted {
-  const kinds = new Set([...portKindNames(podKinds), ...REFERRING_KINDS, "Kptfile"]);
-  return (kind, text) => kinds.has(kind) || text.includes(PREFIX);
+/** What must be parsed of these sources. Following references takes whole workloads; the rest needs a few lines. */
+export function interestOf({ podKinds, mode, aliases }: Settings, sources: Source[]): Interest {
+  const portKinds = portKindNames(podKinds);
+  const wants = (kind: string, text: string): boolean =>
+    portKinds.has(kind) || REFERRING_KINDS.includes(kind) || kind === "Kptfile" || text.includes(PREFIX);
+  const maySplit = ({ text }: Source): boolean => /protocol["']? *: *["']?\w{3,4} *[,/] *[tus][cd]t?p\b/i.test(text);
+  if (mode !== "restore" || aliases === "merge" || sources.some(maySplit)) return { wants };
+  const identity = [
+    "apiVersion",
+    "kind",
+    ...["name", "generateName", "namespace", "annotations"].map((key) => `metadata.${key}`),
+  ];
+  const containers = podKinds.flatMap(({ path }) => [`${path}.containers`, `${path}.initContainers`]);
+  const skim = skimFor([...identity, "spec.ports", ...containers.flatMap((path) => [`${path}.name`, `${path}.ports`])]);
+  return { wants, skim: (kind, text) => (portKinds.has(kind) && !text.includes(PREFIX) ? skim : undefined) };
 }
 
 export function subjectsOf(resources: Resource[], podKinds: PodKind[]): Subject[] {

@@ -93,13 +93,16 @@ function unquoted(value: Json): Json {
   return typeof value === "string" && /^\d{1,9}$/.test(value) ? Number(value) : value;
 }
 
-/** The entry with its numbers unquoted and a stated protocol in upper case. */
+/** The entry with its numbers unquoted and a stated protocol in upper case; the entry itself if it is so. */
 export function respelled(entry: Entry): Entry {
-  const spell = (field: string, value: Json): Json => {
-    if (field === "protocol" && typeof value === "string" && value) return protocolOf(entry);
-    return NUMBER_FIELDS.has(field) ? unquoted(value) : value;
-  };
-  return Object.fromEntries(Object.entries(entry).map(([field, value]) => [field, spell(field, value)]));
+  let result = entry;
+  for (const field of Object.keys(entry)) {
+    const value = entry[field];
+    if (typeof value !== "string" || value === "") continue;
+    const spelt = field === "protocol" ? protocolOf(entry) : NUMBER_FIELDS.has(field) ? unquoted(value) : value;
+    if (spelt !== value) result = { ...result, [field]: spelt };
+  }
+  return result;
 }
 
 /** What the entry means, however it is spelt. */

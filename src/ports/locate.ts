@@ -1,5 +1,5 @@
 /** Where ports are. */
-import { get, isMap, type Json, type JsonMap, listAt, type Path, textAt } from "../data.ts";
+import { get, isMap, type Json, type JsonMap, listAt, type Path } from "../data.ts";
 import type { Port } from "./entry.ts";
 
 export interface PodKind {
@@ -40,7 +40,8 @@ export function portKindNames(podKinds: PodKind[]): Set<string> {
 }
 
 export function groupOf(data: JsonMap): string | undefined {
-  return textAt(data, "apiVersion")?.replace(/\/?[^/]*$/, "");
+  const { apiVersion } = data;
+  return typeof apiVersion === "string" ? apiVersion.slice(0, Math.max(apiVersion.indexOf("/"), 0)) : undefined;
 }
 
 export function isKind(data: JsonMap, group: string, kind: string): boolean {
@@ -69,25 +70,26 @@ export interface PortList {
 }
 
 export function portLists(data: JsonMap, podKinds: PodKind[]): PortList[] {
-  if (isService(data)) return [listIn(data, ["spec"], undefined)];
-  const specs = new Set(podKinds.filter(({ group, kind }) => isKind(data, group, kind)).map(({ path }) => path));
-  return [...specs].flatMap((spec) =>
-    ["initContainers", "containers"].flatMap((field) => {
+  if (isService(data)) return [listIn(data.spec, ["spec"], undefined)];
+  const lists: PortList[] = [];
+  const specs = podKinds.filter(({ group, kind }) => isKind(data, group, kind)).map(({ path }) => path);
+  for (const spec of new Set(specs)) {
+    for (const field of ["initContainers", "containers"]) {
       const path = [...spec.split("."), field];
-      return listAt(data, ...path).map((container, i) =>
-        listIn(data, [...path, i], String(get(container, "name") ?? "")),
-      );
-    }),
-  );
+      listAt(data, ...path).forEach((container, i) => {
+        lists.push(listIn(container, [...path, i], String(get(container, "name") ?? "")));
+      });
+    }
+  }
+  return lists;
 }
 
-function listIn(data: JsonMap, holder: Path, container: string | undefined): PortList {
-  const path = [...holder, "ports"];
-  return {
-    path,
-    container,
-    ports: listAt(data, ...path).flatMap((entry, at) => (isMap(entry) ? [{ entry, at }] : [])),
-  };
+function listIn(holder: Json | undefined, path: Path, container: string | undefined): PortList {
+  const ports: Port[] = [];
+  listAt(holder, "ports").forEach((entry, at) => {
+    if (isMap(entry)) ports.push({ entry, at });
+  });
+  return { path: [...path, "ports"], container, ports };
 }
 
 /** A list's new items, with the index that each had before. */

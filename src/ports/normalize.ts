@@ -1,5 +1,5 @@
 /** Spells entries the way that every server and tool accepts. */
-import { equal, groupBy } from "../data.ts";
+import { equal, repeats } from "../data.ts";
 import type { Note } from "../notes.ts";
 import {
   describe,
@@ -27,30 +27,34 @@ export const NAME_LENGTH = { service: 63, container: 15 };
 const isDirective = (entry: Entry): boolean => "$patch" in entry;
 
 export function spellTcp(ports: Port[], spelling: Spelling): Port[] {
-  const others = groupBy(
-    ports.filter(({ entry }) => protocolOf(entry) !== "TCP"),
-    ({ entry }) => numberOf(entry),
-  );
-  const passed = new Set<Port>();
+  if (spelling === "none") return ports;
+  const wanted = spelling === "all" ? undefined : twinsIn(ports, spelling === "later twins");
   return ports.map((port) => {
-    passed.add(port);
-    if (statesProtocol(port.entry) || isDirective(port.entry)) return port;
-    const twin = others.get(numberOf(port.entry))?.[0];
-    const wanted = { all: true, twins: twin, "later twins": twin && passed.has(twin), none: false }[spelling];
-    return wanted ? { ...port, entry: { ...port.entry, protocol: "TCP" } } : port;
+    if (statesProtocol(port.entry) || isDirective(port.entry) || wanted?.has(port) === false) return port;
+    return { at: port.at, entry: { ...port.entry, protocol: "TCP" } };
   });
 }
 
+function twinsIn(ports: Port[], laterOnly: boolean): Set<Port> {
+  const twins = repeats(ports, ({ entry }) => numberOf(entry)).map((group) => {
+    const other = group.findIndex(({ entry }) => protocolOf(entry) !== "TCP");
+    return other < 0 ? [] : group.slice(laterOnly ? other : 0);
+  });
+  return new Set(twins.flat());
+}
+
 /** Unquotes numbers, upper-cases protocols and splits `TCP,UDP`. New names avoid those in `taken`, and join them. */
-export function respell(ports: Port[], service: boolean, taken: Set<string>): Mended {
+export function respell(ports: Port[], service: boolean, taken: () => Set<string>): Mended {
   const notes: Note[] = [];
+  if (ports.every(({ entry }) => respelled(entry) === entry && protocolsOf(entry).length === 1))
+    return { ports, notes };
   const result = ports.flatMap((port): Port[] => {
     const entry = respelled(port.entry);
     const note = (message: string, repair: string): number =>
       notes.push({ rule: "normalized-port", message: `${describe(entry)} ${message}`, repair, path: pathOf(port) });
     if (isDirective(entry)) return [port];
     if (protocolsOf(entry).length > 1) {
-      const parts = split(entry, service, taken).map((part, i) => ({ entry: part, at: i ? undefined : port.at }));
+      const parts = split(entry, service, taken()).map((part, i) => ({ entry: part, at: i ? undefined : port.at }));
       note("has several protocols", `split it into ${describeAll(entriesOf(parts))}`);
       return parts;
     }

@@ -19,13 +19,14 @@ export interface Reference {
 /** The kinds, beside those that hold ports, that references come from or depend on. */
 export const REFERRING_KINDS = ["NetworkPolicy", "Ingress", "PodMonitor", "ServiceMonitor", "Namespace"];
 
-const PROBES: Path[] = [
-  ["livenessProbe"],
-  ["readinessProbe"],
-  ["startupProbe"],
-  ["lifecycle", "postStart"],
-  ["lifecycle", "preStop"],
-];
+const PROBES = ["livenessProbe", "readinessProbe", "startupProbe"];
+
+const ACTIONS = [...PROBES.map((probe) => [probe]), ["lifecycle", "postStart"], ["lifecycle", "preStop"]].flatMap(
+  (handler) => [
+    [...handler, "httpGet"],
+    [...handler, "tcpSocket"],
+  ],
+);
 
 export function referencesOf(data: JsonMap, index: Targets, podKinds: PodKind[]): Reference[] {
   if (isService(data)) return serviceReferences(data, index);
@@ -51,9 +52,7 @@ function each(data: JsonMap, ...path: Path): Path[] {
 export function probePaths(data: JsonMap, podKinds: PodKind[]): { path: Path; container: Target }[] {
   const partial = podKindOf(data, podKinds)?.partial ?? false;
   return portLists(data, podKinds).flatMap((list) =>
-    PROBES.flatMap((probe) =>
-      ["httpGet", "tcpSocket"].map((action) => [...list.path.slice(0, -1), ...probe, action, "port"]),
-    )
+    ACTIONS.map((action) => [...list.path.slice(0, -1), ...action, "port"])
       .filter((path) => isMap(get(data, ...path.slice(0, -1))))
       .map((path) => ({ path, container: target(data, [list], [], partial) })),
   );
