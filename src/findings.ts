@@ -1,5 +1,4 @@
 import type { Path } from "./data.ts";
-import type { Place } from "./errors.ts";
 import type { Resource } from "./manifests/resources.ts";
 import { type Note, RULES, type Severity } from "./notes.ts";
 
@@ -7,8 +6,6 @@ import { type Note, RULES, type Severity } from "./notes.ts";
 export interface Finding extends Note {
   severity: Severity;
   resource?: Resource;
-  /** The file at fault, when that is not where the resource was read from. */
-  place?: Place;
 }
 
 export function finding(note: Note, resource?: Resource, above: Path = []): Finding {

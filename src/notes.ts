@@ -1,4 +1,5 @@
 import type { Path } from "./data.ts";
+import type { Place } from "./errors.ts";
 
 export type Severity = "error" | "warning" | "info";
 
@@ -21,6 +22,30 @@ export const RULES = {
   "repeated-name": "error",
   "repeated-key": "error",
   alias: "warning",
+  "unknown-field": "error",
+  "field-type": "error",
+  "port-number": "error",
+  protocol: "error",
+  "name-syntax": "error",
+  "app-protocol": "error",
+  "no-ports": "error",
+  "missing-name": "error",
+  "node-port": "error",
+  "repeated-node-port": "error",
+  "repeated-host-port": "error",
+  "host-network": "error",
+  "ephemeral-ports": "error",
+  "too-many-ports": "error",
+  "probe-port": "error",
+  "host-ip-alone": "warning",
+  "overlapping-port": "warning",
+  "shared-name": "warning",
+  "unresolved-name": "warning",
+  "implicit-protocol": "info",
+  "shared-number": "info",
+  "ignored-patch": "warning",
+  "unsure-list": "warning",
+  "copied-damage": "warning",
 } as const satisfies Record<string, Severity>;
 
 export type RuleId = keyof typeof RULES;
@@ -36,4 +61,6 @@ export interface Note {
   remedy?: string;
   /** Below whatever was looked at: a list, or a resource. */
   path?: Path;
+  /** The file at fault, when that is not where the resource was read from. */
+  place?: Place;
 }

@@ -3,24 +3,50 @@ import * as z from "zod/mini";
 import { InputError } from "../errors.ts";
 import { validate } from "../krm/validate.ts";
 
-const OPTIONS = {
-  originals: { type: "string", multiple: true },
-  config: { type: "string" },
-  aliases: { type: "string" },
-  "no-explicit-protocols": { type: "boolean" },
-  quiet: { type: "boolean", short: "q" },
-  help: { type: "boolean", short: "h" },
-  version: { type: "boolean" },
+const FLAG = { type: "boolean" } as const;
+const VALUE = { type: "string" } as const;
+
+const OWN = {
+  originals: { ...VALUE, multiple: true },
+  config: VALUE,
+  aliases: VALUE,
+  "no-explicit-protocols": FLAG,
+  quiet: { ...FLAG, short: "q" },
+  help: { ...FLAG, short: "h" },
+  version: FLAG,
+  format: VALUE,
+  strict: FLAG,
+  reopen: FLAG,
+  output: { ...VALUE, short: "o" },
 } as const;
+
+/** The flags of `kustomize build` that take a value, which must not be read as a path. */
+const KUSTOMIZE_VALUES = {
+  env: { ...VALUE, short: "e" },
+  "helm-api-versions": VALUE,
+  "helm-command": VALUE,
+  "helm-kube-version": VALUE,
+  "load-restrictor": VALUE,
+  mount: VALUE,
+  "network-name": VALUE,
+  reorder: VALUE,
+} as const;
+const KUSTOMIZE_FLAGS = /^(?:enable-.*|as-current-user|helm-debug|network|stack-trace)$/;
 
 const COMMON = ["originals", "config", "aliases", "no-explicit-protocols", "quiet", "help", "version"];
 
 /** Each command's options beside the common ones. */
-const COMMANDS = { restore: [], record: [] } satisfies Record<string, string[]>;
+const COMMANDS = {
+  restore: [],
+  record: [],
+  check: ["format", "strict"],
+  build: ["output"],
+  heal: ["reopen"],
+} satisfies Record<string, string[]>;
 
-export type Command = keyof typeof COMMANDS;
+type Command = keyof typeof COMMANDS;
 
-const flag = z.optional(z.boolean());
+const flag = z.optional(z.boolean("takes no value"));
 const file = z.string("needs a file name");
 const values = z.object({
   originals: z.optional(z.array(file)),
@@ -30,6 +56,10 @@ const values = z.object({
   quiet: flag,
   help: flag,
   version: flag,
+  format: z.optional(z.enum(["text", "json", "github"])),
+  strict: flag,
+  reopen: flag,
+  output: z.optional(file),
 });
 
 export interface Invocation {
@@ -37,6 +67,7 @@ export interface Invocation {
   command: Command | undefined;
   paths: string[];
   options: z.output<typeof values>;
+  kustomizeFlags: string[];
 }
 
 function isCommand(word: string | undefined): word is Command {
@@ -44,15 +75,19 @@ function isCommand(word: string | undefined): word is Command {
 }
 
 export function parseArguments(args: string[]): Invocation {
-  const parsed = parseArgs({ args, options: OPTIONS, strict: false, tokens: true });
+  const parsed = parseArgs({ args, options: { ...OWN, ...KUSTOMIZE_VALUES }, strict: false, tokens: true });
   const [word, ...rest] = parsed.positionals;
   const command = isCommand(word) ? word : undefined;
   const accepted: string[] = [...COMMON, ...COMMANDS[command ?? "restore"]];
   const usage = (problem: string): Error => new InputError(`${problem}; see portmend --help`);
-  for (const token of parsed.tokens) {
-    if (token.kind !== "option" || accepted.includes(token.name)) continue;
-    throw usage(`${token.rawName} is not an option of ${command ?? "restore"}`);
-  }
+  const kustomizeFlags = parsed.tokens.flatMap((token) => {
+    if (token.kind !== "option" || accepted.includes(token.name)) return [];
+    const isKustomizes = token.name in KUSTOMIZE_VALUES || KUSTOMIZE_FLAGS.test(token.name);
+    if (command !== "build" && !(command === "check" && isKustomizes))
+      throw usage(`${token.rawName} is not an option of ${command ?? "restore"}`);
+    if (token.value === undefined) return [token.rawName];
+    return token.inlineValue ? [`--${token.name}=${token.value}`] : [token.rawName, token.value];
+  });
   const options = validate(values, parsed.values, (problem) => usage(`--${problem}`));
-  return { command, paths: command ? rest : parsed.positionals, options };
+  return { command, paths: command ? rest : parsed.positionals, options, kustomizeFlags };
 }

@@ -3,25 +3,36 @@ export const HELP = `portmend restores the Kubernetes ports that patch tools dro
 Usage
   portmend [restore] [FILE...]   Restore lost ports, then make protocols explicit
   portmend record [FILE...]      Note each list's originals, for a later restore
+  portmend check [PATH...]       Report what is lost or invalid; change nothing
+  portmend build [DIR] [FLAGS]   kustomize build, with the ports that were meant
+  portmend heal [FILE...]        Print kubectl patches that repair live objects
 
 With no arguments portmend is a KRM function. Input is stdin unless files are
 named, and comes out as it went in: a ResourceList, YAML, a List or JSON.
 
 Options
-  --originals FILE          Manifests from before the patches (repeatable)
-  --config FILE             A PortMend
-  --aliases keep|merge      merge keeps one entry for each number and protocol
-  --no-explicit-protocols   Do not add protocol: TCP
-  -q, --quiet               Keep all but errors off stderr
-  -h, --help                Show this text
-  --version                 Show the version
+  --originals FILE            Manifests from before the patches (repeatable)
+  --config FILE               A PortMend
+  --aliases keep|merge        merge keeps one entry for each number and protocol
+  --no-explicit-protocols     Do not add protocol: TCP
+  -q, --quiet                 Show errors only
+  --format text|json|github   check: the report's format
+  --strict                    check: warnings fail too
+  --reopen                    heal: also put back a number that is gone altogether
+  -h, --help, --version
+build and check pass kustomize's flags on, such as --enable-helm; build also -o.
 
-Function config
+Function config (a ConfigMap can hold the first four settings)
   apiVersion: portmend.dev/v1alpha1
   kind: PortMend
   metadata: {name: ports}
-  spec: {mode: restore, aliases: keep, explicitProtocols: true, quiet: false}
-  mode is restore, record or check. A ConfigMap can hold the same four settings.
+  spec:
+    mode: restore             # or record, check
+    aliases: keep             # or merge
+    explicitProtocols: true
+    quiet: false
+    originals: [{kind: Service, name: dns, ports: [{name: dns, port: 53}]}]
+    podSpecs: [{group: example.com, kind: Widget, path: spec.template.spec}]
 
 Exit codes
   0 done, 1 an error finding, 2 bad usage, config or input

@@ -19,6 +19,9 @@ export interface Input {
   settings: Settings;
 }
 
+/** `heal` reads live objects whole, as `check` does. */
+const MODES = { restore: "restore", record: "record", check: "check", build: "restore", heal: "check" } as const;
+
 export async function readInput(invocation: Invocation, dialect?: Dialect): Promise<Input> {
   const { paths } = invocation;
   const sources = (paths.length > 0 ? paths : [STDIN]).map((path) => readSource(path, dialect));
@@ -61,7 +64,7 @@ function requireManifests(sources: Source[]): void {
 
 export function readSettings({ command, options }: Invocation, functionConfig: Partial<Settings> = {}): Settings {
   const flags = {
-    mode: command,
+    mode: command && MODES[command],
     aliases: options.aliases,
     quiet: options.quiet,
     explicitProtocols: options["no-explicit-protocols"] ? false : undefined,

@@ -1,11 +1,10 @@
-import { fstatSync } from "node:fs";
 import { version } from "../../package.json";
 import { InputError, messageOf } from "../errors.ts";
 import { oneLine } from "../report/describe.ts";
 import { parseArguments } from "./arguments.ts";
 import { HELP } from "./help.ts";
 import { readInput } from "./input.ts";
-import type { Reply } from "./reply.ts";
+import { isTerminal, type Reply } from "./reply.ts";
 import { transform } from "./transform.ts";
 
 export async function run(args: string[]): Promise<Reply> {
@@ -19,9 +18,12 @@ export async function run(args: string[]): Promise<Reply> {
 
 async function dispatch(args: string[]): Promise<Reply> {
   const invocation = parseArguments(args);
-  const { options } = invocation;
-  if (options.help || (args.length === 0 && fstatSync(0).isCharacterDevice() && process.stdin.isTTY))
-    return { stdout: HELP, stderr: "", code: 0 };
+  const { command, options } = invocation;
+  if (options.help || (args.length === 0 && isTerminal(0))) return { stdout: HELP, stderr: "", code: 0 };
   if (options.version) return { stdout: `${version}\n`, stderr: "", code: 0 };
+  // Loaded on demand, so that the function does not pay for them at each start.
+  if (command === "check") return (await import("./check.ts")).checkCommand(invocation);
+  if (command === "build") return (await import("./build.ts")).buildCommand(invocation);
+  if (command === "heal") return (await import("./heal.ts")).healCommand(invocation);
   return transform(await readInput(invocation));
 }

@@ -13,10 +13,13 @@ export class Source {
   readonly dialect: Dialect;
   /** Without the empty ones. */
   readonly documents: Piece[];
+  readonly #hostLine: number | undefined;
   /** As far as they have been asked for. */
   readonly #lineStarts = [0];
 
-  constructor(file: string, text: string, dialect: Dialect = "kustomize") {
+  /** Text that is a value in another file is reported at `hostLine`, the line of that value. */
+  constructor(file: string, text: string, dialect: Dialect = "kustomize", hostLine?: number) {
+    this.#hostLine = hostLine;
     this.file = file;
     this.text = text;
     this.dialect = dialect;
@@ -26,6 +29,7 @@ export class Source {
   }
 
   lineAt(offset: number): number {
+    if (this.#hostLine) return this.#hostLine;
     const starts = this.#lineStarts;
     for (let last = starts.at(-1) ?? 0; last <= offset; starts.push(last)) {
       last = this.text.indexOf("\n", last) + 1 || Number.POSITIVE_INFINITY;

@@ -5,7 +5,7 @@ import { PORTS } from "../krm/annotations.ts";
 import { formerly } from "../krm/hosts.ts";
 import { placeOf, type Resource } from "../manifests/resources.ts";
 import { isLocalConfig, namespaceOf, resourceName, statedNamespace } from "../metadata.ts";
-import { type Entry, entriesOf, type Port } from "../ports/entry.ts";
+import { describe, type Entry, entriesOf, type Port } from "../ports/entry.ts";
 import { groupOf, type PodKind, type PortList, portLists } from "../ports/locate.ts";
 import { restore } from "../ports/restore.ts";
 import { inTurn, type Mended } from "../ports/settle.ts";
@@ -63,23 +63,22 @@ export function originalsOf(
         .reverse();
 }
 
-export function recordedInKustomize({ annotations }: Subject, { container }: PortList): Entry[][] {
-  return annotations.layers
+/** `watched` are entries known not to have been lost to a merge, as `build` knows. */
+export function restoreList(subject: Subject, list: PortList, declared: Declarations, watched?: Entry[]): Mended {
+  const sources = originalsOf(subject, list, declared);
+  if (sources.length === 0) return { ports: list.ports, notes: [] };
+  const { marks, layers } = subject.annotations;
+  const recorded = layers
     .filter((layer) => layer.inKustomize)
-    .map((layer) => layer.lists.get(container) ?? [])
+    .map((layer) => layer.lists.get(list.container) ?? [])
     .reverse();
-}
-
-export function restoreList(subject: Subject, list: PortList, declared: Declarations): Mended {
-  const layers = originalsOf(subject, list, declared);
-  if (layers.length === 0) return { ports: list.ports, notes: [] };
-  const knowledge = {
-    service: list.container === undefined,
-    marks: subject.annotations.marks,
-    recorded: recordedInKustomize(subject, list),
-  };
-  const steps = layers.map((originals) => (ports: Port[]) => restore(ports, originals, knowledge));
-  return inTurn(list.ports, steps);
+  const known = new Set(watched?.map(describe));
+  const present = new Set(entriesOf(list.ports).map(describe));
+  const isOpen = (entry: Entry): boolean => present.has(describe(entry)) || !known.has(describe(entry));
+  return inTurn(
+    list.ports,
+    sources.map((originals) => (ports: Port[]) => restore(ports, originals.filter(isOpen), { list, marks, recorded })),
+  );
 }
 
 /** Originals that serve no list: most likely a name is misspelt. */

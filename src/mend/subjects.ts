@@ -36,7 +36,12 @@ export function interestOf({ podKinds, mode, aliases }: Settings, sources: Sourc
     ...["name", "generateName", "namespace", "annotations"].map((key) => `metadata.${key}`),
   ];
   const containers = podKinds.flatMap(({ path }) => [`${path}.containers`, `${path}.initContainers`]);
-  const skim = skimFor([...identity, "spec.ports", ...containers.flatMap((path) => [`${path}.name`, `${path}.ports`])]);
+  const skim = skimFor([
+    ...identity,
+    "spec.ports",
+    ...podKinds.map(({ path }) => `${path}.hostNetwork`),
+    ...containers.flatMap((path) => [`${path}.name`, `${path}.ports`]),
+  ]);
   return { wants, skim: (kind, text) => (portKinds.has(kind) && !text.includes(PREFIX) ? skim : undefined) };
 }
 

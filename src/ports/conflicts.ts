@@ -11,7 +11,10 @@ import {
   nameOf,
   type Port,
   pathOf,
+  protocolOf,
+  show,
 } from "./entry.ts";
+import type { PortList } from "./locate.ts";
 
 const IF_A_PATCH = "If a patch did this, give portmend the originals or use `portmend build`";
 
@@ -24,7 +27,7 @@ export function settledKey(entry: Entry): string | undefined {
   return isUnset(entry.containerPort ?? entry.port) || "$patch" in entry ? undefined : settled(keyOf(entry));
 }
 
-export function repeatedNames(ports: Port[]): Note[] {
+function repeatedNames(ports: Port[]): Note[] {
   return repeats(ports, ({ entry }) => settled(nameOf(entry))).map((group) => ({
     rule: "repeated-name",
     message: `${describeAll(entriesOf(group))} have one name, which the API server rejects`,
@@ -33,7 +36,7 @@ export function repeatedNames(ports: Port[]): Note[] {
   }));
 }
 
-export function repeatedKeys(ports: Port[], service: boolean): Note[] {
+function repeatedKeys(ports: Port[], service: boolean): Note[] {
   return repeats(ports, ({ entry }) => settledKey(entry)).map((group) => {
     const message = `${describeAll(entriesOf(group))} have one number and protocol`;
     const path = pathOf(group[1] ?? group[0]);
@@ -48,4 +51,27 @@ export function repeatedKeys(ports: Port[], service: boolean): Note[] {
 
 export function conflicts(ports: Port[], service: boolean): Note[] {
   return [...repeatedNames(ports), ...repeatedKeys(ports, service)];
+}
+
+/** What an entry takes on the node, if anything. On the host's network, that is its own number. */
+export function hostBinding(entry: Entry, hostNetwork = false): string | undefined {
+  const port = entry.hostPort || (hostNetwork && entry.containerPort);
+  return port ? settled(`${show(entry.hostIP ?? "")} ${show(port)}/${protocolOf(entry)}`) : undefined;
+}
+
+export function bindsAlike(a: Entry, b: Entry, hostNetwork: boolean): boolean {
+  return hostBinding(a, hostNetwork) !== undefined && hostBinding(a, hostNetwork) === hostBinding(b, hostNetwork);
+}
+
+export function unnamedAmongSeveral(ports: Port[]): Port[] {
+  return ports.length > 1 ? ports.filter(({ entry }) => nameOf(entry) === undefined) : [];
+}
+
+/** Whether these entries cannot stand together in that list. */
+export function isRejected(ports: Port[], { container, hostNetwork }: PortList): boolean {
+  const clashes =
+    container === undefined
+      ? [...repeatedKeys(ports, true), ...unnamedAmongSeveral(ports)]
+      : repeats(ports, ({ entry }) => hostBinding(entry, hostNetwork));
+  return clashes.length + repeatedNames(ports).length > 0;
 }

@@ -8,6 +8,8 @@ export type Entry = JsonMap;
 export interface Port {
   entry: Entry;
   at: number | undefined;
+  /** When it joined the list: none or 0 for an original, and more for each later patch. */
+  age?: number;
 }
 
 export const PROTOCOLS = ["TCP", "UDP", "SCTP"];

@@ -11,6 +11,8 @@ export interface PodKind {
   builtIn?: boolean;
   /** An operator adds containers and ports, so a name that is not declared proves nothing. */
   partial?: boolean;
+  /** The pod serves one port at most, and its number may be left out. */
+  singlePort?: boolean;
 }
 
 const TEMPLATE = "spec.template.spec";
@@ -31,7 +33,7 @@ export const POD_KINDS: PodKind[] = [
   ...kinds("apps.openshift.io", ["DeploymentConfig"], { path: TEMPLATE }),
   ...kinds("apps.kruise.io", ["CloneSet", "StatefulSet", "DaemonSet"], { path: TEMPLATE }),
   ...kinds("keda.sh", ["ScaledJob"], { path: "spec.jobTargetRef.template.spec" }),
-  ...kinds("serving.knative.dev", ["Service"], { path: TEMPLATE, partial: true }),
+  ...kinds("serving.knative.dev", ["Service"], { path: TEMPLATE, partial: true, singlePort: true }),
   ...kinds("monitoring.coreos.com", ["Prometheus", "Alertmanager"], { path: "spec", partial: true }),
 ];
 
@@ -65,31 +67,33 @@ export interface PortList {
   path: Path;
   /** Undefined in a Service. */
   container: string | undefined;
+  hostNetwork: boolean;
   /** The entries that are mappings. Any others are left where they are. */
   ports: Port[];
 }
 
 export function portLists(data: JsonMap, podKinds: PodKind[]): PortList[] {
-  if (isService(data)) return [listIn(data.spec, ["spec"], undefined)];
+  if (isService(data)) return [listIn(data.spec, ["spec"], undefined, false)];
   const lists: PortList[] = [];
   const specs = podKinds.filter(({ group, kind }) => isKind(data, group, kind)).map(({ path }) => path);
   for (const spec of new Set(specs)) {
+    const hostNetwork = get(data, ...spec.split("."), "hostNetwork") === true;
     for (const field of ["initContainers", "containers"]) {
       const path = [...spec.split("."), field];
       listAt(data, ...path).forEach((container, i) => {
-        lists.push(listIn(container, [...path, i], String(get(container, "name") ?? "")));
+        lists.push(listIn(container, [...path, i], String(get(container, "name") ?? ""), hostNetwork));
       });
     }
   }
   return lists;
 }
 
-function listIn(holder: Json | undefined, path: Path, container: string | undefined): PortList {
+function listIn(holder: Json | undefined, path: Path, container: string | undefined, hostNetwork: boolean): PortList {
   const ports: Port[] = [];
   listAt(holder, "ports").forEach((entry, at) => {
     if (isMap(entry)) ports.push({ entry, at });
   });
-  return { path: [...path, "ports"], container, ports };
+  return { path: [...path, "ports"], container, hostNetwork, ports };
 }
 
 /** A list's new items, with the index that each had before. */

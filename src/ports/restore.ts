@@ -1,6 +1,7 @@
 /** Puts a list right from its originals. */
 import { groupBy, withField } from "../data.ts";
 import type { Note } from "../notes.ts";
+import { bindsAlike } from "./conflicts.ts";
 import {
   describe,
   differingFields,
@@ -16,12 +17,13 @@ import {
   sameEntry,
   statesProtocol,
 } from "./entry.ts";
+import type { PortList } from "./locate.ts";
 import { matchOriginals, namesOf, putBack } from "./match.ts";
 import { markedRemoved, removedSinceRecord } from "./removal.ts";
-import { dropRepeats, type History, inTurn, type Mended, renumber } from "./settle.ts";
+import { dropRepeats, inTurn, type Mended, renumber } from "./settle.ts";
 
 export interface Knowledge {
-  service: boolean;
+  list: Pick<PortList, "container" | "hostNetwork">;
   /** What `portmend.dev/removed` lists. */
   marks: Set<string>;
   /** The list as each record made inside kustomize noted it, newest first. */
@@ -36,7 +38,7 @@ interface Work {
   notes: Note[];
 }
 
-export function restore(given: Port[], allOriginals: Entry[], { service, marks, recorded }: Knowledge): Mended {
+export function restore(given: Port[], allOriginals: Entry[], { list, marks, recorded }: Knowledge): Mended {
   const marked = new Set(markedRemoved(given, allOriginals, marks));
   const unmarked = allOriginals.filter((original) => !marked.has(original));
   const removed = new Set(removedSinceRecord(given, unmarked, recorded));
@@ -52,12 +54,14 @@ export function restore(given: Port[], allOriginals: Entry[], { service, marks, 
 
   undoOverwrites(work);
   returnFields(work);
-  const lost = lostEntries(work, service && allOriginals.length === 1, service);
+  for (const port of ports) port.age = Number(!work.matches.has(port));
+  const lost = lostEntries(work, allOriginals.length, list);
   const restored = putBack(ports, originals, work.matches, new Set(lost));
 
-  const added = new Set(ports.filter((port) => !work.matches.has(port)).map((port) => port.at));
-  const history: History = { service, age: (port) => Number(port.at !== undefined && added.has(port.at)) };
-  const settled = inTurn(restored, [(list) => dropRepeats(list, history), (list) => renumber(list, history, false)]);
+  const settled = inTurn(restored, [
+    (all) => dropRepeats(all, list.container === undefined),
+    (all) => renumber(all, false),
+  ]);
   return { ports: settled.ports, notes: [...work.notes, ...lost.map(lossNote), ...settled.notes] };
 }
 
@@ -133,7 +137,8 @@ function returnFields({ ports, matches, notes }: Work): void {
 }
 
 /** The missing twins and aliases whose number is still in the list. */
-function lostEntries(work: Work, wasOnlyPort: boolean, service: boolean): Entry[] {
+function lostEntries(work: Work, listLength: number, { container, hostNetwork }: Knowledge["list"]): Entry[] {
+  const service = container === undefined;
   const { ports, originals, matches } = work;
   const names = namesOf(ports);
   const originalNames = new Set(originals.map(nameOf));
@@ -145,12 +150,16 @@ function lostEntries(work: Work, wasOnlyPort: boolean, service: boolean): Entry[
     // An entry that moved here from another number does not keep this one alive.
     if (!onNumber.some((port) => matches.has(port) || hasNewName(port.entry))) return false;
     // A Service's one unnamed port can have no twin, as two ports need names.
-    if (name === undefined ? wasOnlyPort : names.has(name)) return false;
+    if (name === undefined ? service && listLength === 1 : names.has(name)) return false;
     const sharers = entriesOf(onNumber).filter((entry) =>
       protocolsOf(entry).some((p) => protocolsOf(original).includes(p)),
     );
     const leavesRoom = (entry: Entry): boolean =>
-      !service && keyOf(entry) === keyOf(original) && !hasNewName(entry) && !sameEntry(entry, original);
+      keyOf(entry) === keyOf(original) &&
+      !hasNewName(entry) &&
+      !sameEntry(entry, original) &&
+      !service &&
+      !bindsAlike(entry, original, hostNetwork);
     if (!sharers.every(leavesRoom)) return false;
     if (name !== undefined) names.add(name);
     return true;

@@ -29,14 +29,10 @@ export function withEntries(ports: Port[], replaced: Map<Port, Entry | undefined
   });
 }
 
-export interface History {
-  service: boolean;
-  /** When the entry joined the list: 0 for an original, and more for each later patch. */
-  age: (port: Port) => number;
-}
+const age = (port: Port): number => port.age ?? 0;
 
 /** An entry that a patch added again stands once, and the later wins. */
-export function dropRepeats(ports: Port[], { service, age }: History): Mended {
+export function dropRepeats(ports: Port[], service: boolean): Mended {
   const identity = ({ entry }: Port): string | undefined => (service ? keyOf(entry) : nameOf(entry) && describe(entry));
   const replaced = new Map<Port, Entry | undefined>();
   const notes: Note[] = [];
@@ -50,7 +46,7 @@ export function dropRepeats(ports: Port[], { service, age }: History): Mended {
 }
 
 /** A new entry under an older one's name is a renumbering. With `seesPatches`, one twin may move without the other. */
-export function renumber(ports: Port[], { age }: History, seesPatches: boolean): Mended {
+export function renumber(ports: Port[], seesPatches: boolean): Mended {
   const groups = repeats(ports, (port) => nameOf(port.entry))
     .filter((group) => new Set(group.map(age)).size === group.length)
     .map((group) => group.toSorted((a, b) => age(a) - age(b)));

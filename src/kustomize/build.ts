@@ -1,0 +1,105 @@
+/** Builds a tree with the user's kustomize, and its private copy beside it to learn what the patches meant. */
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { get } from "../data.ts";
+import { InputError, messageOf } from "../errors.ts";
+import { type Finding, finding } from "../findings.ts";
+import { decode, readSource } from "../manifests/files.ts";
+import { readResources } from "../manifests/resources.ts";
+import type { Source } from "../manifests/source.ts";
+import type { Restorer } from "../mend/mend.ts";
+import type { Settings } from "../mend/settings.ts";
+import { interestOf } from "../mend/subjects.ts";
+import type { Note } from "../notes.ts";
+import { copyTree } from "./copy.ts";
+import { kustomizationName } from "./kustomization.ts";
+import { placeFindings, type ResourceFile } from "./origin.ts";
+import { Steps } from "./steps.ts";
+import { indexCopies, type Trace, tracedRestorer } from "./trace.ts";
+import { inWorkspace, type Run, type Workspace } from "./workspace.ts";
+
+export interface Request {
+  target: string;
+  flags: string[];
+  /** One file for each resource, as `-o DIR` gives. */
+  asFiles?: boolean;
+}
+
+export interface Built {
+  run: Run;
+  /** kustomize's own output; none if it failed. */
+  sources: Source[];
+  /** With what the tree's own PortMend asks for. */
+  settings: Settings;
+  restorer: Restorer | undefined;
+  /** Adds the doubts about the whole tree, and points each finding at the user's files. */
+  explain(findings: Finding[]): Finding[];
+}
+
+export function build({ target, flags, asFiles }: Request, settings: Settings): Promise<Built> {
+  return inWorkspace(async (workspace) => {
+    const folder = asFiles ? workspace.folder() : undefined;
+    const plain = workspace.kustomize("build", [target, ...flags, ...(folder ? ["-o", folder] : [])]);
+    // The copy may load files from anywhere, so a plugin runs there only once the real build has allowed it. And two
+    // Helm runs would pull a chart into one folder.
+    const mustWait = flags.some((flag) => /^--enable-(?:alpha-plugins|exec|helm)/.test(flag));
+    const start = (): Promise<Traced> => traceTree(target, flags, settings, workspace).catch(untraced);
+    const early = mustWait ? undefined : start();
+    const run = await plain;
+    if (run.code !== 0) return { run, sources: [], settings, restorer: undefined, explain: (findings) => findings };
+
+    const sources = folder
+      ? readdirSync(folder).map((name) => readSource(join(folder, name)))
+      : [decode(run.stdout, "kustomize's output")];
+    const { trace, files, doubts, mergesAliases } = await (early ?? start());
+    const tree = { home: join(target, kustomizationName(target) ?? ""), files, privateRoot: workspace.root };
+    return {
+      run,
+      sources,
+      // Bringing aliases back would undo what the tree's own function is there for.
+      settings: mergesAliases ? { ...settings, aliases: "merge" } : settings,
+      restorer: trace && tracedRestorer(trace, settings),
+      explain: (findings) => placeFindings([...doubts.map((note) => finding(note)), ...findings], tree, settings),
+    };
+  });
+}
+
+interface Traced {
+  trace: Trace | undefined;
+  files: ResourceFile[];
+  doubts: Note[];
+  mergesAliases: boolean;
+}
+
+async function traceTree(target: string, flags: string[], settings: Settings, workspace: Workspace): Promise<Traced> {
+  const steps = new Steps(settings.podKinds);
+  const { folder, files, plugins, unseen, hasOwnSchema } = await copyTree(target, flags, steps, workspace);
+  const known = {
+    files,
+    doubts: unseen.map((place): Note => ({ ...UNSEEN, place })),
+    mergesAliases: plugins.some(({ data }) => data.kind === "PortMend" && get(data, "spec", "aliases") === "merge"),
+  };
+  if (steps.all.length === 0) return { ...known, trace: undefined };
+
+  const { code, stdout } = await workspace.kustomize("build", [
+    folder,
+    ...flags,
+    "--load-restrictor",
+    "LoadRestrictionsNone",
+  ]);
+  // Its message could quote a patch of a Secret.
+  if (code !== 0) throw new InputError("kustomize failed on the private copy");
+  const copies = readResources(decode(stdout, "the private copy's output"), { wants: interestOf(settings, []).wants });
+  return { ...known, trace: { steps: steps.all, hasOwnSchema, copyOf: indexCopies(copies.map(({ data }) => data)) } };
+}
+
+function untraced(error: unknown): Traced {
+  const message = `kustomize's lists stand, as its patches could not be followed: ${messageOf(error)}`;
+  return { trace: undefined, files: [], doubts: [{ rule: "unsure-list", message }], mergesAliases: false };
+}
+
+const UNSEEN: Note = {
+  rule: "unsure-list",
+  message: "`kustomize localize` cannot bring in this remote base, so what its own patches lose stays lost",
+  remedy: "Install a current kustomize, give its own remote bases a ?ref=, or vendor it",
+};

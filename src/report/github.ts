@@ -1,0 +1,21 @@
+/** The report as GitHub Actions workflow commands, which show up as annotations. */
+import type { Finding } from "../findings.ts";
+import { fullMessageOf, locate, subjectOf } from "./describe.ts";
+import { formatCount } from "./text.ts";
+
+const LEVELS = { error: "error", warning: "warning", info: "notice" };
+
+const escapeData = (text: string): string => text.replace(/[%\r\n]/g, encodeURIComponent);
+const escapeProperty = (text: string): string => text.replace(/[%\r\n:,]/g, encodeURIComponent);
+
+export function formatGithub(findings: Finding[]): string {
+  const commands = findings.map((finding) => {
+    const place = locate(finding);
+    const properties = Object.entries({ file: place?.file, line: place?.line, title: `portmend ${finding.rule}` })
+      .filter(([, value]) => value !== undefined)
+      .map(([name, value]) => `${name}=${escapeProperty(String(value))}`);
+    const message = [subjectOf(finding), fullMessageOf(finding)].filter(Boolean).join(": ");
+    return `::${LEVELS[finding.severity]} ${properties.join(",")}::${escapeData(message)}\n`;
+  });
+  return `${commands.join("")}${formatCount(findings)}\n`;
+}

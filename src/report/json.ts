@@ -1,0 +1,6 @@
+import type { Finding } from "../findings.ts";
+import { toResult } from "./results.ts";
+
+export function formatJson(findings: Finding[]): string {
+  return `${JSON.stringify(findings.map(toResult), null, 2)}\n`;
+}

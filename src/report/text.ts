@@ -1,0 +1,28 @@
+/** The report for people. */
+import { formatPlace } from "../errors.ts";
+import type { Finding } from "../findings.ts";
+import type { Severity } from "../notes.ts";
+import { locate, oneLine, statementOf, subjectOf } from "./describe.ts";
+
+const COLOURS: Record<Severity | "faint", number> = { error: 31, warning: 33, info: 36, faint: 2 };
+
+export function formatText(findings: Finding[], coloured: boolean): string {
+  const paint = (style: keyof typeof COLOURS, text: string): string =>
+    coloured ? `\x1b[${COLOURS[style]}m${text}\x1b[0m` : text;
+  const blocks = findings.map((finding) => {
+    const { severity, rule, remedy } = finding;
+    const place = locate(finding);
+    const heading = [place && oneLine(formatPlace(place)), paint(severity, severity), oneLine(subjectOf(finding))];
+    const body = [statementOf(finding), remedy].flatMap((sentence) => (sentence ? [`  ${oneLine(sentence)}.\n`] : []));
+    return `${heading.filter(Boolean).join(": ")} ${paint("faint", `[${rule}]`)}\n${body.join("")}\n`;
+  });
+  return `${blocks.join("")}${formatCount(findings)}\n`;
+}
+
+export function formatCount(findings: Finding[]): string {
+  const count = (severity: Severity, plural: string): string => {
+    const total = findings.filter((finding) => finding.severity === severity).length;
+    return `${total} ${total === 1 ? severity : plural}`;
+  };
+  return [count("error", "errors"), count("warning", "warnings"), count("info", "info")].join(", ");
+}
