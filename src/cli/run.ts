@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { version } from "../../package.json";
 import { InputError, messageOf } from "../errors.ts";
 import { oneLine } from "../report/describe.ts";
@@ -21,6 +22,9 @@ async function dispatch(args: string[]): Promise<Reply> {
   const { command, options } = invocation;
   if (options.help || (args.length === 0 && isTerminal(0))) return { stdout: HELP, stderr: "", code: 0 };
   if (options.version) return { stdout: `${version}\n`, stderr: "", code: 0 };
+  const [word = ""] = command ? [] : invocation.paths;
+  if (/^\w+$/.test(word) && !existsSync(word))
+    throw new InputError(`${word} is neither a command nor a file; see portmend --help`);
   // Loaded on demand, so that the function does not pay for them at each start.
   if (command === "check") return (await import("./check.ts")).checkCommand(invocation);
   if (command === "build") return (await import("./build.ts")).buildCommand(invocation);

@@ -26,7 +26,8 @@ export function hostFile(data: JsonMap): { path: string; index: number } | undef
   const read = (name: string): string | undefined =>
     annotationText(data, `${INTERNAL}/${name}`) ?? annotationText(data, `config.kubernetes.io/${name}`);
   const path = read("path");
-  return path ? { path, index: Number(read("index")) || 0 } : undefined;
+  // kustomize makes a path up.
+  return path && !isUnderKustomize(data) ? { path, index: Number(read("index")) || 0 } : undefined;
 }
 
 /** Tells whether a resource lies in a kpt package, or below one, that tracks an upstream. */

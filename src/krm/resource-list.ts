@@ -1,10 +1,14 @@
 import { type JsonMap, listAt } from "../data.ts";
-import type { Change, Resource } from "../manifests/resources.ts";
+import { InputError } from "../errors.ts";
+import { type Change, placeOf, type Resource } from "../manifests/resources.ts";
 
 /** The ResourceList that is the whole input, if there is one. */
 export function findResourceList(resources: Resource[], documentCount: number): Resource | undefined {
   const [first] = resources;
-  return documentCount === 1 && first?.data.kind === "ResourceList" && first.root.length === 0 ? first : undefined;
+  if (documentCount !== 1 || first?.data.kind !== "ResourceList" || first.root.length > 0) return undefined;
+  if (!Array.isArray(first.data.items ?? []))
+    throw new InputError("a ResourceList's items must be a list", placeOf(first, ["items"]));
+  return first;
 }
 
 /** Results of earlier functions stay. */

@@ -7,7 +7,8 @@ import { resourceName, statedNamespace } from "../metadata.ts";
 import type { Note } from "../notes.ts";
 import { sameList } from "../ports/carry.ts";
 import { type PodKind, type PortList, podKindOf, portLists } from "../ports/locate.ts";
-import { type Passage, replay } from "./replay.ts";
+import type { Passage } from "./passage.ts";
+import { replay } from "./replay.ts";
 import { hitField, type Step, snapshotField } from "./steps.ts";
 import { putRight } from "./verdict.ts";
 

@@ -16,10 +16,9 @@ import {
   statesProtocol,
 } from "../ports/entry.ts";
 import type { PortList } from "../ports/locate.ts";
-import { isDeletion } from "../ports/merge.ts";
 import { markedRemoved } from "../ports/removal.ts";
 import { dropRepeats, inTurn, type Mended, renumber } from "../ports/settle.ts";
-import type { Replay } from "./replay.ts";
+import type { Replay } from "./passage.ts";
 
 export function putRight(list: PortList, replay: Replay, marks: Set<string>): Mended {
   const removed = new Set(markedRemoved(list.ports, entriesOf(replay.meant), marks));
@@ -32,77 +31,84 @@ export function putRight(list: PortList, replay: Replay, marks: Set<string>): Me
     (all) => renumber(all, true),
   ]);
   const notes = [
-    ...missing.map(({ entry, age }) =>
-      age && replay.patchEntries.has(keyOf(entry)) ? ignored(entry, "adds", "added it") : lost(entry),
-    ),
-    ...wrong.map(({ actual, meant }) => {
-      if (!meant) return ignored(actual.entry, "deletes", "deleted it", actual);
-      const fields = differingFields(actual.entry, meant).join(" and ");
-      return replay.patchEntries.has(keyOf(meant))
-        ? ignored(meant, `sets the ${fields} of`, "applied it", actual)
-        : lostFields(meant, fields, actual);
-    }),
+    ...missing.map((port) => missingNote(port, list, replay)),
+    ...wrong.map(({ actual, meant }) => wrongNote(actual, meant, replay)),
   ];
   if (isRejected(settled.ports, list) && !isRejected(list.ports, list)) {
     const message = `kustomize's list stands, as the API server would reject the one that the patches mean: ${describeAll(entriesOf(settled.ports))}`;
-    const remedy = "Give each entry a name and a host port of its own";
+    const remedy = "Give each entry a name of its own, and bind no host port twice";
     return {
       ports: list.ports,
       notes: [...replay.doubts, { rule: "unsure-list", message, remedy, place: notes[0]?.place }],
     };
   }
   return { ports: settled.ports, notes: [...replay.doubts, ...notes, ...settled.notes] };
+}
 
-  function neighbours(entry: Entry): Port[] {
-    return list.ports.filter((port) => numberOf(port.entry) === numberOf(entry));
-  }
-
-  /** kustomize gets a number right when every entry on it states its protocol, and has a key of its own. */
-  function cure(entry: Entry, patchEntry?: Entry): string {
-    const all = [...entriesOf(replay.meant), ...replay.seen].filter((one) => numberOf(one) === numberOf(entry));
-    const aliases = entriesOf(replay.meant).filter((one) => keyOf(one) === keyOf(entry));
-    if (aliases.length > 1) return `Keep only one of ${describeAll(aliases)}, or deploy with \`portmend build\``;
-    const bare = all.find(
-      (one) => !statesProtocol(one) && (keyOf(one) !== keyOf(entry) || !patchEntry || replay.seen.includes(one)),
-    );
-    const edits = [
-      patchEntry && !statesProtocol(patchEntry) && `\`protocol: ${protocolOf(entry)}\` to this patch entry`,
-      bare && `\`protocol: TCP\` to ${describe(bare)} where it is declared, and in each patch of it`,
-    ].filter(Boolean);
-    if (edits.length > 0) return `Add ${edits.join(", and ")}`;
-    return `State the protocol of every patch entry on ${numberOf(entry)}, and list each key once in a patch`;
-  }
-
-  function lost(entry: Entry): Note {
-    const culprit = neighbours(entry).find((port) => !statesProtocol(port.entry)) ?? neighbours(entry)[0];
-    const message = `kustomize's merge loses ${describe(entry)}`;
-    return { rule: "lost-port", message, repair: "restored it", remedy: cure(entry), path: culprit && pathOf(culprit) };
-  }
-
-  function lostFields(entry: Entry, fields: string, actual: Port): Note {
-    const message = `kustomize's merge loses the ${fields} of ${describe(entry)}`;
-    return {
-      rule: "lost-field",
-      message,
-      repair: `restored the ${fields}`,
-      remedy: "State the entry in full in the patch",
-      path: pathOf(actual),
-    };
-  }
-
-  function ignored(entry: Entry, verb: string, repair: string, actual?: Port): Note {
-    const patch = replay.patchEntries.get(keyOf(entry));
-    const message =
-      verb === "deletes" && !(patch && isDeletion(patch.entry))
-        ? `${describe(entry)} is in kustomize's result, though a patch removed it`
-        : `kustomize ignores the patch entry that ${verb} ${describe(entry)}`;
+function missingNote({ entry, age }: Port, { ports }: PortList, replay: Replay): Note {
+  const patch = age ? replay.patchEntries.get(keyOf(entry)) : undefined;
+  const remedy = cure(entry, replay);
+  if (patch) {
     return {
       rule: "ignored-patch",
-      message,
-      repair,
-      remedy: cure(entry, patch?.entry),
-      path: actual && pathOf(actual),
-      place: patch?.place,
+      message: `kustomize ignores the patch entry that adds ${describe(entry)}`,
+      repair: "added it",
+      remedy,
+      place: patch.place,
     };
   }
+  const neighbours = ports.filter((port) => numberOf(port.entry) === numberOf(entry));
+  const culprit = neighbours.find((port) => !statesProtocol(port.entry)) ?? neighbours[0];
+  return {
+    rule: "lost-port",
+    message: `kustomize's merge loses ${describe(entry)}`,
+    repair: "restored it",
+    remedy,
+    path: culprit && pathOf(culprit),
+  };
+}
+
+function wrongNote(actual: Port, meant: Entry | undefined, replay: Replay): Note {
+  const entry = meant ?? actual.entry;
+  const patch = replay.patchEntries.get(keyOf(entry));
+  const about = {
+    rule: "ignored-patch",
+    remedy: cure(entry, replay),
+    path: pathOf(actual),
+    place: patch?.place,
+  } as const;
+  if (!meant)
+    return { ...about, message: `kustomize keeps ${describe(entry)}, which a patch removes`, repair: "removed it" };
+  const fields = differingFields(actual.entry, meant).join(" and ");
+  if (patch && !patch.restates) {
+    return {
+      ...about,
+      message: `kustomize ignores the patch entry that sets the ${fields} of ${describe(entry)}`,
+      repair: "applied it",
+    };
+  }
+  const message = `a patch restates ${describe(entry)} without its ${fields}`;
+  return {
+    ...about,
+    rule: "lost-field",
+    message,
+    repair: `restored the ${fields}`,
+    remedy: "State the entry in full in the patch",
+  };
+}
+
+/** kustomize gets a number right when every entry on it, in the base and in the patches, has a stated key of its own. */
+function cure(entry: Entry, { meant, seen, patchEntries }: Replay): string {
+  const aliases = entriesOf(meant).filter((one) => keyOf(one) === keyOf(entry));
+  if (aliases.length > 1) return `Keep only one of ${describeAll(aliases)}`;
+  const isBare = (one: Entry): boolean => numberOf(one) === numberOf(entry) && !statesProtocol(one);
+  const patch = patchEntries.get(keyOf(entry))?.entry;
+  const bare = [...seen, ...entriesOf(meant).filter((one) => keyOf(one) !== keyOf(entry))].find(isBare);
+  const edits = [
+    patch && isBare(patch) && `\`protocol: ${protocolOf(entry)}\` to this patch entry`,
+    bare && `\`protocol: TCP\` to ${describe(bare)} where it is declared and wherever it is patched`,
+  ].filter(Boolean);
+  return edits.length > 0
+    ? `Add ${edits.join(", and ")}`
+    : `State the protocol of every patch entry on ${numberOf(entry)}, and list each key once in a patch`;
 }

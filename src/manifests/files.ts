@@ -1,4 +1,5 @@
 /** Bytes in and out. */
+import { isUtf8 } from "node:buffer";
 import { closeSync, openSync, readSync, writeSync } from "node:fs";
 import { codeOf, InputError, messageOf } from "../errors.ts";
 import { LIMITS } from "./limits.ts";
@@ -7,14 +8,11 @@ import { Source } from "./source.ts";
 
 export const STDIN = "-";
 
-export function decode(bytes: Uint8Array, file: string, dialect?: Dialect): Source {
-  try {
-    return new Source(file, new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes), dialect);
-  } catch (error) {
-    throw error instanceof TypeError
-      ? new InputError("the input is not UTF-8; save it in that encoding", { file })
-      : error;
-  }
+export function decode(bytes: Buffer, file: string, dialect?: Dialect): Source {
+  // UTF-16 without a byte order mark is valid UTF-8, but YAML has no zero bytes.
+  if (!isUtf8(bytes) || bytes.includes(0))
+    throw new InputError("the input is not UTF-8; save it in that encoding", { file });
+  return new Source(file, bytes.toString(), dialect);
 }
 
 /** Reads to the end, whatever it is: a file's size is not known beforehand if it is a pipe. */

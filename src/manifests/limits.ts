@@ -2,7 +2,7 @@
 export const LIMITS = {
   inputBytes: 128 * 2 ** 20,
   /** Words, punctuation marks and runs of space in one parsed document. Each costs memory until its end. */
-  tokens: 3_000_000,
+  tokens: 2_000_000,
   depth: 200,
   /** Values that one document's aliases stand for. */
   aliasedValues: 1_000_000,

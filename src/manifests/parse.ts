@@ -48,6 +48,9 @@ const SCHEMAS: Record<Dialect, Schema> = {
 
 /** The root node of one document, or null for an empty one. */
 export function parseYaml(text: string, dialect: Dialect): ParsedNode | null {
+  const loneReturn = text.search(/\r(?!\n|$)/);
+  if (loneReturn >= 0)
+    throw new YamlProblem("a line ends in a carriage return alone; save it with LF or CRLF", loneReturn);
   const composer = new Composer({
     schema: SCHEMAS[dialect],
     keepSourceTokens: true,

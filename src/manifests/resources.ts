@@ -2,10 +2,10 @@
 import { groupBy, isMap, type Json, type JsonMap, listAt, type Path, textAt } from "../data.ts";
 import type { Place } from "../errors.ts";
 import type { Edit } from "./edit.ts";
-import { lineEndBefore } from "./outline.ts";
+import { type Items, isListKind, splitItems } from "./items.ts";
 import { type Skim, unreadLines } from "./skim.ts";
 import type { Piece, Source } from "./source.ts";
-import { plainKind, splitItems } from "./split.ts";
+import { plainKind } from "./split.ts";
 
 export interface Resource {
   data: JsonMap;
@@ -30,11 +30,9 @@ export const EVERYTHING: Interest = { wants: () => true };
 /** Skimming pays on many small resources. Anything else is parsed whole, so that a slip anywhere in it is reported. */
 const isWorthSkimming = ({ source, text }: Piece): boolean => source.text.length > 2 ** 18 && text.length < 2 ** 16;
 
-const isListKind = (kind: string | undefined): boolean => kind?.endsWith("List") ?? false;
-
 /** The wanted resources, and any others that had to be parsed to tell. A list is followed by its items. */
 export function readResources(source: Source, { wants, skim }: Interest): Resource[] {
-  const select = (piece: Piece, kind = plainKind(piece.text)): Piece[] => {
+  const select = (piece: Piece, kind: string | undefined): Piece[] => {
     if (kind === undefined || isListKind(kind)) return [piece];
     if (!wants(kind, piece.text)) return [];
     const enough = isWorthSkimming(piece) && skim?.(kind, piece.text);
@@ -43,19 +41,22 @@ export function readResources(source: Source, { wants, skim }: Interest): Resour
   };
   const pieces = source.documents.flatMap((document) => {
     const kind = plainKind(document.text);
-    return (isListKind(kind) && listPieces(document, select)) || select(document, kind);
+    const items = splitItems(document.text, kind);
+    return (items && listPieces(document, items, select)) || select(document, kind);
   });
   return pieces.flatMap((piece) => resourcesIn(piece, piece.data, []));
 }
 
 /** A list as the text around its items, then each item, unless anchors may tie them together. */
-function listPieces(document: Piece, select: (item: Piece) => Piece[]): Piece[] | undefined {
-  const { text } = document;
-  const spans = splitItems(text) ?? [];
-  const [first, last] = [spans[0], spans.at(-1)];
-  if (!first || !last) return undefined;
-  const items = { start: text.indexOf("-", first.start), end: last.end - lineEndBefore(text, last.end), text: "- {}" };
-  const pieces = [document.spliced([items]), ...spans.flatMap(({ start, end }) => select(document.part(start, end)))];
+function listPieces(
+  document: Piece,
+  { items, standIn }: Items,
+  select: (item: Piece, kind: string | undefined) => Piece[],
+): Piece[] | undefined {
+  const pieces = [
+    document.spliced([standIn]),
+    ...items.flatMap(({ start, end, kind }) => select(document.part(start, end), kind)),
+  ];
   return pieces.some((piece) => piece.entangled) ? undefined : pieces;
 }
 

@@ -1,6 +1,5 @@
 /** Leaves the entries that nothing reads, such as `env`, out of the parse. They are most of a workload's text. */
 import type { Splice } from "./layout.ts";
-import { lineEndBefore } from "./outline.ts";
 
 /** What is read of a mapping: for each key, all that is below it (true) or some of it. */
 export type Skim = Map<string, Skim | true>;
@@ -50,9 +49,7 @@ export function unreadLines(text: string, skim: Skim): Splice[] {
       at += line.length;
       continue;
     }
-    // From one line's end to another's, so that what is added after a line stays beside it.
-    const cut = { start: at - lineEndBefore(text, at), end: end - lineEndBefore(text, end), text: "" };
-    if (!read && at > 0 && !lead.includes("-")) cuts.push(cut);
+    if (!read && !lead.includes("-")) cuts.push({ start: at, end, text: "" });
     at = end;
   }
   return cuts;

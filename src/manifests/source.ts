@@ -88,7 +88,10 @@ export class Piece {
   /** This piece with some stretches, given in order, left out or replaced by a stand-in. */
   spliced(cuts: Splice[]): Piece {
     const toWhole = (offset: number): number =>
-      cuts.reduce((at, { start, end, text }) => (at > start ? at + end - start - text.length : at), offset);
+      cuts.reduce(
+        (at, { start, end, text }) => (at >= start + text.length ? at + end - start - text.length : at),
+        offset,
+      );
     return new Piece(this.source, applySplices(this.text, cuts), (offset) => this.#toSource(toWhole(offset)));
   }
 

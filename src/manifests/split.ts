@@ -1,5 +1,5 @@
 /**
- * Finds where documents and list items start, from their first columns alone, so that those of no interest are never
+ * Finds where documents start and what kind they are, from first columns alone, so that those of no interest are never
  * parsed. Where the text is not plainly laid out, each function gives up and leaves it to the parser.
  */
 export interface Span {
@@ -39,22 +39,7 @@ function splitJsonStream(text: string, span: Span): Span[] {
   return spansBetween([span.start, ...cuts.map((cut) => span.start + cut.index + cut[0].length)], span.end);
 }
 
-/** The entries of a document's top-level `items`, when that is a block sequence. Each starts with its dash line. */
-export function splitItems(document: string): Span[] | undefined {
-  const header = /(?:^|\n)items:[ \t]*(?:#[^\n]*)?\r?\n(?:[ \t]*(?:#[^\n]*)?\r?\n){0,99}( *)-\s/.exec(document);
-  if (!header || !/^\w/.test(opening(document))) return undefined;
-  const indent = header[1] ?? "";
-  const shallowLines = new RegExp(`\\n {0,${indent.length}}[^\\s#]`, "g");
-  shallowLines.lastIndex = header.index + header[0].length - indent.length - 3;
-  const starts: number[] = [];
-  for (const { 0: line, index } of document.matchAll(shallowLines)) {
-    if (line === `\n${indent}-` && /\s/.test(document.charAt(index + line.length))) starts.push(index + 1);
-    else return /^\n\w/.test(line) ? spansBetween(starts, index + 1) : undefined;
-  }
-  return spansBetween(starts, document.length);
-}
-
-function spansBetween(starts: number[], end: number): Span[] {
+export function spansBetween(starts: number[], end: number): Span[] {
   return starts.map((start, i) => ({ start, end: starts[i + 1] ?? end }));
 }
 

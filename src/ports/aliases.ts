@@ -23,7 +23,9 @@ export function mergeAliases(ports: Port[]): Mended {
     }
     // The first entry takes over a name or a host port that only a later one has.
     const { hostPort, hostIP } = bound[0] ?? {};
-    const name = entries.map(nameOf).find((candidate) => candidate !== undefined);
+    // Originals count in their old order, or a second run would bring back another first name.
+    const named = [first, ...rest].filter(({ entry }) => nameOf(entry) !== undefined);
+    const name = named.reduce((a, b) => ((b.rank ?? Infinity) < (a.rank ?? -1) ? b : a), named[0] ?? first).entry.name;
     const kept = { ...first.entry, ...(name && { name }), ...(hostPort && { hostPort }), ...(hostIP && { hostIP }) };
     replaced.set(first, kept);
     for (const port of rest) replaced.set(port, undefined);

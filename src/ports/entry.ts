@@ -10,6 +10,8 @@ export interface Port {
   at: number | undefined;
   /** When it joined the list: none or 0 for an original, and more for each later patch. */
   age?: number;
+  /** Its place among the originals, if it is one. */
+  rank?: number;
 }
 
 export const PROTOCOLS = ["TCP", "UDP", "SCTP"];

@@ -105,7 +105,8 @@ export function listValue(
   const items: { entry: Json; at: number | undefined }[] = [...ports];
   for (const [at, entry] of listAt(data, ...list.path).entries()) {
     if (isMap(entry)) continue;
-    items.splice(items.findLastIndex((item) => item.at !== undefined && item.at < at) + 1, 0, { entry, at });
+    const next = items.findIndex((item) => (item.at ?? -1) > at);
+    items.splice(next < 0 ? items.length : next, 0, { entry, at });
   }
   return { value: items.map((item) => item.entry), from: items.map((item) => item.at) };
 }

@@ -54,9 +54,13 @@ export function restore(given: Port[], allOriginals: Entry[], { list, marks, rec
 
   undoOverwrites(work);
   returnFields(work);
-  for (const port of ports) port.age = Number(!work.matches.has(port));
+
   const lost = lostEntries(work, allOriginals.length, list);
-  const restored = putBack(ports, originals, work.matches, new Set(lost));
+  const ranks = new Map(originals.map((original, i) => [original, i]));
+  const restored = putBack(ports, originals, work.matches, new Set(lost)).map((port) => {
+    const rank = ranks.get(work.matches.get(port) ?? port.entry);
+    return { ...port, rank, age: Number(rank === undefined) };
+  });
 
   const settled = inTurn(restored, [
     (all) => dropRepeats(all, list.container === undefined),

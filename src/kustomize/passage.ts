@@ -1,0 +1,40 @@
+import type { Place } from "../errors.ts";
+import type { Note } from "../notes.ts";
+import { adopt, carryOver, sameList } from "../ports/carry.ts";
+import { describeAll, type Entry, entriesOf, type Port } from "../ports/entry.ts";
+import type { PortList } from "../ports/locate.ts";
+import type { Step } from "./steps.ts";
+
+/** One step as a list went through it. */
+export interface Passage {
+  step: Step;
+  before: PortList;
+  after: Port[];
+  /** What a merge patch that reached the resource has in this list's place. */
+  patch: PortList | undefined;
+}
+
+export interface Replay {
+  meant: Port[];
+  /** Every entry that the list has held. */
+  seen: Entry[];
+  /** By key, the last patch entry that was about it, and whether its patch took the place of the whole list. */
+  patchEntries: Map<string, { entry: Entry; place: Place; restates: boolean }>;
+  doubts: Note[];
+}
+
+/** The list that was meant, with the changes that the step made to kustomize's. */
+export function carried({ step, before, after }: Passage, { meant }: Replay): Port[] {
+  if (sameList(meant, before.ports)) return adopt(after, meant, step.id);
+  return carryOver(meant, before.ports, after, step.id, before.container === undefined);
+}
+
+/** Goes on from kustomize's list, with a warning if `meant`, the best guess, is another. */
+export function letStand({ step, after }: Passage, state: Replay, meant: Port[], reason: string): Port[] {
+  if (!sameList(meant, after)) {
+    const message = `kustomize's list stands, and may be damaged: ${reason}. It has ${describeAll(entriesOf(after))}`;
+    const remedy = "State each entry's protocol in the base and in the patches, and compare the result";
+    state.doubts.push({ rule: "unsure-list", message, remedy, place: step.place });
+  }
+  return adopt(after, state.meant, step.id);
+}
