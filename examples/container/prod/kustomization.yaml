@@ -1,0 +1,8 @@
+resources:
+  - ../../kustomize/base
+components:
+  - record-ports
+patches:
+  - path: labels.yaml
+transformers:
+  - restore-ports.yaml

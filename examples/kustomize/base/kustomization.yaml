@@ -1,0 +1,3 @@
+resources:
+  - service.yaml
+  - deployment.yaml

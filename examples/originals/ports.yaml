@@ -1,0 +1,11 @@
+apiVersion: portmend.dev/v1alpha1
+kind: PortMend
+metadata:
+  name: ports
+spec:
+  originals:
+    - kind: Service
+      name: dns
+      ports:
+        - { name: dns, port: 53, protocol: UDP }
+        - { name: dns-tcp, port: 53 }

@@ -1,0 +1,9 @@
+# A Helm 4 post-renderer. It runs the portmend that is on PATH.
+apiVersion: v1
+type: postrenderer/v1
+name: portmend
+version: 0.1.0
+runtime: subprocess
+runtimeConfig:
+  platformCommand:
+  - command: portmend

@@ -1,0 +1,30 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import * as z from "zod/mini";
+import { portMend } from "../src/krm/schema.ts";
+import { runExample, SELF_CONTAINED } from "./support/examples.ts";
+import { exec, ROOT, succeeded } from "./support/run.ts";
+
+const read = (path) => readFileSync(`${ROOT}/${path}`, "utf8");
+
+test.each(SELF_CONTAINED)("examples/%s gives its expected output", (name) => runExample(name));
+
+test("the demo shows the lost port back", () => {
+  expect(succeeded(exec("node", ["scripts/demo.mjs"], { cwd: ROOT }))).toContain(read("examples/pipe/expected.txt"));
+});
+
+test.each([
+  ["kustomize", "exec"],
+  ["container", "container"],
+])("examples/%s uses fn-config/%s as it is", (example, way) => {
+  for (const name of ["record-ports/kustomization.yaml", "record-ports/record.yaml", "restore-ports.yaml"]) {
+    expect(read(`examples/${example}/prod/${name}`)).toBe(read(`fn-config/${way}/${name}`));
+  }
+});
+
+test("the JSON Schema is current; `npm run schema` rewrites it", () => {
+  expect(JSON.parse(read("fn-config/portmend.schema.json"))).toEqual({
+    title: "PortMend",
+    ...z.toJSONSchema(portMend, { target: "draft-7" }),
+  });
+});

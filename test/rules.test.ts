@@ -1,0 +1,65 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { RULES } from "../src/notes.ts";
+import { resource, workload } from "./support/manifests.ts";
+import { file, ROOT, resultsOf } from "./support/run.ts";
+import { VERDICTS } from "./support/verdicts.ts";
+
+const rulesOf = async (input, ...flags) => (await resultsOf(input, ...flags)).map(({ tags }) => tags.rule);
+const faultsOf = async (input) => (await rulesOf(input)).filter((rule) => RULES[rule] !== "info");
+
+test.each(VERDICTS)("%s", async (_, manifest, rules) => {
+  expect(await faultsOf(manifest)).toEqual(rules);
+});
+
+test("placeholders are never a fault", async () => {
+  const list = "${N}=${P}/${PROTO},targetPort:$(T),nodePort:${NP} ${N}=${P}/${PROTO}";
+  expect(await faultsOf([resource("Service", list), workload("a=$(P),hostPort:${H} b=$(P),hostPort:${H}")])).toEqual(
+    [],
+  );
+});
+
+test("a bare yes or no is a boolean, as kubectl reads it", async () => {
+  const pod = (fields) =>
+    `{apiVersion: v1, kind: Pod, spec: {hostNetwork: yes, containers: [{ports: [{containerPort: 1, ${fields}}]}]}}`;
+  expect(await faultsOf(pod("name: no"))).toEqual(["field-type"]);
+  expect(await faultsOf(pod("name: 'no', hostPort: 2"))).toEqual(["host-network"]);
+});
+
+test("Knative has one port at most, which needs no number", async () => {
+  const knative = (list) => ({
+    ...workload(list, { container: { readinessProbe: { httpGet: {} } } }),
+    apiVersion: "serving.knative.dev/v1",
+    kind: "Service",
+  });
+  expect(await faultsOf(knative([{ name: "h2c" }]))).toEqual([]);
+  expect(await faultsOf(knative("1 2"))).toEqual(["too-many-ports"]);
+});
+
+test("valid lists that patch tools get wrong are info", async () => {
+  expect(await rulesOf(resource("Service", "t=53 u=53/UDP"))).toEqual(["implicit-protocol", "shared-number"]);
+});
+
+test.each([
+  ["t=53/TCP", "lost-port"],
+  ["t=53/TCP t=53/TCP", "overwritten-port"],
+  ["53/UDP t=53/TCP", "lost-field"],
+  ["u=53/UDP t=53/TCP t=53/TCP", "repeated-entry"],
+  ["u=54/UDP t=54/TCP u=53/UDP t=53/TCP", "renumbered-port"],
+  ["u=54/UDP u=53/UDP t=53/TCP", "renumbered-twin"],
+])("what restore would change in %s is an error", async (given, rule) => {
+  const results = await resultsOf(workload(given), "--originals", file(workload("u=53/UDP t=53/TCP")));
+  expect(results[0]).toMatchObject({ severity: "error", tags: { rule } });
+});
+
+test("an ignored resource is not checked", async () => {
+  expect(await rulesOf(resource("Service", "0", { annotations: { "portmend.dev/ignore": "true" } }))).toEqual([]);
+});
+
+test("every rule has a row in the docs, with its severity, and a test that names it", () => {
+  const rows = [...readFileSync(`${ROOT}/docs/rules.md`, "utf8").matchAll(/^\| `([a-z-]+)` \| (\w+)/gm)];
+  expect(Object.fromEntries(rows.map(([, id, severity]) => [id, severity]))).toEqual(RULES);
+  const tests = readdirSync(`${ROOT}/test`, { recursive: true }).filter((name) => name.endsWith(".ts"));
+  const text = tests.map((name) => readFileSync(`${ROOT}/test/${name}`, "utf8")).join();
+  expect(Object.keys(RULES).filter((id) => !text.includes(`"${id}"`) && !text.includes(`[${id}]`))).toEqual([]);
+});

@@ -1,0 +1,42 @@
+import { config, load, resource } from "./manifests.ts";
+import { BIN, exec, succeeded } from "./run.ts";
+
+export const PLUGINS = ["--enable-alpha-plugins", "--enable-exec"];
+
+export function functionConfig(spec, path = BIN) {
+  return {
+    ...config(spec),
+    metadata: {
+      name: spec.mode ?? "ports",
+      annotations: { "config.kubernetes.io/function": `exec: {path: ${JSON.stringify(path)}}` },
+    },
+  };
+}
+
+/** The files of the pair, for a kustomization that has the fields of WITH_PAIR. */
+export const pairFiles = (restore = {}) => ({
+  "record/kustomization.yaml": {
+    apiVersion: "kustomize.config.k8s.io/v1alpha1",
+    kind: "Component",
+    transformers: ["record.yaml"],
+  },
+  "record/record.yaml": functionConfig({ mode: "record" }),
+  "restore.yaml": functionConfig({ mode: "restore", ...restore }),
+});
+export const WITH_PAIR = { components: ["record"], transformers: ["restore.yaml"] };
+
+/** An entry of `patches`, from "label", port entries, or a JSON patch operation whose path starts at the list. */
+export function patchOf(kind, name, patch) {
+  if (patch.op) {
+    const list = kind === "Service" ? "/spec/ports" : "/spec/template/spec/containers/0/ports";
+    return { target: { kind, name }, patch: JSON.stringify([{ ...patch, path: list + patch.path }]) };
+  }
+  const { spec, ...labelled } = resource(kind, undefined, { name, labels: { patched: "yes" } });
+  return { patch: JSON.stringify(patch === "label" ? labelled : resource(kind, patch, { name })) };
+}
+
+export const kustomize = (...args) => exec("kustomize", ["build", ...args]);
+export const portmendBuild = (...args) => exec(BIN, ["build", ...args]);
+export const byName = (reply) => Object.fromEntries(load(succeeded(reply)).map((doc) => [doc.metadata.name, doc]));
+export const withoutPorts = (reply) =>
+  JSON.stringify(load(succeeded(reply)), (key, value) => (key === "ports" ? undefined : value));

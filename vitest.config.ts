@@ -1,0 +1,19 @@
+import { join } from "node:path";
+import { defineConfig } from "vitest/config";
+
+// scripts/install-tools.sh puts kustomize, helm, kubectl and the API server here.
+const PATH = `${join(import.meta.dirname, ".tools/kube/bin")}:${process.env.PATH}`;
+
+const project = (name: string, include: string, testTimeout: number) => ({
+  test: { name, include: [include], testTimeout, hookTimeout: testTimeout, env: { PATH } },
+});
+
+export default defineConfig({
+  test: {
+    projects: [
+      project("unit", "test/*.test.ts", 120_000),
+      project("e2e", "test/e2e/*.test.ts", 600_000),
+      project("container", "test/container/*.test.ts", 600_000),
+    ],
+  },
+});
