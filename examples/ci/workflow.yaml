@@ -7,15 +7,15 @@ jobs:
   check:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
-        with:
-          node-version: 22
-      - name: Install portmend
-        env:
-          SOURCE: ${{ vars.PORTMEND_SOURCE }}
-        run: |
-          npm install --prefix "$RUNNER_TEMP/portmend" "git+$SOURCE"
-          echo "$RUNNER_TEMP/portmend/node_modules/.bin" >> "$GITHUB_PATH"
-      - name: Check ports
-        run: portmend check --strict --format github manifests
+    - uses: actions/checkout@v4
+    - uses: actions/setup-node@v4
+      with:
+        node-version: 22
+    - name: Install portmend
+      env:
+        SOURCE: ${{ vars.PORTMEND_SOURCE }}
+      run: |
+        npm install --prefix "$RUNNER_TEMP/portmend" "git+$SOURCE"
+        echo "$RUNNER_TEMP/portmend/node_modules/.bin" >> "$GITHUB_PATH"
+    - name: Check ports
+      run: portmend check --strict --format github manifests

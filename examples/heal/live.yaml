@@ -11,7 +11,7 @@ metadata:
   uid: 5d1f4c0e-7a52-4b0f-9c55-0c6a1f0e2b71
 spec:
   ports:
-    - name: https
-      port: 443
-      protocol: UDP
-      targetPort: 443
+  - name: https
+    port: 443
+    protocol: UDP
+    targetPort: 443

@@ -8,8 +8,8 @@ spec:
   selector:
     app: dns
   ports:
-    - name: dns-tcp
-      port: 53
+  - name: dns-tcp
+    port: 53
 ---
 apiVersion: v1
 kind: Pod
@@ -22,8 +22,8 @@ metadata:
       - {name: gossip-udp, containerPort: 7946, protocol: UDP}
 spec:
   containers:
-    - name: agent
-      image: example.com/agent:1
-      ports:
-        - { name: gossip, containerPort: 7946, protocol: TCP }
-        - { name: gossip, containerPort: 7946, protocol: TCP }
+  - name: agent
+    image: example.com/agent:1
+    ports:
+    - {name: gossip, containerPort: 7946, protocol: TCP}
+    - {name: gossip, containerPort: 7946, protocol: TCP}

@@ -4,8 +4,8 @@ metadata:
   name: ports
 spec:
   originals:
-    - kind: Service
-      name: dns
-      ports:
-        - { name: dns, port: 53, protocol: UDP }
-        - { name: dns-tcp, port: 53 }
+  - kind: Service
+    name: dns
+    ports:
+    - {name: dns, port: 53, protocol: UDP}
+    - {name: dns-tcp, port: 53}

@@ -9,5 +9,5 @@ spec:
   selector:
     app: dns
   ports:
-    - name: dns-tcp
-      port: 53
+  - name: dns-tcp
+    port: 53

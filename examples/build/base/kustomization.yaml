@@ -1,2 +1,2 @@
 resources:
-  - service.yaml
+- service.yaml

@@ -1,4 +1,4 @@
 resources:
-  - ../base
+- ../base
 patches:
-  - path: label.yaml
+- path: label.yaml

@@ -4,25 +4,25 @@ metadata:
   name: web
 spec:
   selector:
-    matchLabels: { app: web }
+    matchLabels: {app: web}
   template:
     metadata:
-      labels: { app: web }
+      labels: {app: web}
     spec:
       containers:
-        - name: web
-          image: example.com/web:1
-          ports:
-            - name: http
-              containerPort: 8080
+      - name: web
+        image: example.com/web:1
+        ports:
+        - name: http
+          containerPort: 8080
 ---
 apiVersion: v1
 kind: Service
 metadata:
   name: web
 spec:
-  selector: { app: web }
+  selector: {app: web}
   ports:
-    - name: http
-      port: 80
-      targetPort: htpp
+  - name: http
+    port: 80
+    targetPort: htpp

@@ -6,8 +6,8 @@ metadata:
     config.kubernetes.io/local-config: "true"
 spec:
   originals:
-    - kind: Service
-      name: dns
-      ports:
-        - { name: dns, port: 53, protocol: UDP }
-        - { name: dns-tcp, port: 53 }
+  - kind: Service
+    name: dns
+    ports:
+    - {name: dns, port: 53, protocol: UDP}
+    - {name: dns-tcp, port: 53}

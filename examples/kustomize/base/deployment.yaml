@@ -12,10 +12,10 @@ spec:
         app: dns
     spec:
       containers:
-        - name: coredns
-          image: coredns/coredns:1.12.0
-          ports:
-            - name: health
-              containerPort: 8080
-            - name: metrics
-              containerPort: 8080
+      - name: coredns
+        image: coredns/coredns:1.12.0
+        ports:
+        - name: health
+          containerPort: 8080
+        - name: metrics
+          containerPort: 8080

@@ -1,3 +1,3 @@
 resources:
-  - service.yaml
-  - deployment.yaml
+- service.yaml
+- deployment.yaml

@@ -1,8 +1,8 @@
 resources:
-  - ../base
+- ../base
 components:
-  - record-ports
+- record-ports
 patches:
-  - path: labels.yaml
+- path: labels.yaml
 transformers:
-  - restore-ports.yaml
+- restore-ports.yaml
