@@ -1,0 +1,114 @@
+// A throwaway etcd and kube-apiserver on loopback. Objects are validated and stored, and nothing runs.
+import { spawn } from "node:child_process";
+import { generateKeyPairSync, randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { openSync, readFileSync } from "node:fs";
+import { request } from "node:https";
+import { createServer } from "node:net";
+import { text } from "node:stream/consumers";
+import { vi } from "vitest";
+import { exec, tree } from "./run.ts";
+
+async function freePorts(howMany) {
+  const servers = Array.from({ length: howMany }, () => createServer().listen(0, "127.0.0.1"));
+  await Promise.all(servers.map((server) => once(server, "listening")));
+  const ports = servers.map((server) => server.address().port);
+  await Promise.all(servers.map((server) => once(server.close(), "close")));
+  return ports;
+}
+
+export async function startApiServer() {
+  const [client, peer, port] = await freePorts(3);
+  const [etcd, peers, server] = [`http://127.0.0.1:${client}`, `http://127.0.0.1:${peer}`, `https://127.0.0.1:${port}`];
+  const token = randomUUID();
+  const root = tree({
+    "tokens.csv": `${token},admin,admin,system:masters\n`,
+    "key.pem": generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ type: "pkcs1", format: "pem" }),
+    kubeconfig: {
+      "current-context": "test",
+      clusters: [{ name: "test", cluster: { server, "certificate-authority": "$ROOT/apiserver.crt" } }],
+      users: [{ name: "test", user: { token } }],
+      contexts: [{ name: "test", context: { cluster: "test", user: "test" } }],
+    },
+  });
+  const log = openSync(`${root}/log`, "a");
+  const start = async (program, flags) => {
+    const child = spawn(
+      program,
+      Object.entries(flags).map(([name, value]) => `--${name}=${value}`),
+      { stdio: ["ignore", log, log] },
+    );
+    await once(child, "spawn");
+    return child;
+  };
+  const children = [];
+  const stop = () => Promise.all(children.filter((child) => child.kill("SIGKILL")).map((child) => once(child, "exit")));
+
+  async function send(method, path, body, type = "application/json") {
+    const options = {
+      method,
+      ca: readFileSync(`${root}/apiserver.crt`),
+      headers: { authorization: `Bearer ${token}`, "content-type": type },
+    };
+    const [response] = await once(request(server + path, options).end(body && JSON.stringify(body)), "response");
+    return {
+      ok: response.statusCode < 300,
+      warnings: response.headersDistinct.warning ?? [],
+      body: await text(response),
+    };
+  }
+
+  try {
+    children.push(
+      await start("etcd", {
+        "data-dir": `${root}/etcd`,
+        "listen-client-urls": etcd,
+        "advertise-client-urls": etcd,
+        "listen-peer-urls": peers,
+        "initial-advertise-peer-urls": peers,
+        "initial-cluster": `default=${peers}`,
+      }),
+    );
+    children.push(
+      await start("kube-apiserver", {
+        "etcd-servers": etcd,
+        "bind-address": "127.0.0.1",
+        "advertise-address": "127.0.0.1",
+        "secure-port": port,
+        "endpoint-reconciler-type": "none",
+        "cert-dir": root,
+        "token-auth-file": `${root}/tokens.csv`,
+        "anonymous-auth": false,
+        "authorization-mode": "RBAC",
+        "service-account-issuer": server,
+        "service-account-key-file": `${root}/key.pem`,
+        "service-account-signing-key-file": `${root}/key.pem`,
+        "service-cluster-ip-range": "10.96.0.0/16",
+        "disable-admission-plugins": "ServiceAccount",
+      }),
+    );
+    const answers = (path) =>
+      send("GET", path).then(
+        ({ ok }) => ok,
+        () => false,
+      );
+    await vi.waitUntil(
+      async () => (await answers("/readyz")) && answers("/api/v1/namespaces/default/services/kubernetes"),
+      { timeout: 120_000, interval: 250 },
+    );
+  } catch (error) {
+    await stop();
+    throw new Error(
+      `the API server did not start: ${error.message}\n${readFileSync(`${root}/log`, "utf8").slice(-2000)}`,
+    );
+  }
+
+  const env = {
+    ...process.env,
+    KUBECONFIG: `${root}/kubeconfig`,
+    KUBECACHEDIR: `${root}/cache`,
+    HELM_DATA_HOME: `${root}/helm`,
+    HELM_CACHE_HOME: `${root}/helm`,
+  };
+  return { env, send, stop, kubectl: (args, input) => exec("kubectl", args.split(" "), { env, input }) };
+}
