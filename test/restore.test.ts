@@ -195,6 +195,7 @@ describe("finding the originals", () => {
   test("under kustomize, finding none gets one line on how to record", async () => {
     const { stderr } = await through(resource("Service", "t=53", { annotations: UNDER_KUSTOMIZE }));
     expect(stderr).toMatch(/^[^\n]*only normalized[^\n]*mode: record[^\n]*\n$/);
+    expect(stderr).toContain("[no-originals]");
     expect((await through(resource("Service", "t=53"))).stderr).toBe("");
   });
 });

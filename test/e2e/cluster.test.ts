@@ -1,5 +1,6 @@
 // check, merged aliases and heal, against a real API server.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { keyOf } from "../../src/ports/entry.ts";
 import { startApiServer } from "../support/apiserver.ts";
 import { dump, holderOf, load, notation, portsOf, resource, workload } from "../support/manifests.ts";
 import { holds } from "../support/property.ts";
@@ -15,14 +16,16 @@ afterAll(() => cluster?.stop());
 describe("check agrees with the server", () => {
   async function verdicts(manifest) {
     const path = `${manifest.apiVersion === "v1" ? "/api" : "/apis"}/${manifest.apiVersion}/namespaces/default/${manifest.kind.toLowerCase()}s`;
-    const query = "?dryRun=All&fieldValidation=Strict&fieldManager=test";
-    const created = await cluster.send("POST", path + query, manifest);
+    const [object, query] = [`${path}/${manifest.metadata.name}`, "?fieldValidation=Strict&fieldManager=test"];
     const applied = await cluster.send(
       "PATCH",
-      `${path}/${manifest.metadata.name}${query}`,
+      `${object}${query}&dryRun=All`,
       manifest,
       "application/apply-patch+yaml",
     );
+    // A dry run allocates no nodePort, and so misses the faults in those.
+    const created = await cluster.send("POST", path + query, manifest);
+    if (created.ok) await cluster.send("DELETE", object);
     const warnings = created.warnings.filter((warning) => warning.includes("ports["));
     const results = await resultsOf(manifest);
     const has = (wanted) => results.some(({ severity }) => severity === wanted);
@@ -130,18 +133,8 @@ describe("aliases", () => {
     const helm = (...args) => exec("helm", args, { env: withPortmend(cluster.env) });
     succeeded(helm("plugin", "install", `${ROOT}/fn-config/helm/portmend`));
     expect(helm("install", "c", chart).stderr).toContain("duplicate entries");
-    succeeded(
-      helm(
-        "upgrade",
-        "--install",
-        "c",
-        chart,
-        "--post-renderer",
-        "portmend",
-        "--post-renderer-args",
-        "--aliases=merge",
-      ),
-    );
+    const postRenderer = ["--post-renderer", "portmend", "--post-renderer-args", "--aliases=merge"];
+    succeeded(helm("upgrade", "--install", "c", chart, ...postRenderer));
     expect(portsOf(load(succeeded(cluster.kubectl("get deployment helm -o yaml")))[0])).toBe("site=80/TCP");
   });
 });
@@ -149,6 +142,7 @@ describe("aliases", () => {
 describe("heal", () => {
   const apply = (...docs) => succeeded(cluster.kubectl("apply -f -", dump(...docs)));
   const read = (...docs) => succeeded(cluster.kubectl("get -o yaml -f -", dump(...docs)));
+  const itemsOf = (text) => load(text)[0].items;
   const shell = (script) => exec("sh", ["-e"], { input: script, env: cluster.env });
   const asWritten = (doc) =>
     notation(
@@ -175,13 +169,13 @@ describe("heal", () => {
     apply(make(first));
     apply(wanted);
     const damaged = read(wanted);
-    expect(asWritten(load(damaged)[0])).not.toBe(asWritten(wanted));
+    expect(asWritten(itemsOf(damaged)[0])).not.toBe(asWritten(wanted));
 
     const script = await textAfter(damaged, "heal");
     succeeded(shell(script));
     const healed = read(wanted);
-    expect(asWritten(load(healed)[0])).toBe(asWritten(wanted));
-    expect(nodePorts(load(healed)[0])).toEqual(expect.arrayContaining(nodePorts(load(damaged)[0])));
+    expect(asWritten(itemsOf(healed)[0])).toBe(asWritten(wanted));
+    expect(nodePorts(itemsOf(healed)[0])).toEqual(expect.arrayContaining(nodePorts(itemsOf(damaged)[0])));
     expect(await textAfter(healed, "heal")).toBe("");
     expect(cluster.kubectl("diff -f -", dump(wanted))).toMatchObject({ code: 0, stdout: "" });
     expect(apply(wanted)).toContain("unchanged");
@@ -192,10 +186,11 @@ describe("heal", () => {
     succeeded(cluster.kubectl("create -f -", dump(service("made")("tls=443/UDP"))));
     const wanted = service("made")("tls=443 quic=443/UDP");
     succeeded(shell(await textAfter(read(wanted), "heal", "--originals", file(wanted))));
-    expect(asWritten(load(read(wanted))[0])).toBe(asWritten(wanted));
+    expect(asWritten(itemsOf(read(wanted))[0])).toBe(asWritten(wanted));
   });
 
   test("random pairs of applies", async () => {
+    const keysOf = (doc) => holderOf(doc).ports.map(keyOf);
     let serial = 0;
     await holds(async (d) => {
       const batch = Array.from({ length: 25 }, () => {
@@ -219,8 +214,15 @@ describe("heal", () => {
       const wanted = batch.map(([, second]) => second).filter(({ metadata }) => stdout.includes(`/${metadata.name} `));
       succeeded(shell(await textAfter(read(...wanted), "heal", "--reopen")));
       const healed = read(...wanted);
-      const sorted = (doc) => `${doc.metadata.name} ${asWritten(doc).split(" ").sort()}`;
-      expect(load(healed)[0].items.map(sorted)).toEqual(wanted.map(sorted));
+      for (const [i, doc] of itemsOf(healed).entries()) {
+        const [first, second] = batch.find(([, one]) => one === wanted[i]);
+        // A twin that the second apply failed to remove looks like another controller's, and stays.
+        const stale = keysOf(first).filter((key) => !keysOf(second).includes(key));
+        const own = asWritten(doc)
+          .split(" ")
+          .filter((_, at) => !stale.includes(keysOf(doc)[at]));
+        expect(own.sort(), dump(first, second, doc)).toEqual(asWritten(second).split(" ").sort());
+      }
       expect(await textAfter(healed, "heal", "--reopen")).toBe("");
     }, 4);
   });
