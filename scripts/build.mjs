@@ -16,6 +16,8 @@ buildSync({
   minify: true,
   platform: "node",
   target: "node20",
+  // A real import() would start Node's module loader, which costs more than what it loads here.
+  supported: { "dynamic-import": false },
   // yaml's Node build reads process.env for every token, which is slow, and prints them all when LOG_TOKENS is set.
   alias: { yaml: join(folderOf("yaml"), "browser/index.js") },
   banner: { js: "#!/usr/bin/env node" },

@@ -2,11 +2,13 @@ import { existsSync } from "node:fs";
 import { version } from "../../package.json";
 import { InputError, messageOf } from "../errors.ts";
 import { oneLine } from "../report/describe.ts";
-import { parseArguments } from "./arguments.ts";
+import type { Invocation } from "./arguments.ts";
 import { HELP } from "./help.ts";
 import { readInput } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";
 import { transform } from "./transform.ts";
+
+const AS_FUNCTION: Invocation = { command: undefined, paths: [], options: {}, kustomizeFlags: [] };
 
 export async function run(args: string[]): Promise<Reply> {
   try {
@@ -18,14 +20,14 @@ export async function run(args: string[]): Promise<Reply> {
 }
 
 async function dispatch(args: string[]): Promise<Reply> {
-  const invocation = parseArguments(args);
+  // What is imported here is loaded on demand, so that the function does not pay for it at each start.
+  const invocation = args.length === 0 ? AS_FUNCTION : (await import("./arguments.ts")).parseArguments(args);
   const { command, options } = invocation;
   if (options.help || (args.length === 0 && isTerminal(0))) return { stdout: HELP, stderr: "", code: 0 };
   if (options.version) return { stdout: `${version}\n`, stderr: "", code: 0 };
   const [word = ""] = command ? [] : invocation.paths;
   if (/^\w+$/.test(word) && !existsSync(word))
     throw new InputError(`${word} is neither a command nor a file; see portmend --help`);
-  // Loaded on demand, so that the function does not pay for them at each start.
   if (command === "check") return (await import("./check.ts")).checkCommand(invocation);
   if (command === "build") return (await import("./build.ts")).buildCommand(invocation);
   if (command === "heal") return (await import("./heal.ts")).healCommand(invocation);

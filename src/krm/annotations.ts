@@ -7,8 +7,8 @@ import { Source } from "../manifests/source.ts";
 import { annotation, title } from "../metadata.ts";
 import type { Entry } from "../ports/entry.ts";
 import { isService } from "../ports/locate.ts";
-import { containerPorts, servicePorts } from "./schema.ts";
-import { only, validate } from "./validate.ts";
+import { portSchemas } from "./schema.ts";
+import { onDemand, only, validate } from "./validate.ts";
 
 export const PREFIX = "portmend.dev/";
 export const PORTS = `${PREFIX}ports`;
@@ -36,15 +36,17 @@ export interface Annotations {
 const NONE: Annotations = { written: new Map(), layers: [], marks: new Set() };
 
 const RECORD_VERSION = 1;
-const recordFormat = only({
-  version: z.literal(RECORD_VERSION),
-  layers: z.array(
-    only({
-      inKustomize: z.boolean(),
-      lists: z.array(only({ container: z.optional(z.string()), ports: z.array(z.record(z.string(), z.json())) })),
-    }),
-  ),
-});
+const recordFormat = onDemand(() =>
+  only({
+    version: z.literal(RECORD_VERSION),
+    layers: z.array(
+      only({
+        inKustomize: z.boolean(),
+        lists: z.array(only({ container: z.optional(z.string()), ports: z.array(z.record(z.string(), z.json())) })),
+      }),
+    ),
+  }),
+);
 
 function malformed(resource: Resource, name: string, problem: string): InputError {
   return new InputError(
@@ -72,7 +74,7 @@ export function readAnnotations(resource: Resource): Annotations {
 }
 
 /** The data in an annotation that holds YAML or JSON. */
-export function embedded(resource: Resource, name: string): Json | undefined {
+function embedded(resource: Resource, name: string): Json | undefined {
   const text = annotation(resource.data, name) ?? "";
   if (typeof text !== "string") throw malformed(resource, name, "it must be text; put | after its colon");
   try {
@@ -87,11 +89,11 @@ function readWritten(resource: Resource): Lists {
   if (value === undefined) return new Map();
   const fail = (problem: string): Error => malformed(resource, PORTS, problem);
   if (isService(resource.data)) {
-    validate(servicePorts, value, fail);
+    validate(portSchemas().service, value, fail);
     return new Map([[undefined, listAt(value).filter(isMap)]]);
   }
   if (!isMap(value)) throw fail("it must map each container's name to its list of ports");
-  validate(z.record(z.string(), containerPorts), value, fail);
+  validate(z.record(z.string(), portSchemas().container), value, fail);
   return new Map(Object.entries(value).map(([container, entries]) => [container, listAt(entries).filter(isMap)]));
 }
 
@@ -103,7 +105,7 @@ function readLayers(resource: Resource): Layer[] {
     throw malformed(resource, RECORDED, `its format ${version} is from a newer portmend; upgrade this one`);
   }
   const fail = (problem: string): Error => malformed(resource, RECORDED, `${problem}; remove it and record again`);
-  return validate(recordFormat, value, fail).layers.map(({ inKustomize, lists }) => ({
+  return validate(recordFormat(), value, fail).layers.map(({ inKustomize, lists }) => ({
     inKustomize,
     lists: new Map(lists.map(({ container, ports }) => [container, ports])),
   }));
@@ -125,11 +127,14 @@ function readMarks(resource: Resource): Set<string> {
 }
 
 export function formatRecord(layers: Layer[]): string {
-  const spell = ({ inKustomize, lists }: Layer): z.input<typeof recordFormat>["layers"][number] => ({
-    inKustomize,
-    lists: Array.from(lists, ([container, ports]) => ({ container, ports })),
-  });
-  return JSON.stringify({ version: RECORD_VERSION, layers: layers.map(spell) });
+  const record: z.input<ReturnType<typeof recordFormat>> = {
+    version: RECORD_VERSION,
+    layers: layers.map(({ inKustomize, lists }) => ({
+      inKustomize,
+      lists: Array.from(lists, ([container, ports]) => ({ container, ports })),
+    })),
+  };
+  return JSON.stringify(record);
 }
 
 export function setRecord(resource: Resource, text: string): Change {

@@ -3,8 +3,8 @@ import { get, isMap, type Json, listAt, mapAt, type Path } from "../data.ts";
 import { InputError, type Place } from "../errors.ts";
 import { placeOf, type Resource } from "../manifests/resources.ts";
 import type { Declared, Settings } from "../mend/settings.ts";
-import { API_VERSION, containerPorts, portMend, scalarSettings, servicePorts } from "./schema.ts";
-import { only, validate } from "./validate.ts";
+import { API_VERSION, configSchemas, portSchemas } from "./schema.ts";
+import { validate } from "./validate.ts";
 
 /** Reads the config at `root` in `holder`. */
 export function readConfig(holder: Resource, root: Path): Partial<Settings> {
@@ -15,9 +15,10 @@ export function readConfig(holder: Resource, root: Path): Partial<Settings> {
       new InputError(`bad config: ${problem}`, placeOf(holder, [...root, ...below, ...path]));
 
   if (isMap(config) && Object.keys(config).length === 0) return {};
+  const { configMapData, portMend } = configSchemas();
   if (get(config, "kind") === "ConfigMap") {
     const data = Object.entries(mapAt(config, "data")).map(([key, value]) => [key, asBoolean(value)]);
-    return validate(only(scalarSettings), Object.fromEntries(data), failBelow("data"));
+    return validate(configMapData, Object.fromEntries(data), failBelow("data"));
   }
   if (get(config, "kind") !== "PortMend")
     throw failBelow()(`it must be a PortMend (${API_VERSION}) or a ConfigMap`, ["kind"]);
@@ -29,7 +30,7 @@ export function readConfig(holder: Resource, root: Path): Partial<Settings> {
       failBelow(...path)(`in the originals of ${kind} ${name}, ${problem}`, ["ports", ...below]);
     if (container === undefined && kind !== "Service") throw fail("container is required", []);
     const entries = listAt(config, ...path, "ports");
-    validate(container === undefined ? servicePorts : containerPorts, entries, fail);
+    validate(portSchemas()[container === undefined ? "service" : "container"], entries, fail);
     const place = (): Place => placeOf(holder, [...root, ...path]);
     return { kind, name, namespace, container, entries: entries.filter(isMap), place };
   });

@@ -1,6 +1,6 @@
-/** The PortMend config. fn-config/portmend.schema.json is generated from it. */
+/** The shapes of what users write. fn-config/portmend.schema.json is generated from `portMend`. */
 import * as z from "zod/mini";
-import { only } from "./validate.ts";
+import { onDemand, only } from "./validate.ts";
 
 export const API_VERSION = "portmend.dev/v1alpha1";
 
@@ -9,53 +9,55 @@ function described<Schema extends z.ZodMiniType>(schema: Schema, description: st
   return schema;
 }
 
-const text = z.optional(z.nullable(z.string()));
-/** Text is for quoted numbers, placeholders and a named targetPort. */
-const number = z.union([z.number(), z.string()]);
-const optionalNumber = z.optional(z.nullable(number));
-
-const common = { name: text, protocol: text };
-const serviceFields = { ...common, targetPort: optionalNumber, nodePort: optionalNumber, appProtocol: text };
-const containerFields = { ...common, hostPort: optionalNumber, hostIP: text };
-
-export const servicePorts = z.array(only({ port: number, ...serviceFields }));
-export const containerPorts = z.array(only({ containerPort: number, ...containerFields }));
-
-const original = only({
-  kind: z.string(),
-  name: described(z.string(), "Today's name, or one that kustomize has since changed."),
-  namespace: z.optional(z.string()),
-  container: described(z.optional(z.string()), "Required, except for a core Service."),
-  ports: z.array(
-    only({ port: z.optional(number), containerPort: z.optional(number), ...serviceFields, ...containerFields }),
-  ),
+export const portSchemas = onDemand(() => {
+  const text = z.optional(z.nullable(z.string()));
+  // Text is for quoted numbers, placeholders and a named targetPort.
+  const number = z.union([z.number(), z.string()]);
+  const optionalNumber = z.optional(z.nullable(number));
+  const common = { name: text, protocol: text };
+  const service = { ...common, targetPort: optionalNumber, nodePort: optionalNumber, appProtocol: text };
+  const container = { ...common, hostPort: optionalNumber, hostIP: text };
+  return {
+    service: z.array(only({ port: number, ...service })),
+    container: z.array(only({ containerPort: number, ...container })),
+    either: z.array(only({ port: z.optional(number), containerPort: z.optional(number), ...service, ...container })),
+  };
 });
 
-const podSpec = only({
-  group: z.string(),
-  kind: z.string().check(z.regex(/^\w+$/)),
-  path: described(
-    z.string().check(z.regex(/^[\w-]+(\.[\w-]+)*$/)),
-    "Dotted path of the pod spec, such as spec.template.spec.",
-  ),
-});
-
-export const scalarSettings = {
-  mode: described(z.optional(z.enum(["restore", "record", "check"])), "Default: restore."),
-  aliases: described(z.optional(z.enum(["keep", "merge"])), "merge keeps one entry for each key. Default: keep."),
-  explicitProtocols: described(z.optional(z.boolean()), "Set to false in a base that later overlays patch."),
-  quiet: described(z.optional(z.boolean()), "Keeps all but errors off stderr."),
-};
-
-const spec = only({
-  ...scalarSettings,
-  originals: described(z.nullish(z.array(original)), "Port lists as they were before the patches."),
-  podSpecs: described(z.nullish(z.array(podSpec)), "More custom kinds that hold a pod spec."),
-});
-
-export const portMend = only({
-  apiVersion: z.literal(API_VERSION),
-  kind: z.literal("PortMend"),
-  metadata: z.optional(z.unknown()),
-  spec: z.nullish(spec),
+export const configSchemas = onDemand(() => {
+  const original = only({
+    kind: z.string(),
+    name: described(z.string(), "Today's name, or one that kustomize has since changed."),
+    namespace: z.optional(z.string()),
+    container: described(z.optional(z.string()), "Required, except for a core Service."),
+    ports: portSchemas().either,
+  });
+  const podSpec = only({
+    group: z.string(),
+    kind: z.string().check(z.regex(/^\w+$/)),
+    path: described(
+      z.string().check(z.regex(/^[\w-]+(\.[\w-]+)*$/)),
+      "Dotted path of the pod spec, such as spec.template.spec.",
+    ),
+  });
+  const scalars = {
+    mode: described(z.optional(z.enum(["restore", "record", "check"])), "Default: restore."),
+    aliases: described(z.optional(z.enum(["keep", "merge"])), "merge keeps one entry for each key. Default: keep."),
+    explicitProtocols: described(z.optional(z.boolean()), "Set to false in a base that later overlays patch."),
+    quiet: described(z.optional(z.boolean()), "Keeps all but errors off stderr."),
+  };
+  const spec = only({
+    ...scalars,
+    originals: described(z.nullish(z.array(original)), "Port lists as they were before the patches."),
+    podSpecs: described(z.nullish(z.array(podSpec)), "More custom kinds that hold a pod spec."),
+  });
+  return {
+    configMapData: only(scalars),
+    portMend: only({
+      apiVersion: z.literal(API_VERSION),
+      kind: z.literal("PortMend"),
+      metadata: z.optional(z.unknown()),
+      spec: z.nullish(spec),
+    }),
+  };
 });

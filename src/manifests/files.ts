@@ -19,7 +19,11 @@ export function decode(bytes: Buffer, file: string, dialect?: Dialect): Source {
 function readAll(descriptor: number, file: string): Buffer {
   let buffer = Buffer.allocUnsafe(2 ** 16);
   for (let size = 0; ; ) {
-    if (size === buffer.length) buffer = Buffer.concat([buffer], Math.min(size * 4, LIMITS.inputBytes + 1));
+    if (size === buffer.length) {
+      const full = buffer;
+      buffer = Buffer.allocUnsafe(Math.min(size * 16, LIMITS.inputBytes + 1));
+      full.copy(buffer);
+    }
     const count = whenReady(() => readSync(descriptor, buffer, size, buffer.length - size, null));
     if (count === 0) return buffer.subarray(0, size);
     size += count;

@@ -124,5 +124,6 @@ export function applySplices(text: string, splices: Splice[]): string {
     parts.push(text.slice(at, splice.start), splice.text);
     at = splice.end;
   }
-  return parts.join("") + text.slice(at);
+  parts.push(text.slice(at));
+  return parts.join("");
 }
