@@ -147,7 +147,7 @@ describe("bad input gets exit 2, no output, and the cause", () => {
     [`${SERVICE}  x: &x [*x]\n`, /:7: .*alias/],
     [`${SERVICE}  ports:\n  - port: 81\n`, /:5: the key spec.ports is repeated/],
     [`kind: List\nitems:\n- kind: X\n- kind: Service\n  a: b: c\n`, /:5: invalid YAML/],
-    [SERVICE.replaceAll("\n", "\r"), /carriage return/],
+    ...["", "# note\n", "---\n"].map((lead) => [(lead + SERVICE).replaceAll("\n", "\r"), /carriage return/]),
     [Buffer.from(`\uFEFF${SERVICE}`, "utf16le"), /not UTF-8/],
     [Buffer.from(SERVICE, "utf16le"), /not UTF-8/],
     [SERVICE + bomb, /aliases expand/],

@@ -3,13 +3,13 @@ import { InputError } from "../errors.ts";
 import type { Finding } from "../findings.ts";
 import { build } from "../kustomize/build.ts";
 import { readSource, STDIN } from "../manifests/files.ts";
-import { fullMessageOf, locate } from "../report/describe.ts";
+import { distinct } from "../report/distinct.ts";
 import { formatGithub } from "../report/github.ts";
 import { formatJson } from "../report/json.ts";
 import { formatText } from "../report/text.ts";
 import { checkAll } from "../rules/check.ts";
 import type { Invocation } from "./arguments.ts";
-import { readInput, readSettings, resourcesOf } from "./input.ts";
+import { type Input, readInput, readSettings, resourcesOf } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";
 import { sortPaths } from "./walk.ts";
 
@@ -44,32 +44,8 @@ export async function checkCommand(invocation: Invocation): Promise<Reply> {
 }
 
 /** Unlike stdin, files may hold no manifest at all: a hook or a glob passes whatever YAML there is. */
-function readFiles(
-  invocation: Invocation,
-  files: string[],
-): Pick<Awaited<ReturnType<typeof readInput>>, "resources" | "settings"> {
+function readFiles(invocation: Invocation, files: string[]): Pick<Input, "resources" | "settings"> {
   const settings = readSettings(invocation);
-  return {
-    settings,
-    resources: resourcesOf(
-      files.map((file) => readSource(file, "kubectl")),
-      settings,
-    ),
-  };
-}
-
-/** Every overlay of a base finds that base's faults again. Originals are unmatched only if no input has a use for them. */
-function distinct(batches: Finding[][]): Finding[] {
-  const identity = (found: Finding): string => JSON.stringify([locate(found), fullMessageOf(found)]);
-  if (batches.length === 1) return batches.flat();
-  const known = batches.map((batch) => new Set(batch.map(identity)));
-  return batches.flatMap((batch, i) =>
-    batch.filter((found) => {
-      const key = identity(found);
-      const isStray = found.rule === "unmatched-originals" && !found.resource;
-      return (
-        !known.slice(0, i).some((earlier) => earlier.has(key)) && (!isStray || known.every((other) => other.has(key)))
-      );
-    }),
-  );
+  const sources = files.map((file) => readSource(file, "kubectl"));
+  return { settings, resources: resourcesOf(sources, settings) };
 }

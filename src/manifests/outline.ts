@@ -30,7 +30,7 @@ export interface Outline {
 
 export class UnknownAlias extends YamlProblem {}
 
-export const MERGE_KEY = "<<";
+const MERGE_KEY = "<<";
 const NO_ITEMS: readonly Item[] = [];
 const LAYOUT = new Set(["space", "newline", "comment", "comma"]);
 

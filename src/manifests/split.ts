@@ -7,9 +7,12 @@ export interface Span {
   end: number;
 }
 
-/** The start of the first line that is neither blank nor a comment, from its indentation on. */
+/**
+ * The start of the first line that is neither blank nor a comment, from its indentation on. A lone carriage return ends
+ * a line here, so that a file of such lines is refused and not taken for one long comment.
+ */
 export function opening(text: string): string {
-  return /(?:^|\n)\uFEFF?([ \t]*[^\s#][^\n]{0,3})/.exec(text)?.[1] ?? "";
+  return /(?:^|[\r\n])\uFEFF?([ \t]*[^\s#][^\n]{0,3})/.exec(text)?.[1] ?? "";
 }
 
 export function splitDocuments(text: string): Span[] {

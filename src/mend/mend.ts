@@ -6,12 +6,12 @@ import type { Resource } from "../manifests/resources.ts";
 import { RULES } from "../notes.ts";
 import { mergeAliases } from "../ports/aliases.ts";
 import { conflicts } from "../ports/conflicts.ts";
-import { statesProtocol } from "../ports/entry.ts";
+import { entriesOf, statesProtocol } from "../ports/entry.ts";
 import type { PortList } from "../ports/locate.ts";
 import { namesOf } from "../ports/match.ts";
 import { respell, type Spelling, spellTcp } from "../ports/normalize.ts";
 import type { Mended } from "../ports/settle.ts";
-import { indexDeclared, originalsOf, restoreList, unmatchedOriginals } from "./originals.ts";
+import { type Declarations, indexDeclared, originalsOf, restoreList, unmatchedOriginals } from "./originals.ts";
 import { followRenames, type MendedList } from "./renames.ts";
 import type { Settings } from "./settings.ts";
 import { listChange, type Outcome, type Subject, subjectsOf } from "./subjects.ts";
@@ -32,27 +32,15 @@ export function mendAll(resources: Resource[], settings: Settings, restorer?: Re
   const changes = mended.flatMap(({ resource, list, ports }) => listChange(resource, list, ports));
   const renames = followRenames(resources, mended, changes, settings);
 
+  const isLeftUnspelt = ({ resource, ports }: MendedList): boolean =>
+    spellingOf(resource) === "twins" && !entriesOf(ports).every(statesProtocol);
   const findings = [
     ...mended.flatMap(({ resource, list, notes }) => notes.map((note) => finding(note, resource, list.path))),
     ...renames.findings,
     ...unmatchedOriginals(resources, subjects, originals, podKinds),
+    ...(mended.some(isLeftUnspelt) ? [UPSTREAM] : []),
+    ...(lacksOriginals(subjects, declared) ? [NO_ORIGINALS] : []),
   ];
-  if (
-    mended.some(
-      ({ resource, ports }) => spellingOf(resource) === "twins" && !ports.every(({ entry }) => statesProtocol(entry)),
-    )
-  ) {
-    findings.push(UPSTREAM);
-  }
-  const inKustomize = subjects.some(
-    ({ resource, lists }) => isUnderKustomize(resource.data) && lists.some(({ ports }) => ports.length),
-  );
-  if (
-    inKustomize &&
-    !subjects.some((subject) => subject.lists.some((list) => originalsOf(subject, list, declared).length))
-  ) {
-    findings.push(NO_ORIGINALS);
-  }
   return { changes: [...changes, ...renames.changes, ...resources.flatMap(removeRecord)], findings };
 }
 
@@ -71,6 +59,15 @@ function mendSubject(subject: Subject, restore: Restorer, spelling: Spelling, { 
     if (!notes.some((note) => RULES[note.rule] === "error")) notes.push(...conflicts(ports, service));
     return { resource: subject.resource, list, before: restored.ports, ports, notes };
   });
+}
+
+/** Only under kustomize: in a pipe, to normalize alone is a usual wish. */
+function lacksOriginals(subjects: Subject[], declared: Declarations): boolean {
+  const hasPorts = ({ lists }: Subject): boolean => lists.some(({ ports }) => ports.length > 0);
+  return (
+    subjects.some((subject) => isUnderKustomize(subject.resource.data) && hasPorts(subject)) &&
+    subjects.every((subject) => subject.lists.every((list) => originalsOf(subject, list, declared).length === 0))
+  );
 }
 
 const UPSTREAM: Finding = finding({

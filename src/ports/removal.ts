@@ -14,7 +14,7 @@ import {
 import { keysOf } from "./match.ts";
 
 /** Whether `portmend.dev/removed` lists the entry: by key, by name, or by its number alone. */
-export function isMarked(entry: Entry, marks: Set<string>): boolean {
+function isMarked(entry: Entry, marks: Set<string>): boolean {
   return [keyOf(entry), numberOf(entry), nameOf(entry) ?? ""].some((mark) => marks.has(mark));
 }
 

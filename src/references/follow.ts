@@ -4,7 +4,7 @@ import { type Entry, nameOf, numberOf, protocolsOf } from "../ports/entry.ts";
 import type { Reference } from "./find.ts";
 import { entriesIn, type Target } from "./targets.ts";
 
-export type Outcome = { name: string } | { conflict: string } | undefined;
+type Followed = { name: string } | { conflict: string } | undefined;
 
 function resolve(entries: Entry[], name: string, protocol: string | undefined): Entry | undefined {
   return entries.find((entry) => nameOf(entry) === name && (!protocol || protocolsOf(entry).includes(protocol)));
@@ -14,7 +14,7 @@ function resolve(entries: Entry[], name: string, protocol: string | undefined): 
 export function follow(
   { name, protocol, targets, openEnded }: Reference,
   formerly: (target: Target) => Entry[],
-): Outcome {
+): Followed {
   const reaches = (candidate: string, target: Target): boolean => {
     const [before, after] = [
       resolve(formerly(target), name, protocol),
