@@ -98,6 +98,22 @@ describe("check", () => {
     ]);
   });
 
+  test("selects namespaces by the labels that the input gives them", async () => {
+    const namespace = (name, team) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name, labels: { team } } });
+    const docs = [
+      ...[namespace("a", "red"), workload("site=80", { namespace: "a" })],
+      ...[namespace("b", "blue"), workload("stats=80", { namespace: "b" })],
+    ];
+    const to = (operator) =>
+      egress(
+        [{ podSelector: WEB, namespaceSelector: { matchExpressions: [{ key: "team", operator, values: ["red"] }] } }],
+        "stats",
+      );
+    expect(await unresolved(...docs, to("In"))).toHaveLength(1);
+    expect(await unresolved(...docs, to("NotIn"))).toEqual([]);
+    expect(await unresolved(...docs, workload("site=80", { namespace: "unseen" }), to("In"))).toEqual([]);
+  });
+
   test("follows names of Service ports", async () => {
     const backend = (name, port) => ({ service: { name, port: { name: port } } });
     const paths = [backend("web", "site"), backend("web", "x"), backend("absent", "x")].map((one) => ({

@@ -8,7 +8,7 @@ import { type Entry, entriesOf, type Port, protocolsOf } from "../ports/entry.ts
 import type { PortList } from "../ports/locate.ts";
 import type { Mended } from "../ports/settle.ts";
 import { referencesOf } from "../references/find.ts";
-import { follow } from "../references/follow.ts";
+import { follower } from "../references/follow.ts";
 import { indexTargets, type Target } from "../references/targets.ts";
 import type { Settings } from "./settings.ts";
 import type { Outcome } from "./subjects.ts";
@@ -40,18 +40,18 @@ export function followRenames(
     resources.filter(({ data }) => !isLocalConfig(data)).map((resource) => [edited(resource), resource]),
   );
   const index = indexTargets([...current.keys()], podKinds);
-  const formerly = ({ data, lists }: Target): Entry[] => {
+  const follow = follower(({ data, lists }: Target): Entry[] => {
     const resource = current.get(data);
     const own = (resource && renamed.get(resource)) ?? [];
     return lists.flatMap(({ container, ports }) =>
       entriesOf(own.find(({ list }) => list.container === container)?.before ?? ports),
     );
-  };
+  });
 
   for (const [data, resource] of current) {
     for (const reference of referencesOf(data, index, podKinds)) {
       const { path, name } = reference;
-      const followed = follow(reference, formerly);
+      const followed = follow(reference);
       const result =
         followed && isIgnored(resource) ? { conflict: "this resource is marked portmend.dev/ignore" } : followed;
       if (result && "name" in result) {

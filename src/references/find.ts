@@ -3,7 +3,6 @@ import { get, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt }
 import { namespaceOf } from "../metadata.ts";
 import { isPlaceholder, protocolOf } from "../ports/entry.ts";
 import { isKind, isService, type PodKind, podKindOf, portLists } from "../ports/locate.ts";
-import type { Lookup } from "./selectors.ts";
 import { type Target, type Targets, target } from "./targets.ts";
 
 export interface Reference {
@@ -73,28 +72,33 @@ function serviceReferences(data: JsonMap, index: Targets): Reference[] {
 /** An ingress rule names a port of the policy's own pods, and an egress rule one of its peers. */
 function policyReferences(data: JsonMap, index: Targets): Reference[] {
   const namespace = namespaceOf(data);
-  const ports = (rule: Path, targets: () => Target[]): Reference[] =>
+  const ports = (rule: Path): Reference[] =>
     each(data, ...rule, "ports").flatMap((port) =>
-      named(data, [...port, "port"], targets, protocolOf(mapAt(data, ...port))),
+      named(data, [...port, "port"], () => [], protocolOf(mapAt(data, ...port))),
     );
-  const ownPods = (): Target[] => index.pods(get(data, "spec", "podSelector"), namespace);
+  const ingress = each(data, "spec", "ingress")
+    .flatMap(ports)
+    .map((reference) => ({ ...reference, targets: index.pods(get(data, "spec", "podSelector"), namespace) }));
+  const egress = each(data, "spec", "egress").flatMap((rule) =>
+    ports(rule).map((reference) => ({ ...reference, ...peersOf(listAt(data, ...rule, "to"), namespace, index) })),
+  );
+  return [...ingress, ...egress];
+}
 
-  const egress = each(data, "spec", "egress").flatMap((rule) => {
-    const listed = listAt(data, ...rule, "to");
-    const peers = listed.length > 0 ? listed.filter((peer) => !get(peer, "ipBlock")) : [{ namespaceSelector: {} }];
-    let openEnded = peers.some((peer) => get(peer, "namespaceSelector") && !get(peer, "podSelector"));
-    const podsOf = (peer: Json): Target[] => {
-      const namespaces = get(peer, "namespaceSelector");
-      if (!namespaces) return index.pods(get(peer, "podSelector"), namespace);
-      return index.pods(get(peer, "podSelector"), undefined).filter((pods) => {
-        const selected = index.selectsNamespace(namespaces, pods.namespace);
-        openEnded ||= selected === undefined;
-        return selected !== false;
-      });
-    };
-    return ports(rule, () => peers.flatMap(podsOf)).map((reference) => ({ ...reference, openEnded }));
+function peersOf(listed: Json[], namespace: string, index: Targets): Pick<Reference, "targets" | "openEnded"> {
+  const peers = listed.length > 0 ? listed.filter((peer) => !get(peer, "ipBlock")) : [{ namespaceSelector: {} }];
+  const found = peers.map((peer) => {
+    const [namespaces, selector] = [get(peer, "namespaceSelector"), get(peer, "podSelector")];
+    if (!namespaces) return { parts: [index.pods(selector, namespace)], scope: namespace, open: false };
+    const { sure, unsure } = index.podsAcross(namespaces, selector);
+    return { parts: [sure, unsure], scope: null, open: !selector || unsure.length > 0 };
   });
-  return [...each(data, "spec", "ingress").flatMap((rule) => ports(rule, ownPods)), ...egress];
+  return {
+    targets: index.remembered([peers, found.map(({ scope }) => scope)], () =>
+      found.flatMap(({ parts }) => parts).flat(),
+    ),
+    openEnded: found.some(({ open }) => open),
+  };
 }
 
 function ingressReferences(data: JsonMap, index: Targets): Reference[] {
@@ -105,25 +109,27 @@ function ingressReferences(data: JsonMap, index: Targets): Reference[] {
   });
 }
 
-function monitored(data: JsonMap, lookup: Lookup<Target>): Target[] {
+function monitored(data: JsonMap, index: Targets, what: "pods" | "services" | "pods behind services"): Target[] {
   const selector = get(data, "spec", "selector");
-  if (get(data, "spec", "namespaceSelector", "any") === true) return lookup(selector, undefined);
   const listed = listAt(data, "spec", "namespaceSelector", "matchNames").map(String);
-  return listed.length > 0
-    ? listed.flatMap((namespace) => lookup(selector, namespace))
-    : lookup(selector, namespaceOf(data));
+  const own = listed.length > 0 ? listed : [namespaceOf(data)];
+  const namespaces = get(data, "spec", "namespaceSelector", "any") === true ? null : own;
+  return index.remembered([what, selector ?? null, namespaces], () => {
+    const lookup = what === "pods" ? index.pods : index.services;
+    const found = namespaces?.flatMap((namespace) => lookup(selector, namespace)) ?? lookup(selector, undefined);
+    return what === "pods behind services" ? found.flatMap((service) => podsBehind(service.data, index)) : found;
+  });
 }
 
 function podMonitorReferences(data: JsonMap, index: Targets): Reference[] {
   return each(data, "spec", "podMetricsEndpoints").flatMap((endpoint) =>
-    ["port", "targetPort"].flatMap((field) => named(data, [...endpoint, field], () => monitored(data, index.pods))),
+    ["port", "targetPort"].flatMap((field) => named(data, [...endpoint, field], () => monitored(data, index, "pods"))),
   );
 }
 
 function serviceMonitorReferences(data: JsonMap, index: Targets): Reference[] {
-  const services = (): Target[] => monitored(data, index.services);
   return each(data, "spec", "endpoints").flatMap((endpoint) => [
-    ...named(data, [...endpoint, "port"], services),
-    ...named(data, [...endpoint, "targetPort"], () => services().flatMap((service) => podsBehind(service.data, index))),
+    ...named(data, [...endpoint, "port"], () => monitored(data, index, "services")),
+    ...named(data, [...endpoint, "targetPort"], () => monitored(data, index, "pods behind services")),
   ]);
 }

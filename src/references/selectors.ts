@@ -6,11 +6,7 @@ export interface Labelled {
   labels: JsonMap;
 }
 
-interface Requirement {
-  key: string;
-  operator: string | undefined;
-  values: string[];
-}
+export type Requirement = { key: string; operator: string; values: string[] };
 
 export function requirementsOf(selector: Json | undefined): Requirement[] {
   const labels = Object.entries(mapAt(selector, "matchLabels"));
@@ -18,19 +14,32 @@ export function requirementsOf(selector: Json | undefined): Requirement[] {
     ...labels.map(([key, value]) => ({ key, operator: "In", values: [String(value)] })),
     ...listAt(selector, "matchExpressions").map((expression) => ({
       key: textAt(expression, "key") ?? "",
-      operator: textAt(expression, "operator"),
+      operator: textAt(expression, "operator") ?? "",
       values: listAt(expression, "values").map(String),
     })),
   ];
 }
 
-export function meets(labels: JsonMap, { key, operator, values }: Requirement): boolean {
+function meets(labels: JsonMap, { key, operator, values }: Requirement): boolean {
   const value = get(labels, key);
-  const holds = value !== undefined && (operator?.endsWith("In") ? values.includes(String(value)) : true);
+  const holds = value !== undefined && (operator.endsWith("In") ? values.includes(String(value)) : true);
   return operator === "In" || operator === "Exists" ? holds : !holds;
 }
 
-/** Finds items by selector in one namespace, or in all. Equal questions get the very same array. */
+/** Gives equal questions the very same array, so that what is worked out from it need be worked out only once. */
+export type Memory<Item> = (question: Json, answer: () => Item[]) => Item[];
+
+export function memory<Item>(): Memory<Item> {
+  const answers = new Map<string, Item[]>();
+  return (question, answer) => {
+    const key = JSON.stringify(question);
+    const known = answers.get(key) ?? answer();
+    answers.set(key, known);
+    return known;
+  };
+}
+
+/** Finds items by selector in one namespace, or in all. */
 export type Lookup<Item> = (selector: Json | undefined, namespace: string | undefined) => Item[];
 
 export function indexByLabel<Item extends Labelled>(items: Item[]): Lookup<Item> {
@@ -41,13 +50,8 @@ export function indexByLabel<Item extends Labelled>(items: Item[]): Lookup<Item>
     );
   });
   const index = groupBy(postings, (posting) => posting.term);
-  const answers = new Map<string, Item[]>();
 
-  return (selector, namespace = "*") => {
-    const requirements = requirementsOf(selector);
-    const question = JSON.stringify([namespace, requirements]);
-    const known = answers.get(question);
-    if (known) return known;
+  function find(requirements: Requirement[], namespace: string): Item[] {
     const having = (label: string): { item: Item }[] => index.get(`${namespace} ${label}`) ?? [];
     const narrowed = requirements.map(({ key, operator, values }) => {
       if (operator !== "In") return having(operator === "Exists" ? key : "");
@@ -56,8 +60,12 @@ export function indexByLabel<Item extends Labelled>(items: Item[]): Lookup<Item>
         : [...new Set(values)].flatMap((value) => having(`${key}=${value}`));
     });
     const fewest = narrowed.reduce((a, b) => (b.length < a.length ? b : a), having(""));
-    const found = fewest.map(({ item }) => item).filter((item) => requirements.every((one) => meets(item.labels, one)));
-    answers.set(question, found);
-    return found;
+    return fewest.map(({ item }) => item).filter((item) => requirements.every((one) => meets(item.labels, one)));
+  }
+
+  const remembered = memory<Item>();
+  return (selector, namespace = "*") => {
+    const requirements = requirementsOf(selector);
+    return remembered([namespace, requirements], () => find(requirements, namespace));
   };
 }

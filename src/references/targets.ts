@@ -3,7 +3,15 @@ import { get, groupBy, type Json, type JsonMap, mapAt, type Path } from "../data
 import { namespaceOf, resourceName } from "../metadata.ts";
 import { type Entry, entriesOf } from "../ports/entry.ts";
 import { isKind, isService, type PodKind, type PortList, podKindOf, portLists } from "../ports/locate.ts";
-import { indexByLabel, type Labelled, type Lookup, meets, requirementsOf } from "./selectors.ts";
+import {
+  indexByLabel,
+  type Labelled,
+  type Lookup,
+  type Memory,
+  memory,
+  type Requirement,
+  requirementsOf,
+} from "./selectors.ts";
 
 /** Some of a resource's port lists: those in which a name is looked up. */
 export interface Target extends Labelled {
@@ -17,11 +25,15 @@ export interface Targets {
   pods: Lookup<Target>;
   services: Lookup<Target>;
   serviceNamed(name: string, namespace: string): Target[];
-  /** Undefined when the selector asks for labels of a namespace that is not in the input. */
-  selectsNamespace(selector: Json, namespace: string): boolean | undefined;
+  /** `unsure` are in namespaces that the input does not hold, and whose labels the selector asks for. */
+  podsAcross(namespaceSelector: Json, podSelector: Json | undefined): { sure: Target[]; unsure: Target[] };
+  remembered: Memory<Target>;
 }
 
-const NAME_LABEL = "kubernetes.io/metadata.name";
+/** A pod is indexed by its namespace's labels too, under keys that no real label can have. */
+const ofNamespace = (key: string): string => `namespace ${key}`;
+const NAME_LABEL = ofNamespace("kubernetes.io/metadata.name");
+const IN_INPUT = "namespace in input?";
 
 export function indexTargets(resources: JsonMap[], podKinds: PodKind[]): Targets {
   const services = resources.filter(isService).map((data) => target(data, portLists(data, podKinds), [], false));
@@ -30,17 +42,26 @@ export function indexTargets(resources: JsonMap[], podKinds: PodKind[]): Targets
     resources.filter((data) => isKind(data, "", "Namespace")),
     resourceName,
   );
+  const withNamespace = (own: Target): Target => {
+    const declared = namespaces.get(own.namespace)?.[0];
+    const labels: JsonMap = { ...own.labels, [IN_INPUT]: declared !== undefined };
+    for (const [key, value] of Object.entries(mapAt(declared, "metadata", "labels"))) labels[ofNamespace(key)] = value;
+    return { ...own, labels: { ...labels, [NAME_LABEL]: own.namespace } };
+  };
+  const pods = indexByLabel(resources.flatMap((data) => podsOf(data, podKinds)).map(withNamespace));
   return {
-    pods: indexByLabel(resources.flatMap((data) => podsOf(data, podKinds))),
+    pods,
     services: indexByLabel(services),
     serviceNamed: (name, namespace) => named.get(`${namespace}/${name}`) ?? [],
-    selectsNamespace(selector, namespace) {
-      const declared = namespaces.get(namespace)?.[0];
-      const labels = { ...mapAt(declared, "metadata", "labels"), [NAME_LABEL]: namespace };
-      const all = requirementsOf(selector);
-      const decidable = all.filter(({ key }) => declared || key === NAME_LABEL);
-      return decidable.every((one) => meets(labels, one)) && (decidable.length === all.length || undefined);
+    podsAcross(namespaceSelector, podSelector) {
+      const all = requirementsOf(namespaceSelector).map((one) => ({ ...one, key: ofNamespace(one.key) }));
+      const byName = all.filter(({ key }) => key === NAME_LABEL);
+      const find = (more: Requirement[], matchLabels: JsonMap): Target[] =>
+        pods({ matchLabels, matchExpressions: [...requirementsOf(podSelector), ...more] }, undefined);
+      if (byName.length === all.length) return { sure: find(all, {}), unsure: [] };
+      return { sure: find(all, { [IN_INPUT]: true }), unsure: find(byName, { [IN_INPUT]: false }) };
     },
+    remembered: memory(),
   };
 }
 
