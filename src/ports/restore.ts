@@ -79,6 +79,10 @@ function undoOverwrites(work: Work): void {
   const { ports, originals, matches, notes } = work;
   const byKey = groupBy(matches, ([port]) => keyOf(port.entry));
   const victims = groupBy(missing(work), numberOf);
+  // Every name that the list has had, which spares a long list most of the searches.
+  const names = namesOf(ports);
+  const isElsewhere = (name: string | undefined, copy: Port): boolean =>
+    name !== undefined && names.has(name) && ports.some((port) => port !== copy && nameOf(port.entry) === name);
   for (const copy of ports.filter((port) => !matches.has(port))) {
     const name = nameOf(copy.entry);
     const sharers = byKey.get(keyOf(copy.entry)) ?? [];
@@ -87,8 +91,7 @@ function undoOverwrites(work: Work): void {
     const isCopy = name === nameOf(meant.entry);
     const candidates: Entry[] = victims.get(numberOf(copy.entry)) ?? [];
     const victim = candidates.find((original) => {
-      if (ports.some((port) => port !== copy && nameOf(original) && nameOf(port.entry) === nameOf(original)))
-        return false;
+      if (isElsewhere(nameOf(original), copy)) return false;
       const cameFirst =
         ports.indexOf(copy) < ports.indexOf(meant) && originals.indexOf(original) < originals.indexOf(itsOriginal);
       return isCopy || (keyOf(original) !== keyOf(copy.entry) && (name === nameOf(original) || cameFirst));
@@ -98,6 +101,7 @@ function undoOverwrites(work: Work): void {
     const edited = differingFields(copy.entry, victim).filter((field) => news.includes(field) && field in copy.entry);
     meant.entry = edited.reduce((entry, field) => withField(entry, field, copy.entry[field]), meant.entry);
     copy.entry = victim;
+    names.add(nameOf(victim) ?? "");
     matches.set(copy, victim);
     candidates.splice(candidates.indexOf(victim), 1);
     const message = `${describe(victim)} was overwritten by ${describe(meant.entry)}`;
