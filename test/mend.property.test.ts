@@ -68,7 +68,7 @@ function damage(doc, d) {
       [{ ...bare, protocol }],
       [{ ...entry, name: twin.name }],
       [entry, { ...entry }],
-      [{ ...entry, name: "new" }],
+      [{ ...entry, name: `new${numberOf(entry)}` }],
     ];
     return d.chance(0.35) ? JSON.parse(JSON.stringify(d.pick(harms))) : [entry];
   });

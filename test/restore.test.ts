@@ -56,6 +56,7 @@ const CASES = [
   ["a stale clone does not undo an edit", "Service", "t=53/TCP,targetPort:1 u=53/UDP", "t=53/TCP,targetPort:2 t=53/TCP,targetPort:1", "t=53/TCP,targetPort:2 u=53/UDP"],
   ["an added twin overwrote the original", "Service", "tls=443/TCP", "quic=443/UDP", "tls=443/TCP quic=443/UDP"],
   ["a re-added entry stands once, and the later wins", "Service", "u=53/UDP t=53", "u=53/UDP t=53 u=53/UDP,targetPort:5", "u=53/UDP,targetPort:5 t=53/TCP"],
+  ["a re-added entry keeps its name", "Service", "w=80 t=53", "w=80 t=53 53,targetPort:5", "w=80/TCP t=53/TCP,targetPort:5"],
   ["a lost name", "CronJob", "stats=91/TCP", "91/TCP", "stats=91/TCP"],
   ["a lost protocol", "Rollout", "log=514/UDP", "log=514", "log=514/UDP"],
   ["a lost name and protocol", "Rollout", "log=514/UDP", "514", "log=514/UDP"],

@@ -31,14 +31,17 @@ export function withEntries(ports: Port[], replaced: Map<Port, Entry | undefined
 
 const age = (port: Port): number => port.age ?? 0;
 
-/** An entry that a patch added again stands once, and the later wins. */
+/** An entry that a patch added again stands once. The later wins, but does not take a name away. */
 export function dropRepeats(ports: Port[], service: boolean): Mended {
   const identity = ({ entry }: Port): string | undefined => (service ? keyOf(entry) : nameOf(entry) && describe(entry));
   const replaced = new Map<Port, Entry | undefined>();
   const notes: Note[] = [];
   for (const [first, ...rest] of repeats(ports, identity)) {
     if ([first, ...rest].every((port) => age(port) === 0)) continue;
-    for (const port of rest) replaced.set(first, port.entry).set(port, undefined);
+    const entries = entriesOf([first, ...rest]);
+    const name = entries.findLast(nameOf)?.name;
+    replaced.set(first, { ...entries.at(-1), ...(name && { name }) });
+    for (const port of rest) replaced.set(port, undefined);
     const message = `${describe(first.entry)} is listed again by a patch`;
     notes.push({ rule: "repeated-entry", message, repair: "kept the later entry", path: pathOf(first) });
   }
