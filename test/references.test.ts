@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { config, dump, load, portsOf, resource, resourceList, workload } from "./support/manifests.ts";
-import { docsAfter, portmend, resultsOf, succeeded } from "./support/run.ts";
+import { docsAfter, file, portmend, resultsOf, succeeded } from "./support/run.ts";
 import { withSecond } from "./support/verdicts.ts";
 
 const WEB = { matchLabels: { app: "web" } };
@@ -166,6 +166,11 @@ describe("aliases: merge", () => {
     expect(items.map(portsOf)).toEqual(["site=80/TCP dns=80/UDP", "1/TCP,targetPort:stats"]);
     expect(items[0].spec.template.spec.containers[0].readinessProbe.httpGet.port).toBe("site");
     expect(results.map(({ tags }) => tags.rule)).toEqual(["merged-alias", "renamed-reference"]);
+  });
+
+  test("keeps the name that came first in the originals, so that a second run agrees", async () => {
+    const flags = ["--aliases", "merge", "--originals", file(workload("a=80 b=80"))];
+    expect(portsOf((await docsAfter(workload("b=80 a=80"), ...flags))[0])).toBe("a=80/TCP");
   });
 
   test("keeps a name or a host port that only a later alias has", async () => {

@@ -31,7 +31,7 @@ export function spellTcp(ports: Port[], spelling: Spelling): Port[] {
   const wanted = spelling === "all" ? undefined : twinsIn(ports, spelling === "later twins");
   return ports.map((port) => {
     if (statesProtocol(port.entry) || isDirective(port.entry) || wanted?.has(port) === false) return port;
-    return { at: port.at, entry: { ...port.entry, protocol: "TCP" } };
+    return { ...port, entry: { ...port.entry, protocol: "TCP" } };
   });
 }
 
