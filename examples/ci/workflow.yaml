@@ -14,8 +14,6 @@ jobs:
     - name: Install portmend
       env:
         SOURCE: ${{ vars.PORTMEND_SOURCE }}
-      run: |
-        npm install --prefix "$RUNNER_TEMP/portmend" "git+$SOURCE"
-        echo "$RUNNER_TEMP/portmend/node_modules/.bin" >> "$GITHUB_PATH"
+      run: npm install --global "git+$SOURCE"
     - name: Check ports
       run: portmend check --strict --format github manifests

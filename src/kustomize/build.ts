@@ -11,7 +11,7 @@ import type { Restorer } from "../mend/mend.ts";
 import type { Settings } from "../mend/settings.ts";
 import { interestOf } from "../mend/subjects.ts";
 import type { Note } from "../notes.ts";
-import { copyTree } from "./copy.ts";
+import { copyTree, type Order } from "./copy.ts";
 import { kustomizationName } from "./kustomization.ts";
 import { placeFindings, type ResourceFile } from "./origin.ts";
 import { Steps } from "./steps.ts";
@@ -43,15 +43,20 @@ export function build({ target, flags, asFiles }: Request, settings: Settings): 
     // The copy may load files from anywhere, so a plugin runs there only once the real build has allowed it. And two
     // Helm runs would pull a chart into one folder.
     const mustWait = flags.some((flag) => /^--enable-(?:alpha-plugins|exec|helm)/.test(flag));
-    const start = (): Promise<Traced> => traceTree(target, flags, settings, workspace).catch(untraced);
-    const early = mustWait ? undefined : start();
+    const attempt = (slim: boolean): Promise<Traced> => traceTree({ target, flags, slim }, settings, workspace);
+    // A slim copy fails where a patch or a replacement needs what it lacks. What a plugin needs cannot be known.
+    const early = mustWait
+      ? undefined
+      : attempt(true)
+          .catch(() => attempt(false))
+          .catch(untraced);
     const run = await plain;
     if (run.code !== 0) return { run, sources: [], settings, restorer: undefined, explain: (findings) => findings };
 
     const sources = folder
       ? readdirSync(folder).map((name) => readSource(join(folder, name)))
       : [decode(run.stdout, "kustomize's output")];
-    const { trace, files, doubts, mergesAliases } = await (early ?? start());
+    const { trace, files, doubts, mergesAliases } = await (early ?? attempt(false).catch(untraced));
     const tree = { home: join(target, kustomizationName(target) ?? ""), files, privateRoot: workspace.root };
     return {
       run,
@@ -71,9 +76,9 @@ interface Traced {
   mergesAliases: boolean;
 }
 
-async function traceTree(target: string, flags: string[], settings: Settings, workspace: Workspace): Promise<Traced> {
+async function traceTree(order: Order, settings: Settings, workspace: Workspace): Promise<Traced> {
   const steps = new Steps(settings.podKinds);
-  const { folder, files, plugins, unseen, hasOwnSchema } = await copyTree(target, flags, steps, workspace);
+  const { folder, files, plugins, unseen, hasOwnSchema } = await copyTree(order, steps, workspace);
   const known = {
     files,
     doubts: unseen.map((place): Note => ({ ...UNSEEN, place })),
@@ -83,7 +88,7 @@ async function traceTree(target: string, flags: string[], settings: Settings, wo
 
   const { code, stdout } = await workspace.kustomize("build", [
     folder,
-    ...flags,
+    ...order.flags,
     "--load-restrictor",
     "LoadRestrictionsNone",
   ]);

@@ -38,7 +38,14 @@ interface Above extends Renaming {
 
 const TRANSFORMERS = ".portmend-transformers.yaml";
 
-export async function copyTree(target: string, flags: string[], steps: Steps, workspace: Workspace): Promise<Copy> {
+export interface Order {
+  target: string;
+  flags: string[];
+  /** Whether to leave out the bodies of CustomResourceDefinitions. */
+  slim: boolean;
+}
+
+export async function copyTree({ target, flags, slim }: Order, steps: Steps, workspace: Workspace): Promise<Copy> {
   const copy: Copy = { folder: "", files: [], plugins: [], hasOwnSchema: false, unseen: [] };
 
   /** The folder in the copy for a base, or undefined if it is a file or cannot be had. */
@@ -69,7 +76,7 @@ export async function copyTree(target: string, flags: string[], steps: Steps, wo
       for (const { value, place } of entries(...fields)) {
         const base = await copyBase(String(value), folder, place, here);
         if (!base) files.push(String(value));
-        paths.push(base ? relative(mirror.path, base) : value);
+        paths.push(base ? relative(mirror.path, base) : (slim && mirror.slim(String(value))) || value);
       }
       return paths;
     };

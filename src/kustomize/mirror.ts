@@ -2,6 +2,7 @@
 import { existsSync, lstatSync, mkdirSync, readdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { isMap, type Json } from "../data.ts";
+import { slimmed } from "./slim.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** The fields that name files, in a kustomization and in the built-in generators and transformers. */
@@ -14,6 +15,7 @@ export class Mirror {
   /** Its stand-in. It lies as deep as the real one, so that relative paths lead to the same places. */
   readonly path: string;
   readonly #root: string;
+  #slimmed = 0;
 
   constructor(workspace: Workspace, real: string) {
     this.real = real;
@@ -23,8 +25,19 @@ export class Mirror {
   }
 
   write(name: string, documents: Json[]): void {
-    const text = documents.map((document) => `---\n${JSON.stringify(document)}\n`).join("");
+    this.#save(name, documents.map((document) => `---\n${JSON.stringify(document)}\n`).join(""));
+  }
+
+  /** The path of a lighter version of a resource file, if it has one. The file's own path may be a generator's too. */
+  slim(path: string): string | undefined {
+    const file = resolve(this.real, path);
+    const text = existsSync(file) ? slimmed(file) : undefined;
+    return text && this.#save(`.portmend-${this.#slimmed++}.yaml`, text);
+  }
+
+  #save(name: string, text: string): string {
     writeFileSync(join(this.path, name), text, { flag: "wx", mode: 0o600 });
+    return name;
   }
 
   /** Makes a relative path lead to the user's file or folder, if there is one. */

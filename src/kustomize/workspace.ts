@@ -59,6 +59,7 @@ export async function inWorkspace<Result>(work: (workspace: Workspace) => Promis
   }
 
   function folder(): string {
+    if (closed) throw new InputError("interrupted");
     const path = join(root, String(folders++));
     mkdirSync(path, { mode: 0o700 });
     return path;

@@ -108,11 +108,12 @@ export class Piece {
   }
 
   splices(edits: Edit[]): Splice[] {
-    return this.#located(() => splicesFor(this.text, this.#parsed(), edits)).map(({ start, end, text }) => ({
-      start: this.#toSource(start),
-      end: this.#toSource(end),
-      text,
-    }));
+    return this.inSource(this.#located(() => splicesFor(this.text, this.#parsed(), edits)));
+  }
+
+  /** Splices of this piece's text, as splices of the source's. */
+  inSource(splices: Splice[]): Splice[] {
+    return splices.map(({ start, end, text }) => ({ start: this.#toSource(start), end: this.#toSource(end), text }));
   }
 
   #parsed(): Outline {

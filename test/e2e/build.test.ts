@@ -43,6 +43,14 @@ const GENERATED = {
   secretGenerator: [{ name: "s", env: "in/e.env" }],
 };
 
+const DEFINITION = {
+  apiVersion: "apiextensions.k8s.io/v1",
+  kind: "CustomResourceDefinition",
+  metadata: { name: "d" },
+  spec: { group: "site", names: { kind: "D" } },
+};
+const withDefinition = (fields) => top({ ...EDITED, ...fields }, { "dns.yaml": [DEFINITION, DNS] });
+
 // biome-ignore format: one case a line
 const TREES = [
   ["patches by path", top(EDITED)],
@@ -59,6 +67,9 @@ const TREES = [
   ["a patch by a name from a middle layer", { "kustomization.yaml": { resources: ["c"], patches: [{ patch: dump({ ...EDIT, metadata: { name: "b-a" } }) }] }, "c/kustomization.yaml": { resources: ["../b"], namePrefix: "c-" }, "b/kustomization.yaml": { resources: ["dns.yaml"], namePrefix: "b-" }, "b/dns.yaml": DNS }, { name: "c-b-a" }],
   ["a base used twice", { "kustomization.yaml": { resources: ["x", "y"], namespace: "n" }, "x/kustomization.yaml": { resources: ["../b"], nameSuffix: "-x", patches: [{ patch: dump(EDIT) }] }, "y/kustomization.yaml": { resources: ["../b"], patches: [patchOf("Service", "a", "53/UDP,$patch:delete")] }, "b/kustomization.yaml": { resources: ["dns.yaml"] }, "b/dns.yaml": DNS }, { name: "a-x" }],
   ["generator inputs that look like manifests", top({ ...EDITED, ...GENERATED, generators: ["g.yaml"] }, { "in/f.txt": "f", "in/e.env": "A=b", "in/g.txt": "g", "g.yaml": builtin("ConfigMapGenerator", { files: ["in/g.txt"] }) })],
+  ["a file with a definition, which is a generator's input too", withDefinition({ configMapGenerator: [{ name: "c", files: ["dns.yaml"] }], commonAnnotations: { a: "b" } })],
+  ["a JSON patch into a definition", withDefinition({ patchesJson6902: [{ target: { version: "v1", kind: DEFINITION.kind, name: "d" }, patch: "- {op: replace, path: /spec/names/kind, value: E}" }] })],
+  ["a replacement from a definition", withDefinition({ replacements: [{ source: { kind: DEFINITION.kind, fieldPath: "spec.group" }, targets: [{ select: { name: "a" }, fieldPaths: ["spec.ports.[name=web].targetPort"] }] }] }), { want: MENDED.replace(":8", ":site") }],
   ["files outside the root", { "site/kustomization.yaml": { resources: ["../dns.yaml"], patches: [{ path: "$ROOT/edit.yaml" }] }, "dns.yaml": DNS, "edit.yaml": EDIT }, { folder: "site", flags: ["--load-restrictor", "LoadRestrictionsNone"] }],
   ["a Helm chart", top({ resources: [], helmCharts: [{ name: "dns", releaseName: "a", valuesFile: "v.yaml" }], ...EDITED }, { ...CHART, "v.yaml": "port: 53" }), { flags: ["--enable-helm"] }],
   ["a plugin that reads a file beside it", top({ ...EDITED, transformers: ["t.yaml"] }, { "t.yaml": { ...functionConfig({}, "./t.sh"), kind: "Other" }, "t.sh": "#!/bin/sh\nsed -f rule", rule: "s/name: web/name: site/" }), { flags: PLUGINS, want: MENDED.replace("web", "site") }],

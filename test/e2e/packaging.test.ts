@@ -76,7 +76,16 @@ test("on a fresh clone, npm start shows a port restored, and npm pack gives a pa
   expectRestores(`${prefix}/bin/portmend`);
 });
 
-test("it installs from a git URL", () => {
+test.each([
+  ["a fresh clone", ""],
+  ["a git URL", "git+file://"],
+])("it installs globally from %s", (_, scheme) => {
+  const prefix = tree();
+  npm(prefix, "install", "--global", "--prefix", prefix, scheme + clone());
+  expectRestores(`${prefix}/bin/portmend`);
+});
+
+test("it installs into a project from a git URL", () => {
   const prefix = tree({ "package.json": "{}" });
   npm(prefix, "install", `git+file://${clone()}`);
   expectRestores(`${prefix}/node_modules/.bin/portmend`);
