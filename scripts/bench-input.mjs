@@ -1,15 +1,20 @@
 // The benchmark's input, shaped like real manifests.
 
-const times = (count, make) => Array.from({ length: count }, (_, i) => make(i)).join("");
+const range = (count) => Array.from({ length: count }, (_, i) => i);
+const times = (count, make) => range(count).map(make).join("");
 const indented = (text, spaces) => text.replace(/^(?=.)/gm, " ".repeat(spaces));
+
+const metadata = (i) => `metadata:
+  name: app-${i}
+  namespace: team-${i % 100}`;
+
+const labelled = (i) => `${metadata(i)}
+  labels:
+    app: app-${i}`;
 
 export const service = (i) => `apiVersion: v1
 kind: Service
-metadata:
-  name: app-${i}
-  namespace: team-${i % 100}
-  labels:
-    app: app-${i}
+${labelled(i)}
 spec:
   type: ClusterIP
   selector:
@@ -22,18 +27,12 @@ spec:
 
 const account = (i) => `apiVersion: v1
 kind: ServiceAccount
-metadata:
-  name: app-${i}
-  namespace: team-${i % 100}
+${metadata(i)}
 `;
 
 const deployment = (i) => `apiVersion: apps/v1
 kind: Deployment
-metadata:
-  name: app-${i}
-  namespace: team-${i % 100}
-  labels:
-    app: app-${i}
+${labelled(i)}
 spec:
   selector:
     matchLabels:
@@ -102,8 +101,6 @@ spec:
       openAPIV3Schema:
         properties:
 ${indented(times(200, property), 10)}`;
-
-const range = (count) => Array.from({ length: count }, (_, i) => i);
 
 /** A Deployment, a Service and a ServiceAccount in turn. */
 export const workloads = (count) => range(count).map((i) => [deployment, service, account][i % 3](Math.floor(i / 3)));

@@ -1,5 +1,5 @@
-import { adopt, carryOver, counterparts, sameList, withFieldsOf } from "../ports/carry.ts";
-import { describe, entriesOf, type Port } from "../ports/entry.ts";
+import { adopt, carryOver, counterparts, sameList } from "../ports/carry.ts";
+import { describe, entriesOf, type Port, withFieldsOf } from "../ports/entry.ts";
 import { isPosition, selects } from "./address.ts";
 import { carried, letStand, type Passage, type Replay } from "./passage.ts";
 import type { Address } from "./steps.ts";

@@ -9,7 +9,7 @@ import { readResources } from "../manifests/resources.ts";
 import type { Source } from "../manifests/source.ts";
 import type { Restorer } from "../mend/mend.ts";
 import type { Settings } from "../mend/settings.ts";
-import { interestOf } from "../mend/subjects.ts";
+import { wholeResources } from "../mend/subjects.ts";
 import type { Note } from "../notes.ts";
 import { copyTree, type Order } from "./copy.ts";
 import { kustomizationName } from "./kustomization.ts";
@@ -94,7 +94,7 @@ async function traceTree(order: Order, settings: Settings, workspace: Workspace)
   ]);
   // Its message could quote a patch of a Secret.
   if (code !== 0) throw new InputError("kustomize failed on the private copy");
-  const copies = readResources(decode(stdout, "the private copy's output"), { wants: interestOf(settings, []).wants });
+  const copies = readResources(decode(stdout, "the private copy's output"), wholeResources(settings.podKinds));
   return { ...known, trace: { steps: steps.all, hasOwnSchema, copyOf: indexCopies(copies.map(({ data }) => data)) } };
 }
 

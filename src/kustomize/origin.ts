@@ -7,7 +7,7 @@ import type { Finding } from "../findings.ts";
 import { readSource } from "../manifests/files.ts";
 import { placeOf, type Resource, readResources } from "../manifests/resources.ts";
 import type { Settings } from "../mend/settings.ts";
-import { interestOf } from "../mend/subjects.ts";
+import { wholeResources } from "../mend/subjects.ts";
 import { resourceName, statedNamespace } from "../metadata.ts";
 import { counterparts } from "../ports/carry.ts";
 import { type PodKind, portLists } from "../ports/locate.ts";
@@ -74,7 +74,7 @@ function indexSources(files: ResourceFile[], settings: Settings): (built: JsonMa
 
 function resourcesIn(file: string, settings: Settings): Resource[] {
   try {
-    return readResources(readSource(file), { wants: interestOf(settings, []).wants });
+    return readResources(readSource(file), wholeResources(settings.podKinds));
   } catch (error) {
     // kustomize reads some YAML that the parser here does not, and a remote base's files are gone by now.
     if (error instanceof InputError) return [];

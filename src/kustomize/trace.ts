@@ -6,7 +6,7 @@ import type { Settings } from "../mend/settings.ts";
 import { resourceName, statedNamespace } from "../metadata.ts";
 import type { Note } from "../notes.ts";
 import { sameList } from "../ports/carry.ts";
-import { type PodKind, type PortList, podKindOf, portLists } from "../ports/locate.ts";
+import { isInit, type PodKind, type PortList, podKindOf, portLists } from "../ports/locate.ts";
 import type { Passage } from "./passage.ts";
 import { replay } from "./replay.ts";
 import { hitField, type Step, snapshotField } from "./steps.ts";
@@ -58,8 +58,8 @@ const UNTRACED: Note = {
 function passagesOf(copy: JsonMap, list: PortList, steps: Step[], podKinds: PodKind[]): Passage[] | undefined {
   const listsIn = (data: JsonMap): PortList[] =>
     portLists({ ...data, apiVersion: copy.apiVersion ?? null, kind: copy.kind ?? null }, podKinds);
-  const sameContainer = (lists: PortList[], { container, path }: PortList): PortList | undefined =>
-    lists.find((one) => one.container === container && one.path.at(-3) === path.at(-3));
+  const sameContainer = (lists: PortList[], other: PortList): PortList | undefined =>
+    lists.find((one) => one.container === other.container && isInit(one) === isInit(other));
   let afterwards = listsIn(copy);
   let after = sameContainer(afterwards, list);
   if (!after || !sameList(after.ports, list.ports)) return undefined;

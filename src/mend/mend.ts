@@ -19,7 +19,11 @@ import { listChange, type Outcome, type Subject, subjectsOf } from "./subjects.t
 export type Restorer = (subject: Subject, list: PortList) => Mended;
 
 /** `restorer` is how `build`, which has seen the patches, takes the place of a plain restore. */
-export function mendAll(resources: Resource[], settings: Settings, restorer?: Restorer): Outcome {
+export function mendAll(
+  resources: Resource[],
+  settings: Settings,
+  restorer?: Restorer,
+): Outcome & { subjects: Subject[] } {
   const { podKinds, originals, explicitProtocols } = settings;
   const subjects = subjectsOf(resources, podKinds);
   const declared = indexDeclared(originals);
@@ -41,7 +45,7 @@ export function mendAll(resources: Resource[], settings: Settings, restorer?: Re
     ...(mended.some(isLeftUnspelt) ? [UPSTREAM] : []),
     ...(lacksOriginals(subjects, declared) ? [NO_ORIGINALS] : []),
   ];
-  return { changes: [...changes, ...renames.changes, ...resources.flatMap(removeRecord)], findings };
+  return { changes: [...changes, ...renames.changes, ...resources.flatMap(removeRecord)], findings, subjects };
 }
 
 function mendSubject(subject: Subject, restore: Restorer, spelling: Spelling, { aliases }: Settings): MendedList[] {

@@ -23,13 +23,18 @@ export interface Outcome {
   findings: Finding[];
 }
 
+/** Every resource that bears on ports, parsed whole. */
+export function wholeResources(podKinds: PodKind[]): Interest {
+  const kinds = new Set([...portKindNames(podKinds), ...REFERRING_KINDS, "Kptfile"]);
+  return { wants: (kind, text) => kinds.has(kind) || text.includes(PREFIX) };
+}
+
 /** What must be parsed of these sources. Following references takes whole workloads; the rest needs a few lines. */
 export function interestOf({ podKinds, mode, aliases }: Settings, sources: Source[]): Interest {
-  const portKinds = portKindNames(podKinds);
-  const wants = (kind: string, text: string): boolean =>
-    portKinds.has(kind) || REFERRING_KINDS.includes(kind) || kind === "Kptfile" || text.includes(PREFIX);
+  const whole = wholeResources(podKinds);
   const maySplit = ({ text }: Source): boolean => /protocol["']? *: *["']?\w{3,4} *[,/] *[tus][cd]t?p\b/i.test(text);
-  if (mode !== "restore" || aliases === "merge" || sources.some(maySplit)) return { wants };
+  if (mode !== "restore" || aliases === "merge" || sources.some(maySplit)) return whole;
+  const portKinds = portKindNames(podKinds);
   const identity = [
     "apiVersion",
     "kind",
@@ -42,7 +47,7 @@ export function interestOf({ podKinds, mode, aliases }: Settings, sources: Sourc
     ...podKinds.map(({ path }) => `${path}.hostNetwork`),
     ...containers.flatMap((path) => [`${path}.name`, `${path}.ports`]),
   ]);
-  return { wants, skim: (kind, text) => (portKinds.has(kind) && !text.includes(PREFIX) ? skim : undefined) };
+  return { ...whole, skim: (kind, text) => (portKinds.has(kind) && !text.includes(PREFIX) ? skim : undefined) };
 }
 
 export function subjectsOf(resources: Resource[], podKinds: PodKind[]): Subject[] {

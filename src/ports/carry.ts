@@ -1,6 +1,15 @@
 /** Compares the list that was meant with the one that a tool made, and carries the tool's later changes over. */
-import { groupBy, withField } from "../data.ts";
-import { describe, differingFields, type Entry, entriesOf, keyOf, type Port, sameEntry } from "./entry.ts";
+import { groupBy } from "../data.ts";
+import {
+  describe,
+  differingFields,
+  type Entry,
+  entriesOf,
+  keyOf,
+  type Port,
+  sameEntry,
+  withFieldsOf,
+} from "./entry.ts";
 import { matchOriginals, putBack } from "./match.ts";
 
 /** For each of `ports`, the one among `others` that it is. */
@@ -27,10 +36,6 @@ export function sameList(a: Port[], b: Port[]): boolean {
 export function adopt(actual: Port[], meant: Port[], age: number): Port[] {
   const known = counterparts(actual, meant);
   return actual.map((port) => ({ ...port, age: known.has(port) ? known.get(port)?.age : age }));
-}
-
-export function withFieldsOf(entry: Entry, source: Entry, fields: string[]): Entry {
-  return fields.reduce((result, field) => withField(result, field, source[field]), entry);
 }
 
 /** `meant` with the changes that led from `before` to `after`. An entry that they add replaces one meant alike. */

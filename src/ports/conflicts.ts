@@ -5,6 +5,7 @@ import {
   describeAll,
   type Entry,
   entriesOf,
+  isDirective,
   isPlaceholder,
   isUnset,
   keyOf,
@@ -24,7 +25,7 @@ export function settled(value: string | undefined): string | undefined {
 }
 
 export function settledKey(entry: Entry): string | undefined {
-  return isUnset(entry.containerPort ?? entry.port) || "$patch" in entry ? undefined : settled(keyOf(entry));
+  return isUnset(entry.containerPort ?? entry.port) || isDirective(entry) ? undefined : settled(keyOf(entry));
 }
 
 function repeatedNames(ports: Port[]): Note[] {

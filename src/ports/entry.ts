@@ -1,6 +1,6 @@
 /** A port entry and its identity. Every comparison of entries goes through here. */
 import type { V1ContainerPort, V1ServicePort } from "@kubernetes/client-node";
-import { equal, type Json, type JsonMap, type Path } from "../data.ts";
+import { equal, type Json, type JsonMap, type Path, withField } from "../data.ts";
 
 export type Entry = JsonMap;
 
@@ -44,6 +44,11 @@ const NUMBER_FIELDS = new Set(
 /** `${PORT}`, `$(PORT)`, `$PORT` or `{{ port }}`: text that a later tool fills in. */
 export function isPlaceholder(value: Json | undefined): boolean {
   return typeof value === "string" && /\$[{(\w]|\{\{/.test(value);
+}
+
+/** An instruction to a merge, and no port. */
+export function isDirective(entry: Entry): boolean {
+  return "$patch" in entry;
 }
 
 export function isUnset(value: Json | undefined): boolean {
@@ -123,6 +128,10 @@ export function sameEntry(a: Entry, b: Entry): boolean {
 export function differingFields(a: Entry, b: Entry): string[] {
   const [left, right] = [meaningOf(a), meaningOf(b)];
   return Object.keys({ ...left, ...right }).filter((field) => !equal(left[field], right[field]));
+}
+
+export function withFieldsOf(entry: Entry, source: Entry, fields: string[]): Entry {
+  return fields.reduce((result, field) => withField(result, field, source[field]), entry);
 }
 
 export function entriesOf(ports: Port[]): Entry[] {

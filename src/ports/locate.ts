@@ -72,6 +72,10 @@ export interface PortList {
   ports: Port[];
 }
 
+export function isInit({ path }: PortList): boolean {
+  return path.at(-3) === "initContainers";
+}
+
 export function portLists(data: JsonMap, podKinds: PodKind[]): PortList[] {
   if (isService(data)) return [listIn(data.spec, ["spec"], undefined, false)];
   const lists: PortList[] = [];

@@ -6,6 +6,7 @@ import {
   describeAll,
   type Entry,
   entriesOf,
+  isDirective,
   isPlaceholder,
   nameOf,
   numberOf,
@@ -23,9 +24,7 @@ export type Spelling = "all" | "twins" | "later twins" | "none";
 
 export const NAME_LENGTH = { service: 63, container: 15 };
 
-/** A `$patch` directive is an instruction to a merge, and spelling its protocol could switch it off. */
-const isDirective = (entry: Entry): boolean => "$patch" in entry;
-
+/** A directive is left as it is, since spelling its protocol could switch it off. */
 export function spellTcp(ports: Port[], spelling: Spelling): Port[] {
   if (spelling === "none") return ports;
   const wanted = spelling === "all" ? undefined : twinsIn(ports, spelling === "later twins");

@@ -16,6 +16,7 @@ import {
   protocolsOf,
   sameEntry,
   statesProtocol,
+  withFieldsOf,
 } from "./entry.ts";
 import type { PortList } from "./locate.ts";
 import { matchOriginals, namesOf, putBack } from "./match.ts";
@@ -99,7 +100,7 @@ function undoOverwrites(work: Work): void {
     if (!victim) continue;
     const news = differingFields(copy.entry, itsOriginal);
     const edited = differingFields(copy.entry, victim).filter((field) => news.includes(field) && field in copy.entry);
-    meant.entry = edited.reduce((entry, field) => withField(entry, field, copy.entry[field]), meant.entry);
+    meant.entry = withFieldsOf(meant.entry, copy.entry, edited);
     copy.entry = victim;
     names.add(nameOf(victim) ?? "");
     matches.set(copy, victim);

@@ -36,10 +36,16 @@ export function referencesOf(data: JsonMap, index: Targets, podKinds: PodKind[])
   return probePaths(data, podKinds).flatMap(({ path, container }) => named(data, path, () => [container]));
 }
 
-function named(data: JsonMap, path: Path, targets: () => Target[], protocol?: string): Reference[] {
+type Mention = Pick<Reference, "path" | "name" | "protocol">;
+
+function mentionAt(data: JsonMap, path: Path, protocol?: string): Mention[] {
   const name = textAt(data, ...path);
   if (!name || isPlaceholder(name) || isPlaceholder(protocol) || /^\d+$/.test(name)) return [];
-  return [{ path, name, protocol, targets: targets(), openEnded: false }];
+  return [{ path, name, protocol }];
+}
+
+function named(data: JsonMap, path: Path, targets: () => Target[], protocol?: string): Reference[] {
+  return mentionAt(data, path, protocol).map((mention) => ({ ...mention, targets: targets(), openEnded: false }));
 }
 
 /** The paths of a list's items. */
@@ -72,15 +78,19 @@ function serviceReferences(data: JsonMap, index: Targets): Reference[] {
 /** An ingress rule names a port of the policy's own pods, and an egress rule one of its peers. */
 function policyReferences(data: JsonMap, index: Targets): Reference[] {
   const namespace = namespaceOf(data);
-  const ports = (rule: Path): Reference[] =>
+  const ports = (rule: Path): Mention[] =>
     each(data, ...rule, "ports").flatMap((port) =>
-      named(data, [...port, "port"], () => [], protocolOf(mapAt(data, ...port))),
+      mentionAt(data, [...port, "port"], protocolOf(mapAt(data, ...port))),
     );
   const ingress = each(data, "spec", "ingress")
     .flatMap(ports)
-    .map((reference) => ({ ...reference, targets: index.pods(get(data, "spec", "podSelector"), namespace) }));
+    .map((mention) => ({
+      ...mention,
+      targets: index.pods(get(data, "spec", "podSelector"), namespace),
+      openEnded: false,
+    }));
   const egress = each(data, "spec", "egress").flatMap((rule) =>
-    ports(rule).map((reference) => ({ ...reference, ...peersOf(listAt(data, ...rule, "to"), namespace, index) })),
+    ports(rule).map((mention) => ({ ...mention, ...peersOf(listAt(data, ...rule, "to"), namespace, index) })),
   );
   return [...ingress, ...egress];
 }

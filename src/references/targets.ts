@@ -2,7 +2,7 @@
 import { get, groupBy, type Json, type JsonMap, mapAt, type Path } from "../data.ts";
 import { namespaceOf, resourceName } from "../metadata.ts";
 import { type Entry, entriesOf } from "../ports/entry.ts";
-import { isKind, isService, type PodKind, type PortList, podKindOf, portLists } from "../ports/locate.ts";
+import { isInit, isKind, isService, type PodKind, type PortList, podKindOf, portLists } from "../ports/locate.ts";
 import {
   indexByLabel,
   type Labelled,
@@ -69,8 +69,8 @@ function podsOf(data: JsonMap, podKinds: PodKind[]): Target[] {
   const kind = podKindOf(data, podKinds);
   if (!kind) return [];
   // An init container serves no traffic, unless it is a sidecar.
-  const serves = ({ path }: PortList): boolean =>
-    path.at(-3) === "containers" || get(data, ...path.slice(0, -1), "restartPolicy") === "Always";
+  const serves = (list: PortList): boolean =>
+    !isInit(list) || get(data, ...list.path.slice(0, -1), "restartPolicy") === "Always";
   const pods = target(
     data,
     portLists(data, podKinds).filter(serves),

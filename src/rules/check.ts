@@ -5,7 +5,7 @@ import { isIgnored } from "../krm/annotations.ts";
 import type { Resource } from "../manifests/resources.ts";
 import { mendAll, type Restorer } from "../mend/mend.ts";
 import type { Settings } from "../mend/settings.ts";
-import { type Subject, subjectsOf } from "../mend/subjects.ts";
+import type { Subject } from "../mend/subjects.ts";
 import { isLocalConfig } from "../metadata.ts";
 import type { RuleId } from "../notes.ts";
 import { conflicts } from "../ports/conflicts.ts";
@@ -21,9 +21,10 @@ import { SERVICE_RULES } from "./service.ts";
 
 export function checkAll(resources: Resource[], settings: Settings, restorer?: Restorer): Finding[] {
   const { podKinds } = settings;
+  const { findings, subjects } = mendAll(resources, settings, restorer);
   const all = [
-    ...damage(resources, settings, restorer),
-    ...subjectsOf(resources, podKinds).flatMap((subject) => validate(subject, podKinds)),
+    ...damage(findings, restorer ? "build" : "restore"),
+    ...subjects.flatMap((subject) => validate(subject, podKinds)),
     ...references(resources, podKinds),
   ];
   const order = new Map<Resource | undefined, number>(resources.map((resource, i) => [resource, i]));
@@ -48,12 +49,10 @@ const REMARKS: RuleId[] = [
 ];
 
 /** What restore would do or say. What normalize would do, the rules below report in the API server's terms. */
-function damage(resources: Resource[], settings: Settings, restorer?: Restorer): Finding[] {
-  return mendAll(resources, settings, restorer).findings.flatMap((found): Finding[] => {
+function damage(findings: Finding[], command: string): Finding[] {
+  return findings.flatMap((found): Finding[] => {
     if (!REPAIRS.includes(found.rule)) return REMARKS.includes(found.rule) ? [found] : [];
-    const remedy = [found.remedy, `\`portmend ${restorer ? "build" : "restore"}\` repairs this`]
-      .filter(Boolean)
-      .join(". ");
+    const remedy = [found.remedy, `\`portmend ${command}\` repairs this`].filter(Boolean).join(". ");
     return [{ ...found, severity: "error", repair: undefined, remedy }];
   });
 }

@@ -3,7 +3,7 @@ import { get, groupBy, type JsonMap, listAt, type Path, repeats } from "../data.
 import type { Note } from "../notes.ts";
 import { hostBinding, settled, settledKey } from "../ports/conflicts.ts";
 import { describe, type Entry, isPlaceholder, isUnset, nameOf, pathOf, show } from "../ports/entry.ts";
-import type { PodKind, PortList } from "../ports/locate.ts";
+import { isInit, type PodKind, type PortList } from "../ports/locate.ts";
 import { probePaths } from "../references/find.ts";
 import { numberOrNameFault } from "./entry.ts";
 
@@ -36,7 +36,7 @@ export function podOf(data: JsonMap, kind: PodKind, lists: PortList[]): Pod {
       entry: defaulted(port.entry),
       list,
       path: [...list.path, ...pathOf(port)],
-      init: list.path.at(-3) !== "containers",
+      init: isInit(list),
     })),
   );
   return { data, kind, spec, hostNetwork, ports };

@@ -13,7 +13,7 @@ import {
   withoutPorts,
 } from "../support/kustomize.ts";
 import { dump, portsOf, resource, workload } from "../support/manifests.ts";
-import { BIN, exec, succeeded, tree } from "../support/run.ts";
+import { BIN, commitAll, exec, succeeded, tree } from "../support/run.ts";
 
 const DNS = resource("Service", "web=80/TCP u=53/UDP t=53");
 const EDIT = resource("Service", "80,targetPort:8");
@@ -94,8 +94,7 @@ test.each(["?ref=main", ""])("a remote base that loses a port to its own patch, 
     "b/kustomization.yaml": { resources: ["dns.yaml"], patches: [patchOf("Service", "a", "label")] },
     "b/dns.yaml": DNS,
   });
-  for (const args of ["init -qb main", "add .", "-c user.name=t -c user.email=t@example.com commit -qm base"])
-    succeeded(exec("git", args.split(" "), { cwd: remote }));
+  commitAll(remote);
   expectMended(tree(top({ resources: [`file://${remote}//b${ref}`], ...EDITED })));
 });
 

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { resource } from "../support/manifests.ts";
-import { BIN, exec, file, ROOT, succeeded, tree } from "../support/run.ts";
+import { BIN, commitAll, exec, file, ROOT, succeeded, tree } from "../support/run.ts";
 
 const example = (name) => readFileSync(`${ROOT}/examples/pipe/${name}`, "utf8");
 
@@ -48,8 +48,7 @@ function clone() {
     .trim()
     .split("\n");
   for (const name of names) cpSync(`${ROOT}/${name}`, `${root}/${name}`);
-  for (const args of ["init -q", "add .", "-c user.name=t -c user.email=t@example.com commit -qm all"])
-    succeeded(exec("git", args.split(" "), { cwd: root }));
+  commitAll(root);
   return root;
 }
 

@@ -56,6 +56,12 @@ export function exec(program, args, options = {}) {
   return { code: status, stdout, stderr };
 }
 
+/** Makes a folder a git repository, with all its files on the branch main. */
+export function commitAll(cwd) {
+  for (const args of ["init -qb main", "add .", "-c user.name=t -c user.email=t@example.com commit -qm all"])
+    succeeded(exec("git", args.split(" "), { cwd }));
+}
+
 /** The environment with the built bin on PATH as `portmend`, as after an install. */
 export function withPortmend(env = process.env) {
   const bin = tree();
