@@ -1,5 +1,5 @@
+import { codeOf, messageOf } from "./base/errors.ts";
 import { run } from "./cli/run.ts";
-import { codeOf, messageOf } from "./errors.ts";
 import { writeAll } from "./manifests/files.ts";
 
 /** What a shell reports for a command whose reader went away. */

@@ -1,6 +1,6 @@
 // The code that splits documents and edits text, against a full parse by `yaml`.
 import { expect, test } from "vitest";
-import { get, isMap, withValue } from "../src/data.ts";
+import { get, isMap, withValue } from "../src/base/data.ts";
 import { EVERYTHING, readResources, writeSources } from "../src/manifests/resources.ts";
 import { skimFor, unreadLines } from "../src/manifests/skim.ts";
 import { Source } from "../src/manifests/source.ts";

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { RULES } from "../src/notes.ts";
+import { RULES } from "../src/findings/catalogue.ts";
 import { resource, workload } from "./support/manifests.ts";
 import { file, ROOT, resultsOf } from "./support/run.ts";
 import { VERDICTS } from "./support/verdicts.ts";

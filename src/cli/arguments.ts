@@ -1,7 +1,7 @@
 import { parseArgs } from "node:util";
 import * as z from "zod/mini";
-import { InputError } from "../errors.ts";
-import { validate } from "../krm/validate.ts";
+import { InputError } from "../base/errors.ts";
+import { validate } from "../base/validate.ts";
 
 const FLAG = { type: "boolean" } as const;
 const VALUE = { type: "string" } as const;

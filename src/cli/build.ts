@@ -1,11 +1,11 @@
 /** `portmend build` */
 import { statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { InputError, messageOf } from "../errors.ts";
-import { hasError } from "../findings.ts";
+import { InputError, messageOf } from "../base/errors.ts";
+import { mendAll } from "../commands/restore/restore.ts";
+import { hasError } from "../findings/finding.ts";
 import { build } from "../kustomize/build.ts";
 import { writeSources } from "../manifests/resources.ts";
-import { mendAll } from "../mend/mend.ts";
 import { formatLog } from "../report/log.ts";
 import type { Invocation } from "./arguments.ts";
 import { readSettings, resourcesOf } from "./input.ts";

@@ -1,13 +1,13 @@
 /** `portmend check` */
-import { InputError } from "../errors.ts";
-import type { Finding } from "../findings.ts";
+import { InputError } from "../base/errors.ts";
+import { checkAll } from "../commands/check/check.ts";
+import type { Finding } from "../findings/finding.ts";
 import { build } from "../kustomize/build.ts";
 import { readSource, STDIN } from "../manifests/files.ts";
 import { distinct } from "../report/distinct.ts";
 import { formatGithub } from "../report/github.ts";
 import { formatJson } from "../report/json.ts";
 import { formatText } from "../report/text.ts";
-import { checkAll } from "../rules/check.ts";
 import type { Invocation } from "./arguments.ts";
 import { type Input, readInput, readSettings, resourcesOf } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";

@@ -1,7 +1,7 @@
 /** `portmend heal` */
-import { diagnose } from "../heal/diagnose.ts";
-import { formatScript } from "../heal/script.ts";
-import { unmatchedOriginals } from "../mend/originals.ts";
+import { diagnose } from "../commands/heal/diagnose.ts";
+import { formatScript } from "../commands/heal/script.ts";
+import { unmatchedOriginals } from "../inventory/originals.ts";
 import { formatLog } from "../report/log.ts";
 import type { Invocation } from "./arguments.ts";
 import { readInput } from "./input.ts";

@@ -1,15 +1,15 @@
 /** Gathers what a command works on: its manifests, and its settings from every source. */
-import { InputError } from "../errors.ts";
+import { InputError } from "../base/errors.ts";
+import { declaredBy } from "../inventory/originals.ts";
+import { interestOf } from "../inventory/selection.ts";
 import { readConfig } from "../krm/config.ts";
 import { findResourceList } from "../krm/resource-list.ts";
+import { combineSettings, type Settings } from "../krm/settings.ts";
 import { readSource, STDIN } from "../manifests/files.ts";
 import type { Dialect } from "../manifests/parse.ts";
 import { EVERYTHING, type Resource, readResources } from "../manifests/resources.ts";
 import type { Source } from "../manifests/source.ts";
 import { plainKind } from "../manifests/split.ts";
-import { declaredBy } from "../mend/originals.ts";
-import { combineSettings, type Settings } from "../mend/settings.ts";
-import { interestOf } from "../mend/subjects.ts";
 import type { Invocation } from "./arguments.ts";
 
 export interface Input {

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { version } from "../../package.json";
-import { InputError, messageOf } from "../errors.ts";
+import { InputError, messageOf } from "../base/errors.ts";
 import { oneLine } from "../report/describe.ts";
 import type { Invocation } from "./arguments.ts";
 import { HELP } from "./help.ts";

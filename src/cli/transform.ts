@@ -1,16 +1,17 @@
 /** `restore` and `record`, and the KRM function in each of its modes. */
-import { hasError } from "../findings.ts";
+
+import { checkAll } from "../commands/check/check.ts";
+import { recordAll } from "../commands/record.ts";
+import { mendAll } from "../commands/restore/restore.ts";
+import { hasError } from "../findings/finding.ts";
+import type { Outcome } from "../inventory/inventory.ts";
 import { isUnderKpt } from "../krm/hosts.ts";
 import { addResults } from "../krm/resource-list.ts";
+import type { Settings } from "../krm/settings.ts";
 import { type Resource, writeSources } from "../manifests/resources.ts";
 import { joinStreams } from "../manifests/stream.ts";
-import { mendAll } from "../mend/mend.ts";
-import { recordAll } from "../mend/record.ts";
-import type { Settings } from "../mend/settings.ts";
-import type { Outcome } from "../mend/subjects.ts";
 import { formatLog } from "../report/log.ts";
 import { toResult } from "../report/results.ts";
-import { checkAll } from "../rules/check.ts";
 import type { Input } from "./input.ts";
 import type { Reply } from "./reply.ts";
 

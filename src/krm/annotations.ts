@@ -1,14 +1,14 @@
 /** The `portmend.dev/*` annotations. Users store them, so their formats only ever grow. */
 import * as z from "zod/mini";
-import { get, isMap, type Json, listAt, mapAt, type Path } from "../data.ts";
-import { InputError, messageOf } from "../errors.ts";
+import { get, isMap, type Json, listAt, mapAt, type Path } from "../base/data.ts";
+import { InputError, messageOf } from "../base/errors.ts";
+import { annotation, title } from "../base/metadata.ts";
+import { onDemand, only, validate } from "../base/validate.ts";
 import { type Change, placeOf, type Resource } from "../manifests/resources.ts";
 import { Source } from "../manifests/source.ts";
-import { annotation, title } from "../metadata.ts";
 import type { Entry } from "../ports/entry.ts";
 import { isService } from "../ports/locate.ts";
 import { portSchemas } from "./schema.ts";
-import { onDemand, only, validate } from "./validate.ts";
 
 export const PREFIX = "portmend.dev/";
 export const PORTS = `${PREFIX}ports`;

@@ -1,10 +1,10 @@
 /** Reads function config, as a PortMend or a ConfigMap, into settings. */
-import { get, isMap, type Json, listAt, mapAt, type Path } from "../data.ts";
-import { InputError, type Place } from "../errors.ts";
+import { get, isMap, type Json, listAt, mapAt, type Path } from "../base/data.ts";
+import { InputError, type Place } from "../base/errors.ts";
+import { validate } from "../base/validate.ts";
 import { placeOf, type Resource } from "../manifests/resources.ts";
-import type { Declared, Settings } from "../mend/settings.ts";
 import { API_VERSION, configSchemas, portSchemas } from "./schema.ts";
-import { validate } from "./validate.ts";
+import type { Declared, Settings } from "./settings.ts";
 
 /** Reads the config at `root` in `holder`. */
 export function readConfig(holder: Resource, root: Path): Partial<Settings> {

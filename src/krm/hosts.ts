@@ -1,7 +1,7 @@
 /** What the annotations of kustomize and kpt tell about a resource. */
 import { posix } from "node:path";
-import type { JsonMap } from "../data.ts";
-import { annotation, annotationText } from "../metadata.ts";
+import type { JsonMap } from "../base/data.ts";
+import { annotation, annotationText } from "../base/metadata.ts";
 import { isKind } from "../ports/locate.ts";
 
 const INTERNAL = "internal.config.kubernetes.io";

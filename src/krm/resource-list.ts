@@ -1,5 +1,5 @@
-import { type JsonMap, listAt } from "../data.ts";
-import { InputError } from "../errors.ts";
+import { type JsonMap, listAt } from "../base/data.ts";
+import { InputError } from "../base/errors.ts";
 import { type Change, placeOf, type Resource } from "../manifests/resources.ts";
 
 /** The ResourceList that is the whole input, if there is one. */

@@ -1,6 +1,6 @@
 /** The shapes of what users write. fn-config/portmend.schema.json is generated from `portMend`. */
 import * as z from "zod/mini";
-import { onDemand, only } from "./validate.ts";
+import { onDemand, only } from "../base/validate.ts";
 
 export const API_VERSION = "portmend.dev/v1alpha1";
 

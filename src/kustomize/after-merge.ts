@@ -1,11 +1,11 @@
 /** The list that is meant after a strategic merge patch. */
-import { equal, get, groupBy, type Json, type JsonMap, listAt } from "../data.ts";
-import type { Place } from "../errors.ts";
+import { equal, get, groupBy, type Json, type JsonMap, listAt } from "../base/data.ts";
+import type { Place } from "../base/errors.ts";
 import { placeOf, type Resource } from "../manifests/resources.ts";
+import { isDeletion, mergeByKey } from "../merges/by-key.ts";
 import { adopt, sameList } from "../ports/carry.ts";
 import { describe, type Entry, entriesOf, keyOf, meaningOf, numberOf, type Port } from "../ports/entry.ts";
 import type { PortList } from "../ports/locate.ts";
-import { isDeletion, mergeByKey } from "../ports/merge.ts";
 import { restore } from "../ports/restore.ts";
 import { letStand, type Passage, type Replay } from "./passage.ts";
 

@@ -1,16 +1,16 @@
 /** Builds a tree with the user's kustomize, and its private copy beside it to learn what the patches meant. */
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { get } from "../data.ts";
-import { InputError, messageOf } from "../errors.ts";
-import { type Finding, finding } from "../findings.ts";
+import { get } from "../base/data.ts";
+import { InputError, messageOf } from "../base/errors.ts";
+import type { Restorer } from "../commands/restore/restore.ts";
+import type { Note } from "../findings/catalogue.ts";
+import { type Finding, finding } from "../findings/finding.ts";
+import { wholeResources } from "../inventory/selection.ts";
+import type { Settings } from "../krm/settings.ts";
 import { decode, readSource } from "../manifests/files.ts";
 import { readResources } from "../manifests/resources.ts";
 import type { Source } from "../manifests/source.ts";
-import type { Restorer } from "../mend/mend.ts";
-import type { Settings } from "../mend/settings.ts";
-import { wholeResources } from "../mend/subjects.ts";
-import type { Note } from "../notes.ts";
 import { copyTree, type Order } from "./copy.ts";
 import { kustomizationName } from "./kustomization.ts";
 import { placeFindings, type ResourceFile } from "./origin.ts";

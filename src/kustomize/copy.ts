@@ -1,8 +1,8 @@
 /** Makes the private copy of a tree: a rewritten kustomization for each use of one, and links to all else it needs. */
 import { existsSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { get, isMap, type Json, type JsonMap, mapAt, textAt } from "../data.ts";
-import { InputError, type Place } from "../errors.ts";
+import { get, isMap, type Json, type JsonMap, mapAt, textAt } from "../base/data.ts";
+import { InputError, type Place } from "../base/errors.ts";
 import { decode, readSource } from "../manifests/files.ts";
 import { placeOf, type Resource } from "../manifests/resources.ts";
 import {

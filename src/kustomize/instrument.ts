@@ -1,11 +1,11 @@
 /** Rewrites patches and transformers so that they do what they did, with a snapshot before each step. */
 import { resolve } from "node:path";
-import { get, isMap, type Json, type JsonMap, listAt, mapAt, textAt } from "../data.ts";
-import type { Place } from "../errors.ts";
+import { get, isMap, type Json, type JsonMap, listAt, mapAt, textAt } from "../base/data.ts";
+import type { Place } from "../base/errors.ts";
+import { resourceName } from "../base/metadata.ts";
 import { readSource } from "../manifests/files.ts";
 import { EVERYTHING, placeOf, type Resource, readResources } from "../manifests/resources.ts";
 import { Source } from "../manifests/source.ts";
-import { resourceName } from "../metadata.ts";
 import { type Address, hitField, nearPorts, type Steps, targetNamed } from "./steps.ts";
 
 /** Where an entry of a kustomization or a transformer is written. */

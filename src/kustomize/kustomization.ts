@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Json, type JsonMap, listAt, mapAt } from "../data.ts";
-import { InputError, type Place } from "../errors.ts";
+import { type Json, type JsonMap, listAt, mapAt } from "../base/data.ts";
+import { InputError, type Place } from "../base/errors.ts";
 import { readSource } from "../manifests/files.ts";
 
 export const KUSTOMIZATION_NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

@@ -1,7 +1,7 @@
 /** One kustomization's folder in the private copy: the files that portmend writes, and links to the user's own. */
 import { existsSync, lstatSync, mkdirSync, readdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
-import { isMap, type Json } from "../data.ts";
+import { isMap, type Json } from "../base/data.ts";
 import { slimmed } from "./slim.ts";
 import type { Workspace } from "./workspace.ts";
 

@@ -1,14 +1,14 @@
 /** Finds the user's file and line for a finding about built output. */
 import { realpathSync } from "node:fs";
 import { isAbsolute, relative } from "node:path";
-import { groupBy, type JsonMap, type Path } from "../data.ts";
-import { InputError, type Place } from "../errors.ts";
-import type { Finding } from "../findings.ts";
+import { groupBy, type JsonMap, type Path } from "../base/data.ts";
+import { InputError, type Place } from "../base/errors.ts";
+import { resourceName, statedNamespace } from "../base/metadata.ts";
+import type { Finding } from "../findings/finding.ts";
+import { wholeResources } from "../inventory/selection.ts";
+import type { Settings } from "../krm/settings.ts";
 import { readSource } from "../manifests/files.ts";
 import { placeOf, type Resource, readResources } from "../manifests/resources.ts";
-import type { Settings } from "../mend/settings.ts";
-import { wholeResources } from "../mend/subjects.ts";
-import { resourceName, statedNamespace } from "../metadata.ts";
 import { counterparts } from "../ports/carry.ts";
 import { type PodKind, portLists } from "../ports/locate.ts";
 

@@ -1,5 +1,5 @@
-import type { Place } from "../errors.ts";
-import type { Note } from "../notes.ts";
+import type { Place } from "../base/errors.ts";
+import type { Note } from "../findings/catalogue.ts";
 import { adopt, carryOver, sameList } from "../ports/carry.ts";
 import { describeAll, type Entry, entriesOf, type Port } from "../ports/entry.ts";
 import type { PortList } from "../ports/locate.ts";

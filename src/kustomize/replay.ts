@@ -1,4 +1,4 @@
-import type { Note } from "../notes.ts";
+import type { Note } from "../findings/catalogue.ts";
 import { adopt, sameList } from "../ports/carry.ts";
 import { describeAll, entriesOf, type Port } from "../ports/entry.ts";
 import type { PortList } from "../ports/locate.ts";

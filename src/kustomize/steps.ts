@@ -2,8 +2,8 @@
  * A step is one thing that kustomize does that can change a port list. In the private copy, each step is preceded by a
  * JSON patch that copies the resource's spec aside, so the copy's output shows every list before and after every step.
  */
-import { type Json, type JsonMap, textAt, withField } from "../data.ts";
-import type { Place } from "../errors.ts";
+import { type Json, type JsonMap, textAt, withField } from "../base/data.ts";
+import type { Place } from "../base/errors.ts";
 import type { Resource } from "../manifests/resources.ts";
 import { type PodKind, portKindNames } from "../ports/locate.ts";
 

@@ -1,10 +1,10 @@
 /** Reads the private copy's output: for each list of the real output, the steps that it went through. */
-import { get, groupBy, type JsonMap, mapAt, textAt } from "../data.ts";
-import type { Restorer } from "../mend/mend.ts";
-import { indexDeclared, restoreList } from "../mend/originals.ts";
-import type { Settings } from "../mend/settings.ts";
-import { resourceName, statedNamespace } from "../metadata.ts";
-import type { Note } from "../notes.ts";
+import { get, groupBy, type JsonMap, mapAt, textAt } from "../base/data.ts";
+import { resourceName, statedNamespace } from "../base/metadata.ts";
+import type { Restorer } from "../commands/restore/restore.ts";
+import type { Note } from "../findings/catalogue.ts";
+import { indexDeclared, restoreList } from "../inventory/originals.ts";
+import type { Settings } from "../krm/settings.ts";
 import { sameList } from "../ports/carry.ts";
 import { isInit, type PodKind, type PortList, podKindOf, portLists } from "../ports/locate.ts";
 import type { Passage } from "./passage.ts";

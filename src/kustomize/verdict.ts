@@ -1,5 +1,5 @@
 /** Sets kustomize's list against the one that was meant, and says what differs, where, and how to cure it. */
-import type { Note } from "../notes.ts";
+import type { Note } from "../findings/catalogue.ts";
 import { align } from "../ports/carry.ts";
 import { isRejected } from "../ports/conflicts.ts";
 import {

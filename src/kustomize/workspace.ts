@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
-import { codeOf, InputError, messageOf } from "../errors.ts";
+import { codeOf, InputError, messageOf } from "../base/errors.ts";
 
 export interface Run {
   code: number;

@@ -1,5 +1,5 @@
 /** Turns changes to a document's data into the fewest changes to its text. */
-import { equal, get, isMap, type Json, type JsonMap, type Path, withValue } from "../data.ts";
+import { equal, get, isMap, type Json, type JsonMap, type Path, withValue } from "../base/data.ts";
 import { blockLayout, flowLayout, type NewItem, type Splice } from "./layout.ts";
 import { childOf, type Item, inherited, isMerge, mergeSources, type Node, type Outline } from "./outline.ts";
 import { YamlProblem } from "./parse.ts";

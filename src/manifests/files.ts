@@ -1,7 +1,7 @@
 /** Bytes in and out. */
 import { isUtf8 } from "node:buffer";
 import { closeSync, openSync, readSync, writeSync } from "node:fs";
-import { codeOf, InputError, messageOf } from "../errors.ts";
+import { codeOf, InputError, messageOf } from "../base/errors.ts";
 import { LIMITS } from "./limits.ts";
 import type { Dialect } from "./parse.ts";
 import { Source } from "./source.ts";

@@ -1,5 +1,5 @@
 /** Finds the items of a list, so that each is parsed on its own or not at all. Where unsure, it finds none. */
-import { type Json, listAt, textAt } from "../data.ts";
+import { type Json, listAt, textAt } from "../base/data.ts";
 import type { Splice } from "./layout.ts";
 import { lineEndBefore } from "./outline.ts";
 import { opening, plainKind, type Span, spansBetween } from "./split.ts";

@@ -1,5 +1,5 @@
 /** Where the text of a collection's entry goes, and which text goes with it, in block style and in flow style. */
-import type { Json } from "../data.ts";
+import type { Json } from "../base/data.ts";
 import { type Item, lineEndBefore, type Node, skipBack } from "./outline.ts";
 import { blockItem, flow, label, type Style } from "./render.ts";
 import type { Span } from "./split.ts";

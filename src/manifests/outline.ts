@@ -1,6 +1,6 @@
 /** A parsed document cut down to its data and the places of its values, at a fraction of a syntax tree's memory. */
 import { type CST, isAlias, isMap as isMapNode, isScalar, type Pair, type ParsedNode } from "yaml";
-import { isMap, type Json, type JsonMap, type Path } from "../data.ts";
+import { isMap, type Json, type JsonMap, type Path } from "../base/data.ts";
 import { LIMITS } from "./limits.ts";
 import { YamlProblem } from "./parse.ts";
 import type { Span } from "./split.ts";

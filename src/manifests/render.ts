@@ -1,5 +1,5 @@
 /** Spells new values so that every Kubernetes tool reads them back the same. */
-import { isMap, type Json } from "../data.ts";
+import { isMap, type Json } from "../base/data.ts";
 import { childOf, type Node } from "./outline.ts";
 
 export interface Style {

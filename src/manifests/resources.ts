@@ -1,6 +1,6 @@
 /** The resources in a source, whether they stand alone or are items of a list. */
-import { groupBy, isMap, type Json, type JsonMap, listAt, type Path, textAt } from "../data.ts";
-import type { Place } from "../errors.ts";
+import { groupBy, isMap, type Json, type JsonMap, listAt, type Path, textAt } from "../base/data.ts";
+import type { Place } from "../base/errors.ts";
 import type { Edit } from "./edit.ts";
 import { type Items, isListKind, splitItems } from "./items.ts";
 import { type Skim, unreadLines } from "./skim.ts";

@@ -1,6 +1,6 @@
 /** One file's text: its documents and list items, each parsed only when asked for, and written back with edits. */
-import type { Json, Path } from "../data.ts";
-import { InputError } from "../errors.ts";
+import type { Json, Path } from "../base/data.ts";
+import { InputError } from "../base/errors.ts";
 import { type Edit, splicesFor } from "./edit.ts";
 import { applySplices, type Splice } from "./layout.ts";
 import { childOf, type Node, type Outline, outline, UnknownAlias } from "./outline.ts";

@@ -1,6 +1,6 @@
 /** `aliases: merge` within one container's list. */
-import { repeats } from "../data.ts";
-import type { Note } from "../notes.ts";
+import { repeats } from "../base/data.ts";
+import type { Note } from "../findings/catalogue.ts";
 import { settledKey } from "./conflicts.ts";
 import { describe, describeAll, type Entry, entriesOf, meaningOf, nameOf, type Port, pathOf, show } from "./entry.ts";
 import { type Mended, withEntries } from "./settle.ts";

@@ -1,5 +1,5 @@
 /** Compares the list that was meant with the one that a tool made, and carries the tool's later changes over. */
-import { groupBy } from "../data.ts";
+import { groupBy } from "../base/data.ts";
 import {
   describe,
   differingFields,

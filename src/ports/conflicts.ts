@@ -1,6 +1,6 @@
 /** Entries of one list that clash. Restore, build and check all report these. */
-import { repeats } from "../data.ts";
-import type { Note } from "../notes.ts";
+import { repeats } from "../base/data.ts";
+import type { Note } from "../findings/catalogue.ts";
 import {
   describeAll,
   type Entry,

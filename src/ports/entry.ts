@@ -1,6 +1,6 @@
 /** A port entry and its identity. Every comparison of entries goes through here. */
 import type { V1ContainerPort, V1ServicePort } from "@kubernetes/client-node";
-import { equal, type Json, type JsonMap, type Path, withField } from "../data.ts";
+import { equal, type Json, type JsonMap, type Path, withField } from "../base/data.ts";
 
 export type Entry = JsonMap;
 

@@ -1,5 +1,5 @@
 /** What a live list should be, where client-side apply's merge by number explains the difference. */
-import { groupBy, withField } from "../data.ts";
+import { groupBy, withField } from "../base/data.ts";
 import { counterparts, sameList } from "./carry.ts";
 import { settledKey } from "./conflicts.ts";
 import {

@@ -1,5 +1,5 @@
 /** Where ports are. */
-import { get, isMap, type Json, type JsonMap, listAt, type Path } from "../data.ts";
+import { get, isMap, type Json, type JsonMap, listAt, type Path } from "../base/data.ts";
 import type { Port } from "./entry.ts";
 
 export interface PodKind {

@@ -1,5 +1,5 @@
 /** Tells which entry of a list is which of an earlier one. */
-import { groupBy } from "../data.ts";
+import { groupBy } from "../base/data.ts";
 import { type Entry, keyOf, nameOf, numberOf, type Port, protocolOf, sameEntry, statesProtocol } from "./entry.ts";
 
 /** The entries on one number, and those of them that are matched so far. */

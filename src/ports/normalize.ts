@@ -1,6 +1,6 @@
 /** Spells entries the way that every server and tool accepts. */
-import { equal, repeats } from "../data.ts";
-import type { Note } from "../notes.ts";
+import { equal, repeats } from "../base/data.ts";
+import type { Note } from "../findings/catalogue.ts";
 import {
   describe,
   describeAll,

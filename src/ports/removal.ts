@@ -1,5 +1,5 @@
 /** Tells a removal from a loss. */
-import { groupBy } from "../data.ts";
+import { groupBy } from "../base/data.ts";
 import {
   describe,
   type Entry,

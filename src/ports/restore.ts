@@ -1,6 +1,6 @@
 /** Puts a list right from its originals. */
-import { groupBy, withField } from "../data.ts";
-import type { Note } from "../notes.ts";
+import { groupBy, withField } from "../base/data.ts";
+import type { Note } from "../findings/catalogue.ts";
 import { bindsAlike } from "./conflicts.ts";
 import {
   describe,

@@ -1,6 +1,6 @@
 /** Makes one entry of two where a patch added what it meant to change. */
-import { groupBy, repeats } from "../data.ts";
-import type { Note } from "../notes.ts";
+import { groupBy, repeats } from "../base/data.ts";
+import type { Note } from "../findings/catalogue.ts";
 import { describe, type Entry, entriesOf, isUnset, keyOf, nameOf, numberOf, type Port, pathOf } from "./entry.ts";
 
 export interface Mended {

@@ -1,6 +1,6 @@
 /** Every place where a port is referred to by name, and what the name is looked up in. */
-import { get, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../data.ts";
-import { namespaceOf } from "../metadata.ts";
+import { get, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
+import { namespaceOf } from "../base/metadata.ts";
 import { isPlaceholder, protocolOf } from "../ports/entry.ts";
 import { isKind, isService, type PodKind, podKindOf, portLists } from "../ports/locate.ts";
 import { type Target, type Targets, target } from "./targets.ts";

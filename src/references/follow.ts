@@ -1,5 +1,5 @@
 /** Points a reference at the name that its port has after aliases were merged or an entry was split. */
-import { title } from "../metadata.ts";
+import { title } from "../base/metadata.ts";
 import { type Entry, nameOf, numberOf, protocolsOf } from "../ports/entry.ts";
 import type { Reference } from "./find.ts";
 import { entriesIn, type Target } from "./targets.ts";

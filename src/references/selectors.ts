@@ -1,5 +1,5 @@
 /** Label selectors, and an index that answers them without a pass over every resource. */
-import { get, groupBy, type Json, type JsonMap, listAt, mapAt, textAt } from "../data.ts";
+import { get, groupBy, type Json, type JsonMap, listAt, mapAt, textAt } from "../base/data.ts";
 
 export interface Labelled {
   namespace: string;

@@ -1,6 +1,6 @@
 /** The pods and Services of an input, as things that a port name can refer to. */
-import { get, groupBy, type Json, type JsonMap, mapAt, type Path } from "../data.ts";
-import { namespaceOf, resourceName } from "../metadata.ts";
+import { get, groupBy, type Json, type JsonMap, mapAt, type Path } from "../base/data.ts";
+import { namespaceOf, resourceName } from "../base/metadata.ts";
 import { type Entry, entriesOf } from "../ports/entry.ts";
 import { isInit, isKind, isService, type PodKind, type PortList, podKindOf, portLists } from "../ports/locate.ts";
 import {

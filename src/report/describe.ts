@@ -1,10 +1,10 @@
 /** The parts of a finding that every output format shows. */
-import { formatPath } from "../data.ts";
-import type { Place } from "../errors.ts";
-import type { Finding } from "../findings.ts";
+import { formatPath } from "../base/data.ts";
+import type { Place } from "../base/errors.ts";
+import { title } from "../base/metadata.ts";
+import type { Finding } from "../findings/finding.ts";
 import { hostFile, isUnderKustomize } from "../krm/hosts.ts";
 import { placeOf } from "../manifests/resources.ts";
-import { title } from "../metadata.ts";
 
 /** A line of a host's ResourceList is no line of the user's file, so there only the file is given. */
 export function locate({ place, resource, path }: Finding): Place | undefined {

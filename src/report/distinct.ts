@@ -1,4 +1,4 @@
-import type { Finding } from "../findings.ts";
+import type { Finding } from "../findings/finding.ts";
 import { fullMessageOf, locate } from "./describe.ts";
 
 const identity = (found: Finding): string => JSON.stringify([locate(found), fullMessageOf(found)]);

@@ -1,5 +1,5 @@
 /** The report as GitHub Actions workflow commands, which show up as annotations. */
-import type { Finding } from "../findings.ts";
+import type { Finding } from "../findings/finding.ts";
 import { fullMessageOf, locate, subjectOf } from "./describe.ts";
 import { formatCount } from "./text.ts";
 

@@ -1,4 +1,4 @@
-import type { Finding } from "../findings.ts";
+import type { Finding } from "../findings/finding.ts";
 import { toResult } from "./results.ts";
 
 export function formatJson(findings: Finding[]): string {

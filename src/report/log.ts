@@ -1,5 +1,5 @@
-import { formatPlace } from "../errors.ts";
-import type { Finding } from "../findings.ts";
+import { formatPlace } from "../base/errors.ts";
+import type { Finding } from "../findings/finding.ts";
 import { fullMessageOf, locate, oneLine, subjectOf } from "./describe.ts";
 
 /** For stderr: one line for each finding. */

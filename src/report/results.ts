@@ -1,8 +1,8 @@
 /** Findings as the `results` of the KRM function specification. */
-import { formatPath, type JsonMap, textAt } from "../data.ts";
-import type { Finding } from "../findings.ts";
+import { formatPath, type JsonMap, textAt } from "../base/data.ts";
+import { resourceName, statedNamespace } from "../base/metadata.ts";
+import type { Finding } from "../findings/finding.ts";
 import { hostFile } from "../krm/hosts.ts";
-import { resourceName, statedNamespace } from "../metadata.ts";
 import { fullMessageOf, locate } from "./describe.ts";
 
 export function toResult(finding: Finding): JsonMap {

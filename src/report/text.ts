@@ -1,7 +1,7 @@
 /** The report for people. */
-import { formatPlace } from "../errors.ts";
-import type { Finding } from "../findings.ts";
-import type { Severity } from "../notes.ts";
+import { formatPlace } from "../base/errors.ts";
+import type { Severity } from "../findings/catalogue.ts";
+import type { Finding } from "../findings/finding.ts";
 import { locate, oneLine, statementOf, subjectOf } from "./describe.ts";
 
 const COLOURS: Record<Severity | "faint", number> = { error: 31, warning: 33, info: 36, faint: 2 };

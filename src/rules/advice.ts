@@ -1,6 +1,6 @@
 /** Lists that are valid, but that patch tools will get wrong. */
-import { repeats } from "../data.ts";
-import type { Note } from "../notes.ts";
+import { repeats } from "../base/data.ts";
+import type { Note } from "../findings/catalogue.ts";
 import { settled } from "../ports/conflicts.ts";
 import { describeAll, entriesOf, numberOf, type Port, pathOf, statesProtocol } from "../ports/entry.ts";
 

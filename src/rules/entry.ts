@@ -1,6 +1,6 @@
 /** Rules for one entry of a Service or a container. */
-import { get, isMap, type Json, type JsonMap, listAt } from "../data.ts";
-import type { Note, RuleId } from "../notes.ts";
+import { get, isMap, type Json, type JsonMap, listAt } from "../base/data.ts";
+import type { Note, RuleId } from "../findings/catalogue.ts";
 import {
   CONTAINER_FIELDS,
   describe,

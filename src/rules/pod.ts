@@ -1,6 +1,6 @@
 /** Rules for a pod spec as a whole. Their paths start at the resource. */
-import { get, groupBy, type JsonMap, listAt, type Path, repeats } from "../data.ts";
-import type { Note } from "../notes.ts";
+import { get, groupBy, type JsonMap, listAt, type Path, repeats } from "../base/data.ts";
+import type { Note } from "../findings/catalogue.ts";
 import { hostBinding, settled, settledKey } from "../ports/conflicts.ts";
 import { describe, type Entry, isPlaceholder, isUnset, nameOf, pathOf, show } from "../ports/entry.ts";
 import { isInit, type PodKind, type PortList } from "../ports/locate.ts";

@@ -1,6 +1,6 @@
 /** A name that resolves to nothing, where what it is looked up in is part of the input. */
-import { title } from "../metadata.ts";
-import type { Note } from "../notes.ts";
+import { title } from "../base/metadata.ts";
+import type { Note } from "../findings/catalogue.ts";
 import { describeAll, isPlaceholder, nameOf, protocolsOf } from "../ports/entry.ts";
 import type { Reference } from "../references/find.ts";
 import { entriesIn, type Target } from "../references/targets.ts";

@@ -1,6 +1,6 @@
 /** Rules for a Service's list as a whole. */
-import { groupBy, type JsonMap, listAt, repeats } from "../data.ts";
-import type { Note } from "../notes.ts";
+import { groupBy, type JsonMap, listAt, repeats } from "../base/data.ts";
+import type { Note } from "../findings/catalogue.ts";
 import { settled, unnamedAmongSeveral } from "../ports/conflicts.ts";
 import {
   describe,

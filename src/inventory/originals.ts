@@ -1,16 +1,16 @@
 /** Finds each list's originals in the first source that has them, and restores the list from those. */
-import { groupBy, type JsonMap } from "../data.ts";
-import { type Finding, finding } from "../findings.ts";
+import { groupBy, type JsonMap } from "../base/data.ts";
+import { isLocalConfig, namespaceOf, resourceName, statedNamespace } from "../base/metadata.ts";
+import { type Finding, finding } from "../findings/finding.ts";
 import { PORTS } from "../krm/annotations.ts";
 import { formerly } from "../krm/hosts.ts";
+import type { Declared } from "../krm/settings.ts";
 import { placeOf, type Resource } from "../manifests/resources.ts";
-import { isLocalConfig, namespaceOf, resourceName, statedNamespace } from "../metadata.ts";
 import { describe, type Entry, entriesOf, type Port } from "../ports/entry.ts";
 import { groupOf, type PodKind, type PortList, portLists } from "../ports/locate.ts";
 import { restore } from "../ports/restore.ts";
 import { inTurn, type Mended } from "../ports/settle.ts";
-import type { Declared } from "./settings.ts";
-import type { Subject } from "./subjects.ts";
+import type { Subject } from "./inventory.ts";
 
 /** The lists of manifests from before the patches. */
 export function declaredBy(manifests: Resource[], podKinds: PodKind[]): Declared[] {

@@ -1,4 +1,4 @@
-import type { Place } from "../errors.ts";
+import type { Place } from "../base/errors.ts";
 import type { Entry } from "../ports/entry.ts";
 import { POD_KINDS, type PodKind } from "../ports/locate.ts";
 

@@ -1,23 +1,23 @@
 /** Runs every rule over one input. */
-import { mapAt } from "../data.ts";
-import { type Finding, finding } from "../findings.ts";
-import { isIgnored } from "../krm/annotations.ts";
-import type { Resource } from "../manifests/resources.ts";
-import { mendAll, type Restorer } from "../mend/mend.ts";
-import type { Settings } from "../mend/settings.ts";
-import type { Subject } from "../mend/subjects.ts";
-import { isLocalConfig } from "../metadata.ts";
-import type { RuleId } from "../notes.ts";
-import { conflicts } from "../ports/conflicts.ts";
-import { pathOf } from "../ports/entry.ts";
-import { type PodKind, podKindOf } from "../ports/locate.ts";
-import { referencesOf } from "../references/find.ts";
-import { indexTargets } from "../references/targets.ts";
-import { ADVICE } from "./advice.ts";
-import { ENTRY_RULES, listShape } from "./entry.ts";
-import { POD_RULES, podOf } from "./pod.ts";
-import { unresolvedName } from "./references.ts";
-import { SERVICE_RULES } from "./service.ts";
+import { mapAt } from "../../base/data.ts";
+import { isLocalConfig } from "../../base/metadata.ts";
+import type { RuleId } from "../../findings/catalogue.ts";
+import { type Finding, finding } from "../../findings/finding.ts";
+import type { Subject } from "../../inventory/inventory.ts";
+import { isIgnored } from "../../krm/annotations.ts";
+import type { Settings } from "../../krm/settings.ts";
+import type { Resource } from "../../manifests/resources.ts";
+import { conflicts } from "../../ports/conflicts.ts";
+import { pathOf } from "../../ports/entry.ts";
+import { type PodKind, podKindOf } from "../../ports/locate.ts";
+import { referencesOf } from "../../references/find.ts";
+import { indexTargets } from "../../references/targets.ts";
+import { ADVICE } from "../../rules/advice.ts";
+import { ENTRY_RULES, listShape } from "../../rules/entry.ts";
+import { POD_RULES, podOf } from "../../rules/pod.ts";
+import { unresolvedName } from "../../rules/references.ts";
+import { SERVICE_RULES } from "../../rules/service.ts";
+import { mendAll, type Restorer } from "../restore/restore.ts";
 
 export function checkAll(resources: Resource[], settings: Settings, restorer?: Restorer): Finding[] {
   const { podKinds } = settings;

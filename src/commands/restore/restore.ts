@@ -1,20 +1,27 @@
 /** Restores, then normalizes, every list of an input. */
-import { type Finding, finding } from "../findings.ts";
-import { removeRecord } from "../krm/annotations.ts";
-import { isUnderKustomize, upstreamTest } from "../krm/hosts.ts";
-import type { Resource } from "../manifests/resources.ts";
-import { RULES } from "../notes.ts";
-import { mergeAliases } from "../ports/aliases.ts";
-import { conflicts } from "../ports/conflicts.ts";
-import { entriesOf, statesProtocol } from "../ports/entry.ts";
-import type { PortList } from "../ports/locate.ts";
-import { namesOf } from "../ports/match.ts";
-import { respell, type Spelling, spellTcp } from "../ports/normalize.ts";
-import type { Mended } from "../ports/settle.ts";
-import { type Declarations, indexDeclared, originalsOf, restoreList, unmatchedOriginals } from "./originals.ts";
+
+import { RULES } from "../../findings/catalogue.ts";
+import { type Finding, finding } from "../../findings/finding.ts";
+import { listChange, type Outcome, type Subject, subjectsOf } from "../../inventory/inventory.ts";
+import {
+  type Declarations,
+  indexDeclared,
+  originalsOf,
+  restoreList,
+  unmatchedOriginals,
+} from "../../inventory/originals.ts";
+import { removeRecord } from "../../krm/annotations.ts";
+import { isUnderKustomize, upstreamTest } from "../../krm/hosts.ts";
+import type { Settings } from "../../krm/settings.ts";
+import type { Resource } from "../../manifests/resources.ts";
+import { mergeAliases } from "../../ports/aliases.ts";
+import { conflicts } from "../../ports/conflicts.ts";
+import { entriesOf, statesProtocol } from "../../ports/entry.ts";
+import type { PortList } from "../../ports/locate.ts";
+import { namesOf } from "../../ports/match.ts";
+import { respell, type Spelling, spellTcp } from "../../ports/normalize.ts";
+import type { Mended } from "../../ports/settle.ts";
 import { followRenames, type MendedList } from "./renames.ts";
-import type { Settings } from "./settings.ts";
-import { listChange, type Outcome, type Subject, subjectsOf } from "./subjects.ts";
 
 export type Restorer = (subject: Subject, list: PortList) => Mended;
 

@@ -1,5 +1,5 @@
-import type { Path } from "./data.ts";
-import type { Place } from "./errors.ts";
+import type { Path } from "../base/data.ts";
+import type { Place } from "../base/errors.ts";
 
 export type Severity = "error" | "warning" | "info";
 

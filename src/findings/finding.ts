@@ -1,6 +1,6 @@
-import type { Path } from "./data.ts";
-import type { Resource } from "./manifests/resources.ts";
-import { type Note, RULES, type Severity } from "./notes.ts";
+import type { Path } from "../base/data.ts";
+import type { Resource } from "../manifests/resources.ts";
+import { type Note, RULES, type Severity } from "./catalogue.ts";
 
 /** A note tied to the resource that it is about. Its path starts at that resource. */
 export interface Finding extends Note {

@@ -1,7 +1,7 @@
 /** What a strategic merge patch means for a list, when its entries are matched by key. */
-import { groupBy, withField } from "../data.ts";
-import { type Entry, entriesOf, keyOf, nameOf, numberOf, type Port, statesProtocol } from "./entry.ts";
-import { withEntries } from "./settle.ts";
+import { groupBy, withField } from "../base/data.ts";
+import { type Entry, entriesOf, keyOf, nameOf, numberOf, type Port, statesProtocol } from "../ports/entry.ts";
+import { withEntries } from "../ports/settle.ts";
 
 export interface Merged {
   ports: Port[];

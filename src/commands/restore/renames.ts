@@ -1,17 +1,17 @@
 /** Keeps references by name working where a merge of aliases or a split changed which name a port has. */
-import { groupBy, type JsonMap, mapAt, withValue } from "../data.ts";
-import { finding } from "../findings.ts";
-import { isIgnored } from "../krm/annotations.ts";
-import type { Change, Resource } from "../manifests/resources.ts";
-import { isLocalConfig } from "../metadata.ts";
-import { type Entry, entriesOf, type Port, protocolsOf } from "../ports/entry.ts";
-import type { PortList } from "../ports/locate.ts";
-import type { Mended } from "../ports/settle.ts";
-import { referencesOf } from "../references/find.ts";
-import { follower } from "../references/follow.ts";
-import { indexTargets, type Target } from "../references/targets.ts";
-import type { Settings } from "./settings.ts";
-import type { Outcome } from "./subjects.ts";
+import { groupBy, type JsonMap, mapAt, withValue } from "../../base/data.ts";
+import { isLocalConfig } from "../../base/metadata.ts";
+import { finding } from "../../findings/finding.ts";
+import type { Outcome } from "../../inventory/inventory.ts";
+import { isIgnored } from "../../krm/annotations.ts";
+import type { Settings } from "../../krm/settings.ts";
+import type { Change, Resource } from "../../manifests/resources.ts";
+import { type Entry, entriesOf, type Port, protocolsOf } from "../../ports/entry.ts";
+import type { PortList } from "../../ports/locate.ts";
+import type { Mended } from "../../ports/settle.ts";
+import { referencesOf } from "../../references/find.ts";
+import { follower } from "../../references/follow.ts";
+import { indexTargets, type Target } from "../../references/targets.ts";
 
 export interface MendedList extends Mended {
   resource: Resource;

@@ -1,27 +1,11 @@
-/** The resources that portmend works on, and what a run makes of them. */
-
-import { equal } from "../data.ts";
-import type { Finding } from "../findings.ts";
-import { type Annotations, isIgnored, PREFIX, readAnnotations } from "../krm/annotations.ts";
-import type { Change, Interest, Resource } from "../manifests/resources.ts";
+/** Which resources of an input are parsed, and how much of each. */
+import { PREFIX } from "../krm/annotations.ts";
+import type { Settings } from "../krm/settings.ts";
+import type { Interest } from "../manifests/resources.ts";
 import { skimFor } from "../manifests/skim.ts";
 import type { Source } from "../manifests/source.ts";
-import { isLocalConfig } from "../metadata.ts";
-import { entriesOf, type Port } from "../ports/entry.ts";
-import { holdsPorts, listValue, type PodKind, type PortList, portKindNames, portLists } from "../ports/locate.ts";
+import { type PodKind, portKindNames } from "../ports/locate.ts";
 import { REFERRING_KINDS } from "../references/find.ts";
-import type { Settings } from "./settings.ts";
-
-export interface Subject {
-  resource: Resource;
-  lists: PortList[];
-  annotations: Annotations;
-}
-
-export interface Outcome {
-  changes: Change[];
-  findings: Finding[];
-}
 
 /** Every resource that bears on ports, parsed whole. */
 export function wholeResources(podKinds: PodKind[]): Interest {
@@ -48,19 +32,4 @@ export function interestOf({ podKinds, mode, aliases }: Settings, sources: Sourc
     ...containers.flatMap((path) => [`${path}.name`, `${path}.ports`]),
   ]);
   return { ...whole, skim: (kind, text) => (portKinds.has(kind) && !text.includes(PREFIX) ? skim : undefined) };
-}
-
-export function subjectsOf(resources: Resource[], podKinds: PodKind[]): Subject[] {
-  return resources
-    .filter((resource) => holdsPorts(resource.data, podKinds) && !isLocalConfig(resource.data) && !isIgnored(resource))
-    .map((resource) => ({
-      resource,
-      lists: portLists(resource.data, podKinds),
-      annotations: readAnnotations(resource),
-    }));
-}
-
-export function listChange(resource: Resource, list: PortList, ports: Port[]): Change[] {
-  if (equal(entriesOf(ports), entriesOf(list.ports))) return [];
-  return [{ resource, path: list.path, ...listValue(resource.data, list, ports) }];
 }

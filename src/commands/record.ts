@@ -1,14 +1,14 @@
 /** `record`: notes each list's originals on its resource. */
-import { mapAt, repeats } from "../data.ts";
-import { InputError } from "../errors.ts";
+import { mapAt, repeats } from "../base/data.ts";
+import { InputError } from "../base/errors.ts";
+import { title } from "../base/metadata.ts";
+import { listChange, type Outcome, type Subject, subjectsOf } from "../inventory/inventory.ts";
 import { formatRecord, type Layer, RECORDED, setRecord } from "../krm/annotations.ts";
 import { isUnderKustomize } from "../krm/hosts.ts";
+import type { Settings } from "../krm/settings.ts";
 import { type Change, placeOf, type Resource } from "../manifests/resources.ts";
-import { title } from "../metadata.ts";
 import { entriesOf, numberOf } from "../ports/entry.ts";
 import { spellTcp } from "../ports/normalize.ts";
-import type { Settings } from "./settings.ts";
-import { listChange, type Outcome, type Subject, subjectsOf } from "./subjects.ts";
 
 /** The API server's limit on a resource's annotations, all told. */
 const ANNOTATION_BYTES = 256 * 1024;

@@ -1,14 +1,14 @@
 /** Decides for each live object what is wrong with it, and whether a patch can put it right. */
-import { get, groupBy, isMap, type Json, type JsonMap, listAt, textAt } from "../data.ts";
-import type { Resource } from "../manifests/resources.ts";
-import { type Declarations, indexDeclared } from "../mend/originals.ts";
-import type { Settings } from "../mend/settings.ts";
-import { type Subject, subjectsOf } from "../mend/subjects.ts";
-import { annotationText, resourceName, statedNamespace } from "../metadata.ts";
-import { isRejected } from "../ports/conflicts.ts";
-import { type Entry, entriesOf } from "../ports/entry.ts";
-import { type Healing, heal } from "../ports/heal.ts";
-import { isKind, type PodKind, type PortList, portLists } from "../ports/locate.ts";
+import { get, groupBy, isMap, type Json, type JsonMap, listAt, textAt } from "../../base/data.ts";
+import { annotationText, resourceName, statedNamespace } from "../../base/metadata.ts";
+import { type Subject, subjectsOf } from "../../inventory/inventory.ts";
+import { type Declarations, indexDeclared } from "../../inventory/originals.ts";
+import type { Settings } from "../../krm/settings.ts";
+import type { Resource } from "../../manifests/resources.ts";
+import { isRejected } from "../../ports/conflicts.ts";
+import { type Entry, entriesOf } from "../../ports/entry.ts";
+import { type Healing, heal } from "../../ports/heal.ts";
+import { isKind, type PodKind, type PortList, portLists } from "../../ports/locate.ts";
 
 export interface Damage extends Healing {
   list: PortList;

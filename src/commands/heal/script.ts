@@ -1,9 +1,9 @@
 /** Diagnoses as a shell script. Comments are quoted like commands, since some shells run a pasted comment. */
-import { get, type Json, type JsonMap } from "../data.ts";
-import { resourceName, statedNamespace } from "../metadata.ts";
-import { type Entry, entriesOf, keyOf, nameOf, show } from "../ports/entry.ts";
-import { groupOf } from "../ports/locate.ts";
-import { oneLine } from "../report/describe.ts";
+import { get, type Json, type JsonMap } from "../../base/data.ts";
+import { resourceName, statedNamespace } from "../../base/metadata.ts";
+import { type Entry, entriesOf, keyOf, nameOf, show } from "../../ports/entry.ts";
+import { groupOf } from "../../ports/locate.ts";
+import { oneLine } from "../../report/describe.ts";
 import type { Damage, Diagnosis, Obstacle } from "./diagnose.ts";
 
 const EXPLANATIONS: Record<Obstacle, string> = {

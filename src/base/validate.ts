@@ -1,6 +1,6 @@
 /** Turns a failed zod check into a message that says what came and what is accepted. */
 import * as z from "zod/mini";
-import { formatPath, type Path } from "../data.ts";
+import { formatPath, type Path } from "./data.ts";
 
 /** Most runs validate nothing, and building the schemas at each start would take a tenth of a small run. */
 export function onDemand<Schemas>(make: () => Schemas): () => Schemas {
