@@ -1,17 +1,33 @@
 // Bundles src/ into the one-file bin.
-import { chmodSync, readFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { buildSync } from "esbuild";
 
-const folderOf = (name) => dirname(createRequire(import.meta.url).resolve(`${name}/package.json`));
-const licence = (name) => `/*! ${name}\n${readFileSync(join(folderOf(name), "LICENSE"), "utf8")}*/`;
-
 const outfile = "dist/portmend.cjs";
 
-buildSync({
+/** The folders of the packages that these files come from. esbuild writes paths with `/` on every system. */
+function packagesOf(paths) {
+  const folders = paths.flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
+  return [...new Set(folders)].sort();
+}
+
+/** A package's name and licence, as a comment. */
+function licenceOf(folder) {
+  const { name } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const file = readdirSync(folder).find((entry) => /^licen[cs]e/i.test(entry));
+  if (!file) throw new Error(`${name} is bundled, but has no licence file to go with it`);
+  const text = readFileSync(join(folder, file), "utf8").replaceAll("*/", "* /");
+  return `/*! ${name}\n${text}*/\n`;
+}
+
+const yamlFolder = dirname(createRequire(import.meta.url).resolve("yaml/package.json"));
+
+const { outputFiles, metafile } = buildSync({
   entryPoints: ["src/main.ts"],
   outfile,
+  write: false,
+  metafile: true,
   bundle: true,
   minify: true,
   platform: "node",
@@ -19,8 +35,11 @@ buildSync({
   // A real import() would start Node's module loader, which costs more than what it loads here.
   supported: { "dynamic-import": false },
   // yaml's Node build reads process.env for every token, which is slow, and prints them all when LOG_TOKENS is set.
-  alias: { yaml: join(folderOf("yaml"), "browser/index.js") },
+  alias: { yaml: join(yamlFolder, "browser/index.js") },
   banner: { js: "#!/usr/bin/env node" },
-  footer: { js: ["yaml", "zod"].map(licence).join("\n") },
 });
+const licences = packagesOf(Object.keys(metafile.outputs[outfile].inputs)).map(licenceOf);
+
+mkdirSync(dirname(outfile), { recursive: true });
+writeFileSync(outfile, outputFiles[0].text + licences.join(""));
 chmodSync(outfile, 0o755);

@@ -1,7 +1,7 @@
-// Prints the JSON Schema of a PortMend.
+// Writes the JSON Schema of a PortMend.
+import { writeFileSync } from "node:fs";
 import * as z from "zod/mini";
 import { configSchemas } from "../src/krm/schema.ts";
 
-console.log(
-  JSON.stringify({ title: "PortMend", ...z.toJSONSchema(configSchemas().portMend, { target: "draft-7" }) }, null, 2),
-);
+const schema = { title: "PortMend", ...z.toJSONSchema(configSchemas().portMend, { target: "draft-7" }) };
+writeFileSync("fn-config/portmend.schema.json", `${JSON.stringify(schema, null, 2)}\n`);
