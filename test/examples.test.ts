@@ -22,7 +22,7 @@ test.each([
   }
 });
 
-test("the JSON Schema is current; `npm run schema` rewrites it", () => {
+test("the JSON Schema is current; `npm run generate` rewrites it", () => {
   expect(JSON.parse(read("fn-config/portmend.schema.json"))).toEqual({
     title: "PortMend",
     ...z.toJSONSchema(configSchemas().portMend, { target: "draft-7" }),

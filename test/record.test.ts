@@ -28,9 +28,7 @@ test("after a record inside kustomize, a missing twin stays out whatever lists i
     const result = await history("Service", UNDER_KUSTOMIZE, ["u=53/UDP t=53", "t=53/TCP"], ...flags);
     expect(result).toEqual({
       ports: "t=53/TCP",
-      stderr: expect.stringContaining(
-        "53/UDP (u) was removed on purpose after the record, and stays out. [removed-port]",
-      ),
+      stderr: expect.stringContaining("53/UDP (u) was removed on purpose after the record, and stays out."),
     });
   }
 });

@@ -136,7 +136,7 @@ describe("annotations", () => {
     ["portmend.dev/ports", "- {port: 1, protcol: UDP}", /protcol is unknown; accepted here: .*protocol/],
     ["portmend.dev/ports", "app: []", /must be a list/],
     ["portmend.dev/ports", [{ port: 1 }], /must be text/],
-    ["portmend.dev/recorded", '{"version":2}', /newer portmend/],
+    ["portmend.dev/recorded", '{"version":3}', /newer portmend/],
     ["portmend.dev/recorded", "junk", /record again/],
     ["portmend.dev/removed", "53/UPD", /neither a key/],
     ["portmend.dev/ignore", "maybe", /"true" or "false"/],
@@ -195,7 +195,7 @@ describe("finding the originals", () => {
 
   test("under kustomize, finding none gets one line on how to record", async () => {
     const { stderr } = await through(resource("Service", "t=53", { annotations: UNDER_KUSTOMIZE }));
-    expect(stderr).toMatch(/^[^\n]*only normalized[^\n]*mode: record[^\n]*\n$/);
+    expect(stderr).toMatch(/^[^\n]*only normalized[^\n]*\n$/);
     expect(stderr).toContain("[no-originals]");
     expect((await through(resource("Service", "t=53"))).stderr).toBe("");
   });

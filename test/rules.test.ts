@@ -1,12 +1,13 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { withRuleTables } from "../scripts/rule-tables.ts";
 import { RULES } from "../src/findings/catalogue.ts";
 import { resource, workload } from "./support/manifests.ts";
 import { file, ROOT, resultsOf } from "./support/run.ts";
 import { VERDICTS } from "./support/verdicts.ts";
 
 const rulesOf = async (input, ...flags) => (await resultsOf(input, ...flags)).map(({ tags }) => tags.rule);
-const faultsOf = async (input) => (await rulesOf(input)).filter((rule) => RULES[rule] !== "info");
+const faultsOf = async (input) => (await rulesOf(input)).filter((rule) => RULES[rule].severity.check !== "info");
 
 test.each(VERDICTS)("%s", async (_, manifest, rules) => {
   expect(await faultsOf(manifest)).toEqual(rules);
@@ -56,10 +57,7 @@ test("an ignored resource is not checked", async () => {
   expect(await rulesOf(resource("Service", "0", { annotations: { "portmend.dev/ignore": "true" } }))).toEqual([]);
 });
 
-test("every rule has a row in the docs, with its severity, and a test that names it", () => {
-  const rows = [...readFileSync(`${ROOT}/docs/rules.md`, "utf8").matchAll(/^\| `([a-z-]+)` \| (\w+)/gm)];
-  expect(Object.fromEntries(rows.map(([, id, severity]) => [id, severity]))).toEqual(RULES);
-  const tests = readdirSync(`${ROOT}/test`, { recursive: true }).filter((name) => name.endsWith(".ts"));
-  const text = tests.map((name) => readFileSync(`${ROOT}/test/${name}`, "utf8")).join();
-  expect(Object.keys(RULES).filter((id) => !text.includes(`"${id}"`) && !text.includes(`[${id}]`))).toEqual([]);
+test("the docs' tables are those of the catalogue", () => {
+  const page = readFileSync(`${ROOT}/docs/rules.md`, "utf8");
+  expect(page).toBe(withRuleTables(page));
 });

@@ -1,6 +1,8 @@
 export interface Place {
   file: string;
   line?: number;
+  /** The document's index in the file, where a host gives that and no line. */
+  index?: number;
 }
 
 export function formatPlace({ file, line }: Place): string {

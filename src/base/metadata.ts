@@ -30,3 +30,12 @@ export function title(data: JsonMap): string {
   const namespace = statedNamespace(data);
   return `${String(data.kind)} ${namespace ? `${namespace}/` : ""}${resourceName(data)}`.trimEnd();
 }
+
+export function groupOf(data: JsonMap): string | undefined {
+  const { apiVersion } = data;
+  return typeof apiVersion === "string" ? apiVersion.slice(0, Math.max(apiVersion.indexOf("/"), 0)) : undefined;
+}
+
+export function isKind(data: JsonMap, group: string, kind: string): boolean {
+  return data.kind === kind && groupOf(data) === group;
+}

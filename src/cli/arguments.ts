@@ -16,6 +16,13 @@ const OWN = {
   version: FLAG,
   format: VALUE,
   strict: FLAG,
+  verbose: FLAG,
+  exclude: { ...VALUE, multiple: true },
+  against: { ...VALUE, multiple: true },
+  since: VALUE,
+  "apply-with": VALUE,
+  fix: FLAG,
+  diff: FLAG,
   reopen: FLAG,
   output: { ...VALUE, short: "o" },
 } as const;
@@ -39,9 +46,9 @@ const COMMON = ["originals", "config", "aliases", "no-explicit-protocols", "quie
 const COMMANDS = {
   restore: [],
   record: [],
-  check: ["format", "strict"],
+  check: ["format", "strict", "verbose", "exclude", "against", "since", "apply-with", "fix", "diff"],
   build: ["output"],
-  heal: ["reopen"],
+  heal: ["reopen", "against"],
 } satisfies Record<string, string[]>;
 
 type Command = keyof typeof COMMANDS;
@@ -58,6 +65,13 @@ const values = z.object({
   version: flag,
   format: z.optional(z.enum(["text", "json", "github"])),
   strict: flag,
+  verbose: flag,
+  exclude: z.optional(z.array(z.string("needs a glob"))),
+  against: z.optional(z.array(file)),
+  since: z.optional(z.string("needs a git ref")),
+  "apply-with": z.optional(z.enum(["client", "server"])),
+  fix: flag,
+  diff: flag,
   reopen: flag,
   output: z.optional(file),
 });
@@ -75,7 +89,9 @@ function isCommand(word: string | undefined): word is Command {
 }
 
 export function parseArguments(args: string[]): Invocation {
-  const parsed = parseArgs({ args, options: { ...OWN, ...KUSTOMIZE_VALUES }, strict: false, tokens: true });
+  // kustomize takes -o=FILE for -o FILE.
+  const spelt = args.flatMap((arg) => (/^-[oe]=/.test(arg) ? [arg.slice(0, 2), arg.slice(3)] : [arg]));
+  const parsed = parseArgs({ args: spelt, options: { ...OWN, ...KUSTOMIZE_VALUES }, strict: false, tokens: true });
   const [word, ...rest] = parsed.positionals;
   const command = isCommand(word) ? word : undefined;
   const accepted: string[] = [...COMMON, ...COMMANDS[command ?? "restore"]];

@@ -1,15 +1,17 @@
 /** `portmend build` */
-import { statSync, writeFileSync } from "node:fs";
+import { statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { InputError, messageOf } from "../base/errors.ts";
-import { mendAll } from "../commands/restore/restore.ts";
-import { hasError } from "../findings/finding.ts";
+import { restoreAll } from "../commands/restore/restore.ts";
+import { exitCode, grade } from "../findings/severity.ts";
+import { takeInventory } from "../inventory/inventory.ts";
 import { build } from "../kustomize/build.ts";
 import { writeSources } from "../manifests/resources.ts";
+import type { Source } from "../manifests/source.ts";
 import { formatLog } from "../report/log.ts";
 import type { Invocation } from "./arguments.ts";
 import { readSettings, resourcesOf } from "./input.ts";
 import type { Reply } from "./reply.ts";
+import { replaceFiles } from "./write.ts";
 
 export async function buildCommand(invocation: Invocation): Promise<Reply> {
   const { paths, kustomizeFlags, options } = invocation;
@@ -21,19 +23,16 @@ export async function buildCommand(invocation: Invocation): Promise<Reply> {
   const { run, sources, settings } = built;
   if (run.code !== 0) return { stdout: "", stderr: run.stderr, code: run.code };
 
-  const { changes, findings } = mendAll(resourcesOf(sources, settings), settings, built.restorer);
-  const stderr = run.stderr + formatLog(built.explain(findings), settings.quiet);
-  if (hasError(findings)) return { stdout: "", stderr, code: 1 };
+  const { changes, findings: all } = restoreAll(
+    takeInventory(resourcesOf(sources, settings), settings),
+    built.restorer,
+  );
+  const findings = grade(built.explain(all), "restore");
+  const stderr = run.stderr + formatLog(findings, settings.quiet);
+  if (exitCode(findings)) return { stdout: "", stderr, code: 1 };
   const texts = writeSources(sources, changes);
   if (!output) return { stdout: texts.join(""), stderr, code: 0 };
-  for (const [i, { file }] of sources.entries()) save(asFiles ? join(output, basename(file)) : output, texts[i] ?? "");
+  const fileFor = ({ file }: Source): string => (asFiles ? join(output, basename(file)) : output);
+  replaceFiles(new Map(sources.map((source, i) => [fileFor(source), texts[i] ?? ""])));
   return { stdout: "", stderr, code: 0 };
-}
-
-function save(file: string, text: string): void {
-  try {
-    writeFileSync(file, text);
-  } catch (error) {
-    throw new InputError(`cannot write it: ${messageOf(error)}`, { file });
-  }
 }

@@ -1,10 +1,12 @@
 /** `portmend check` */
 import { InputError } from "../base/errors.ts";
 import { checkAll } from "../commands/check/check.ts";
-import type { Finding } from "../findings/finding.ts";
+import { distinct } from "../commands/check/distinct.ts";
+import { located } from "../findings/finding.ts";
+import { exitCode, fails, grade } from "../findings/severity.ts";
+import { takeInventory } from "../inventory/inventory.ts";
 import { build } from "../kustomize/build.ts";
 import { readSource, STDIN } from "../manifests/files.ts";
-import { distinct } from "../report/distinct.ts";
 import { formatGithub } from "../report/github.ts";
 import { formatJson } from "../report/json.ts";
 import { formatText } from "../report/text.ts";
@@ -23,24 +25,26 @@ export async function checkCommand(invocation: Invocation): Promise<Reply> {
   const { resources, settings } = fromStdin
     ? await readInput({ ...invocation, paths: [STDIN, ...files] }, "kubectl")
     : readFiles(invocation, files);
-  const batches = [checkAll(resources, settings)];
+  const batches = [located(checkAll(takeInventory(resources, settings)))];
   for (const target of kustomizations) {
     const built = await build({ target, flags: kustomizeFlags }, settings);
     if (built.run.code !== 0)
       return { stdout: "", stderr: `${built.run.stderr}portmend: error: kustomize cannot build ${target}\n`, code: 2 };
-    batches.push(built.explain(checkAll(resourcesOf(built.sources, built.settings), built.settings, built.restorer)));
+    batches.push(
+      built.explain(
+        checkAll(takeInventory(resourcesOf(built.sources, built.settings), built.settings), built.restorer),
+      ),
+    );
   }
 
-  const findings = distinct(batches);
-  const fails = ({ severity }: Finding): boolean =>
-    severity === "error" || (severity === "warning" && options.strict === true);
-  const shown = settings.quiet ? findings.filter(fails) : findings;
+  const findings = grade(distinct(batches), "check", settings.rules);
+  const shown = settings.quiet ? findings.filter((finding) => fails(finding, options.strict)) : findings;
   const formats = {
     text: () => formatText(shown, isTerminal(1) && !process.env.NO_COLOR),
     json: () => formatJson(shown),
     github: () => formatGithub(shown),
   };
-  return { stdout: formats[options.format ?? "text"](), stderr: "", code: Number(findings.some(fails)) };
+  return { stdout: formats[options.format ?? "text"](), stderr: "", code: exitCode(findings, options.strict) };
 }
 
 /** Unlike stdin, files may hold no manifest at all: a hook or a glob passes whatever YAML there is. */

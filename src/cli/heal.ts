@@ -1,7 +1,10 @@
 /** `portmend heal` */
 import { diagnose } from "../commands/heal/diagnose.ts";
 import { formatScript } from "../commands/heal/script.ts";
-import { unmatchedOriginals } from "../inventory/originals.ts";
+import { located } from "../findings/finding.ts";
+import { grade } from "../findings/severity.ts";
+import { takeInventory } from "../inventory/inventory.ts";
+import { mistakesIn } from "../inventory/mistakes.ts";
 import { formatLog } from "../report/log.ts";
 import type { Invocation } from "./arguments.ts";
 import { readInput } from "./input.ts";
@@ -9,7 +12,7 @@ import type { Reply } from "./reply.ts";
 
 export async function healCommand(invocation: Invocation): Promise<Reply> {
   const { resources, settings } = await readInput(invocation);
-  const stdout = formatScript(diagnose(resources, settings, invocation.options.reopen ?? false));
-  const unmatched = unmatchedOriginals(resources, [], settings.originals, settings.podKinds);
-  return { stdout, stderr: formatLog(unmatched, settings.quiet), code: 0 };
+  const inventory = takeInventory(resources, settings);
+  const stdout = formatScript(diagnose(inventory, invocation.options.reopen ?? false));
+  return { stdout, stderr: formatLog(located(grade(mistakesIn(inventory), "restore")), settings.quiet), code: 0 };
 }

@@ -1,6 +1,6 @@
 /** Gathers what a command works on: its manifests, and its settings from every source. */
 import { InputError } from "../base/errors.ts";
-import { declaredBy } from "../inventory/originals.ts";
+import { declaredBy } from "../inventory/declared.ts";
 import { interestOf } from "../inventory/selection.ts";
 import { readConfig } from "../krm/config.ts";
 import { findResourceList } from "../krm/resource-list.ts";

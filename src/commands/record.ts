@@ -2,31 +2,63 @@
 import { mapAt, repeats } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
 import { title } from "../base/metadata.ts";
-import { listChange, type Outcome, type Subject, subjectsOf } from "../inventory/inventory.ts";
-import { formatRecord, type Layer, RECORDED, setRecord } from "../krm/annotations.ts";
+import type { Finding } from "../findings/finding.ts";
+import { about } from "../findings/finding.ts";
+import type { Holder, Inventory } from "../inventory/inventory.ts";
+import { RECORDED, setRecord } from "../krm/annotations.ts";
 import { isUnderKustomize } from "../krm/hosts.ts";
-import type { Settings } from "../krm/settings.ts";
-import { type Change, placeOf, type Resource } from "../manifests/resources.ts";
-import { entriesOf, numberOf } from "../ports/entry.ts";
+import type { RecordLayer } from "../krm/record.ts";
+import { formatRecord } from "../krm/record.ts";
+import { placeOf, type Resource } from "../manifests/resources.ts";
+import { describe } from "../ports/describe.ts";
+import { numberOf } from "../ports/entry.ts";
 import { spellTcp } from "../ports/normalize.ts";
+import type { Port } from "../ports/port.ts";
+import { entriesOf, pathOf } from "../ports/port.ts";
+import type { Outcome } from "./outcome.ts";
+import { listChange } from "./outcome.ts";
 
 /** The API server's limit on a resource's annotations, all told. */
 const ANNOTATION_BYTES = 256 * 1024;
 
-export function recordAll(resources: Resource[], { podKinds }: Settings): Outcome {
-  return { changes: subjectsOf(resources, podKinds).flatMap(record), findings: [] };
+export function recordAll({ holders }: Inventory): Outcome {
+  const outcomes = holders.map(record);
+  return {
+    changes: outcomes.flatMap(({ changes }) => changes),
+    findings: outcomes.flatMap(({ findings }) => findings),
+  };
 }
 
-function record({ resource, lists, annotations: { layers } }: Subject): Change[] {
+function record(holder: Holder): Outcome {
+  const { resource } = holder;
   const inKustomize = isUnderKustomize(resource.data);
-  const noted = lists
+  const noted = holder.lists
     .filter((list) => list.ports.length > 0)
     .map((list) => ({ list, ports: spellTcp(list.ports, inKustomize ? "later twins" : "none") }));
-  if (noted.length === 0) return [];
-  const layer: Layer = {
-    inKustomize,
-    lists: new Map(noted.map(({ list, ports }) => [list.container, entriesOf(ports)])),
+  if (noted.length === 0) return { changes: [], findings: [] };
+  const layer = { inKustomize, lists: new Map(noted.map(({ list, ports }) => [list.id, entriesOf(ports)])) };
+  return {
+    changes: [
+      ...noted.flatMap(({ list, ports }) => listChange(resource, list, ports)),
+      setRecord(resource, recordWith(layer, holder)),
+    ],
+    findings: noted.flatMap(({ list, ports }) => about(resource, list.path, spelledTwins(list.ports, ports))),
   };
+}
+
+function spelledTwins(before: Port[], after: Port[]): Finding[] {
+  return after
+    .filter((port, i) => port !== before[i])
+    .map((port) => ({
+      rule: "spelled-twin",
+      message: `${describe(port.entry)} follows its twin, which kustomize would drop`,
+      repair: "spelt out its protocol",
+      path: pathOf(port),
+    }));
+}
+
+/** The resource's record with one more layer, unless that is its last already. */
+function recordWith(layer: RecordLayer, { resource, annotations: { recorded: layers } }: Holder): string {
   const text = [layer, sharedNumbersOnly(layer)]
     .map((latest) =>
       formatRecord(formatRecord(layers.slice(-1)) === formatRecord([latest]) ? layers : [...layers, latest]),
@@ -39,14 +71,14 @@ function record({ resource, lists, annotations: { layers } }: Subject): Change[]
       placeOf(resource),
     );
   }
-  return [...noted.flatMap(({ list, ports }) => listChange(resource, list, ports)), setRecord(resource, text)];
+  return text;
 }
 
 /** Twins and aliases are the entries that a merge loses, so a long list can make do with those. */
-function sharedNumbersOnly({ inKustomize, lists }: Layer): Layer {
+function sharedNumbersOnly({ inKustomize, lists }: RecordLayer): RecordLayer {
   return {
     inKustomize,
-    lists: new Map(Array.from(lists, ([container, entries]) => [container, repeats(entries, numberOf).flat()])),
+    lists: new Map(Array.from(lists, ([id, entries]) => [id, repeats(entries, numberOf).flat()])),
   };
 }
 

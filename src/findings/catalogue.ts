@@ -1,66 +1,15 @@
-import type { Path } from "../base/data.ts";
-import type { Place } from "../base/errors.ts";
+/** Every rule, by its public id. The tables of docs/rules.md are generated from these records. */
+import { DAMAGE_RULES } from "./damage-rules.ts";
+import { INPUT_RULES } from "./input-rules.ts";
+import type { Rule } from "./rule.ts";
+import { VALIDITY_RULES } from "./validity-rules.ts";
 
-export type Severity = "error" | "warning" | "info";
+export type RuleId = keyof typeof DAMAGE_RULES | keyof typeof VALIDITY_RULES | keyof typeof INPUT_RULES;
 
-/** Every rule id, with its usual severity. The ids are public: docs/rules.md has a row for each. */
-export const RULES = {
-  "lost-port": "warning",
-  "lost-field": "warning",
-  "overwritten-port": "warning",
-  "repeated-entry": "warning",
-  "renumbered-port": "warning",
-  "renumbered-twin": "error",
-  "removed-port": "info",
-  "unmatched-originals": "warning",
-  "no-originals": "info",
-  "normalized-port": "info",
-  "upstream-package": "info",
-  "merged-alias": "info",
-  "renamed-reference": "info",
-  "unmergeable-alias": "error",
-  "repeated-name": "error",
-  "repeated-key": "error",
-  alias: "warning",
-  "unknown-field": "error",
-  "field-type": "error",
-  "port-number": "error",
-  protocol: "error",
-  "name-syntax": "error",
-  "app-protocol": "error",
-  "no-ports": "error",
-  "missing-name": "error",
-  "node-port": "error",
-  "repeated-node-port": "error",
-  "repeated-host-port": "error",
-  "host-network": "error",
-  "ephemeral-ports": "error",
-  "too-many-ports": "error",
-  "probe-port": "error",
-  "host-ip-alone": "warning",
-  "overlapping-port": "warning",
-  "shared-name": "warning",
-  "unresolved-name": "warning",
-  "implicit-protocol": "info",
-  "shared-number": "info",
-  "ignored-patch": "warning",
-  "unsure-list": "warning",
-  "copied-damage": "warning",
-} as const satisfies Record<string, Severity>;
+export const RULES: Record<RuleId, Rule> = { ...DAMAGE_RULES, ...VALIDITY_RULES, ...INPUT_RULES };
 
-export type RuleId = keyof typeof RULES;
-
-/** What the port logic has to say, before it is tied to a resource. */
-export interface Note {
-  rule: RuleId;
-  /** What is so, with no full stop. */
-  message: string;
-  /** What portmend did about it, where it changes the text. */
-  repair?: string;
-  /** What the user can do. */
-  remedy?: string;
-  /** Below whatever was looked at: a list, or a resource. */
-  path?: Path;
-  /** The file at fault, when that is not where the resource was read from. */
-  place?: Place;
+export function isRuleId(word: string): word is RuleId {
+  return Object.hasOwn(RULES, word);
 }
+
+export const RULE_IDS: RuleId[] = Object.keys(RULES).filter(isRuleId);

@@ -1,35 +1,38 @@
-/** The resources that portmend works on, and what a run makes of them. */
-
-import { equal } from "../base/data.ts";
+/** An input's resources, lists and originals, gathered once for every command. */
 import { isLocalConfig } from "../base/metadata.ts";
-import type { Finding } from "../findings/finding.ts";
 import { type Annotations, isIgnored, readAnnotations } from "../krm/annotations.ts";
-import type { Change, Resource } from "../manifests/resources.ts";
-import { entriesOf, type Port } from "../ports/entry.ts";
-import { holdsPorts, listValue, type PodKind, type PortList, portLists } from "../ports/locate.ts";
+import type { Settings } from "../krm/settings.ts";
+import type { Resource } from "../manifests/resources.ts";
+import { holdsPorts } from "../ports/kinds.ts";
+import { type PortList, portLists } from "../ports/lists.ts";
+import type { Repair } from "../ports/port.ts";
+import { type Declarations, indexDeclared } from "./declared.ts";
 
-export interface Subject {
+/** A resource whose ports portmend works on. */
+export interface Holder {
   resource: Resource;
   lists: PortList[];
   annotations: Annotations;
 }
 
-export interface Outcome {
-  changes: Change[];
-  findings: Finding[];
+export interface Inventory {
+  /** All that were parsed, with ports or without. */
+  resources: Resource[];
+  holders: Holder[];
+  settings: Settings;
+  declared: Declarations;
 }
 
-export function subjectsOf(resources: Resource[], podKinds: PodKind[]): Subject[] {
-  return resources
+/** The list that is meant, from someone who has seen the patches. */
+export type Restorer = (holder: Holder, list: PortList) => Repair;
+
+export function takeInventory(resources: Resource[], settings: Settings): Inventory {
+  const { podKinds, originals } = settings;
+  const holders = resources
     .filter((resource) => holdsPorts(resource.data, podKinds) && !isLocalConfig(resource.data) && !isIgnored(resource))
-    .map((resource) => ({
-      resource,
-      lists: portLists(resource.data, podKinds),
-      annotations: readAnnotations(resource),
-    }));
-}
-
-export function listChange(resource: Resource, list: PortList, ports: Port[]): Change[] {
-  if (equal(entriesOf(ports), entriesOf(list.ports))) return [];
-  return [{ resource, path: list.path, ...listValue(resource.data, list, ports) }];
+    .map((resource) => {
+      const lists = portLists(resource.data, podKinds);
+      return { resource, lists, annotations: readAnnotations(resource, lists) };
+    });
+  return { resources, holders, settings, declared: indexDeclared(originals) };
 }

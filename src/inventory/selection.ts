@@ -4,7 +4,8 @@ import type { Settings } from "../krm/settings.ts";
 import type { Interest } from "../manifests/resources.ts";
 import { skimFor } from "../manifests/skim.ts";
 import type { Source } from "../manifests/source.ts";
-import { type PodKind, portKindNames } from "../ports/locate.ts";
+import type { PodKind } from "../ports/kinds.ts";
+import { portKindNames } from "../ports/kinds.ts";
 import { REFERRING_KINDS } from "../references/find.ts";
 
 /** Every resource that bears on ports, parsed whole. */

@@ -1,13 +1,18 @@
 /** The `portmend.dev/*` annotations. Users store them, so their formats only ever grow. */
 import * as z from "zod/mini";
-import { get, isMap, type Json, listAt, mapAt, type Path } from "../base/data.ts";
+import { isMap, type Json, listAt, mapAt, type Path } from "../base/data.ts";
 import { InputError, messageOf } from "../base/errors.ts";
 import { annotation, title } from "../base/metadata.ts";
-import { onDemand, only, validate } from "../base/validate.ts";
+import { validate } from "../base/validate.ts";
+import type { RuleId } from "../findings/catalogue.ts";
+import { isRuleId } from "../findings/catalogue.ts";
 import { type Change, placeOf, type Resource } from "../manifests/resources.ts";
 import { Source } from "../manifests/source.ts";
 import type { Entry } from "../ports/entry.ts";
-import { isService } from "../ports/locate.ts";
+import { isService } from "../ports/kinds.ts";
+import type { PortList } from "../ports/lists.ts";
+import type { RecordLayer } from "./record.ts";
+import { parseRecord } from "./record.ts";
 import { portSchemas } from "./schema.ts";
 
 export const PREFIX = "portmend.dev/";
@@ -15,38 +20,19 @@ export const PORTS = `${PREFIX}ports`;
 export const RECORDED = `${PREFIX}recorded`;
 const REMOVED = `${PREFIX}removed`;
 const IGNORE = `${PREFIX}ignore`;
+const SKIP = `${PREFIX}skip`;
 const ANNOTATIONS: Path = ["metadata", "annotations"];
 
-/** Lists by container name. A Service's list has none. */
-export type Lists = Map<string | undefined, Entry[]>;
-
-/** What one run of `record` noted. */
-export interface Layer {
-  inKustomize: boolean;
-  lists: Lists;
-}
-
 export interface Annotations {
-  written: Lists;
+  /** Hand-written originals, by container name. A Service's list has none. */
+  written: { container: string | undefined; entries: Entry[] }[];
   /** Oldest first. */
-  layers: Layer[];
-  marks: Set<string>;
+  recorded: RecordLayer[];
+  /** Keys, names and numbers that must not come back. */
+  removed: Set<string>;
 }
 
-const NONE: Annotations = { written: new Map(), layers: [], marks: new Set() };
-
-const RECORD_VERSION = 1;
-const recordFormat = onDemand(() =>
-  only({
-    version: z.literal(RECORD_VERSION),
-    layers: z.array(
-      only({
-        inKustomize: z.boolean(),
-        lists: z.array(only({ container: z.optional(z.string()), ports: z.array(z.record(z.string(), z.json())) })),
-      }),
-    ),
-  }),
-);
+const NONE: Annotations = { written: [], recorded: [], removed: new Set() };
 
 function malformed(resource: Resource, name: string, problem: string): InputError {
   return new InputError(
@@ -63,14 +49,14 @@ export function isIgnored(resource: Resource): boolean {
   return value === "true";
 }
 
-export function readAnnotations(resource: Resource): Annotations {
+export function readAnnotations(resource: Resource, lists: PortList[]): Annotations {
   const names = Object.keys(mapAt(resource.data, ...ANNOTATIONS)).filter((name) => name.startsWith(PREFIX));
   if (names.length === 0) return NONE;
-  const known = [PORTS, RECORDED, REMOVED, IGNORE];
+  const known = [PORTS, RECORDED, REMOVED, IGNORE, SKIP];
   // A misspelt `removed` would reopen a port, so an unknown name is not passed over.
   const unknown = names.find((name) => !known.includes(name));
   if (unknown) throw malformed(resource, unknown, `this version of portmend knows only ${known.join(", ")}`);
-  return { written: readWritten(resource), layers: readLayers(resource), marks: readMarks(resource) };
+  return { written: readWritten(resource), recorded: readRecord(resource, lists), removed: readRemoved(resource) };
 }
 
 /** The data in an annotation that holds YAML or JSON. */
@@ -84,57 +70,50 @@ function embedded(resource: Resource, name: string): Json | undefined {
   }
 }
 
-function readWritten(resource: Resource): Lists {
+function readWritten(resource: Resource): Annotations["written"] {
   const value = embedded(resource, PORTS);
-  if (value === undefined) return new Map();
+  if (value === undefined) return [];
   const fail = (problem: string): Error => malformed(resource, PORTS, problem);
   if (isService(resource.data)) {
     validate(portSchemas().service, value, fail);
-    return new Map([[undefined, listAt(value).filter(isMap)]]);
+    return [{ container: undefined, entries: listAt(value).filter(isMap) }];
   }
   if (!isMap(value)) throw fail("it must map each container's name to its list of ports");
   validate(z.record(z.string(), portSchemas().container), value, fail);
-  return new Map(Object.entries(value).map(([container, entries]) => [container, listAt(entries).filter(isMap)]));
+  return Object.entries(value).map(([container, list]) => ({ container, entries: listAt(list).filter(isMap) }));
 }
 
-function readLayers(resource: Resource): Layer[] {
+function readRecord(resource: Resource, lists: PortList[]): RecordLayer[] {
   const value = embedded(resource, RECORDED);
-  if (value === undefined) return [];
-  const version = get(value, "version");
-  if (typeof version === "number" && version > RECORD_VERSION) {
-    throw malformed(resource, RECORDED, `its format ${version} is from a newer portmend; upgrade this one`);
-  }
-  const fail = (problem: string): Error => malformed(resource, RECORDED, `${problem}; remove it and record again`);
-  return validate(recordFormat(), value, fail).layers.map(({ inKustomize, lists }) => ({
-    inKustomize,
-    lists: new Map(lists.map(({ container, ports }) => [container, ports])),
-  }));
+  return value === undefined ? [] : parseRecord(value, lists, (problem) => malformed(resource, RECORDED, problem));
 }
 
-function readMarks(resource: Resource): Set<string> {
-  const value = annotation(resource.data, REMOVED) ?? "";
-  if (typeof value === "object") throw malformed(resource, REMOVED, "it must be text, such as 53/UDP, metrics");
-  const marks = String(value)
-    .split(/[,\n]/)
-    .map((mark) => mark.trim())
-    .filter(Boolean);
-  const odd = marks.find((mark) => !/^(?:[a-z\d-]+|(?:\d+|\$[{(]\w+[)}])\/(?:TCP|UDP|SCTP))$/i.test(mark));
-  if (odd)
-    throw malformed(resource, REMOVED, `${JSON.stringify(odd)} is neither a key, such as 53/UDP, nor a port name`);
-  return new Set(
-    marks.map((mark) => (mark.includes("/") ? mark.replace(/\w+$/, (p) => p.toUpperCase()) : mark.toLowerCase())),
-  );
+function commaSeparated(resource: Resource, name: string, example: string): string[] {
+  const value = annotation(resource.data, name) ?? "";
+  if (typeof value === "object") throw malformed(resource, name, `it must be text, such as ${example}`);
+  const words = String(value).split(/[,\n]/);
+  return words.map((word) => word.trim()).filter(Boolean);
 }
 
-export function formatRecord(layers: Layer[]): string {
-  const record: z.input<ReturnType<typeof recordFormat>> = {
-    version: RECORD_VERSION,
-    layers: layers.map(({ inKustomize, lists }) => ({
-      inKustomize,
-      lists: Array.from(lists, ([container, ports]) => ({ container, ports })),
-    })),
-  };
-  return JSON.stringify(record);
+const NAME_OR_KEY = /^(?:[a-z\d-]+|(?:\d+|\$[{(]\w+[)}])\/(?:TCP|UDP|SCTP))$/i;
+
+function readRemoved(resource: Resource): Set<string> {
+  const spelt = commaSeparated(resource, REMOVED, "53/UDP, metrics").map((word) => {
+    if (!NAME_OR_KEY.test(word)) {
+      throw malformed(resource, REMOVED, `${JSON.stringify(word)} is neither a key, such as 53/UDP, nor a port name`);
+    }
+    const [numberOrName = "", protocol] = word.split("/");
+    return protocol ? `${numberOrName}/${protocol.toUpperCase()}` : word.toLowerCase();
+  });
+  return new Set(spelt);
+}
+
+/** The rules that `check` does not report on this resource. Only `check` reads them, so a slip fails no deploy. */
+export function skippedRules(resource: Resource): RuleId[] {
+  return commaSeparated(resource, SKIP, "alias, shared-name").map((word) => {
+    if (!isRuleId(word)) throw malformed(resource, SKIP, `${JSON.stringify(word)} is not the id of a rule`);
+    return word;
+  });
 }
 
 export function setRecord(resource: Resource, text: string): Change {

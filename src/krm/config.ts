@@ -1,4 +1,5 @@
 /** Reads function config, as a PortMend or a ConfigMap, into settings. */
+import { dirname } from "node:path";
 import { get, isMap, type Json, listAt, mapAt, type Path } from "../base/data.ts";
 import { InputError, type Place } from "../base/errors.ts";
 import { validate } from "../base/validate.ts";
@@ -23,7 +24,7 @@ export function readConfig(holder: Resource, root: Path): Partial<Settings> {
   if (get(config, "kind") !== "PortMend")
     throw failBelow()(`it must be a PortMend (${API_VERSION}) or a ConfigMap`, ["kind"]);
 
-  const { originals, podSpecs, ...scalars } = validate(portMend, config, failBelow()).spec ?? {};
+  const { originals, podSpecs, exclude, rules, ...scalars } = validate(portMend, config, failBelow()).spec ?? {};
   const declared = (originals ?? []).map(({ kind, name, namespace, container }, i): Declared => {
     const path = ["spec", "originals", i];
     const fail = (problem: string, below: Path): Error =>
@@ -34,7 +35,8 @@ export function readConfig(holder: Resource, root: Path): Partial<Settings> {
     const place = (): Place => placeOf(holder, [...root, ...path]);
     return { kind, name, namespace, container, entries: entries.filter(isMap), place };
   });
-  return { ...scalars, originals: declared, podKinds: podSpecs ?? [] };
+  const exclusions = exclude ? [{ folder: dirname(placeOf(holder).file), globs: exclude }] : [];
+  return { ...scalars, originals: declared, podKinds: podSpecs ?? [], exclude: exclusions, rules: rules ?? {} };
 }
 
 /** A ConfigMap holds only text. */

@@ -1,8 +1,10 @@
 /** What the annotations of kustomize and kpt tell about a resource. */
 import { posix } from "node:path";
 import type { JsonMap } from "../base/data.ts";
-import { annotation, annotationText } from "../base/metadata.ts";
-import { isKind } from "../ports/locate.ts";
+import type { Place } from "../base/errors.ts";
+import { annotation, annotationText, isKind } from "../base/metadata.ts";
+import type { Locator } from "../findings/finding.ts";
+import { placeOf } from "../manifests/resources.ts";
 
 const INTERNAL = "internal.config.kubernetes.io";
 
@@ -21,14 +23,18 @@ export function formerly(data: JsonMap, what: "Names" | "Namespaces"): string[] 
   return annotationText(data, `${INTERNAL}/previous${what}`)?.split(",") ?? [];
 }
 
-/** The file that the host read the resource from, and the document's index in it. */
-export function hostFile(data: JsonMap): { path: string; index: number } | undefined {
+/** The file that the host of a function read an item from. */
+export function hostFile(data: JsonMap): Place | undefined {
   const read = (name: string): string | undefined =>
     annotationText(data, `${INTERNAL}/${name}`) ?? annotationText(data, `config.kubernetes.io/${name}`);
-  const path = read("path");
+  const file = read("path");
   // kustomize makes a path up.
-  return path && !isUnderKustomize(data) ? { path, index: Number(read("index")) || 0 } : undefined;
+  return file && !isUnderKustomize(data) ? { file, index: Number(read("index")) || 0 } : undefined;
 }
+
+/** A line of a host's ResourceList is no line of the user's file, so there only the file is given. */
+export const placeOfItem: Locator = (resource, path) =>
+  isUnderKustomize(resource.data) ? undefined : (hostFile(resource.data) ?? placeOf(resource, path));
 
 /** Tells whether a resource lies in a kpt package, or below one, that tracks an upstream. */
 export function upstreamTest(resources: JsonMap[]): (data: JsonMap) => boolean {
@@ -36,7 +42,7 @@ export function upstreamTest(resources: JsonMap[]): (data: JsonMap) => boolean {
     posix.join(
       "/",
       annotationText(data, `${INTERNAL}/package-path`) ?? "",
-      posix.dirname(hostFile(data)?.path ?? ""),
+      posix.dirname(hostFile(data)?.file ?? ""),
       "/",
     );
   const packages = resources.filter((data) => isKind(data, "kpt.dev", "Kptfile") && data.upstream).map(folder);

@@ -1,6 +1,7 @@
 /** The shapes of what users write. fn-config/portmend.schema.json is generated from `portMend`. */
 import * as z from "zod/mini";
 import { onDemand, only } from "../base/validate.ts";
+import { RULE_IDS } from "../findings/catalogue.ts";
 
 export const API_VERSION = "portmend.dev/v1alpha1";
 
@@ -29,15 +30,18 @@ export const configSchemas = onDemand(() => {
     kind: z.string(),
     name: described(z.string(), "Today's name, or one that kustomize has since changed."),
     namespace: z.optional(z.string()),
-    container: described(z.optional(z.string()), "Required, except for a core Service."),
+    container: described(
+      z.optional(z.string()),
+      "Required, except for a core Service. It may have its pod spec before it: spec.leader/app.",
+    ),
     ports: portSchemas().either,
   });
   const podSpec = only({
     group: z.string(),
     kind: z.string().check(z.regex(/^\w+$/)),
     path: described(
-      z.string().check(z.regex(/^[\w-]+(\.[\w-]+)*$/)),
-      "Dotted path of the pod spec, such as spec.template.spec.",
+      z.string().check(z.regex(/^[\w-]+(\.([\w-]+|\*))*$/)),
+      "Dotted path of the pod spec, such as spec.template.spec. * is each item or value.",
     ),
   });
   const scalars = {
@@ -45,11 +49,16 @@ export const configSchemas = onDemand(() => {
     aliases: described(z.optional(z.enum(["keep", "merge"])), "merge keeps one entry for each key. Default: keep."),
     explicitProtocols: described(z.optional(z.boolean()), "Set to false in a base that later overlays patch."),
     quiet: described(z.optional(z.boolean()), "Keeps all but errors off stderr."),
+    kustomization: described(z.optional(z.string()), "Where a container finds the kustomization that lists it."),
+    applyWith: described(z.optional(z.enum(["client", "server"])), "How the manifests are applied. Default: client."),
   };
+  const severity = z.enum(["off", "info", "warning", "error"]);
   const spec = only({
     ...scalars,
     originals: described(z.nullish(z.array(original)), "Port lists as they were before the patches."),
     podSpecs: described(z.nullish(z.array(podSpec)), "More custom kinds that hold a pod spec."),
+    exclude: described(z.nullish(z.array(z.string())), "Paths that check leaves out, as globs relative to this file."),
+    rules: described(z.nullish(z.partialRecord(z.enum(RULE_IDS), severity)), "The severity of rules in check."),
   });
   return {
     configMapData: only(scalars),

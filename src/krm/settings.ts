@@ -1,6 +1,8 @@
 import type { Place } from "../base/errors.ts";
+import type { Overrides } from "../findings/severity.ts";
 import type { Entry } from "../ports/entry.ts";
-import { POD_KINDS, type PodKind } from "../ports/locate.ts";
+import type { PodKind } from "../ports/kinds.ts";
+import { POD_KINDS } from "../ports/kinds.ts";
 
 /** One list's originals, from function config or from `--originals`. */
 export interface Declared {
@@ -9,9 +11,16 @@ export interface Declared {
   kind: string;
   name: string;
   namespace: string | undefined;
+  /** A container's name, or a list's id. */
   container: string | undefined;
   entries: Entry[];
   place: () => Place;
+}
+
+/** Globs, and the folder that they start from. */
+export interface Exclusion {
+  folder: string;
+  globs: string[];
 }
 
 export interface Settings {
@@ -22,6 +31,11 @@ export interface Settings {
   quiet: boolean;
   originals: Declared[];
   podKinds: PodKind[];
+  /** Where a container finds the kustomization that lists it. */
+  kustomization: string | undefined;
+  applyWith: "client" | "server";
+  exclude: Exclusion[];
+  rules: Overrides;
 }
 
 /** The defaults under each layer of settings. A later layer wins, and lists add up. */
@@ -35,5 +49,9 @@ export function combineSettings(...layers: Partial<Settings>[]): Settings {
     quiet: last("quiet") ?? false,
     originals: layers.flatMap((layer) => layer.originals ?? []),
     podKinds: [...POD_KINDS, ...layers.flatMap((layer) => layer.podKinds ?? [])],
+    kustomization: last("kustomization"),
+    applyWith: last("applyWith") ?? "client",
+    exclude: layers.flatMap((layer) => layer.exclude ?? []),
+    rules: layers.reduce((rules: Overrides, layer) => Object.assign(rules, layer.rules), {}),
   };
 }

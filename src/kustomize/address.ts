@@ -1,6 +1,6 @@
 /** How the field paths of JSON patches and replacements bear on one port list. */
 import { type Entry, show } from "../ports/entry.ts";
-import type { PortList } from "../ports/locate.ts";
+import type { PortList } from "../ports/lists.ts";
 import type { Address } from "./steps.ts";
 
 /** The part of the address below the list: empty if it is the list or lies above it, undefined if it lies elsewhere. */

@@ -1,5 +1,9 @@
-import { adopt, carryOver, counterparts, sameList } from "../ports/carry.ts";
-import { describe, entriesOf, type Port, withFieldsOf } from "../ports/entry.ts";
+import { rebased, withChanges } from "../merges/carry.ts";
+import { describe } from "../ports/describe.ts";
+import { withFieldsOf } from "../ports/entry.ts";
+import { counterparts, sameList } from "../ports/match.ts";
+import type { Port } from "../ports/port.ts";
+import { entriesOf } from "../ports/port.ts";
 import { isPosition, selects } from "./address.ts";
 import { carried, letStand, type Passage, type Replay } from "./passage.ts";
 import type { Address } from "./steps.ts";
@@ -8,7 +12,7 @@ import type { Address } from "./steps.ts";
 export function afterEdit(passage: Passage, state: Replay, addresses: Address[]): Port[] {
   const { step, before, after } = passage;
   if (sameList(state.meant, before.ports) || addresses.some((address) => address.length === 0))
-    return adopt(after, state.meant, step.id);
+    return rebased(after, state.meant, { type: "patch", step: step.id });
   const meant = carried(passage, state);
   if (addresses.some(([entry]) => isPosition(entry))) {
     return letStand(passage, state, meant, "this addresses an entry by position, after a merge that went wrong");
@@ -44,5 +48,5 @@ export function afterPortmend(passage: Passage, { meant, seen }: Replay): Port[]
   const known = new Set([...seen, ...entriesOf(meant)].map(describe));
   const earlier = counterparts(after, before.ports);
   const fresh = after.filter((port) => earlier.has(port) || !known.has(describe(port.entry)));
-  return carryOver(meant, before.ports, fresh, step.id, before.container === undefined);
+  return withChanges(meant, before, fresh, { type: "patch", step: step.id });
 }

@@ -3,9 +3,13 @@ import { equal, get, groupBy, type Json, type JsonMap, listAt } from "../base/da
 import type { Place } from "../base/errors.ts";
 import { placeOf, type Resource } from "../manifests/resources.ts";
 import { isDeletion, mergeByKey } from "../merges/by-key.ts";
-import { adopt, sameList } from "../ports/carry.ts";
-import { describe, type Entry, entriesOf, keyOf, meaningOf, numberOf, type Port } from "../ports/entry.ts";
-import type { PortList } from "../ports/locate.ts";
+import { rebased } from "../merges/carry.ts";
+import { describe } from "../ports/describe.ts";
+import { type Entry, keyOf, meaningOf, numberOf } from "../ports/entry.ts";
+import type { PortList } from "../ports/lists.ts";
+import { sameList } from "../ports/match.ts";
+import type { Port } from "../ports/port.ts";
+import { entriesOf } from "../ports/port.ts";
 import { restore } from "../ports/restore.ts";
 import { letStand, type Passage, type Replay } from "./passage.ts";
 
@@ -39,7 +43,7 @@ export function afterPortMerge(
     list.ports.filter(isEdit),
     list.ports.filter((port) => !isEdit(port) && !isListDirective(port.entry)),
   ];
-  const placeOfEntry = ({ at }: Port): Place => placeOf(patch, [...list.path, at ?? 0]);
+  const placeOfEntry = ({ index: at }: Port): Place => placeOf(patch, [...list.path, at ?? 0]);
   for (const port of odd) {
     const message = `kustomize ignores the patch entry ${describe(port.entry)}, and what it means is not clear`;
     const remedy = "Give it a port number and a protocol, and no $patch but delete";
@@ -47,11 +51,11 @@ export function afterPortMerge(
   }
   // On a kind that kustomize has no schema for, a patch restates the list, and easily leaves a name or protocol out.
   if (!merges && list.ports.length > 0 && sameList(list.ports, after)) {
-    const knowledge = { list: before, marks: new Set<string>(), recorded: [entriesOf(state.meant)] };
-    const { ports } = restore(after, entriesOf(state.meant), knowledge);
+    const knowledge = { removed: new Set<string>(), recorded: [entriesOf(state.meant)] };
+    const { ports } = restore({ ...before, ports: after }, entriesOf(state.meant), knowledge);
     for (const port of ports)
       state.patchEntries.set(keyOf(port.entry), { entry: port.entry, place: placeOfEntry(port), restates: true });
-    return adopt(ports, state.meant, step.id);
+    return rebased(ports, state.meant, { type: "patch", step: step.id });
   }
   const { ports, meant } = mergeByKey(startsAnew(patch.data, list) ? [] : state.meant, edits, step.id);
   for (const [port, key] of meant)

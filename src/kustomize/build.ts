@@ -3,9 +3,8 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { get } from "../base/data.ts";
 import { InputError, messageOf } from "../base/errors.ts";
-import type { Restorer } from "../commands/restore/restore.ts";
-import type { Note } from "../findings/catalogue.ts";
-import { type Finding, finding } from "../findings/finding.ts";
+import type { Finding } from "../findings/finding.ts";
+import type { Restorer } from "../inventory/inventory.ts";
 import { wholeResources } from "../inventory/selection.ts";
 import type { Settings } from "../krm/settings.ts";
 import { decode, readSource } from "../manifests/files.ts";
@@ -64,7 +63,7 @@ export function build({ target, flags, asFiles }: Request, settings: Settings): 
       // Bringing aliases back would undo what the tree's own function is there for.
       settings: mergesAliases ? { ...settings, aliases: "merge" } : settings,
       restorer: trace && tracedRestorer(trace, settings),
-      explain: (findings) => placeFindings([...doubts.map((note) => finding(note)), ...findings], tree, settings),
+      explain: (findings) => placeFindings([...doubts, ...findings], tree, settings),
     };
   });
 }
@@ -72,7 +71,7 @@ export function build({ target, flags, asFiles }: Request, settings: Settings): 
 interface Traced {
   trace: Trace | undefined;
   files: ResourceFile[];
-  doubts: Note[];
+  doubts: Finding[];
   mergesAliases: boolean;
 }
 
@@ -81,7 +80,7 @@ async function traceTree(order: Order, settings: Settings, workspace: Workspace)
   const { folder, files, plugins, unseen, hasOwnSchema } = await copyTree(order, steps, workspace);
   const known = {
     files,
-    doubts: unseen.map((place): Note => ({ ...UNSEEN, place })),
+    doubts: unseen.map((place): Finding => ({ ...UNSEEN, place })),
     mergesAliases: plugins.some(({ data }) => data.kind === "PortMend" && get(data, "spec", "aliases") === "merge"),
   };
   if (steps.all.length === 0) return { ...known, trace: undefined };
@@ -103,7 +102,7 @@ function untraced(error: unknown): Traced {
   return { trace: undefined, files: [], doubts: [{ rule: "unsure-list", message }], mergesAliases: false };
 }
 
-const UNSEEN: Note = {
+const UNSEEN: Finding = {
   rule: "unsure-list",
   message: "`kustomize localize` cannot bring in this remote base, so what its own patches lose stays lost",
   remedy: "Install a current kustomize, give its own remote bases a ?ref=, or vendor it",

@@ -9,8 +9,9 @@ import { wholeResources } from "../inventory/selection.ts";
 import type { Settings } from "../krm/settings.ts";
 import { readSource } from "../manifests/files.ts";
 import { placeOf, type Resource, readResources } from "../manifests/resources.ts";
-import { counterparts } from "../ports/carry.ts";
-import { type PodKind, portLists } from "../ports/locate.ts";
+import type { PodKind } from "../ports/kinds.ts";
+import { portLists } from "../ports/lists.ts";
+import { counterparts } from "../ports/match.ts";
 
 /** What the kustomizations above a file do to the names in it. */
 export interface Renaming {
@@ -90,7 +91,7 @@ function sourcePath(source: JsonMap, built: JsonMap, path: Path, podKinds: PodKi
   const inHolder = path.slice(list.path.length - 1);
   const [field, index, ...rest] = inHolder;
   if (field !== "ports") return [...original.path.slice(0, -1), ...inHolder];
-  const port = list.ports.find(({ at }) => at === index);
-  const at = port && counterparts(list.ports, original.ports).get(port)?.at;
+  const port = list.ports.find(({ index: at }) => at === index);
+  const at = port && counterparts(list.ports, original.ports).get(port)?.index;
   return at === undefined ? original.path : [...original.path, at, ...rest];
 }

@@ -1,7 +1,10 @@
-import type { Note } from "../findings/catalogue.ts";
-import { adopt, sameList } from "../ports/carry.ts";
-import { describeAll, entriesOf, type Port } from "../ports/entry.ts";
-import type { PortList } from "../ports/locate.ts";
+import type { Finding } from "../findings/finding.ts";
+import { rebased } from "../merges/carry.ts";
+import { describeAll } from "../ports/describe.ts";
+import type { PortList } from "../ports/lists.ts";
+import { sameList } from "../ports/match.ts";
+import type { Port } from "../ports/port.ts";
+import { entriesOf } from "../ports/port.ts";
 import { below, isPosition } from "./address.ts";
 import { afterEdit, afterPortmend } from "./after-edit.ts";
 import { afterMerge, afterPortMerge } from "./after-merge.ts";
@@ -11,7 +14,7 @@ import type { Address, Step } from "./steps.ts";
 /** `merges` is whether kustomize surely knows the merge keys of this kind. */
 export function replay(passages: Passage[], merges: boolean): Replay {
   const state: Replay = {
-    meant: adopt(passages[0]?.before.ports ?? [], [], 0),
+    meant: rebased(passages[0]?.before.ports ?? [], [], { type: "patch", step: 0 }),
     seen: [],
     patchEntries: new Map(),
     doubts: [],
@@ -19,7 +22,9 @@ export function replay(passages: Passage[], merges: boolean): Replay {
   for (const passage of passages) {
     state.seen.push(...entriesOf(state.meant));
     const meant = take(passage, state, merges);
-    state.meant = sameList(meant, passage.after) ? adopt(passage.after, meant, passage.step.id) : meant;
+    state.meant = sameList(meant, passage.after)
+      ? rebased(passage.after, meant, { type: "patch", step: passage.step.id })
+      : meant;
   }
   return state;
 }
@@ -59,7 +64,7 @@ function take(passage: Passage, state: Replay, merges: boolean): Port[] {
   }
 }
 
-function copiedDamage({ place }: Step, { ports }: PortList): Note {
+function copiedDamage({ place }: Step, { ports }: PortList): Finding {
   const message = `a replacement copies a value from this list while it is damaged, with ${describeAll(entriesOf(ports))}`;
   const remedy = "Check the copied value, and state each entry's protocol in the base and in the patches";
   return { rule: "copied-damage", message, remedy, place };

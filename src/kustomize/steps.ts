@@ -5,7 +5,8 @@
 import { type Json, type JsonMap, textAt, withField } from "../base/data.ts";
 import type { Place } from "../base/errors.ts";
 import type { Resource } from "../manifests/resources.ts";
-import { type PodKind, portKindNames } from "../ports/locate.ts";
+import type { PodKind } from "../ports/kinds.ts";
+import { portKindNames } from "../ports/kinds.ts";
 
 /** A field path of a JSON patch or a replacement, in segments. */
 export type Address = string[];

@@ -1,12 +1,17 @@
 /** Reads the private copy's output: for each list of the real output, the steps that it went through. */
 import { get, groupBy, type JsonMap, mapAt, textAt } from "../base/data.ts";
 import { resourceName, statedNamespace } from "../base/metadata.ts";
-import type { Restorer } from "../commands/restore/restore.ts";
-import type { Note } from "../findings/catalogue.ts";
-import { indexDeclared, restoreList } from "../inventory/originals.ts";
+import type { Finding } from "../findings/finding.ts";
+import { indexDeclared } from "../inventory/declared.ts";
+import type { Restorer } from "../inventory/inventory.ts";
+import { givenOriginals, originalsOf, restoreFrom } from "../inventory/originals.ts";
 import type { Settings } from "../krm/settings.ts";
-import { sameList } from "../ports/carry.ts";
-import { isInit, type PodKind, type PortList, podKindOf, portLists } from "../ports/locate.ts";
+import { identityOf } from "../ports/entry.ts";
+import type { PodKind } from "../ports/kinds.ts";
+import { podKindOf } from "../ports/kinds.ts";
+import { isInit, type PortList, portLists } from "../ports/lists.ts";
+import { sameList } from "../ports/match.ts";
+import { entriesOf } from "../ports/port.ts";
 import type { Passage } from "./passage.ts";
 import { replay } from "./replay.ts";
 import { hitField, type Step, snapshotField } from "./steps.ts";
@@ -33,22 +38,26 @@ export function tracedRestorer({ steps, hasOwnSchema, copyOf }: Trace, { podKind
     const copy = copyOf(data);
     const passages = copy && passagesOf(copy, list, steps, podKinds);
     if (!passages) {
-      const plain = restoreList(subject, list, declared);
-      return { ...plain, notes: list.ports.length > 0 ? [UNTRACED, ...plain.notes] : plain.notes };
+      const plain = restoreFrom(originalsOf(subject, list, declared), subject, list);
+      return { ...plain, findings: list.ports.length > 0 ? [UNTRACED, ...plain.findings] : plain.findings };
     }
-    if (passages.length === 0) return restoreList(subject, list, declared);
+    if (passages.length === 0) return restoreFrom(originalsOf(subject, list, declared), subject, list);
     const merges =
       !hasOwnSchema && (podKindOf(data, podKinds)?.builtIn ?? true) && /\bv1$/.test(textAt(data, "apiVersion") ?? "");
     const replayed = replay(passages, merges);
-    const built = putRight(list, replayed, subject.annotations.marks);
+    const built = putRight(list, replayed, subject.annotations.removed);
     // Hand-written originals can still bring back what was lost before the tree, but nothing that it removed.
-    const written = { ...subject, annotations: { ...subject.annotations, layers: [] } };
-    const restored = restoreList(written, { ...list, ports: built.ports }, declared, replayed.seen);
-    return { ports: restored.ports, notes: [...built.notes, ...restored.notes] };
+    const given = givenOriginals(subject, list, declared)?.filter(
+      (entry) =>
+        entriesOf(built.ports).some((one) => identityOf(one) === identityOf(entry)) ||
+        !replayed.seen.some((one) => identityOf(one) === identityOf(entry)),
+    );
+    const restored = restoreFrom(given ? [given] : [], subject, { ...list, ports: built.ports });
+    return { ports: restored.ports, findings: [...built.findings, ...restored.findings] };
   };
 }
 
-const UNTRACED: Note = {
+const UNTRACED: Finding = {
   rule: "unsure-list",
   message: "kustomize's list stands, as its patches could not be followed",
   remedy: "Check whether the build gives the same names and ports each time",

@@ -1,52 +1,37 @@
 /** Sets kustomize's list against the one that was meant, and says what differs, where, and how to cure it. */
-import type { Note } from "../findings/catalogue.ts";
-import { align } from "../ports/carry.ts";
+
+import type { Finding } from "../findings/finding.ts";
+import { align } from "../merges/carry.ts";
 import { isRejected } from "../ports/conflicts.ts";
-import {
-  describe,
-  describeAll,
-  differingFields,
-  type Entry,
-  entriesOf,
-  keyOf,
-  numberOf,
-  type Port,
-  pathOf,
-  protocolOf,
-  statesProtocol,
-} from "../ports/entry.ts";
-import type { PortList } from "../ports/locate.ts";
-import { markedRemoved } from "../ports/removal.ts";
-import { dropRepeats, inTurn, type Mended, renumber } from "../ports/settle.ts";
+import { describe, describeAll } from "../ports/describe.ts";
+import { differingFields, type Entry, keyOf, numberOf, protocolOf, statesProtocol } from "../ports/entry.ts";
+import type { PortList } from "../ports/lists.ts";
+import type { Port, Repair } from "../ports/port.ts";
+import { andThen, entriesOf, pathOf } from "../ports/port.ts";
+import { withoutRemoved } from "../ports/removal.ts";
+import { dropRepeats, renumber } from "../ports/repeats.ts";
 import type { Replay } from "./passage.ts";
 
-export function putRight(list: PortList, replay: Replay, marks: Set<string>): Mended {
-  const removed = new Set(markedRemoved(list.ports, entriesOf(replay.meant), marks));
-  const { ports, missing, wrong } = align(
-    list.ports,
-    replay.meant.filter(({ entry }) => !removed.has(entry)),
-  );
-  const settled = inTurn(ports, [
-    (all) => dropRepeats(all, list.container === undefined),
-    (all) => renumber(all, true),
-  ]);
-  const notes = [
+export function putRight(list: PortList, replay: Replay, marks: Set<string>): Repair {
+  const { ports, missing, wrong } = align(list.ports, withoutRemoved(replay.meant, list.ports, marks));
+  const settled = andThen(dropRepeats(ports, list.container === undefined), (all) => renumber(all, true));
+  const findings = [
     ...missing.map((port) => missingNote(port, list, replay)),
-    ...wrong.map(({ actual, meant }) => wrongNote(actual, meant, replay)),
+    ...wrong.map(({ actual, meant }) => wrongNote(actual, meant?.entry, replay)),
   ];
   if (isRejected(settled.ports, list) && !isRejected(list.ports, list)) {
     const message = `kustomize's list stands, as the API server would reject the one that the patches mean: ${describeAll(entriesOf(settled.ports))}`;
     const remedy = "Give each entry a name of its own, and bind no host port twice";
     return {
       ports: list.ports,
-      notes: [...replay.doubts, { rule: "unsure-list", message, remedy, place: notes[0]?.place }],
+      findings: [...replay.doubts, { rule: "unsure-list", message, remedy, place: findings[0]?.place }],
     };
   }
-  return { ports: settled.ports, notes: [...replay.doubts, ...notes, ...settled.notes] };
+  return { ports: settled.ports, findings: [...replay.doubts, ...findings, ...settled.findings] };
 }
 
-function missingNote({ entry, age }: Port, { ports }: PortList, replay: Replay): Note {
-  const patch = age ? replay.patchEntries.get(keyOf(entry)) : undefined;
+function missingNote({ entry, origin }: Port, { ports }: PortList, replay: Replay): Finding {
+  const patch = origin.type === "patch" && origin.step ? replay.patchEntries.get(keyOf(entry)) : undefined;
   const remedy = cure(entry, replay);
   if (patch) {
     return {
@@ -68,7 +53,7 @@ function missingNote({ entry, age }: Port, { ports }: PortList, replay: Replay):
   };
 }
 
-function wrongNote(actual: Port, meant: Entry | undefined, replay: Replay): Note {
+function wrongNote(actual: Port, meant: Entry | undefined, replay: Replay): Finding {
   const entry = meant ?? actual.entry;
   const patch = replay.patchEntries.get(keyOf(entry));
   const about = {

@@ -1,7 +1,8 @@
 /** What a strategic merge patch means for a list, when its entries are matched by key. */
 import { groupBy, withField } from "../base/data.ts";
-import { type Entry, entriesOf, keyOf, nameOf, numberOf, type Port, statesProtocol } from "../ports/entry.ts";
-import { withEntries } from "../ports/settle.ts";
+import { type Entry, keyOf, nameOf, numberOf, statesProtocol } from "../ports/entry.ts";
+import type { Port } from "../ports/port.ts";
+import { entriesOf, withEntries } from "../ports/port.ts";
 
 export interface Merged {
   ports: Port[];
@@ -39,7 +40,7 @@ export function mergeByKey(ports: Port[], patch: Port[], age: number): Merged {
       // Of several aliases, kustomize patches the last.
       const target = namesake(edit) ?? others.pop();
       if (target) replaced.set(target, patched(replaced.get(target) ?? target.entry, edit));
-      else added.push({ entry: patched({}, edit), at: undefined, age });
+      else added.push({ entry: patched({}, edit), index: undefined, origin: { type: "patch", step: age } });
       // One new name for a port that had several is its only name.
       const renamesAll = target && edits.length === 1 && nameOf(edit) && nameOf(target.entry) && !namesake(edit);
       if (renamesAll) for (const alias of others) replaced.set(alias, undefined);

@@ -1,35 +1,25 @@
 /** Entries of one list that clash. Restore, build and check all report these. */
 import { repeats } from "../base/data.ts";
-import type { Note } from "../findings/catalogue.ts";
-import {
-  describeAll,
-  type Entry,
-  entriesOf,
-  isDirective,
-  isPlaceholder,
-  isUnset,
-  keyOf,
-  nameOf,
-  type Port,
-  pathOf,
-  protocolOf,
-  show,
-} from "./entry.ts";
-import type { PortList } from "./locate.ts";
+import type { Finding } from "../findings/finding.ts";
+import { describeAll } from "./describe.ts";
+import { type Entry, hasNumber, isDirective, isPlaceholder, keyOf, nameOf, protocolOf, show } from "./entry.ts";
+import type { PortList } from "./lists.ts";
+import type { Port } from "./port.ts";
+import { entriesOf, pathOf } from "./port.ts";
 
 const IF_A_PATCH = "If a patch did this, give portmend the originals or use `portmend build`";
 
 /** The value to compare by, unless a placeholder leaves it open. */
-export function settled(value: string | undefined): string | undefined {
+export function known(value: string | undefined): string | undefined {
   return isPlaceholder(value) ? undefined : value;
 }
 
-export function settledKey(entry: Entry): string | undefined {
-  return isUnset(entry.containerPort ?? entry.port) || isDirective(entry) ? undefined : settled(keyOf(entry));
+export function knownKey(entry: Entry): string | undefined {
+  return !hasNumber(entry) || isDirective(entry) ? undefined : known(keyOf(entry));
 }
 
-function repeatedNames(ports: Port[]): Note[] {
-  return repeats(ports, ({ entry }) => settled(nameOf(entry))).map((group) => ({
+function repeatedNames(ports: Port[]): Finding[] {
+  return repeats(ports, ({ entry }) => known(nameOf(entry))).map((group) => ({
     rule: "repeated-name",
     message: `${describeAll(entriesOf(group))} have one name, which the API server rejects`,
     remedy: `Rename or remove one. ${IF_A_PATCH}`,
@@ -37,27 +27,26 @@ function repeatedNames(ports: Port[]): Note[] {
   }));
 }
 
-function repeatedKeys(ports: Port[], service: boolean): Note[] {
-  return repeats(ports, ({ entry }) => settledKey(entry)).map((group) => {
+function repeatedKeys(ports: Port[], service: boolean): Finding[] {
+  return repeats(ports, ({ entry }) => knownKey(entry)).map((group) => {
     const message = `${describeAll(entriesOf(group))} have one number and protocol`;
     const path = pathOf(group[1] ?? group[0]);
     if (service) {
       const remedy = `Remove one, or state the protocol that it should have. ${IF_A_PATCH}`;
       return { rule: "repeated-key", message: `${message}, which the API server rejects`, remedy, path };
     }
-    const remedy = "Keep one of them; `aliases: merge` does so and rewrites the references";
-    return { rule: "alias", message: `${message}, which server-side apply rejects`, remedy, path };
+    return { rule: "alias", message: `${message}, which server-side apply rejects`, path };
   });
 }
 
-export function conflicts(ports: Port[], service: boolean): Note[] {
+export function conflicts(ports: Port[], service: boolean): Finding[] {
   return [...repeatedNames(ports), ...repeatedKeys(ports, service)];
 }
 
 /** What an entry takes on the node, if anything. On the host's network, that is its own number. */
 export function hostBinding(entry: Entry, hostNetwork = false): string | undefined {
   const port = entry.hostPort || (hostNetwork && entry.containerPort);
-  return port ? settled(`${show(entry.hostIP ?? "")} ${show(port)}/${protocolOf(entry)}`) : undefined;
+  return port ? known(`${show(entry.hostIP ?? "")} ${show(port)}/${protocolOf(entry)}`) : undefined;
 }
 
 export function bindsAlike(a: Entry, b: Entry, hostNetwork: boolean): boolean {

@@ -1,18 +1,8 @@
 /** A port entry and its identity. Every comparison of entries goes through here. */
 import type { V1ContainerPort, V1ServicePort } from "@kubernetes/client-node";
-import { equal, type Json, type JsonMap, type Path, withField } from "../base/data.ts";
+import { equal, type Json, type JsonMap, withField } from "../base/data.ts";
 
 export type Entry = JsonMap;
-
-/** An entry, and its index in the list as it was read. A new entry has none. */
-export interface Port {
-  entry: Entry;
-  at: number | undefined;
-  /** When it joined the list: none or 0 for an original, and more for each later patch. */
-  age?: number;
-  /** Its place among the originals, if it is one. */
-  rank?: number;
-}
 
 export const PROTOCOLS = ["TCP", "UDP", "SCTP"];
 
@@ -63,6 +53,10 @@ export function nameOf(entry: Entry): string | undefined {
   return isUnset(entry.name) ? undefined : show(entry.name);
 }
 
+export function hasNumber(entry: Entry): boolean {
+  return !isUnset(entry.containerPort ?? entry.port);
+}
+
 export function numberOf(entry: Entry): string {
   return show(unquoted(entry.containerPort ?? entry.port ?? "?"));
 }
@@ -87,15 +81,13 @@ export function keyOf(entry: Entry): string {
   return `${numberOf(entry)}/${protocolOf(entry)}`;
 }
 
-/** `53/UDP (dns)`. It also tells one alias from another. */
-export function describe(entry: Entry): string {
-  const name = nameOf(entry);
-  return name === undefined ? keyOf(entry) : `${keyOf(entry)} (${name})`;
+/** Which entry of a list this is: its key, and what tells it from an alias. */
+export function identityOf(entry: Entry): string {
+  return `${keyOf(entry)} ${nameOf(entry) ?? `${show(entry.hostIP || "")}:${show(unquoted(entry.hostPort || 0))}`}`;
 }
 
-export function describeAll(entries: Entry[]): string {
-  const more = entries.length > 12 ? [`${entries.length - 12} more`] : [];
-  return [...entries.slice(0, 12).map(describe), ...more].join(", ") || "none";
+export function areTwins(a: Entry, b: Entry): boolean {
+  return numberOf(a) === numberOf(b) && protocolOf(a) !== protocolOf(b);
 }
 
 function unquoted(value: Json): Json {
@@ -132,13 +124,4 @@ export function differingFields(a: Entry, b: Entry): string[] {
 
 export function withFieldsOf(entry: Entry, source: Entry, fields: string[]): Entry {
   return fields.reduce((result, field) => withField(result, field, source[field]), entry);
-}
-
-export function entriesOf(ports: Port[]): Entry[] {
-  return ports.map((port) => port.entry);
-}
-
-/** Where in its list a note about this port points. */
-export function pathOf(port: Port, ...below: Path): Path {
-  return port.at === undefined ? [] : [port.at, ...below];
 }

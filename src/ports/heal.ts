@@ -1,22 +1,12 @@
 /** What a live list should be, where client-side apply's merge by number explains the difference. */
 import { groupBy, withField } from "../base/data.ts";
-import { counterparts, sameList } from "./carry.ts";
-import { settledKey } from "./conflicts.ts";
-import {
-  type Entry,
-  entriesOf,
-  keyOf,
-  meaningOf,
-  nameOf,
-  numberOf,
-  type Port,
-  PROTOCOLS,
-  protocolOf,
-  sameEntry,
-} from "./entry.ts";
-import type { PortList } from "./locate.ts";
-import { keysOf } from "./match.ts";
-import { markedRemoved } from "./removal.ts";
+import { knownKey } from "./conflicts.ts";
+import { type Entry, keyOf, meaningOf, nameOf, numberOf, PROTOCOLS, protocolOf, sameEntry } from "./entry.ts";
+import type { PortList } from "./lists.ts";
+import { counterparts, sameList } from "./match.ts";
+import type { Port } from "./port.ts";
+import { asOriginals, entriesOf, keysOf } from "./port.ts";
+import { withoutRemoved } from "./removal.ts";
 
 export interface Healing {
   /** Undefined when the live list can stay. */
@@ -25,8 +15,7 @@ export interface Healing {
   closed: Entry[];
 }
 
-export function heal(live: PortList, manifest: Entry[], marks: Set<string>, reopen: boolean): Healing {
-  const removed = new Set(markedRemoved(live.ports, manifest, marks));
+export function heal(live: PortList, manifest: Entry[], removed: Set<string>, reopen: boolean): Healing {
   const onNumber = groupBy(live.ports, ({ entry }) => numberOf(entry));
   const numbers = new Set(manifest.map(numberOf));
   const keys = keysOf(live.ports);
@@ -37,11 +26,9 @@ export function heal(live: PortList, manifest: Entry[], marks: Set<string>, reop
   );
   const hasMoved = (entry: Entry): boolean =>
     nameOf(entry) !== undefined && elsewhere.has(nameOf(entry)) && !keys.has(keyOf(entry));
-  const intended = manifest
-    .filter(
-      (entry) => !removed.has(entry) && !hasMoved(entry) && settledKey(entry) && PROTOCOLS.includes(protocolOf(entry)),
-    )
-    .map((entry): Port => ({ entry: withDefaults(entry, live), at: undefined }));
+  const intended = withoutRemoved(asOriginals(manifest), live.ports, removed)
+    .filter(({ entry }) => !hasMoved(entry) && knownKey(entry) && PROTOCOLS.includes(protocolOf(entry)))
+    .map((port) => ({ ...port, entry: withDefaults(port.entry, live) }));
 
   const closed: Entry[] = [];
   const outcome = new Map<Port, Port>();

@@ -1,23 +1,20 @@
 /** Spells entries the way that every server and tool accepts. */
-import { equal, repeats } from "../base/data.ts";
-import type { Note } from "../findings/catalogue.ts";
+import { repeats } from "../base/data.ts";
+import type { Finding } from "../findings/finding.ts";
+import { describe, describeAll } from "./describe.ts";
 import {
-  describe,
-  describeAll,
   type Entry,
-  entriesOf,
   isDirective,
   isPlaceholder,
   nameOf,
   numberOf,
-  type Port,
-  pathOf,
   protocolOf,
   protocolsOf,
   respelled,
   statesProtocol,
 } from "./entry.ts";
-import type { Mended } from "./settle.ts";
+import type { Port, Repair } from "./port.ts";
+import { pathOf } from "./port.ts";
 
 /** Which entries get `protocol: TCP`. kustomize loses a twin only when the unspelled entry comes after it. */
 export type Spelling = "all" | "twins" | "later twins" | "none";
@@ -43,28 +40,28 @@ function twinsIn(ports: Port[], laterOnly: boolean): Set<Port> {
 }
 
 /** Unquotes numbers, upper-cases protocols and splits `TCP,UDP`. New names avoid those in `taken`, and join them. */
-export function respell(ports: Port[], service: boolean, taken: () => Set<string>): Mended {
-  const notes: Note[] = [];
-  if (ports.every(({ entry }) => respelled(entry) === entry && protocolsOf(entry).length === 1))
-    return { ports, notes };
+export function respell(ports: Port[], service: boolean, taken: () => Set<string>): Repair {
+  const findings: Finding[] = [];
   const result = ports.flatMap((port): Port[] => {
     const entry = respelled(port.entry);
-    const note = (message: string, repair: string): number =>
-      notes.push({ rule: "normalized-port", message: `${describe(entry)} ${message}`, repair, path: pathOf(port) });
+    const report = (fault: string, repair: string): void => {
+      findings.push({ rule: "normalized-port", message: `${describe(entry)} ${fault}`, repair, path: pathOf(port) });
+    };
     if (isDirective(entry)) return [port];
     if (protocolsOf(entry).length > 1) {
-      const parts = split(entry, service, taken()).map((part, i) => ({ entry: part, at: i ? undefined : port.at }));
-      note("has several protocols", `split it into ${describeAll(entriesOf(parts))}`);
-      return parts;
+      const parts = split(entry, service, taken());
+      report("has several protocols", `split it into ${describeAll(parts)}`);
+      // Each part keeps the index, and with it the entry's comments, where kpt's setters live.
+      return parts.map((part) => ({ ...port, entry: part }));
     }
-    const fields = Object.keys(entry).filter((field) => !equal(entry[field], port.entry[field]));
-    if (fields.length === 0) return [port];
+    if (entry === port.entry) return [port];
+    const fields = Object.keys(entry).filter((field) => entry[field] !== port.entry[field]);
     const listed = (from: Entry): string =>
       fields.map((field) => `${field}: ${JSON.stringify(from[field])}`).join(", ");
-    note(`has ${listed(port.entry)}`, `wrote ${listed(entry)}`);
+    report(`has ${listed(port.entry)}`, `wrote ${listed(entry)}`);
     return [{ ...port, entry }];
   });
-  return { ports: result, notes };
+  return { ports: result, findings };
 }
 
 function split(entry: Entry, service: boolean, taken: Set<string>): Entry[] {

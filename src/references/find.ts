@@ -1,8 +1,11 @@
 /** Every place where a port is referred to by name, and what the name is looked up in. */
 import { get, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
-import { namespaceOf } from "../base/metadata.ts";
+import { isKind, namespaceOf } from "../base/metadata.ts";
 import { isPlaceholder, protocolOf } from "../ports/entry.ts";
-import { isKind, isService, type PodKind, podKindOf, portLists } from "../ports/locate.ts";
+import type { PodKind } from "../ports/kinds.ts";
+import { isService } from "../ports/kinds.ts";
+import type { PortList } from "../ports/lists.ts";
+import { portLists } from "../ports/lists.ts";
 import { type Target, type Targets, target } from "./targets.ts";
 
 export interface Reference {
@@ -33,7 +36,9 @@ export function referencesOf(data: JsonMap, index: Targets, podKinds: PodKind[])
   if (isKind(data, "networking.k8s.io", "Ingress")) return ingressReferences(data, index);
   if (isKind(data, "monitoring.coreos.com", "PodMonitor")) return podMonitorReferences(data, index);
   if (isKind(data, "monitoring.coreos.com", "ServiceMonitor")) return serviceMonitorReferences(data, index);
-  return probePaths(data, podKinds).flatMap(({ path, container }) => named(data, path, () => [container]));
+  return probePaths(data, portLists(data, podKinds)).flatMap(({ path, container }) =>
+    named(data, path, () => [container]),
+  );
 }
 
 type Mention = Pick<Reference, "path" | "name" | "protocol">;
@@ -54,12 +59,11 @@ function each(data: JsonMap, ...path: Path): Path[] {
 }
 
 /** The `port` of each probe and lifecycle hook. The kubelet looks a name up in that container alone. */
-export function probePaths(data: JsonMap, podKinds: PodKind[]): { path: Path; container: Target }[] {
-  const partial = podKindOf(data, podKinds)?.partial ?? false;
-  return portLists(data, podKinds).flatMap((list) =>
+export function probePaths(data: JsonMap, lists: PortList[]): { path: Path; container: Target }[] {
+  return lists.flatMap((list) =>
     ACTIONS.map((action) => [...list.path.slice(0, -1), ...action, "port"])
       .filter((path) => isMap(get(data, ...path.slice(0, -1))))
-      .map((path) => ({ path, container: target(data, [list], [], partial) })),
+      .map((path) => ({ path, container: target(data, [list], [], list.podSpec?.kind.partial ?? false) })),
   );
 }
 

@@ -1,8 +1,11 @@
 /** The pods and Services of an input, as things that a port name can refer to. */
 import { get, groupBy, type Json, type JsonMap, mapAt, type Path } from "../base/data.ts";
-import { namespaceOf, resourceName } from "../base/metadata.ts";
-import { type Entry, entriesOf } from "../ports/entry.ts";
-import { isInit, isKind, isService, type PodKind, type PortList, podKindOf, portLists } from "../ports/locate.ts";
+import { isKind, namespaceOf, resourceName } from "../base/metadata.ts";
+import type { Entry } from "../ports/entry.ts";
+import type { PodKind } from "../ports/kinds.ts";
+import { isService } from "../ports/kinds.ts";
+import { holderPath, isInit, type PortList, podSpecsOf, portLists } from "../ports/lists.ts";
+import { entriesOf } from "../ports/port.ts";
 import {
   indexByLabel,
   type Labelled,
@@ -66,20 +69,17 @@ export function indexTargets(resources: JsonMap[], podKinds: PodKind[]): Targets
 }
 
 function podsOf(data: JsonMap, podKinds: PodKind[]): Target[] {
-  const kind = podKindOf(data, podKinds);
-  if (!kind) return [];
   // An init container serves no traffic, unless it is a sidecar.
   const serves = (list: PortList): boolean =>
-    !isInit(list) || get(data, ...list.path.slice(0, -1), "restartPolicy") === "Always";
-  const pods = target(
-    data,
-    portLists(data, podKinds).filter(serves),
-    kind.path.split(".").slice(0, -1),
-    kind.partial ?? false,
-  );
-  return [
-    kind.path === "spec" && !kind.builtIn ? { ...pods, labels: mapAt(data, "spec", "podMetadata", "labels") } : pods,
-  ];
+    !isInit(list) || get(data, ...holderPath(list), "restartPolicy") === "Always";
+  const lists = portLists(data, podKinds).filter(serves);
+  return podSpecsOf(data, podKinds).map(({ kind, path, name }) => {
+    const own = lists.filter(({ podSpec }) => podSpec?.name === name);
+    const pods = target(data, own, path.slice(0, -1), kind.partial ?? false);
+    return kind.path === "spec" && !kind.builtIn
+      ? { ...pods, labels: mapAt(data, "spec", "podMetadata", "labels") }
+      : pods;
+  });
 }
 
 export function target(data: JsonMap, lists: PortList[], template: Path, partial: boolean): Target {

@@ -1,18 +1,8 @@
 /** The parts of a finding that every output format shows. */
 import { formatPath } from "../base/data.ts";
-import type { Place } from "../base/errors.ts";
 import { title } from "../base/metadata.ts";
 import type { Finding } from "../findings/finding.ts";
-import { hostFile, isUnderKustomize } from "../krm/hosts.ts";
-import { placeOf } from "../manifests/resources.ts";
-
-/** A line of a host's ResourceList is no line of the user's file, so there only the file is given. */
-export function locate({ place, resource, path }: Finding): Place | undefined {
-  if (place || !resource) return place;
-  const hosted = hostFile(resource.data);
-  if (hosted) return { file: hosted.path };
-  return isUnderKustomize(resource.data) ? undefined : placeOf(resource, path);
-}
+import { remedyOf } from "../findings/finding.ts";
 
 /** `Service infra/dns spec.ports[1]` */
 export function subjectOf({ resource, path = [] }: Finding): string {
@@ -24,7 +14,7 @@ export function statementOf({ message, repair }: Finding): string {
 }
 
 export function fullMessageOf(finding: Finding): string {
-  return `${statementOf(finding)}.${finding.remedy ? ` ${finding.remedy}.` : ""}`;
+  return `${statementOf(finding)}. ${remedyOf(finding)}.`;
 }
 
 /** Text from the input cannot end a line, or steer a terminal. */

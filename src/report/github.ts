@@ -1,6 +1,5 @@
-/** The report as GitHub Actions workflow commands, which show up as annotations. */
-import type { Finding } from "../findings/finding.ts";
-import { fullMessageOf, locate, subjectOf } from "./describe.ts";
+import type { Graded } from "../findings/severity.ts";
+import { fullMessageOf, subjectOf } from "./describe.ts";
 import { formatCount } from "./text.ts";
 
 const LEVELS = { error: "error", warning: "warning", info: "notice" };
@@ -8,9 +7,9 @@ const LEVELS = { error: "error", warning: "warning", info: "notice" };
 const escapeData = (text: string): string => text.replace(/[%\r\n]/g, encodeURIComponent);
 const escapeProperty = (text: string): string => text.replace(/[%\r\n:,]/g, encodeURIComponent);
 
-export function formatGithub(findings: Finding[]): string {
+export function formatGithub(findings: Graded[]): string {
   const commands = findings.map((finding) => {
-    const place = locate(finding);
+    const { place } = finding;
     const properties = Object.entries({ file: place?.file, line: place?.line, title: `portmend ${finding.rule}` })
       .filter(([, value]) => value !== undefined)
       .map(([name, value]) => `${name}=${escapeProperty(String(value))}`);

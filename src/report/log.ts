@@ -1,12 +1,13 @@
 import { formatPlace } from "../base/errors.ts";
-import type { Finding } from "../findings/finding.ts";
-import { fullMessageOf, locate, oneLine, subjectOf } from "./describe.ts";
+import type { Graded } from "../findings/severity.ts";
+import { fails } from "../findings/severity.ts";
+import { fullMessageOf, oneLine, subjectOf } from "./describe.ts";
 
 /** For stderr: one line for each finding. */
-export function formatLog(findings: Finding[], quiet: boolean): string {
-  const shown = findings.filter(({ severity }) => !quiet || severity === "error");
+export function formatLog(findings: Graded[], quiet: boolean): string {
+  const shown = findings.filter((finding) => !quiet || fails(finding));
   const lines = shown.map((finding) => {
-    const place = locate(finding);
+    const { place } = finding;
     const parts = [
       "portmend",
       finding.severity,

@@ -1,20 +1,17 @@
 /** Findings as the `results` of the KRM function specification. */
 import { formatPath, type JsonMap, textAt } from "../base/data.ts";
 import { resourceName, statedNamespace } from "../base/metadata.ts";
-import type { Finding } from "../findings/finding.ts";
-import { hostFile } from "../krm/hosts.ts";
-import { fullMessageOf, locate } from "./describe.ts";
+import type { Graded } from "../findings/severity.ts";
+import { fullMessageOf } from "./describe.ts";
 
-export function toResult(finding: Finding): JsonMap {
-  const { severity, rule, resource, path = [] } = finding;
-  const place = locate(finding);
-  const index = resource && hostFile(resource.data)?.index;
+export function toResult(finding: Graded): JsonMap {
+  const { severity, rule, resource, path = [], place } = finding;
   return {
     message: fullMessageOf(finding),
     severity,
     ...(resource && { resourceRef: referenceTo(resource.data) }),
     ...(path.length > 0 && { field: { path: formatPath(path) } }),
-    ...(place && { file: { path: place.file, ...(index && { index }) } }),
+    ...(place && { file: { path: place.file, ...(place.index && { index: place.index }) } }),
     tags: { rule, ...(place?.line && { line: String(place.line) }) },
   };
 }

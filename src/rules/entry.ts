@@ -1,9 +1,10 @@
 /** Rules for one entry of a Service or a container. */
 import { get, isMap, type Json, type JsonMap, listAt } from "../base/data.ts";
-import type { Note, RuleId } from "../findings/catalogue.ts";
+import type { RuleId } from "../findings/catalogue.ts";
+import type { Finding } from "../findings/finding.ts";
+import { describe } from "../ports/describe.ts";
 import {
   CONTAINER_FIELDS,
-  describe,
   type Entry,
   isPlaceholder,
   isUnset,
@@ -11,7 +12,7 @@ import {
   protocolsOf,
   SERVICE_FIELDS,
 } from "../ports/entry.ts";
-import type { PortList } from "../ports/locate.ts";
+import type { PortList } from "../ports/lists.ts";
 import { appProtocolFault, containerNameFault, portNumberFault, serviceNameFault } from "./syntax.ts";
 
 export interface EntryContext {
@@ -20,11 +21,11 @@ export interface EntryContext {
   numberOptional: boolean;
 }
 
-type EntryRule = (entry: Entry, context: EntryContext) => Note[];
+type EntryRule = (entry: Entry, context: EntryContext) => Finding[];
 
 const fieldsOf = ({ service }: EntryContext): Record<string, string> => (service ? SERVICE_FIELDS : CONTAINER_FIELDS);
 
-function must(rule: RuleId, entry: Entry, field: string, fault: string | undefined): Note[] {
+function must(rule: RuleId, entry: Entry, field: string, fault: string | undefined): Finding[] {
   if (fault === undefined || isPlaceholder(entry[field])) return [];
   const message = `${describe(entry)} has ${field}: ${JSON.stringify(entry[field])}, which the API server rejects`;
   return [{ rule, message, remedy: `It must ${fault}`, path: [field] }];
@@ -61,13 +62,12 @@ const fieldType: EntryRule = (entry, context) =>
 
 const portNumber: EntryRule = (entry, { service, numberOptional }) => {
   const main = service ? "port" : "containerPort";
-  const missing: Note[] =
+  const missing: Finding[] =
     (entry[main] ?? 0) === 0 && !numberOptional
       ? [
           {
             rule: "port-number",
             message: `${describe(entry)} has no ${main}`,
-            remedy: "Give it a number from 1 to 65535",
           },
         ]
       : [];
@@ -107,12 +107,12 @@ const appProtocol: EntryRule = (entry, { service }) =>
 export const ENTRY_RULES: EntryRule[] = [unknownField, fieldType, portNumber, protocol, nameSyntax, appProtocol];
 
 /** The list must be a list, and its entries mappings. */
-export function listShape(data: JsonMap, { path }: PortList): Note[] {
+export function listShape(data: JsonMap, { path }: PortList): Finding[] {
   const list = get(data, ...path) ?? [];
   if (!Array.isArray(list) && !isPlaceholder(list)) {
     return [{ rule: "field-type", message: "ports is not a list", remedy: "Start each entry with a dash" }];
   }
-  return listAt(list).flatMap((entry, i): Note[] => {
+  return listAt(list).flatMap((entry, i): Finding[] => {
     const remedy = "Write it as fields, such as `name: web` and the number";
     return isMap(entry) || isPlaceholder(entry)
       ? []

@@ -1,9 +1,13 @@
 /** Rules for a pod spec as a whole. Their paths start at the resource. */
-import { get, groupBy, type JsonMap, listAt, type Path, repeats } from "../base/data.ts";
-import type { Note } from "../findings/catalogue.ts";
-import { hostBinding, settled, settledKey } from "../ports/conflicts.ts";
-import { describe, type Entry, isPlaceholder, isUnset, nameOf, pathOf, show } from "../ports/entry.ts";
-import { isInit, type PodKind, type PortList } from "../ports/locate.ts";
+import { equal, get, groupBy, type JsonMap, listAt, type Path, repeats } from "../base/data.ts";
+import type { Finding } from "../findings/finding.ts";
+import { hostBinding, known, knownKey } from "../ports/conflicts.ts";
+import { describe } from "../ports/describe.ts";
+import { type Entry, isPlaceholder, isUnset, nameOf, show } from "../ports/entry.ts";
+import type { PodKind } from "../ports/kinds.ts";
+import type { PodSpec } from "../ports/lists.ts";
+import { isInit, type PortList } from "../ports/lists.ts";
+import { pathOf } from "../ports/port.ts";
 import { probePaths } from "../references/find.ts";
 import { numberOrNameFault } from "./entry.ts";
 
@@ -20,13 +24,14 @@ interface Pod {
   kind: PodKind;
   spec: Path;
   hostNetwork: boolean;
+  lists: PortList[];
   ports: PodPort[];
 }
 
-type PodRule = (pod: Pod) => Note[];
+type PodRule = (pod: Pod) => Finding[];
 
-export function podOf(data: JsonMap, kind: PodKind, lists: PortList[]): Pod {
-  const spec = kind.path.split(".");
+export function podOf(data: JsonMap, { kind, path: spec }: PodSpec, all: PortList[]): Pod {
+  const lists = all.filter(({ podSpec }) => equal([...(podSpec?.path ?? [])], [...spec]));
   const hostNetwork = get(data, ...spec, "hostNetwork") === true;
   // Only a Pod itself gets this default; a template does not.
   const defaulted = (entry: Entry): Entry =>
@@ -39,7 +44,7 @@ export function podOf(data: JsonMap, kind: PodKind, lists: PortList[]): Pod {
       init: isInit(list),
     })),
   );
-  return { data, kind, spec, hostNetwork, ports };
+  return { data, kind, spec, hostNetwork, lists, ports };
 }
 
 const where = ({ entry, list }: PodPort): string => `${describe(entry)} of container ${list.container}`;
@@ -52,7 +57,6 @@ const repeatedHostPort: PodRule = ({ ports }) => {
   return repeats(ports, binding).map(([first, second = first]) => ({
     rule: "repeated-host-port",
     message: `${where(first)} and ${where(second)} both bind host port ${show(first.entry.hostPort)}`,
-    remedy: "Give each its own hostPort",
     path: second.path,
   }));
 };
@@ -66,17 +70,14 @@ const hostNetwork: PodRule = (pod) =>
     .map((port) => ({
       rule: "host-network",
       message: `${where(port)} has hostPort ${show(port.entry.hostPort)} on the host's network`,
-      remedy: "Remove the hostPort, or make it the containerPort",
       path: [...port.path, "hostPort"],
     }));
 
 const ephemeralPorts: PodRule = ({ data, spec }) =>
-  listAt(data, ...spec, "ephemeralContainers").flatMap((container, i): Note[] => {
+  listAt(data, ...spec, "ephemeralContainers").flatMap((container, i): Finding[] => {
     const path = [...spec, "ephemeralContainers", i, "ports"];
     const message = "an ephemeral container cannot have ports";
-    return listAt(container, "ports").length > 0
-      ? [{ rule: "ephemeral-ports", message, remedy: "Remove them", path }]
-      : [];
+    return listAt(container, "ports").length > 0 ? [{ rule: "ephemeral-ports", message, path }] : [];
   });
 
 const tooManyPorts: PodRule = ({ kind, ports: [, second] }) =>
@@ -85,14 +86,13 @@ const tooManyPorts: PodRule = ({ kind, ports: [, second] }) =>
         {
           rule: "too-many-ports",
           message: `${where(second)} is a second port`,
-          remedy: "Knative serves one; keep that",
           path: second.path,
         },
       ]
     : [];
 
-const probePort: PodRule = ({ data, kind }) =>
-  probePaths(data, [kind]).flatMap(({ path }): Note[] => {
+const probePort: PodRule = ({ data, kind, lists }) =>
+  probePaths(data, lists).flatMap(({ path }): Finding[] => {
     const value = get(data, ...path);
     const fault = isPlaceholder(value) || (kind.singlePort && !value) ? undefined : numberOrNameFault(value);
     const message = `a probe or hook has port: ${JSON.stringify(value ?? null)}, which the API server rejects`;
@@ -105,7 +105,6 @@ const hostIpAlone: PodRule = ({ ports }) =>
     .map((port) => ({
       rule: "host-ip-alone",
       message: `${where(port)} has a hostIP but no hostPort`,
-      remedy: "Add the hostPort, or remove the hostIP",
       path: [...port.path, "hostIP"],
     }));
 
@@ -131,10 +130,9 @@ const overlappingPort: PodRule = ({ ports }) => {
     if (!a.entry.hostPort || !b.entry.hostPort) return true;
     return a.entry.hostPort === b.entry.hostPort && (hostIpOf(a) === hostIpOf(b) || !hostIpOf(a) || !hostIpOf(b));
   };
-  return acrossContainers(ports, settledKey, overlap).map(([first, second]) => ({
+  return acrossContainers(ports, knownKey, overlap).map(([first, second]) => ({
     rule: "overlapping-port",
     message: `${where(first)} and ${where(second)} overlap, and the API server warns of it`,
-    remedy: "A pod's containers share their ports; declare it in the one that listens",
     path: second.path,
   }));
 };
@@ -142,12 +140,11 @@ const overlappingPort: PodRule = ({ ports }) => {
 const sharedName: PodRule = ({ ports }) =>
   acrossContainers(
     ports,
-    (entry) => settled(nameOf(entry)),
+    (entry) => known(nameOf(entry)),
     () => true,
   ).map(([first, second]) => ({
     rule: "shared-name",
     message: `${where(first)} and ${where(second)} have one name, and a Service reaches only one of them`,
-    remedy: "Rename one",
     path: second.path,
   }));
 

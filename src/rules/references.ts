@@ -1,7 +1,8 @@
 /** A name that resolves to nothing, where what it is looked up in is part of the input. */
 import { title } from "../base/metadata.ts";
-import type { Note } from "../findings/catalogue.ts";
-import { describeAll, isPlaceholder, nameOf, protocolsOf } from "../ports/entry.ts";
+import type { Finding } from "../findings/finding.ts";
+import { describeAll } from "../ports/describe.ts";
+import { isPlaceholder, nameOf, protocolsOf } from "../ports/entry.ts";
 import type { Reference } from "../references/find.ts";
 import { entriesIn, type Target } from "../references/targets.ts";
 
@@ -27,7 +28,7 @@ function offeredBy(targets: Target[]): Set<string> {
   return offered;
 }
 
-export function unresolvedName({ name, protocol, targets, openEnded, path }: Reference): Note[] {
+export function unresolvedName({ name, protocol, targets, openEnded, path }: Reference): Finding[] {
   const [first] = targets;
   if (!first || openEnded) return [];
   const offered = offeredBy(targets);

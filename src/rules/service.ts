@@ -1,20 +1,14 @@
 /** Rules for a Service's list as a whole. */
 import { groupBy, type JsonMap, listAt, repeats } from "../base/data.ts";
-import type { Note } from "../findings/catalogue.ts";
-import { settled, unnamedAmongSeveral } from "../ports/conflicts.ts";
-import {
-  describe,
-  describeAll,
-  entriesOf,
-  isPlaceholder,
-  numberOf,
-  type Port,
-  pathOf,
-  protocolOf,
-} from "../ports/entry.ts";
+import type { Finding } from "../findings/finding.ts";
+import { known, unnamedAmongSeveral } from "../ports/conflicts.ts";
+import { describe, describeAll } from "../ports/describe.ts";
+import { isPlaceholder, numberOf, protocolOf } from "../ports/entry.ts";
+import type { Port } from "../ports/port.ts";
+import { entriesOf, pathOf } from "../ports/port.ts";
 import { portNumberFault } from "./syntax.ts";
 
-type ServiceRule = (spec: JsonMap, ports: Port[]) => Note[];
+type ServiceRule = (spec: JsonMap, ports: Port[]) => Finding[];
 
 const nodePortOf = ({ entry }: Port): number => (typeof entry.nodePort === "number" ? entry.nodePort : 0);
 const allocates = (spec: JsonMap): boolean => spec.type === "NodePort" || spec.type === "LoadBalancer";
@@ -27,7 +21,6 @@ const noPorts: ServiceRule = (spec) => {
     {
       rule: "no-ports",
       message: "the Service has no ports",
-      remedy: "Add one, or make it headless with `clusterIP: None`",
     },
   ];
 };
@@ -36,16 +29,15 @@ const missingName: ServiceRule = (_, ports) =>
   unnamedAmongSeveral(ports).map((port) => ({
     rule: "missing-name",
     message: `${describe(port.entry)} has no name, in a Service with several ports`,
-    remedy: "Name every entry",
     path: pathOf(port),
   }));
 
 const nodePort: ServiceRule = (spec, ports) =>
-  ports.filter(nodePortOf).flatMap((port): Note[] => {
+  ports.filter(nodePortOf).flatMap((port): Finding[] => {
     const about = { rule: "node-port", path: pathOf(port, "nodePort") } as const;
     const message = `${describe(port.entry)} has nodePort ${nodePortOf(port)}`;
     if ((spec.type || "ClusterIP") === "ClusterIP") {
-      return [{ ...about, message: `${message} in a ClusterIP Service`, remedy: "Remove it, or set `type: NodePort`" }];
+      return [{ ...about, message: `${message} in a ClusterIP Service` }];
     }
     // The cluster's own range is narrower, and is not known here.
     const fault = allocates(spec) ? portNumberFault(nodePortOf(port)) : undefined;
@@ -61,13 +53,12 @@ const repeatedNodePort: ServiceRule = (spec, ports) => {
   return repeats(asking, (port) => String(nodePortOf(port)))
     .filter(
       (group) =>
-        repeats(group, ({ entry }) => settled(protocolOf(entry))).length > 0 ||
-        (allocates(spec) && group.filter((port) => settled(numberOf(port.entry)) && isAllocation(port)).length > 1),
+        repeats(group, ({ entry }) => known(protocolOf(entry))).length > 0 ||
+        (allocates(spec) && group.filter((port) => known(numberOf(port.entry)) && isAllocation(port)).length > 1),
     )
     .map(([first, ...rest]) => ({
       rule: "repeated-node-port",
       message: `${describeAll(entriesOf([first, ...rest]))} ask for nodePort ${nodePortOf(first)}`,
-      remedy: "Give each its own; only twins can share one",
       path: pathOf(rest[0] ?? first, "nodePort"),
     }));
 };

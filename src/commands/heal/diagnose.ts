@@ -1,14 +1,15 @@
 /** Decides for each live object what is wrong with it, and whether a patch can put it right. */
 import { get, groupBy, isMap, type Json, type JsonMap, listAt, textAt } from "../../base/data.ts";
-import { annotationText, resourceName, statedNamespace } from "../../base/metadata.ts";
-import { type Subject, subjectsOf } from "../../inventory/inventory.ts";
-import { type Declarations, indexDeclared } from "../../inventory/originals.ts";
-import type { Settings } from "../../krm/settings.ts";
-import type { Resource } from "../../manifests/resources.ts";
+import { annotationText, isKind, resourceName, statedNamespace } from "../../base/metadata.ts";
+import type { Declarations } from "../../inventory/declared.ts";
+import { entriesFor } from "../../inventory/declared.ts";
+import type { Holder, Inventory } from "../../inventory/inventory.ts";
+import type { Declared } from "../../krm/settings.ts";
 import { isRejected } from "../../ports/conflicts.ts";
-import { type Entry, entriesOf } from "../../ports/entry.ts";
 import { type Healing, heal } from "../../ports/heal.ts";
-import { isKind, type PodKind, type PortList, portLists } from "../../ports/locate.ts";
+import type { PodKind } from "../../ports/kinds.ts";
+import { type PortList, portLists } from "../../ports/lists.ts";
+import { entriesOf } from "../../ports/port.ts";
 
 export interface Damage extends Healing {
   list: PortList;
@@ -23,29 +24,27 @@ export interface Diagnosis {
   obstacle: Obstacle | undefined;
 }
 
-type Intended = { container: string | undefined; entries: Entry[] }[];
+type Intended = Pick<Declared, "container" | "entries">[];
 
-export function diagnose(resources: Resource[], { podKinds, originals }: Settings, reopen: boolean): Diagnosis[] {
-  const subjects = subjectsOf(resources, podKinds);
-  const declared = indexDeclared(originals);
+export function diagnose({ holders, declared, settings: { podKinds } }: Inventory, reopen: boolean): Diagnosis[] {
   const users = groupBy(
-    subjects.flatMap(({ resource }) => declared(resource.data)),
+    holders.flatMap(({ resource }) => declared(resource.data)),
     (original) => original,
   );
   // A manifest with no namespace says nothing of which namesake it made.
   const unambiguous: Declarations = (data) => declared(data).filter((original) => users.get(original)?.length === 1);
 
-  return subjects.flatMap((subject): Diagnosis[] => {
-    const { data } = subject.resource;
+  return holders.flatMap((holder): Diagnosis[] => {
+    const { data } = holder.resource;
     const given = unambiguous(data);
     const intended = given.length > 0 ? given : lastApplied(data, podKinds);
     if (!intended) {
       const obstacle = declared(data).length > 0 ? "ambiguous source" : "no source";
-      return isOwned(data) || subject.lists.every(({ ports }) => ports.length === 0)
+      return isOwned(data) || holder.lists.every(({ ports }) => ports.length === 0)
         ? []
         : [{ data, damages: [], obstacle }];
     }
-    const damages = damagesOf(subject, intended, reopen);
+    const damages = damagesOf(holder, intended, reopen);
     return damages.length > 0 ? [{ data, damages, obstacle: obstacleTo(data, damages) }] : [];
   });
 }
@@ -59,19 +58,14 @@ function lastApplied(data: JsonMap, podKinds: PodKind[]): Intended | undefined {
   }
   // Operators copy their own resource's annotations onto what they make.
   if (!isMap(applied) || applied.kind !== data.kind || resourceName(applied) !== resourceName(data)) return undefined;
-  return portLists(applied, podKinds).map(({ container, ports }) => ({ container, entries: entriesOf(ports) }));
+  return portLists(applied, podKinds).map(({ id, ports }) => ({ container: id, entries: entriesOf(ports) }));
 }
 
-function damagesOf({ lists, annotations }: Subject, intended: Intended, reopen: boolean): Damage[] {
+function damagesOf({ lists, annotations }: Holder, intended: Intended, reopen: boolean): Damage[] {
   return lists
     .map((list) => ({
       list,
-      ...heal(
-        list,
-        intended.find(({ container }) => container === list.container)?.entries ?? [],
-        annotations.marks,
-        reopen,
-      ),
+      ...heal(list, entriesFor(list, lists, intended) ?? [], annotations.removed, reopen),
     }))
     .filter(({ ports, closed }) => ports || closed.length > 0);
 }

@@ -1,8 +1,8 @@
 /** Diagnoses as a shell script. Comments are quoted like commands, since some shells run a pasted comment. */
 import { get, type Json, type JsonMap } from "../../base/data.ts";
-import { resourceName, statedNamespace } from "../../base/metadata.ts";
-import { type Entry, entriesOf, keyOf, nameOf, show } from "../../ports/entry.ts";
-import { groupOf } from "../../ports/locate.ts";
+import { groupOf, resourceName, statedNamespace } from "../../base/metadata.ts";
+import { type Entry, keyOf, nameOf, show } from "../../ports/entry.ts";
+import { entriesOf } from "../../ports/port.ts";
 import { oneLine } from "../../report/describe.ts";
 import type { Damage, Diagnosis, Obstacle } from "./diagnose.ts";
 

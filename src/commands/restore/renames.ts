@@ -1,19 +1,19 @@
 /** Keeps references by name working where a merge of aliases or a split changed which name a port has. */
 import { groupBy, type JsonMap, mapAt, withValue } from "../../base/data.ts";
 import { isLocalConfig } from "../../base/metadata.ts";
-import { finding } from "../../findings/finding.ts";
-import type { Outcome } from "../../inventory/inventory.ts";
 import { isIgnored } from "../../krm/annotations.ts";
 import type { Settings } from "../../krm/settings.ts";
 import type { Change, Resource } from "../../manifests/resources.ts";
-import { type Entry, entriesOf, type Port, protocolsOf } from "../../ports/entry.ts";
-import type { PortList } from "../../ports/locate.ts";
-import type { Mended } from "../../ports/settle.ts";
+import { type Entry, protocolsOf } from "../../ports/entry.ts";
+import type { PortList } from "../../ports/lists.ts";
+import type { Port, Repair } from "../../ports/port.ts";
+import { entriesOf } from "../../ports/port.ts";
 import { referencesOf } from "../../references/find.ts";
 import { follower } from "../../references/follow.ts";
 import { indexTargets, type Target } from "../../references/targets.ts";
+import type { Outcome } from "../outcome.ts";
 
-export interface MendedList extends Mended {
+export interface RepairedList extends Repair {
   resource: Resource;
   list: PortList;
   /** Restored, but not yet normalized. */
@@ -22,15 +22,15 @@ export interface MendedList extends Mended {
 
 export function followRenames(
   resources: Resource[],
-  mended: MendedList[],
+  repaired: RepairedList[],
   changes: Change[],
   { podKinds, aliases }: Settings,
 ): Outcome {
   const outcome: Outcome = { changes: [], findings: [] };
-  const isRenamed = ({ list, before, ports }: MendedList): boolean =>
+  const isRenamed = ({ list, before, ports }: RepairedList): boolean =>
     list.container !== undefined &&
     (before.length !== ports.length || before.some(({ entry }) => protocolsOf(entry).length > 1));
-  const renamed = groupBy(mended.filter(isRenamed), ({ resource }) => resource);
+  const renamed = groupBy(repaired.filter(isRenamed), ({ resource }) => resource);
   if (renamed.size === 0) return outcome;
 
   const edits = groupBy(changes, (change) => change.resource);
@@ -43,9 +43,7 @@ export function followRenames(
   const follow = follower(({ data, lists }: Target): Entry[] => {
     const resource = current.get(data);
     const own = (resource && renamed.get(resource)) ?? [];
-    return lists.flatMap(({ container, ports }) =>
-      entriesOf(own.find(({ list }) => list.container === container)?.before ?? ports),
-    );
+    return lists.flatMap(({ id, ports }) => entriesOf(own.find(({ list }) => list.id === id)?.before ?? ports));
   });
 
   for (const [data, resource] of current) {
@@ -57,13 +55,10 @@ export function followRenames(
       if (result && "name" in result) {
         outcome.changes.push({ resource, path, value: result.name });
         const message = `the port that ${name} refers to is now named ${result.name}`;
-        outcome.findings.push(
-          finding({ rule: "renamed-reference", message, repair: "rewrote the reference", path }, resource),
-        );
+        outcome.findings.push({ rule: "renamed-reference", message, repair: "rewrote the reference", resource, path });
       } else if (result && aliases === "merge") {
         const message = `the reference to ${name} cannot follow its port to another name: ${result.conflict}`;
-        const remedy = "Refer to the port by number, or use `aliases: keep`";
-        outcome.findings.push(finding({ rule: "unmergeable-alias", message, remedy, path }, resource));
+        outcome.findings.push({ rule: "unmergeable-alias", message, resource, path });
       }
     }
   }

@@ -1,95 +1,81 @@
 /** Restores, then normalizes, every list of an input. */
 
-import { RULES } from "../../findings/catalogue.ts";
-import { type Finding, finding } from "../../findings/finding.ts";
-import { listChange, type Outcome, type Subject, subjectsOf } from "../../inventory/inventory.ts";
-import {
-  type Declarations,
-  indexDeclared,
-  originalsOf,
-  restoreList,
-  unmatchedOriginals,
-} from "../../inventory/originals.ts";
+import { onDemand } from "../../base/validate.ts";
+import type { RuleId } from "../../findings/catalogue.ts";
+import { about, type Finding } from "../../findings/finding.ts";
+import type { Holder, Inventory, Restorer } from "../../inventory/inventory.ts";
+import { mistakesIn } from "../../inventory/mistakes.ts";
+import { originalsOf, restoreFrom } from "../../inventory/originals.ts";
 import { removeRecord } from "../../krm/annotations.ts";
-import { isUnderKustomize, upstreamTest } from "../../krm/hosts.ts";
+import { upstreamTest } from "../../krm/hosts.ts";
 import type { Settings } from "../../krm/settings.ts";
 import type { Resource } from "../../manifests/resources.ts";
 import { mergeAliases } from "../../ports/aliases.ts";
 import { conflicts } from "../../ports/conflicts.ts";
-import { entriesOf, statesProtocol } from "../../ports/entry.ts";
-import type { PortList } from "../../ports/locate.ts";
-import { namesOf } from "../../ports/match.ts";
-import { respell, type Spelling, spellTcp } from "../../ports/normalize.ts";
-import type { Mended } from "../../ports/settle.ts";
-import { followRenames, type MendedList } from "./renames.ts";
+import { statesProtocol } from "../../ports/entry.ts";
+import type { Spelling } from "../../ports/normalize.ts";
+import { respell, spellTcp } from "../../ports/normalize.ts";
+import { andThen, entriesOf, namesOf } from "../../ports/port.ts";
+import type { Outcome } from "../outcome.ts";
+import { listChange } from "../outcome.ts";
+import type { RepairedList } from "./renames.ts";
+import { followRenames } from "./renames.ts";
 
-export type Restorer = (subject: Subject, list: PortList) => Mended;
-
-/** `restorer` is how `build`, which has seen the patches, takes the place of a plain restore. */
-export function mendAll(
-  resources: Resource[],
-  settings: Settings,
-  restorer?: Restorer,
-): Outcome & { subjects: Subject[] } {
-  const { podKinds, originals, explicitProtocols } = settings;
-  const subjects = subjectsOf(resources, podKinds);
-  const declared = indexDeclared(originals);
-  const tracksUpstream = upstreamTest(resources.map(({ data }) => data));
-  const spellingOf = ({ data }: Resource): Spelling =>
-    explicitProtocols === false ? "none" : explicitProtocols === undefined && tracksUpstream(data) ? "twins" : "all";
-
-  const restore: Restorer = restorer ?? ((subject, list) => restoreList(subject, list, declared));
-  const mended = subjects.flatMap((subject) => mendSubject(subject, restore, spellingOf(subject.resource), settings));
-  const changes = mended.flatMap(({ resource, list, ports }) => listChange(resource, list, ports));
-  const renames = followRenames(resources, mended, changes, settings);
-
-  const isLeftUnspelt = ({ resource, ports }: MendedList): boolean =>
-    spellingOf(resource) === "twins" && !entriesOf(ports).every(statesProtocol);
-  const findings = [
-    ...mended.flatMap(({ resource, list, notes }) => notes.map((note) => finding(note, resource, list.path))),
-    ...renames.findings,
-    ...unmatchedOriginals(resources, subjects, originals, podKinds),
-    ...(mended.some(isLeftUnspelt) ? [UPSTREAM] : []),
-    ...(lacksOriginals(subjects, declared) ? [NO_ORIGINALS] : []),
-  ];
-  return { changes: [...changes, ...renames.changes, ...resources.flatMap(removeRecord)], findings, subjects };
+/** The function, `restore` and `build`: the repairs, and the clashes that are left after them. */
+export function restoreAll(inventory: Inventory, restorer?: Restorer): Outcome {
+  const { changes, findings, lists } = repairAll(inventory, restorer);
+  return { changes, findings: [...findings, ...lists.flatMap(clashesLeft)] };
 }
 
-function mendSubject(subject: Subject, restore: Restorer, spelling: Spelling, { aliases }: Settings): MendedList[] {
-  const all = subject.lists.map((list) => ({ list, restored: restore(subject, list) }));
+/** Without a `restorer`, each list is restored from its originals. */
+export function repairAll(inventory: Inventory, restorer?: Restorer): Outcome & { lists: RepairedList[] } {
+  const { resources, holders, settings, declared } = inventory;
+  const tracksUpstream = upstreamTest(resources.map(({ data }) => data));
+  const restoreList: Restorer =
+    restorer ?? ((holder, list) => restoreFrom(originalsOf(holder, list, declared), holder, list));
+
+  function spellingOf({ data }: Resource): Spelling {
+    if (settings.explicitProtocols !== undefined) return settings.explicitProtocols ? "all" : "none";
+    return tracksUpstream(data) ? "twins" : "all";
+  }
+
+  const lists = holders.flatMap((holder) => repairLists(holder, restoreList, spellingOf(holder.resource), settings));
+  const changes = lists.flatMap(({ resource, list, ports }) => listChange(resource, list, ports));
+  const renames = followRenames(resources, lists, changes, settings);
+  const isLeftUnspelt = ({ resource, ports }: RepairedList): boolean =>
+    spellingOf(resource) === "twins" && !entriesOf(ports).every(statesProtocol);
+  const findings = [
+    ...lists.flatMap(({ resource, list, findings }) => about(resource, list.path, findings)),
+    ...renames.findings,
+    ...mistakesIn(inventory),
+    ...(lists.some(isLeftUnspelt) ? [UPSTREAM] : []),
+  ];
+  return { changes: [...changes, ...renames.changes, ...resources.flatMap(removeRecord)], findings, lists };
+}
+
+function repairLists(holder: Holder, restoreList: Restorer, spelling: Spelling, { aliases }: Settings): RepairedList[] {
+  const all = holder.lists.map((list) => ({ list, restored: restoreList(holder, list) }));
   // A new name is unique in the pod, as the API server warns of one that two containers use.
-  let names: Set<string> | undefined;
-  const taken = (): Set<string> => (names ??= namesOf(all.flatMap(({ restored }) => restored.ports)));
+  const taken = onDemand(() => namesOf(all.flatMap(({ restored }) => restored.ports)));
   return all.map(({ list, restored }) => {
     const service = list.container === undefined;
-    const respelt = respell(restored.ports, service, taken);
-    const explicit = spellTcp(respelt.ports, spelling);
-    const { ports, notes: merges } =
-      aliases === "merge" && !service ? mergeAliases(explicit) : { ports: explicit, notes: [] };
-    const notes = restored.notes.concat(respelt.notes, merges);
-    if (!notes.some((note) => RULES[note.rule] === "error")) notes.push(...conflicts(ports, service));
-    return { resource: subject.resource, list, before: restored.ports, ports, notes };
+    const respelt = andThen(restored, (ports) => respell(ports, service, taken));
+    const explicit = { ...respelt, ports: spellTcp(respelt.ports, spelling) };
+    const { ports, findings } = aliases === "merge" && !service ? andThen(explicit, mergeAliases) : explicit;
+    return { resource: holder.resource, list, before: restored.ports, ports, findings };
   });
 }
 
-/** Only under kustomize: in a pipe, to normalize alone is a usual wish. */
-function lacksOriginals(subjects: Subject[], declared: Declarations): boolean {
-  const hasPorts = ({ lists }: Subject): boolean => lists.some(({ ports }) => ports.length > 0);
-  return (
-    subjects.some((subject) => isUnderKustomize(subject.resource.data) && hasPorts(subject)) &&
-    subjects.every((subject) => subject.lists.every((list) => originalsOf(subject, list, declared).length === 0))
-  );
+/** These say why a clash is left, so it needs no finding of its own. */
+const EXPLANATIONS: RuleId[] = ["renumbered-twin", "unmergeable-alias"];
+
+function clashesLeft({ resource, list, ports, findings }: RepairedList): Finding[] {
+  if (findings.some(({ rule }) => EXPLANATIONS.includes(rule))) return [];
+  return about(resource, list.path, conflicts(ports, list.container === undefined));
 }
 
-const UPSTREAM: Finding = finding({
+const UPSTREAM: Finding = {
   rule: "upstream-package",
   message:
     "TCP is spelt out only on twins, because `kpt pkg update` drops upstream changes to an entry spelt another way",
-  remedy: "Set `explicitProtocols: true` to spell it out everywhere",
-});
-
-const NO_ORIGINALS: Finding = finding({
-  rule: "no-originals",
-  message: "found no originals, so ports were only normalized",
-  remedy: "To get lost ports back, add a Component with `mode: record` to the lowest layer that patches",
-});
+};

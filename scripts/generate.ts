@@ -1,7 +1,9 @@
-// Writes the JSON Schema of a PortMend.
-import { writeFileSync } from "node:fs";
+// Writes the JSON Schema of a PortMend, and the tables of docs/rules.md.
+import { readFileSync, writeFileSync } from "node:fs";
 import * as z from "zod/mini";
 import { configSchemas } from "../src/krm/schema.ts";
+import { withRuleTables } from "./rule-tables.ts";
 
 const schema = { title: "PortMend", ...z.toJSONSchema(configSchemas().portMend, { target: "draft-7" }) };
 writeFileSync("fn-config/portmend.schema.json", `${JSON.stringify(schema, null, 2)}\n`);
+writeFileSync("docs/rules.md", withRuleTables(readFileSync("docs/rules.md", "utf8")));

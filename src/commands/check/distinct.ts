@@ -1,7 +1,6 @@
-import type { Finding } from "../findings/finding.ts";
-import { fullMessageOf, locate } from "./describe.ts";
+import type { Finding } from "../../findings/finding.ts";
 
-const identity = (found: Finding): string => JSON.stringify([locate(found), fullMessageOf(found)]);
+const identity = (found: Finding): string => JSON.stringify([found.place, found.rule, found.message]);
 
 /** The findings of several inputs as one report. Every overlay of a base finds that base's faults again. */
 export function distinct(inputs: Finding[][]): Finding[] {

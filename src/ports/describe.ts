@@ -1,0 +1,25 @@
+/** How messages speak of entries. Nothing compares these texts. */
+import { areTwins, type Entry, isUnset, keyOf, nameOf, show } from "./entry.ts";
+
+const MOST_LISTED = 12;
+
+/** `53/UDP (dns)` */
+export function describe(entry: Entry): string {
+  const address = isUnset(entry.hostIP) ? undefined : `on ${show(entry.hostIP)}`;
+  const details = [nameOf(entry), address].filter(Boolean).join(" ");
+  return details ? `${keyOf(entry)} (${details})` : keyOf(entry);
+}
+
+export function describeAll(entries: Entry[]): string {
+  const more = entries.length > MOST_LISTED ? [`${entries.length - MOST_LISTED} more`] : [];
+  return [...entries.slice(0, MOST_LISTED).map(describe), ...more].join(", ") || "none";
+}
+
+const FIRST_ROLLOUT =
+  "Client-side apply cannot add a twin and may drop the working one, so for the first rollout apply the deployed " +
+  "manifests server-side, unchanged, and then these";
+
+/** The remedy for an entry that comes back, with what its rollout needs if it has a twin in `list`. */
+export function withRolloutAdvice(remedy: string, entry: Entry, list: Entry[]): string {
+  return list.some((other) => areTwins(entry, other)) ? `${remedy}. ${FIRST_ROLLOUT}` : remedy;
+}

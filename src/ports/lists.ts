@@ -1,0 +1,117 @@
+/** Where a resource's port lists are, and which list is which. */
+import { get, groupBy, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
+import { isKind } from "../base/metadata.ts";
+import { isService, type PodKind } from "./kinds.ts";
+import type { Port } from "./port.ts";
+
+export interface PodSpec {
+  kind: PodKind;
+  path: Path;
+  /** The path, with a list's item given by its name where it has one, so that it outlasts a change of order. */
+  name: string;
+}
+
+/** The ports of a Service or of one container. It may be empty or absent. */
+export interface PortList {
+  /** Which of its resource's lists this is: `spec` in a Service, or else its pod spec and container. */
+  id: string;
+  path: Path;
+  /** Undefined in a Service, as is `container`. */
+  podSpec: PodSpec | undefined;
+  container: string | undefined;
+  hostNetwork: boolean;
+  /** The entries that are mappings. Any others are left where they are. */
+  ports: Port[];
+}
+
+export function podSpecsOf(data: JsonMap, podKinds: PodKind[]): PodSpec[] {
+  const specs = podKinds
+    .filter(({ group, kind }) => isKind(data, group, kind))
+    .flatMap((kind) => follow(data, kind.path.split("."), { kind, path: [], name: "" }));
+  // Two paths of a config may lead to one place.
+  return Array.from(groupBy(specs, ({ path }) => path.join()).values(), ([first]) => first);
+}
+
+function follow(value: Json | undefined, [step, ...rest]: string[], spec: PodSpec): PodSpec[] {
+  if (step === undefined) return isMap(value) ? [spec] : [];
+  const below = (key: string | number, label: string): PodSpec[] => {
+    const name = spec.name ? `${spec.name}.${label}` : label;
+    return follow(get(value, key), rest, { kind: spec.kind, path: [...spec.path, key], name });
+  };
+  if (step !== "*") return below(step, step);
+  if (Array.isArray(value)) return value.flatMap((item, i) => below(i, textAt(item, "name") ?? String(i)));
+  return Object.keys(mapAt(value)).flatMap((key) => below(key, key));
+}
+
+/** A pod's containers come before its init containers, as they do where a Service looks a name up. */
+export function portLists(data: JsonMap, podKinds: PodKind[]): PortList[] {
+  if (isService(data)) {
+    const ports = portsIn(data.spec);
+    return [
+      { id: "spec", path: ["spec", "ports"], podSpec: undefined, container: undefined, hostNetwork: false, ports },
+    ];
+  }
+  const lists: PortList[] = [];
+  const ids = new Set<string>();
+  for (const podSpec of podSpecsOf(data, podKinds)) {
+    const spec = get(data, ...podSpec.path);
+    const hostNetwork = get(spec, "hostNetwork") === true;
+    for (const field of ["containers", "initContainers"]) {
+      for (const [i, holder] of listAt(spec, field).entries()) {
+        const container = String(get(holder, "name") ?? "");
+        const named = `${podSpec.name}/${container}`;
+        // Knative's containers may all go without a name.
+        const id = ids.has(named) ? `${named}#${lists.length}` : named;
+        ids.add(id);
+        const path = [...podSpec.path, field, i, "ports"];
+        lists.push({ id, path, podSpec, container, hostNetwork, ports: portsIn(holder) });
+      }
+    }
+  }
+  return lists;
+}
+
+function portsIn(holder: Json | undefined): Port[] {
+  return listAt(holder, "ports").flatMap((entry, index): Port[] =>
+    isMap(entry) ? [{ entry, index, origin: { type: "file" } }] : [],
+  );
+}
+
+export function isInit({ path }: PortList): boolean {
+  return path.at(-3) === "initContainers";
+}
+
+/** The path of the container, or of the Service's spec. */
+export function holderPath({ path }: PortList): Path {
+  return path.slice(0, -1);
+}
+
+/** The same list in another version of its resource. */
+export function sameListIn(lists: PortList[], { id }: PortList): PortList | undefined {
+  return lists.find((list) => list.id === id);
+}
+
+/** The lists that a user may mean by a container's name, which may have its pod spec before it: `spec.leader/app`. */
+export function listsNamed(lists: PortList[], name: string | undefined): PortList[] {
+  return lists.filter(({ id, container }) => container === name || id === name);
+}
+
+export function listNamed(lists: PortList[], name: string | undefined): PortList | undefined {
+  const [only, another] = listsNamed(lists, name);
+  return another ? undefined : only;
+}
+
+/** A list's new items, with the index that each had before. */
+export function listValue(
+  data: JsonMap,
+  list: PortList,
+  ports: Port[],
+): { value: Json[]; from: (number | undefined)[] } {
+  const items: { entry: Json; index: number | undefined }[] = [...ports];
+  for (const [index, entry] of listAt(data, ...list.path).entries()) {
+    if (isMap(entry)) continue;
+    const next = items.findIndex((item) => (item.index ?? -1) > index);
+    items.splice(next < 0 ? items.length : next, 0, { entry, index });
+  }
+  return { value: items.map((item) => item.entry), from: items.map((item) => item.index) };
+}

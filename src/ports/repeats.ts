@@ -1,0 +1,69 @@
+/** Makes one entry of two where a patch added what it meant to change. */
+import { groupBy, repeats } from "../base/data.ts";
+import type { Place } from "../base/errors.ts";
+import type { Finding } from "../findings/finding.ts";
+import { describe } from "./describe.ts";
+import { areTwins, type Entry, identityOf, isUnset, keyOf, nameOf, numberOf } from "./entry.ts";
+import { entriesOf, type Port, pathOf, type Repair, stepOf, withEntries } from "./port.ts";
+
+/** What a list cannot hold twice: a Service's key, or a container's named entry. */
+export function uniqueBy(service: boolean): (port: Port) => string | undefined {
+  return ({ entry }) => (service ? keyOf(entry) : nameOf(entry) && identityOf(entry));
+}
+
+/** An entry that a patch added again stands once. The later wins, but does not take a name away. */
+export function dropRepeats(ports: Port[], service: boolean): Repair {
+  const replaced = new Map<Port, Entry | undefined>();
+  const findings: Finding[] = [];
+  for (const group of repeats(ports, uniqueBy(service))) {
+    if (group.every((port) => stepOf(port) === 0)) continue;
+    const [first, ...rest] = group;
+    const entries = entriesOf(group);
+    const name = entries.findLast(nameOf)?.name;
+    replaced.set(first, { ...entries.at(-1), ...(name && { name }) });
+    for (const port of rest) replaced.set(port, undefined);
+    findings.push({
+      rule: "repeated-entry",
+      message: `${describe(first.entry)} is listed again by a patch`,
+      repair: "kept the later entry",
+      path: pathOf(first),
+      place: patchPlace(group),
+    });
+  }
+  return { ports: withEntries(ports, replaced), findings };
+}
+
+/** A new entry under an older one's name is a renumbering. With `seesPatches`, one twin may move without the other. */
+export function renumber(ports: Port[], seesPatches: boolean): Repair {
+  const groups = repeats(ports, (port) => nameOf(port.entry))
+    .filter((group) => new Set(group.map(stepOf)).size === group.length)
+    .map((group) => group.toSorted((a, b) => stepOf(a) - stepOf(b)));
+  const moving = new Set(groups.flat());
+  const staying = groupBy(entriesOf(ports.filter((port) => stepOf(port) === 0 && !moving.has(port))), numberOf);
+  const replaced = new Map<Port, Entry | undefined>();
+  const findings: Finding[] = [];
+  for (const [old, ...newer] of groups) {
+    if (!old) continue;
+    const fields = newer.flatMap((port) => Object.entries(port.entry).filter(([, value]) => !isUnset(value)));
+    const entry = { ...old.entry, ...Object.fromEntries(fields) };
+    const message = `${describe(old.entry)} is listed again as ${keyOf(entry)}`;
+    const twin = staying.get(numberOf(old.entry))?.find((other) => areTwins(other, old.entry));
+    if (twin && !seesPatches) {
+      findings.push({
+        rule: "renumbered-twin",
+        message: `${message}, but its twin ${describe(twin)} is not, and a patch to it may have been lost`,
+        path: pathOf(old),
+      });
+      continue;
+    }
+    replaced.set(old, entry);
+    for (const port of newer) replaced.set(port, undefined);
+    const repair = "took it for a renumbering";
+    findings.push({ rule: "renumbered-port", message, repair, path: pathOf(old), place: patchPlace(newer) });
+  }
+  return { ports: withEntries(ports, replaced), findings };
+}
+
+function patchPlace(ports: Port[]): Place | undefined {
+  return ports.flatMap(({ origin }) => (origin.type === "patch" ? [origin.place] : [])).at(-1);
+}
