@@ -1,8 +1,8 @@
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { defineConfig } from "vitest/config";
 
 // scripts/install-tools.sh puts kustomize, helm, kubectl and the API server here.
-const PATH = `${join(import.meta.dirname, ".tools/kube/bin")}:${process.env.PATH}`;
+const PATH = [join(import.meta.dirname, ".tools/kube/bin"), process.env.PATH].join(delimiter);
 
 const project = (name: string, include: string, testTimeout: number) => ({
   test: { name, include: [include], testTimeout, hookTimeout: testTimeout, env: { PATH } },

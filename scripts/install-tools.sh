@@ -1,22 +1,35 @@
 #!/bin/sh
-# Installs what the end-to-end tests and the benchmark run: from conda-forge into .tools, and from apt where missing.
+# Installs what the end-to-end tests and the benchmark run: into .tools, and from apt where missing.
 set -eu
 cd "$(dirname "$0")/.."
+tools=$PWD/.tools
 
+# A folder that exists gains what it lacks.
 conda() {
-  name=$1
+  prefix=$tools/$1
   shift
-  [ -d ".tools/$name/bin" ] || micromamba create -y -q -p "$PWD/.tools/$name" -c conda-forge "$@"
+  if [ -d "$prefix/conda-meta" ]; then verb=install; else verb=create; fi
+  micromamba "$verb" -y -q -p "$prefix" -c conda-forge "$@"
 }
 
 apt() {
-  command -v "$1" >/dev/null || { apt-get update -qq && apt-get install -y -qq "$2"; }
+  command -v "$1" >/dev/null || { apt-get update -qq && apt-get install -y -qq --no-install-recommends "$2"; }
 }
 
-conda kube kustomize=5.8.1 kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd 'kubernetes-helm>=4' go-yq
-conda node22 nodejs=22
-conda node24 nodejs=24
-apt git git
-apt script bsdutils
-apt buildah buildah
-apt kpt google-cloud-cli-kpt
+# apt shares nothing with the rest, so it works meanwhile.
+{
+  apt git git
+  apt script bsdutils
+  apt buildah buildah
+  apt kpt google-cloud-cli-kpt
+} &
+apt_job=$!
+
+conda kube kustomize=5.8.1 kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd 'kubernetes-helm>=4' go-yq flux
+conda helm3 kubernetes-helm=3
+conda packaging pre-commit=4.7 actionlint shellcheck
+conda node22 nodejs=22 # comes with npm 10
+conda node24 'nodejs>=24.15,<25' # npm 12 needs this much
+[ -x "$tools/npm12/bin/npm" ] || PATH=$tools/node24/bin:$PATH npm install --global --prefix "$tools/npm12" npm@12
+
+wait "$apt_job"
