@@ -1,0 +1,19 @@
+// What differs when a person runs portmend at a terminal.
+import { expect, test } from "vitest";
+import { resource } from "../support/manifests.ts";
+import { BIN, exec, file } from "../support/run.ts";
+
+function onTerminal(command, env = {}) {
+  const { NO_COLOR: _, ...inherited } = process.env;
+  return exec("script", ["-qec", command, "/dev/null"], { env: { ...inherited, BIN, ...env }, timeout: 30_000 }).stdout;
+}
+
+test("with a terminal on stdin and no arguments, it prints help", () => {
+  expect(onTerminal('"$BIN"')).toContain("Usage");
+});
+
+test("check has colour on a terminal, unless NO_COLOR is set", () => {
+  const FILE = file(resource("Service", "0"));
+  expect(onTerminal('"$BIN" check "$FILE"', { FILE })).toContain("\x1b[31merror");
+  expect(onTerminal('"$BIN" check "$FILE"', { FILE, NO_COLOR: "1" })).toMatch(/^[^\p{Cc}]*: error: /u);
+});
