@@ -1,4 +1,4 @@
-# Copy to .github/workflows/ports.yaml, and set the variable PORTMEND_SOURCE to the git URL of your copy of portmend.
+# Copy to .github/workflows/ports.yaml. OWNER and COMMIT name your copy of portmend.
 name: ports
 on: pull_request
 permissions:
@@ -7,13 +7,8 @@ jobs:
   check:
     runs-on: ubuntu-latest
     steps:
-    - uses: actions/checkout@v4
-    - uses: actions/setup-node@v4
+    - uses: actions/checkout@v5
+    - uses: OWNER/portmend@COMMIT
       with:
-        node-version: 22
-    - name: Install portmend
-      env:
-        SOURCE: ${{ vars.PORTMEND_SOURCE }}
-      run: npm install --global "git+$SOURCE"
-    - name: Check ports
-      run: portmend check --strict --format github manifests
+        paths: manifests
+        args: --strict

@@ -1,0 +1,48 @@
+name: portmend check
+description: Annotates Kubernetes ports that are lost, invalid, or about to be damaged by an apply.
+inputs:
+  paths:
+    description: The files and folders to check, one to a line.
+    default: .
+  args:
+    description: More options of `portmend check`, with spaces between them, such as `--strict --enable-helm`.
+    default: ""
+  since:
+    description: The commit, branch or tag that is deployed now. Empty leaves the apply unchecked.
+    default: ${{ github.event.pull_request.base.sha }}
+runs:
+  using: composite
+  steps:
+    # With the runner's own Node, since setup-node would change it for the rest of the caller's job.
+    - name: Build portmend
+      shell: bash
+      run: cd "$GITHUB_ACTION_PATH" && npm run --silent build
+
+    - name: Check ports
+      shell: bash
+      env:
+        PORTMEND_PATHS: ${{ inputs.paths }}
+        PORTMEND_ARGS: ${{ inputs.args }}
+        PORTMEND_SINCE: ${{ inputs.since }}
+      run: |
+        # Prints the commit that a name stands for. A checkout is shallow by default, and then lacks it.
+        commit_of() {
+          git rev-parse --quiet --verify --end-of-options "$1^{commit}" && return
+          local fetch=(git fetch --quiet --no-tags --no-recurse-submodules)
+          if [ "$(git rev-parse --is-shallow-repository)" = true ]; then fetch+=(--depth=1); fi
+          "${fetch[@]}" -- origin "$1" && git rev-parse 'FETCH_HEAD^{commit}'
+        }
+
+        options=(--format github)
+        if [ -n "$PORTMEND_SINCE" ]; then
+          if ! commit=$(commit_of "$PORTMEND_SINCE"); then
+            echo "::error title=portmend::Cannot fetch the commit to compare with. Check the input 'since', or check out with 'fetch-depth: 0'."
+            exit 2
+          fi
+          options+=(--since "$commit")
+        fi
+
+        # The inputs are only split, never expanded. read fails at the end of its text, which is expected here.
+        read -r -d '' -a args <<< "$PORTMEND_ARGS" || true
+        IFS=$'\r\n' read -r -d '' -a paths <<< "$PORTMEND_PATHS" || true
+        node "$GITHUB_ACTION_PATH/dist/portmend.cjs" check "${options[@]}" "${args[@]}" -- "${paths[@]:-.}"
