@@ -6,4 +6,7 @@ version: 0.1.0
 runtime: subprocess
 runtimeConfig:
   platformCommand:
-  - command: portmend
+  - command: sh
+    args: ["${HELM_PLUGIN_DIR}/post-render.sh"]
+  - os: windows
+    command: portmend
