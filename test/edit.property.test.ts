@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { get, isMap, withValue } from "../src/base/data.ts";
 import { EVERYTHING, readResources, writeSources } from "../src/manifests/resources.ts";
-import { skimFor, unreadLines } from "../src/manifests/skim.ts";
+import { skimFor, unreadEntries } from "../src/manifests/skim.ts";
 import { Source } from "../src/manifests/source.ts";
 import { load } from "./support/manifests.ts";
 import { holds } from "./support/property.ts";
@@ -124,7 +124,7 @@ test("skimming keeps what is read, and an edit of it gives the same text", async
   await holds((d) => {
     const source = new Source("f", saved([styled(anyResource(d), d, { anchors: false })], d));
     const [whole] = source.documents;
-    const piece = whole.spliced(unreadLines(whole.text, skim));
+    const piece = whole.spliced(unreadEntries(whole.text, skim));
     skimmed += piece.text.length < whole.text.length;
     expect(piece.data.spec.ports, source.text).toEqual(whole.data.spec.ports);
     const edits = [{ path: ["spec", "ports"], value: [...[whole.data.spec.ports].flat(), { port: 1 }] }];

@@ -23,7 +23,7 @@ export async function checkCommand(invocation: Invocation): Promise<Reply> {
     throw new InputError("found no manifest and no kustomization to check", { file: paths.join(", ") });
   }
   const { resources, settings } = fromStdin
-    ? await readInput({ ...invocation, paths: [STDIN, ...files] }, "kubectl")
+    ? await readInput({ ...invocation, paths: [STDIN, ...files] })
     : readFiles(invocation, files);
   const batches = [located(checkAll(takeInventory(resources, settings)))];
   for (const target of kustomizations) {
@@ -50,6 +50,6 @@ export async function checkCommand(invocation: Invocation): Promise<Reply> {
 /** Unlike stdin, files may hold no manifest at all: a hook or a glob passes whatever YAML there is. */
 function readFiles(invocation: Invocation, files: string[]): Pick<Input, "resources" | "settings"> {
   const settings = readSettings(invocation);
-  const sources = files.map((file) => readSource(file, "kubectl"));
+  const sources = files.map((file) => readSource(file));
   return { settings, resources: resourcesOf(sources, settings) };
 }

@@ -1,12 +1,11 @@
 /** Gathers what a command works on: its manifests, and its settings from every source. */
 import { InputError } from "../base/errors.ts";
 import { declaredBy } from "../inventory/declared.ts";
-import { interestOf } from "../inventory/selection.ts";
+import { resourcesOf } from "../inventory/selection.ts";
 import { readConfig } from "../krm/config.ts";
 import { findResourceList } from "../krm/resource-list.ts";
 import { combineSettings, type Settings } from "../krm/settings.ts";
 import { readSource, STDIN } from "../manifests/files.ts";
-import type { Dialect } from "../manifests/parse.ts";
 import { EVERYTHING, type Resource, readResources } from "../manifests/resources.ts";
 import type { Source } from "../manifests/source.ts";
 import { plainKind } from "../manifests/split.ts";
@@ -22,9 +21,9 @@ export interface Input {
 /** `heal` reads live objects whole, as `check` does. */
 const MODES = { restore: "restore", record: "record", check: "check", build: "restore", heal: "check" } as const;
 
-export async function readInput(invocation: Invocation, dialect?: Dialect): Promise<Input> {
+export async function readInput(invocation: Invocation): Promise<Input> {
   const { paths } = invocation;
-  const sources = (paths.length > 0 ? paths : [STDIN]).map((path) => readSource(path, dialect));
+  const sources = (paths.length > 0 ? paths : [STDIN]).map((path) => readSource(path));
   await tuneFor(sources);
   requireManifests(sources);
   const documentCount = sources.flatMap((source) => source.documents).length;
@@ -42,10 +41,7 @@ async function tuneFor(sources: Source[]): Promise<void> {
     (await import("node:v8")).setFlagsFromString("--no-turbo-inlining");
 }
 
-export function resourcesOf(sources: Source[], settings: Settings): Resource[] {
-  const interest = interestOf(settings, sources);
-  return sources.flatMap((source) => readResources(source, interest));
-}
+export { resourcesOf };
 
 /** Most often it is an earlier command of the pipe that failed, and passing on its output would hide that. */
 function requireManifests(sources: Source[]): void {
@@ -70,7 +66,7 @@ export function readSettings({ command, options }: Invocation, functionConfig: P
     explicitProtocols: options["no-explicit-protocols"] ? false : undefined,
   };
   const settings = combineSettings(functionConfig, options.config ? readConfigFile(options.config) : {}, flags);
-  const sources = (options.originals ?? []).map((path) => readSource(path));
+  const sources = (options.originals ?? []).map((path) => readSource(path, "kustomize"));
   for (const source of sources) requireManifests([source]);
   const manifests = resourcesOf(sources, settings);
   return { ...settings, originals: [...settings.originals, ...declaredBy(manifests, settings.podKinds)] };

@@ -1,36 +1,49 @@
 /** Which resources of an input are parsed, and how much of each. */
 import { PREFIX } from "../krm/annotations.ts";
 import type { Settings } from "../krm/settings.ts";
-import type { Interest } from "../manifests/resources.ts";
+import { type Resource, readResources, type Selection } from "../manifests/resources.ts";
 import { skimFor } from "../manifests/skim.ts";
 import type { Source } from "../manifests/source.ts";
 import type { PodKind } from "../ports/kinds.ts";
 import { portKindNames } from "../ports/kinds.ts";
 import { REFERRING_KINDS } from "../references/find.ts";
 
+export function resourcesOf(sources: Source[], settings: Settings): Resource[] {
+  const read = (selection: Selection): Resource[] => sources.flatMap((source) => readResources(source, selection));
+  const { podKinds, mode, aliases } = settings;
+  if (mode !== "restore" || aliases === "merge") return read(wholeResources(podKinds));
+  const resources = read(portsOnly(podKinds));
+  // A split renames a port, and to follow the references to it takes whole resources.
+  return maySplit(resources, settings) ? read(wholeResources(podKinds)) : resources;
+}
+
 /** Every resource that bears on ports, parsed whole. */
-export function wholeResources(podKinds: PodKind[]): Interest {
+export function wholeResources(podKinds: PodKind[]): Selection {
   const kinds = new Set([...portKindNames(podKinds), ...REFERRING_KINDS, "Kptfile"]);
   return { wants: (kind, text) => kinds.has(kind) || text.includes(PREFIX) };
 }
 
-/** What must be parsed of these sources. Following references takes whole workloads; the rest needs a few lines. */
-export function interestOf({ podKinds, mode, aliases }: Settings, sources: Source[]): Interest {
-  const whole = wholeResources(podKinds);
-  const maySplit = ({ text }: Source): boolean => /protocol["']? *: *["']?\w{3,4} *[,/] *[tus][cd]t?p\b/i.test(text);
-  if (mode !== "restore" || aliases === "merge" || sources.some(maySplit)) return whole;
+/** The same resources, with no more of a workload or Service than restore reads. */
+function portsOnly(podKinds: PodKind[]): Selection {
   const portKinds = portKindNames(podKinds);
-  const identity = [
-    "apiVersion",
-    "kind",
-    ...["name", "generateName", "namespace", "annotations"].map((key) => `metadata.${key}`),
-  ];
+  const metadata = ["name", "generateName", "namespace", "annotations"].map((key) => `metadata.${key}`);
   const containers = podKinds.flatMap(({ path }) => [`${path}.containers`, `${path}.initContainers`]);
   const skim = skimFor([
-    ...identity,
+    "apiVersion",
+    "kind",
+    ...metadata,
     "spec.ports",
     ...podKinds.map(({ path }) => `${path}.hostNetwork`),
     ...containers.flatMap((path) => [`${path}.name`, `${path}.ports`]),
   ]);
-  return { ...whole, skim: (kind, text) => (portKinds.has(kind) && !text.includes(PREFIX) ? skim : undefined) };
+  return {
+    ...wholeResources(podKinds),
+    skim: (kind, text) => (portKinds.has(kind) && !text.includes(PREFIX) ? skim : undefined),
+  };
+}
+
+/** Whether any value holds several protocols: in a list, in an annotation or in the originals. */
+function maySplit(resources: Resource[], { originals }: Settings): boolean {
+  const values = [...resources.map(({ data }) => data), ...originals.map(({ entries }) => entries)];
+  return values.some((value) => /(?:tcp|udp|sctp)(?:\s|\\\w)*[,/]/i.test(JSON.stringify(value)));
 }

@@ -64,7 +64,7 @@ function embedded(resource: Resource, name: string): Json | undefined {
   const text = annotation(resource.data, name) ?? "";
   if (typeof text !== "string") throw malformed(resource, name, "it must be text; put | after its colon");
   try {
-    return new Source("its line", text).documents[0]?.data;
+    return new Source("its line", text, "kustomize").documents[0]?.data;
   } catch (error) {
     throw malformed(resource, name, messageOf(error).replace("line:", "line "));
   }

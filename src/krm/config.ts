@@ -3,13 +3,13 @@ import { dirname } from "node:path";
 import { get, isMap, type Json, listAt, mapAt, type Path } from "../base/data.ts";
 import { InputError, type Place } from "../base/errors.ts";
 import { validate } from "../base/validate.ts";
-import { placeOf, type Resource } from "../manifests/resources.ts";
+import { dataAs, placeOf, type Resource } from "../manifests/resources.ts";
 import { API_VERSION, configSchemas, portSchemas } from "./schema.ts";
 import type { Declared, Settings } from "./settings.ts";
 
 /** Reads the config at `root` in `holder`. */
 export function readConfig(holder: Resource, root: Path): Partial<Settings> {
-  const config = get(holder.data, ...root) ?? {};
+  const config = get(dataAs(holder, "kustomize"), ...root) ?? {};
   const failBelow =
     (...below: Path) =>
     (problem: string, path: Path): Error =>

@@ -138,12 +138,12 @@ export async function copyTree({ target, flags, slim }: Order, steps: Steps, wor
     for (const { text, place } of all.filter(({ text }) => isPath(text))) {
       const path = resolve(folder, text);
       if (statSync(path, { throwIfNoEntry: false })?.isFile()) {
-        configs.push(...documentsOf(readSource(path)));
+        configs.push(...documentsOf(readSource(path, "kustomize")));
         continue;
       }
       const { code, stdout } = await workspace.kustomize("build", [existsSync(path) ? path : text, ...flags]);
       if (code !== 0) throw new InputError(`kustomize cannot build this entry of ${field} on its own`, place);
-      configs.push(...documentsOf(decode(stdout, place.file)));
+      configs.push(...documentsOf(decode(stdout, place.file, "kustomize")));
     }
     return configs;
   }

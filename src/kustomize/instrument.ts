@@ -31,7 +31,9 @@ export function tracePatch(entry: JsonMap, context: Context): JsonMap[] {
   const path = textAt(entry, "path");
   const target = isMap(entry.target) ? entry.target : undefined;
   if (target && !steps.reaches(target)) return [entry];
-  const source = path ? readSource(resolve(folder, path)) : inlineSource(textAt(entry, "patch") ?? "", place);
+  const source = path
+    ? readSource(resolve(folder, path), "kustomize")
+    : inlineSource(textAt(entry, "patch") ?? "", place);
   const [first] = source.documents;
   if (first && Array.isArray(first.data)) {
     const operations = first.data.filter((operation) => get(operation, "op") !== "test").flatMap(operationsOf);
@@ -116,7 +118,7 @@ function traceReplacements(entries: Json[], { steps, folder, place }: Context): 
   };
   for (const entry of entries) {
     const path = textAt(entry, "path");
-    const file = path && readSource(resolve(folder, path));
+    const file = path && readSource(resolve(folder, path), "kustomize");
     const at = file ? { file: file.file } : place;
     for (const replacement of [file ? (file.documents[0]?.data ?? []) : entry].flat().filter(isMap)) {
       const source = mapAt(replacement, "source");

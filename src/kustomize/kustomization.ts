@@ -36,7 +36,7 @@ export function readKustomization(folder: string): Kustomization {
   const name = kustomizationName(folder);
   if (!name) throw new InputError("it has no kustomization", { file: folder });
   const file = join(folder, name);
-  const [document] = readSource(file).documents;
+  const [document] = readSource(file, "kustomize").documents;
   const fields = Object.entries(mapAt(document?.data));
   // kustomize reads field names whatever their case.
   const isField = (written: string, field: string): boolean => written.toLowerCase() === field.toLowerCase();

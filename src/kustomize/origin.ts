@@ -75,7 +75,7 @@ function indexSources(files: ResourceFile[], settings: Settings): (built: JsonMa
 
 function resourcesIn(file: string, settings: Settings): Resource[] {
   try {
-    return readResources(readSource(file), wholeResources(settings.podKinds));
+    return readResources(readSource(file, "kustomize"), wholeResources(settings.podKinds));
   } catch (error) {
     // kustomize reads some YAML that the parser here does not, and a remote base's files are gone by now.
     if (error instanceof InputError) return [];

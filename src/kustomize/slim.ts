@@ -1,15 +1,21 @@
 /** CustomResourceDefinitions are most of what kustomize spends time on, and the private copy needs only their names. */
+import { blockEntries } from "../manifests/block.ts";
 import { readSource } from "../manifests/files.ts";
-import { applySplices } from "../manifests/layout.ts";
-import { skimFor, unreadLines } from "../manifests/skim.ts";
+import type { Piece } from "../manifests/source.ts";
 import { plainKind } from "../manifests/split.ts";
-
-const IDENTITY = skimFor(["apiVersion", "kind", "metadata"]);
+import { applySplices, type Splice } from "../manifests/text.ts";
 
 /** The file's text without the bodies of its definitions, or undefined if it has none. */
 export function slimmed(file: string): string | undefined {
-  const source = readSource(file);
-  const definitions = source.documents.filter(({ text }) => plainKind(text) === "CustomResourceDefinition");
-  const cuts = definitions.flatMap((piece) => piece.inSource(unreadLines(piece.text, IDENTITY)));
+  const source = readSource(file, "kustomize");
+  const cuts = source.documents.filter(({ text }) => plainKind(text) === "CustomResourceDefinition").flatMap(bodyOf);
   return cuts.length > 0 ? applySplices(source.text, cuts) : undefined;
+}
+
+function bodyOf(definition: Piece): Splice[] {
+  const { text } = definition;
+  const spec = blockEntries(text)?.find(({ key }) => key === "spec");
+  // What follows may have an alias of an anchor in the body.
+  if (!spec || text.includes("*", spec.end)) return [];
+  return definition.inSource([{ start: spec.start - spec.column, end: spec.end, text: "" }]);
 }

@@ -1,109 +1,136 @@
 /** Turns changes to a document's data into the fewest changes to its text. */
-import { equal, get, isMap, type Json, type JsonMap, type Path, withValue } from "../base/data.ts";
-import { blockLayout, flowLayout, type NewItem, type Splice } from "./layout.ts";
-import { childOf, type Item, inherited, isMerge, mergeSources, type Node, type Outline } from "./outline.ts";
-import { YamlProblem } from "./parse.ts";
+import { equal, get, groupBy, isMap, type Json, type JsonMap, type Path, withValue } from "../base/data.ts";
+import { blockLayout, flowLayout, type Layout, type NewItem } from "./layout.ts";
+import { byPrecedence, childOf, type Item, inherited, mergeSources, type Node, type Outline } from "./outline.ts";
 import { flow, styleOf } from "./render.ts";
+import { applySplices, type Splice, skip } from "./text.ts";
 
 export interface Edit {
   path: Path;
   /** Undefined removes a mapping's key. */
   value: Json | undefined;
-  /** For a list: the index that each item had before, so that it keeps its text and comments. */
+  /**
+   * For a list: the index that each item had before, so that it keeps its text and comments. Where an index comes
+   * again, the later item is a copy of that one, comments and all.
+   */
   from?: (number | undefined)[];
 }
 
-/** A collection's entries in their new order: an item that stays, or a new one. */
-type Plan = ({ item: Item; value: Json } | NewItem)[];
-
-/** The usual case on the way down to an edit, which needs no plan: one value of a mapping differs, and no key. */
-function onlyChange({ items, value: was }: Node, value: Json): { item: Item; value: Json } | undefined {
-  if (
-    !isMap(was) ||
-    !isMap(value) ||
-    Object.keys(value).length !== items.length ||
-    Object.keys(was).length !== items.length
-  )
-    return undefined;
-  const [item, another] = items.filter(({ key = "", node }) => value[key] !== node.value);
-  const wanted = item && !another ? get(value, item.key ?? "") : undefined;
-  return item && wanted !== undefined ? { item, value: wanted } : undefined;
+interface Kept {
+  item: Item;
+  value: Json;
 }
 
-export function splicesFor(text: string, { root, anchored }: Outline, edits: Edit[]): Splice[] {
+interface Copied {
+  original: Item;
+  value: Json;
+}
+
+/** A collection's entries in their new order. */
+type Plan = (Kept | Copied | NewItem)[];
+
+export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit[]): Splice[] {
   const style = styleOf(text, root);
-  const splices: Splice[] = [];
+  const hasAnchors = anchors.length > 0;
+  const editAt = new Map(edits.map((edit) => [edit.path.join("\0"), edit]));
+  let splices: Splice[] = [];
   /** What each node that is still in the text holds after the edits. An alias stays if its target suits it. */
   const held = new Map<Node, Json>();
+  let isCopying = false;
 
   /** False when the node's own text cannot take the value, and its whole entry must be written anew. */
   function rewrite(node: Node, value: Json, path: Path): boolean {
-    if (!anchored && Object.is(node.value, value)) return true;
+    if (!hasAnchors && Object.is(node.value, value)) return true;
     const done = node.target ? equal(held.get(node.target), value) : rewriteInside(node, value, path);
     if (!done && !node.replaceable) return false;
     if (!done) splices.push({ start: node.start, end: node.end, text: flow(value, style, node) });
-    if (anchored) held.set(node, value);
+    if (hasAnchors && !isCopying) held.set(node, value);
     return true;
   }
 
   function rewriteInside(node: Node, value: Json, path: Path): boolean {
     if (node.items.length === 0) return equal(node.value, value);
-    const changed = anchored ? undefined : onlyChange(node, value);
+    const changed = hasAnchors ? undefined : onlyChange(node, value);
     if (changed && rewrite(changed.item.node, changed.value, [...path, changed.item.key ?? ""])) return true;
     let plan: Plan = [];
-    if (isMap(node.value) && isMap(value)) plan = planMapping(node, value, path);
+    if (isMap(node.value) && isMap(value)) plan = planMapping(node, value);
     if (Array.isArray(node.value) && Array.isArray(value)) plan = planSequence(node, value, path);
     return carryOut(node, plan, path);
   }
 
   function planSequence({ items }: Node, values: Json[], path: Path): Plan {
-    const from = edits.find(
-      (edit) => edit.path.length === path.length && edit.path.every((step, i) => step === path[i]),
-    )?.from;
+    const from = editAt.get(path.join("\0"))?.from;
     let last = -1;
     return values.map((value, i) => {
       const index = from ? (from[i] ?? -1) : i;
       const item = items[index];
-      if (!item || index <= last) return { key: undefined, value, replaced: item?.node };
+      if (!item) return { key: undefined, value };
+      if (index <= last) return { original: item, value };
       last = index;
       return { item, value };
     });
   }
 
-  function planMapping(node: Node, wanted: JsonMap, path: Path): Plan {
-    const own = new Map(node.items.filter((item) => !isMerge(item)).map((item) => [item.key, item]));
+  function planMapping(node: Node, wanted: JsonMap): Plan {
+    const ranked = byPrecedence(node.items);
+    const merges = keepsMerges(node, wanted) ? node.items.filter((item) => item.merge) : [];
+    const own = new Map(node.items.filter((item) => !item.merge).map((item) => [item.key, item]));
+    const settled = new Set<string>();
     const plan: Plan = [];
-    const merged = keptInheritance(node, wanted);
     for (const item of node.items) {
-      const value = get(wanted, item.key ?? "");
-      if (isMerge(item)) {
-        if (merged) plan.push({ item, value: item.node.value });
-      } else if (own.get(item.key) === item) {
-        if (value !== undefined) plan.push({ item, value });
-      } else if (equal(value, own.get(item.key)?.node.value)) {
-        plan.push({ item, value: item.node.value });
-      } else {
-        throw new YamlProblem(`the key ${[...path, item.key].join(".")} is repeated; keep one`, item.start);
+      const { key = "" } = item;
+      const value = get(wanted, key);
+      const untouched = { item, value: item.node.value };
+      if (item.merge && merges.length > 0) plan.push(untouched);
+      if (item.merge || value === undefined) continue;
+      const laterMerges = merges.filter((merge) => ranked.indexOf(merge) > ranked.indexOf(item));
+      const override = get(inherited(laterMerges, heldBy), key);
+      if (own.get(key) !== item || equal(override, value)) {
+        plan.push(untouched);
+      } else if (override === undefined) {
+        plan.push({ item, value });
+        settled.add(key);
       }
     }
+    const merged = inherited(merges, heldBy);
     for (const [key, value] of Object.entries(wanted)) {
-      if (!own.has(key) && !equal(get(merged, key), value))
-        plan.push({ key, value, replaced: childOf(node, key)?.node });
+      if (settled.has(key) || equal(get(merged, key), value)) continue;
+      plan.push({ key, value, replaced: childOf(node, key)?.node });
     }
     return plan;
   }
 
-  /** What a mapping's merge keys bring after the edits, or nothing if they must go. */
-  function keptInheritance({ items }: Node, wanted: JsonMap): JsonMap | undefined {
-    const now = (source: Node): Json | undefined => (source.target ? held.get(source.target) : source.value);
-    if (!mergeSources(items).every((source) => isMap(now(source)))) return undefined;
-    const merged = inherited(items, now);
-    return Object.keys(merged).every((key) => Object.hasOwn(wanted, key)) ? merged : undefined;
+  function heldBy(source: Node): Json | undefined {
+    return source.target ? held.get(source.target) : source.value;
   }
 
-  /** A merge key's aliases stay whatever their targets now hold, as `keptInheritance` has allowed for it. */
-  function keepMerge(item: Item, path: Path): void {
-    for (const source of mergeSources([item])) if (!source.target) rewrite(source, source.value, path);
+  /** Merge keys must go if an anchor of theirs has, or if they now bring a key that is not wanted. */
+  function keepsMerges({ items }: Node, wanted: JsonMap): boolean {
+    const isWanted = (brought: Json | undefined): boolean =>
+      isMap(brought) && Object.keys(brought).every((key) => Object.hasOwn(wanted, key));
+    return mergeSources(items).map(heldBy).every(isWanted);
+  }
+
+  function rewriteItem({ item, value }: Kept, layout: Layout, path: Path): void {
+    if (item.merge) {
+      // Its aliases stay whatever their targets now hold, as `planMapping` has allowed for it.
+      for (const source of mergeSources([item]).reverse()) if (!source.target) rewrite(source, source.value, path);
+    } else if (!rewrite(item.node, value, path)) {
+      splices.push(layout.replace(item, value));
+    }
+  }
+
+  /** The text from the original's start to `end`, edited to hold the copy's value, and without its anchors. */
+  function copyText({ original, value }: Copied, end: number, layout: Layout, path: Path): string {
+    const outer = { splices, isCopying };
+    splices = anchors
+      .filter(({ start }) => start >= original.start && start < end)
+      .map(({ start, end }) => ({ start, end: skip(/ */y, text, end), text: "" }));
+    isCopying = true;
+    rewriteItem({ item: original, value }, layout, path);
+    const copy = applySplices(text, splices, { start: original.start, end });
+    ({ splices, isCopying } = outer);
+    return copy;
   }
 
   function carryOut(node: Node, plan: Plan, path: Path): boolean {
@@ -113,14 +140,15 @@ export function splicesFor(text: string, { root, anchored }: Outline, edits: Edi
     const layout = (node.form === "flow" ? flowLayout : blockLayout)(node, style);
     let previous: Item | undefined;
     for (const [index, step] of plan.entries()) {
-      if (!("item" in step)) {
-        splices.push(previous ? layout.insertAfter(previous, step) : layout.insertBefore(first, step));
-        continue;
+      if ("item" in step) {
+        previous = step.item;
+        rewriteItem(step, layout, [...path, previous.key ?? index]);
+      } else if ("original" in step) {
+        const edited = (end: number): string => copyText(step, end, layout, [...path, index]);
+        splices.push(layout.copyAfter(previous ?? first, step.original, edited));
+      } else {
+        splices.push(previous ? layout.insertAfter(previous, step) : layout.insertBefore(node.items[0] ?? first, step));
       }
-      previous = step.item;
-      const below = [...path, previous.key ?? index];
-      if (isMerge(previous)) keepMerge(previous, below);
-      else if (!rewrite(previous.node, step.value, below)) splices.push(layout.replace(previous, step.value));
     }
     for (const [index, item] of node.items.entries()) {
       if (kept.has(item)) continue;
@@ -130,7 +158,29 @@ export function splicesFor(text: string, { root, anchored }: Outline, edits: Edi
     return true;
   }
 
-  const wanted = edits.reduce<Json>((data, { path, value }) => withValue(data, path, value) ?? null, root.value);
+  const wanted = withEdits(root.value, edits) ?? null;
   if (!rewrite(root, wanted, [])) splices.push({ start: root.start, end: root.end, text: flow(wanted, style, root) });
   return splices;
+}
+
+/** The usual case on the way down to an edit, which needs no plan: one value of a mapping differs, and no key. */
+function onlyChange({ items, value: was }: Node, value: Json): Kept | undefined {
+  if (!isMap(was) || !isMap(value)) return undefined;
+  if (Object.keys(value).length !== items.length || Object.keys(was).length !== items.length) return undefined;
+  const [item, another] = items.filter(({ key = "", node }) => value[key] !== node.value);
+  const wanted = item && !another && !item.merge ? get(value, item.key ?? "") : undefined;
+  return item && wanted !== undefined ? { item, value: wanted } : undefined;
+}
+
+/** The edits made in turn. A list of resources is copied once, and not once for each edit in it. */
+function withEdits(data: Json | undefined, edits: Edit[], depth = 0): Json | undefined {
+  if (edits.length <= 1 || edits.some(({ path }) => path.length === depth)) {
+    return edits.reduce((edited, { path, value }) => withValue(edited, path.slice(depth), value), data);
+  }
+  const byStep = groupBy(edits, ({ path }) => path[depth] ?? "");
+  if (Array.isArray(data)) return data.map((item, i) => withEdits(item, byStep.get(i) ?? [], depth + 1) ?? null);
+  return [...byStep].reduce<Json | undefined>(
+    (edited, [step, below]) => withValue(edited, [step], withEdits(get(data, step), below, depth + 1)),
+    data,
+  );
 }

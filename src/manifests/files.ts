@@ -2,8 +2,8 @@
 import { isUtf8 } from "node:buffer";
 import { closeSync, openSync, readSync, writeSync } from "node:fs";
 import { codeOf, InputError, messageOf } from "../base/errors.ts";
+import type { Dialect } from "./dialect.ts";
 import { LIMITS } from "./limits.ts";
-import type { Dialect } from "./parse.ts";
 import { Source } from "./source.ts";
 
 export const STDIN = "-";

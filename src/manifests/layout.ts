@@ -1,12 +1,8 @@
 /** Where the text of a collection's entry goes, and which text goes with it, in block style and in flow style. */
 import type { Json } from "../base/data.ts";
-import { type Item, lineEndBefore, type Node, skipBack } from "./outline.ts";
+import type { Item, Node } from "./outline.ts";
 import { blockItem, flow, label, type Style } from "./render.ts";
-import type { Span } from "./split.ts";
-
-export interface Splice extends Span {
-  text: string;
-}
+import { columnAt, lineEnd, lineEndBefore, lineStart, type Splice, skipBack } from "./text.ts";
 
 export interface NewItem {
   key: string | undefined;
@@ -19,6 +15,8 @@ export interface NewItem {
 export interface Layout {
   insertBefore(item: Item, added: NewItem): Splice;
   insertAfter(item: Item, added: NewItem): Splice;
+  /** Repeats `original` with its comments. `edited` gives the copy's text, up to an offset. */
+  copyAfter(item: Item, original: Item, edited: (end: number) => string): Splice;
   replace(item: Item, value: Json): Splice;
   removeBefore(item: Item, next: Item): Splice;
   removeAfter(item: Item, previous: Item): Splice;
@@ -27,16 +25,11 @@ export interface Layout {
 export function blockLayout(collection: Node, style: Style): Layout {
   const { text } = style;
   const first = collection.items[0]?.start ?? collection.start;
-  const indent = " ".repeat(first - lineStart(text, first));
+  const newLine = ({ node }: Item): string => lineBreakAt(text, node.end, columnAt(text, first));
 
   function lines(beside: Item, { key, value, replaced }: NewItem): string {
     const inBraces = key === undefined && beside.node.form === "flow";
     return (inBraces ? [`- ${flow(value, style)}`] : blockItem(key, value, style, replaced)).join(newLine(beside));
-  }
-
-  function newLine({ node }: Item): string {
-    const next = text.indexOf("\n", node.end);
-    return (text[(next < 0 ? text.lastIndexOf("\n") : next) - 1] === "\r" ? "\r\n" : "\n") + indent;
   }
 
   return {
@@ -46,6 +39,8 @@ export function blockLayout(collection: Node, style: Style): Layout {
       return insertion(above, newLine(item) + lines(item, added));
     },
     insertAfter: (item, added) => insertion(lineEnd(text, item.node.end), newLine(item) + lines(item, added)),
+    copyAfter: (item, original, edited) =>
+      insertion(lineEnd(text, item.node.end), newLine(item) + edited(lineEnd(text, original.node.end))),
     replace: (item, value) => ({
       start: item.start,
       end: item.node.end,
@@ -81,6 +76,12 @@ export function flowLayout(collection: Node, style: Style): Layout {
       // `{a: , b: 1}` needs the space between its colon and its comma.
       return insertion(item.node.end, (item.node.start === item.node.end ? " " : "") + comma + spell(added));
     },
+    copyAfter(item, original, edited) {
+      // The comment on the item's line ends up after the copy, so the item needs it anew.
+      const comment = /^[ \t]*,?([ \t]+#.*)/.exec(text.slice(item.node.end, lineEnd(text, item.node.end)))?.[1];
+      const separator = comment ? `,${comment}${lineBreakAt(text, item.node.end, columnAt(text, item.start))}` : comma;
+      return insertion(item.node.end, separator + edited(original.node.end));
+    },
     replace: (item, value) => ({ start: item.start, end: item.node.end, text: spell({ key: item.key, value }) }),
     removeBefore: (item, next) => ({ start: item.start, end: next.start, text: "" }),
     removeAfter: (item, { node }) => ({
@@ -91,17 +92,14 @@ export function flowLayout(collection: Node, style: Style): Layout {
   };
 }
 
+/** A line end like the one that follows `offset`, and the indentation after it. */
+function lineBreakAt(text: string, offset: number, column: number): string {
+  const next = text.indexOf("\n", offset);
+  return (text[(next < 0 ? text.lastIndexOf("\n") : next) - 1] === "\r" ? "\r\n" : "\n") + " ".repeat(column);
+}
+
 function insertion(at: number, text: string): Splice {
   return { start: at, end: at, text };
-}
-
-function lineStart(text: string, offset: number): number {
-  return offset === 0 ? 0 : text.lastIndexOf("\n", offset - 1) + 1;
-}
-
-function lineEnd(text: string, offset: number): number {
-  const next = text.indexOf("\n", offset) + 1;
-  return next === 0 ? text.length : next - lineEndBefore(text, next);
 }
 
 /** The end of the last line above an entry and the comments on it, unless the entry shares its line. */
@@ -114,16 +112,4 @@ function endOfContentAbove(text: string, offset: number): number | undefined {
     if (/^\s*[^\s#]/.test(text.slice(start, end))) return end;
   }
   return undefined;
-}
-
-export function applySplices(text: string, splices: Splice[]): string {
-  const parts: string[] = [];
-  let at = 0;
-  // The sort is stable, so an inner collection's last line stays above what its parent adds at the same place.
-  for (const splice of splices.toSorted((a, b) => a.start - b.start || a.end - b.end)) {
-    parts.push(text.slice(at, splice.start), splice.text);
-    at = splice.end;
-  }
-  parts.push(text.slice(at));
-  return parts.join("");
 }

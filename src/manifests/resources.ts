@@ -1,9 +1,9 @@
 /** The resources in a source, whether they stand alone or are items of a list. */
-import { groupBy, isMap, type Json, type JsonMap, listAt, type Path, textAt } from "../base/data.ts";
+import { groupBy, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
 import type { Place } from "../base/errors.ts";
+import type { Dialect } from "./dialect.ts";
 import type { Edit } from "./edit.ts";
-import { type Items, isListKind, splitItems } from "./items.ts";
-import { type Skim, unreadLines } from "./skim.ts";
+import { type Skim, unreadEntries } from "./skim.ts";
 import type { Piece, Source } from "./source.ts";
 import { plainKind } from "./split.ts";
 
@@ -19,53 +19,67 @@ export interface Change extends Edit {
 }
 
 /** Which text needs parsing. */
-export interface Interest {
+export interface Selection {
   wants(kind: string, text: string): boolean;
   /** How little of a resource is enough, where not all of it is needed. */
   skim?(kind: string, text: string): Skim | undefined;
 }
 
-export const EVERYTHING: Interest = { wants: () => true };
-
-/** Skimming pays on many small resources. Anything else is parsed whole, so that a slip anywhere in it is reported. */
-const isWorthSkimming = ({ source, text }: Piece): boolean => source.text.length > 2 ** 18 && text.length < 2 ** 16;
+export const EVERYTHING: Selection = { wants: () => true };
 
 /** The wanted resources, and any others that had to be parsed to tell. A list is followed by its items. */
-export function readResources(source: Source, { wants, skim }: Interest): Resource[] {
-  const select = (piece: Piece, kind: string | undefined): Piece[] => {
-    if (kind === undefined || isListKind(kind)) return [piece];
-    if (!wants(kind, piece.text)) return [];
-    const enough = isWorthSkimming(piece) && skim?.(kind, piece.text);
-    const skimmed = enough && piece.spliced(unreadLines(piece.text, enough));
-    return [skimmed && !skimmed.entangled ? skimmed : piece];
-  };
-  const pieces = source.documents.flatMap((document) => {
-    const kind = plainKind(document.text);
-    const items = splitItems(document.text, kind);
-    return (items && listPieces(document, items, select)) || select(document, kind);
-  });
-  return pieces.flatMap((piece) => resourcesIn(piece, piece.data, []));
+export function readResources(source: Source, selection: Selection): Resource[] {
+  return source.documents.flatMap((document) => readPiece(document, selection));
 }
 
-/** A list as the text around its items, then each item, unless anchors may tie them together. */
-function listPieces(
-  document: Piece,
-  { items, standIn }: Items,
-  select: (item: Piece, kind: string | undefined) => Piece[],
-): Piece[] | undefined {
-  const pieces = [
-    document.spliced([standIn]),
-    ...items.flatMap(({ start, end, kind }) => select(document.part(start, end), kind)),
-  ];
-  return pieces.some((piece) => piece.entangled) ? undefined : pieces;
+function readPiece(piece: Piece, selection: Selection, list?: JsonMap): Resource[] {
+  const kind = plainKind(piece.text);
+  if (kind === undefined || isListKind(kind)) {
+    return readItemByItem(piece, selection) ?? resourcesIn(piece, piece.data, [], list);
+  }
+  if (!selection.wants(kind, piece.text)) return [];
+  const skim = selection.skim?.(kind, piece.text);
+  const read = skim ? piece.spliced(unreadEntries(piece.text, skim)) : piece;
+  return resourcesIn(read, read.data, [], list);
 }
 
-function resourcesIn(piece: Piece, data: Json, root: Path): Resource[] {
-  if (Array.isArray(data)) return data.flatMap((item, i) => resourcesIn(piece, item, [...root, i]));
+/** A list as the text around its items, then each item, unless an alias ties them together. */
+function readItemByItem(document: Piece, selection: Selection): Resource[] | undefined {
+  if (!document.items) return undefined;
+  const frame = document.spliced([document.items.standIn]);
+  const items = document.items.spans.map(({ start, end }) => document.part(start, end));
+  const anchors = new Set(document.text.match(/&[\w-]+/g)?.map((anchor) => anchor.slice(1)));
+  const mayHaveAlias = ({ text }: Piece): boolean =>
+    (text.match(/\*[\w-]+/g) ?? []).some((alias) => anchors.has(alias.slice(1)));
+  if ([frame, ...items].some((piece) => mayHaveAlias(piece) && piece.isDependent)) return undefined;
+  const data = mapAt(frame.data);
+  if (!isListKind(textAt(data, "kind"))) return undefined;
+  return [{ data, piece: frame, root: [] }, ...items.flatMap((item) => readPiece(item, selection, data))];
+}
+
+function resourcesIn(piece: Piece, value: Json, root: Path, list?: JsonMap): Resource[] {
+  if (Array.isArray(value)) return value.flatMap((item, i) => resourcesIn(piece, item, [...root, i], list));
+  if (!isMap(value)) return [];
+  const data = list ? withTypeFrom(list, value) : value;
   const kind = textAt(data, "kind");
-  if (!isMap(data) || kind === undefined) return [];
-  const items = isListKind(kind) ? resourcesIn(piece, listAt(data, "items"), [...root, "items"]) : [];
+  if (!kind) return [];
+  const items = isListKind(kind) ? resourcesIn(piece, listAt(data, "items"), [...root, "items"], data) : [];
   return [{ data, piece, root }, ...items];
+}
+
+function isListKind(kind: string | undefined): boolean {
+  return kind?.endsWith("List") ?? false;
+}
+
+/** The API server's own lists, such as a ServiceList, do not repeat the type on each item. */
+function withTypeFrom({ apiVersion = null, kind }: JsonMap, item: JsonMap): JsonMap {
+  if (item.kind || item.apiVersion || kind === "ResourceList") return item;
+  return { ...item, apiVersion, kind: String(kind).replace(/List$/, "") };
+}
+
+/** The resource's data as that tool reads it. Each call parses its text again. */
+export function dataAs({ data, piece, root }: Resource, dialect: Dialect): JsonMap {
+  return { ...data, ...mapAt(piece.dataAs(dialect), ...root) };
 }
 
 export function placeOf({ piece, root }: Resource, path: Path = []): Place {

@@ -1,14 +1,15 @@
 /** Leaves the entries that nothing reads, such as `env`, out of the parse. They are most of a workload's text. */
-import type { Splice } from "./layout.ts";
+import { blockEntries, type Entry, isDash } from "./block.ts";
+import type { Splice } from "./text.ts";
 
 /** What is read of a mapping: for each key, all that is below it (true) or some of it. */
 export type Skim = Map<string, Skim | true>;
 
-/** Dotted paths that pass through any list on their way, such as `spec.containers.ports`. */
+/** Dotted paths that pass through any list on their way, such as `spec.containers.ports`. All below a `*` is read. */
 export function skimFor(paths: string[]): Skim {
   const root: Skim = new Map();
   for (const path of paths) {
-    const keys = path.split(".");
+    const keys = path.replace(/\.\*.*/, "").split(".");
     keys.reduce((level, key, i) => {
       const below = level.get(key);
       const next: Skim = below instanceof Map ? below : new Map();
@@ -19,38 +20,36 @@ export function skimFor(paths: string[]): Skim {
   return root;
 }
 
-const KEY_LINE = /(?:[ \t]*(?:#[^\n]*)?\r?\n){0,99}( *(?:- +)?)(\w+):(?:([ \t]*(?:(?<=\s)#[^\n]*)?\r?\n)|[ \t])/y;
-const entryEnds: RegExp[] = [];
-
-/** An entry lasts until a line that is no deeper than its key, other than one of its own dashes or a comment. */
-function entryEnd(text: string, from: number, column: number): number {
-  entryEnds[column] ??= new RegExp(`\\n(?! {${column}}-\\s) {0,${column}}[^\\s#]`, "g");
-  entryEnds[column].lastIndex = from;
-  return (entryEnds[column].exec(text)?.index ?? text.length - 1) + 1;
-}
-
-/**
- * The lines to leave out of a block mapping, or none if a line on the way is not a plain key. Only the lines below a
- * bare key are looked into, so none of them can be inside a quoted or literal text.
- */
-export function unreadLines(text: string, skim: Skim): Splice[] {
+/** What to leave out of a document. Only simple entries go, so the parser still sees every slip and every anchor. */
+export function unreadEntries(text: string, skim: Skim): Splice[] {
   const cuts: Splice[] = [];
-  const open: { end: number; skim: Skim }[] = [];
-  for (let at = 0; at < text.length; ) {
-    KEY_LINE.lastIndex = at;
-    const match = KEY_LINE.exec(text);
-    if (!match) return [];
-    const { 0: line, 1: lead = "", 2: key = "", 3: isBare } = match;
-    while (open.length > 0 && (open.at(-1)?.end ?? 0) <= at) open.pop();
-    const read = (open.at(-1)?.skim ?? skim).get(key);
-    const end = entryEnd(text, at + line.length - 1, lead.length);
-    if (isBare && read instanceof Map) {
-      open.push({ end, skim: read });
-      at += line.length;
-      continue;
+
+  function visit(entries: Entry[], read: Skim): void {
+    // What a merge key brings depends on which keys the mapping has.
+    if (entries.some(({ key }) => key?.includes("<<"))) return;
+    const isKept = ({ key, isSimple }: Entry): boolean => key === undefined || !isSimple || read.has(key);
+    // An emptied mapping would read as null.
+    const firstKept = entries.find(isKept) ?? entries.at(-1);
+    for (const [index, entry] of entries.entries()) {
+      const { key = "", start, column, end } = entry;
+      if (entry === firstKept || isKept(entry)) {
+        const below = isDash(entry) ? read : read.get(key);
+        if (entry.isBare && below instanceof Map) visit(entry.entries, below);
+      } else if (firstKept && start < firstKept.start) {
+        // The next key moves up to its place, which may be on a dash's line.
+        cut(start, entries[index + 1]?.start ?? end);
+      } else {
+        cut(start - column, end);
+      }
     }
-    if (!read && !lead.includes("-")) cuts.push({ start: at, end, text: "" });
-    at = end;
   }
+
+  function cut(start: number, end: number): void {
+    const last = cuts.at(-1);
+    if (last?.end === start) last.end = end;
+    else cuts.push({ start, end, text: "" });
+  }
+
+  visit(blockEntries(text) ?? [], skim);
   return cuts;
 }

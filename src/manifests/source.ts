@@ -1,11 +1,15 @@
 /** One file's text: its documents and list items, each parsed only when asked for, and written back with edits. */
 import type { Json, Path } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
+import { type Dialect, dialectOf } from "./dialect.ts";
 import { type Edit, splicesFor } from "./edit.ts";
-import { applySplices, type Splice } from "./layout.ts";
-import { childOf, type Node, type Outline, outline, UnknownAlias } from "./outline.ts";
-import { type Dialect, parseYaml, YamlProblem } from "./parse.ts";
+import { type Items, splitItems } from "./items.ts";
+import { jsonOutline } from "./json.ts";
+import { itemsAlong, type Outline } from "./outline.ts";
+import { YamlProblem } from "./parse.ts";
 import { opening, splitDocuments } from "./split.ts";
+import { applySplices, type Splice } from "./text.ts";
+import { UnknownAlias, yamlOutline } from "./yaml.ts";
 
 export class Source {
   readonly file: string;
@@ -14,17 +18,20 @@ export class Source {
   /** Without the empty ones. */
   readonly documents: Piece[];
   readonly #hostLine: number | undefined;
+  /** The text as it is read. Its offsets are those of `text`. */
+  readonly #lines: string;
   /** As far as they have been asked for. */
   readonly #lineStarts = [0];
 
   /** Text that is a value in another file is reported at `hostLine`, the line of that value. */
-  constructor(file: string, text: string, dialect: Dialect = "kustomize", hostLine?: number) {
+  constructor(file: string, text: string, dialect: Dialect = "kubectl", hostLine?: number) {
     this.#hostLine = hostLine;
     this.file = file;
     this.text = text;
     this.dialect = dialect;
-    this.documents = splitDocuments(text)
-      .map(({ start, end }) => new Piece(this, text.slice(start, end), (offset) => start + offset))
+    this.#lines = withLineFeeds(text);
+    this.documents = splitDocuments(this.#lines)
+      .map(({ start, end }) => new Piece(this, this.#lines.slice(start, end), (offset) => start + offset))
       .filter((piece) => opening(piece.text));
   }
 
@@ -32,7 +39,7 @@ export class Source {
     if (this.#hostLine) return this.#hostLine;
     const starts = this.#lineStarts;
     for (let last = starts.at(-1) ?? 0; last <= offset; starts.push(last)) {
-      last = this.text.indexOf("\n", last) + 1 || Number.POSITIVE_INFINITY;
+      last = this.#lines.indexOf("\n", last) + 1 || Number.POSITIVE_INFINITY;
     }
     let [low, high] = [0, starts.length];
     while (high - low > 1) {
@@ -45,11 +52,22 @@ export class Source {
 
   /** The text with the edits made. Pieces that lie inside another come before it. */
   edited(edits: Iterable<[Piece, Edit[]]>): string {
-    return applySplices(
-      this.text,
-      [...edits].flatMap(([piece, own]) => piece.splices(own)),
-    );
+    const splices = [...edits].flatMap(([piece, own]) => piece.splices(own));
+    const hasLoneReturns = !this.text.includes("\n") && this.text.includes("\r");
+    const withReturns = (splice: Splice): Splice => ({ ...splice, text: splice.text.replaceAll("\n", "\r") });
+    return applySplices(this.text, hasLoneReturns ? splices.map(withReturns) : splices);
   }
+}
+
+/**
+ * Go's YAML readers also end a line at a lone carriage return, and at Unicode's line breaks. The last two of those stay
+ * in a value, so they count only before what may be an entry.
+ */
+const OTHER_LINE_ENDS = /\r(?!\n)|\x85|[\u2028\u2029](?= *(?:[-#\r\n]|[^\s:]+:\s|$))/g;
+
+function withLineFeeds(text: string): string {
+  const isJson = opening(text).startsWith("{");
+  return isJson ? text : text.replace(OTHER_LINE_ENDS, "\n");
 }
 
 /** A stretch of a source that parses on its own. */
@@ -58,6 +76,7 @@ export class Piece {
   readonly text: string;
   readonly #toSource: (offset: number) => number;
   #outline: Outline | undefined;
+  #items: Items | undefined;
 
   constructor(source: Source, text: string, toSource: (offset: number) => number) {
     this.source = source;
@@ -66,19 +85,31 @@ export class Piece {
   }
 
   get data(): Json {
-    return this.#located(() => this.#parsed().root.value);
+    return this.outline.root.value;
   }
 
-  /** Whether an anchor or alias may tie this piece to the text around it. */
-  get entangled(): boolean {
-    return this.#located(() => {
-      try {
-        return this.#parsed().anchored;
-      } catch (error) {
-        if (error instanceof UnknownAlias) return true;
-        throw error;
-      }
-    });
+  dataAs(dialect: Dialect): Json {
+    return this.#located(() => this.#parse(dialect)).root.value;
+  }
+
+  get outline(): Outline {
+    return this.#outline ?? this.#located(() => this.#parsed());
+  }
+
+  /** Where the entries of its `items` are, if they can be told without a parse. */
+  get items(): Items | undefined {
+    this.#items ??= splitItems(this.text);
+    return this.#items;
+  }
+
+  /** Whether it has an alias of an anchor that lies outside it. */
+  get isDependent(): boolean {
+    try {
+      this.#parsed();
+      return false;
+    } catch (error) {
+      return error instanceof UnknownAlias;
+    }
   }
 
   part(start: number, end: number): Piece {
@@ -97,18 +128,13 @@ export class Piece {
 
   /** The line of the value at `path`, or of the nearest one above it. */
   lineOf(path: Path): number {
-    let node: Node = this.#parsed().root;
-    let offset = node.start;
-    for (const step of path) {
-      const item = childOf(node, step);
-      if (!item) break;
-      ({ node, start: offset } = item);
-    }
-    return this.source.lineAt(this.#toSource(offset));
+    const { root } = this.outline;
+    const { start } = itemsAlong(root, path).at(-1) ?? root;
+    return this.source.lineAt(this.#toSource(start));
   }
 
   splices(edits: Edit[]): Splice[] {
-    return this.inSource(this.#located(() => splicesFor(this.text, this.#parsed(), edits)));
+    return this.inSource(splicesFor(this.text, this.outline, edits));
   }
 
   /** Splices of this piece's text, as splices of the source's. */
@@ -117,13 +143,17 @@ export class Piece {
   }
 
   #parsed(): Outline {
-    this.#outline ??= outline(parseYaml(this.text, this.source.dialect), this.text);
+    this.#outline ??= this.#parse(dialectOf(this.text, this.source.dialect));
     return this.#outline;
   }
 
-  #located<Result>(work: () => Result): Result {
+  #parse(dialect: Dialect): Outline {
+    return jsonOutline(this.text) ?? yamlOutline(this.text, dialect);
+  }
+
+  #located(parse: () => Outline): Outline {
     try {
-      return work();
+      return parse();
     } catch (error) {
       if (!(error instanceof YamlProblem)) throw error;
       const offset = this.#toSource(Math.min(error.offset, this.text.trimEnd().length));

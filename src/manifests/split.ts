@@ -2,15 +2,14 @@
  * Finds where documents start and what kind they are, from first columns alone, so that those of no interest are never
  * parsed. Where the text is not plainly laid out, each function gives up and leaves it to the parser.
  */
-export interface Span {
-  start: number;
-  end: number;
-}
+import { endOfJsonValue, jsonOutline } from "./json.ts";
+import { type Span, skip, spansBetween } from "./text.ts";
 
-/**
- * The start of the first line that is neither blank nor a comment, from its indentation on. A lone carriage return ends
- * a line here, so that a file of such lines is refused and not taken for one long comment.
- */
+const SPACE = /\s*/y;
+/** The key `kind`, or one that may stand for it: merged in, explicit, anchored, tagged, aliased or escaped. */
+const KIND_LINE = String.raw`(?:["']?kind["']?[ \t]*:([^\n]*)|<<|[?&!*]|"\w*\\)`;
+
+/** The start of the first line that is neither blank nor a comment, from its indentation on. */
 export function opening(text: string): string {
   return /(?:^|[\r\n])\uFEFF?([ \t]*[^\s#][^\n]{0,3})/.exec(text)?.[1] ?? "";
 }
@@ -19,7 +18,7 @@ export function splitDocuments(text: string): Span[] {
   const spans: Span[] = [];
   let start = text.startsWith("\uFEFF") ? 1 : 0;
   let directives = opening(text).startsWith("%");
-  for (const { 0: line, 1: marker, 2: rest = "", index } of text.matchAll(/(---|\.\.\.)(?=\s|$)([^\n]*)\n?/g)) {
+  for (const { 0: line, 1: marker, 2: rest = "", index } of text.matchAll(/(---|\.\.\.)(?=[\s#]|$)([^\n]*)\n?/g)) {
     if (index !== start && text[index - 1] !== "\n") continue;
     if (directives && marker === "---") {
       directives = false;
@@ -38,21 +37,26 @@ export function splitDocuments(text: string): Span[] {
 /** jq prints one JSON object after another, with no marker between them. */
 function splitJsonStream(text: string, span: Span): Span[] {
   const body = text.slice(span.start, span.end);
-  const cuts = /^\s*\{/.test(body) ? [...body.matchAll(/\}\s*\n(?=\{)/g)] : [];
-  return spansBetween([span.start, ...cuts.map((cut) => span.start + cut.index + cut[0].length)], span.end);
+  if (!/^\s*\{/.test(body) || !/\}\s*\{/.test(body)) return [span];
+  const starts = [span.start];
+  for (let at = skip(SPACE, body, 0); ; ) {
+    const next = skip(SPACE, body, endOfJsonValue(body, at) ?? body.length);
+    if (body[next] !== "{" || !jsonOutline(body.slice(at, next))) return spansBetween(starts, span.end);
+    starts.push(span.start + next);
+    at = next;
+  }
 }
 
-export function spansBetween(starts: number[], end: number): Span[] {
-  return starts.map((start, i) => ({ start, end: starts[i + 1] ?? end }));
-}
-
-/** The `kind` of a document or of a list item, when a block mapping spells it plainly, and once. */
+/**
+ * The `kind` of a document or of a list item, when a block mapping spells it plainly, and once. A line inside a quoted
+ * value can look the same, but the real one then makes two, or is a key that only the parser can read.
+ */
 export function plainKind(text: string): string | undefined {
   const lead = /(?:^|\n)( *(?:- +)?)(?:([\w"'])|[^\s#])/.exec(text);
   if (!lead?.[2]) return undefined;
   const keyStart = lead.index + lead[0].length - 1;
-  const kindLines = new RegExp(`\\n {${lead[1]?.length}}["']?kind["']?[ \\t]*:([^\\n]*)`, "g");
-  const onFirstLine = /^["']?kind["']?[ \t]*:([^\n]*)/.exec(text.slice(keyStart));
-  const [only, another] = [...(onFirstLine ? [onFirstLine] : []), ...text.matchAll(kindLines)];
+  const onFirstLine = new RegExp(`^${KIND_LINE}`).exec(text.slice(keyStart));
+  const onLaterLines = text.matchAll(new RegExp(`\\n {${lead[1]?.length}}${KIND_LINE}`, "g"));
+  const [only, another] = [...(onFirstLine ? [onFirstLine] : []), ...onLaterLines];
   return another ? undefined : /^ +(["']?)(\w+)\1(?:\s+#.*)?\s*$/.exec(only?.[1] ?? "")?.[2];
 }

@@ -1,0 +1,57 @@
+/** What a scalar means to Go's YAML readers, which follow neither YAML 1.1 nor 1.2 in full. */
+import { CST, type Scalar } from "yaml";
+import type { Dialect } from "./dialect.ts";
+
+type Value = null | boolean | number | string;
+
+export const TAG = "tag:yaml.org,2002:";
+
+const spellings = (value: Value, ...words: string[]): [string, Value][] =>
+  words
+    .flatMap((word) => [word, word.toUpperCase(), word.charAt(0).toUpperCase() + word.slice(1)])
+    .map((word) => [word, value]);
+
+const COMMON_WORDS = [...spellings(null, "", "~", "null"), ...spellings(true, "true"), ...spellings(false, "false")];
+const WORDS: Record<Dialect, Map<string, Value>> = {
+  kustomize: new Map(COMMON_WORDS),
+  kubectl: new Map([...COMMON_WORDS, ...spellings(true, "y", "yes", "on"), ...spellings(false, "n", "no", "off")]),
+};
+
+export function scalarValue(scalar: Scalar.Parsed, dialect: Dialect): Value {
+  const text = scalarText(scalar);
+  switch (scalar.tag) {
+    case undefined:
+      return scalar.type === "PLAIN" ? plainValue(text, dialect) : text;
+    case `${TAG}null`:
+    case `${TAG}bool`:
+    case `${TAG}int`:
+    case `${TAG}float`:
+      return plainValue(text, "kubectl");
+    case `${TAG}binary`:
+      return Buffer.from(text, "base64").toString();
+    default:
+      return text;
+  }
+}
+
+/** Go has the escape `\'`, and `yaml` has not. */
+function scalarText({ source, srcToken }: Scalar.Parsed): string {
+  if (srcToken?.type !== "double-quoted-scalar" || !source.includes("\\'")) return source;
+  const respelt = srcToken.source.replace(/\\./g, (pair) => (pair === "\\'" ? "'" : pair));
+  return CST.resolveAsScalar({ ...srcToken, source: respelt }, false).value;
+}
+
+function plainValue(text: string, dialect: Dialect): Value {
+  const word = WORDS[dialect].get(text);
+  if (word !== undefined) return word;
+  const number = /^(?:[\d+-]|\.\d)/.test(text) ? numberIn(text.replaceAll("_", "")) : Number.NaN;
+  return Number.isFinite(number) ? number : text;
+}
+
+/** JavaScript spells numbers as Go does, but for the octal `0644` and the sign of `-0x10`. */
+function numberIn(text: string): number {
+  const digits = text.replace(/^[+-]/, "");
+  if (!/^[\d.]\S*$/.test(digits)) return Number.NaN;
+  const size = /^0[0-7]+$/.test(digits) ? Number.parseInt(digits, 8) : Number(digits);
+  return text.startsWith("-") ? 0 - size : size;
+}
