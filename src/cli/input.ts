@@ -62,6 +62,7 @@ export function readSettings({ command, options }: Invocation, functionConfig: P
   const flags = {
     mode: command && MODES[command],
     aliases: options.aliases,
+    applyWith: options["apply-with"],
     quiet: options.quiet,
     explicitProtocols: options["no-explicit-protocols"] ? false : undefined,
   };
