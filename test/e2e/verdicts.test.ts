@@ -1,0 +1,129 @@
+// check and merged aliases, against a real API server.
+import fc from "fast-check";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { startApiServer } from "../support/apiserver.ts";
+import { dump, holderOf, load, notation, portsOf, resource, workload } from "../support/manifests.ts";
+import { count, exec, ROOT, resultsOf, SEED, succeeded, textAfter, tree, withPortmend } from "../support/run.ts";
+import { VERDICTS, withSecond } from "../support/verdicts.ts";
+
+let cluster = null;
+beforeAll(async () => {
+  cluster = await startApiServer();
+});
+afterAll(() => cluster?.stop());
+
+describe("check agrees with the server", () => {
+  async function verdicts(manifest) {
+    const path = `${manifest.apiVersion === "v1" ? "/api" : "/apis"}/${manifest.apiVersion}/namespaces/default/${manifest.kind.toLowerCase()}s`;
+    const [object, query] = [`${path}/${manifest.metadata.name}`, "?fieldValidation=Strict&fieldManager=test"];
+    const applied = await cluster.send(
+      "PATCH",
+      `${object}${query}&dryRun=All`,
+      manifest,
+      "application/apply-patch+yaml",
+    );
+    // A dry run allocates no nodePort, and so misses the faults in those.
+    const created = await cluster.send("POST", path + query, manifest);
+    if (created.ok) await cluster.send("DELETE", object);
+    const warnings = created.warnings.filter((warning) => warning.includes("ports["));
+    const results = await resultsOf(manifest);
+    const has = (wanted) => results.some(({ severity }) => severity === wanted);
+    const server = !created.ok ? "error" : warnings.length > 0 || !applied.ok ? "warning" : "fine";
+    const context = dump(manifest, results) + (created.ok ? warnings + (applied.ok ? "" : applied.body) : created.body);
+    expect(has("error") ? "error" : has("warning") ? "warning" : "fine", context).toBe(server);
+    return server;
+  }
+
+  test.each(VERDICTS)("on %s", (_, manifest) => verdicts(manifest));
+
+  const ODD_NUMBERS = [0, -1, 65535, 65536, 2 ** 31, 1.5, "80", "", null, true];
+  const LONG_NAMES = [15, 16, 63, 64].map((length) => "a".repeat(length));
+  const ODD_NAMES = ["", null, "A", "a_b", "a.b", "-a", "a-", "a--b", "12", "1-2", "1a", "é", 1, false, ...LONG_NAMES];
+
+  const mostly = (usual, odd) =>
+    fc.oneof({ weight: 24, arbitrary: fc.constantFrom(...usual) }, { weight: 1, arbitrary: fc.constantFrom(...odd) });
+
+  const anyList = (fields) =>
+    fc.array(
+      fc.record({
+        name: mostly([..."abcdefghij", undefined], ODD_NAMES),
+        protocol: mostly([undefined, "TCP", "UDP", "SCTP"], ["", null, "tcp", "HTTP", "TCP,UDP", 6]),
+        extra: mostly([undefined], [undefined, undefined, 1, null]),
+        ...fields,
+      }),
+      { maxLength: 3 },
+    );
+
+  const anyService = fc
+    .tuple(
+      anyList({
+        port: mostly([53, 80, 10250], [...ODD_NUMBERS, undefined]),
+        targetPort: mostly([undefined, 80, "web"], [...ODD_NUMBERS, ...ODD_NAMES]),
+        // The range of nodePorts is the cluster's own, so none is tried that only that range rules out.
+        nodePort: mostly([undefined, undefined, 30001, 30002], [0, -1, 65536, "30001", null]),
+        appProtocol: mostly(
+          [undefined, "http"],
+          ["", null, "HTTP", "a/b", "A/b", "a/b/c", "/b", "a b", "a_b.c", "a-", 1],
+        ),
+      }),
+      fc.constantFrom(
+        {},
+        { clusterIP: "None" },
+        { type: "ClusterIP" },
+        { type: "NodePort" },
+        { type: "LoadBalancer" },
+        { type: "ExternalName", externalName: "a.example" },
+      ),
+    )
+    .map(([list, spec]) => resource("Service", list, { spec }));
+
+  const containerPorts = anyList({
+    containerPort: mostly([53, 80, 443], [...ODD_NUMBERS, undefined]),
+    hostPort: mostly([undefined, undefined, 53, 80], ODD_NUMBERS),
+    hostIP: mostly([...Array(6), "127.0.0.1", "127.0.0.2"], ["", null, "0.0.0.0", "x", 1]),
+  });
+
+  const anyWorkload = fc
+    .tuple(
+      containerPorts,
+      containerPorts,
+      fc.record({
+        kind: fc.constantFrom("Pod", "Deployment"),
+        field: fc.constantFrom("containers", "initContainers"),
+        spec: fc.record({ hostNetwork: fc.boolean() }),
+      }),
+    )
+    .map((parts) => withSecond(...parts));
+
+  test("on generated port lists", async () => {
+    const seen = new Set();
+    const agrees = async (manifest) => void seen.add(await verdicts(JSON.parse(JSON.stringify(manifest))));
+    await fc.assert(fc.asyncProperty(fc.oneof(anyService, anyWorkload), agrees), { seed: SEED, numRuns: count(1000) });
+    expect([...seen].sort()).toEqual(["error", "fine", "warning"]);
+  });
+});
+
+describe("aliases", () => {
+  const bundle = (name) =>
+    dump(workload("site=80 stats=80", { name, container: { readinessProbe: { httpGet: { port: "stats" } } } }));
+
+  test("fail server-side apply, and pass once merged", async () => {
+    expect(cluster.kubectl("apply --server-side -f -", bundle("ssa")).stderr).toContain("duplicate entries");
+    succeeded(cluster.kubectl("apply --server-side -f -", await textAfter(bundle("ssa"), "--aliases", "merge")));
+    const container = holderOf(load(succeeded(cluster.kubectl("get deployment ssa -o yaml")))[0]);
+    expect([notation(container.ports), container.readinessProbe.httpGet.port]).toEqual(["site=80/TCP", "site"]);
+  });
+
+  test("fail a Helm 4 install, and pass with the post-renderer", () => {
+    const chart = tree({
+      "Chart.yaml": { apiVersion: "v2", name: "c", version: "1.0.0" },
+      "templates/a.yaml": bundle("helm"),
+    });
+    const helm = (...args) => exec("helm", args, { env: withPortmend(cluster.env) });
+    succeeded(helm("plugin", "install", `${ROOT}/fn-config/helm/portmend`));
+    expect(helm("install", "c", chart).stderr).toContain("duplicate entries");
+    const postRenderer = ["--post-renderer", "portmend", "--post-renderer-args", "--aliases=merge"];
+    succeeded(helm("upgrade", "--install", "c", chart, ...postRenderer));
+    expect(portsOf(load(succeeded(cluster.kubectl("get deployment helm -o yaml")))[0])).toBe("site=80/TCP");
+  });
+});
