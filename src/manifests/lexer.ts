@@ -1,5 +1,6 @@
 /** The lexer of `yaml`, made to cut text where Go's YAML readers do. */
 import { CST, Lexer } from "yaml";
+import { skip } from "./text.ts";
 
 type Lexemes<Result> = Generator<string, Result>;
 
@@ -13,12 +14,17 @@ interface LexerInternals {
   lex(text: string): Lexemes<void>;
   parseQuotedScalar(): Lexemes<string>;
   parseFlowCollection(): Lexemes<string>;
+  parsePlainScalar(): Lexemes<string>;
+  pushToIndex(end: number, allowEmpty: boolean): Lexemes<number>;
   pushIndicators(): Lexemes<number>;
   pushUntil(isEnd: (character: string) => boolean): Lexemes<number>;
 }
 
 // @ts-expect-error: `yaml` has no public way to change how it lexes.
 const StandardLexer: new () => LexerInternals = Lexer;
+
+/** Between brackets, a colon ends a value only before a space or an opening bracket: `[host:, b]` holds `host:`. */
+const PLAIN_IN_FLOW = /(?:[ \t\r\n]*(?:[^ \t\r\n:#,[\]{}]+|:(?![ \t\r\n[{])|(?<![ \t\r\n])#))+/y;
 
 export class GoLexer extends StandardLexer {
   override parseQuotedScalar(): Lexemes<string> {
@@ -29,15 +35,32 @@ export class GoLexer extends StandardLexer {
     return this.#atAnyIndentation(super.parseFlowCollection());
   }
 
-  /** The last argument of `[kubectl, apply, -f, -]` is a value. */
-  override *pushIndicators(): Lexemes<number> {
-    if (this.flowLevel > 0 && /^-[,\]}]/.test(this.buffer.slice(this.pos, this.pos + 2))) return 0;
-    return yield* super.pushIndicators();
+  override parsePlainScalar(): Lexemes<string> {
+    return this.flowLevel > 0 ? this.#parsePlainInFlow() : super.parsePlainScalar();
+  }
+
+  override pushIndicators(): Lexemes<number> {
+    return this.flowLevel > 0 ? this.#pushIndicatorsInFlow() : super.pushIndicators();
   }
 
   /** An alias can be a key, as in `*name: value`. */
   override pushUntil(isEnd: (character: string) => boolean): Lexemes<number> {
     return super.pushUntil((character) => character === ":" || isEnd(character));
+  }
+
+  *#parsePlainInFlow(): Lexemes<string> {
+    const end = skip(PLAIN_IN_FLOW, this.buffer, this.pos);
+    yield CST.SCALAR;
+    yield* this.pushToIndex(end, true);
+    return "flow";
+  }
+
+  /** The last argument of `[kubectl, apply, -f, -]` is a value, and a `?` needs no space to mark a key. */
+  *#pushIndicatorsInFlow(): Lexemes<number> {
+    const next = this.buffer.slice(this.pos, this.pos + 2);
+    if (/^-[,\]}]/.test(next)) return 0;
+    const marks = /^\?\S/.test(next) ? yield* this.pushToIndex(this.pos + 1, false) : 0;
+    return marks + (yield* super.pushIndicators());
   }
 
   /** Between quotes or brackets, later lines need no indentation. */

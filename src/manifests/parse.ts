@@ -58,8 +58,9 @@ function tokenize(text: string): { tokens: CST.Token[]; anchors: Span[] } {
   let count = 0;
   let previous = "";
   for (const lexeme of new GoLexer().lex(text)) {
-    const isAnchor = lexeme[0] === "&" && previous !== CST.SCALAR;
-    if (isAnchor) anchors.push({ start: parser.offset, end: parser.offset + lexeme.length });
+    const indicator = previous === CST.SCALAR ? undefined : lexeme[0];
+    if (indicator === "&") anchors.push({ start: parser.offset, end: parser.offset + lexeme.length });
+    if (indicator === "|" || indicator === ">") indentHeader(parser);
     previous = lexeme;
     for (const token of parser.next(lexeme)) tokens.push(token);
     if (parser.stack.length > LIMITS.depth) {
@@ -70,4 +71,10 @@ function tokenize(text: string): { tokens: CST.Token[]; anchors: Span[] } {
     }
   }
   return { tokens: [...tokens, ...parser.end()], anchors };
+}
+
+/** Go takes a `|` on the line below its key even at the key's own column, where `toYaml | indent` can put it. */
+function indentHeader(parser: Parser): void {
+  Array.from(parser.next(" "));
+  parser.offset -= 1;
 }

@@ -30,9 +30,9 @@ export class Source {
     this.text = text;
     this.dialect = dialect;
     this.#lines = withLineFeeds(text);
-    this.documents = splitDocuments(this.#lines)
-      .map(({ start, end }) => new Piece(this, this.#lines.slice(start, end), (offset) => start + offset))
-      .filter((piece) => opening(piece.text));
+    this.documents = splitDocuments(this.#lines).map(
+      ({ start, end }) => new Piece(this, this.#lines.slice(start, end), (offset) => start + offset),
+    );
   }
 
   lineAt(offset: number): number {
@@ -67,7 +67,7 @@ const OTHER_LINE_ENDS = /\r(?!\n)|\x85|[\u2028\u2029](?= *(?:[-#\r\n]|[^\s:]+:\s
 
 function withLineFeeds(text: string): string {
   const isJson = opening(text).startsWith("{");
-  return isJson ? text : text.replace(OTHER_LINE_ENDS, "\n");
+  return text.replace(isJson ? /\r(?!\n)/g : OTHER_LINE_ENDS, "\n");
 }
 
 /** A stretch of a source that parses on its own. */

@@ -5,6 +5,7 @@
 import { endOfJsonValue, jsonOutline } from "./json.ts";
 import { type Span, skip, spansBetween } from "./text.ts";
 
+const MARKER = /(---(?=[\s#]|$)|\.\.\.(?=\s|$))([^\n]*)\n?/g;
 const SPACE = /\s*/y;
 /** The key `kind`, or one that may stand for it: merged in, explicit, anchored, tagged, aliased or escaped. */
 const KIND_LINE = String.raw`(?:["']?kind["']?[ \t]*:([^\n]*)|<<|[?&!*]|"\w*\\)`;
@@ -14,24 +15,25 @@ export function opening(text: string): string {
   return /(?:^|[\r\n])\uFEFF?([ \t]*[^\s#][^\n]{0,3})/.exec(text)?.[1] ?? "";
 }
 
+/** kubectl reads nothing between an end marker (`...`) and the next start marker, so that text is in no document. */
 export function splitDocuments(text: string): Span[] {
   const spans: Span[] = [];
-  let start = text.startsWith("\uFEFF") ? 1 : 0;
-  let directives = opening(text).startsWith("%");
-  for (const { 0: line, 1: marker, 2: rest = "", index } of text.matchAll(/(---|\.\.\.)(?=[\s#]|$)([^\n]*)\n?/g)) {
+  const afterMark = (offset: number): number => (text[offset] === "\uFEFF" ? offset + 1 : offset);
+  let start: number | undefined = afterMark(0);
+  for (const { 0: line, 1: marker, 2: rest = "", index } of text.matchAll(MARKER)) {
     if (index !== start && text[index - 1] !== "\n") continue;
-    if (directives && marker === "---") {
-      directives = false;
-      continue;
-    }
-    spans.push({ start, end: index });
+    if (start !== undefined) spans.push({ start, end: index });
+    if (marker === "...") start = undefined;
     // Content after a marker, as in `--- {a: 1}`, needs the marker to parse.
-    start = opening(rest) ? index : index + line.length;
-    if (text[start] === "\uFEFF") start += 1;
-    directives = marker === "..." && opening(text.slice(start)).startsWith("%");
+    else start = opening(rest) ? index : afterMark(index + line.length);
   }
-  spans.push({ start, end: text.length });
-  return spans.flatMap((span) => splitJsonStream(text, span));
+  if (start !== undefined) spans.push({ start, end: text.length });
+  return spans.filter((span) => hasContent(text, span)).flatMap((span) => splitJsonStream(text, span));
+}
+
+/** More than comments and directives. */
+function hasContent(text: string, { start, end }: Span): boolean {
+  return /(?:^|[\r\n])(?!%)[ \t]*[^\s#]/.test(text.slice(start, end));
 }
 
 /** jq prints one JSON object after another, with no marker between them. */

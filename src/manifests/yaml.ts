@@ -87,7 +87,8 @@ function itemStart({ start, key, sep, value }: CST.CollectionItem): number | und
 
 /** Go writes `<<` back as `!!merge <<`. In quotes it is a key like any other. */
 function isMergeKey(key: ParsedNode): boolean {
-  return isScalar(key) && key.source === "<<" && (key.tag ? key.tag === `${TAG}merge` : key.type === "PLAIN");
+  if (!isScalar(key) || key.source !== "<<") return false;
+  return key.tag ? key.tag === `${TAG}merge` || key.tag === "!" : key.type === "PLAIN";
 }
 
 function isMergeable({ value, target }: Node): boolean {
