@@ -4,8 +4,7 @@ import type { Settings } from "../krm/settings.ts";
 import { type Resource, readResources, type Selection } from "../manifests/resources.ts";
 import { skimFor } from "../manifests/skim.ts";
 import type { Source } from "../manifests/source.ts";
-import type { PodKind } from "../ports/kinds.ts";
-import { portKindNames } from "../ports/kinds.ts";
+import { type PodKind, portKindNames } from "../ports/kinds.ts";
 import { REFERRING_KINDS } from "../references/find.ts";
 
 export function resourcesOf(sources: Source[], settings: Settings): Resource[] {
@@ -19,11 +18,15 @@ export function resourcesOf(sources: Source[], settings: Settings): Resource[] {
 
 /** Every resource that bears on ports, parsed whole. */
 export function wholeResources(podKinds: PodKind[]): Selection {
-  const kinds = new Set([...portKindNames(podKinds), ...REFERRING_KINDS, "Kptfile"]);
-  return { wants: (kind, text) => kinds.has(kind) || text.includes(PREFIX) };
+  return ofKinds([...portKindNames(podKinds), ...REFERRING_KINDS]);
 }
 
-/** The same resources, with no more of a workload or Service than restore reads. */
+function ofKinds(kinds: string[]): Selection {
+  const wanted = new Set([...kinds, "Kptfile"]);
+  return { wants: (kind, text) => wanted.has(kind) || text.includes(PREFIX) };
+}
+
+/** The resources that hold ports, with no more of each than restore reads. */
 function portsOnly(podKinds: PodKind[]): Selection {
   const portKinds = portKindNames(podKinds);
   const metadata = ["name", "generateName", "namespace", "annotations"].map((key) => `metadata.${key}`);
@@ -37,7 +40,7 @@ function portsOnly(podKinds: PodKind[]): Selection {
     ...containers.flatMap((path) => [`${path}.name`, `${path}.ports`]),
   ]);
   return {
-    ...wholeResources(podKinds),
+    ...ofKinds([...portKinds]),
     skim: (kind, text) => (portKinds.has(kind) && !text.includes(PREFIX) ? skim : undefined),
   };
 }
@@ -45,5 +48,7 @@ function portsOnly(podKinds: PodKind[]): Selection {
 /** Whether any value holds several protocols: in a list, in an annotation or in the originals. */
 function maySplit(resources: Resource[], { originals }: Settings): boolean {
   const values = [...resources.map(({ data }) => data), ...originals.map(({ entries }) => entries)];
-  return values.some((value) => /(?:tcp|udp|sctp)(?:\s|\\\w)*[,/]/i.test(JSON.stringify(value)));
+  return values.some((value) =>
+    /(?:tcp|udp|sctp)(?:\s|\\\w)*[,/](?:\s|\\\w)*(?:tcp|udp|sctp)\b/i.test(JSON.stringify(value)),
+  );
 }

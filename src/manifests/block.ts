@@ -4,7 +4,7 @@
  */
 import { endOfFlowValue } from "./lexer.ts";
 import { LIMITS } from "./limits.ts";
-import { columnAt, skip } from "./text.ts";
+import { columnAt, perColumn, skip } from "./text.ts";
 
 export interface Entry {
   /** As written. A sequence's entry has none. */
@@ -27,93 +27,136 @@ const WORD = String.raw`\w[\w./-]*`;
 const PLAIN = String.raw`(?:[^\s?:,[\]{}#&*!|>'"%@\x60-]|-(?=\S))[^\r\n:#]*(?:(?::(?=\S)|(?<![ \t])#)[^\r\n:#]*){0,99}`;
 const QUOTED = String.raw`"[^"\\\n]*(?:\\["\\nrt][^"\\\n]*){0,99}"|'[^'\n]*(?:''[^'\n]*){0,99}'`;
 const SHORT_LIST = String.raw`\[ *(?:(?:${QUOTED}|${WORD}) *(?:, *|(?=\]))){0,99}\]`;
-const PROPERTIES = String.raw`(?:[&!]\S*[ \t]*){0,2}`;
 const LINE_END = String.raw`[ \t]*(?=[\r\n#]|$)`;
 
-const DASH = /-(?=\s|$) */y;
-const WORD_KEY = sticky(String.raw`${WORD}:(?=\s|$)[ \t]*`);
-const OTHER_KEY = sticky(String.raw`(?:[&!]\S* +){0,2}(?:${QUOTED}|\*?${PLAIN})[ \t]*:(?=\s|$)[ \t]*`);
-const SIMPLE_VALUE = sticky(String.raw`(?:${QUOTED}|\{\}|${SHORT_LIST}|${PLAIN})${LINE_END}`);
-const ANCHOR_AND_TAG = sticky(PROPERTIES);
+const DASH = /-(?=[ \r\n]|$)/y;
+const WORD_KEY = sticky(String.raw`${WORD}:(?=[ \t\r\n]|$)`);
+const OTHER_KEY = sticky(String.raw`(?:[&!]\S* +){0,2}(?:${QUOTED}|\*?${PLAIN})[ \t]*:(?=[ \t\r\n]|$)`);
+const SIMPLE_VALUE = sticky(String.raw`[ \t]*(?:${QUOTED}|\{\}|${SHORT_LIST}|${PLAIN})${LINE_END}`);
+const ANCHOR_AND_TAG = /[ \t]*(?:[&!]\S*[ \t]*){0,2}/y;
 const UNQUOTED_VALUE = sticky(`[|>]|[*?:]?${PLAIN}`);
 const REST_OF_LINE = sticky(LINE_END);
 const GAP = /[ \r\n]*(?:#.*[ \r\n]*){0,9999}/y;
 
+const shallowLineAt = perColumn((column) => new RegExp(`\\n {0,${column}}[^ \\t\\r\\n#]`, "g"));
+
 /** The entries at the top of a document, each with those inside it. */
 export function blockEntries(text: string): Entry[] | undefined {
-  const document = newEntry("", 0, -1, text.length);
-  /** The last entry, and before it those that it lies in. */
-  const open = [document];
-  let last = document;
-  let awaitsValue = true;
-  let steps = 0;
-
-  function enter(entry: Entry): boolean {
-    const isInside = (outer: Entry): boolean =>
-      outer.column < entry.column || (outer.column === entry.column && isDash(entry) && !isDash(outer));
-    let parent = last;
-    let previous: Entry | undefined;
-    while (!isInside(parent)) {
-      previous = parent;
-      previous.end = entry.start - entry.column;
-      open.pop();
-      parent = open.at(-1) ?? document;
-    }
-    parent.entries.push(entry);
-    open.push(entry);
-    last = entry;
-    return previous ? previous.column === entry.column && isDash(previous) === isDash(entry) : awaitsValue;
+  const scanner = new Scanner(text);
+  for (let steps = 0; scanner.at < text.length; steps++) {
+    if (steps > LIMITS.entries || !scanner.step()) return undefined;
   }
-
-  function doubt(): void {
-    last.isBare = false;
-    for (const entry of open) entry.isSimple = false;
-  }
-
-  /** The end of the last entry's value, or of its anchor and tag if that is all that the line has. */
-  function passValue(start: number): number | undefined {
-    awaitsValue = false;
-    last.isBare = false;
-    const simpleEnd = skip(SIMPLE_VALUE, text, start);
-    if (simpleEnd > start && !goesOn(text, simpleEnd, last.column)) return simpleEnd;
-    doubt();
-    const at = skip(ANCHOR_AND_TAG, text, start);
-    awaitsValue = isLineEnd(text, at);
-    if (awaitsValue) return at;
-    if (skip(UNQUOTED_VALUE, text, at) > at) return nextLineAt(text, at, last.column);
-    const end = "\"'[{".includes(text.charAt(at)) ? endOfFlowValue(text, at) : undefined;
-    return end !== undefined && isLineEnd(text, end) ? skip(REST_OF_LINE, text, end) : undefined;
-  }
-
-  for (let at: number | undefined = skip(GAP, text, 0); at < text.length; at = skip(GAP, text, at)) {
-    const column = columnAt(text, at);
-    const wordEnd = skip(WORD_KEY, text, at);
-    const dashEnd = wordEnd > at ? at : skip(DASH, text, at);
-    const keyEnd: number = wordEnd > at || dashEnd > at ? wordEnd : skip(OTHER_KEY, text, at);
-    if (dashEnd > at) {
-      if (!enter(newEntry(undefined, at, column, text.length))) return undefined;
-      awaitsValue = true;
-      at = dashEnd;
-    } else if (keyEnd > at) {
-      if (!enter(newEntry(text.slice(at, text.lastIndexOf(":", keyEnd - 1)), at, column, text.length)))
-        return undefined;
-      if (wordEnd === at) doubt();
-      awaitsValue = true;
-      at = isLineEnd(text, keyEnd) ? keyEnd : passValue(keyEnd);
-    } else {
-      at = awaitsValue && last !== document && column > last.column ? passValue(at) : undefined;
-    }
-    if (at === undefined || open.length > LIMITS.depth || ++steps > LIMITS.entries) return undefined;
-  }
-  return document.entries;
-}
-
-function newEntry(key: string | undefined, start: number, column: number, end: number): Entry {
-  return { key, start, column, end, entries: [], isBare: true, isSimple: true };
+  return scanner.document.entries;
 }
 
 export function isDash({ key }: Entry): boolean {
   return key === undefined;
+}
+
+/** Each method that returns a boolean says whether the text was as expected. */
+class Scanner {
+  readonly document: Entry;
+  at = 0;
+  #column = 0;
+  readonly #text: string;
+  #last: Entry;
+  /** The entries that the last one lies in. */
+  readonly #outer: Entry[] = [];
+  #awaitsValue = true;
+
+  constructor(text: string) {
+    this.#text = text;
+    this.document = this.#newEntry("");
+    this.document.column = -1;
+    this.#last = this.document;
+    this.#moveTo(0);
+  }
+
+  /** Passes a dash, a key with the value on its line, or a value on a line of its own. */
+  step(): boolean {
+    const text = this.#text;
+    const { at } = this;
+    const wordEnd = skip(WORD_KEY, text, at);
+    if (wordEnd > at) return this.#enter(text.slice(at, wordEnd - 1)) && this.#passRest(wordEnd);
+    if (skip(DASH, text, at) > at) {
+      const fits = this.#enter(undefined);
+      this.#moveTo(at + 1);
+      return fits;
+    }
+    const keyEnd = skip(OTHER_KEY, text, at);
+    if (keyEnd > at) {
+      const fits = this.#enter(text.slice(at, keyEnd - 1));
+      this.#doubt();
+      return fits && this.#passRest(keyEnd);
+    }
+    const isAwaited = this.#awaitsValue && this.#last !== this.document && this.#column > this.#last.column;
+    return isAwaited && this.#passRest(at);
+  }
+
+  #newEntry(key: string | undefined): Entry {
+    const end = this.#text.length;
+    return { key, start: this.at, column: this.#column, end, entries: [], isBare: true, isSimple: true };
+  }
+
+  /** An entry is either in line with the one before it, or the first of a value. */
+  #enter(key: string | undefined): boolean {
+    const entry = this.#newEntry(key);
+    let parent = this.#last;
+    let previous: Entry | undefined;
+    while (!isInside(entry, parent)) {
+      previous = parent;
+      previous.end = entry.start - entry.column;
+      parent = this.#outer.pop() ?? this.document;
+    }
+    const fits = previous ? previous.column === entry.column && isDash(previous) === isDash(entry) : this.#awaitsValue;
+    parent.entries.push(entry);
+    this.#outer.push(parent);
+    this.#last = entry;
+    this.#awaitsValue = true;
+    return fits && this.#outer.length < LIMITS.depth;
+  }
+
+  /** Passes what a line holds of the last entry's value, and the lines on which that goes on. */
+  #passRest(start: number): boolean {
+    const simpleEnd = skip(SIMPLE_VALUE, this.#text, start);
+    if (simpleEnd > start) {
+      this.#last.isBare = false;
+      this.#awaitsValue = false;
+      this.#moveTo(simpleEnd);
+      if (this.#column <= this.#last.column) return true;
+    }
+    const end = isLineEnd(this.#text, start) ? start : this.#endOfOtherValue(start);
+    if (end === undefined || !isLineEnd(this.#text, end)) return false;
+    this.#moveTo(skip(REST_OF_LINE, this.#text, end));
+    return true;
+  }
+
+  #endOfOtherValue(start: number): number | undefined {
+    const text = this.#text;
+    this.#doubt();
+    const at = skip(ANCHOR_AND_TAG, text, start);
+    this.#awaitsValue = isLineEnd(text, at);
+    if (this.#awaitsValue) return at;
+    if (skip(UNQUOTED_VALUE, text, at) > at) return endOfIndented(text, at, this.#last.column);
+    return `"'[{`.includes(text.charAt(at)) ? endOfFlowValue(text, at) : undefined;
+  }
+
+  /** Leaves the last entry to the parser. */
+  #doubt(): void {
+    this.#last.isBare = false;
+    for (const entry of [...this.#outer, this.#last]) entry.isSimple = false;
+  }
+
+  /** To the first content from `offset` on. */
+  #moveTo(offset: number): void {
+    this.at = skip(GAP, this.#text, offset);
+    this.#column = this.at < this.#text.length ? columnAt(this.#text, this.at) : 0;
+  }
+}
+
+/** A sequence needs no more indentation than its key. */
+function isInside(entry: Entry, outer: Entry): boolean {
+  return entry.column > outer.column || (entry.column === outer.column && isDash(entry) && !isDash(outer));
 }
 
 function isLineEnd(text: string, offset: number): boolean {
@@ -121,17 +164,9 @@ function isLineEnd(text: string, offset: number): boolean {
   return REST_OF_LINE.test(text);
 }
 
-/** Whether the next line with content is indented past `column`. */
-function goesOn(text: string, offset: number, column: number): boolean {
-  const next = skip(GAP, text, offset);
-  return next < text.length && columnAt(text, next) > column;
-}
-
-const shallowLines: RegExp[] = [];
-
-/** The next line with content that is not indented past `column`. No plain or block scalar reaches it. */
-function nextLineAt(text: string, offset: number, column: number): number {
-  shallowLines[column] ??= new RegExp(`\\n {0,${column}}[^ \\t\\r\\n#]`, "g");
-  shallowLines[column].lastIndex = offset;
-  return shallowLines[column].exec(text)?.index ?? text.length;
+/** A plain or block scalar lasts until a line with content that is not indented past its entry's column. */
+function endOfIndented(text: string, offset: number, column: number): number {
+  const shallowLine = shallowLineAt(column);
+  shallowLine.lastIndex = offset;
+  return shallowLine.exec(text)?.index ?? text.length;
 }

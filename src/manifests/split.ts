@@ -3,12 +3,14 @@
  * parsed. Where the text is not plainly laid out, each function gives up and leaves it to the parser.
  */
 import { endOfJsonValue, jsonOutline } from "./json.ts";
-import { type Span, skip, spansBetween } from "./text.ts";
+import { perColumn, type Span, skip, spansBetween } from "./text.ts";
 
 const MARKER = /(---(?=[\s#]|$)|\.\.\.(?=\s|$))([^\n]*)\n?/g;
 const SPACE = /\s*/y;
 /** The key `kind`, or one that may stand for it: merged in, explicit, anchored, tagged, aliased or escaped. */
-const KIND_LINE = String.raw`(?:["']?kind["']?[ \t]*:([^\n]*)|<<|[?&!*]|"\w*\\)`;
+const KIND_LINE = String.raw`(?:["']?kind["']?[ \t]*:[^\n]*|<<|[?&!*]|"\w*\\)`;
+const FIRST_KIND_LINE = new RegExp(`^${KIND_LINE}`);
+const kindLinesAt = perColumn((column) => new RegExp(`\\n {${column}}${KIND_LINE}`, "g"));
 
 /** The start of the first line that is neither blank nor a comment, from its indentation on. */
 export function opening(text: string): string {
@@ -54,11 +56,11 @@ function splitJsonStream(text: string, span: Span): Span[] {
  * value can look the same, but the real one then makes two, or is a key that only the parser can read.
  */
 export function plainKind(text: string): string | undefined {
-  const lead = /(?:^|\n)( *(?:- +)?)(?:([\w"'])|[^\s#])/.exec(text);
+  const lead = /(?:^|\n)( *(?:- +)?)(?:(?=([\w"']))|[^\s#])/.exec(text);
   if (!lead?.[2]) return undefined;
-  const keyStart = lead.index + lead[0].length - 1;
-  const onFirstLine = new RegExp(`^${KIND_LINE}`).exec(text.slice(keyStart));
-  const onLaterLines = text.matchAll(new RegExp(`\\n {${lead[1]?.length}}${KIND_LINE}`, "g"));
-  const [only, another] = [...(onFirstLine ? [onFirstLine] : []), ...onLaterLines];
-  return another ? undefined : /^ +(["']?)(\w+)\1(?:\s+#.*)?\s*$/.exec(only?.[1] ?? "")?.[2];
+  const column = lead[1]?.length ?? 0;
+  const fromFirstKey = text.slice(lead.index + lead[0].length);
+  const onFirstLine = FIRST_KIND_LINE.exec(fromFirstKey) ?? [];
+  const [only, another] = [...onFirstLine, ...(fromFirstKey.match(kindLinesAt(column)) ?? [])];
+  return another ? undefined : /^[^:]*: +(["']?)(\w+)\1(?:\s+#.*)?\s*$/.exec(only ?? "")?.[2];
 }

@@ -56,3 +56,9 @@ export function lineEndBefore(text: string, offset: number): number {
 export function columnAt(text: string, offset: number): number {
   return offset - lineStart(text, offset);
 }
+
+/** A pattern that depends on a column, compiled once for each. */
+export function perColumn(compile: (column: number) => RegExp): (column: number) => RegExp {
+  const patterns: RegExp[] = [];
+  return (column) => (patterns[column] ??= compile(column));
+}
