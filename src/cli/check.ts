@@ -2,16 +2,17 @@
 import { InputError } from "../base/errors.ts";
 import { checkAll } from "../commands/check/check.ts";
 import { distinct } from "../commands/check/distinct.ts";
-import { located } from "../findings/finding.ts";
+import { foresee } from "../commands/check/foresee.ts";
+import { type Finding, located } from "../findings/finding.ts";
 import { exitCode, fails, grade } from "../findings/severity.ts";
-import { takeInventory } from "../inventory/inventory.ts";
+import { type Inventory, type Restorer, takeInventory } from "../inventory/inventory.ts";
 import { build } from "../kustomize/build.ts";
 import { readSource, STDIN } from "../manifests/files.ts";
 import { formatGithub } from "../report/github.ts";
 import { formatJson } from "../report/json.ts";
 import { formatText } from "../report/text.ts";
 import type { Invocation } from "./arguments.ts";
-import { type Input, readInput, readSettings, resourcesOf } from "./input.ts";
+import { type Input, readDeployed, readInput, readSettings, resourcesOf } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";
 import { sortPaths } from "./walk.ts";
 
@@ -25,15 +26,18 @@ export async function checkCommand(invocation: Invocation): Promise<Reply> {
   const { resources, settings } = fromStdin
     ? await readInput({ ...invocation, paths: [STDIN, ...files] })
     : readFiles(invocation, files);
-  const batches = [located(checkAll(takeInventory(resources, settings)))];
+  const deployed = readDeployed(invocation, settings);
+  const check = (inventory: Inventory, restorer?: Restorer): Finding[] => [
+    ...checkAll(inventory, restorer),
+    ...foresee(inventory, deployed),
+  ];
+  const batches = [located(check(takeInventory(resources, settings)))];
   for (const target of kustomizations) {
     const built = await build({ target, flags: kustomizeFlags }, settings);
     if (built.run.code !== 0)
       return { stdout: "", stderr: `${built.run.stderr}portmend: error: kustomize cannot build ${target}\n`, code: 2 };
     batches.push(
-      built.explain(
-        checkAll(takeInventory(resourcesOf(built.sources, built.settings), built.settings), built.restorer),
-      ),
+      built.explain(check(takeInventory(resourcesOf(built.sources, built.settings), built.settings), built.restorer)),
     );
   }
 

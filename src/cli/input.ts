@@ -1,6 +1,7 @@
 /** Gathers what a command works on: its manifests, and its settings from every source. */
 import { InputError } from "../base/errors.ts";
 import { declaredBy } from "../inventory/declared.ts";
+import { type Deployed, indexDeployed } from "../inventory/deployed.ts";
 import { resourcesOf } from "../inventory/selection.ts";
 import { readConfig } from "../krm/config.ts";
 import { findResourceList } from "../krm/resource-list.ts";
@@ -71,6 +72,13 @@ export function readSettings({ command, options }: Invocation, functionConfig: P
   for (const source of sources) requireManifests([source]);
   const manifests = resourcesOf(sources, settings);
   return { ...settings, originals: [...settings.originals, ...declaredBy(manifests, settings.podKinds)] };
+}
+
+/** What `--against` names. */
+export function readDeployed({ options }: Invocation, settings: Settings): Deployed {
+  const sources = (options.against ?? []).map((path) => readSource(path));
+  for (const source of sources) requireManifests([source]);
+  return indexDeployed(resourcesOf(sources, settings));
 }
 
 function readConfigFile(file: string): Partial<Settings> {
