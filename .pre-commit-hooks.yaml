@@ -1,9 +1,8 @@
-# git points these variables at the commit in progress. kustomize would then fetch a remote base into that repository.
 - id: portmend
   name: portmend check
   description: Finds Kubernetes ports that are lost, unpatched or invalid.
   language: node
-  entry: env -u GIT_DIR -u GIT_WORK_TREE -u GIT_INDEX_FILE portmend check
+  entry: portmend check
   args: [.]
   # A changed file may be a patch or a template, which means something only as part of its folder.
   pass_filenames: false
@@ -13,7 +12,7 @@
   name: portmend check --fix
   description: Edits manifests and patches so that kustomize keeps their ports, then reports what is left.
   language: node
-  entry: env -u GIT_DIR -u GIT_WORK_TREE -u GIT_INDEX_FILE portmend check --fix
+  entry: portmend check --fix
   args: [.]
   pass_filenames: false
   files: '(\.(ya?ml|json)|Kustomization)$'

@@ -1,35 +1,31 @@
 /** `portmend build` */
 import { statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { restoreAll } from "../commands/restore/restore.ts";
+import { build } from "../commands/build.ts";
 import { exitCode, grade } from "../findings/severity.ts";
-import { takeInventory } from "../inventory/inventory.ts";
-import { build } from "../kustomize/build.ts";
 import { writeSources } from "../manifests/resources.ts";
 import type { Source } from "../manifests/source.ts";
 import { formatLog } from "../report/log.ts";
 import type { Invocation } from "./arguments.ts";
-import { readSettings, resourcesOf } from "./input.ts";
+import { readSettings } from "./input.ts";
 import type { Reply } from "./reply.ts";
+import { isTerminal } from "./reply.ts";
 import { replaceFiles } from "./write.ts";
 
 export async function buildCommand(invocation: Invocation): Promise<Reply> {
   const { paths, kustomizeFlags, options } = invocation;
   const [target = ".", ...extra] = paths;
   const { output } = options;
-  const asFiles = output !== undefined && statSync(output, { throwIfNoEntry: false })?.isDirectory();
+  const asFiles = output !== undefined && statSync(output, { throwIfNoEntry: false })?.isDirectory() === true;
   // Further words are kustomize's to refuse, or the value of a flag that is newer than portmend.
-  const built = await build({ target, flags: [...kustomizeFlags, ...extra], asFiles }, readSettings(invocation));
-  const { run, sources, settings } = built;
+  const request = { target, flags: [...kustomizeFlags, ...extra], asFiles, mayPrompt: isTerminal(2) };
+  const settings = readSettings(invocation);
+  const { run, sources, changes, findings } = await build(request, settings);
   if (run.code !== 0) return { stdout: "", stderr: run.stderr, code: run.code };
 
-  const { changes, findings: all } = restoreAll(
-    takeInventory(resourcesOf(sources, settings), settings),
-    built.restorer,
-  );
-  const findings = grade(built.explain(all), "restore");
-  const stderr = run.stderr + formatLog(findings, settings.quiet);
-  if (exitCode(findings)) return { stdout: "", stderr, code: 1 };
+  const graded = grade(findings, "restore");
+  const stderr = run.stderr + formatLog(graded, settings.quiet);
+  if (exitCode(graded)) return { stdout: "", stderr, code: 1 };
   const texts = writeSources(sources, changes);
   if (!output) return { stdout: texts.join(""), stderr, code: 0 };
   const fileFor = ({ file }: Source): string => (asFiles ? join(output, basename(file)) : output);

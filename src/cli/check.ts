@@ -3,16 +3,20 @@ import { InputError } from "../base/errors.ts";
 import { checkAll } from "../commands/check/check.ts";
 import { distinct } from "../commands/check/distinct.ts";
 import { foresee } from "../commands/check/foresee.ts";
-import { type Finding, located } from "../findings/finding.ts";
+import { checkTree, placed } from "../commands/check/tree.ts";
+import { located } from "../findings/finding.ts";
 import { exitCode, fails, grade } from "../findings/severity.ts";
-import { type Inventory, type Restorer, takeInventory } from "../inventory/inventory.ts";
-import { build } from "../kustomize/build.ts";
+import { takeInventory } from "../inventory/inventory.ts";
+import { resourcesOf } from "../inventory/selection.ts";
+import { loadTree } from "../kustomize/load.ts";
+import { homeOf } from "../kustomize/places.ts";
+import { inWorkspace } from "../kustomize/workspace.ts";
 import { readSource, STDIN } from "../manifests/files.ts";
 import { formatGithub } from "../report/github.ts";
 import { formatJson } from "../report/json.ts";
 import { formatText } from "../report/text.ts";
 import type { Invocation } from "./arguments.ts";
-import { type Input, readDeployed, readInput, readSettings, resourcesOf } from "./input.ts";
+import { type Input, readDeployed, readInput, readSettings } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";
 import { sortPaths } from "./walk.ts";
 
@@ -27,19 +31,15 @@ export async function checkCommand(invocation: Invocation): Promise<Reply> {
     ? await readInput({ ...invocation, paths: [STDIN, ...files] })
     : readFiles(invocation, files);
   const deployed = readDeployed(invocation, settings);
-  const check = (inventory: Inventory, restorer?: Restorer): Finding[] => [
-    ...checkAll(inventory, restorer),
-    ...foresee(inventory, deployed),
-  ];
-  const batches = [located(check(takeInventory(resources, settings)))];
-  for (const target of kustomizations) {
-    const built = await build({ target, flags: kustomizeFlags }, settings);
-    if (built.run.code !== 0)
-      return { stdout: "", stderr: `${built.run.stderr}portmend: error: kustomize cannot build ${target}\n`, code: 2 };
-    batches.push(
-      built.explain(check(takeInventory(resourcesOf(built.sources, built.settings), built.settings), built.restorer)),
-    );
-  }
+  const loose = takeInventory(resources, settings);
+  const batches = [located([...checkAll(loose), ...foresee(loose, deployed)])];
+  await inWorkspace(async (workspace) => {
+    for (const target of kustomizations) {
+      const tree = await loadTree({ target, flags: kustomizeFlags }, workspace);
+      const { findings, trace, inventory } = await checkTree(tree, { flags: kustomizeFlags, settings }, workspace);
+      batches.push(placed([...findings, ...foresee(inventory, deployed)], trace, homeOf(target), workspace));
+    }
+  });
 
   const findings = grade(distinct(batches), "check", settings.rules);
   const shown = settings.quiet ? findings.filter((finding) => fails(finding, options.strict)) : findings;

@@ -8,8 +8,7 @@ export interface Reply {
 }
 
 /** The first test spares a pipe the time that Node's streams take to load. */
-export function isTerminal(descriptor: 0 | 1): boolean {
-  return (
-    fstatSync(descriptor).isCharacterDevice() && (descriptor === 0 ? process.stdin : process.stdout).isTTY === true
-  );
+export function isTerminal(descriptor: 0 | 1 | 2): boolean {
+  if (!fstatSync(descriptor).isCharacterDevice()) return false;
+  return (descriptor === 0 ? process.stdin : descriptor === 1 ? process.stdout : process.stderr).isTTY === true;
 }

@@ -6,7 +6,7 @@ import type { Invocation } from "./arguments.ts";
 import { HELP } from "./help.ts";
 import { readInput } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";
-import { transform } from "./transform.ts";
+import { transformCommand } from "./transform.ts";
 
 const AS_FUNCTION: Invocation = { command: undefined, paths: [], options: {}, kustomizeFlags: [] };
 
@@ -31,5 +31,5 @@ async function dispatch(args: string[]): Promise<Reply> {
   if (command === "check") return (await import("./check.ts")).checkCommand(invocation);
   if (command === "build") return (await import("./build.ts")).buildCommand(invocation);
   if (command === "heal") return (await import("./heal.ts")).healCommand(invocation);
-  return transform(await readInput(invocation));
+  return transformCommand(await readInput(invocation));
 }

@@ -1,7 +1,8 @@
 /** Sorts the paths given to `check` into kustomizations to build and manifests to read. */
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { KUSTOMIZATION_NAMES, kustomizationName, readKustomization } from "../kustomize/kustomization.ts";
+import { Files } from "../kustomize/files.ts";
+import { isComponent, KUSTOMIZATION_NAMES, kustomizationFiles, readKustomization } from "../kustomize/kustomization.ts";
 
 export interface Found {
   kustomizations: string[];
@@ -14,7 +15,7 @@ export function sortPaths(paths: string[]): Found {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (stats?.isFile() && KUSTOMIZATION_NAMES.includes(basename(path))) found.kustomizations.push(dirname(path));
     else if (!stats?.isDirectory()) found.files.push(path);
-    else if (kustomizationName(path)) found.kustomizations.push(path);
+    else if (kustomizationFiles(path).length > 0) found.kustomizations.push(path);
     else walk(path, false, found);
   }
   return { kustomizations: [...new Set(found.kustomizations)], files: [...new Set(found.files)] };
@@ -23,8 +24,8 @@ export function sortPaths(paths: string[]): Found {
 /** Files below a kustomization are its resources and patches, and mean something only once it is built. */
 function walk(folder: string, belowKustomization: boolean, found: Found): void {
   if (existsSync(join(folder, "Chart.yaml"))) return;
-  const isKustomization = kustomizationName(folder) !== undefined;
-  if (isKustomization && readKustomization(folder).rest.kind !== "Component") found.kustomizations.push(folder);
+  const isKustomization = kustomizationFiles(folder).length > 0;
+  if (isKustomization && !isComponent(readKustomization(folder, new Files()))) found.kustomizations.push(folder);
   const owned = belowKustomization || isKustomization;
   const entries = readdirSync(folder, { withFileTypes: true }).filter(
     ({ name }) => !name.startsWith(".") && name !== "node_modules",

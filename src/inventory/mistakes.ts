@@ -1,9 +1,10 @@
 /** What is most likely a slip in the input or its config, whichever command reads them. */
-import { groupBy } from "../base/data.ts";
+import { formatPath, groupBy } from "../base/data.ts";
 import { isKind } from "../base/metadata.ts";
 import type { Finding } from "../findings/finding.ts";
 import { PORTS } from "../krm/annotations.ts";
 import type { Declared } from "../krm/settings.ts";
+import { repeatedFields } from "../manifests/repeated.ts";
 import type { PodKind } from "../ports/kinds.ts";
 import { POD_KINDS } from "../ports/kinds.ts";
 import { listsNamed, podSpecsOf, portLists } from "../ports/lists.ts";
@@ -14,8 +15,23 @@ export function mistakesIn(inventory: Inventory): Finding[] {
   const configured = settings.podKinds.filter((kind) => !POD_KINDS.includes(kind));
   return [
     ...unmatchedOriginals(inventory),
-    ...holders.flatMap((holder) => [...unmatchedAnnotation(holder), ...unmatchedPodSpecs(holder, configured)]),
+    ...holders.flatMap((holder) => [
+      ...repeatedOnTheWay(holder),
+      ...unmatchedAnnotation(holder),
+      ...unmatchedPodSpecs(holder, configured),
+    ]),
   ];
+}
+
+/** Several lists may lie below one repeated key. */
+function repeatedOnTheWay({ resource, lists }: Holder): Finding[] {
+  const paths = lists.flatMap((list) => repeatedFields(resource, list.path));
+  return Array.from(groupBy(paths, formatPath).values(), ([path]) => ({
+    rule: "repeated-field",
+    message: `${path.at(-1)} is written more than once, and only the last counts`,
+    resource,
+    path,
+  }));
 }
 
 const FITS_SEVERAL = "Put the pod spec's path before the container's name, as in spec.leader/app";

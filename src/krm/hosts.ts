@@ -8,8 +8,11 @@ import { placeOf } from "../manifests/resources.ts";
 
 const INTERNAL = "internal.config.kubernetes.io";
 
+/** kustomize marks the items that it sends with this. */
+export const KUSTOMIZE_ID = "kustomize.config.k8s.io/id";
+
 export function isUnderKustomize(data: JsonMap): boolean {
-  return annotation(data, "kustomize.config.k8s.io/id") !== undefined;
+  return annotation(data, KUSTOMIZE_ID) !== undefined;
 }
 
 /** `kpt fn render` sends both of these, and `kpt fn eval` only the second. */

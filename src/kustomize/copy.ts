@@ -1,179 +1,116 @@
-/** Makes the private copy of a tree: a rewritten kustomization for each use of one, and links to all else it needs. */
-import { existsSync, realpathSync, statSync, writeFileSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
-import { get, isMap, type Json, type JsonMap, mapAt, textAt } from "../base/data.ts";
-import { InputError, type Place } from "../base/errors.ts";
-import { decode, readSource } from "../manifests/files.ts";
-import { placeOf, type Resource } from "../manifests/resources.ts";
-import {
-  asPatch,
-  builtin,
-  type Context,
-  documentsOf,
-  inlineSource,
-  tracePatch,
-  traceTransformer,
-} from "./instrument.ts";
-import { type Kustomization, readKustomization } from "./kustomization.ts";
+/** Writes the private copy of a tree: each layer rewritten, its resources marked with their origin, and links to the rest. */
+import { basename, join, relative } from "node:path";
+import type { Json, JsonMap } from "../base/data.ts";
+import { mapAt } from "../base/data.ts";
+import type { Resource } from "../manifests/resources.ts";
+import { writeSources } from "../manifests/resources.ts";
+import type { Source } from "../manifests/source.ts";
+import { builtin } from "./instructions.ts";
+import { ORIGIN } from "./marks.ts";
 import { Mirror } from "./mirror.ts";
-import type { Renaming, ResourceFile } from "./origin.ts";
-import type { Steps } from "./steps.ts";
-import type { Workspace } from "./workspace.ts";
+import { slimmed } from "./slim.ts";
+import type { Plan } from "./snapshots.ts";
+import { Snapshots } from "./snapshots.ts";
+import type { Layer, Member, Tree } from "./tree.ts";
+import { partsOf, pluginsOf } from "./tree.ts";
 
-export interface Copy {
-  folder: string;
-  files: ResourceFile[];
-  /** The configs of the plugins that the tree runs. */
-  plugins: Resource[];
-  /** A tree's own OpenAPI schema takes the place of the one that tells kustomize which lists to merge. */
-  hasOwnSchema: boolean;
-  /** Where remote bases are named that could not be brought in, so that their own patches go unseen. */
-  unseen: Place[];
-}
-
-/** The way from the top kustomization to this one. */
-interface Above extends Renaming {
-  folders: string[];
-}
-
-const TRANSFORMERS = ".portmend-transformers.yaml";
-
-export interface Order {
-  target: string;
-  flags: string[];
+export interface CopyOptions extends Plan {
+  /** The resources of a file that a finding may be about. */
+  read(source: Source): Resource[];
   /** Whether to leave out the bodies of CustomResourceDefinitions. */
   slim: boolean;
 }
 
-export async function copyTree({ target, flags, slim }: Order, steps: Steps, workspace: Workspace): Promise<Copy> {
-  const copy: Copy = { folder: "", files: [], plugins: [], hasOwnSchema: false, unseen: [] };
+export interface Copy {
+  /** Of the top kustomization. */
+  folder: string;
+  /** What each origin mark stands for. */
+  origins: Resource[];
+  isSlim: boolean;
+}
 
-  /** The folder in the copy for a base, or undefined if it is a file or cannot be had. */
-  async function copyBase(entry: string, from: string, place: Place, above: Above): Promise<string | undefined> {
-    const local = resolve(from, entry);
-    if (existsSync(local)) return statSync(local).isDirectory() ? copyFolder(realpathSync(local), above) : undefined;
-    if (/^https?:.*\.(?:ya?ml|json)(?:\?|$)/.test(entry)) return undefined;
-    const fetched = await localize(entry, workspace);
-    if (!fetched) copy.unseen.push(place);
-    return fetched && copyBase(fetched, from, place, above);
+const TRANSFORMERS = ".portmend-transformers.yaml";
+const GENERATORS = ".portmend-generators.yaml";
+
+/** kustomize's own origin annotations make each patch cost as much as all before it, so they are kept only if used. */
+const BUILD_ANNOTATIONS = /config\.kubernetes\.io(?:\/|~1)(?:origin|transformations)/;
+
+export function writeCopy(tree: Tree, root: string, options: CopyOptions): Copy {
+  const snapshots = new Snapshots(options);
+  const copy: Copy = { folder: "", origins: [], isSlim: false };
+  const usesBuildMetadata = BUILD_ANNOTATIONS.test(
+    JSON.stringify(partsOf(tree).map(({ config, target }) => [config, target])),
+  );
+  let mirrors = 0;
+
+  /** The file's text in the copy, or undefined if the file itself serves. */
+  function markedText(file: string): string | undefined {
+    const source = tree.files.read(file);
+    const resources = options.read(source).filter(({ data }) => !Array.isArray(data.items));
+    const marks = resources.map((resource) => {
+      const value = String(copy.origins.push(resource) - 1);
+      return { resource, path: ["metadata", "annotations", ORIGIN], value };
+    });
+    const [marked = ""] = writeSources([source], marks);
+    const slim = options.slim ? slimmed(marked) : undefined;
+    copy.isSlim ||= slim !== undefined;
+    return slim ?? (marks.length > 0 || tree.files.drafts.has(file) ? marked : undefined);
   }
 
-  async function copyFolder(folder: string, above: Above): Promise<string> {
-    if (above.folders.includes(folder)) throw new InputError("the kustomization includes itself", { file: folder });
-    const kustomization = readKustomization(folder);
-    const { entries, rest } = kustomization;
-    const mirror = new Mirror(workspace, folder);
-    const context = (place: Place): Context => ({ steps, folder, place });
-    const here: Above = {
-      folders: [...above.folders, folder],
-      prefix: above.prefix + (textAt(rest, "namePrefix") ?? ""),
-      suffix: (textAt(rest, "nameSuffix") ?? "") + above.suffix,
-      namespace: above.namespace ?? textAt(rest, "namespace"),
-    };
-    const files: string[] = [];
-    const copyAll = async (...fields: Parameters<typeof entries>): Promise<Json[]> => {
-      const paths: Json[] = [];
-      for (const { value, place } of entries(...fields)) {
-        const base = await copyBase(String(value), folder, place, here);
-        if (!base) files.push(String(value));
-        paths.push(base ? relative(mirror.path, base) : (slim && mirror.slim(String(value))) || value);
-      }
-      return paths;
-    };
+  function copyMember(member: Member, index: number, mirror: Mirror): string {
+    if (member.type === "unseen") return member.url;
+    if (member.type === "layer") return relative(mirror.path, copyLayer(member.layer));
+    const text = markedText(member.path);
+    return text === undefined ? member.path : mirror.write(`.portmend-${index}-${basename(member.path)}`, text);
+  }
 
-    // Steps are numbered as they are added, so this follows kustomize's order.
-    const resources = await copyAll("resources", "bases");
-    const components = await copyAll("components");
-    const patches = entries("patchesStrategicMerge", "patches").flatMap(({ value, place }) =>
-      tracePatch(isMap(value) ? value : asPatch(String(value)), context(place)),
+  /** In kustomize's order, since a snapshot depends on those before it. */
+  function copyLayer(layer: Layer): string {
+    const mirror = new Mirror(layer.folder, join(root, String(mirrors++)), tree.files.drafts);
+    const configFile = (name: string, configs: JsonMap[]): Json =>
+      configs.length > 0 ? [mirror.write(name, configs.map(asDocument).join(""))] : null;
+    const rest = Object.entries(layer.rest).filter(
+      ([field]) => usesBuildMetadata || field.toLowerCase() !== "buildmetadata",
     );
-    const own = await configsOf(kustomization, "transformers", folder);
-    const transformers = [
-      ...entries("patchesJson6902").map(({ value, place }) => ({
-        config: builtin("PatchTransformer", mapAt(value)),
-        place,
-      })),
-      ...entries("replacements").map(({ value, place }) => ({
-        config: builtin("ReplacementTransformer", { replacements: [value] }),
-        place,
-      })),
-      ...own.map((config) => ({ config: config.data, place: placeOf(config) })),
-    ].flatMap(({ config, place }) => traceTransformer(config, context(place)));
-    const generators = await configsOf(kustomization, "generators", folder);
-
-    const rewritten = {
-      ...rest,
-      resources,
-      components,
-      patches,
-      generators: entries("generators").map(({ value }) => value),
-      transformers: transformers.length > 0 ? [TRANSFORMERS] : [],
+    const kustomization = {
+      ...Object.fromEntries(rest),
+      resources: layer.resources.map((member, i) => copyMember(member, i, mirror)),
+      components: layer.components.map((member, i) => copyMember(member, layer.resources.length + i, mirror)),
+      patches: snapshots.rewrite(layer.patches, (patch) => patch),
+      patchesJson6902: snapshots.rewrite(layer.jsonPatches, withTargetName),
+      transformers: configFile(
+        TRANSFORMERS,
+        snapshots.rewrite(layer.transformers, (patch) => builtin("PatchTransformer", patch)),
+      ),
+      generators: configFile(GENERATORS, layer.generators),
     };
-    mirror.write(kustomization.name, [rewritten]);
-    mirror.write(TRANSFORMERS, transformers.map(uniquelyNamed));
-    const configs = [...transformers, ...generators.map(({ data }) => data)];
-    const hasCharts = /"(?:helmCharts|HelmChartInflationGenerator)"/i.test(JSON.stringify([rest, configs]));
-    for (const path of [...files, ...rewritten.generators.map(String).filter(isPath), ...(hasCharts ? ["charts"] : [])])
-      mirror.link(path);
-    mirror.linkNamedFiles([rest, patches, configs]);
-    for (const plugin of [...own, ...generators].filter(({ data }) => data.apiVersion !== "builtin")) {
-      mirror.linkForPlugin(plugin.data);
-      copy.plugins.push(plugin);
-    }
-    copy.files.push(...files.map((file) => ({ ...here, file: resolve(folder, file) })));
-    copy.hasOwnSchema ||= get(rest, "openapi", "path") !== undefined;
+    mirror.write(basename(layer.kustomization?.place.file ?? "kustomization.yaml"), JSON.stringify(kustomization));
+    for (const path of [...layer.paths, ...pluginsOf(layer).flatMap(pluginPaths)]) mirror.link(path);
     return mirror.path;
   }
 
-  /** kustomize runs the inline ones first, whatever their order. A folder is a kustomization that yields configs. */
-  async function configsOf(
-    { entries }: Kustomization,
-    field: "transformers" | "generators",
-    folder: string,
-  ): Promise<Resource[]> {
-    const all = entries(field).map(({ value, place }) => ({ text: String(value), place }));
-    const configs = all
-      .filter(({ text }) => !isPath(text))
-      .flatMap(({ text, place }) => documentsOf(inlineSource(text, place)));
-    for (const { text, place } of all.filter(({ text }) => isPath(text))) {
-      const path = resolve(folder, text);
-      if (statSync(path, { throwIfNoEntry: false })?.isFile()) {
-        configs.push(...documentsOf(readSource(path, "kustomize")));
-        continue;
-      }
-      const { code, stdout } = await workspace.kustomize("build", [existsSync(path) ? path : text, ...flags]);
-      if (code !== 0) throw new InputError(`kustomize cannot build this entry of ${field} on its own`, place);
-      configs.push(...documentsOf(decode(stdout, place.file, "kustomize")));
-    }
-    return configs;
-  }
-
-  const folder = await copyBase(
-    target,
-    ".",
-    { file: target },
-    { folders: [], prefix: "", suffix: "", namespace: undefined },
-  );
-  if (!folder) throw new InputError("`kustomize localize` cannot bring it in", { file: target });
-  return { ...copy, folder };
+  copy.folder = copyLayer(tree.top);
+  return copy;
 }
 
-const isPath = (entry: string): boolean => "path" in asPatch(entry);
-
-function uniquelyNamed(config: JsonMap, index: number): JsonMap {
-  return config.apiVersion === "builtin"
-    ? { ...config, metadata: { name: `portmend-${index}`, ...mapAt(config, "metadata") } }
-    : config;
+/** kustomize wants each config to have a name of its own. */
+function asDocument(config: JsonMap, index: number): string {
+  const named = config.apiVersion === "builtin" ? { metadata: { name: `portmend-${index}` }, ...config } : config;
+  return `---\n${JSON.stringify(named)}\n`;
 }
 
-/** The path of a remote base's files, brought in by kustomize. */
-async function localize(url: string, workspace: Workspace): Promise<string | undefined> {
-  const [stub, result] = [workspace.folder(), join(workspace.folder(), "remote")];
-  // localize insists on a ref, and HEAD is what a build fetches without one.
-  const pinned = /[?&](?:ref|version)=/.test(url) ? url : `${url}${url.includes("?") ? "&" : "?"}ref=HEAD`;
-  writeFileSync(join(stub, "kustomization.yaml"), JSON.stringify({ resources: [pinned] }), { mode: 0o600 });
-  const run = await workspace.kustomize("localize", [stub, result, "--no-verify"]).catch(() => undefined);
-  if (run?.code !== 0) return undefined;
-  const path = resolve(result, String(readKustomization(result).entries("resources")[0]?.value));
-  return existsSync(path) ? path : undefined;
+/** An entry of `patchesJson6902` must name its target. */
+function withTargetName(patch: JsonMap): JsonMap {
+  return { ...patch, target: { name: ".*", ...mapAt(patch, "target") } };
+}
+
+/** A plugin may read anything beside its kustomization, and whatever its config points to. */
+function pluginPaths(config: JsonMap): string[] {
+  return [...(JSON.stringify(config).match(/\.\.\/[\w./@+-]*/g) ?? []), "."];
+}
+
+/** kustomize's words about the copy, as if they were about the user's tree. */
+export function withUserPaths(text: string, root: string): string {
+  const [first = "", ...rest] = text.split(root);
+  return [first, ...rest.map((piece) => piece.replace(/^[/\\]\d+/, ""))].join("").replace(/\.portmend-\d+-/g, "");
 }

@@ -1,57 +1,71 @@
+/** Reads one kustomization file as kustomize does: as YAML 1.1, with field names in any case. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Json, type JsonMap, listAt, mapAt } from "../base/data.ts";
-import { InputError, type Place } from "../base/errors.ts";
-import { readSource } from "../manifests/files.ts";
+import { isMap, type Json, mapAt } from "../base/data.ts";
+import { InputError } from "../base/errors.ts";
+import { Field } from "../manifests/field.ts";
+import type { Files } from "./files.ts";
 
 export const KUSTOMIZATION_NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
-/** The lists that the private copy rewrites. It goes without the last two, which change no port and cost time. */
-const LISTS = [
-  "resources",
-  "bases",
-  "components",
-  "generators",
-  "patchesStrategicMerge",
-  "patches",
-  "patchesJson6902",
-  "replacements",
-  "transformers",
-  "validators",
-  "buildMetadata",
-] as const;
-
-export interface Kustomization {
-  name: string;
-  entries(...fields: (typeof LISTS)[number][]): { value: Json; place: Place }[];
-  /** All other fields. */
-  rest: JsonMap;
+export function kustomizationFiles(folder: string): string[] {
+  return KUSTOMIZATION_NAMES.map((name) => join(folder, name)).filter((file) => existsSync(file));
 }
 
-export function kustomizationName(folder: string): string | undefined {
-  return KUSTOMIZATION_NAMES.find((name) => existsSync(join(folder, name)));
-}
-
-export function readKustomization(folder: string): Kustomization {
-  const name = kustomizationName(folder);
-  if (!name) throw new InputError("it has no kustomization", { file: folder });
-  const file = join(folder, name);
-  const [document] = readSource(file, "kustomize").documents;
+export function readKustomization(folder: string, files: Files): Field {
+  const [file, another] = kustomizationFiles(folder);
+  if (!file) throw new InputError("it has no kustomization", { file: folder });
+  if (another) throw new InputError("it has several kustomization files", { file: folder });
+  const [document] = files.read(file, "kubectl").documents;
   const fields = Object.entries(mapAt(document?.data));
-  // kustomize reads field names whatever their case.
-  const isField = (written: string, field: string): boolean => written.toLowerCase() === field.toLowerCase();
-  return {
-    name,
-    entries: (...wanted) =>
-      wanted.flatMap((field) =>
-        fields
-          .filter(([written]) => isField(written, field))
-          .flatMap(([written, list]) =>
-            listAt(list).flatMap((value, i) =>
-              value === null ? [] : [{ value, place: { file, line: document?.lineOf([written, i]) } }],
-            ),
-          ),
-      ),
-    rest: Object.fromEntries(fields.filter(([written]) => !LISTS.some((field) => isField(written, field)))),
-  };
+  const isEmpty = fields.every(([field, value]) => value === null || /^(?:apiVersion|kind)$/i.test(field));
+  if (!document || isEmpty) throw new InputError("the kustomization is empty", { file });
+  return new Field(document);
+}
+
+export function entriesUnder(kustomization: Field | undefined, name: string): Field[] {
+  const list = kustomization?.named(name);
+  if (!Array.isArray(list?.value ?? [])) throw new InputError(`${name} must be a list`, list?.place);
+  return list?.items() ?? [];
+}
+
+export function isComponent(kustomization: Field): boolean {
+  return kustomization.named("kind").text === "Component";
+}
+
+/** The fields that portmend reads in a patch's entry, a selector, a replacement or a built-in transformer. */
+const FIELD_NAMES = new Map(
+  [
+    ...["path", "paths", "patch", "patches", "jsonOp", "target", "options", "allowNameChange", "allowKindChange"],
+    ...["group", "version", "kind", "name", "namespace", "labelSelector", "annotationSelector"],
+    ...["replacements", "source", "fieldPath", "targets", "select", "fieldPaths"],
+  ].map((name) => [name.toLowerCase(), name]),
+);
+
+export function inUsualCase(value: Json | undefined): Json {
+  if (Array.isArray(value)) return value.map(inUsualCase);
+  if (!isMap(value)) return value ?? null;
+  const keys = Object.keys(value).sort();
+  return Object.fromEntries(keys.map((key) => [FIELD_NAMES.get(key.toLowerCase()) ?? key, inUsualCase(value[key])]));
+}
+
+/** An entry of `patchesStrategicMerge`, `transformers` or `generators` is a path, or the text itself. */
+export function isInline({ text = "" }: Field): boolean {
+  return /[\n{]/.test(text);
+}
+
+/** The fields that name files, in a kustomization and in the built-in generators and transformers. */
+const FILE_FIELDS =
+  /^(?:paths?|files|envs?|crds|configurations|chartHome|configHome|values|valuesFile|additionalValuesFiles|targetFilePath)$/i;
+/** The keys in these are the user's own. */
+const DATA_FIELDS = /^(?:valuesInline|valuesLocal|\w*labels|\w*annotations|\w*fieldSpecs)$/i;
+
+export function namedPaths(value: Json | undefined, isFile = false): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => namedPaths(item, isFile));
+  if (isMap(value)) {
+    const fields = Object.keys(value).filter((field) => !DATA_FIELDS.test(field));
+    return fields.flatMap((field) => namedPaths(value[field], FILE_FIELDS.test(field)));
+  }
+  // A generator's file may be given as key=path.
+  return typeof value === "string" && isFile && value ? [value, value.replace(/^[^=]*=/, "")] : [];
 }

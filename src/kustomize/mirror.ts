@@ -1,72 +1,69 @@
 /** One kustomization's folder in the private copy: the files that portmend writes, and links to the user's own. */
-import { existsSync, lstatSync, mkdirSync, readdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
-import { dirname, isAbsolute, join, resolve } from "node:path";
-import { isMap, type Json } from "../base/data.ts";
-import { slimmed } from "./slim.ts";
-import type { Workspace } from "./workspace.ts";
+import {
+  copyFileSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  realpathSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import paths, { dirname, isAbsolute, join, type PlatformPath, resolve } from "node:path";
 
-/** The fields that name files, in a kustomization and in the built-in generators and transformers. */
-const FILE_FIELDS =
-  /^(?:paths?|files|envs?|crds|configurations|chartHome|configHome|values|valuesFile|additionalValuesFiles|targetFilePath)$/i;
+/** Where an absolute path lies below `root`. A drive or a share becomes a folder. */
+export function standInFor(real: string, root: string, system: PlatformPath = paths): string {
+  const volume = system.parse(real).root;
+  return system.join(root, volume.replace(/\W+/g, " ").trim().replaceAll(" ", "-"), real.slice(volume.length));
+}
 
 export class Mirror {
-  /** The user's folder. */
-  readonly real: string;
-  /** Its stand-in. It lies as deep as the real one, so that relative paths lead to the same places. */
+  /** The stand-in for the user's folder. It lies as deep as that, so that relative paths lead to the same places. */
   readonly path: string;
+  readonly #real: string;
   readonly #root: string;
-  #slimmed = 0;
+  readonly #drafts: Map<string, string>;
 
-  constructor(workspace: Workspace, real: string) {
-    this.real = real;
-    this.#root = workspace.folder();
-    this.path = join(this.#root, real);
+  constructor(real: string, root: string, drafts: Map<string, string>) {
+    this.#real = real;
+    this.#root = root;
+    this.#drafts = drafts;
+    this.path = standInFor(real, root);
     mkdirSync(this.path, { recursive: true, mode: 0o700 });
   }
 
-  write(name: string, documents: Json[]): void {
-    this.#save(name, documents.map((document) => `---\n${JSON.stringify(document)}\n`).join(""));
-  }
-
-  /** The path of a lighter version of a resource file, if it has one. The file's own path may be a generator's too. */
-  slim(path: string): string | undefined {
-    const file = resolve(this.real, path);
-    const text = existsSync(file) ? slimmed(file) : undefined;
-    return text && this.#save(`.portmend-${this.#slimmed++}.yaml`, text);
-  }
-
-  #save(name: string, text: string): string {
+  /** Call this before any link is made, which could lead the write into the user's tree. */
+  write(name: string, text: string): string {
     writeFileSync(join(this.path, name), text, { flag: "wx", mode: 0o600 });
     return name;
   }
 
-  /** Makes a relative path lead to the user's file or folder, if there is one. */
-  link(path: string): void {
-    const target = resolve(this.real, path);
+  /** Makes a relative path lead to the user's file, or to a folder with links to all that is in the user's. */
+  link(path: string, depth = 1): void {
+    const target = resolve(this.#real, path);
     if (isAbsolute(path) || !existsSync(target)) return;
-    const standIn = join(this.#root, target);
-    // Below a linked folder the path works already, and nothing may be made there.
+    const standIn = standInFor(target, this.#root);
     const present = lstatSync(standIn, { throwIfNoEntry: false });
-    if (!present) {
-      mkdirSync(dirname(standIn), { recursive: true, mode: 0o700 });
-      symlinkSync(target, standIn);
-    } else if (present.isDirectory() && realpathSync(standIn) === standIn) {
-      for (const name of readdirSync(target)) this.link(join(path, name));
+    // Below a linked folder the path works already, and nothing may be made there.
+    if (present && !(present.isDirectory() && realpathSync(standIn) === standIn)) return;
+    mkdirSync(dirname(standIn), { recursive: true, mode: 0o700 });
+    if (!statSync(target).isDirectory()) {
+      this.#linkFile(target, standIn);
+    } else if (present || depth > 0) {
+      // A chart that kustomize pulls then lands in the copy.
+      mkdirSync(standIn, { recursive: true, mode: 0o700 });
+      for (const name of readdirSync(target)) this.link(join(path, name), 0);
+    } else {
+      symlinkSync(target, standIn, "junction");
     }
   }
 
-  linkNamedFiles(value: Json, isFile = false): void {
-    if (Array.isArray(value)) for (const item of value) this.linkNamedFiles(item, isFile);
-    if (isMap(value))
-      for (const [field, item] of Object.entries(value)) this.linkNamedFiles(item, FILE_FIELDS.test(field));
-    // A generator's file may be given as key=path.
-    if (typeof value === "string" && isFile && value)
-      for (const path of [value, value.replace(/^[^=]*=/, "")]) this.link(path);
-  }
-
-  /** A plugin may read anything beside its kustomization, and whatever its config points to. */
-  linkForPlugin(config: Json): void {
-    for (const [path] of JSON.stringify(config).matchAll(/\.\.\/[\w./@+-]*/g)) this.link(path);
-    this.link(".");
+  #linkFile(target: string, standIn: string): void {
+    const draft = this.#drafts.get(realpathSync(target));
+    if (draft !== undefined) writeFileSync(standIn, draft, { flag: "wx", mode: 0o600 });
+    // Windows lets few users link a file.
+    else if (process.platform === "win32") copyFileSync(target, standIn);
+    else symlinkSync(target, standIn);
   }
 }

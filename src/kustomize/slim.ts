@@ -1,13 +1,13 @@
 /** CustomResourceDefinitions are most of what kustomize spends time on, and the private copy needs only their names. */
 import { blockEntries } from "../manifests/block.ts";
-import { readSource } from "../manifests/files.ts";
 import type { Piece } from "../manifests/source.ts";
+import { Source } from "../manifests/source.ts";
 import { plainKind } from "../manifests/split.ts";
 import { applySplices, type Splice } from "../manifests/text.ts";
 
-/** The file's text without the bodies of its definitions, or undefined if it has none. */
-export function slimmed(file: string): string | undefined {
-  const source = readSource(file, "kustomize");
+/** The text without the bodies of its definitions, or undefined if it has none. */
+export function slimmed(text: string): string | undefined {
+  const source = new Source("", text, "kustomize");
   const cuts = source.documents.filter(({ text }) => plainKind(text) === "CustomResourceDefinition").flatMap(bodyOf);
   return cuts.length > 0 ? applySplices(source.text, cuts) : undefined;
 }

@@ -1,96 +1,127 @@
-/** Reads the private copy's output: for each list of the real output, the steps that it went through. */
-import { get, groupBy, type JsonMap, mapAt, textAt } from "../base/data.ts";
-import { resourceName, statedNamespace } from "../base/metadata.ts";
+/** Builds a tree's private copy until that accounts for all of its steps. */
+
+import { mapAt, repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
-import { indexDeclared } from "../inventory/declared.ts";
-import type { Restorer } from "../inventory/inventory.ts";
-import { givenOriginals, originalsOf, restoreFrom } from "../inventory/originals.ts";
+import { resourcesOf } from "../inventory/selection.ts";
+import { functionSpecOf } from "../krm/function-spec.ts";
 import type { Settings } from "../krm/settings.ts";
-import { identityOf } from "../ports/entry.ts";
-import type { PodKind } from "../ports/kinds.ts";
-import { podKindOf } from "../ports/kinds.ts";
-import { isInit, type PortList, portLists } from "../ports/lists.ts";
-import { sameList } from "../ports/match.ts";
-import { entriesOf } from "../ports/port.ts";
-import type { Passage } from "./passage.ts";
-import { replay } from "./replay.ts";
-import { hitField, type Step, snapshotField } from "./steps.ts";
-import { putRight } from "./verdict.ts";
+import type { Resource } from "../manifests/resources.ts";
+import { readResources } from "../manifests/resources.ts";
+import { portLists } from "../ports/lists.ts";
+import type { CopyOptions } from "./copy.ts";
+import type { RunFunction } from "./functions.ts";
+import { runFunctions, standInsFor, standInsHold, withLaterSteps } from "./functions.ts";
+import type { Output } from "./output.ts";
+import { buildCopy, CopyFailure } from "./output.ts";
+import type { Survey } from "./risk.ts";
+import { bearsOnPorts, contentsOf } from "./risk.ts";
+import type { Rewrites, Sight } from "./sight.ts";
+import { finalData, THE_END } from "./sight.ts";
+import type { Tree } from "./tree.ts";
+import { configOf, functionSettings, functionSteps, hasPlugins, partsOf } from "./tree.ts";
+import type { Workspace } from "./workspace.ts";
 
-export interface Trace {
-  steps: Step[];
-  hasOwnSchema: boolean;
-  /** The copy's version of a resource of the real output. */
-  copyOf(data: JsonMap): JsonMap | undefined;
+export interface TraceOptions {
+  flags: string[];
+  survey: Survey;
+  settings: Settings;
+  runFunction: RunFunction;
+  /** Without --enable-exec, kustomize skips an exec function. */
+  skipsExec?: boolean;
+  /** Kinds to read beside those that bear on ports. */
+  moreKinds?: string[];
+  /** Whether the copy need not prove that the whole tree builds. */
+  slim?: boolean;
 }
 
-export function indexCopies(copies: JsonMap[]): Trace["copyOf"] {
-  const identity = (data: JsonMap): string =>
-    [data.apiVersion, data.kind, statedNamespace(data), resourceName(data)].join(" ");
-  const index = groupBy(copies, identity);
-  return (data) => index.get(identity(data))?.[0];
+export interface Trace extends Sight {
+  /** What the tree builds to, as far as it was read. */
+  resources: Resource[];
+  /** Those about the tree, not about one list. */
+  findings: Finding[];
 }
 
-export function tracedRestorer({ steps, hasOwnSchema, copyOf }: Trace, { podKinds, originals }: Settings): Restorer {
-  const declared = indexDeclared(originals);
-  return (subject, list) => {
-    const { data } = subject.resource;
-    const copy = copyOf(data);
-    const passages = copy && passagesOf(copy, list, steps, podKinds);
-    if (!passages) {
-      const plain = restoreFrom(originalsOf(subject, list, declared), subject, list);
-      return { ...plain, findings: list.ports.length > 0 ? [UNTRACED, ...plain.findings] : plain.findings };
-    }
-    if (passages.length === 0) return restoreFrom(originalsOf(subject, list, declared), subject, list);
-    const merges =
-      !hasOwnSchema && (podKindOf(data, podKinds)?.builtIn ?? true) && /\bv1$/.test(textAt(data, "apiVersion") ?? "");
-    const replayed = replay(passages, merges);
-    const built = putRight(list, replayed, subject.annotations.removed);
-    // Hand-written originals can still bring back what was lost before the tree, but nothing that it removed.
-    const given = givenOriginals(subject, list, declared)?.filter(
-      (entry) =>
-        entriesOf(built.ports).some((one) => identityOf(one) === identityOf(entry)) ||
-        !replayed.seen.some((one) => identityOf(one) === identityOf(entry)),
-    );
-    const restored = restoreFrom(given ? [given] : [], subject, { ...list, ports: built.ports });
-    return { ports: restored.ports, findings: [...built.findings, ...restored.findings] };
-  };
-}
+/** One build is enough, unless portmend's own function is listed below a patch. */
+export async function traceTree(tree: Tree, options: TraceOptions, workspace: Workspace): Promise<Trace> {
+  const { flags, survey, runFunction, skipsExec = false } = options;
+  const { podKinds } = survey;
+  const functions = functionSteps(tree).filter(
+    (step) =>
+      configOf(step).mode !== "check" && !(skipsExec && functionSpecOf(mapAt(step.config.value)).runtime === "exec"),
+  );
+  const copyOptions = { survey, read: readerFor(tree, options), slim: options.slim === true && !hasPlugins(tree) };
+  let used: Rewrites = new Map();
+  let actual: Output = new Map();
+  let plain: Output | undefined;
 
-const UNTRACED: Finding = {
-  rule: "unsure-list",
-  message: "kustomize's list stands, as its patches could not be followed",
-  remedy: "Check whether the build gives the same names and ports each time",
-};
-
-/** Undefined when the copy does not account for the list. */
-function passagesOf(copy: JsonMap, list: PortList, steps: Step[], podKinds: PodKind[]): Passage[] | undefined {
-  const listsIn = (data: JsonMap): PortList[] =>
-    portLists({ ...data, apiVersion: copy.apiVersion ?? null, kind: copy.kind ?? null }, podKinds);
-  const sameContainer = (lists: PortList[], other: PortList): PortList | undefined =>
-    lists.find((one) => one.container === other.container && isInit(one) === isInit(other));
-  let afterwards = listsIn(copy);
-  let after = sameContainer(afterwards, list);
-  if (!after || !sameList(after.ports, list.ports)) return undefined;
-
-  const passages: Passage[] = [];
-  for (const step of steps.toReversed()) {
-    const isHit = get(copy, hitField(step.id)) === true;
-    if (get(copy, snapshotField(step.id)) === undefined) {
-      if (isHit) return undefined;
-      continue;
-    }
-    const lists = listsIn(mapAt(copy, snapshotField(step.id)));
-    const { path } = after;
-    const isRenamed = (one: PortList): boolean =>
-      (step.type === "json" || step.type === "replace") &&
-      one.path.join() === path.join() &&
-      !sameContainer(afterwards, one);
-    const before: PortList | undefined = sameContainer(lists, after) ?? lists.find(isRenamed);
-    const patch = step.type === "port merge" && isHit ? sameContainer(listsIn(step.patch.data), after) : undefined;
-    passages.unshift({ step, before: before ?? { ...after, ports: [] }, after: after.ports, patch });
-    if (!before) break;
-    [after, afterwards] = [before, lists];
+  async function build(lastStep: number): Promise<void> {
+    actual = await buildCopy(tree, flags, { ...copyOptions, standIns: standInsFor(used, actual), lastStep }, workspace);
   }
-  return passages;
+
+  try {
+    await build(THE_END);
+    plain = actual;
+  } catch (error) {
+    if (!(error instanceof CopyFailure) || functions.length === 0) throw error;
+    // A later patch may need what a function restores, so go up one function at a time.
+    for (const { id } of functions) {
+      await build(id);
+      used = runFunctions(functions, { tree, podKinds, actual, plain }, runFunction).rewrites;
+    }
+    await build(THE_END);
+  }
+
+  for (let builds = 0; ; builds++) {
+    const { rewrites, refusals } = runFunctions(functions, { tree, podKinds, actual, plain }, runFunction);
+    const sight = { tree, podKinds, actual, plain, rewrites };
+    if (builds > functions.length || standInsHold(used, sight)) {
+      const resources = Array.from(actual, ([id, traced]) => ({
+        ...traced.resource,
+        data: finalData(id, traced, rewrites),
+      }));
+      return { ...sight, resources, findings: [...refusals, ...ignoredPatches(tree, actual, survey)] };
+    }
+    used = plain ? withLaterSteps(rewrites, actual) : rewrites;
+    await build(THE_END);
+  }
+}
+
+function readerFor(tree: Tree, { settings, survey, moreKinds = [] }: TraceOptions): CopyOptions["read"] {
+  const mergesAliases = [settings, ...functionSettings(tree)].some(({ aliases }) => aliases === "merge");
+  const whole: Settings = {
+    ...settings,
+    podKinds: survey.podKinds,
+    mode: "check",
+    aliases: mergesAliases ? "merge" : "keep",
+  };
+  const isExtra = ({ data }: Resource): boolean => moreKinds.includes(String(data.kind));
+  return (source) => [
+    ...resourcesOf([source], whole).filter((resource) => !isExtra(resource)),
+    ...readResources(source, { wants: (kind) => moreKinds.includes(kind) }).filter(isExtra),
+  ];
+}
+
+/** The parts of patches that kustomize passes over without merging anything, so that no list's history shows them. */
+function ignoredPatches(tree: Tree, output: Output, survey: Survey): Finding[] {
+  const hits = new Set([...output.values()].flatMap((traced) => traced.hits));
+  return partsOf(tree).flatMap((part): Finding[] => {
+    const { step } = part;
+    if (step.type !== "merge" || !bearsOnPorts(part, survey) || !contentsOf(step.patch).ports) return [];
+    if (step.patch.at("$patch").value === "replace" && !hits.has(step.id)) {
+      const message = "kustomize ignores this whole patch, so the ports stay as they were";
+      return [{ rule: "unsure-list", message, remedy: "Move `$patch: replace` down to `spec`", place: step.place }];
+    }
+    const lists = portLists(mapAt(step.patch.value), survey.podKinds).filter(({ container }) => container);
+    const repeated = repeats(lists, ({ podSpec, container }) => `${podSpec?.name} ${container}`).flatMap(
+      ([, ...rest]) => rest,
+    );
+    return repeated
+      .filter(({ ports }) => ports.length > 0)
+      .map(({ container, path }) => ({
+        rule: "unsure-list",
+        message: `this patch lists container ${container} again, and kustomize ignores that entry with its ports`,
+        remedy: "List the container once",
+        place: step.patch.at(...path).place,
+      }));
+  });
 }

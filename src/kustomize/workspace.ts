@@ -1,78 +1,134 @@
-/** A private folder and the kustomize processes that use it. Both are gone afterwards, whatever happens. */
-import { type ChildProcess, spawn } from "node:child_process";
+/** A private folder and the processes that use it. Both are gone afterwards, whatever happens. */
 import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
-import { buffer, text } from "node:stream/consumers";
 import { codeOf, InputError, messageOf } from "../base/errors.ts";
+import { type Run, type Started, start } from "./processes.ts";
 
-export interface Run {
-  code: number;
-  stdout: Buffer;
-  stderr: string;
-}
+export class MissingProgram extends InputError {}
 
-export interface Workspace {
-  /** A new empty folder. */
-  folder(): string;
-  root: string;
-  kustomize(verb: "build" | "localize", args: string[]): Promise<Run>;
+export interface RunOptions {
+  env?: NodeJS.ProcessEnv;
+  /** Only the user's own build may ask for a password. */
+  mayPrompt?: boolean;
 }
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 
-export async function inWorkspace<Result>(work: (workspace: Workspace) => Promise<Result>): Promise<Result> {
-  const running = new Map<ChildProcess, Promise<unknown>>();
-  let [root, folders, closed] = ["", 0, false];
+/** kustomize spends much of its time collecting garbage. */
+const GO_SETTINGS = { GOGC: "400" };
+const NO_PROMPTS = { GIT_TERMINAL_PROMPT: "0", GCM_INTERACTIVE: "never", SSH_ASKPASS_REQUIRE: "never" };
 
-  async function close(): Promise<void> {
-    closed = true;
-    for (const child of running.keys()) child.kill("SIGKILL");
-    await Promise.allSettled(running.values());
-    if (root) rmSync(root, { recursive: true, force: true, maxRetries: 3 });
-  }
+/** A git hook sets these, and the git that fetches a remote base would then work on the user's repository. */
+const OUTSIDE_GIT = {
+  GIT_DIR: undefined,
+  GIT_WORK_TREE: undefined,
+  GIT_INDEX_FILE: undefined,
+  GIT_COMMON_DIR: undefined,
+};
 
-  async function execute(program: string, args: string[]): Promise<Run> {
-    if (closed) throw new InputError("interrupted");
-    // What kustomize and Helm unpack goes with the workspace too.
-    const child = spawn(program, args, { stdio: ["ignore", "pipe", "pipe"], env: { ...process.env, TMPDIR: root } });
-    const exit = new Promise<number>((resolve, reject) => {
-      child
-        .on("error", reject)
-        .on("exit", (code, signal) => resolve(signal ? 128 + constants.signals[signal] : (code ?? 1)));
-    });
-    running.set(child, exit);
-    const [code, stdout, stderr] = await Promise.all([exit, buffer(child.stdout), text(child.stderr)]);
-    return { code, stdout, stderr };
-  }
+export class Workspace {
+  readonly root: string = realpathSync(mkdtempSync(join(tmpdir(), "portmend-")));
+  readonly #running = new Set<Started>();
+  readonly #fetched = new Map<string, Promise<string>>();
+  #folders = 0;
+  #isClosed = false;
 
-  async function kustomize(verb: string, args: string[]): Promise<Run> {
-    const commands = [["kustomize", verb], ...(verb === "build" ? [["kubectl", "kustomize"]] : [])];
-    for (const [program = "", ...words] of commands) {
-      try {
-        return await execute(program, [...words, ...args]);
-      } catch (error) {
-        if (codeOf(error) !== "ENOENT") throw new InputError(`cannot run ${program}: ${messageOf(error)}`);
-      }
-    }
-    throw new InputError("neither kustomize nor kubectl is on PATH; install one of them to build a kustomization");
-  }
-
-  function folder(): string {
-    if (closed) throw new InputError("interrupted");
-    const path = join(root, String(folders++));
+  /** A new empty folder. */
+  folder(): string {
+    if (this.#isClosed) throw new InputError("interrupted");
+    const path = join(this.root, String(this.#folders++));
     mkdirSync(path, { mode: 0o700 });
     return path;
   }
 
-  const onSignal = (signal: NodeJS.Signals): Promise<void> =>
-    close().then(() => process.exit(128 + constants.signals[signal]));
+  /** Each URL is fetched once, however many trees name it, and whether or not that succeeds. */
+  once(url: string, fetch: () => Promise<string>): Promise<string> {
+    const fetched = this.#fetched.get(url) ?? fetch();
+    this.#fetched.set(url, fetched);
+    return fetched;
+  }
+
+  async run(program: string, args: string[], { env, mayPrompt = false }: RunOptions = {}): Promise<Run> {
+    if (this.#isClosed) throw new InputError("interrupted");
+    // What kustomize and Helm unpack goes with the workspace too.
+    const temporary = { TMPDIR: this.root, TMP: this.root };
+    const whole = {
+      ...GO_SETTINGS,
+      ...process.env,
+      ...OUTSIDE_GIT,
+      ...(!mayPrompt && NO_PROMPTS),
+      ...temporary,
+      ...env,
+    };
+    const started = start(program, args, whole, mayPrompt);
+    this.#running.add(started);
+    try {
+      return await started.done;
+    } catch (error) {
+      if (codeOf(error) === "ENOENT") throw new MissingProgram(`${program} is not on PATH`);
+      throw new InputError(`cannot run ${program}: ${messageOf(error)}`);
+    } finally {
+      this.#running.delete(started);
+    }
+  }
+
+  /** `kustomize build`, or else `kubectl kustomize`. */
+  async build(args: string[], options?: RunOptions): Promise<Run> {
+    for (const [program, verb] of [
+      ["kustomize", "build"],
+      ["kubectl", "kustomize"],
+    ] as const) {
+      try {
+        return await this.run(program, [verb, ...args], options);
+      } catch (error) {
+        if (!(error instanceof MissingProgram)) throw error;
+      }
+    }
+    throw new MissingProgram("neither kustomize nor kubectl is on PATH; install one of them to build a kustomization");
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await Promise.all(Array.from(this.#running, (started) => started.end()));
+    removeFolder(this.root);
+  }
+}
+
+export function removeFolder(folder: string): void {
+  rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+}
+
+export async function inWorkspace<Result>(work: (workspace: Workspace) => Promise<Result>): Promise<Result> {
+  let workspace: Workspace | undefined;
+  let interruption: Promise<never> | undefined;
+
+  async function interrupt(signal: NodeJS.Signals): Promise<never> {
+    await workspace?.close();
+    process.exit(128 + constants.signals[signal]);
+  }
+
+  const onSignal = (signal: NodeJS.Signals): void => {
+    interruption ??= interrupt(signal);
+  };
   for (const signal of SIGNALS) process.on(signal, onSignal);
   try {
-    root = realpathSync(mkdtempSync(join(tmpdir(), "portmend-")));
-    return await work({ root, folder, kustomize });
+    workspace = new Workspace();
+    return await work(workspace);
   } finally {
-    await close();
+    // Work that was cut short has no result to print.
+    await (interruption ?? workspace?.close());
     for (const signal of SIGNALS) process.off(signal, onSignal);
   }
+}
+
+/** Gives up on `work` after that time. Its processes end with the workspace. */
+export function within<Result>(seconds: number, work: Promise<Result>): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(
+      () => reject(new InputError(`the private copy took more than ${Math.round(seconds)} s`)),
+      seconds * 1000,
+    );
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }

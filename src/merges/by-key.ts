@@ -1,62 +1,63 @@
 /** What a strategic merge patch means for a list, when its entries are matched by key. */
 import { groupBy, withField } from "../base/data.ts";
 import { type Entry, keyOf, nameOf, numberOf, statesProtocol } from "../ports/entry.ts";
-import type { Port } from "../ports/port.ts";
-import { entriesOf, withEntries } from "../ports/port.ts";
+import { entriesOf, type Port, withEntries } from "../ports/port.ts";
 
 export interface Merged {
   ports: Port[];
   /** For each entry of the patch, the key that it turned out to mean. */
-  meant: Map<Port, string>;
+  keys: Map<Port, string>;
 }
 
 export function isDeletion(entry: Entry): boolean {
   return entry.$patch === "delete";
 }
 
-/** `age` is given to the entries that the patch adds. */
-export function mergeByKey(ports: Port[], patch: Port[], age: number): Merged {
+/** An entry that the patch adds keeps the origin that it has there. */
+export function mergeByKey(ports: Port[], patch: Port[]): Merged {
   const byNumber = groupBy(entriesOf(ports), numberOf);
   const stated = new Set(entriesOf(patch).filter(statesProtocol).map(keyOf));
-  const meant = new Map(
-    patch.map((port) => [port, keyMeant(port.entry, byNumber.get(numberOf(port.entry)) ?? [], stated)]),
+  const keys = new Map(
+    patch.map((edit) => [edit, keyMeant(edit.entry, byNumber.get(numberOf(edit.entry)) ?? [], stated)]),
   );
-  const deleted = new Set([...meant].flatMap(([port, key]) => (isDeletion(port.entry) ? [key] : [])));
+  const deleted = new Set(patch.filter(({ entry }) => isDeletion(entry)).map((edit) => keys.get(edit)));
   const kept = ports.filter(({ entry }) => !deleted.has(keyOf(entry)));
   const byKey = groupBy(kept, ({ entry }) => keyOf(entry));
+  const writes = patch.filter(({ entry }) => !isDeletion(entry));
   const replaced = new Map<Port, Entry | undefined>();
   const added: Port[] = [];
 
-  for (const [key, edits] of groupBy(
-    patch.filter(({ entry }) => !isDeletion(entry)),
-    (port) => meant.get(port) ?? "",
-  )) {
+  for (const [key, edits] of groupBy(writes, (edit) => keys.get(edit) ?? "")) {
     const sharers: Port[] = byKey.get(key) ?? [];
-    const namesake = (edit: Entry): Port | undefined =>
-      sharers.find(({ entry }) => nameOf(edit) && nameOf(entry) === nameOf(edit));
-    const named = new Set(entriesOf(edits).map(namesake));
+    const namesakeOf = (edit: Entry): Port | undefined => sharers.find(({ entry }) => isNamesake(edit, entry));
+    const named = new Set(entriesOf(edits).map(namesakeOf));
     const others = sharers.filter((port) => !named.has(port));
-    for (const edit of entriesOf(edits)) {
+    for (const { entry: edit, origin } of edits) {
       // Of several aliases, kustomize patches the last.
-      const target = namesake(edit) ?? others.pop();
+      const target = namesakeOf(edit) ?? others.pop();
       if (target) replaced.set(target, patched(replaced.get(target) ?? target.entry, edit));
-      else added.push({ entry: patched({}, edit), index: undefined, origin: { type: "patch", step: age } });
+      else added.push({ entry: patched({}, edit), index: undefined, origin });
       // One new name for a port that had several is its only name.
-      const renamesAll = target && edits.length === 1 && nameOf(edit) && nameOf(target.entry) && !namesake(edit);
+      const renamesAll = target && edits.length === 1 && nameOf(edit) && nameOf(target.entry) && !namesakeOf(edit);
       if (renamesAll) for (const alias of others) replaced.set(alias, undefined);
     }
   }
-  return { ports: [...withEntries(kept, replaced), ...added], meant };
+  return { ports: [...withEntries(kept, replaced), ...added], keys };
+}
+
+function isNamesake(edit: Entry, entry: Entry): boolean {
+  return nameOf(edit) !== undefined && nameOf(entry) === nameOf(edit);
 }
 
 /** No protocol means TCP, unless the number has no TCP entry or the name is another twin's. */
 function keyMeant(edit: Entry, onNumber: Entry[], stated: Set<string>): string {
   if (statesProtocol(edit)) return keyOf(edit);
   const candidates = onNumber.filter((entry) => !stated.has(keyOf(entry)));
-  const namesake = candidates.find((entry) => nameOf(edit) && nameOf(entry) === nameOf(edit));
-  const [only, another] = new Set(onNumber.map(keyOf));
-  const isThatEntry = !another && candidates.some((entry) => !nameOf(edit) || !nameOf(entry));
-  return namesake ? keyOf(namesake) : ((isThatEntry ? only : undefined) ?? keyOf(edit));
+  const namesake = candidates.find((entry) => isNamesake(edit, entry));
+  if (namesake) return keyOf(namesake);
+  const hasOneKey = new Set(onNumber.map(keyOf)).size === 1;
+  const only = candidates.find((entry) => hasOneKey && (!nameOf(edit) || !nameOf(entry)));
+  return keyOf(only ?? edit);
 }
 
 /** In a patch, null removes a field. An unstated protocol never changes one. */

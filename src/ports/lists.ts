@@ -87,7 +87,7 @@ export function holderPath({ path }: PortList): Path {
 }
 
 /** The same list in another version of its resource. */
-export function sameListIn(lists: PortList[], { id }: PortList): PortList | undefined {
+export function sameListIn<List extends PortList>(lists: List[], { id }: PortList): List | undefined {
   return lists.find((list) => list.id === id);
 }
 

@@ -34,6 +34,10 @@ export function stepOf({ origin }: Port): number {
   return origin.type === "patch" ? origin.step : 0;
 }
 
+export function patchPlaceOf({ origin }: Port): Place | undefined {
+  return origin.type === "patch" ? origin.place : undefined;
+}
+
 export function entriesOf(ports: Port[]): Entry[] {
   return ports.map((port) => port.entry);
 }

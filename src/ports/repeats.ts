@@ -1,13 +1,12 @@
 /** Makes one entry of two where a patch added what it meant to change. */
 import { groupBy, repeats } from "../base/data.ts";
-import type { Place } from "../base/errors.ts";
 import type { Finding } from "../findings/finding.ts";
 import { describe } from "./describe.ts";
 import { areTwins, type Entry, identityOf, isUnset, keyOf, nameOf, numberOf } from "./entry.ts";
-import { entriesOf, type Port, pathOf, type Repair, stepOf, withEntries } from "./port.ts";
+import { entriesOf, type Port, patchPlaceOf, pathOf, type Repair, stepOf, withEntries } from "./port.ts";
 
 /** What a list cannot hold twice: a Service's key, or a container's named entry. */
-export function uniqueBy(service: boolean): (port: Port) => string | undefined {
+function uniqueBy(service: boolean): (port: Port) => string | undefined {
   return ({ entry }) => (service ? keyOf(entry) : nameOf(entry) && identityOf(entry));
 }
 
@@ -27,7 +26,7 @@ export function dropRepeats(ports: Port[], service: boolean): Repair {
       message: `${describe(first.entry)} is listed again by a patch`,
       repair: "kept the later entry",
       path: pathOf(first),
-      place: patchPlace(group),
+      place: group.map(patchPlaceOf).at(-1),
     });
   }
   return { ports: withEntries(ports, replaced), findings };
@@ -59,11 +58,13 @@ export function renumber(ports: Port[], seesPatches: boolean): Repair {
     replaced.set(old, entry);
     for (const port of newer) replaced.set(port, undefined);
     const repair = "took it for a renumbering";
-    findings.push({ rule: "renumbered-port", message, repair, path: pathOf(old), place: patchPlace(newer) });
+    findings.push({
+      rule: "renumbered-port",
+      message,
+      repair,
+      path: pathOf(old),
+      place: newer.map(patchPlaceOf).at(-1),
+    });
   }
   return { ports: withEntries(ports, replaced), findings };
-}
-
-function patchPlace(ports: Port[]): Place | undefined {
-  return ports.flatMap(({ origin }) => (origin.type === "patch" ? [origin.place] : [])).at(-1);
 }

@@ -38,7 +38,7 @@ const BUILD_ONLY = [
   ["twins in a replacing list", "Service", "web=80", ["$patch:replace u=53/UDP t=53"], "u=53/UDP t=53/TCP"],
   ["an unspelled delete", "Service", "debug=5/TCP web=80/TCP", ["5,$patch:delete"], "web=80/TCP"],
   ["an unspelled delete of a lone UDP entry", "Service", "log=514/UDP web=80", ["514,$patch:delete"], "web=80/TCP"],
-  ["an unspelled delete of a twin", "Service", "u=53/UDP t=53", ["label", "53,$patch:delete"], "u=53/UDP"],
+  ["an unspelled delete that closes the number", "Service", "u=53/UDP t=53 w=80", ["label", "53,$patch:delete"], "w=80/TCP"],
   ["a delete of a twin that is already lost", "Service", "u=53/UDP t=53", ["label", "53/UDP,$patch:delete"], "t=53/TCP"],
   ["an edit of a twin that is already lost", "Service", "u=53/UDP t=53", ["label", "53/UDP,targetPort:5"], "u=53/UDP,targetPort:5 t=53/TCP"],
   ["an unspelled patch of a lone UDP entry", "DaemonSet", "log=514/UDP", ["514,hostPort:5"], "log=514/UDP,hostPort:5"],

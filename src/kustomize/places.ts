@@ -1,0 +1,64 @@
+/** Finds the user's file and line for a finding about built output, by the origin of its resource and entry. */
+import { realpathSync } from "node:fs";
+import { isAbsolute, relative } from "node:path";
+import type { JsonMap } from "../base/data.ts";
+import { isInside } from "../base/paths.ts";
+import type { Finding, Locator } from "../findings/finding.ts";
+import type { Resource } from "../manifests/resources.ts";
+import { placeOf } from "../manifests/resources.ts";
+import { holderPath, portLists, sameListIn } from "../ports/lists.ts";
+import { counterparts } from "../ports/match.ts";
+import { kustomizationFiles } from "./kustomization.ts";
+import { resourceId } from "./output.ts";
+import type { Sight } from "./sight.ts";
+import { follow } from "./sight.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** The document that a built resource was read from. */
+export function originOf({ actual }: Sight, { data }: Resource): Resource | undefined {
+  return actual.get(resourceId(data))?.origin;
+}
+
+/** Merges reorder containers and entries, so a path into a list is followed back through that list's history. */
+export function locatorFrom(sight: Sight): Locator {
+  return (resource, path) => {
+    const origin = originOf(sight, resource);
+    const lists = portLists(resource.data, sight.podKinds);
+    const list = lists.find((one) => holderPath(one).every((step, i) => step === path[i]));
+    if (!list) return origin && placeOf(origin, path);
+
+    const [field, index, ...inEntry] = path.slice(list.path.length - 1);
+    const { history = [], replay } = follow(sight, resourceId(resource.data), list) ?? {};
+    const first = history[0]?.before ?? list;
+    const source = origin && sameListIn(portLists({ ...origin.data, ...typeOf(resource) }, sight.podKinds), first);
+    const port = field === "ports" ? list.ports.find((one) => one.index === index) : undefined;
+    const known = port && replay && history.length > 0 ? counterparts(list.ports, replay.meant).get(port) : undefined;
+    if (known?.origin.type === "patch") return known.origin.place;
+    if (!origin || !source) return history[0]?.step.place;
+    if (!port) return placeOf(origin, [...holderPath(source), ...path.slice(list.path.length - 1)]);
+    const at =
+      known?.origin.type === "original" ? known.origin.index : counterparts(list.ports, source.ports).get(port)?.index;
+    return placeOf(origin, at === undefined ? source.path : [...source.path, at, ...inEntry]);
+  };
+}
+
+/** A patch may have changed these. */
+function typeOf({ data: { apiVersion = null, kind = null } }: Resource): JsonMap {
+  return { apiVersion, kind };
+}
+
+/** What has no file of the user's, such as a chart's or a remote base's resource, is told at `home`. */
+export function inUsersFiles(findings: Finding[], home: string, { root }: Workspace): Finding[] {
+  const cwd = realpathSync(".");
+  return findings.map((finding) => {
+    const { place } = finding;
+    if (!place || isInside(root, place.file)) return { ...finding, place: { file: home } };
+    const isFar = isAbsolute(home) && !isInside(cwd, place.file);
+    return isFar ? finding : { ...finding, place: { ...place, file: relative(cwd, place.file) } };
+  });
+}
+
+/** The top kustomization's file, named as the user named its folder. */
+export function homeOf(target: string): string {
+  return kustomizationFiles(target)[0] ?? target;
+}

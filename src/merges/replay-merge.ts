@@ -1,0 +1,168 @@
+/** The list that is meant after strategic merge patches. */
+import { equal, get, groupBy, type Json, listAt, mapAt, withField } from "../base/data.ts";
+import type { Place } from "../base/errors.ts";
+import type { Finding } from "../findings/finding.ts";
+import type { Field } from "../manifests/field.ts";
+import { describe } from "../ports/describe.ts";
+import type { Entry } from "../ports/entry.ts";
+import { hasNumber, keyOf, meaningOf, numberOf, statesProtocol } from "../ports/entry.ts";
+import { holderPath } from "../ports/lists.ts";
+import { counterparts, sameList } from "../ports/match.ts";
+import type { Port } from "../ports/port.ts";
+import { entriesOf, numbersOf, patchPlaceOf, stepOf } from "../ports/port.ts";
+import { restore } from "../ports/restore.ts";
+import { rebased } from "./align.ts";
+import { isDeletion, mergeByKey } from "./by-key.ts";
+import type { Replay } from "./replay-state.ts";
+import { letStand } from "./replay-state.ts";
+import type { ListPatch, Transition } from "./steps.ts";
+import { originIn } from "./steps.ts";
+
+/** A patch that does more than merge entries has a transition to itself, so `after` is that patch's own result. */
+export function afterMerges(transition: Transition, replay: Replay, merges: boolean): Port[] {
+  const [only, another] = transition.patches;
+  if (only && !another) {
+    if (isIgnoredWhole(only, transition)) return withWarning(only, replay);
+    if (replacesContainer(only, transition)) return withPortsBack(only, transition, replay);
+    if (!merges && restatesList(only, transition)) return restated(only, transition, replay);
+  }
+  const meant = transition.patches.reduce((ports, patch) => merged(ports, patch, transition, replay), replay.meant);
+  return verified(meant, transition, replay);
+}
+
+function holderIn({ patch, list }: ListPatch): Field {
+  return patch.at(...holderPath(list));
+}
+
+function fieldOfEntry({ patch, list }: ListPatch, { index }: Port): Field {
+  return patch.at(...list.path, index ?? 0);
+}
+
+/** kustomize cannot replace one item of a list that it merges, and leaves that container as it was. */
+function isIgnoredWhole(patch: ListPatch, { before, after }: Transition): boolean {
+  const { $patch, ...wanted } = mapAt(holderIn(patch).value);
+  const wasThere = before.container !== undefined && Object.keys(before.holder).length > 0;
+  const hasTaken = equal(withField(after.holder, "$patch", undefined), wanted);
+  return $patch === "replace" && wasThere && !hasTaken && sameList(before.ports, after.ports);
+}
+
+function withWarning(patch: ListPatch, replay: Replay): Port[] {
+  replay.findings.push({
+    rule: "unsure-list",
+    message: `kustomize ignores the whole patch of container ${patch.list.container}, so its ports stay as they were`,
+    remedy: "Take `$patch: replace` off the container, or replace it with a JSON patch",
+    place: holderIn(patch).place,
+  });
+  return replay.meant;
+}
+
+/** Without a schema for the kind, kustomize puts the patch's containers in the place of the old ones. */
+function replacesContainer(patch: ListPatch, { before, after }: Transition): boolean {
+  const saysNothing = holderIn(patch).at("ports").value === undefined && !startsAnew(patch);
+  return before.container !== undefined && saysNothing && before.ports.length > 0 && after.ports.length === 0;
+}
+
+function withPortsBack(patch: ListPatch, { before, after }: Transition, replay: Replay): Port[] {
+  const fields = Object.keys(before.holder).filter((field) => field !== "ports" && !(field in after.holder));
+  replay.replaced = { place: holderIn(patch).place, ports: replay.meant, fields };
+  return replay.meant;
+}
+
+function restatesList(patch: ListPatch, { after }: Transition): boolean {
+  return Array.isArray(holderIn(patch).at("ports").value) && sameList(patch.list.ports, after.ports);
+}
+
+/** A patch that restates a list easily leaves a name or protocol out. An entry that it leaves out stays out. */
+function restated(patch: ListPatch, { step, after }: Transition, replay: Replay): Port[] {
+  const originals = entriesOf(replay.meant);
+  const { ports } = restore(after, originals, { removed: new Set(), recorded: [originals] });
+  for (const [port, written] of counterparts(ports, patch.list.ports)) {
+    const field = fieldOfEntry(patch, written);
+    replay.patchEntries.push({ entry: written.entry, field, step: step.id, key: keyOf(port.entry), restates: true });
+  }
+  return rebased(ports, replay.meant, originIn(step));
+}
+
+function merged(meant: Port[], patch: ListPatch, transition: Transition, replay: Replay): Port[] {
+  const { step, list } = patch;
+  const edits: Port[] = [];
+  for (const port of list.ports) {
+    const { place } = fieldOfEntry(patch, port);
+    if (isEdit(port.entry)) edits.push({ ...port, origin: { type: "patch", step, place } });
+    else if (!isListDirective(port.entry)) replay.findings.push(unclearEntry(port.entry, place));
+  }
+  replay.seen.push(...entriesOf(meant));
+  const { ports, keys } = mergeByKey(startsAnew(patch) ? [] : meant, edits);
+  for (const [edit, key] of keys) {
+    replay.patchEntries.push({ entry: edit.entry, field: fieldOfEntry(patch, edit), step, key, restates: false });
+  }
+  return edits.reduce((rest, edit) => withoutClosedNumber(rest, edit, transition, replay), ports);
+}
+
+/** A delete with no protocol may mean the whole number. If kustomize has nothing left on it, that is how it is read. */
+function withoutClosedNumber(ports: Port[], edit: Port, { after }: Transition, replay: Replay): Port[] {
+  const number = numberOf(edit.entry);
+  if (!isDeletion(edit.entry) || statesProtocol(edit.entry) || numbersOf(after.ports).has(number)) return ports;
+  const closed = ports.filter((port) => numberOf(port.entry) === number && stepOf(port) !== stepOf(edit));
+  for (const { entry } of closed) {
+    replay.findings.push({
+      rule: "removed-port",
+      message: `${describe(entry)} goes with the delete of ${number}, which states no protocol, and stays out`,
+      remedy: "To keep it, state the protocol in the delete and in the base",
+      place: patchPlaceOf(edit),
+    });
+  }
+  return ports.filter((port) => !closed.includes(port));
+}
+
+/** Sets the merged list against kustomize's, which may show that more happened than the patches say. */
+function verified(meant: Port[], transition: Transition, replay: Replay): Port[] {
+  const { before, after, patches } = transition;
+  const edits = patches.flatMap(({ list }) => list.ports).filter(({ entry }) => isEdit(entry));
+  if (after.ports.length === 0 && edits.length === 0 && before.ports.length > 0) return [];
+
+  // A merge never loses a whole number unless told to, so what took one away was the patch's own doing.
+  const gone = numbersOf(before.ports);
+  for (const number of numbersOf([...after.ports, ...edits])) gone.delete(number);
+  const kept = meant.filter(({ entry }) => !gone.has(numberOf(entry)));
+
+  const sources = groupBy(entriesOf([...before.ports, ...edits]).map(meaningOf), numberOf);
+  const isExplained = (entry: Entry): boolean =>
+    Object.keys(entry).every((field) =>
+      sources.get(numberOf(entry))?.some((source) => equal(source[field], entry[field])),
+    );
+  if (entriesOf(after.ports).map(meaningOf).every(isExplained)) return kept;
+  const wasAtRisk = edits.length > 0 || before.ports.length !== after.ports.length || !sameList(kept, before.ports);
+  return letStand(
+    transition,
+    replay,
+    wasAtRisk ? kept : after.ports,
+    "something other than a patch changed it after this one",
+  );
+}
+
+function isListDirective(item: Json): boolean {
+  return Object.keys(mapAt(item)).join() === "$patch";
+}
+
+function isEdit(entry: Entry): boolean {
+  return hasNumber(entry) && (isDeletion(entry) || (entry.$patch ?? "merge") === "merge");
+}
+
+function unclearEntry(entry: Entry, place: Place): Finding {
+  return {
+    rule: "unsure-list",
+    message: `kustomize ignores the patch entry ${describe(entry)}, and what it means is not clear`,
+    remedy: "Give it a port number and a protocol, and no $patch but delete",
+    place,
+  };
+}
+
+/** Whether the patch replaces or deletes the list, or something above it. */
+function startsAnew({ patch, list: { path } }: ListPatch): boolean {
+  const saysSo = (value: Json | undefined): boolean => ["replace", "delete"].includes(String(get(value, "$patch")));
+  const onTheWay = path.map((_, i) => get(patch.value, ...path.slice(0, i + 1)));
+  return onTheWay.some(
+    (value) => value === null || saysSo(value) || listAt(value).filter(isListDirective).some(saysSo),
+  );
+}
