@@ -1,7 +1,8 @@
-// Shows a damaged example restored.
+// Shows the function restoring a lost port, called as kustomize and kpt call it.
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 
-const args = ["--originals", "examples/pipe/base.yaml", "examples/pipe/patched.yaml"];
-console.log(`$ cat ${args[2]}\n${readFileSync(args[2], "utf8")}\n$ portmend ${args.join(" ")}`);
-execFileSync(process.execPath, ["dist/portmend.cjs", ...args], { stdio: "inherit" });
+const file = "examples/function/resource-list.yaml";
+const input = readFileSync(file, "utf8");
+console.log(`$ cat ${file}\n${input}\n$ portmend < ${file}`);
+execFileSync(process.execPath, ["dist/portmend.cjs"], { input, stdio: ["pipe", "inherit", "ignore"] });

@@ -10,16 +10,16 @@ const read = (path) => readFileSync(`${ROOT}/${path}`, "utf8");
 test.each(SELF_CONTAINED)("examples/%s gives its expected output", (name) => runExample(name));
 
 test("the demo shows the lost port back", () => {
-  expect(succeeded(exec("node", ["scripts/demo.mjs"], { cwd: ROOT }))).toContain(read("examples/pipe/expected.txt"));
+  expect(succeeded(exec("node", ["scripts/demo.mjs"], { cwd: ROOT }))).toContain(
+    read("examples/function/expected.txt"),
+  );
 });
 
 test.each([
   ["kustomize", "exec"],
   ["container", "container"],
 ])("examples/%s uses fn-config/%s as it is", (example, way) => {
-  for (const name of ["record-ports/kustomization.yaml", "record-ports/record.yaml", "restore-ports.yaml"]) {
-    expect(read(`examples/${example}/prod/${name}`)).toBe(read(`fn-config/${way}/${name}`));
-  }
+  expect(read(`examples/${example}/prod/restore-ports.yaml`)).toBe(read(`fn-config/${way}/restore-ports.yaml`));
 });
 
 test("the JSON Schema is current; `npm run generate` rewrites it", () => {

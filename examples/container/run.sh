@@ -1,4 +1,4 @@
 #!/bin/sh
-# The same pair, run from the image. Build it first: docker build -t portmend:latest ../..
+# One line under `transformers`, run from the image. Build that first: docker build -t portmend:latest ../..
 set -e
-kustomize build --enable-alpha-plugins prod
+kustomize build --enable-alpha-plugins --mount "type=bind,src=$PWD,dst=/repo" prod

@@ -1,4 +1,4 @@
 #!/bin/sh
-# The record and restore pair, run as an executable.
+# One line under `transformers`, run as an executable.
 set -e
 kustomize build --enable-alpha-plugins --enable-exec prod

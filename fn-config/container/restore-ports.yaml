@@ -1,4 +1,5 @@
-# List this last under `transformers`, in the topmost overlay.
+# List this last under `transformers`, in the folder that is built, and mount the tree:
+#   kustomize build --enable-alpha-plugins --mount "type=bind,src=$PWD,dst=/repo" prod
 apiVersion: portmend.dev/v1alpha1
 kind: PortMend
 metadata:
@@ -7,4 +8,4 @@ metadata:
     config.kubernetes.io/function: |
       container: {image: "portmend:latest"}
 spec:
-  mode: restore
+  kustomization: /repo/prod # that folder, as the container sees it

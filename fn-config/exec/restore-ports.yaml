@@ -1,4 +1,4 @@
-# List this last under `transformers`, in the topmost overlay.
+# List this last under `transformers`, in the folder that is built.
 apiVersion: portmend.dev/v1alpha1
 kind: PortMend
 metadata:
@@ -6,5 +6,3 @@ metadata:
   annotations:
     config.kubernetes.io/function: |
       exec: {path: portmend}
-spec:
-  mode: restore

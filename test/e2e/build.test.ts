@@ -1,7 +1,10 @@
 // `portmend build` and `portmend check` on whole trees.
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { createServer } from "node:http";
+import { setTimeout } from "node:timers/promises";
+import { promisify } from "node:util";
 import { describe, expect, test, vi } from "vitest";
 import {
   byName,
@@ -12,71 +15,9 @@ import {
   portmendBuild,
   withoutPorts,
 } from "../support/kustomize.ts";
-import { dump, portsOf, resource, workload } from "../support/manifests.ts";
+import { dump, load, portsOf, resource, workload } from "../support/manifests.ts";
 import { BIN, commitAll, exec, succeeded, tree } from "../support/run.ts";
-
-const DNS = resource("Service", "web=80/TCP u=53/UDP t=53");
-const EDIT = resource("Service", "80,targetPort:8");
-const MENDED = "web=80/TCP,targetPort:8 u=53/UDP t=53/TCP";
-const builtin = (kind, fields) => ({ apiVersion: "builtin", kind, metadata: { name: "t" }, ...fields });
-const component = (fields) => ({ apiVersion: "kustomize.config.k8s.io/v1alpha1", kind: "Component", ...fields });
-const top = (fields, files = {}) => ({
-  "dns.yaml": DNS,
-  "edit.yaml": EDIT,
-  "kustomization.yaml": { resources: ["dns.yaml"], ...fields },
-  ...files,
-});
-const EDITED = { patches: [{ path: "edit.yaml" }] };
-const contents = (root) =>
-  readdirSync(root, { recursive: true, withFileTypes: true }).map((entry) =>
-    entry.isFile() ? readFileSync(`${entry.parentPath}/${entry.name}`, "latin1") : entry.name,
-  );
-const where = (program) => succeeded(exec("sh", ["-c", `command -v ${program}`])).trim();
-
-const CHART = {
-  "charts/dns/Chart.yaml": { apiVersion: "v2", name: "dns", version: "1.0.0" },
-  "charts/dns/values.yaml": "port: 1\n",
-  "charts/dns/templates/a.yaml": dump(DNS).replaceAll("53", "{{ .Values.port }}"),
-};
-const GENERATED = {
-  configMapGenerator: [{ name: "c", files: ["dns.yaml", "key=in/f.txt"], envs: ["in/e.env"] }],
-  secretGenerator: [{ name: "s", env: "in/e.env" }],
-};
-
-const DEFINITION = {
-  apiVersion: "apiextensions.k8s.io/v1",
-  kind: "CustomResourceDefinition",
-  metadata: { name: "d" },
-  spec: { group: "site", names: { kind: "D" } },
-};
-const withDefinition = (fields) => top({ ...EDITED, ...fields }, { "dns.yaml": [DEFINITION, DNS] });
-
-// biome-ignore format: one case a line
-const TREES = [
-  ["patches by path", top(EDITED)],
-  ["an inline patch with a target", top({ patches: [{ target: { kind: "Serv.*" }, patch: dump({ ...EDIT, kind: "Any", metadata: { name: "any" } }) }] })],
-  ["a target by label alone", top({ resources: ["dns.yaml", "map.yaml"], patches: [{ target: { labelSelector: "!skip" }, path: "edit.yaml" }] }, { "map.yaml": { ...DNS, metadata: { name: "b", labels: { skip: "x" } } } })],
-  ["patchesStrategicMerge, by path and inline", top({ patchesStrategicMerge: ["edit.yaml", patchOf("Service", "a", "label").patch] })],
-  ["patchesJson6902 after a merge", top({ ...EDITED, patchesJson6902: [{ target: { version: "v1", kind: "Service", name: "a" }, path: "ops.yaml" }] }, { "ops.yaml": "- {op: add, path: /spec/ports/-, value: {name: x, port: 9}}" }), { want: `${MENDED} x=9/TCP` }],
-  ["a patch file with several documents, CRLF and anchors", top({ ...EDITED, configMapGenerator: [{ name: "c" }] }, { "edit.yaml": "apiVersion: &v v1\nkind: ConfigMap\nmetadata: {name: c}\ndata: {a: *v}\n---\n---\n".concat(dump(EDIT)).replaceAll("\n", "\r\n") })],
-  ["a PatchTransformer file", top({ transformers: ["t.yaml"] }, { "t.yaml": builtin("PatchTransformer", { path: "edit.yaml" }) })],
-  ["inline transformers, which run first", top({ transformers: ["t.yaml", dump({ ...builtin("PatchTransformer", { patch: dump(resource("Service", "80,targetPort:7")) }), metadata: { name: "u" } })] }, { "t.yaml": builtin("PatchStrategicMergeTransformer", { paths: ["edit.yaml"] }) })],
-  ["a folder of transformers", top({ transformers: ["t"] }, { "t/kustomization.yaml": { resources: ["t.yaml"] }, "t/t.yaml": builtin("PatchTransformer", { path: "edit.yaml" }) })],
-  ["a component", top({ components: ["c"] }, { "c/Kustomization": component({ patches: [{ patch: dump(EDIT) }] }) })],
-  ["JSON and List resources, under bases", { "kustomization.yml": { bases: ["b"], ...EDITED }, "edit.yaml": JSON.stringify(EDIT), "b/Kustomization": { resources: ["l.json"] }, "b/l.json": JSON.stringify({ apiVersion: "v1", kind: "List", items: [DNS] }) }],
-  ["a patch by a name from a middle layer", { "kustomization.yaml": { resources: ["c"], patches: [{ patch: dump({ ...EDIT, metadata: { name: "b-a" } }) }] }, "c/kustomization.yaml": { resources: ["../b"], namePrefix: "c-" }, "b/kustomization.yaml": { resources: ["dns.yaml"], namePrefix: "b-" }, "b/dns.yaml": DNS }, { name: "c-b-a" }],
-  ["a base used twice", { "kustomization.yaml": { resources: ["x", "y"], namespace: "n" }, "x/kustomization.yaml": { resources: ["../b"], nameSuffix: "-x", patches: [{ patch: dump(EDIT) }] }, "y/kustomization.yaml": { resources: ["../b"], patches: [patchOf("Service", "a", "53/UDP,$patch:delete")] }, "b/kustomization.yaml": { resources: ["dns.yaml"] }, "b/dns.yaml": DNS }, { name: "a-x" }],
-  ["generator inputs that look like manifests", top({ ...EDITED, ...GENERATED, generators: ["g.yaml"] }, { "in/f.txt": "f", "in/e.env": "A=b", "in/g.txt": "g", "g.yaml": builtin("ConfigMapGenerator", { files: ["in/g.txt"] }) })],
-  ["a file with a definition, which is a generator's input too", withDefinition({ configMapGenerator: [{ name: "c", files: ["dns.yaml"] }], commonAnnotations: { a: "b" } })],
-  ["a JSON patch into a definition", withDefinition({ patchesJson6902: [{ target: { version: "v1", kind: DEFINITION.kind, name: "d" }, patch: "- {op: replace, path: /spec/names/kind, value: E}" }] })],
-  ["a replacement from a definition", withDefinition({ replacements: [{ source: { kind: DEFINITION.kind, fieldPath: "spec.group" }, targets: [{ select: { name: "a" }, fieldPaths: ["spec.ports.[name=web].targetPort"], options: { create: true } }] }] }), { want: MENDED.replace(":8", ":site") }],
-  ["files outside the root", { "site/kustomization.yaml": { resources: ["../dns.yaml"], patches: [{ path: "$ROOT/edit.yaml" }] }, "dns.yaml": DNS, "edit.yaml": EDIT }, { folder: "site", flags: ["--load-restrictor", "LoadRestrictionsNone"] }],
-  ["a Helm chart", top({ resources: [], helmCharts: [{ name: "dns", releaseName: "a", valuesFile: "v.yaml" }], ...EDITED }, { ...CHART, "v.yaml": "port: 53" }), { flags: ["--enable-helm"] }],
-  ["a plugin that reads a file beside it", top({ ...EDITED, transformers: ["t.yaml"] }, { "t.yaml": { ...functionConfig({}, "./t.sh"), kind: "Other" }, "t.sh": "#!/bin/sh\nsed -f rule", rule: "s/name: web/name: site/" }), { flags: PLUGINS, want: MENDED.replace("web", "site") }],
-  ["a replacement by name", top({ ...EDITED, replacements: [{ source: { kind: "Service", fieldPath: "metadata.name" }, targets: [{ select: { name: "a" }, fieldPaths: ["spec.ports.[name=web].targetPort"], options: { create: true } }] }] }), { want: MENDED.replace(":8", ":a") }],
-  ["a replacement by number, from a file", top({ ...EDITED, replacements: [{ path: "r.yaml" }] }, { "r.yaml": { source: { kind: "Service" }, targets: [{ select: { kind: "Service" }, fieldPaths: ["spec.ports.[port=53].appProtocol"], options: { create: true } }] } }), { want: "web=80/TCP,targetPort:8 u=53/UDP,appProtocol:a t=53/TCP,appProtocol:a" }],
-  ["an annotation that keeps a twin out", top({ ...EDITED, commonAnnotations: { "portmend.dev/removed": "u" } }), { want: "web=80/TCP,targetPort:8 t=53/TCP" }],
-];
+import { contents, DNS, EDIT, EDITED, MENDED, TREES, top, where } from "../support/trees.ts";
 
 function expectMended(root, { folder = ".", flags = [], name = "a", want = MENDED } = {}) {
   const [target, before, scratch] = [`${root}/${folder}`, contents(root), tree()];
@@ -107,6 +48,38 @@ test("a base behind a symbolic link", () => {
   });
   symlinkSync("real/b", `${root}/link`);
   expectMended(root);
+});
+
+test("a patch whose path is a URL", async () => {
+  const server = createServer((_, response) => response.end(dump(EDIT))).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const root = tree(top({ patches: [{ path: `http://127.0.0.1:${server.address().port}/edit` }] }));
+  const { stdout } = await promisify(execFile)(BIN, ["build", root]).finally(() => server.close());
+  expect(portsOf(load(stdout)[0])).toBe(MENDED);
+});
+
+test.each([
+  ["a container", { container: { $patch: "replace" } }, {}],
+  ["the resource", {}, { $patch: "replace" }],
+])(
+  "a patch that replaces %s, which kustomize ignores whole, is not applied to the ports alone",
+  (_, options, fields) => {
+    const patch = dump({ ...resource("Deployment", "web=8080", options), ...fields });
+    const root = tree(top({ patches: [{ patch }] }, { "dns.yaml": workload("http=80/TCP", { name: "a" }) }));
+    const reply = portmendBuild(root);
+    expect([reply.stdout, reply.stderr]).toEqual([
+      kustomize(root).stdout,
+      expect.stringMatching(/ignores th.* whole patch/),
+    ]);
+    expect(exec(BIN, ["check", root])).toMatchObject({ code: 0, stdout: expect.stringContaining("[unsure-list]") });
+  },
+);
+
+test("a replaced container gets its ports back, and the warning names what else went", () => {
+  const rollout = workload("web=80", { kind: "Rollout", name: "a", container: { env: [], args: ["x"] } });
+  const reply = portmendBuild(tree(top({ patches: [patchOf("Rollout", "a", "image")] }, { "dns.yaml": rollout })));
+  expect(portsOf(byName(reply).a)).toBe("web=80/TCP");
+  expect(reply.stderr).toMatch(/loses 80\/TCP \(web\), and also its args, env.*\[replaced-container\]/);
 });
 
 describe("containers", () => {
@@ -165,6 +138,33 @@ test("a tree whose function merges aliases gets none back", () => {
   expect(portsOf(byName(portmendBuild(root, ...PLUGINS)).a)).toBe("a=80/TCP");
 });
 
+test.each([
+  ["a PortMend", functionConfig({ aliases: "merge" })],
+  [
+    "a ConfigMap",
+    { ...functionConfig({}), apiVersion: "v1", kind: "ConfigMap", spec: undefined, data: { aliases: "merge" } },
+  ],
+])("%s that merges one base's aliases does not reach its sibling", (_, config) => {
+  const root = tree({
+    "a/app.yaml": workload("a=80 b=80", { name: "a" }),
+    "a/t.yaml": config,
+    "a/kustomization.yaml": {
+      resources: ["app.yaml"],
+      patches: [patchOf("Deployment", "a", "label")],
+      transformers: ["t.yaml"],
+    },
+    "b.yaml": workload("a=80 b=80", { name: "b" }),
+    "kustomization.yaml": {
+      resources: ["a", "b.yaml"],
+      patches: ["a", "b"].map((name) => patchOf("Deployment", name, "label")),
+    },
+  });
+  expect(Object.values(byName(portmendBuild(root, ...PLUGINS))).map(portsOf)).toEqual([
+    "a=80/TCP",
+    "a=80/TCP b=80/TCP",
+  ]);
+});
+
 test("hand-written originals bring back what was lost before the tree, and not what it deletes", () => {
   const annotations = { "portmend.dev/ports": dump(resource("Service", "s=53/SCTP u=53/UDP t=53").spec.ports) };
   const root = tree(
@@ -193,6 +193,14 @@ describe("as a stand-in for kustomize", () => {
     expect(readdirSync(ours)).toEqual(readdirSync(theirs));
     succeeded(portmendBuild(`--output=${ours}/all`, root));
     expect(contents(ours)).toEqual(Array(2).fill(portmendBuild(root).stdout));
+  });
+
+  test("-o=FILE names FILE, and a failed write leaves it as it was", () => {
+    const cwd = tree();
+    succeeded(exec(BIN, ["build", root, "-o=out.yaml"], { cwd }));
+    const healthy = tree({ "a.yaml": resource("Service", "80"), "kustomization.yaml": { resources: ["a.yaml"] } });
+    const full = exec("sh", ["-c", 'trap "" XFSZ; ulimit -f 0; "$0" build "$1" -o out.yaml', BIN, healthy], { cwd });
+    expect([full.code, readdirSync(cwd), contents(cwd)]).toEqual([2, ["out.yaml"], [portmendBuild(root).stdout]]);
   });
 
   test.each([
@@ -280,12 +288,14 @@ describe("the private copy", () => {
   test.each([
     ["SIGINT", 130],
     ["SIGTERM", 143],
-  ])("is removed on %s", async (signal, code) => {
-    const { bin, args, env, scratch } = watched("touch $ROOT/started; exec sleep 60");
+  ])("is removed on %s, and kustomize's children end", async (signal, code) => {
+    const stubborn = "(trap '' TERM; while mkdir -p $TMPDIR/busy; do sleep 0.1; done) &";
+    const { bin, args, env, scratch } = watched(`${stubborn} touch $ROOT/started; wait`);
     const child = spawn(BIN, args, { env });
     await vi.waitUntil(() => existsSync(`${bin}/started`), 30_000);
     child.kill(signal);
     const [stdout, [exit]] = await Promise.all([child.stdout.toArray(), once(child, "exit")]);
+    await setTimeout(300);
     expect([exit, stdout, readdirSync(scratch)]).toEqual([code, [], []]);
   });
 });

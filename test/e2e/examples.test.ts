@@ -1,7 +1,7 @@
 import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { runExample, SELF_CONTAINED } from "../support/examples.ts";
-import { PLUGINS } from "../support/kustomize.ts";
+import { PLUGINS, withStandInDocker } from "../support/kustomize.ts";
 import { load, portsOf, resource } from "../support/manifests.ts";
 import { exec, ROOT, succeeded, tree, withPortmend } from "../support/run.ts";
 
@@ -11,15 +11,6 @@ test.each(folders.filter((name) => ![...SELF_CONTAINED, "container"].includes(na
   "examples/%s gives its expected output",
   (name) => runExample(name),
 );
-
-/** Takes the place of Docker: runs the bundle when asked for the image as a function's host asks for it. */
-function withStandInDocker() {
-  const root = tree({
-    "docker.sh": '#!/bin/sh\ncase "$*" in *"--user nobody"*portmend:latest) exec portmend;; *) exit 1;; esac\n',
-  });
-  cpSync(`${root}/docker.sh`, `${root}/docker`);
-  return withPortmend({ ...process.env, PATH: `${root}:${process.env.PATH}` });
-}
 
 test("examples/container asks for the image, and gives its expected output", () =>
   runExample("container", withStandInDocker()));

@@ -1,8 +1,10 @@
-// One list and its patches, through real kustomize: with the pair, and with `portmend build`.
+// One list and its patches, through real kustomize: with the line, with the pair where it cannot see the patches, and with `portmend build`.
 import { describe, expect, test } from "vitest";
+import { HISTORIES } from "../support/histories.ts";
 import { byName, kustomize, PLUGINS, pairFiles, patchOf, portmendBuild, WITH_PAIR } from "../support/kustomize.ts";
 import { portsOf, resource, unordered } from "../support/manifests.ts";
 import { tree } from "../support/run.ts";
+import { component } from "../support/trees.ts";
 
 const remove = (index) => ({ op: "remove", path: `/${index}` });
 const append = (value) => ({ op: "add", path: "/-", value });
@@ -28,7 +30,7 @@ const BOTH = [
 ];
 
 // biome-ignore format: one case a line
-const BUILD_ONLY = [
+const SIGHT_ONLY = [
   ["only the base spells TCP", "Service", "web=80/TCP", ["80,targetPort:8"], "web=80/TCP,targetPort:8"],
   ["only the patch spells TCP", "Service", "web=80", ["80/TCP,targetPort:8"], "web=80/TCP,targetPort:8"],
   ["an ignored removal of a field", "Service", "web=80/TCP,targetPort:8", [[{ port: 80, targetPort: null }]], "web=80/TCP"],
@@ -51,19 +53,30 @@ const BUILD_ONLY = [
   ["an entry appended after the loss", "Service", "u=53/UDP t=53", ["label", append({ name: "w", port: 80 })], "u=53/UDP t=53/TCP w=80/TCP"],
 ];
 
-function treeOf(cases, withPair) {
+const ALL = [...BOTH, ...SIGHT_ONLY];
+
+/** Listed in a Component, the function cannot see the patches. */
+const BLIND_PAIR = { components: ["record", "patches", "restore"] };
+const LINE = { transformers: ["restore.yaml"] };
+
+function treeOf(cases, more = {}) {
   const patches = cases.flatMap(([, kind, , own], i) => own.map((patch) => patchOf(kind, `r${i}`, patch)));
   return tree({
     "base.yaml": cases.map(([, kind, base], i) => resource(kind, base, { name: `r${i}` })),
-    "kustomization.yaml": { resources: ["base.yaml"], patches, ...(withPair && WITH_PAIR) },
-    ...(withPair && pairFiles()),
+    "kustomization.yaml": { resources: ["base.yaml"], ...(more !== BLIND_PAIR && { patches }), ...more },
+    "patches/kustomization.yaml": component({ patches }),
+    "restore/kustomization.yaml": component({ transformers: ["restore.yaml"] }),
+    "restore/restore.yaml": pairFiles()["restore.yaml"],
+    ...pairFiles(),
   });
 }
 
 describe.each([
-  ["the pair", BOTH, () => kustomize(...PLUGINS, treeOf(BOTH, true))],
-  ["build", [...BOTH, ...BUILD_ONLY], () => portmendBuild(treeOf([...BOTH, ...BUILD_ONLY]))],
-  ["build, on a tree that has the pair", BOTH, () => portmendBuild(...PLUGINS, treeOf(BOTH, true))],
+  ["the pair, blind", BOTH, () => kustomize(...PLUGINS, treeOf(BOTH, BLIND_PAIR))],
+  ["the pair", ALL, () => kustomize(...PLUGINS, treeOf(ALL, WITH_PAIR))],
+  ["the line", ALL, () => kustomize(...PLUGINS, treeOf(ALL, LINE))],
+  ["build", ALL, () => portmendBuild(treeOf(ALL))],
+  ["build, on a tree that has the pair", ALL, () => portmendBuild(...PLUGINS, treeOf(ALL, WITH_PAIR))],
 ])("%s", (_, cases, build) => {
   const reply = build();
 
@@ -77,10 +90,18 @@ describe.each([
   });
 });
 
-test("build also rescues what the pair in a tree cannot", () => {
-  const cases = BUILD_ONLY.filter(([name]) => !name.includes("renumber"));
-  const built = byName(portmendBuild(...PLUGINS, treeOf(cases, true)));
+test("build also rescues what a blind pair in the tree cannot", () => {
+  const cases = SIGHT_ONLY.filter(([name]) => !name.includes("renumber"));
+  const built = byName(portmendBuild(...PLUGINS, treeOf(cases, BLIND_PAIR)));
   expect(cases.map((_, i) => unordered(portsOf(built[`r${i}`])))).toEqual(cases.map((row) => unordered(row[4])));
+});
+
+test("kustomize does to each list what the replay's own tests say", () => {
+  const stages = HISTORIES.flatMap(([name, kind, base, steps]) =>
+    steps.map(([, result], i) => [name, kind, base, steps.slice(0, i + 1).map(([patch]) => patch), result]),
+  );
+  const built = byName(kustomize(treeOf(stages)));
+  expect(stages.map(([name], i) => [name, portsOf(built[`r${i}`])])).toEqual(stages.map((row) => [row[0], row[4]]));
 });
 
 // biome-ignore format: one case a line

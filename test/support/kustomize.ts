@@ -1,5 +1,6 @@
+import { cpSync } from "node:fs";
 import { config, load, resource } from "./manifests.ts";
-import { BIN, exec, succeeded } from "./run.ts";
+import { BIN, exec, succeeded, tree, withPortmend } from "./run.ts";
 
 export const PLUGINS = ["--enable-alpha-plugins", "--enable-exec"];
 
@@ -25,13 +26,15 @@ export const pairFiles = (restore = {}) => ({
 });
 export const WITH_PAIR = { components: ["record"], transformers: ["restore.yaml"] };
 
-/** An entry of `patches`, from "label", port entries, or a JSON patch operation whose path starts at the list. */
+/** An entry of `patches`, from "label", "image", port entries, or a JSON patch operation whose path starts at the list. */
 export function patchOf(kind, name, patch) {
   if (patch.op) {
     const list = kind === "Service" ? "/spec/ports" : "/spec/template/spec/containers/0/ports";
     return { target: { kind, name }, patch: JSON.stringify([{ ...patch, path: list + patch.path }]) };
   }
   const { spec, ...labelled } = resource(kind, undefined, { name, labels: { patched: "yes" } });
+  if (patch === "image")
+    return { patch: JSON.stringify(resource(kind, undefined, { name, container: { image: "b" } })) };
   return { patch: JSON.stringify(patch === "label" ? labelled : resource(kind, patch, { name })) };
 }
 
@@ -40,3 +43,16 @@ export const portmendBuild = (...args) => exec(BIN, ["build", ...args]);
 export const byName = (reply) => Object.fromEntries(load(succeeded(reply)).map((doc) => [doc.metadata.name, doc]));
 export const withoutPorts = (reply) =>
   JSON.stringify(load(succeeded(reply)), (key, value) => (key === "ports" ? undefined : value));
+
+/** Runs the bundle when asked for the image as a host asks for it: in another folder, with /repo as it is mounted. */
+const DOCKER = `#!/bin/sh
+case "$*" in *"--user nobody"*portmend:latest) ;; *) exit 1;; esac
+source=$(echo "$*" | sed -n 's|.*source=\\([^,]*\\),target=/repo.*|\\1|p')
+cd / && sed "s|kustomization: /repo|kustomization: \${source:-/nowhere}|" | portmend
+`;
+
+export function withStandInDocker() {
+  const root = tree({ "docker.sh": DOCKER });
+  cpSync(`${root}/docker.sh`, `${root}/docker`);
+  return withPortmend({ ...process.env, PATH: `${root}:${process.env.PATH}` });
+}

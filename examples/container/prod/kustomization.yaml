@@ -1,7 +1,5 @@
 resources:
-- ../../kustomize/base
-components:
-- record-ports
+- ../base
 patches:
 - path: labels.yaml
 transformers:

@@ -4,10 +4,3 @@ metadata:
   name: dns
   labels:
     env: prod
----
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: dns
-  labels:
-    env: prod

@@ -1,7 +1,5 @@
 resources:
 - ../base
-components:
-- record-ports
 patches:
 - path: labels.yaml
 transformers:

@@ -1,0 +1,83 @@
+// The replay of kustomize's steps, on histories that are written out.
+import { expect, test } from "vitest";
+import { Field } from "../src/manifests/field.ts";
+import { Source } from "../src/manifests/source.ts";
+import { repairFromReplay } from "../src/merges/repair.ts";
+import { replayHistory } from "../src/merges/replay.ts";
+import { POD_KINDS } from "../src/ports/kinds.ts";
+import { portLists } from "../src/ports/lists.ts";
+import { matchLists } from "../src/ports/match.ts";
+import { HISTORIES } from "./support/histories.ts";
+import { patchOf } from "./support/kustomize.ts";
+import { holderOf, notation, ports, resource } from "./support/manifests.ts";
+
+function snapshot(kind, list) {
+  const doc = resource(kind, list);
+  return { ...portLists(doc, POD_KINDS)[0], holder: holderOf(doc) };
+}
+
+function historyOf(kind, base, steps) {
+  return steps.map(([patch, result], i) => {
+    const field = new Field(new Source(`patch-${i + 1}.yaml`, patchOf(kind, "a", patch).patch).documents[0]);
+    const lists = { before: snapshot(kind, steps[i - 1]?.[1] ?? base), after: snapshot(kind, result) };
+    const step = { id: i + 1, place: field.place };
+    if (patch.op) {
+      const operations = [
+        { op: patch.op, address: field.value[0].path.split("/").slice(1), value: field.at(0, "value") },
+      ];
+      return { ...lists, step: { ...step, type: "json", operations }, patches: [] };
+    }
+    const patches = portLists(field.value, POD_KINDS).map((list) => ({ step: step.id, patch: field, list }));
+    return { ...lists, step: { ...step, type: "merge", patch: field }, patches };
+  });
+}
+
+function repaired(kind, history, removed = []) {
+  return repairFromReplay(history.at(-1).after, replayHistory(history, kind !== "Rollout"), new Set(removed));
+}
+
+const spelt = (repair) => notation(repair.ports.map(({ entry }) => entry));
+
+test.each(HISTORIES)("%s", (_, kind, base, steps, meant, rules) => {
+  const repair = repaired(kind, historyOf(kind, base, steps));
+  expect([spelt(repair), repair.findings.map(({ rule }) => rule)]).toEqual([meant, rules]);
+});
+
+test("a run of merges under one snapshot gives what one snapshot each does", () => {
+  const history = historyOf("Service", "u=53/UDP t=53", [
+    ["label", "t=53"],
+    ["w=80", "w=80 t=53"],
+    ["53/UDP,targetPort:5", "t=53 w=80"],
+  ]);
+  const run = { ...history[0], after: history.at(-1).after, patches: history.flatMap(({ patches }) => patches) };
+  expect([spelt(repaired("Service", [run])), spelt(repaired("Service", history))]).toEqual(
+    Array(2).fill("u=53/UDP,targetPort:5 t=53 w=80"),
+  );
+});
+
+test("each entry knows the original or the patch that it came from", () => {
+  const history = historyOf("Service", "u=53/UDP t=53", [
+    ["label", "t=53"],
+    ["w=80", "w=80 t=53"],
+  ]);
+  expect(repaired("Service", history).ports.map(({ origin }) => origin)).toEqual([
+    { type: "patch", step: 2, place: { file: "patch-2.yaml", line: 1 } },
+    { type: "original", index: 0 },
+    { type: "original", index: 1 },
+  ]);
+});
+
+test("an entry that is listed as removed stays out", () => {
+  expect(spelt(repaired("Service", historyOf("Service", "u=53/UDP t=53", [["label", "t=53"]]), ["u"]))).toBe("t=53");
+});
+
+test("two lists are matched by index", () => {
+  expect(matchLists(ports("u=53/UDP t=53 w=80"), ports("x=81 dns=53/TCP w=80"))).toEqual({
+    pairs: [
+      { before: 1, after: 1 },
+      { before: 2, after: 2 },
+    ],
+    added: [0],
+    missing: [0],
+  });
+});
