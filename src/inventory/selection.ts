@@ -1,19 +1,38 @@
 /** Which resources of an input are parsed, and how much of each. */
+import { isMap, type Json } from "../base/data.ts";
 import { PREFIX } from "../krm/annotations.ts";
 import type { Settings } from "../krm/settings.ts";
-import { type Resource, readResources, type Selection } from "../manifests/resources.ts";
+import { type Resource, readResources, type Selection, withPiece } from "../manifests/resources.ts";
 import { skimFor } from "../manifests/skim.ts";
 import type { Source } from "../manifests/source.ts";
 import { type PodKind, portKindNames } from "../ports/kinds.ts";
 import { REFERRING_KINDS } from "../references/find.ts";
 
 export function resourcesOf(sources: Source[], settings: Settings): Resource[] {
+  const resources = readEnough(sources, settings);
+  return settings.mode === "check" ? resources : withNamesAsText(resources);
+}
+
+function readEnough(sources: Source[], { podKinds, mode, aliases, originals }: Settings): Resource[] {
   const read = (selection: Selection): Resource[] => sources.flatMap((source) => readResources(source, selection));
-  const { podKinds, mode, aliases } = settings;
   if (mode !== "restore" || aliases === "merge") return read(wholeResources(podKinds));
   const resources = read(portsOnly(podKinds));
+  const values = [...resources.map(({ data }) => data), ...originals.map(({ entries }) => entries)];
   // A split renames a port, and to follow the references to it takes whole resources.
-  return maySplit(resources, settings) ? read(wholeResources(podKinds)) : resources;
+  return hasValue(values, listsProtocols) ? read(wholeResources(podKinds)) : resources;
+}
+
+/**
+ * kubectl refuses a bare `name: no`, so a deploy that works has kustomize read it later, as text.
+ * Read as a boolean, it would be recorded, copied and split as `false`.
+ */
+function withNamesAsText(resources: Resource[]): Resource[] {
+  const pieces = new Set(resources.filter(({ data }) => hasValue(data, isBooleanName)).map(({ piece }) => piece));
+  const reread = new Map(Array.from(pieces, (piece) => [piece, piece.readAs("kustomize")]));
+  return resources.map((resource) => {
+    const piece = reread.get(resource.piece);
+    return piece ? withPiece(resource, piece) : resource;
+  });
 }
 
 /** Every resource that bears on ports, parsed whole. */
@@ -45,10 +64,17 @@ function portsOnly(podKinds: PodKind[]): Selection {
   };
 }
 
-/** Whether any value holds several protocols: in a list, in an annotation or in the originals. */
-function maySplit(resources: Resource[], { originals }: Settings): boolean {
-  const values = [...resources.map(({ data }) => data), ...originals.map(({ entries }) => entries)];
-  return values.some((value) =>
-    /(?:tcp|udp|sctp)(?:\s|\\\w)*[,/](?:\s|\\\w)*(?:tcp|udp|sctp)\b/i.test(JSON.stringify(value)),
-  );
+function isBooleanName(value: Json, key: string): boolean {
+  return typeof value === "boolean" && ["name", "namespace", "targetPort", "appProtocol"].includes(key);
+}
+
+/** Such as `TCP,UDP`, alone or in the text of an annotation. */
+function listsProtocols(value: Json): boolean {
+  return typeof value === "string" && /(?:tcp|udp|sctp)\s*[,/]\s*(?:tcp|udp|sctp)\b/i.test(value);
+}
+
+function hasValue(data: Json, test: (value: Json, key: string) => boolean, key = ""): boolean {
+  if (Array.isArray(data)) return data.some((item) => hasValue(item, test));
+  if (isMap(data)) return Object.keys(data).some((key) => hasValue(data[key] ?? null, test, key));
+  return test(data, key);
 }

@@ -14,6 +14,8 @@ export interface Edit {
    * again, the later item is a copy of that one, comments and all.
    */
   from?: (number | undefined)[];
+  /** Goes on a line above each item that the edit adds to a list, or above its key if all is new. Not in brackets. */
+  comment?: string;
 }
 
 interface Kept {
@@ -32,7 +34,8 @@ type Plan = (Kept | Copied | NewItem)[];
 export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit[]): Splice[] {
   const style = styleOf(text, root);
   const hasAnchors = anchors.length > 0;
-  const editAt = new Map(edits.map((edit) => [edit.path.join("\0"), edit]));
+  const byPath = new Map(edits.map((edit) => [edit.path.join("\0"), edit]));
+  const editAt = (path: Path): Edit | undefined => byPath.get(path.join("\0"));
   let splices: Splice[] = [];
   /** What each node that is still in the text holds after the edits. An alias stays if its target suits it. */
   const held = new Map<Node, Json>();
@@ -42,7 +45,8 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   function rewrite(node: Node, value: Json, path: Path): boolean {
     if (!hasAnchors && Object.is(node.value, value)) return true;
     const done = node.target ? equal(held.get(node.target), value) : rewriteInside(node, value, path);
-    if (!done && !node.replaceable) return false;
+    // A comment needs a line of its own, and so a block in the place of `[]`.
+    if (!done && (!node.replaceable || (node !== root && editAt(path)?.comment))) return false;
     if (!done) splices.push({ start: node.start, end: node.end, text: flow(value, style, node) });
     if (hasAnchors && !isCopying) held.set(node, value);
     return true;
@@ -53,27 +57,27 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     const changed = hasAnchors ? undefined : onlyChange(node, value);
     if (changed && rewrite(changed.item.node, changed.value, [...path, changed.item.key ?? ""])) return true;
     let plan: Plan = [];
-    if (isMap(node.value) && isMap(value)) plan = planMapping(node, value);
+    if (isMap(node.value) && isMap(value)) plan = planMapping(node, value, path);
     if (Array.isArray(node.value) && Array.isArray(value)) plan = planSequence(node, value, path);
     return carryOut(node, plan, path);
   }
 
   function planSequence({ items }: Node, values: Json[], path: Path): Plan {
-    const from = editAt.get(path.join("\0"))?.from;
+    const { from, comment } = editAt(path) ?? {};
     let last = -1;
     return values.map((value, i) => {
       const index = from ? (from[i] ?? -1) : i;
       const item = items[index];
-      if (!item) return { key: undefined, value };
+      if (!item) return { key: undefined, value, comment };
       if (index <= last) return { original: item, value };
       last = index;
       return { item, value };
     });
   }
 
-  function planMapping(node: Node, wanted: JsonMap): Plan {
+  function planMapping(node: Node, wanted: JsonMap, path: Path): Plan {
     const ranked = byPrecedence(node.items);
-    const merges = keepsMerges(node, wanted) ? node.items.filter((item) => item.merge) : [];
+    const merges = keptMerges(node, wanted);
     const own = new Map(node.items.filter((item) => !item.merge).map((item) => [item.key, item]));
     const settled = new Set<string>();
     const plan: Plan = [];
@@ -81,10 +85,10 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
       const { key = "" } = item;
       const value = get(wanted, key);
       const untouched = { item, value: item.node.value };
-      if (item.merge && merges.length > 0) plan.push(untouched);
+      if (merges.includes(item)) plan.push(untouched);
       if (item.merge || value === undefined) continue;
       const laterMerges = merges.filter((merge) => ranked.indexOf(merge) > ranked.indexOf(item));
-      const override = get(inherited(laterMerges, heldBy), key);
+      const override = brought(laterMerges, key);
       if (own.get(key) !== item || equal(override, value)) {
         plan.push(untouched);
       } else if (override === undefined) {
@@ -92,10 +96,9 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
         settled.add(key);
       }
     }
-    const merged = inherited(merges, heldBy);
     for (const [key, value] of Object.entries(wanted)) {
-      if (settled.has(key) || equal(get(merged, key), value)) continue;
-      plan.push({ key, value, replaced: childOf(node, key)?.node });
+      if (settled.has(key) || equal(brought(merges, key), value)) continue;
+      plan.push({ key, value, replaced: childOf(node, key)?.node, comment: editAt([...path, key])?.comment });
     }
     return plan;
   }
@@ -104,11 +107,17 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     return source.target ? held.get(source.target) : source.value;
   }
 
+  /** What these merge keys bring for a key, after the edits. */
+  function brought(merges: Item[], key: string): Json | undefined {
+    return merges.length > 0 ? get(inherited(merges, heldBy), key) : undefined;
+  }
+
   /** Merge keys must go if an anchor of theirs has, or if they now bring a key that is not wanted. */
-  function keepsMerges({ items }: Node, wanted: JsonMap): boolean {
-    const isWanted = (brought: Json | undefined): boolean =>
-      isMap(brought) && Object.keys(brought).every((key) => Object.hasOwn(wanted, key));
-    return mergeSources(items).map(heldBy).every(isWanted);
+  function keptMerges({ items }: Node, wanted: JsonMap): Item[] {
+    const merges = items.filter((item) => item.merge);
+    const isWanted = (source: Json | undefined): boolean =>
+      isMap(source) && Object.keys(source).every((key) => Object.hasOwn(wanted, key));
+    return mergeSources(merges).map(heldBy).every(isWanted) ? merges : [];
   }
 
   function rewriteItem({ item, value }: Kept, layout: Layout, path: Path): void {
@@ -116,7 +125,7 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
       // Its aliases stay whatever their targets now hold, as `planMapping` has allowed for it.
       for (const source of mergeSources([item]).reverse()) if (!source.target) rewrite(source, source.value, path);
     } else if (!rewrite(item.node, value, path)) {
-      splices.push(layout.replace(item, value));
+      splices.push(layout.replace(item, value, editAt(path)?.comment));
     }
   }
 

@@ -1,7 +1,7 @@
 /** Where the text of a collection's entry goes, and which text goes with it, in block style and in flow style. */
 import type { Json } from "../base/data.ts";
 import type { Item, Node } from "./outline.ts";
-import { blockItem, flow, label, type Style } from "./render.ts";
+import { blockItem, commentLines, flow, indented, label, literal, type Style } from "./render.ts";
 import { columnAt, lineEnd, lineEndBefore, lineStart, type Splice, skipBack } from "./text.ts";
 
 export interface NewItem {
@@ -9,6 +9,7 @@ export interface NewItem {
   value: Json;
   /** The node that held this value before, if any. */
   replaced?: Node | undefined;
+  comment?: string | undefined;
 }
 
 /** The item that is worked on or beside keeps the collection from ever being empty. */
@@ -17,35 +18,43 @@ export interface Layout {
   insertAfter(item: Item, added: NewItem): Splice;
   /** Repeats `original` with its comments. `edited` gives the copy's text, up to an offset. */
   copyAfter(item: Item, original: Item, edited: (end: number) => string): Splice;
-  replace(item: Item, value: Json): Splice;
+  replace(item: Item, value: Json, comment?: string): Splice;
   removeBefore(item: Item, next: Item): Splice;
   removeAfter(item: Item, previous: Item): Splice;
 }
 
 export function blockLayout(collection: Node, style: Style): Layout {
   const { text } = style;
-  const first = collection.items[0]?.start ?? collection.start;
-  const newLine = ({ node }: Item): string => lineBreakAt(text, node.end, columnAt(text, first));
+  const column = columnAt(text, collection.items[0]?.start ?? collection.start);
+  const newLine = ({ node }: Item): string => lineEndAt(text, node.end) + " ".repeat(column);
 
-  function lines(beside: Item, { key, value, replaced }: NewItem): string {
+  /** A new entry's text, from its dash or key on. `end` is where the old text goes on after it. */
+  function spell(beside: Item, { key, value, replaced, comment }: NewItem, end: number): string {
     const inBraces = key === undefined && beside.node.form === "flow";
-    return (inBraces ? [`- ${flow(value, style)}`] : blockItem(key, value, style, replaced)).join(newLine(beside));
+    const literals = endsLiteral(text, end, column);
+    const lines = inBraces ? [`- ${flow(value, style)}`] : blockItem(key, value, { ...style, literals }, replaced);
+    return indented([...commentLines(comment), ...lines], " ".repeat(column))
+      .join(lineEndAt(text, beside.node.end))
+      .trimStart();
   }
 
   return {
     insertBefore(item, added) {
       const above = endOfContentAbove(text, item.start);
-      if (above === undefined) return insertion(item.start, lines(item, added) + newLine(item));
-      return insertion(above, newLine(item) + lines(item, added));
+      if (above === undefined) return insertion(item.start, spell(item, added, item.start) + newLine(item));
+      return insertion(above, newLine(item) + spell(item, added, above));
     },
-    insertAfter: (item, added) => insertion(lineEnd(text, item.node.end), newLine(item) + lines(item, added)),
+    insertAfter(item, added) {
+      const end = lineEnd(text, item.node.end);
+      return insertion(end, newLine(item) + spell(item, added, end));
+    },
     copyAfter: (item, original, edited) =>
       insertion(lineEnd(text, item.node.end), newLine(item) + edited(lineEnd(text, original.node.end))),
-    replace: (item, value) => ({
-      start: item.start,
-      end: item.node.end,
-      text: lines(item, { key: item.key, value, replaced: item.node }),
-    }),
+    replace(item, value, comment) {
+      const { start, key, node } = item;
+      const anew = spell(item, { key, value, replaced: node, comment }, node.end);
+      return withLiteral(text, node, value) ?? { start, end: node.end, text: anew };
+    },
     removeBefore(item) {
       const end = lineEnd(text, item.node.end);
       return { start: item.start, end: end + text.slice(end).search(/\S/), text: "" };
@@ -79,7 +88,8 @@ export function flowLayout(collection: Node, style: Style): Layout {
     copyAfter(item, original, edited) {
       // The comment on the item's line ends up after the copy, so the item needs it anew.
       const comment = /^[ \t]*,?([ \t]+#.*)/.exec(text.slice(item.node.end, lineEnd(text, item.node.end)))?.[1];
-      const separator = comment ? `,${comment}${lineBreakAt(text, item.node.end, columnAt(text, item.start))}` : comma;
+      const newLine = lineEndAt(text, item.node.end) + " ".repeat(columnAt(text, item.start));
+      const separator = comment ? `,${comment}${newLine}` : comma;
       return insertion(item.node.end, separator + edited(original.node.end));
     },
     replace: (item, value) => ({ start: item.start, end: item.node.end, text: spell({ key: item.key, value }) }),
@@ -92,10 +102,31 @@ export function flowLayout(collection: Node, style: Style): Layout {
   };
 }
 
-/** A line end like the one that follows `offset`, and the indentation after it. */
-function lineBreakAt(text: string, offset: number, column: number): string {
+/** A line end like the one that follows `offset`. */
+function lineEndAt(text: string, offset: number): string {
   const next = text.indexOf("\n", offset);
-  return (text[(next < 0 ? text.lastIndexOf("\n") : next) - 1] === "\r" ? "\r\n" : "\n") + " ".repeat(column);
+  return text[(next < 0 ? text.lastIndexOf("\n") : next) - 1] === "\r" ? "\r\n" : "\n";
+}
+
+/** Whether a literal block could stop at `offset`. It would take in a comment or space that is deeper than its key. */
+function endsLiteral(text: string, offset: number, column: number): boolean {
+  const following = /(?:\r?\n)+( *)/y;
+  following.lastIndex = offset;
+  const indentation = following.exec(text)?.[1];
+  return indentation !== undefined && indentation.length <= column && !/\s/.test(text.charAt(following.lastIndex));
+}
+
+/** A literal block's new text, at its old indentation and below its old comment, so that only changed lines differ. */
+function withLiteral(text: string, { form, start, end }: Node, value: Json): Splice | undefined {
+  const block = form === "literal" ? literal(value) : undefined;
+  const old = block && /^[|>][\d+-]*(.*)\s*\n( +)\S/.exec(text.slice(start, end));
+  if (!old) return undefined;
+  const [, comment, indentation] = old;
+  return {
+    start,
+    end,
+    text: [block.header + comment, ...indented(block.lines, indentation)].join(lineEndAt(text, start)),
+  };
 }
 
 function insertion(at: number, text: string): Splice {

@@ -9,7 +9,8 @@ export interface Outline {
 }
 
 export interface Node extends Span {
-  form: "scalar" | "alias" | "flow" | "block";
+  /** A "literal" is a scalar written below `|` or `>`, with no tag. */
+  form: "scalar" | "literal" | "alias" | "flow" | "block";
   /** With aliases and merge keys resolved. */
   value: Json;
   /** Whether other text can take the span's place: not so for blocks, tagged values and absent ones. */

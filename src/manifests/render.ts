@@ -7,6 +7,8 @@ export interface Style {
   json: boolean;
   /** After a colon or comma: none in minified JSON. */
   space: string;
+  /** Whether text of several lines may be a literal block. */
+  literals?: boolean;
 }
 
 export function styleOf(text: string, root: Node): Style {
@@ -47,15 +49,35 @@ export function label(key: string | undefined, style: Style): string {
   return key === undefined ? "" : `${scalar(key, style)}:${style.space}`;
 }
 
+/** Text of several lines that a literal block holds as it is: printable, and with no space at its edges to guess at. */
+const LITERAL = /^(?=\S)(?:[\t -~\xa1-\u2027\u202a-\ufefe]*\n)+[\t -~\xa1-\u2027\u202a-\ufefe]*$/;
+
+/** The header and the lines of a literal block, if one suits the value. */
+export function literal(value: Json): { header: string; lines: string[] } | undefined {
+  if (typeof value !== "string" || !LITERAL.test(value) || /\n\s+$/.test(value)) return undefined;
+  return { header: value.endsWith("\n") ? "|" : "|-", lines: value.replace(/\n$/, "").split("\n") };
+}
+
+export function indented(lines: string[], indentation = "  "): string[] {
+  return lines.map((line) => line && indentation + line);
+}
+
+export function commentLines(comment: string | undefined): string[] {
+  return comment?.split(/[\p{Cc}\u2028\u2029]+/u).map((line) => `# ${line}`) ?? [];
+}
+
 /** The lines of one entry of a block mapping, or of a block sequence when there is no key. */
 export function blockItem(key: string | undefined, value: Json, style: Style, replaced?: Node): string[] {
+  const lead = label(key, style) || "- ";
+  const text = style.literals ? literal(value) : undefined;
+  if (text) return [lead + text.header, ...indented(text.lines)];
   const entries: [string | number, Json][] = Array.isArray(value)
     ? [...value.entries()]
     : Object.entries(isMap(value) ? value : {});
-  const lines = entries.flatMap(([step, item]) =>
+  const [first, ...rest] = entries.flatMap(([step, item]) =>
     blockItem(typeof step === "string" ? step : undefined, item, style, replaced && childOf(replaced, step)?.node),
   );
-  if (lines.length === 0) return [(label(key, style) || "- ") + flow(value, style, replaced)];
-  if (key === undefined) return lines.map((line, i) => (i ? "  " : "- ") + line);
-  return [label(key, style).trimEnd(), ...lines.map((line) => (Array.isArray(value) ? line : `  ${line}`))];
+  if (first === undefined) return [lead + flow(value, style, replaced)];
+  if (key === undefined) return [lead + first, ...indented(rest)];
+  return [lead.trimEnd(), ...indented([first, ...rest], Array.isArray(value) ? "" : "  ")];
 }

@@ -78,8 +78,13 @@ function withTypeFrom({ apiVersion = null, kind }: JsonMap, item: JsonMap): Json
 }
 
 /** The resource's data as that tool reads it. Each call parses its text again. */
-export function dataAs({ data, piece, root }: Resource, dialect: Dialect): JsonMap {
-  return { ...data, ...mapAt(piece.dataAs(dialect), ...root) };
+export function dataAs(resource: Resource, dialect: Dialect): JsonMap {
+  return withPiece(resource, resource.piece.readAs(dialect)).data;
+}
+
+/** The resource in another reading of its piece. A type that it has from its list stays. */
+export function withPiece({ data, root }: Resource, piece: Piece): Resource {
+  return { data: { ...data, ...mapAt(piece.data, ...root) }, piece, root };
 }
 
 export function placeOf({ piece, root }: Resource, path: Path = []): Place {
@@ -91,11 +96,7 @@ export function writeSources(sources: Source[], changes: Change[]): string[] {
   const bySource = groupBy(changes, (change) => change.resource.piece.source);
   return sources.map((source) => {
     const byPiece = groupBy(bySource.get(source) ?? [], (change) => change.resource.piece);
-    const rooted = ({ resource, path, value, from }: Change): Edit => ({
-      path: resource.root.concat(path),
-      value,
-      from,
-    });
+    const rooted = (change: Change): Edit => ({ ...change, path: change.resource.root.concat(change.path) });
     return source.edited(Array.from(byPiece, ([piece, own]): [Piece, Edit[]] => [piece, own.map(rooted)]));
   });
 }

@@ -75,6 +75,7 @@ export class Piece {
   readonly source: Source;
   readonly text: string;
   readonly #toSource: (offset: number) => number;
+  #dialect: Dialect | undefined;
   #outline: Outline | undefined;
   #items: Items | undefined;
 
@@ -88,12 +89,21 @@ export class Piece {
     return this.outline.root.value;
   }
 
-  dataAs(dialect: Dialect): Json {
-    return this.#located(() => this.#parse(dialect)).root.value;
+  /** The same text as that tool reads it. */
+  readAs(dialect: Dialect): Piece {
+    const piece = new Piece(this.source, this.text, this.#toSource);
+    piece.#dialect = dialect;
+    return piece;
   }
 
   get outline(): Outline {
-    return this.#outline ?? this.#located(() => this.#parsed());
+    try {
+      return this.#parsed();
+    } catch (error) {
+      if (!(error instanceof YamlProblem)) throw error;
+      const offset = this.#toSource(Math.min(error.offset, this.text.trimEnd().length));
+      throw new InputError(error.message, { file: this.source.file, line: this.source.lineAt(offset) });
+    }
   }
 
   /** Where the entries of its `items` are, if they can be told without a parse. */
@@ -143,21 +153,8 @@ export class Piece {
   }
 
   #parsed(): Outline {
-    this.#outline ??= this.#parse(dialectOf(this.text, this.source.dialect));
+    const { text, source } = this;
+    this.#outline ??= jsonOutline(text) ?? yamlOutline(text, this.#dialect ?? dialectOf(text, source.dialect));
     return this.#outline;
-  }
-
-  #parse(dialect: Dialect): Outline {
-    return jsonOutline(this.text) ?? yamlOutline(this.text, dialect);
-  }
-
-  #located(parse: () => Outline): Outline {
-    try {
-      return parse();
-    } catch (error) {
-      if (!(error instanceof YamlProblem)) throw error;
-      const offset = this.#toSource(Math.min(error.offset, this.text.trimEnd().length));
-      throw new InputError(error.message, { file: this.source.file, line: this.source.lineAt(offset) });
-    }
   }
 }

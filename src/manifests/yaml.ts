@@ -42,7 +42,8 @@ export function yamlOutline(text: string, dialect: Dialect): Outline {
       const isBlock = parsed.srcToken?.type === "block-scalar";
       const trimmed = start === end ? skipBack(text, end, " \t") : end - (isBlock ? lineEndBefore(text, end) : 0);
       const replaceable = start < end && !isBlock && !parsed.tag;
-      return leaf("scalar", Math.min(start, trimmed), trimmed, scalarValue(parsed, dialect), replaceable);
+      const form = isBlock && !parsed.tag ? "literal" : "scalar";
+      return leaf(form, Math.min(start, trimmed), trimmed, scalarValue(parsed, dialect), replaceable);
     }
     const token = parsed.srcToken;
     const items = isMapNode(parsed) ? parsed.items.map(pairItem) : sequenceItems(parsed.items, token);
