@@ -1,134 +1,128 @@
-// The code that splits documents and edits text, against a full parse by `yaml`.
+// Reading and editing text, judged by the data that the text was written from and by a plain parse with `yaml`.
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { get, isMap, withValue } from "../src/base/data.ts";
 import { EVERYTHING, readResources, writeSources } from "../src/manifests/resources.ts";
-import { skimFor, unreadEntries } from "../src/manifests/skim.ts";
+import { skimFor } from "../src/manifests/skim.ts";
 import { Source } from "../src/manifests/source.ts";
 import { load } from "./support/manifests.ts";
-import { holds } from "./support/property.ts";
-import { saved, styled, TRICKY_TEXT } from "./support/styles.ts";
+import { count, SEED } from "./support/run.ts";
+import { anyStyle, chooser, saved, styled, TRICKY_TEXT } from "./support/styles.ts";
 
-const KEYS = ["name", "ports", "items", "kind", "spec", "x y", "a.b/c", "constructor"];
+const anyKey = fc.constantFrom("name", "ports", "items", "kind", "spec", "x y", "a.b/c", "constructor");
+const anyScalar = fc.oneof(
+  fc.constantFrom(53, 80, "UDP", "web", "Service", null, true),
+  fc.constantFrom(...TRICKY_TEXT),
+);
+const { anything } = fc.letrec((tie) => ({
+  anything: fc.oneof(
+    { maxDepth: 3, depthSize: "xlarge" },
+    anyScalar,
+    fc.array(tie("anything"), { maxLength: 3 }),
+    fc.dictionary(anyKey, tie("anything"), { maxKeys: 3, noNullPrototype: true }),
+  ),
+}));
 
-function anything(d, depth = 0) {
-  const several = (make) => Array.from({ length: d.below(4) }, make);
-  if (depth > 3 || d.chance(0.35)) return d.pick([53, 80, "UDP", "web", "Service", null, true, d.pick(TRICKY_TEXT)]);
-  return d.chance(0.4)
-    ? several(() => anything(d, depth + 1))
-    : Object.fromEntries(several(() => [d.pick(KEYS), anything(d, depth + 1)]));
-}
+const inAnyOrder = (fields) =>
+  fc
+    .tuple(fc.record(fields), fc.boolean())
+    .map(([map, isReversed]) => Object.fromEntries(isReversed ? Object.entries(map).reverse() : Object.entries(map)));
 
-function anyResource(d) {
-  const fields = [
-    ["kind", d.pick(["Service", "ConfigMap"])],
-    ["spec", { ports: anything(d), name: anything(d) }],
-    ["data", anything(d)],
-  ];
-  return Object.fromEntries(d.chance(0.5) ? fields : fields.reverse());
-}
+const anyResource = inAnyOrder({
+  kind: fc.constantFrom("Service", "ConfigMap"),
+  spec: inAnyOrder({ ports: anything, name: anything }),
+  data: anything,
+});
+const anyList = inAnyOrder({
+  kind: fc.constant("List"),
+  items: fc.array(anyResource, { maxLength: 3 }),
+  name: anything,
+});
+const anyDocuments = fc.array(fc.oneof(anyResource, anyResource, anyList), { minLength: 1, maxLength: 3 });
 
-function anyDocument(d) {
-  if (d.chance(0.7)) return anyResource(d);
-  const fields = [
-    ["kind", "List"],
-    ["items", Array.from({ length: d.below(4) }, () => anyResource(d))],
-    ["name", anything(d)],
-  ];
-  return Object.fromEntries(d.chance(0.5) ? fields : fields.reverse());
-}
+/** An edit of whatever lies at the end of a walk down `spec.ports`. */
+const anyEdit = fc.record({
+  walk: fc.array(fc.nat(3), { maxLength: 3 }),
+  value: fc.option(anything, { nil: undefined }),
+  /** For a collection: which of its entries stay, whether changed, and what comes between them. */
+  parts: fc.option(
+    fc.array(fc.record({ at: fc.nat(3), key: anyKey, value: fc.option(anything, { nil: undefined, freq: 2 }) }), {
+      maxLength: 4,
+    }),
+  ),
+});
 
-function anyFile(d) {
-  const documents = Array.from({ length: 1 + d.below(3) }, () => anyDocument(d));
-  const text = saved(
-    documents.map((document) => styled(document, d)),
-    d,
-  );
-  expect(load(text), text).toEqual(documents);
-  return { text, documents };
-}
-
-const servicesIn = (documents) =>
-  documents.flatMap((doc) => (doc.kind === "List" ? doc.items : [doc])).filter(({ kind }) => kind === "Service");
-const readServices = (source) =>
-  readResources(source, { wants: (kind) => kind === "Service" }).filter(({ data }) => data.kind === "Service");
-
-function anyEdit(data, d) {
-  const path = ["spec"];
-  for (
-    let value = data.spec;
-    typeof value === "object" && value !== null && d.chance(0.7);
-    value = get(data, ...path)
-  ) {
-    const steps = Array.isArray(value) ? [...value.keys()] : [...Object.keys(value), d.pick(KEYS)];
-    if (steps.length === 0) break;
-    path.push(d.pick(steps));
+function editOf(data, { walk, value, parts }) {
+  const path = ["spec", "ports"];
+  for (const at of walk) {
+    const here = get(data, ...path);
+    const step = (isMap(here) ? Object.keys(here).sort() : Array.isArray(here) ? [...here.keys()] : [])[at];
+    if (step !== undefined) path.push(step);
   }
   const old = get(data, ...path);
-  if (Array.isArray(old) && d.chance(0.8)) {
-    const from = [undefined, ...old.flatMap((_, i) => [i, undefined])].filter(() => d.chance(0.6));
-    return { path, from, value: from.map((i) => (i === undefined || d.chance(0.2) ? anything(d, 2) : old[i])) };
+  if (parts && Array.isArray(old)) {
+    const from = parts.map(({ at }) => (at < old.length ? at : undefined));
+    return { path, from, value: parts.map((part) => part.value ?? old[part.at] ?? null), comment: "new" };
   }
-  if (isMap(old) && d.chance(0.5))
-    return {
-      path,
-      value: { ...Object.fromEntries(Object.entries(old).filter(() => d.chance(0.6))), [d.pick(KEYS)]: anything(d, 2) },
-    };
-  return { path, value: typeof path.at(-1) === "string" && d.chance(0.3) ? undefined : anything(d, 2) };
+  if (parts && isMap(old)) {
+    const entry = (part) =>
+      Object.entries(old).sort(([a], [b]) => a.localeCompare(b))[part.at] ?? [part.key, part.value ?? null];
+    return { path, value: Object.fromEntries(parts.map(entry)) };
+  }
+  return { path, value: value === undefined && typeof path.at(-1) === "number" ? null : value };
 }
 
-test("splitting finds the resources that a full parse does", async () => {
-  await holds((d) => {
-    const { text, documents } = anyFile(d);
-    expect(
-      readServices(new Source("f", text)).map(({ data }) => data),
-      text,
-    ).toEqual(servicesIn(documents));
+function sourceOf(documents, style, options) {
+  const d = chooser(style);
+  const texts = documents.map((document) => styled(document, d, options));
+  return new Source("f", saved(texts, d));
+}
+
+const WHOLE = { wants: (kind) => kind === "Service" };
+const SKIMMED = { ...WHOLE, skim: () => skimFor(["kind", "spec.ports"]) };
+const isService = ({ kind }) => kind === "Service";
+const servicesIn = (documents) => documents.flatMap((doc) => doc.items ?? doc).filter(isService);
+const readServices = (source, selection) => readResources(source, selection).filter(({ data }) => isService(data));
+const holds = (...args) => fc.assert(fc.property(...args), { seed: SEED, numRuns: count(400) });
+
+test("a text reads as the data that it was written from, whole or skimmed", () => {
+  let shortened = 0;
+  holds(anyDocuments, anyStyle, (documents, style) => {
+    const source = sourceOf(documents, style, { go: true });
+    const [whole, skimmed] = [WHOLE, SKIMMED].map((selection) =>
+      readServices(source, selection).map(({ data }) => data),
+    );
+    expect(whole, source.text).toEqual(servicesIn(documents));
+    const portsIn = (services) => services.map(({ spec }) => spec.ports);
+    expect(portsIn(skimmed), source.text).toEqual(portsIn(servicesIn(documents)));
+    shortened += skimmed.some(({ data }) => data === undefined);
   });
+  expect(shortened).toBeGreaterThan(count(400) / 20);
 });
 
-test("edited text parses to exactly the intended data", async () => {
-  await holds((d) => {
-    const { text, documents } = anyFile(d);
-    const source = new Source("f", text);
-    const intended = servicesIn(documents);
-    const changes = readServices(source).map((resource, i) => {
-      const edit = anyEdit(resource.data, d);
-      const wanted = withValue(resource.data, edit.path, edit.value);
-      delete intended[i].spec;
-      Object.assign(intended[i], wanted);
-      return { resource, ...edit };
-    });
-    const [edited] = writeSources([source], changes);
-    const context = `${text}\n=== became ===\n${edited}\n${JSON.stringify(changes.map(({ resource: _, ...edit }) => edit))}`;
-    expect(() => load(edited), context).not.toThrow();
-    expect(load(edited), context).toEqual(documents);
-  });
-});
-
-test("setting a value to what it is changes no byte", async () => {
-  await holds((d) => {
-    const { text } = anyFile(d);
-    const source = new Source("f", text);
-    const changes = readResources(source, EVERYTHING).map((resource) => ({
+test("edited text parses to exactly the intended data", () => {
+  holds(anyDocuments, anyStyle, anyEdit, fc.boolean(), (documents, style, edit, skims) => {
+    const source = sourceOf(documents, style);
+    const changes = readServices(source, skims ? SKIMMED : WHOLE).map((resource) => ({
       resource,
-      path: ["kind"],
-      value: resource.data.kind,
+      ...editOf(resource.data, edit),
     }));
-    expect(writeSources([source], changes)).toEqual([text]);
+    const intended = (doc) => {
+      if (doc.items) return { ...doc, items: doc.items.map(intended) };
+      const { path, value } = editOf(doc, edit);
+      return isService(doc) ? withValue(doc, path, value) : doc;
+    };
+    const [edited] = writeSources([source], changes);
+    const context = `${source.text}\n=== became ===\n${edited}`;
+    expect(() => load(edited), context).not.toThrow();
+    expect(load(edited), context).toEqual(documents.map(intended));
   });
 });
 
-test("skimming keeps what is read, and an edit of it gives the same text", async () => {
-  const skim = skimFor(["kind", "spec.ports"]);
-  let skimmed = 0;
-  await holds((d) => {
-    const source = new Source("f", saved([styled(anyResource(d), d, { anchors: false })], d));
-    const [whole] = source.documents;
-    const piece = whole.spliced(unreadEntries(whole.text, skim));
-    skimmed += piece.text.length < whole.text.length;
-    expect(piece.data.spec.ports, source.text).toEqual(whole.data.spec.ports);
-    const edits = [{ path: ["spec", "ports"], value: [...[whole.data.spec.ports].flat(), { port: 1 }] }];
-    expect(source.edited([[piece, edits]]), source.text).toBe(source.edited([[whole, edits]]));
+test("setting a value to what it is changes no byte", () => {
+  holds(anyDocuments, anyStyle, (documents, style) => {
+    const source = sourceOf(documents, style, { go: true });
+    const change = (resource) => ({ resource, path: ["kind"], value: resource.data.kind });
+    expect(writeSources([source], readResources(source, EVERYTHING).map(change))).toEqual([source.text]);
   });
-  expect(skimmed).toBeGreaterThan(100);
 });

@@ -3,7 +3,7 @@ import { equal, get, groupBy, isMap, type Json, type JsonMap, type Path, withVal
 import { blockLayout, flowLayout, type Layout, type NewItem } from "./layout.ts";
 import { byPrecedence, childOf, type Item, inherited, mergeSources, type Node, type Outline } from "./outline.ts";
 import { flow, styleOf } from "./render.ts";
-import { applySplices, type Splice, skip } from "./text.ts";
+import { applySplices, type Span, type Splice, skip, skipBack } from "./text.ts";
 
 export interface Edit {
   path: Path;
@@ -132,14 +132,18 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   /** The text from the original's start to `end`, edited to hold the copy's value, and without its anchors. */
   function copyText({ original, value }: Copied, end: number, layout: Layout, path: Path): string {
     const outer = { splices, isCopying };
-    splices = anchors
-      .filter(({ start }) => start >= original.start && start < end)
-      .map(({ start, end }) => ({ start, end: skip(/ */y, text, end), text: "" }));
+    splices = anchors.filter(({ start }) => start >= original.start && start < end).map(withoutAnchor);
     isCopying = true;
     rewriteItem({ item: original, value }, layout, path);
     const copy = applySplices(text, splices, { start: original.start, end });
     ({ splices, isCopying } = outer);
     return copy;
+  }
+
+  /** One run of spaces goes with it: the one after it, or at the end of a line the one before. */
+  function withoutAnchor({ start, end }: Span): Splice {
+    const spaceEnd = skip(/ +(?!\s)/y, text, end);
+    return { start: spaceEnd > end ? start : skipBack(text, start, " "), end: spaceEnd, text: "" };
   }
 
   function carryOut(node: Node, plan: Plan, path: Path): boolean {

@@ -75,6 +75,8 @@ export class Piece {
   readonly source: Source;
   readonly text: string;
   readonly #toSource: (offset: number) => number;
+  /** What this piece was cut down from. */
+  #whole: Piece | undefined;
   #dialect: Dialect | undefined;
   #outline: Outline | undefined;
   #items: Items | undefined;
@@ -93,6 +95,7 @@ export class Piece {
   readAs(dialect: Dialect): Piece {
     const piece = new Piece(this.source, this.text, this.#toSource);
     piece.#dialect = dialect;
+    piece.#whole = this.#whole?.readAs(dialect);
     return piece;
   }
 
@@ -133,7 +136,9 @@ export class Piece {
         (at, { start, end, text }) => (at >= start + text.length ? at + end - start - text.length : at),
         offset,
       );
-    return new Piece(this.source, applySplices(this.text, cuts), (offset) => this.#toSource(toWhole(offset)));
+    const piece = new Piece(this.source, applySplices(this.text, cuts), (offset) => this.#toSource(toWhole(offset)));
+    piece.#whole = this;
+    return piece;
   }
 
   /** The line of the value at `path`, or of the nearest one above it. */
@@ -144,6 +149,8 @@ export class Piece {
   }
 
   splices(edits: Edit[]): Splice[] {
+    // Which text goes with a removed key depends on the keys beside it, and some of those may be left out.
+    if (this.#whole && edits.some(({ value }) => value === undefined)) return this.#whole.splices(edits);
     return this.inSource(splicesFor(this.text, this.outline, edits));
   }
 

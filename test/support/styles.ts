@@ -1,10 +1,23 @@
 // Writes data as YAML in many of the ways that people and tools do, independently of the code under test.
+import fc from "fast-check";
+
+/** The choices that make up a style. A 0, or none left, picks the plainest form, so a failure shrinks to that. */
+export const anyStyle = fc.noBias(fc.array(fc.nat(999), { maxLength: 1000, size: "max" }));
+
+export function chooser(style) {
+  let used = 0;
+  const next = () => (style[used++] ?? 0) / 1000;
+  const below = (n) => Math.floor(next() * n);
+  return { below, chance: (p) => p >= 1 || next() > 1 - p, pick: (items) => items[below(items.length)] };
+}
 
 export const TRICKY_TEXT = [
   "---\nkind: Service\nspec:\n  ports:\n  - port: 1\n",
   "...\n",
   "a\n\n# b\n",
   "keep\n\n\n",
+  "line\n",
+  "a - kind: List",
   "Größe ☕ 𝄞",
   "a: b",
   "# no",
@@ -20,7 +33,8 @@ export const TRICKY_TEXT = [
 const isCollection = (value) => typeof value === "object" && value !== null;
 const entriesOf = (value) => (Array.isArray(value) ? value.map((item) => [undefined, item]) : Object.entries(value));
 
-export function styled(data, d, { anchors = d.chance(0.3), flow = d.pick([0, 0.1, 0.4]) } = {}) {
+/** With `go`, also in forms that Go's readers take and the YAML specification does not. */
+export function styled(data, d, { anchors = d.chance(0.3), flow = d.pick([0, 0.1, 0.4]), go = false } = {}) {
   const step = d.pick([2, 2, 4, 1]);
   const anchored = [];
   let names = 0;
@@ -31,9 +45,18 @@ export function styled(data, d, { anchors = d.chance(0.3), flow = d.pick([0, 0.1
   function scalar(value) {
     if (value === null) return d.pick(["null", "~"]);
     if (typeof value !== "string") return String(value);
-    if (/^[a-z][\w./-]*$/i.test(value) && !/^(y|n|yes|no|on|off|null|true|false)$/i.test(value) && d.chance(0.8))
+    if (/^[a-z][\w./-]*$/i.test(value) && !/^(y|n|yes|no|on|off|null|true|false)$/i.test(value) && !d.chance(0.2))
       return value;
     return !value.includes("\n") && d.chance(0.5) ? `'${value.replaceAll("'", "''")}'` : JSON.stringify(value);
+  }
+
+  /** A quoted value that is folded at a space or a line end, and goes on at any column. */
+  function folded(value) {
+    const newLine = () => `\n${pad(d.pick([0, 0, 2, 4]))}`;
+    if (/^[^\n]+\n$/.test(value)) return `'${value.replaceAll("'", "''").replace("\n", () => `\n${newLine()}`)}'`;
+    return JSON.stringify(value)
+      .replace(/(?<=\S) (?=\S)/, newLine)
+      .replaceAll("'", "\\'");
   }
 
   const alias = (value) => anchors && d.chance(0.7) && anchored.find((one) => one.json === JSON.stringify(value));
@@ -49,11 +72,12 @@ export function styled(data, d, { anchors = d.chance(0.3), flow = d.pick([0, 0.1
     const known = alias(value);
     if (known) return `*${known.name} `;
     return withAnchor(value, (anchor) => {
+      if (go && typeof value === "string" && d.chance(0.4)) return anchor + folded(value);
       if (!isCollection(value)) return anchor + scalar(value);
       const items = entriesOf(value).map(
         ([key, item]) => (key === undefined ? "" : `${scalar(key)}: `) + inline(item, indent + 2),
       );
-      const space = d.chance(0.25) ? `\n${pad(indent + 2)}` : d.pick(["", " "]);
+      const space = d.chance(0.25) ? `\n${pad(go ? d.below(indent + 3) : indent + 2)}` : d.pick(["", " "]);
       const body = items.join(`,${space || " "}`) + (items.length > 0 && d.chance(0.15) ? "," : "");
       const [open, close] = Array.isArray(value) ? "[]" : "{}";
       return anchor + open + space + body + space + close;
@@ -70,7 +94,7 @@ export function styled(data, d, { anchors = d.chance(0.3), flow = d.pick([0, 0.1
       Object.keys(base).every((key) => Object.hasOwn(value, key));
     const base = anchors && !Array.isArray(value) && d.chance(0.6) && anchored.find((one) => covers(one.value));
     if (base) {
-      merge = `${pad(indent)}<<: *${base.name}\n`;
+      merge = `${pad(indent)}${go && d.chance(0.5) ? "!!merge " : ""}<<: *${base.name}\n`;
       entries = entries.filter(([key, item]) => JSON.stringify(base.value[key]) !== JSON.stringify(item));
     }
     return merge + entries.map(([key, item], i) => entry(key, item, indent, i < entries.length - 1)).join("");
@@ -87,7 +111,7 @@ export function styled(data, d, { anchors = d.chance(0.3), flow = d.pick([0, 0.1
       return `${lead} ${inline(value, indent)}${comment()}\n${after}`;
     }
     return withAnchor(value, (anchor) => {
-      if (key === undefined && !anchor && d.chance(0.9)) {
+      if (key === undefined && !anchor && !d.chance(0.1)) {
         const width = d.pick([2, 2, 2, 4]);
         return lead + block(value, indent + width).slice(indent + 1);
       }
