@@ -40,7 +40,7 @@ export const FORMS = [
 // biome-ignore format: one case a line
 export const KUBECTL_FORMS = [
   ["lone carriage returns", SERVICE.replaceAll("\n", "\r")],
-  ["a literal that ends in a line separator", pod("    args:\n    - |\n      a\u2028")],
+  ["a line that ends in a line separator", pod("    image: a # note\u2028")],
   ["a marker with a comment right after it", `${SERVICE}---#next\n${pod("")}`],
   ["text after an end marker", `${SERVICE}...\nnot: [read\n`],
   ["JSON objects back to back", `${JSON_SERVICE("a")}${JSON_SERVICE("} {")} ${JSON_SERVICE("c")}`],
