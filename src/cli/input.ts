@@ -42,8 +42,6 @@ async function tuneFor(sources: Source[]): Promise<void> {
     (await import("node:v8")).setFlagsFromString("--no-turbo-inlining");
 }
 
-export { resourcesOf };
-
 /** Most often it is an earlier command of the pipe that failed, and passing on its output would hide that. */
 function requireManifests(sources: Source[]): void {
   const file = sources.map((source) => source.file).join(", ");

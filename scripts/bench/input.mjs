@@ -1,4 +1,5 @@
 // The benchmark's input, shaped like real manifests.
+import { parse } from "yaml";
 
 const range = (count) => Array.from({ length: count }, (_, i) => i);
 const times = (count, make) => range(count).map(make).join("");
@@ -113,4 +114,9 @@ export const asStream = (documents) => documents.map((text) => `---\n${text}`).j
 export function asResourceList(documents) {
   const items = documents.map((text) => `-${indented(text, 2).slice(1)}`);
   return `apiVersion: config.kubernetes.io/v1\nkind: ResourceList\nitems:\n${items.join("")}`;
+}
+
+/** As `kubectl get -o json` prints it. */
+export function asJsonList(documents) {
+  return JSON.stringify({ apiVersion: "v1", items: documents.map((text) => parse(text)), kind: "List" }, null, 4);
 }
