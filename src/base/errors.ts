@@ -11,8 +11,13 @@ export function formatPlace({ file, line }: Place): string {
 
 /** Bad usage, config or input. The message is all that the user sees, and the exit code is 2. */
 export class InputError extends Error {
-  constructor(cause: string, place?: Place) {
-    super(place ? `${formatPlace(place)}: ${cause}` : cause);
+  readonly problem: string;
+  readonly place: Place | undefined;
+
+  constructor(problem: string, place?: Place) {
+    super(place ? `${formatPlace(place)}: ${problem}` : problem);
+    this.problem = problem;
+    this.place = place;
   }
 }
 

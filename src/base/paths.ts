@@ -1,7 +1,18 @@
-import { isAbsolute, relative, sep } from "node:path";
+import { dirname, isAbsolute, relative, sep } from "node:path";
 
 /** Whether `path` is the folder or lies below it. */
 export function isInside(folder: string, path: string): boolean {
   const way = relative(folder, path);
   return way !== ".." && !way.startsWith(`..${sep}`) && !isAbsolute(way);
+}
+
+/** The path, its folder, and so on upwards. */
+export function withAncestors(path: string): string[] {
+  const parent = dirname(path);
+  return parent === path ? [path] : [path, ...withAncestors(parent)];
+}
+
+/** A relative path as git, globs and URLs write it on every system. */
+export function slashed(folder: string, path: string): string {
+  return relative(folder, path).replaceAll(sep, "/");
 }

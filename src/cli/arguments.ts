@@ -63,7 +63,7 @@ const values = z.object({
   quiet: flag,
   help: flag,
   version: flag,
-  format: z.optional(z.enum(["text", "json", "github"])),
+  format: z.optional(z.enum(["text", "json", "github", "sarif"])),
   strict: flag,
   verbose: flag,
   exclude: z.optional(z.array(z.string("needs a glob"))),

@@ -1,59 +1,86 @@
 /** `portmend check` */
+import { realpathSync, statSync } from "node:fs";
+import { isAbsolute, relative } from "node:path";
 import { InputError } from "../base/errors.ts";
-import { checkAll } from "../commands/check/check.ts";
-import { distinct } from "../commands/check/distinct.ts";
-import { foresee } from "../commands/check/foresee.ts";
-import { checkTree, placed } from "../commands/check/tree.ts";
-import { located } from "../findings/finding.ts";
-import { exitCode, fails, grade } from "../findings/severity.ts";
-import { takeInventory } from "../inventory/inventory.ts";
-import { resourcesOf } from "../inventory/selection.ts";
-import { loadTree } from "../kustomize/load.ts";
-import { homeOf } from "../kustomize/places.ts";
-import { inWorkspace } from "../kustomize/workspace.ts";
-import { readSource, STDIN } from "../manifests/files.ts";
+import { isInside } from "../base/paths.ts";
+import { attempt } from "../commands/check/failure.ts";
+import { checkPaths, type Request } from "../commands/check/repository.ts";
+import type { Report } from "../commands/check/summary.ts";
+import type { Context } from "../commands/check/target.ts";
+import type { Finding } from "../findings/finding.ts";
+import { exitCode, fails, type Graded, grade } from "../findings/severity.ts";
+import { inWorkspace, type Workspace } from "../kustomize/workspace.ts";
+import { STDIN } from "../manifests/files.ts";
+import { formatCoverage } from "../report/coverage.ts";
 import { formatGithub } from "../report/github.ts";
 import { formatJson } from "../report/json.ts";
-import { formatText } from "../report/text.ts";
+import { formatLog } from "../report/log.ts";
+import { formatSarif } from "../report/sarif.ts";
+import { formatCount, formatText } from "../report/text.ts";
+import { openRepository } from "../repository/repository.ts";
 import type { Invocation } from "./arguments.ts";
-import { type Input, readDeployed, readInput, readSettings } from "./input.ts";
+import { readAgainst, readInput, readSettings } from "./input.ts";
+import { withProgress } from "./progress.ts";
 import { isTerminal, type Reply } from "./reply.ts";
-import { sortPaths } from "./walk.ts";
 
-export async function checkCommand(invocation: Invocation): Promise<Reply> {
-  const { paths, kustomizeFlags, options } = invocation;
-  const { kustomizations, files } = sortPaths(paths.filter((path) => path !== STDIN));
-  const fromStdin = paths.length === 0 || paths.includes(STDIN);
-  if (!fromStdin && kustomizations.length + files.length === 0) {
-    throw new InputError("found no manifest and no kustomization to check", { file: paths.join(", ") });
-  }
-  const { resources, settings } = fromStdin
-    ? await readInput({ ...invocation, paths: [STDIN, ...files] })
-    : readFiles(invocation, files);
-  const deployed = readDeployed(invocation, settings);
-  const loose = takeInventory(resources, settings);
-  const batches = [located([...checkAll(loose), ...foresee(loose, deployed)])];
-  await inWorkspace(async (workspace) => {
-    for (const target of kustomizations) {
-      const tree = await loadTree({ target, flags: kustomizeFlags }, workspace);
-      const { findings, trace, inventory } = await checkTree(tree, { flags: kustomizeFlags, settings }, workspace);
-      batches.push(placed([...findings, ...foresee(inventory, deployed)], trace, homeOf(target), workspace));
-    }
+export function checkCommand(invocation: Invocation): Promise<Reply> {
+  return inWorkspace(async (workspace) => {
+    const { request, context } = await prepareCheck(invocation, workspace);
+    const report = await withProgress((onProgress) => checkPaths({ ...request, onProgress }, context));
+    return replyWith(report, invocation, context);
   });
+}
 
-  const findings = grade(distinct(batches), "check", settings.rules);
-  const shown = settings.quiet ? findings.filter((finding) => fails(finding, options.strict)) : findings;
+/** What is neither a file nor a folder, such as stdin, can be read only once, and so is read here. */
+export async function prepareCheck(invocation: Invocation, workspace: Workspace): Promise<{ request: Request; context: Context }> {
+  const { options, kustomizeFlags: flags } = invocation;
+  const named = invocation.paths.length > 0 ? invocation.paths : [STDIN];
+  const streams = named.filter((path) => !isOnDisk(path));
+  const paths = named.filter(isOnDisk).map((path) => realpathSync(path));
+  const input = streams.length > 0 ? await readInput({ ...invocation, paths: streams }) : undefined;
+  const settings = input?.settings ?? readSettings(invocation);
+  if (input && options.since !== undefined) throw new InputError("--since compares files and folders; for a pipe, use --against");
+  const repository = await openRepository(paths, settings.exclude, workspace);
+  return {
+    request: { paths, against: readAgainst(invocation, settings), since: options.since },
+    context: { repository, workspace, settings, flags, piped: input?.resources },
+  };
+}
+
+function isOnDisk(path: string): boolean {
+  const stats = path === STDIN ? undefined : attempt(() => statSync(realpathSync(path)));
+  return stats !== undefined && (stats.isFile() || stats.isDirectory());
+}
+
+/** The report in the format that was asked for, with the exit code. */
+export function replyWith({ findings: found, coverage }: Report, { paths, options }: Invocation, context: Context): Reply {
+  const { settings, repository } = context;
+  const named = withUsersPaths(found, paths);
+  if (Object.keys(coverage.checked).length === 0) {
+    if (found.length > 0) return { stdout: "", stderr: formatLog(grade(named, "check"), false), code: 2 };
+    const problem = ["found no manifest and no kustomization to check", formatCoverage(coverage)];
+    throw new InputError(problem.filter(Boolean).join(". "), { file: paths.join(", ") });
+  }
+  const findings = grade(named, "check", settings.rules);
+  const listed = settings.quiet ? findings.filter((finding) => fails(finding, options.strict)) : findings;
+  const forPeople = listed.filter(({ severity }: Graded) => options.verbose || severity !== "info");
+  const ending = `${formatCount(listed)}. ${formatCoverage(coverage)}`;
   const formats = {
-    text: () => formatText(shown, isTerminal(1) && !process.env.NO_COLOR),
-    json: () => formatJson(shown),
-    github: () => formatGithub(shown),
+    text: () => formatText(forPeople, ending, isTerminal(1) && !process.env.NO_COLOR),
+    github: () => formatGithub(forPeople, ending),
+    sarif: () => formatSarif(forPeople, repository.root),
+    json: () => formatJson(listed),
   };
   return { stdout: formats[options.format ?? "text"](), stderr: "", code: exitCode(findings, options.strict) };
 }
 
-/** Unlike stdin, files may hold no manifest at all: a hook or a glob passes whatever YAML there is. */
-function readFiles(invocation: Invocation, files: string[]): Pick<Input, "resources" | "settings"> {
-  const settings = readSettings(invocation);
-  const sources = files.map((file) => readSource(file));
-  return { settings, resources: resourcesOf(sources, settings) };
+/** From the working directory, unless the user named absolute paths outside it. */
+function withUsersPaths(findings: Finding[], paths: string[]): Finding[] {
+  const cwd = realpathSync(".");
+  const isRelative = !paths.some((path) => isAbsolute(path));
+  const shown = (file: string): string => (isAbsolute(file) && (isRelative || isInside(cwd, file)) ? relative(cwd, file) || "." : file);
+  return findings.map((finding) => {
+    const { place } = finding;
+    return place ? { ...finding, place: { ...place, file: shown(place.file) } } : finding;
+  });
 }

@@ -16,7 +16,10 @@ Options
   --aliases keep|merge        merge keeps one entry for each number and protocol
   --no-explicit-protocols     Do not add protocol: TCP
   -q, --quiet                 Show errors only
-  --format text|json|github   check: the report's format
+  --format FORMAT             check: text, json, github or sarif
+  --verbose                   check: list the info findings too
+  --exclude GLOB              check: leave these paths out (repeatable)
+  --since REF                 check: foresee the apply from that git commit
   --strict                    check: warnings fail too
   --reopen                    heal: also put back a number that is gone altogether
   -h, --help, --version

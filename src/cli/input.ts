@@ -1,4 +1,5 @@
 /** Gathers what a command works on: its manifests, and its settings from every source. */
+import { existsSync } from "node:fs";
 import { InputError } from "../base/errors.ts";
 import { declaredBy } from "../inventory/declared.ts";
 import { type Deployed, indexDeployed } from "../inventory/deployed.ts";
@@ -18,6 +19,8 @@ export interface Input {
   resourceList: Resource | undefined;
   settings: Settings;
 }
+
+const CHECK_CONFIG = ".portmend.yaml";
 
 /** `heal` reads live objects whole, as `check` does. */
 const MODES = { restore: "restore", record: "record", check: "check", build: "restore", heal: "check" } as const;
@@ -64,8 +67,10 @@ export function readSettings({ command, options }: Invocation, functionConfig: P
     applyWith: options["apply-with"],
     quiet: options.quiet,
     explicitProtocols: options["no-explicit-protocols"] ? false : undefined,
+    exclude: [{ folder: ".", globs: options.exclude ?? [] }],
   };
-  const settings = combineSettings(functionConfig, options.config ? readConfigFile(options.config) : {}, flags);
+  const config = options.config ?? (command === "check" && existsSync(CHECK_CONFIG) ? CHECK_CONFIG : undefined);
+  const settings = combineSettings(functionConfig, config ? readConfigFile(config) : {}, flags);
   const sources = (options.originals ?? []).map((path) => readSource(path, "kustomize"));
   for (const source of sources) requireManifests([source]);
   const manifests = resourcesOf(sources, settings);

@@ -2,6 +2,7 @@
 
 import type { Inventory, Restorer } from "../inventory/inventory.ts";
 import { checkAll } from "./check/check.ts";
+import { withoutSkipped } from "./check/skip.ts";
 import type { Outcome } from "./outcome.ts";
 import { recordAll } from "./record.ts";
 import { restoreAll } from "./restore/restore.ts";
@@ -13,6 +14,6 @@ export function transform(inventory: Inventory, restorer?: Restorer): Outcome {
     case "record":
       return recordAll(inventory);
     case "check":
-      return { changes: [], findings: checkAll(inventory, restorer) };
+      return { changes: [], findings: withoutSkipped(checkAll(inventory, restorer), inventory) };
   }
 }

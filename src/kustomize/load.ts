@@ -6,6 +6,7 @@ import { mapAt } from "../base/data.ts";
 import type { Place } from "../base/errors.ts";
 import { InputError, messageOf } from "../base/errors.ts";
 import { isInside } from "../base/paths.ts";
+import type { Amendment } from "../krm/amendment.ts";
 import { type Field, resourceFields } from "../manifests/field.ts";
 import { Source } from "../manifests/source.ts";
 import type { Action, Step } from "../merges/steps.ts";
@@ -40,16 +41,6 @@ export interface Request {
   endsBefore?: (config: JsonMap) => boolean;
 }
 
-export interface Amendment {
-  /** These overwrite the kustomization's own, such as its namespace. */
-  fields: JsonMap;
-  /** These are appended. Paths start from the kustomization's folder. */
-  patches: Field[];
-  components: Field[];
-  /** For a folder that has no kustomization. */
-  resources?: string[];
-}
-
 /** The kustomization does not list the transformer that the tree was to end before. */
 export class NotListed extends InputError {}
 
@@ -57,7 +48,7 @@ export class NotListed extends InputError {}
 const REWRITTEN =
   /^(?:resources|bases|components|generators|patches|patchesStrategicMerge|patchesJson6902|replacements|transformers|validators)$/i;
 
-const CHART_HOME = "charts";
+export const CHART_HOME = "charts";
 
 export async function loadTree(request: Request, workspace: Workspace): Promise<Tree> {
   const { target, flags, confine, files = new Files() } = request;

@@ -70,7 +70,7 @@ function changesKind({ step, config }: Part): boolean {
 }
 
 /** A target's kind is a pattern, which only kustomize interprets. */
-function reaches(target: JsonMap, kinds: Set<string>): boolean {
+export function reaches(target: JsonMap, kinds: Set<string>): boolean {
   const kind = textAt(target, "kind");
   return !kind || /\W/.test(kind) ? kinds.size > 0 : kinds.has(kind);
 }

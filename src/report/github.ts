@@ -1,13 +1,12 @@
 import type { Graded } from "../findings/severity.ts";
 import { fullMessageOf, subjectOf } from "./describe.ts";
-import { formatCount } from "./text.ts";
 
 const LEVELS = { error: "error", warning: "warning", info: "notice" };
 
 const escapeData = (text: string): string => text.replace(/[%\r\n]/g, encodeURIComponent);
 const escapeProperty = (text: string): string => text.replace(/[%\r\n:,]/g, encodeURIComponent);
 
-export function formatGithub(findings: Graded[]): string {
+export function formatGithub(findings: Graded[], ending: string): string {
   const commands = findings.map((finding) => {
     const { place } = finding;
     const properties = Object.entries({ file: place?.file, line: place?.line, title: `portmend ${finding.rule}` })
@@ -16,5 +15,5 @@ export function formatGithub(findings: Graded[]): string {
     const message = [subjectOf(finding), fullMessageOf(finding)].filter(Boolean).join(": ");
     return `::${LEVELS[finding.severity]} ${properties.join(",")}::${escapeData(message)}\n`;
   });
-  return `${commands.join("")}${formatCount(findings)}\n`;
+  return `${commands.join("")}${ending}\n`;
 }

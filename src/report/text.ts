@@ -7,7 +7,7 @@ import { oneLine, statementOf, subjectOf } from "./describe.ts";
 
 const COLOURS: Record<Severity | "faint", number> = { error: 31, warning: 33, info: 36, faint: 2 };
 
-export function formatText(findings: Graded[], coloured: boolean): string {
+export function formatText(findings: Graded[], ending: string, coloured: boolean): string {
   const paint = (style: keyof typeof COLOURS, text: string): string =>
     coloured ? `\x1b[${COLOURS[style]}m${text}\x1b[0m` : text;
   const blocks = findings.map((finding) => {
@@ -16,7 +16,7 @@ export function formatText(findings: Graded[], coloured: boolean): string {
     const body = [statementOf(finding), remedyOf(finding)].map((sentence) => `  ${oneLine(sentence)}.\n`);
     return `${heading.filter(Boolean).join(": ")} ${paint("faint", `[${rule}]`)}\n${body.join("")}\n`;
   });
-  return `${blocks.join("")}${formatCount(findings)}\n`;
+  return `${blocks.join("")}${ending}\n`;
 }
 
 export function formatCount(findings: Graded[]): string {

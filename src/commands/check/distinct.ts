@@ -1,17 +1,20 @@
+/** Joins the findings of all targets into one list that says each thing once. */
+import { groupBy } from "../../base/data.ts";
 import type { Finding } from "../../findings/finding.ts";
 
-const identity = (found: Finding): string => JSON.stringify([found.place, found.rule, found.message]);
+const identity = ({ place, rule, message }: Finding): string => JSON.stringify([place, rule, message]);
+const lineOf = ({ place }: Finding): string => JSON.stringify(place);
 
-/** The findings of several inputs as one report. Every overlay of a base finds that base's faults again. */
+/** Every overlay of a base finds that base's faults again. The first tells it, unless it weighs more in another. */
 export function distinct(inputs: Finding[][]): Finding[] {
-  if (inputs.length === 1) return inputs.flat();
-  const known = inputs.map((findings) => new Set(findings.map(identity)));
-  return inputs.flatMap((findings, i) =>
-    findings.filter((found) => {
-      const key = identity(found);
-      if (known.slice(0, i).some((earlier) => earlier.has(key))) return false;
+  const all = inputs.flatMap((findings, input) => findings.map((finding) => ({ finding, input })));
+  const lost = new Set(inputs.flat().filter(({ rule }) => rule === "lost-port").map(lineOf));
+  return [...groupBy(all, ({ finding }) => identity(finding)).values()]
+    .flatMap((same) => {
+      const { finding, input } = same.find((one) => one.finding.circumstance === "serverSide") ?? same[0];
       // Originals are unmatched only if no input has a use for them.
-      return found.rule !== "unmatched-originals" || found.resource || known.every((other) => other.has(key));
-    }),
-  );
+      const isUsed = finding.rule === "unmatched-originals" && !finding.resource && same.length < inputs.length;
+      return isUsed ? [] : same.filter((one) => one.input === input).map((one) => one.finding);
+    })
+    .filter((finding) => finding.rule !== "fragile-twin" || !lost.has(lineOf(finding)));
 }

@@ -2,16 +2,17 @@
 import { relative } from "node:path";
 import { InputError } from "../../base/errors.ts";
 import type { Finding } from "../../findings/finding.ts";
-import { located } from "../../findings/finding.ts";
 import type { Inventory } from "../../inventory/inventory.ts";
 import { takeInventory } from "../../inventory/inventory.ts";
 import type { Settings } from "../../krm/settings.ts";
-import { inUsersFiles, locatorFrom } from "../../kustomize/places.ts";
+import { loadTree } from "../../kustomize/load.ts";
+import type { Recipe } from "../../repository/sync.ts";
+import { type Context, filesOf, type Target } from "./target.ts";
 import { surveyOf } from "../../kustomize/risk.ts";
 import { restorerFrom } from "../../kustomize/sight.ts";
 import type { Trace } from "../../kustomize/trace.ts";
 import { traceTree } from "../../kustomize/trace.ts";
-import type { Tree } from "../../kustomize/tree.ts";
+import { functionSteps, hasPlugins, rendersCharts, type Tree } from "../../kustomize/tree.ts";
 import type { Workspace } from "../../kustomize/workspace.ts";
 import { unseenBases } from "../patches.ts";
 import { transform } from "../transform.ts";
@@ -20,7 +21,7 @@ import { checkAll } from "./check.ts";
 export interface CheckedTree {
   trace: Trace;
   inventory: Inventory;
-  /** Not yet placed in the user's files: see `placed`. */
+  /** Not yet placed in the user's files. */
   findings: Finding[];
 }
 
@@ -29,6 +30,22 @@ export interface TreeOptions {
   settings: Settings;
   /** Kinds that `trace.resources` must hold beside those that bear on ports. */
   moreKinds?: string[];
+}
+
+export function flagsFor({ isUnderFlux }: Target, { flags }: Context): string[] {
+  return isUnderFlux ? ["--load-restrictor", "LoadRestrictionsNone"] : flags;
+}
+
+/** No controller reads outside the repository. */
+export async function treeOf(target: Target, { folder, amendment }: Extract<Recipe, { type: "kustomization" }>, context: Context): Promise<Tree> {
+  const { sync, isUnderFlux } = target;
+  const confine = sync || isUnderFlux ? context.repository.root : undefined;
+  const request = { target: folder, flags: flagsFor(target, context), files: filesOf(context), amendment, confine };
+  const tree = await loadTree(request, context.workspace);
+  if (isUnderFlux && (hasPlugins(tree) || functionSteps(tree).length > 0 || tree.layers.some(rendersCharts))) {
+    throw new InputError("Flux cannot build this: it lists a plugin or a Helm chart, and Flux runs neither");
+  }
+  return tree;
 }
 
 /** Throws an InputError if the tree cannot be built or followed: a CopyFailure if kustomize refuses it. */
@@ -51,7 +68,3 @@ export async function checkTree(tree: Tree, options: TreeOptions, workspace: Wor
   };
 }
 
-/** Points findings about a tree's output at the user's files. */
-export function placed(findings: Finding[], trace: Trace, home: string, workspace: Workspace): Finding[] {
-  return inUsersFiles(located(findings, locatorFrom(trace)), home, workspace);
-}

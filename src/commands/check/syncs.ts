@@ -1,0 +1,137 @@
+/** Finds the Flux and Argo CD objects of a repository, as the layers that deploy them leave them. */
+import { groupBy, type JsonMap, textAt } from "../../base/data.ts";
+import { isLocalConfig, resourceName } from "../../base/metadata.ts";
+import { inParallel } from "../../base/parallel.ts";
+import { isInside, slashed } from "../../base/paths.ts";
+import type { Part } from "../../kustomize/instructions.ts";
+import { kustomizationFiles } from "../../kustomize/kustomization.ts";
+import { originOf } from "../../kustomize/places.ts";
+import { reaches } from "../../kustomize/risk.ts";
+import { partsOf } from "../../kustomize/tree.ts";
+import { type Field, fieldOf } from "../../manifests/field.ts";
+import { type Resource, readResources } from "../../manifests/resources.ts";
+import { argoSyncs, isApplication } from "../../repository/argo.ts";
+import { FLUX_SOURCE_KINDS, fluxSync, isFluxKustomization } from "../../repository/flux.ts";
+import type { Surroundings, Sync, SyncObject } from "../../repository/sync.ts";
+import { attempt } from "./failure.ts";
+import { type Context, filesOf, signatureOf, type Target } from "./target.ts";
+import { checkTree, flagsFor, treeOf } from "./tree.ts";
+import type { UsesIndex } from "./uses.ts";
+
+const SYNC_KINDS = ["Kustomization", "Application"];
+
+/** An object that patches itself would never settle. */
+const MOST_ROUNDS = 10;
+
+/** Which objects there are depends on what is deployed, and the reverse. So this repeats until both settle. */
+export async function findSyncs(manifests: string[], tops: Target[], index: UsesIndex, context: Context): Promise<Target[]> {
+  const { repository } = context;
+  const written = new Map(manifests.map((file) => [file, objectsIn(file, context)]));
+  const writtenIn = (files: Iterable<string>): SyncObject[] =>
+    [...files]
+      .flatMap((file) => written.get(file) ?? [])
+      .filter(({ data }) => isSyncObject(data))
+      .map((resource) => ({ data: resource.data, origin: fieldOf(resource), patches: [] }));
+  const surroundings = surroundingsOf([...written.values()].flat(), context);
+  const targetsOf = (objects: SyncObject[]): Target[] =>
+    objects
+      .filter(({ origin }) => !repository.isExcluded(origin.piece.source.file))
+      .flatMap((object) => attempt(() => syncsOf(object, surroundings)) ?? [])
+      .map((sync) => targetOf(sync, index, context));
+
+  const declared = new Map<string, Target[]>();
+  async function declaredBy(parent: Target): Promise<Target[]> {
+    const asWritten = writtenIn(parent.uses.manifests);
+    if (asWritten.length === 0) return [];
+    const signature = signatureOf(parent, repository);
+    // A tree that cannot be built is reported when it is checked. Its objects are then taken as they are written.
+    const children = declared.get(signature) ?? targetsOf((await patchedBy(parent, context).catch(() => {})) ?? asWritten);
+    declared.set(signature, children);
+    return children;
+  }
+
+  const signatures = (targets: Target[]): string => targets.map((target) => signatureOf(target, repository)).join();
+  let syncs: Target[] = [];
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    const included = new Set(syncs.flatMap(({ uses }) => [...uses.layers]));
+    const parents = [...syncs, ...tops.filter(({ recipe }) => !("folder" in recipe && included.has(recipe.folder)))];
+    const used = new Set(parents.flatMap(({ uses }) => [...uses.manifests, ...uses.others]));
+    const loose = targetsOf(writtenIn(manifests.filter((file) => !used.has(file))));
+    const next = distinctSyncs([...loose, ...(await inParallel(parents, declaredBy)).flat()], context);
+    if (signatures(next) === signatures(syncs)) break;
+    syncs = next;
+  }
+  return syncs;
+}
+
+function objectsIn(file: string, context: Context): Resource[] {
+  const kinds = [...SYNC_KINDS, ...FLUX_SOURCE_KINDS];
+  const read = (): Resource[] => {
+    const source = filesOf(context).read(file);
+    return /fluxcd\.io|argoproj\.io/.test(source.text) ? readResources(source, { wants: (kind) => kinds.includes(kind) }) : [];
+  };
+  return attempt(read) ?? [];
+}
+
+function isSyncObject(data: JsonMap): boolean {
+  return (isFluxKustomization(data) || isApplication(data)) && !isLocalConfig(data);
+}
+
+function surroundingsOf(objects: Resource[], { repository }: Context): Surroundings {
+  const sources = objects.map(({ data }) => data).filter((data) => textAt(data, "spec", "url"));
+  const byName = groupBy(sources, (data) => `${data.kind} ${resourceName(data)}`);
+  return {
+    repository,
+    hasKustomization: (folder) => kustomizationFiles(folder).length > 0,
+    sources: (kind, name) => byName.get(`${kind} ${name}`) ?? [],
+  };
+}
+
+function syncsOf(object: SyncObject, surroundings: Surroundings): Sync[] {
+  return isApplication(object.data) ? argoSyncs(object, surroundings) : [fluxSync(object, surroundings)];
+}
+
+function targetOf(sync: Sync, index: UsesIndex, { repository, settings }: Context): Target {
+  const { controller, name, place, recipe, isServerSide } = sync;
+  const uses = index.of(recipe);
+  uses.others.add(place.file);
+  return {
+    id: `${controller} ${name} in ${slashed(repository.root, place.file)}`,
+    recipe,
+    sync,
+    isDeployed: true,
+    isUnderFlux: controller === "Flux",
+    settings: isServerSide ? { ...settings, applyWith: "server" } : settings,
+    uses,
+  };
+}
+
+/** Those that build alike are built once. An object with several sources, or in several clusters, gets numbers. */
+function distinctSyncs(targets: Target[], { repository }: Context): Target[] {
+  const alike = groupBy(targets, (target) => signatureOf(target, repository));
+  const namesakes = groupBy(Array.from(alike.values(), ([first]) => first), ({ id }) => id);
+  return [...namesakes.values()]
+    .flatMap((group) => group.map((target, i) => (i === 0 ? target : { ...target, id: `${target.id} #${i + 1}` })))
+    .sort((a, b) => (a.id < b.id ? -1 : 1));
+}
+
+/** The objects in a tree's output, or undefined if no step of it can change them. */
+async function patchedBy(target: Target, context: Context): Promise<SyncObject[] | undefined> {
+  if (target.recipe.type !== "kustomization") return undefined;
+  const tree = await treeOf(target, target.recipe, context);
+  const parts = partsOf(tree).filter((part) => reaches(part.target, new Set(SYNC_KINDS)));
+  if (parts.length === 0) return undefined;
+  const options = { flags: flagsFor(target, context), settings: target.settings, moreKinds: SYNC_KINDS };
+  const { trace } = await checkTree(tree, options, context.workspace);
+  const patches = parts.flatMap(valuesOf);
+  return trace.resources.flatMap((resource) => {
+    const origin = isSyncObject(resource.data) && originOf(trace, resource);
+    const isOurs = origin && isInside(context.repository.root, origin.piece.source.file);
+    return isOurs ? [{ data: resource.data, origin: fieldOf(origin), patches }] : [];
+  });
+}
+
+function valuesOf({ step }: Part): Field[] {
+  if (step.type === "merge") return [step.patch];
+  return step.type === "json" ? step.operations.map(({ value }) => value) : [];
+}

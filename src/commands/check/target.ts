@@ -1,0 +1,67 @@
+/** A target is one thing that `check` builds or reads. */
+import { join } from "node:path";
+import type { Place } from "../../base/errors.ts";
+import { slashed } from "../../base/paths.ts";
+import type { Settings } from "../../krm/settings.ts";
+import { Files } from "../../kustomize/files.ts";
+import { homeOf } from "../../kustomize/places.ts";
+import type { Workspace } from "../../kustomize/workspace.ts";
+import { Field } from "../../manifests/field.ts";
+import type { Resource } from "../../manifests/resources.ts";
+import type { Repository } from "../../repository/repository.ts";
+import type { Recipe, Sync } from "../../repository/sync.ts";
+import type { Uses } from "./uses.ts";
+
+export interface Target {
+  /** The same in every run, wherever the repository lies. */
+  id: string;
+  recipe: Recipe;
+  /** Where a Flux or Argo CD object deploys it. */
+  sync: Sync | undefined;
+  /** False for a kustomization that another target includes. Only what its patches lose is reported. */
+  isDeployed: boolean;
+  /** Whether only Flux deploys it. Flux loads files from the whole repository, and runs no plugin and no Helm. */
+  isUnderFlux: boolean;
+  settings: Settings;
+  uses: Uses;
+}
+
+/** What holds for a whole run. */
+export interface Context {
+  repository: Repository;
+  workspace: Workspace;
+  settings: Settings;
+  /** kustomize's own. */
+  flags: string[];
+  /** Every file is read through this. Without it each target reads anew, and no file is held for long. */
+  files?: Files;
+  /** What was read from stdin. It joins the loose manifests. */
+  piped?: Resource[];
+}
+
+export const LOOSE_MANIFESTS = "manifests";
+
+export function filesOf({ files }: Context): Files {
+  return files ?? new Files();
+}
+
+export function folderOf({ recipe }: Target): string | undefined {
+  return "folder" in recipe ? recipe.folder : undefined;
+}
+
+/** Where a finding about the whole target is told. */
+export function placeOfTarget({ sync, recipe }: Target): Place {
+  if (sync) return sync.place;
+  if (recipe.type === "chart") return { file: join(recipe.folder, "Chart.yaml") };
+  return { file: recipe.type === "kustomization" ? homeOf(recipe.folder) : "." };
+}
+
+/** Two targets with one signature give the same resources from the same files, and apply them in the same way. */
+export function signatureOf({ id, recipe, isUnderFlux, settings }: Target, { root }: Repository): string {
+  const portable = (_: string, value: unknown): unknown => {
+    if (value instanceof Field) return value.value;
+    return typeof value === "string" && value.startsWith(root) ? slashed(root, value) : value;
+  };
+  const isSkipped = recipe.type === "elsewhere" || recipe.type === "plugin";
+  return isSkipped ? id : JSON.stringify([recipe, isUnderFlux, settings.applyWith], portable);
+}
