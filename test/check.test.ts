@@ -15,7 +15,7 @@ describe("reports", () => {
   53/TCP (a), 53/TCP (b) have one number and protocol, which the API server rejects.
   Remove one, or state the protocol that it should have. If a patch did this, give portmend the originals or use \`portmend build\`.
 
-1 error, 0 warnings, 0 info
+1 error, 0 warnings, 0 info. Checked 1 file.
 `,
     });
   });
@@ -35,7 +35,7 @@ describe("reports", () => {
       expect.stringMatching(
         /^::error file=a%2Cb%3Ac\.yaml,line=\d+,title=portmend port-number::Service 100%25%0A::error::x /,
       ),
-      "1 error, 0 warnings, 0 info",
+      "1 error, 0 warnings, 0 info. Checked 1 file.",
       "",
     ]);
   });
@@ -56,11 +56,11 @@ describe("a folder", () => {
       .map(({ file, tags }) => `${file.path.slice(root.length + 1)} ${tags.rule}`);
   };
 
-  test("is walked, past charts, components, hidden folders and files that are not manifests", async () => {
+  test("is walked, past charts, components and files that are not manifests", async () => {
     const skipped = {
       "chart/Chart.yaml": "apiVersion: v2",
       "chart/templates/a.yaml": "apiVersion: {{ x }}",
-      "part/kustomization.yaml": "kind: Component",
+      "part/kustomization.yaml": { kind: "Component", patches: [{ path: "patches/a.yaml" }] },
       "part/patches/a.yaml": BAD,
       ".git/a.yaml": BAD,
       "node_modules/a.yaml": BAD,

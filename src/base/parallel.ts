@@ -1,7 +1,10 @@
 import { availableParallelism } from "node:os";
 
 /** As `map`, with one item under way for each core. */
-export async function inParallel<Item, Result>(items: Item[], work: (item: Item) => Promise<Result>): Promise<Result[]> {
+export async function inParallel<Item, Result>(
+  items: Item[],
+  work: (item: Item) => Promise<Result>,
+): Promise<Result[]> {
   const results: Result[] = [];
   const queue = items.entries();
   async function worker(): Promise<void> {

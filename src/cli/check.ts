@@ -32,14 +32,18 @@ export function checkCommand(invocation: Invocation): Promise<Reply> {
 }
 
 /** What is neither a file nor a folder, such as stdin, can be read only once, and so is read here. */
-export async function prepareCheck(invocation: Invocation, workspace: Workspace): Promise<{ request: Request; context: Context }> {
+export async function prepareCheck(
+  invocation: Invocation,
+  workspace: Workspace,
+): Promise<{ request: Request; context: Context }> {
   const { options, kustomizeFlags: flags } = invocation;
   const named = invocation.paths.length > 0 ? invocation.paths : [STDIN];
   const streams = named.filter((path) => !isOnDisk(path));
   const paths = named.filter(isOnDisk).map((path) => realpathSync(path));
   const input = streams.length > 0 ? await readInput({ ...invocation, paths: streams }) : undefined;
   const settings = input?.settings ?? readSettings(invocation);
-  if (input && options.since !== undefined) throw new InputError("--since compares files and folders; for a pipe, use --against");
+  if (input && options.since !== undefined)
+    throw new InputError("--since compares files and folders; for a pipe, use --against");
   const repository = await openRepository(paths, settings.exclude, workspace);
   return {
     request: { paths, against: readAgainst(invocation, settings), since: options.since },
@@ -53,7 +57,11 @@ function isOnDisk(path: string): boolean {
 }
 
 /** The report in the format that was asked for, with the exit code. */
-export function replyWith({ findings: found, coverage }: Report, { paths, options }: Invocation, context: Context): Reply {
+export function replyWith(
+  { findings: found, coverage }: Report,
+  { paths, options }: Invocation,
+  context: Context,
+): Reply {
   const { settings, repository } = context;
   const named = withUsersPaths(found, paths);
   if (Object.keys(coverage.checked).length === 0) {
@@ -78,7 +86,8 @@ export function replyWith({ findings: found, coverage }: Report, { paths, option
 function withUsersPaths(findings: Finding[], paths: string[]): Finding[] {
   const cwd = realpathSync(".");
   const isRelative = !paths.some((path) => isAbsolute(path));
-  const shown = (file: string): string => (isAbsolute(file) && (isRelative || isInside(cwd, file)) ? relative(cwd, file) || "." : file);
+  const shown = (file: string): string =>
+    isAbsolute(file) && (isRelative || isInside(cwd, file)) ? relative(cwd, file) || "." : file;
   return findings.map((finding) => {
     const { place } = finding;
     return place ? { ...finding, place: { ...place, file: shown(place.file) } } : finding;

@@ -78,10 +78,14 @@ export function readSettings({ command, options }: Invocation, functionConfig: P
 }
 
 /** What `--against` names. */
-export function readDeployed({ options }: Invocation, settings: Settings): Deployed {
+export function readAgainst({ options }: Invocation, settings: Settings): Resource[] {
   const sources = (options.against ?? []).map((path) => readSource(path));
   for (const source of sources) requireManifests([source]);
-  return indexDeployed(resourcesOf(sources, settings));
+  return resourcesOf(sources, settings);
+}
+
+export function readDeployed(invocation: Invocation, settings: Settings): Deployed {
+  return indexDeployed(readAgainst(invocation, settings));
 }
 
 function readConfigFile(file: string): Partial<Settings> {

@@ -42,7 +42,11 @@ function recipeOf(object: SyncObject, path: Path, { repository, hasKustomization
   const found = hasKustomization(folder) ? "kustomize" : isChart(folder) ? "helm" : "directory";
   switch (chosen ?? found) {
     case "kustomize":
-      return { type: "kustomization", folder, amendment: amendmentOf(object, [...path, "kustomize"], folder, "namespace") };
+      return {
+        type: "kustomization",
+        folder,
+        amendment: amendmentOf(object, [...path, "kustomize"], folder, "namespace"),
+      };
     case "helm":
       return { type: "chart", folder, release: releaseOf(object.data, mapAt(source, "helm"), folder, repository) };
     default:
@@ -73,7 +77,8 @@ function manifestsIn(top: string, directory: JsonMap, repository: Repository): s
 function releaseOf(application: JsonMap, helm: JsonMap, folder: string, repository: Repository): Release {
   // `$ref/file` and `/file` start from the root.
   const fromRoot = /^(?:\$[^/]*)?\//;
-  const pathOf = (file: string): string => join(fromRoot.test(file) ? repository.root : folder, file.replace(fromRoot, ""));
+  const pathOf = (file: string): string =>
+    join(fromRoot.test(file) ? repository.root : folder, file.replace(fromRoot, ""));
   return {
     name: textAt(helm, "releaseName") ?? resourceName(application),
     namespace: textAt(helm, "namespace") ?? textAt(application, "spec", "destination", "namespace"),

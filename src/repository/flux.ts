@@ -62,7 +62,11 @@ function scan(top: string, patterns: string, { repository, hasKustomization }: S
 }
 
 /** The source's own patterns win over a `.sourceignore`, and a deeper file over a higher one. */
-function ignoreRulesIn(folder: string, patterns: string, repository: Repository): (path: string, end: string) => boolean {
+function ignoreRulesIn(
+  folder: string,
+  patterns: string,
+  repository: Repository,
+): (path: string, end: string) => boolean {
   const { root } = repository;
   const rulesOf = (lines: string | string[]): Ignore => ignore({ ignorecase: false }).add(lines);
   const inFiles = withAncestors(folder)

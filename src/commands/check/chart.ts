@@ -24,7 +24,11 @@ export function isLibrary(folder: string, context: Context): boolean {
   return textAt(chart?.data, "type") === "library";
 }
 
-export async function renderChart(folder: string, release: Release | undefined, { flags, workspace }: Context): Promise<Source> {
+export async function renderChart(
+  folder: string,
+  release: Release | undefined,
+  { flags, workspace }: Context,
+): Promise<Source> {
   const { name, namespace, valueFiles, values, flags: parameters } = release ?? DEFAULTS;
   const given = parseArgs({ args: flags, options: HELM_FLAGS, strict: false }).values;
   const inline = join(workspace.folder(), "values.yaml");
@@ -44,7 +48,8 @@ export async function renderChart(folder: string, release: Release | undefined, 
 
 /** A template's own message may quote a value, so only its place is passed on. */
 function causeIn(stderr: string): string {
-  if (/missing in charts\/ directory/.test(stderr)) return ": its dependencies are missing, which `helm dependency build` fetches";
+  if (/missing in charts\/ directory/.test(stderr))
+    return ": its dependencies are missing, which `helm dependency build` fetches";
   if (/requires kubeVersion/.test(stderr)) return ": it needs another --helm-kube-version";
   if (/values don't meet the specifications/.test(stderr)) return ": the values do not meet its schema";
   const [template] = /[\w./-]+\/templates\/[\w./-]+(?::\d+)?/.exec(stderr) ?? [];

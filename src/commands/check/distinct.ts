@@ -8,7 +8,12 @@ const lineOf = ({ place }: Finding): string => JSON.stringify(place);
 /** Every overlay of a base finds that base's faults again. The first tells it, unless it weighs more in another. */
 export function distinct(inputs: Finding[][]): Finding[] {
   const all = inputs.flatMap((findings, input) => findings.map((finding) => ({ finding, input })));
-  const lost = new Set(inputs.flat().filter(({ rule }) => rule === "lost-port").map(lineOf));
+  const lost = new Set(
+    inputs
+      .flat()
+      .filter(({ rule }) => rule === "lost-port")
+      .map(lineOf),
+  );
   return [...groupBy(all, ({ finding }) => identity(finding)).values()]
     .flatMap((same) => {
       const { finding, input } = same.find((one) => one.finding.circumstance === "serverSide") ?? same[0];

@@ -47,15 +47,25 @@ export async function examine(target: Target, context: Context, mustBuild = fals
 
 type RecipeOf<Type> = Extract<Recipe, { type: Type }>;
 
-async function examineTree(target: Target, recipe: RecipeOf<"kustomization">, context: Context, mustBuild: boolean): Promise<Examined> {
+async function examineTree(
+  target: Target,
+  recipe: RecipeOf<"kustomization">,
+  context: Context,
+  mustBuild: boolean,
+): Promise<Examined> {
   const { settings, isDeployed } = target;
   const tree = await treeOf(target, recipe, context);
-  if (!isDeployed && !mustBuild && !isAtRisk(tree, surveyOf(tree, settings.podKinds))) return { type: "safe", findings: [] };
+  if (!isDeployed && !mustBuild && !isAtRisk(tree, surveyOf(tree, settings.podKinds)))
+    return { type: "safe", findings: [] };
   const checked = await checkTree(tree, { flags: flagsFor(target, context), settings }, context.workspace);
   return { type: "tree", ...checked, findings: withoutSkipped(checked.findings, checked.inventory) };
 }
 
-async function examineChart({ settings }: Target, { folder, release }: RecipeOf<"chart">, context: Context): Promise<Examined> {
+async function examineChart(
+  { settings }: Target,
+  { folder, release }: RecipeOf<"chart">,
+  context: Context,
+): Promise<Examined> {
   if (!hasFlag(context.flags, "enable-helm")) return { type: "skipped", findings: [] };
   if (isLibrary(folder, context)) return { type: "safe", findings: [] };
   const inventory = takeInventory(resourcesOf([await renderChart(folder, release, context)], settings), settings);

@@ -15,25 +15,55 @@ const CAUSES: { pattern: RegExp; cause: string; flags?: string }[] = [
     cause: "it has a plugin, which may run any program",
     flags: "--enable-alpha-plugins --enable-exec",
   },
-  { pattern: /unable to find plugin root|unable to load external plugin/, cause: "one of its plugins is not installed" },
+  {
+    pattern: /unable to find plugin root|unable to load external plugin/,
+    cause: "one of its plugins is not installed",
+  },
   { pattern: /couldn't execute function|failure in plugin/, cause: "one of its plugins failed" },
   { pattern: /unable to run: '[^'\n]* pull /, cause: "Helm cannot fetch one of its charts" },
   { pattern: /unable to run: '[^'\n]* template /, cause: "Helm cannot render one of its charts" },
   { pattern: /unable to run: '[^'\n]* version|requires helm V3/, cause: "it needs a Helm that kustomize can run" },
   { pattern: /may not add resource with an already registered id: ([^\s']+)/, cause: "it lists $1 twice" },
-  { pattern: /no (?:matches for Id|resource matches strategic merge patch) "?([^\s;"]+)/, cause: "a patch is for $1, which it lacks" },
+  {
+    pattern: /no (?:matches for Id|resource matches strategic merge patch) "?([^\s;"]+)/,
+    cause: "a patch is for $1, which it lacks",
+  },
   { pattern: /multiple matches for Id ([^\s;]+)/, cause: "a patch for $1 fits several resources" },
-  { pattern: /Name:"([\w.-]+)".* does not exist; cannot merge or replace/, cause: "a generator merges into $1, which it lacks" },
-  { pattern: /Name:"([\w.-]+)".* exists; (?:behavior must be|can not use behavior)/, cause: "a generator makes $1 again" },
-  { pattern: /(\w+) operation does not apply: doc is missing (?:path|key): "?([\w/~.-]+)/, cause: "a JSON patch cannot $1 $2" },
-  { pattern: /operation does not apply|testing value \S+ failed|Unable to (?:remove|access)/, cause: "a JSON patch does not apply" },
+  {
+    pattern: /Name:"([\w.-]+)".* does not exist; cannot merge or replace/,
+    cause: "a generator merges into $1, which it lacks",
+  },
+  {
+    pattern: /Name:"([\w.-]+)".* exists; (?:behavior must be|can not use behavior)/,
+    cause: "a generator makes $1 again",
+  },
+  {
+    pattern: /(\w+) operation does not apply: doc is missing (?:path|key): "?([\w/~.-]+)/,
+    cause: "a JSON patch cannot $1 $2",
+  },
+  {
+    pattern: /operation does not apply|testing value \S+ failed|Unable to (?:remove|access)/,
+    cause: "a JSON patch does not apply",
+  },
   { pattern: /unknown field "([\w-]+)"/, cause: "the field $1 is unknown to kustomize" },
-  { pattern: /(?:lstat|open) \S*?([^\s/\\]+): no such file or directory(?![\s\S]*no such file)/, cause: "there is no file $1" },
+  {
+    pattern: /(?:lstat|open) \S*?([^\s/\\]+): no such file or directory(?![\s\S]*no such file)/,
+    cause: "there is no file $1",
+  },
   { pattern: /missing (kind|metadata\.name|Resource metadata)/, cause: "one of its documents has no $1" },
-  { pattern: /expected kind (!?=) 'Component'|expected kind 'Component'/, cause: "it mistakes a Component for a resource, or the reverse" },
+  {
+    pattern: /expected kind (!?=) 'Component'|expected kind 'Component'/,
+    cause: "it mistakes a Component for a resource, or the reverse",
+  },
   { pattern: /nothing selected by ([^\s:]+)/, cause: "a replacement reads $1, which it lacks" },
-  { pattern: /(?:unable to find (?:or create )?field|fieldPath) [`"]?([^\s`"]+)/, cause: "a replacement does not find $1" },
-  { pattern: /unable to parse SM or JSON patch/, cause: "one of its patches is neither a merge patch nor a JSON patch" },
+  {
+    pattern: /(?:unable to find (?:or create )?field|fieldPath) [`"]?([^\s`"]+)/,
+    cause: "a replacement does not find $1",
+  },
+  {
+    pattern: /unable to parse SM or JSON patch/,
+    cause: "one of its patches is neither a merge patch nor a JSON patch",
+  },
   { pattern: /MalformedYAMLError|yaml: (?:line \d+|unmarshal errors)/, cause: "one of its files is not valid YAML" },
 ];
 

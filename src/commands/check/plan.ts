@@ -29,11 +29,11 @@ export async function planTargets(paths: string[], looksAround: boolean, context
   const inFolder = (type: "kustomization" | "chart", folder: string): Target =>
     plain(`${type} ${slashed(root, folder) || "."}`, { type, folder });
 
-  const everyLayer = [...contents.kustomizations].map((folder) => inFolder("kustomization", folder));
+  const everyLayer = [...contents.kustomizations].sort().map((folder) => inFolder("kustomization", folder));
   const isComponent = (target: Target): boolean => index.isComponent(folderOf(target) ?? "");
   const kustomizations = everyLayer.filter((target) => !isComponent(target) && !isExcluded(folderOf(target) ?? ""));
   const tops = withIncluders(kustomizations, kustomizations).filter(({ isDeployed }) => isDeployed);
-  const manifests = [...contents.manifests].filter((file) => !isExcluded(file));
+  const manifests = [...contents.manifests].filter((file) => !isExcluded(file)).sort();
   const allSyncs = await findSyncs(manifests, tops, index, context);
   const deployers = [...allSyncs, ...withIncluders(tops, allSyncs).filter(({ isDeployed }) => isDeployed)];
   const deployersOf = usersIn(deployers, ({ layers, manifests }) => [...layers, ...manifests]);
@@ -47,8 +47,10 @@ export async function planTargets(paths: string[], looksAround: boolean, context
 
   // A patch is never judged alone, whoever uses it. A manifest is, unless a target of this run deploys it.
   const patches = new Set([...everyLayer, ...allSyncs].flatMap(({ uses }) => [...uses.others]));
-  for (const { sync } of allSyncs) patches.delete(sync?.place.file ?? "");
-  const used = new Set([...wanted, ...syncs, ...everyLayer.filter(isComponent)].flatMap(({ uses }) => [...uses.manifests]));
+  
+  const used = new Set(
+    [...wanted, ...syncs, ...everyLayer.filter(isComponent)].flatMap(({ uses }) => [...uses.manifests]),
+  );
   const loose = manifests.filter((file) => isWanted(file) && !patches.has(file) && !used.has(file));
   const byApply = groupBy(loose, (file) => isServerSide(deployersOf(file)));
   const [clientSide = [], serverSide = []] = [byApply.get(false), byApply.get(true)];
@@ -56,10 +58,16 @@ export async function planTargets(paths: string[], looksAround: boolean, context
 
   const rendered = new Set([...wanted, ...syncs].flatMap(({ uses }) => [...uses.others]));
   const charts = [...contents.charts].filter(
-    (folder) => isWanted(folder) && !rendered.has(folder) && !rendered.has(dirname(folder)) && !rendered.has(dirname(dirname(folder))),
+    (folder) =>
+      isWanted(folder) &&
+      !rendered.has(folder) &&
+      !rendered.has(dirname(folder)) &&
+      !rendered.has(dirname(dirname(folder))),
   );
   return [
-    ...(clientSide.length > 0 || context.piped ? [plain(LOOSE_MANIFESTS, { type: "manifests", files: clientSide })] : []),
+    ...(clientSide.length > 0 || context.piped
+      ? [plain(LOOSE_MANIFESTS, { type: "manifests", files: clientSide })]
+      : []),
     ...(serverSide.length > 0 ? [deployedBy(serverSideTarget, deployersOf(serverSide[0] ?? ""))] : []),
     ...syncs,
     ...trees,
@@ -69,10 +77,12 @@ export async function planTargets(paths: string[], looksAround: boolean, context
 
 /** A kustomization file stands for its own folder, and not for those below. */
 function scopeOf(paths: string[], { repository }: Context): (path: string) => boolean {
-  const isKustomization = (path: string): boolean => KUSTOMIZATION_NAMES.includes(basename(path)) && statSync(path).isFile();
+  const isKustomization = (path: string): boolean =>
+    KUSTOMIZATION_NAMES.includes(basename(path)) && statSync(path).isFile();
   const named = new Set(paths);
   const folders = new Set(paths.filter(isKustomization).map((file) => dirname(file)));
-  return (path) => (folders.has(path) || withAncestors(path).some((one) => named.has(one))) && !repository.isExcluded(path);
+  return (path) =>
+    (folders.has(path) || withAncestors(path).some((one) => named.has(one))) && !repository.isExcluded(path);
 }
 
 /** A sync is wanted for its object, or for the folder that it deploys. */
@@ -80,7 +90,8 @@ function wantedOf(target: Target, isWanted: (path: string) => boolean, { reposit
   const { sync, recipe } = target;
   const folder = folderOf(target);
   if (folder && repository.isExcluded(folder)) return undefined;
-  const holdsWanted = recipe.type === "manifests" ? recipe.files.length > 0 && recipe.files.every(isWanted) : folder && isWanted(folder);
+  const holdsWanted =
+    recipe.type === "manifests" ? recipe.files.length > 0 && recipe.files.every(isWanted) : folder && isWanted(folder);
   return holdsWanted || (sync && isWanted(sync.place.file)) ? target : undefined;
 }
 

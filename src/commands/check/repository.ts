@@ -4,10 +4,10 @@ import { inParallel } from "../../base/parallel.ts";
 import { DAMAGE_RULES } from "../../findings/damage-rules.ts";
 import type { Finding } from "../../findings/finding.ts";
 import { indexDeployed } from "../../inventory/deployed.ts";
-import { CopyFailure } from "../../kustomize/output.ts";
-import type { Resource } from "../../manifests/resources.ts";
 import type { Part } from "../../kustomize/instructions.ts";
+import { CopyFailure } from "../../kustomize/output.ts";
 import { configOf, type Layer } from "../../kustomize/tree.ts";
+import type { Resource } from "../../manifests/resources.ts";
 import { type Examined, examine, locatedIn } from "./examine.ts";
 import { foresee } from "./foresee.ts";
 import { planTargets } from "./plan.ts";
@@ -54,22 +54,30 @@ export async function checkPaths(request: Request, context: Context): Promise<Re
   const built = new Set<string>();
   const unrepaired = new Set<string>();
   const refused = new Set<string>();
-  await inParallel(targets.filter(({ isDeployed }) => isDeployed), async (target) => {
-    const examined = await examine(target, context);
-    const { layers } = target.uses;
-    for (const folder of examined.type === "tree" ? unrepairedLayers(examined.trace.tree.top) : layers) unrepaired.add(folder);
-    if (examined.type === "tree") for (const folder of layers) built.add(folder);
-    if (examined.type === "failed" && examined.error instanceof CopyFailure) for (const folder of layers) refused.add(folder);
-    finish(target, examined, [...examined.findings, ...(await foreseen(target, examined))]);
-  });
-  await inParallel(targets.filter(({ isDeployed }) => !isDeployed), async (target) => {
-    const folder = folderOf(target) ?? "";
-    const mayBeAtFault = refused.has(folder) && !built.has(folder);
-    const result = unrepaired.has(folder) ? await examine(target, context, mayBeAtFault) : SAFE;
-    // A layer may need what those above it bring, and they have shown that it builds.
-    const examined = result.type === "failed" && built.has(folder) ? SAFE : result;
-    finish(target, examined, examined.type === "failed" ? examined.findings : examined.findings.filter(isLoss));
-  });
+  await inParallel(
+    targets.filter(({ isDeployed }) => isDeployed),
+    async (target) => {
+      const examined = await examine(target, context);
+      const { layers } = target.uses;
+      for (const folder of examined.type === "tree" ? unrepairedLayers(examined.trace.tree.top) : layers)
+        unrepaired.add(folder);
+      if (examined.type === "tree") for (const folder of layers) built.add(folder);
+      if (examined.type === "failed" && examined.error instanceof CopyFailure)
+        for (const folder of layers) refused.add(folder);
+      finish(target, examined, [...examined.findings, ...(await foreseen(target, examined))]);
+    },
+  );
+  await inParallel(
+    targets.filter(({ isDeployed }) => !isDeployed),
+    async (target) => {
+      const folder = folderOf(target) ?? "";
+      const mayBeAtFault = refused.has(folder) && !built.has(folder);
+      const result = unrepaired.has(folder) ? await examine(target, context, mayBeAtFault) : SAFE;
+      // A layer may need what those above it bring, and they have shown that it builds.
+      const examined = result.type === "failed" && built.has(folder) ? SAFE : result;
+      finish(target, examined, examined.type === "failed" ? examined.findings : examined.findings.filter(isLoss));
+    },
+  );
   return summary.report();
 }
 
@@ -92,8 +100,11 @@ function isLoss({ rule }: Finding): boolean {
 
 /** The folders of the layers whose losses no listed PortMend makes good. */
 function unrepairedLayers(layer: Layer): string[] {
-  const restores = ({ step }: Part): boolean => step.type === "function" && step.sees && (configOf(step).mode ?? "restore") === "restore";
+  const restores = ({ step }: Part): boolean =>
+    step.type === "function" && step.sees && (configOf(step).mode ?? "restore") === "restore";
   if (layer.transformers.some(({ parts }) => parts.some(restores))) return [];
-  const below = [...layer.resources, ...layer.components].flatMap((member) => (member.type === "layer" ? [member.layer] : []));
+  const below = [...layer.resources, ...layer.components].flatMap((member) =>
+    member.type === "layer" ? [member.layer] : [],
+  );
   return [layer.folder, ...below.flatMap(unrepairedLayers)];
 }

@@ -57,7 +57,10 @@ export async function earlierAt(ref: string, against: Resource[], context: Conte
     const fileOf = ({ piece }: Resource): string => piece.source.file;
     const before = byId.get(target.id)?.uses.manifests ?? [];
     const files = [...new Set([...before, ...[...target.uses.manifests].map(pathThen)])];
-    const recipe = { type: "manifests" as const, files: files.filter((file) => changedThen.has(file) && existsSync(file)) };
+    const recipe = {
+      type: "manifests" as const,
+      files: files.filter((file) => changedThen.has(file) && existsSync(file)),
+    };
     const examined = await examine({ ...target, recipe }, past);
     const earlier = "inventory" in examined ? examined.inventory.resources : [];
     const staying = new Set(resources.map((resource) => `${fileOf(resource)} ${title(resource.data)}`));
@@ -75,7 +78,8 @@ export async function earlierAt(ref: string, against: Resource[], context: Conte
   }
 
   return async (target, inventory) => {
-    if (inventory.holders.every(({ resource }) => isAppliedServerSide(resource.data, inventory.settings))) return unchanged;
+    if (inventory.holders.every(({ resource }) => isAppliedServerSide(resource.data, inventory.settings)))
+      return unchanged;
     return target.recipe.type === "manifests" ? ofFiles(target, inventory) : ofTree(target);
   };
 }

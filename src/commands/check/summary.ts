@@ -1,6 +1,7 @@
 /** Gathers what became of each target, and keeps no more of it than the report needs. */
-import { isInside } from "../../base/paths.ts";
+
 import { mapAt } from "../../base/data.ts";
+import { isInside } from "../../base/paths.ts";
 import type { Finding } from "../../findings/finding.ts";
 import { MissingProgram } from "../../kustomize/workspace.ts";
 import { Piece, Source } from "../../manifests/source.ts";
@@ -47,7 +48,11 @@ export class Summary {
 
     if (examined.type !== "manifests") {
       const isSkipped = examined.type === "skipped";
-      this.#count(hasFailed ? "failed" : isSkipped ? "skipped" : "checked", isSkipped ? target.recipe.type : unitOf(target), 1);
+      this.#count(
+        hasFailed ? "failed" : isSkipped ? "skipped" : "checked",
+        isSkipped ? target.recipe.type : unitOf(target),
+        1,
+      );
       return;
     }
     const piped = !target.sync && this.#context.piped ? 1 : 0;
@@ -66,9 +71,13 @@ export class Summary {
       const result = this.#results.get(target);
       return result ? [{ target, ...result }] : [];
     });
-    const brokenLayers = new Set(results.filter(({ target, hasFailed }) => hasFailed && !target.isDeployed).map(({ target }) => folderOf(target)));
+    const brokenLayers = new Set(
+      results.filter(({ target, hasFailed }) => hasFailed && !target.isDeployed).map(({ target }) => folderOf(target)),
+    );
     const isConsequence = (target: Target): boolean =>
-      [...target.uses.layers].some((folder) => brokenLayers.has(folder) && (target.isDeployed || folder !== folderOf(target)));
+      [...target.uses.layers].some(
+        (folder) => brokenLayers.has(folder) && (target.isDeployed || folder !== folderOf(target)),
+      );
     const inputs = results
       .filter(({ target, hasFailed }) => !hasFailed || !isConsequence(target))
       .filter(({ findings, hasInventory }) => hasInventory || findings.length > 0);

@@ -24,7 +24,12 @@ const SYNC_KINDS = ["Kustomization", "Application"];
 const MOST_ROUNDS = 10;
 
 /** Which objects there are depends on what is deployed, and the reverse. So this repeats until both settle. */
-export async function findSyncs(manifests: string[], tops: Target[], index: UsesIndex, context: Context): Promise<Target[]> {
+export async function findSyncs(
+  manifests: string[],
+  tops: Target[],
+  index: UsesIndex,
+  context: Context,
+): Promise<Target[]> {
   const { repository } = context;
   const written = new Map(manifests.map((file) => [file, objectsIn(file, context)]));
   const writtenIn = (files: Iterable<string>): SyncObject[] =>
@@ -45,7 +50,8 @@ export async function findSyncs(manifests: string[], tops: Target[], index: Uses
     if (asWritten.length === 0) return [];
     const signature = signatureOf(parent, repository);
     // A tree that cannot be built is reported when it is checked. Its objects are then taken as they are written.
-    const children = declared.get(signature) ?? targetsOf((await patchedBy(parent, context).catch(() => {})) ?? asWritten);
+    const children =
+      declared.get(signature) ?? targetsOf((await patchedBy(parent, context).catch(() => {})) ?? asWritten);
     declared.set(signature, children);
     return children;
   }
@@ -68,7 +74,9 @@ function objectsIn(file: string, context: Context): Resource[] {
   const kinds = [...SYNC_KINDS, ...FLUX_SOURCE_KINDS];
   const read = (): Resource[] => {
     const source = filesOf(context).read(file);
-    return /fluxcd\.io|argoproj\.io/.test(source.text) ? readResources(source, { wants: (kind) => kinds.includes(kind) }) : [];
+    return /fluxcd\.io|argoproj\.io/.test(source.text)
+      ? readResources(source, { wants: (kind) => kinds.includes(kind) })
+      : [];
   };
   return attempt(read) ?? [];
 }
@@ -94,7 +102,7 @@ function syncsOf(object: SyncObject, surroundings: Surroundings): Sync[] {
 function targetOf(sync: Sync, index: UsesIndex, { repository, settings }: Context): Target {
   const { controller, name, place, recipe, isServerSide } = sync;
   const uses = index.of(recipe);
-  uses.others.add(place.file);
+  uses.objects.add(place.file);
   return {
     id: `${controller} ${name} in ${slashed(repository.root, place.file)}`,
     recipe,
@@ -109,7 +117,10 @@ function targetOf(sync: Sync, index: UsesIndex, { repository, settings }: Contex
 /** Those that build alike are built once. An object with several sources, or in several clusters, gets numbers. */
 function distinctSyncs(targets: Target[], { repository }: Context): Target[] {
   const alike = groupBy(targets, (target) => signatureOf(target, repository));
-  const namesakes = groupBy(Array.from(alike.values(), ([first]) => first), ({ id }) => id);
+  const namesakes = groupBy(
+    Array.from(alike.values(), ([first]) => first),
+    ({ id }) => id,
+  );
   return [...namesakes.values()]
     .flatMap((group) => group.map((target, i) => (i === 0 ? target : { ...target, id: `${target.id} #${i + 1}` })))
     .sort((a, b) => (a.id < b.id ? -1 : 1));

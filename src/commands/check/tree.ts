@@ -6,17 +6,17 @@ import type { Inventory } from "../../inventory/inventory.ts";
 import { takeInventory } from "../../inventory/inventory.ts";
 import type { Settings } from "../../krm/settings.ts";
 import { loadTree } from "../../kustomize/load.ts";
-import type { Recipe } from "../../repository/sync.ts";
-import { type Context, filesOf, type Target } from "./target.ts";
 import { surveyOf } from "../../kustomize/risk.ts";
 import { restorerFrom } from "../../kustomize/sight.ts";
 import type { Trace } from "../../kustomize/trace.ts";
 import { traceTree } from "../../kustomize/trace.ts";
 import { functionSteps, hasPlugins, rendersCharts, type Tree } from "../../kustomize/tree.ts";
 import type { Workspace } from "../../kustomize/workspace.ts";
+import type { Recipe } from "../../repository/sync.ts";
 import { unseenBases } from "../patches.ts";
 import { transform } from "../transform.ts";
 import { checkAll } from "./check.ts";
+import { type Context, filesOf, type Target } from "./target.ts";
 
 export interface CheckedTree {
   trace: Trace;
@@ -37,7 +37,11 @@ export function flagsFor({ isUnderFlux }: Target, { flags }: Context): string[] 
 }
 
 /** No controller reads outside the repository. */
-export async function treeOf(target: Target, { folder, amendment }: Extract<Recipe, { type: "kustomization" }>, context: Context): Promise<Tree> {
+export async function treeOf(
+  target: Target,
+  { folder, amendment }: Extract<Recipe, { type: "kustomization" }>,
+  context: Context,
+): Promise<Tree> {
   const { sync, isUnderFlux } = target;
   const confine = sync || isUnderFlux ? context.repository.root : undefined;
   const request = { target: folder, flags: flagsFor(target, context), files: filesOf(context), amendment, confine };
@@ -67,4 +71,3 @@ export async function checkTree(tree: Tree, options: TreeOptions, workspace: Wor
     findings: [...unseen, ...trace.findings, ...checkAll(inventory, restorerFrom(trace, inventory))],
   };
 }
-

@@ -4,7 +4,13 @@ import { resolve } from "node:path";
 import { mapAt } from "../../base/data.ts";
 import { withAncestors } from "../../base/paths.ts";
 import type { Files } from "../../kustomize/files.ts";
-import { isComponent, isInline, kustomizationFiles, namedPaths, readKustomization } from "../../kustomize/kustomization.ts";
+import {
+  isComponent,
+  isInline,
+  kustomizationFiles,
+  namedPaths,
+  readKustomization,
+} from "../../kustomize/kustomization.ts";
 import { CHART_HOME } from "../../kustomize/load.ts";
 import { rendersCharts } from "../../kustomize/tree.ts";
 import { type Field, resourceFields } from "../../manifests/field.ts";
@@ -21,6 +27,8 @@ export interface Uses {
   manifests: Set<string>;
   /** The kustomization files, patches, configs and folders of charts. */
   others: Set<string>;
+  /** The files that hold its Flux or Argo CD object, and what that adds. */
+  objects: Set<string>;
 }
 
 /** What one kustomization names itself. */
@@ -31,8 +39,8 @@ interface Named {
 }
 
 /** Whether it reads one of these paths, or a folder that holds one. */
-export function usesAny({ manifests, others }: Uses, paths: Set<string>): boolean {
-  return [...paths].some((path) => manifests.has(path) || withAncestors(path).some((one) => others.has(one)));
+export function usesAny({ manifests, others, objects }: Uses, paths: Set<string>): boolean {
+  return [...paths].some((path) => manifests.has(path) || objects.has(path) || withAncestors(path).some((one) => others.has(one)));
 }
 
 export class UsesIndex {
@@ -50,7 +58,7 @@ export class UsesIndex {
   }
 
   of(recipe: Recipe): Uses {
-    const uses: Uses = { layers: new Set(), manifests: new Set(), others: new Set() };
+    const uses: Uses = { layers: new Set(), manifests: new Set(), others: new Set(), objects: new Set() };
     if (recipe.type === "manifests") uses.manifests = new Set(recipe.files);
     if (recipe.type === "chart") uses.others = new Set([recipe.folder, ...(recipe.release?.valueFiles ?? [])]);
     if (recipe.type !== "kustomization") return uses;
@@ -60,7 +68,7 @@ export class UsesIndex {
     if (!resources) this.#addLayer(folder, uses);
     for (const name of [...(resources ?? []), ...textsOf(components)]) this.#addMember(this.#path(folder, name), uses);
     for (const name of namedPaths(patches.map(({ value }) => value ?? null))) uses.others.add(this.#path(folder, name));
-    for (const { place } of [...patches, ...components]) uses.others.add(place.file);
+    for (const { place } of [...patches, ...components]) uses.objects.add(place.file);
     return uses;
   }
 
