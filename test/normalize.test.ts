@@ -40,7 +40,7 @@ test("80 and 443 with one targetPort pass without a word", async () => {
   const text =
     "{apiVersion: v1, kind: Service, spec: {ports: [{name: a, port: 80, targetPort: 80, protocol: TCP}, {name: b, port: 443, targetPort: 80, protocol: TCP}]}}";
   expect(await portmend(text)).toEqual({ code: 0, stdout: text, stderr: "" });
-  expect((await portmend(text, "check")).stdout).toBe("0 errors, 0 warnings, 0 info\n");
+  expect((await portmend(text, "check")).stdout).toBe("0 errors, 0 warnings, 0 info. Checked 1 file.\n");
 });
 
 test.each([

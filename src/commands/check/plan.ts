@@ -47,7 +47,7 @@ export async function planTargets(paths: string[], looksAround: boolean, context
 
   // A patch is never judged alone, whoever uses it. A manifest is, unless a target of this run deploys it.
   const patches = new Set([...everyLayer, ...allSyncs].flatMap(({ uses }) => [...uses.others]));
-  
+
   const used = new Set(
     [...wanted, ...syncs, ...everyLayer.filter(isComponent)].flatMap(({ uses }) => [...uses.manifests]),
   );

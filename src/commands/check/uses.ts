@@ -40,7 +40,9 @@ interface Named {
 
 /** Whether it reads one of these paths, or a folder that holds one. */
 export function usesAny({ manifests, others, objects }: Uses, paths: Set<string>): boolean {
-  return [...paths].some((path) => manifests.has(path) || objects.has(path) || withAncestors(path).some((one) => others.has(one)));
+  return [...paths].some(
+    (path) => manifests.has(path) || objects.has(path) || withAncestors(path).some((one) => others.has(one)),
+  );
 }
 
 export class UsesIndex {
