@@ -1,22 +1,13 @@
 import { describe, expect, test } from "vitest";
-import { config, dump, load, portsOf, resource, resourceList, workload } from "./support/manifests.ts";
-import { docsAfter, file, portmend, resultsOf, succeeded } from "./support/run.ts";
+import { dump, portsOf, workload } from "./support/manifests.ts";
+import { egress, monitor, object, policy, service, WEB } from "./support/references.ts";
+import { docsAfter, resultsOf } from "./support/run.ts";
 import { withSecond } from "./support/verdicts.ts";
-
-const WEB = { matchLabels: { app: "web" } };
-const object = (apiVersion, kind, spec, namespace) => ({ apiVersion, kind, metadata: { name: "r", namespace }, spec });
-const policy = (spec) => object("networking.k8s.io/v1", "NetworkPolicy", spec);
-const monitor = (kind, spec, namespace) =>
-  object("monitoring.coreos.com/v1", kind, { selector: WEB, ...spec }, namespace);
-const service = (list, more) =>
-  resource("Service", list, { name: "web", labels: { app: "web" }, spec: { selector: { app: "web" } }, ...more });
-const egress = (to, port) => policy({ egress: [{ to, ports: [{ port }] }] });
 
 /** Each kind of reference to a container port of the `web` pods, as the resources that make it. */
 const TO_PODS = {
   "a Service": (name) => [service(`1,targetPort:${name}`)],
   "a NetworkPolicy's ingress": (port) => [policy({ podSelector: WEB, ingress: [{ ports: [{ port }] }] })],
-  "a NetworkPolicy for all pods": (port) => [policy({ podSelector: {}, ingress: [{ ports: [{ port }] }] })],
   "a NetworkPolicy's egress": (port) => [
     egress([{ podSelector: { matchExpressions: [{ key: "app", operator: "In", values: ["web", "x"] }] } }], port),
   ],
@@ -29,6 +20,28 @@ const TO_PODS = {
   "a PodMonitor": (port) => [monitor("PodMonitor", { podMetricsEndpoints: [{ port }] })],
   "a PodMonitor in another namespace": (port) => [
     monitor("PodMonitor", { namespaceSelector: { matchNames: ["default"] }, podMetricsEndpoints: [{ port }] }, "ops"),
+  ],
+  "a Service for one pod of a StatefulSet": (name) => [
+    service(`1,targetPort:${name}`, { spec: { selector: { "statefulset.kubernetes.io/pod-name": "web-0" } } }),
+  ],
+  "a Service for one revision": (name) => [
+    service(`1,targetPort:${name}`, { spec: { selector: { app: "web", "pod-template-hash": "abc" } } }),
+  ],
+  "a Cilium policy": (port) => [
+    object("cilium.io/v2", "CiliumNetworkPolicy", {
+      endpointSelector: WEB,
+      ingress: [{ toPorts: [{ ports: [{ port }] }] }],
+    }),
+  ],
+  "a Linkerd Server": (port) => [object("policy.linkerd.io/v1beta3", "Server", { podSelector: WEB, port })],
+  "a Flagger Canary": (targetPort) => [
+    object("flagger.app/v1beta1", "Canary", {
+      targetRef: { kind: "Deployment", name: "web" },
+      service: { targetPort },
+    }),
+  ],
+  "a ClusterPodMonitoring": (port) => [
+    object("monitoring.googleapis.com/v1", "ClusterPodMonitoring", { selector: WEB, endpoints: [{ port }] }),
   ],
   "a ServiceMonitor": (targetPort) => [
     service("1"),
@@ -136,6 +149,17 @@ describe("check", () => {
     ]);
   });
 
+  // biome-ignore format: one case a line
+  test.each([
+    ["a monitor's pattern", [monitor("PodMonitor", { podMetricsEndpoints: [{ port: "site|admin" }] })]],
+    ["an injected sidecar's port", [monitor("PodMonitor", { podMetricsEndpoints: [{ port: "http-envoy-prom" }] })]],
+    ["a policy for all the pods of a namespace", [policy({ podSelector: {}, ingress: [{ ports: [{ port: "x" }] }] })]],
+    ["a Service that may go to another namespace", [service("1,targetPort:x"), workload("x=1", { namespace: "shop" })]],
+    ["a number", [service("1,targetPort:2")]],
+  ])("raises no alarm over %s", async (_, docs) => {
+    expect(await unresolved(workload("site=80"), ...docs)).toEqual([]);
+  });
+
   test("proves nothing from partial containers, or from pods that it cannot see", async () => {
     const containers = [{ name: "prometheus", livenessProbe: { httpGet: { port: "web" } } }];
     const prometheus = object("monitoring.coreos.com/v1", "Prometheus", {
@@ -150,60 +174,5 @@ describe("check", () => {
         egress([{ podSelector: WEB, namespaceSelector: { matchLabels: { team: "a" } } }], "dns"),
       ),
     ).toEqual([]);
-  });
-});
-
-describe("aliases: merge", () => {
-  const merge = (...docs) => portmend(docs, "--aliases", "merge");
-  const sibling = (list) => workload(list, { name: "b", labels: { app: "web" } });
-
-  test("rewrites probes, leaves other pods' references, and says what it did", async () => {
-    const pods = workload("site=80 stats=80 dns=80/UDP", {
-      container: { readinessProbe: { httpGet: { port: "stats" } } },
-    });
-    const other = service("1,targetPort:stats", { spec: { selector: { app: "other" } } });
-    const [{ items, results }] = await docsAfter(resourceList([pods, other], config({ aliases: "merge" })));
-    expect(items.map(portsOf)).toEqual(["site=80/TCP dns=80/UDP", "1/TCP,targetPort:stats"]);
-    expect(items[0].spec.template.spec.containers[0].readinessProbe.httpGet.port).toBe("site");
-    expect(results.map(({ tags }) => tags.rule)).toEqual(["merged-alias", "renamed-reference"]);
-  });
-
-  test("keeps the name that came first in the originals, so that a second run agrees", async () => {
-    const flags = ["--aliases", "merge", "--originals", file(workload("a=80 b=80"))];
-    expect(portsOf((await docsAfter(workload("b=80 a=80"), ...flags))[0])).toBe("a=80/TCP");
-  });
-
-  test("keeps a name or a host port that only a later alias has", async () => {
-    expect(portsOf(load(succeeded(await merge(workload("80 b=80,hostPort:8"))))[0])).toBe("b=80/TCP,hostPort:8");
-  });
-
-  test("rewrites a Service whose pods all agree", async () => {
-    const output = succeeded(
-      await merge(workload("site=80 stats=80"), sibling("site=81 stats=81"), service("1,targetPort:stats")),
-    );
-    expect(portsOf(load(output)[2])).toBe("1/TCP,targetPort:site");
-  });
-
-  test.each([
-    ["different host ports", [workload("a=80,hostPort:1 b=80,hostPort:2")]],
-    [
-      "other selected pods with that name",
-      [workload("site=80 stats=80"), sibling("stats=81"), service("1,targetPort:stats")],
-    ],
-    [
-      "other selected pods that would start to get traffic",
-      [workload("site=80 stats=80"), sibling("site=81"), service("1,targetPort:stats")],
-    ],
-    ["an egress rule for any pod", [workload("site=80 stats=80"), egress(undefined, "stats")]],
-    [
-      "a reference that must not be edited",
-      [workload("site=80 stats=80"), service("1,targetPort:stats", { annotations: { "portmend.dev/ignore": "true" } })],
-    ],
-  ])("refuses %s", async (_, docs) => {
-    expect(await merge(...docs)).toMatchObject({
-      code: 1,
-      stdout: "",
-      stderr: expect.stringContaining("[unmergeable-alias]"),
-    });
   });
 });

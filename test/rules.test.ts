@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { withRuleTables } from "../scripts/rule-tables.ts";
 import { RULES } from "../src/findings/catalogue.ts";
-import { resource, workload } from "./support/manifests.ts";
+import { dump, resource, workload } from "./support/manifests.ts";
 import { file, ROOT, resultsOf } from "./support/run.ts";
 import { VERDICTS } from "./support/verdicts.ts";
 
@@ -18,6 +18,44 @@ test("placeholders are never a fault", async () => {
   expect(await faultsOf([resource("Service", list), workload("a=$(P),hostPort:${H} b=$(P),hostPort:${H}")])).toEqual(
     [],
   );
+});
+
+test("nor is a value that SOPS encrypted", async () => {
+  const encrypt = (key, value) =>
+    typeof value === "object" || ["apiVersion", "kind"].includes(key)
+      ? value
+      : `ENC[AES256_GCM,data:${btoa(value)},type:str]`;
+  const valid = VERDICTS.filter(([, , rules]) => rules.length === 0).map(([, manifest]) => manifest);
+  const encrypted = JSON.stringify(valid, (key, value) =>
+    value === undefined || value === "" ? value : encrypt(key, value),
+  );
+  expect(await faultsOf(JSON.parse(encrypted))).toEqual([]);
+});
+
+test("a fault in a CRD has its line", async () => {
+  const [, definition] = VERDICTS.find(([name]) => name === "a CustomResourceDefinition that calls port 0");
+  const [{ tags }] = await resultsOf(definition);
+  expect(dump(definition).split("\n")[tags.line - 1].trim()).toBe("port: 0");
+});
+
+test.each([
+  ["--apply-with server", {}, ["--apply-with", "server"], ["error alias"]],
+  ["Argo CD's option", { "argocd.argoproj.io/sync-options": "Prune=false, ServerSideApply=true" }, [], ["error alias"]],
+  ["neither", {}, [], ["warning alias", "info shared-number"]],
+  [
+    "Argo CD's exception",
+    { "argocd.argoproj.io/sync-options": "ServerSideApply=false" },
+    ["--apply-with", "server"],
+    ["warning alias", "info shared-number"],
+  ],
+])("aliases under %s", async (_, annotations, flags, wanted) => {
+  const results = await resultsOf(workload("a=1/TCP b=1/TCP", { annotations }), ...flags);
+  expect(results.map(({ severity, tags }) => `${severity} ${tags.rule}`)).toEqual(wanted);
+});
+
+test("an entry with no protocol after its twin is fragile, where kustomize merges the list", async () => {
+  expect(await faultsOf(workload("u=53/UDP t=53"))).toEqual(["fragile-twin"]);
+  expect(await faultsOf(workload("u=53/UDP t=53", { kind: "Rollout" }))).toEqual([]);
 });
 
 test("a bare yes or no is a boolean, as kubectl reads it", async () => {

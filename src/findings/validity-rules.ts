@@ -20,11 +20,11 @@ export const VALIDITY_RULES = {
   alias: {
     severity: { restore: "warning", check: "warning", serverSide: "error" },
     meaning: "Two entries of a container have one key, which server-side apply rejects",
-    remedy: "Keep one of them; `aliases: merge` does so and rewrites the references",
+    remedy: "Keep one of them, and point the references at it. `portmend check` says whether `aliases: merge` can",
   },
   "unmergeable-alias": {
     severity: BOTH,
-    meaning: "`aliases: merge` would change traffic",
+    meaning: "`aliases: merge` would or might change traffic",
     remedy: "Refer to the port by number, or use `aliases: keep`",
   },
   "merged-alias": {
@@ -49,8 +49,13 @@ export const VALIDITY_RULES = {
   },
   "port-number": {
     severity: ERROR,
-    meaning: "A number is missing, or outside 1 to 65535",
+    meaning: "A number is missing or outside 1 to 65535, or an Ingress backend has a name beside it",
     remedy: "Give it a number from 1 to 65535",
+  },
+  "port-range": {
+    severity: ERROR,
+    meaning: "A NetworkPolicy's `endPort` is below its `port`, or has no number to start from",
+    remedy: "Make `port` the first number of the range, and `endPort` the last",
   },
   protocol: {
     severity: ERROR,
@@ -60,7 +65,7 @@ export const VALIDITY_RULES = {
   "name-syntax": {
     severity: ERROR,
     meaning:
-      "A Service port's name is not a DNS label of up to 63 characters, or a container port's name or a `targetPort` is not an IANA service name of up to 15",
+      "The name of a Service's or an endpoint's port is not a DNS label of up to 63 characters, or a container port's name or a reference is not an IANA service name of up to 15",
     remedy: "Shorten the name, and use only a-z, 0-9 and -",
   },
   "app-protocol": {
@@ -75,17 +80,18 @@ export const VALIDITY_RULES = {
   },
   "missing-name": {
     severity: ERROR,
-    meaning: "A Service with several ports has an unnamed one",
+    meaning: "A Service, Endpoints or EndpointSlice with several ports lacks a name that it needs",
     remedy: "Name every entry",
   },
   "node-port": {
     severity: ERROR,
-    meaning: "A nodePort is in a ClusterIP Service, or outside 1 to 65535. The cluster's own range is not checked",
+    meaning:
+      "A Service asks for a node port that its type does not allow, is headless as a NodePort or LoadBalancer, or has a node port outside 1 to 65535. The cluster's own range is not checked",
     remedy: "Remove it, or set `type: NodePort`",
   },
   "repeated-node-port": {
     severity: ERROR,
-    meaning: "Entries that are not twins ask for one nodePort",
+    meaning: "Entries that are not twins, or an entry and the health check, ask for one nodePort",
     remedy: "Give each its own; only twins can share one",
   },
   "repeated-host-port": {
@@ -110,7 +116,8 @@ export const VALIDITY_RULES = {
   },
   "probe-port": {
     severity: ERROR,
-    meaning: "The port of a probe or hook is neither a valid number nor a valid name",
+    meaning:
+      "The port of a probe or hook is neither a valid number nor a valid name. A `grpc` probe takes only a number",
     remedy: "Give a number from 1 to 65535, or a port's name",
   },
   "host-ip-alone": {

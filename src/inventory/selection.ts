@@ -5,8 +5,12 @@ import type { Settings } from "../krm/settings.ts";
 import { type Resource, readResources, type Selection, withPiece } from "../manifests/resources.ts";
 import { skimFor } from "../manifests/skim.ts";
 import type { Source } from "../manifests/source.ts";
+import { aliasGroups } from "../ports/aliases.ts";
 import { type PodKind, portKindNames } from "../ports/kinds.ts";
+import { portLists } from "../ports/lists.ts";
+import { OTHER_KINDS } from "../ports/other-kinds.ts";
 import { REFERRING_KINDS } from "../references/find.ts";
+import { mayMentionPorts } from "../references/mentions.ts";
 
 export function resourcesOf(sources: Source[], settings: Settings): Resource[] {
   const resources = readEnough(sources, settings);
@@ -15,7 +19,14 @@ export function resourcesOf(sources: Source[], settings: Settings): Resource[] {
 
 function readEnough(sources: Source[], { podKinds, mode, aliases, originals }: Settings): Resource[] {
   const read = (selection: Selection): Resource[] => sources.flatMap((source) => readResources(source, selection));
-  if (mode !== "restore" || aliases === "merge") return read(wholeResources(podKinds));
+  if (aliases === "merge") return read(withMentions(checked(podKinds)));
+  if (mode === "record") return read(wholeResources(podKinds));
+  if (mode === "check") {
+    const resources = read(checked(podKinds));
+    // To advise on aliases, `check` tries the merge.
+    const hasAliases = resources.some(({ data }) => portLists(data, podKinds).flatMap(aliasGroups).length > 0);
+    return hasAliases ? read(withMentions(checked(podKinds))) : resources;
+  }
   const resources = read(portsOnly(podKinds));
   const values = [...resources.map(({ data }) => data), ...originals.map(({ entries }) => entries)];
   // A split renames a port, and to follow the references to it takes whole resources.
@@ -36,8 +47,24 @@ function withNamesAsText(resources: Resource[]): Resource[] {
 }
 
 /** Every resource that bears on ports, parsed whole. */
-export function wholeResources(podKinds: PodKind[]): Selection {
+function wholeResources(podKinds: PodKind[]): Selection {
   return ofKinds([...portKindNames(podKinds), ...REFERRING_KINDS]);
+}
+
+/** Those, and the other kinds whose ports `check` judges. Of a CRD, which is large, that is only its webhook. */
+function checked(podKinds: PodKind[]): Selection {
+  const { wants } = ofKinds([...portKindNames(podKinds), ...REFERRING_KINDS, ...OTHER_KINDS.map(({ kind }) => kind)]);
+  const webhook = skimFor(["apiVersion", "kind", "metadata", "spec.conversion"]);
+  const isDefinition = (kind: string): boolean => kind === "CustomResourceDefinition";
+  return {
+    wants: (kind, text) =>
+      isDefinition(kind) ? text.includes("clientConfig") || text.includes(PREFIX) : wants(kind, text),
+    skim: (kind) => (isDefinition(kind) ? webhook : undefined),
+  };
+}
+
+function withMentions(selection: Selection): Selection {
+  return { ...selection, wants: (kind, text) => selection.wants(kind, text) || mayMentionPorts(kind, text) };
 }
 
 function ofKinds(kinds: string[]): Selection {

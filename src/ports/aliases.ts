@@ -1,41 +1,85 @@
-/** `aliases: merge` within one container's list. */
+/** Entries of one container that share a key: what to say of them, and how they become one. */
 import { repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import { knownKey } from "./conflicts.ts";
 import { describe, describeAll } from "./describe.ts";
-import { type Entry, meaningOf, nameOf, show } from "./entry.ts";
-import type { Port, Repair } from "./port.ts";
-import { entriesOf, pathOf, withEntries } from "./port.ts";
+import { type Entry, meaningOf, nameOf, numberOf, show, statesProtocol } from "./entry.ts";
+import type { PortList } from "./lists.ts";
+import { entriesOf, namesOf, type Port, pathOf, type Repair, withEntries } from "./port.ts";
 
-function wasAbove({ origin: a }: Port, { origin: b }: Port): boolean {
-  return a.type === "original" && b.type === "original" && a.index < b.index;
+export type AliasGroup = [Port, ...Port[]];
+
+export function aliasGroups({ podSpec, ports }: PortList): AliasGroup[] {
+  return podSpec ? repeats(ports, ({ entry }) => knownKey(entry)) : [];
 }
 
-export function mergeAliases(ports: Port[]): Repair {
-  const replaced = new Map<Port, Entry | undefined>();
-  const findings: Finding[] = [];
-  for (const [first, ...rest] of repeats(ports, ({ entry }) => knownKey(entry))) {
-    const entries = entriesOf([first, ...rest]);
-    const message = `${describeAll(entries)} have one number and protocol`;
-    const bound = entries.map(meaningOf).filter((entry) => entry.hostPort);
-    if (new Set(bound.map((entry) => `${show(entry.hostIP)}:${show(entry.hostPort)}`)).size > 1) {
-      findings.push({
-        rule: "unmergeable-alias",
-        message: `${message} but different host ports, so merging them would change traffic`,
-        remedy: "Give them one hostPort and hostIP, or use `aliases: keep`",
-        path: pathOf(first),
-      });
-      continue;
-    }
-    // The first entry takes over a name or a host port that only a later one has.
-    const { hostPort, hostIP } = bound[0] ?? {};
-    // Originals count in their old order, or a second run would bring back another first name.
-    const named = [first, ...rest].filter(({ entry }) => nameOf(entry) !== undefined);
-    const name = named.reduce((a, b) => (wasAbove(b, a) ? b : a), named[0] ?? first).entry.name;
-    const kept = { ...first.entry, ...(name && { name }), ...(hostPort && { hostPort }), ...(hostIP && { hostIP }) };
-    replaced.set(first, kept);
-    for (const port of rest) replaced.set(port, undefined);
-    findings.push({ rule: "merged-alias", message, repair: `kept ${describe(kept)}`, path: pathOf(first) });
-  }
-  return { ports: withEntries(ports, replaced), findings };
+/** Originals count in their old order, or a second run would bring back another first name. */
+export function namesInOrder(group: AliasGroup): string[] {
+  const rank = ({ origin }: Port): number => (origin.type === "original" ? origin.index : Number.MAX_SAFE_INTEGER);
+  return [...namesOf(group.toSorted((a, b) => rank(a) - rank(b)))];
+}
+
+/** What to say where each entry binds something else on the node, so that none can go. */
+export function hostObstacle(group: AliasGroup, { hostNetwork }: PortList): string | undefined {
+  const bindings = entriesOf(group).flatMap((entry) => {
+    const { hostIP, hostPort } = meaningOf(entry);
+    const port = hostPort || (hostNetwork ? numberOf(entry) : undefined);
+    return port || hostIP ? [`${show(hostIP)} ${show(port)}`] : [];
+  });
+  if (new Set(bindings).size < 2) return undefined;
+  return "They differ in hostIP or hostPort, so each is needed. Leave them as they are, and apply this resource client-side";
+}
+
+/** An entry with no protocol that is called `dns-udp`, or `dns` beside a `dns-tcp`. */
+function protocolHint(group: AliasGroup): string | undefined {
+  const names = namesOf(group);
+  const suggestsOther = (name: string): boolean => /\b(?:udp|sctp|quic)\b/.test(name) || names.has(`${name}-tcp`);
+  const suspect = entriesOf(group).find((entry) => !statesProtocol(entry) && suggestsOther(nameOf(entry) ?? ""));
+  return suspect && `By its name, the protocol of ${nameOf(suspect)} looks forgotten. State it`;
+}
+
+function about(group: AliasGroup): Pick<Finding, "message" | "path"> {
+  return {
+    message: `${describeAll(entriesOf(group))} have one number and protocol`,
+    path: pathOf(group[1] ?? group[0]),
+  };
+}
+
+/** Each has a remedy of its own where the entries themselves show that to drop one would be wrong. */
+export function aliasFindings(list: PortList): Finding[] {
+  return aliasGroups(list).map((group) => {
+    const { message, path } = about(group);
+    const remedy = hostObstacle(group, list) ?? protocolHint(group);
+    return { rule: "alias", message: `${message}, which server-side apply rejects`, remedy, path };
+  });
+}
+
+export function refusal(group: AliasGroup, obstacle: string): Finding {
+  const { message, path } = about(group);
+  return {
+    rule: "unmergeable-alias",
+    message: `${message}, but to merge them could change traffic`,
+    remedy: obstacle,
+    path,
+  };
+}
+
+/** The first entry stays, under that name, and takes over a host binding that only a later one has. */
+export function mergeGroup(ports: Port[], group: AliasGroup, name: string | undefined): Repair {
+  const [first, ...rest] = group;
+  const { hostPort, hostIP } = entriesOf(group).find((entry) => entry.hostPort || entry.hostIP) ?? {};
+  const kept: Entry = {
+    ...first.entry,
+    ...(name && { name }),
+    ...(hostPort && { hostPort }),
+    ...(hostIP && { hostIP }),
+  };
+  const replaced = new Map<Port, Entry | undefined>(rest.map((port) => [port, undefined])).set(first, kept);
+  const finding: Finding = {
+    rule: "merged-alias",
+    ...about(group),
+    repair: `kept ${describe(kept)}`,
+    path: pathOf(first),
+  };
+  return { ports: withEntries(ports, replaced), findings: [finding] };
 }

@@ -27,20 +27,18 @@ function repeatedNames(ports: Port[]): Finding[] {
   }));
 }
 
-function repeatedKeys(ports: Port[], service: boolean): Finding[] {
-  return repeats(ports, ({ entry }) => knownKey(entry)).map((group) => {
-    const message = `${describeAll(entriesOf(group))} have one number and protocol`;
-    const path = pathOf(group[1] ?? group[0]);
-    if (service) {
-      const remedy = `Remove one, or state the protocol that it should have. ${IF_A_PATCH}`;
-      return { rule: "repeated-key", message: `${message}, which the API server rejects`, remedy, path };
-    }
-    return { rule: "alias", message: `${message}, which server-side apply rejects`, path };
-  });
+function repeatedKeys(ports: Port[]): Finding[] {
+  return repeats(ports, ({ entry }) => knownKey(entry)).map((group) => ({
+    rule: "repeated-key",
+    message: `${describeAll(entriesOf(group))} have one number and protocol, which the API server rejects`,
+    remedy: `Remove one, or state the protocol that it should have. ${IF_A_PATCH}`,
+    path: pathOf(group[1] ?? group[0]),
+  }));
 }
 
+/** A container may repeat a key: those entries are aliases. */
 export function conflicts(ports: Port[], service: boolean): Finding[] {
-  return [...repeatedNames(ports), ...repeatedKeys(ports, service)];
+  return [...repeatedNames(ports), ...(service ? repeatedKeys(ports) : [])];
 }
 
 /** What an entry takes on the node, if anything. On the host's network, that is its own number. */
@@ -61,7 +59,7 @@ export function unnamedAmongSeveral(ports: Port[]): Port[] {
 export function isRejected(ports: Port[], { container, hostNetwork }: PortList): boolean {
   const clashes =
     container === undefined
-      ? [...repeatedKeys(ports, true), ...unnamedAmongSeveral(ports)]
+      ? [...repeatedKeys(ports), ...unnamedAmongSeveral(ports)]
       : repeats(ports, ({ entry }) => hostBinding(entry, hostNetwork));
   return clashes.length + repeatedNames(ports).length > 0;
 }

@@ -3,11 +3,17 @@ import { areTwins, type Entry, isUnset, keyOf, nameOf, show } from "./entry.ts";
 
 const MOST_LISTED = 12;
 
-/** `53/UDP (dns)` */
+/** `53/UDP (dns)`, or `53/UDP (dns on [::]:53)` */
 export function describe(entry: Entry): string {
-  const address = isUnset(entry.hostIP) ? undefined : `on ${show(entry.hostIP)}`;
-  const details = [nameOf(entry), address].filter(Boolean).join(" ");
+  const details = [nameOf(entry), describeBinding(entry)].filter(Boolean).join(" ");
   return details ? `${keyOf(entry)} (${details})` : keyOf(entry);
+}
+
+function describeBinding({ hostIP, hostPort }: Entry): string | undefined {
+  if (isUnset(hostIP)) return hostPort ? `on host port ${show(hostPort)}` : undefined;
+  const address = show(hostIP);
+  if (!hostPort) return `on ${address}`;
+  return `on ${address.includes(":") ? `[${address}]` : address}:${show(hostPort)}`;
 }
 
 export function describeAll(entries: Entry[]): string {

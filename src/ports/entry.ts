@@ -1,39 +1,15 @@
 /** A port entry and its identity. Every comparison of entries goes through here. */
-import type { V1ContainerPort, V1ServicePort } from "@kubernetes/client-node";
 import { equal, type Json, type JsonMap, withField } from "../base/data.ts";
 
 export type Entry = JsonMap;
 
 export const PROTOCOLS = ["TCP", "UDP", "SCTP"];
 
-type FieldType = "number" | "text" | "number or name";
+const NUMBER_FIELDS = new Set(["port", "targetPort", "nodePort", "containerPort", "hostPort"]);
 
-export const SERVICE_FIELDS: Record<keyof V1ServicePort, FieldType> = {
-  name: "text",
-  port: "number",
-  protocol: "text",
-  targetPort: "number or name",
-  nodePort: "number",
-  appProtocol: "text",
-};
-
-export const CONTAINER_FIELDS: Record<keyof V1ContainerPort, FieldType> = {
-  name: "text",
-  containerPort: "number",
-  protocol: "text",
-  hostPort: "number",
-  hostIP: "text",
-};
-
-const NUMBER_FIELDS = new Set(
-  Object.entries({ ...SERVICE_FIELDS, ...CONTAINER_FIELDS }).flatMap(([field, type]) =>
-    type === "text" ? [] : [field],
-  ),
-);
-
-/** `${PORT}`, `$(PORT)`, `$PORT` or `{{ port }}`: text that a later tool fills in. */
+/** `${PORT}`, `$(PORT)`, `$PORT`, `{{ port }}` or a value that SOPS encrypted: text that a later tool fills in. */
 export function isPlaceholder(value: Json | undefined): boolean {
-  return typeof value === "string" && /\$[{(\w]|\{\{/.test(value);
+  return typeof value === "string" && /\$[{(\w]|\{\{|^ENC\[/.test(value);
 }
 
 /** An instruction to a merge, and no port. */

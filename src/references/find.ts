@@ -1,149 +1,180 @@
-/** Every place where a port is referred to by name, and what the name is looked up in. */
-import { get, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
-import { isKind, namespaceOf } from "../base/metadata.ts";
-import { isPlaceholder, protocolOf } from "../ports/entry.ts";
-import type { PodKind } from "../ports/kinds.ts";
-import { isService } from "../ports/kinds.ts";
-import type { PortList } from "../ports/lists.ts";
-import { portLists } from "../ports/lists.ts";
-import { type Target, type Targets, target } from "./targets.ts";
+/** The fields that are known to refer to a port, and what each looks the port up in. */
+import { get, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
+import { isKind, statedNamespace } from "../base/metadata.ts";
+import { onDemand } from "../base/validate.ts";
+import { isPlaceholder, isUnset, protocolOf, show } from "../ports/entry.ts";
+import { holderPath, type PortList, portLists } from "../ports/lists.ts";
+import { INGRESS_BACKENDS } from "../ports/other-kinds.ts";
+import { pathsTo } from "./paths.ts";
+import { asPattern, type Reference } from "./reference.ts";
+import { ALL_NAMESPACES, type Lookup, union } from "./selectors.ts";
+import { byName, exactly, type Scope, type Target, type Targets } from "./targets.ts";
 
-export interface Reference {
-  path: Path;
-  name: string;
-  /** Set where the name resolves only within a protocol. */
-  protocol: string | undefined;
-  targets: Target[];
-  /** The name may also be looked up in pods that the input does not show. */
-  openEnded: boolean;
+type Finder = (data: JsonMap, index: Targets) => Reference[];
+
+export const PROBES = ["livenessProbe", "readinessProbe", "startupProbe"];
+
+const HANDLERS = [...PROBES, "lifecycle.postStart", "lifecycle.preStop"];
+
+const FINDERS: { group: string; kind: string; find: Finder }[] = [
+  { group: "", kind: "Service", find: inService },
+  { group: "networking.k8s.io", kind: "NetworkPolicy", find: inNetworkPolicy },
+  { group: "networking.k8s.io", kind: "Ingress", find: inIngress },
+  { group: "monitoring.coreos.com", kind: "PodMonitor", find: inPodMonitor },
+  { group: "monitoring.coreos.com", kind: "ServiceMonitor", find: inServiceMonitor },
+  { group: "monitoring.googleapis.com", kind: "PodMonitoring", find: inPodMonitoring },
+  { group: "monitoring.googleapis.com", kind: "ClusterPodMonitoring", find: inPodMonitoring },
+  { group: "cilium.io", kind: "CiliumNetworkPolicy", find: inCiliumPolicy },
+  { group: "cilium.io", kind: "CiliumClusterwideNetworkPolicy", find: inCiliumPolicy },
+  { group: "policy.linkerd.io", kind: "Server", find: inLinkerdServer },
+  { group: "flagger.app", kind: "Canary", find: inCanary },
+];
+
+/** The kinds that references come from or depend on. */
+export const REFERRING_KINDS = [...FINDERS.map(({ kind }) => kind), "Namespace"];
+
+export function referencesOf(data: JsonMap, index: Targets): Reference[] {
+  const find = FINDERS.find(({ group, kind }) => isKind(data, group, kind))?.find ?? inProbes;
+  return find(data, index).filter(({ name, protocol }) => name && !isPlaceholder(name) && !isPlaceholder(protocol));
 }
 
-/** The kinds, beside those that hold ports, that references come from or depend on. */
-export const REFERRING_KINDS = ["NetworkPolicy", "Ingress", "PodMonitor", "ServiceMonitor", "Namespace"];
-
-const PROBES = ["livenessProbe", "readinessProbe", "startupProbe"];
-
-const ACTIONS = [...PROBES.map((probe) => [probe]), ["lifecycle", "postStart"], ["lifecycle", "preStop"]].flatMap(
-  (handler) => [
-    [...handler, "httpGet"],
-    [...handler, "tcpSocket"],
-  ],
-);
-
-export function referencesOf(data: JsonMap, index: Targets, podKinds: PodKind[]): Reference[] {
-  if (isService(data)) return serviceReferences(data, index);
-  if (isKind(data, "networking.k8s.io", "NetworkPolicy")) return policyReferences(data, index);
-  if (isKind(data, "networking.k8s.io", "Ingress")) return ingressReferences(data, index);
-  if (isKind(data, "monitoring.coreos.com", "PodMonitor")) return podMonitorReferences(data, index);
-  if (isKind(data, "monitoring.coreos.com", "ServiceMonitor")) return serviceMonitorReferences(data, index);
-  return probePaths(data, portLists(data, podKinds)).flatMap(({ path, container }) =>
-    named(data, path, () => [container]),
-  );
+/** The names at each path that fits the pattern. */
+function namesAt(data: JsonMap, pattern: string, scope: () => Scope, above: Path = []): Reference[] {
+  return pathsTo(data, pattern, above).flatMap((path) => {
+    const name = textAt(data, ...path);
+    return name === undefined ? [] : [{ path, name, scope: scope() }];
+  });
 }
 
-type Mention = Pick<Reference, "path" | "name" | "protocol">;
-
-function mentionAt(data: JsonMap, path: Path, protocol?: string): Mention[] {
-  const name = textAt(data, ...path);
-  if (!name || isPlaceholder(name) || isPlaceholder(protocol) || /^\d+$/.test(name)) return [];
-  return [{ path, name, protocol }];
+/** The protocol stands beside the name. */
+function overProtocol(data: JsonMap, reference: Reference): Reference {
+  return { ...reference, protocol: protocolOf(mapAt(data, ...reference.path.slice(0, -1))) };
 }
 
-function named(data: JsonMap, path: Path, targets: () => Target[], protocol?: string): Reference[] {
-  return mentionAt(data, path, protocol).map((mention) => ({ ...mention, targets: targets(), openEnded: false }));
+/** A monitor's port is a regular expression. */
+function mayBePattern(reference: Reference): Reference {
+  return /^[\w-]*$/.test(reference.name) ? reference : { ...reference, pattern: asPattern(reference.name) };
 }
 
-/** The paths of a list's items. */
-function each(data: JsonMap, ...path: Path): Path[] {
-  return listAt(data, ...path).map((_, i) => [...path, i]);
+/** The `httpGet` and `tcpSocket` of a container's probes and lifecycle hooks. */
+export function actionPaths(data: JsonMap, list: PortList): Path[] {
+  const handlers = HANDLERS.flatMap((handler) => pathsTo(data, handler, holderPath(list)));
+  return handlers.flatMap((handler) => ["httpGet", "tcpSocket"].flatMap((action) => pathsTo(data, action, handler)));
 }
 
-/** The `port` of each probe and lifecycle hook. The kubelet looks a name up in that container alone. */
-export function probePaths(data: JsonMap, lists: PortList[]): { path: Path; container: Target }[] {
-  return lists.flatMap((list) =>
-    ACTIONS.map((action) => [...list.path.slice(0, -1), ...action, "port"])
-      .filter((path) => isMap(get(data, ...path.slice(0, -1))))
-      .map((path) => ({ path, container: target(data, [list], [], list.podSpec?.kind.partial ?? false) })),
-  );
+/** The kubelet looks a name up in that container alone. */
+function inProbes(data: JsonMap, { podKinds }: Targets): Reference[] {
+  return portLists(data, podKinds).flatMap((list) => {
+    const container = (): Scope => exactly([{ data, lists: [list], partial: list.podSpec?.kind.partial ?? false }]);
+    return actionPaths(data, list).flatMap((action) => namesAt(data, "port", container, action));
+  });
 }
 
-function podsBehind(service: JsonMap, index: Targets): Target[] {
+export function podsBehind(service: JsonMap, index: Targets): Scope {
   const matchLabels = mapAt(service, "spec", "selector");
   const selects = Object.keys(matchLabels).length > 0 && get(service, "spec", "type") !== "ExternalName";
-  return selects ? index.pods({ matchLabels }, namespaceOf(service)) : [];
+  return selects ? index.pods({ matchLabels }, statedNamespace(service)) : exactly([]);
 }
 
-function serviceReferences(data: JsonMap, index: Targets): Reference[] {
-  return each(data, "spec", "ports").flatMap((port) =>
-    named(data, [...port, "targetPort"], () => podsBehind(data, index), protocolOf(mapAt(data, ...port))),
-  );
+/** One that goes by number counts too, since its protocol tells what the container listens on. */
+function inService(data: JsonMap, index: Targets): Reference[] {
+  const scope = podsBehind(data, index);
+  return pathsTo(data, "spec.ports.*").map((path) => {
+    const entry = mapAt(data, ...path);
+    const name = show(entry.targetPort || entry.port || "");
+    return { path: [...path, "targetPort"], name, scope, protocol: protocolOf(entry), firstOnly: true };
+  });
+}
+
+function selectedBy(field: string, data: JsonMap, index: Targets): () => Scope {
+  const namespace = /Cluster/.test(String(data.kind)) ? ALL_NAMESPACES : statedNamespace(data);
+  return () => index.pods(get(data, "spec", field), namespace);
 }
 
 /** An ingress rule names a port of the policy's own pods, and an egress rule one of its peers. */
-function policyReferences(data: JsonMap, index: Targets): Reference[] {
-  const namespace = namespaceOf(data);
-  const ports = (rule: Path): Mention[] =>
-    each(data, ...rule, "ports").flatMap((port) =>
-      mentionAt(data, [...port, "port"], protocolOf(mapAt(data, ...port))),
-    );
-  const ingress = each(data, "spec", "ingress")
-    .flatMap(ports)
-    .map((mention) => ({
-      ...mention,
-      targets: index.pods(get(data, "spec", "podSelector"), namespace),
-      openEnded: false,
-    }));
-  const egress = each(data, "spec", "egress").flatMap((rule) =>
-    ports(rule).map((mention) => ({ ...mention, ...peersOf(listAt(data, ...rule, "to"), namespace, index) })),
-  );
-  return [...ingress, ...egress];
-}
-
-function peersOf(listed: Json[], namespace: string, index: Targets): Pick<Reference, "targets" | "openEnded"> {
-  const peers = listed.length > 0 ? listed.filter((peer) => !get(peer, "ipBlock")) : [{ namespaceSelector: {} }];
-  const found = peers.map((peer) => {
-    const [namespaces, selector] = [get(peer, "namespaceSelector"), get(peer, "podSelector")];
-    if (!namespaces) return { parts: [index.pods(selector, namespace)], scope: namespace, open: false };
-    const { sure, unsure } = index.podsAcross(namespaces, selector);
-    return { parts: [sure, unsure], scope: null, open: !selector || unsure.length > 0 };
+function inNetworkPolicy(data: JsonMap, index: Targets): Reference[] {
+  const ingress = namesAt(data, "spec.ingress.*.ports.*.port", selectedBy("podSelector", data, index));
+  const egress = pathsTo(data, "spec.egress.*").flatMap((rule) => {
+    const peers = (): Scope => peersOf(listAt(data, ...rule, "to"), statedNamespace(data), index);
+    return namesAt(data, "ports.*.port", peers, rule);
   });
-  return {
-    targets: index.remembered([peers, found.map(({ scope }) => scope)], () =>
-      found.flatMap(({ parts }) => parts).flat(),
-    ),
-    openEnded: found.some(({ open }) => open),
-  };
+  return [...ingress, ...egress].map((reference) => overProtocol(data, reference));
 }
 
-function ingressReferences(data: JsonMap, index: Targets): Reference[] {
-  const routes = each(data, "spec", "rules").flatMap((rule) => each(data, ...rule, "http", "paths"));
-  return [["spec", "defaultBackend"], ...routes.map((route) => [...route, "backend"])].flatMap((backend) => {
-    const service = textAt(data, ...backend, "service", "name") ?? "";
-    return named(data, [...backend, "service", "port", "name"], () => index.serviceNamed(service, namespaceOf(data)));
+function peersOf(peers: Json[], namespace: string | undefined, index: Targets): Scope {
+  const anyPod = index.pods({}, ALL_NAMESPACES);
+  if (peers.length === 0) return anyPod;
+
+  function podsOfPeer(peer: Json): Scope {
+    if (get(peer, "ipBlock")) return anyPod;
+    const namespaces = get(peer, "namespaceSelector");
+    const selector = get(peer, "podSelector");
+    return namespaces ? index.podsAcross(namespaces, selector) : index.pods(selector, namespace);
+  }
+
+  return index.remembered(["peers", peers, namespace ?? null], () => union(peers.map(podsOfPeer)));
+}
+
+/** Only its ingress rules: its peers are selected in too many ways. No protocol means any. */
+function inCiliumPolicy(data: JsonMap, index: Targets): Reference[] {
+  const pods = selectedBy("endpointSelector", data, index);
+  return ["ingress", "ingressDeny"]
+    .flatMap((rules) => namesAt(data, `spec.${rules}.*.toPorts.*.ports.*.port`, pods))
+    .map((reference) => {
+      const protocol = get(data, ...reference.path.slice(0, -1), "protocol");
+      return isUnset(protocol) || protocol === "ANY" ? reference : overProtocol(data, reference);
+    });
+}
+
+function inLinkerdServer(data: JsonMap, index: Targets): Reference[] {
+  return namesAt(data, "spec.port", selectedBy("podSelector", data, index));
+}
+
+function inPodMonitoring(data: JsonMap, index: Targets): Reference[] {
+  return namesAt(data, "spec.endpoints.*.port", selectedBy("selector", data, index)).map(mayBePattern);
+}
+
+function inCanary(data: JsonMap, index: Targets): Reference[] {
+  const { kind, name } = mapAt(data, "spec", "targetRef");
+  return namesAt(data, "spec.service.targetPort", () => index.pods(byName(kind, name), statedNamespace(data)));
+}
+
+function inIngress(data: JsonMap, index: Targets): Reference[] {
+  return INGRESS_BACKENDS.flatMap((pattern) => pathsTo(data, pattern)).flatMap((backend) => {
+    const selector = byName("Service", get(data, ...backend, "name"));
+    return namesAt(data, "port.name", () => index.services(selector, statedNamespace(data)), backend);
   });
 }
 
-function monitored(data: JsonMap, index: Targets, what: "pods" | "services" | "pods behind services"): Target[] {
-  const selector = get(data, "spec", "selector");
-  const listed = listAt(data, "spec", "namespaceSelector", "matchNames").map(String);
-  const own = listed.length > 0 ? listed : [namespaceOf(data)];
-  const namespaces = get(data, "spec", "namespaceSelector", "any") === true ? null : own;
-  return index.remembered([what, selector ?? null, namespaces], () => {
-    const lookup = what === "pods" ? index.pods : index.services;
-    const found = namespaces?.flatMap((namespace) => lookup(selector, namespace)) ?? lookup(selector, undefined);
-    return what === "pods behind services" ? found.flatMap((service) => podsBehind(service.data, index)) : found;
-  });
+function monitored(monitor: JsonMap, lookup: Lookup<Target>): Scope {
+  const selector = get(monitor, "spec", "selector");
+  if (get(monitor, "spec", "namespaceSelector", "any") === true) return lookup(selector, ALL_NAMESPACES);
+  const listed = listAt(monitor, "spec", "namespaceSelector", "matchNames");
+  if (listed.length <= 1) return lookup(selector, listed[0]?.toString() ?? statedNamespace(monitor));
+  return union(listed.map((namespace) => lookup(selector, String(namespace))));
 }
 
-function podMonitorReferences(data: JsonMap, index: Targets): Reference[] {
-  return each(data, "spec", "podMetricsEndpoints").flatMap((endpoint) =>
-    ["port", "targetPort"].flatMap((field) => named(data, [...endpoint, field], () => monitored(data, index, "pods"))),
-  );
+function inPodMonitor(data: JsonMap, index: Targets): Reference[] {
+  const pods = onDemand(() => monitored(data, index.pods));
+  return ["port", "targetPort"]
+    .flatMap((field) => namesAt(data, `spec.podMetricsEndpoints.*.${field}`, pods))
+    .map(mayBePattern);
 }
 
-function serviceMonitorReferences(data: JsonMap, index: Targets): Reference[] {
-  return each(data, "spec", "endpoints").flatMap((endpoint) => [
-    ...named(data, [...endpoint, "port"], () => monitored(data, index, "services")),
-    ...named(data, [...endpoint, "targetPort"], () => monitored(data, index, "pods behind services")),
-  ]);
+function inServiceMonitor(data: JsonMap, index: Targets): Reference[] {
+  const services = onDemand(() => monitored(data, index.services));
+  const pods = onDemand(() => podsBehindAll(services(), index));
+  const references = [
+    ...namesAt(data, "spec.endpoints.*.port", services),
+    ...namesAt(data, "spec.endpoints.*.targetPort", pods),
+  ];
+  return references.map(mayBePattern);
+}
+
+/** Where none of the Services is in the input, they may stand before any pod. */
+function podsBehindAll(services: Scope, index: Targets): Scope {
+  const all = [...services.sure, ...services.unsure()];
+  if (all.length === 0) return index.pods({}, ALL_NAMESPACES);
+  const pods = union(all.map(({ data }) => podsBehind(data, index)));
+  return services.sure.length > 0 && !services.openEnded ? pods : { ...pods, openEnded: true };
 }

@@ -1,89 +1,115 @@
 /** The pods and Services of an input, as things that a port name can refer to. */
-import { get, groupBy, type Json, type JsonMap, mapAt, type Path } from "../base/data.ts";
-import { isKind, namespaceOf, resourceName } from "../base/metadata.ts";
-import type { Entry } from "../ports/entry.ts";
-import type { PodKind } from "../ports/kinds.ts";
-import { isService } from "../ports/kinds.ts";
-import { holderPath, isInit, type PortList, podSpecsOf, portLists } from "../ports/lists.ts";
+import { get, groupBy, type Json, type JsonMap, mapAt } from "../base/data.ts";
+import { isKind, resourceName, statedNamespace } from "../base/metadata.ts";
+import { onDemand } from "../base/validate.ts";
+import { type Entry, isPlaceholder } from "../ports/entry.ts";
+import { isService, type PodKind } from "../ports/kinds.ts";
+import { holderPath, isInit, type PodSpec, type PortList, podSpecsOf, portLists } from "../ports/lists.ts";
 import { entriesOf } from "../ports/port.ts";
 import {
+  ALL_NAMESPACES,
   indexByLabel,
+  isUnplaced,
   type Labelled,
   type Lookup,
   type Memory,
+  mayMeet,
+  meets,
   memory,
-  type Requirement,
   requirementsOf,
+  type Selected,
 } from "./selectors.ts";
 
 /** Some of a resource's port lists: those in which a name is looked up. */
-export interface Target extends Labelled {
+export interface Target {
   data: JsonMap;
   lists: PortList[];
   /** More ports may exist than are declared. */
   partial: boolean;
 }
 
+/** Where a reference looks its name up. */
+export type Scope = Selected<Target>;
+
 export interface Targets {
+  podKinds: PodKind[];
   pods: Lookup<Target>;
   services: Lookup<Target>;
-  serviceNamed(name: string, namespace: string): Target[];
-  /** `unsure` are in namespaces that the input does not hold, and whose labels the selector asks for. */
-  podsAcross(namespaceSelector: Json, podSelector: Json | undefined): { sure: Target[]; unsure: Target[] };
-  remembered: Memory<Target>;
+  podsAcross(namespaceSelector: Json, podSelector: Json | undefined): Scope;
+  remembered: Memory<Scope>;
 }
 
-/** A pod is indexed by its namespace's labels too, under keys that no real label can have. */
-const ofNamespace = (key: string): string => `namespace ${key}`;
-const NAME_LABEL = ofNamespace("kubernetes.io/metadata.name");
-const IN_INPUT = "namespace in input?";
+/** Each target is indexed by its resource's name too, under a key that no real label can have. */
+const RESOURCE = "resource name";
+
+export function byName(kind: Json | undefined, name: Json | undefined): Json {
+  return { matchLabels: { [RESOURCE]: `${String(kind)}/${String(name)}` } };
+}
+
+export function exactly(targets: Target[]): Scope {
+  return { sure: targets, unsure: () => [], openEnded: false };
+}
 
 export function indexTargets(resources: JsonMap[], podKinds: PodKind[]): Targets {
-  const services = resources.filter(isService).map((data) => target(data, portLists(data, podKinds), [], false));
-  const named = groupBy(services, ({ data, namespace }) => `${namespace}/${resourceName(data)}`);
+  const services = resources
+    .filter(isService)
+    .map((data) => labelled({ data, lists: portLists(data, podKinds), partial: false }, mapAt(data, "metadata")));
+  const pods = indexByLabel(resources.flatMap((data) => podsOf(data, podKinds)));
   const namespaces = groupBy(
     resources.filter((data) => isKind(data, "", "Namespace")),
     resourceName,
   );
-  const withNamespace = (own: Target): Target => {
-    const declared = namespaces.get(own.namespace)?.[0];
-    const labels: JsonMap = { ...own.labels, [IN_INPUT]: declared !== undefined };
-    for (const [key, value] of Object.entries(mapAt(declared, "metadata", "labels"))) labels[ofNamespace(key)] = value;
-    return { ...own, labels: { ...labels, [NAME_LABEL]: own.namespace } };
-  };
-  const pods = indexByLabel(resources.flatMap((data) => podsOf(data, podKinds)).map(withNamespace));
-  return {
-    pods,
-    services: indexByLabel(services),
-    serviceNamed: (name, namespace) => named.get(`${namespace}/${name}`) ?? [],
-    podsAcross(namespaceSelector, podSelector) {
-      const all = requirementsOf(namespaceSelector).map((one) => ({ ...one, key: ofNamespace(one.key) }));
-      const byName = all.filter(({ key }) => key === NAME_LABEL);
-      const find = (more: Requirement[], matchLabels: JsonMap): Target[] =>
-        pods({ matchLabels, matchExpressions: [...requirementsOf(podSelector), ...more] }, undefined);
-      if (byName.length === all.length) return { sure: find(all, {}), unsure: [] };
-      return { sure: find(all, { [IN_INPUT]: true }), unsure: find(byName, { [IN_INPUT]: false }) };
-    },
-    remembered: memory(),
-  };
+
+  function podsAcross(namespaceSelector: Json, podSelector: Json | undefined): Scope {
+    const requirements = requirementsOf(namespaceSelector);
+
+    function fit({ namespace }: Labelled): "sure" | "unsure" | "none" {
+      const name = namespace ?? "default";
+      const declared = namespaces.get(name)?.[0];
+      const labels = { ...mapAt(declared, "metadata", "labels"), "kubernetes.io/metadata.name": name };
+      const own = { name, namespace: undefined, labels };
+      if (requirements.every((one) => meets(own, one))) return "sure";
+      const mayFit = isUnplaced(namespace) || (!declared && requirements.every((one) => mayMeet(own, one)));
+      return mayFit ? "unsure" : "none";
+    }
+
+    const anywhere = pods(podSelector, ALL_NAMESPACES);
+    const byFit = groupBy(anywhere.sure, fit);
+    return {
+      sure: byFit.get("sure") ?? [],
+      unsure: onDemand(() => [...(byFit.get("unsure") ?? []), ...anywhere.unsure()]),
+      openEnded: anywhere.openEnded || byFit.has("unsure"),
+    };
+  }
+
+  return { podKinds, pods, services: indexByLabel(services), podsAcross, remembered: memory() };
 }
 
-function podsOf(data: JsonMap, podKinds: PodKind[]): Target[] {
+function labelled(target: Target, metadata: JsonMap): Target & Labelled {
+  const { data } = target;
+  const name = resourceName(data);
+  const labels = { ...mapAt(metadata, "labels"), [RESOURCE]: `${String(data.kind)}/${name}` };
+  return { ...target, name, namespace: statedNamespace(data), labels };
+}
+
+export function podsOf(data: JsonMap, podKinds: PodKind[]): (Target & Labelled)[] {
   // An init container serves no traffic, unless it is a sidecar.
-  const serves = (list: PortList): boolean =>
-    !isInit(list) || get(data, ...holderPath(list), "restartPolicy") === "Always";
-  const lists = portLists(data, podKinds).filter(serves);
-  return podSpecsOf(data, podKinds).map(({ kind, path, name }) => {
-    const own = lists.filter(({ podSpec }) => podSpec?.name === name);
-    const pods = target(data, own, path.slice(0, -1), kind.partial ?? false);
-    return kind.path === "spec" && !kind.builtIn
-      ? { ...pods, labels: mapAt(data, "spec", "podMetadata", "labels") }
-      : pods;
+  function serves(list: PortList): boolean {
+    const restartPolicy = get(data, ...holderPath(list), "restartPolicy");
+    return !isInit(list) || restartPolicy === "Always" || isPlaceholder(restartPolicy);
+  }
+
+  const byPod = groupBy(portLists(data, podKinds).filter(serves), ({ podSpec }) => podSpec?.name);
+  return podSpecsOf(data, podKinds).map((podSpec) => {
+    const target = { data, lists: byPod.get(podSpec.name) ?? [], partial: podSpec.kind.partial ?? false };
+    return labelled(target, podMetadata(data, podSpec));
   });
 }
 
-export function target(data: JsonMap, lists: PortList[], template: Path, partial: boolean): Target {
-  return { data, lists, partial, namespace: namespaceOf(data), labels: mapAt(data, ...template, "metadata", "labels") };
+/** An operator's resource, such as a Prometheus, is its own pod spec and has the pods' labels inside. */
+function podMetadata(data: JsonMap, { kind, path }: PodSpec): JsonMap {
+  if (kind.path === "spec" && !kind.builtIn) return mapAt(data, "spec", "podMetadata");
+  return mapAt(data, ...path.slice(0, -1), "metadata");
 }
 
 export function entriesIn({ lists }: Target): Entry[] {

@@ -1,28 +1,47 @@
 /** Lists that are valid, but that patch tools will get wrong. */
-import { repeats } from "../base/data.ts";
+import { type JsonMap, repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import { known } from "../ports/conflicts.ts";
-import { describeAll } from "../ports/describe.ts";
-import { numberOf, statesProtocol } from "../ports/entry.ts";
-import type { Port } from "../ports/port.ts";
-import { entriesOf, pathOf } from "../ports/port.ts";
+import { describe, describeAll } from "../ports/describe.ts";
+import { areTwins, type Entry, isPlaceholder, numberOf, statesProtocol } from "../ports/entry.ts";
+import type { PortList } from "../ports/lists.ts";
+import { entriesOf, type Port, pathOf } from "../ports/port.ts";
 
-type Advice = (ports: Port[]) => Finding[];
+export function implicitProtocol(ports: Port[]): Finding[] {
+  const unspelled = ports.filter(({ entry }) => !statesProtocol(entry));
+  const [first] = unspelled;
+  if (!first) return [];
+  const message = `no protocol is stated for ${describeAll(entriesOf(unspelled))}`;
+  return [{ rule: "implicit-protocol", message, path: pathOf(first) }];
+}
 
-const implicitProtocol: Advice = (ports) => {
-  const bare = ports.filter(({ entry }) => !statesProtocol(entry));
-  return bare.slice(0, 1).map((first) => ({
-    rule: "implicit-protocol",
-    message: `no protocol is stated for ${describeAll(entriesOf(bare))}`,
-    path: pathOf(first),
-  }));
-};
+function byNumber(ports: Port[]): [Port, ...Port[]][] {
+  return repeats(ports, ({ entry }) => known(numberOf(entry)));
+}
 
-const sharedNumber: Advice = (ports) =>
-  repeats(ports, ({ entry }) => known(numberOf(entry))).map((group) => ({
+export function sharedNumber(ports: Port[]): Finding[] {
+  return byNumber(ports).map((group) => ({
     rule: "shared-number",
     message: `${describeAll(entriesOf(group))} share a number, so client-side apply corrupts later changes to them`,
     path: pathOf(group[0]),
   }));
+}
 
-export const ADVICE: Advice[] = [implicitProtocol, sharedNumber];
+/** kustomize merges the lists of the kinds that it has a schema for. Any other list it leaves whole, or replaces. */
+const VERSIONS_WITH_SCHEMA = ["v1", "apps/v1", "batch/v1", "batch/v1beta1"];
+
+/** To kustomize, `protocol: null` is a protocol like any other. */
+const matchesAnyProtocol = ({ protocol }: Entry): boolean => protocol === undefined || protocol === "";
+
+export function fragileTwin({ apiVersion }: JsonMap, { ports }: PortList): Finding[] {
+  if (!VERSIONS_WITH_SCHEMA.includes(String(apiVersion))) return [];
+  return byNumber(ports).flatMap((group): Finding[] => {
+    const last = group.findLast(({ entry }) => matchesAnyProtocol(entry));
+    if (!last) return [];
+    const earlier = entriesOf(group.slice(0, group.indexOf(last)));
+    const twins = earlier.filter((entry) => areTwins(entry, last.entry) && !isPlaceholder(entry.protocol));
+    if (twins.length === 0) return [];
+    const message = `${describe(last.entry)} states no protocol, so kustomize's next patch drops ${describeAll(twins)}`;
+    return [{ rule: "fragile-twin", message, path: pathOf(last) }];
+  });
+}

@@ -1,15 +1,15 @@
 /** Rules for a pod spec as a whole. Their paths start at the resource. */
-import { equal, get, groupBy, type JsonMap, listAt, type Path, repeats } from "../base/data.ts";
+import { get, groupBy, type JsonMap, listAt, type Path, repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import { hostBinding, known, knownKey } from "../ports/conflicts.ts";
 import { describe } from "../ports/describe.ts";
 import { type Entry, isPlaceholder, isUnset, nameOf, show } from "../ports/entry.ts";
 import type { PodKind } from "../ports/kinds.ts";
-import type { PodSpec } from "../ports/lists.ts";
-import { isInit, type PortList } from "../ports/lists.ts";
+import { holderPath, isInit, type PodSpec, type PortList } from "../ports/lists.ts";
 import { pathOf } from "../ports/port.ts";
-import { probePaths } from "../references/find.ts";
-import { numberOrNameFault } from "./entry.ts";
+import { actionPaths, PROBES } from "../references/find.ts";
+import { pathsTo } from "../references/paths.ts";
+import { numberOrName, portNumber, type Syntax } from "./syntax.ts";
 
 /** A container's port as the API server sees it, after its defaults. */
 interface PodPort {
@@ -30,8 +30,8 @@ interface Pod {
 
 type PodRule = (pod: Pod) => Finding[];
 
-export function podOf(data: JsonMap, { kind, path: spec }: PodSpec, all: PortList[]): Pod {
-  const lists = all.filter(({ podSpec }) => equal([...(podSpec?.path ?? [])], [...spec]));
+export function podOf(data: JsonMap, { kind, name, path: spec }: PodSpec, all: PortList[]): Pod {
+  const lists = all.filter(({ podSpec }) => podSpec?.name === name);
   const hostNetwork = get(data, ...spec, "hostNetwork") === true;
   // Only a Pod itself gets this default; a template does not.
   const defaulted = (entry: Entry): Entry =>
@@ -61,15 +61,17 @@ const repeatedHostPort: PodRule = ({ ports }) => {
   }));
 };
 
+function movesPort({ entry: { hostPort, containerPort } }: PodPort): boolean {
+  if (typeof hostPort !== "number" || typeof containerPort !== "number") return false;
+  return hostPort !== 0 && hostPort !== containerPort;
+}
+
 const hostNetwork: PodRule = (pod) =>
   pod.ports
-    .filter(({ init, entry: { hostPort, containerPort } }) => {
-      const differ = typeof hostPort === "number" && typeof containerPort === "number" && hostPort !== containerPort;
-      return pod.hostNetwork && !init && hostPort && differ;
-    })
+    .filter((port) => pod.hostNetwork && !port.init && movesPort(port))
     .map((port) => ({
       rule: "host-network",
-      message: `${where(port)} has hostPort ${show(port.entry.hostPort)} on the host's network`,
+      message: `${where(port)} is on the host's network, where a port cannot move`,
       path: [...port.path, "hostPort"],
     }));
 
@@ -80,24 +82,30 @@ const ephemeralPorts: PodRule = ({ data, spec }) =>
     return listAt(container, "ports").length > 0 ? [{ rule: "ephemeral-ports", message, path }] : [];
   });
 
-const tooManyPorts: PodRule = ({ kind, ports: [, second] }) =>
-  kind.singlePort && second
-    ? [
-        {
-          rule: "too-many-ports",
-          message: `${where(second)} is a second port`,
-          path: second.path,
-        },
-      ]
-    : [];
+const tooManyPorts: PodRule = ({ kind, ports: [, second] }) => {
+  if (!kind.singlePort || !second) return [];
+  return [{ rule: "too-many-ports", message: `${where(second)} is a second port`, path: second.path }];
+};
 
-const probePort: PodRule = ({ data, kind, lists }) =>
-  probePaths(data, lists).flatMap(({ path }): Finding[] => {
-    const value = get(data, ...path);
-    const fault = isPlaceholder(value) || (kind.singlePort && !value) ? undefined : numberOrNameFault(value);
-    const message = `a probe or hook has port: ${JSON.stringify(value ?? null)}, which the API server rejects`;
-    return fault ? [{ rule: "probe-port", message, remedy: `It must ${fault}`, path }] : [];
+const probePort: PodRule = ({ data, kind, lists }) => {
+  function faultAt(action: Path, syntax: Syntax): Finding[] {
+    const port = get(data, ...action, "port") ?? 0;
+    // Knative fills a missing port in.
+    const isFilledIn = isPlaceholder(get(data, ...action)) || isPlaceholder(port) || (kind.singlePort && !port);
+    const fault = isFilledIn ? undefined : syntax(port);
+    if (!fault) return [];
+    const message = `a probe or hook has ${port ? `port: ${JSON.stringify(port)}` : "no port"}, which the API server rejects`;
+    return [{ rule: "probe-port", message, remedy: `It must ${fault.must}`, path: [...action, "port"] }];
+  }
+
+  return lists.flatMap((list) => {
+    const grpc = PROBES.flatMap((probe) => pathsTo(data, `${probe}.grpc`, holderPath(list)));
+    return [
+      ...actionPaths(data, list).flatMap((action) => faultAt(action, numberOrName)),
+      ...grpc.flatMap((action) => faultAt(action, portNumber)),
+    ];
   });
+};
 
 const hostIpAlone: PodRule = ({ ports }) =>
   ports
@@ -112,7 +120,7 @@ const hostIpAlone: PodRule = ({ ports }) =>
 function acrossContainers(
   ports: PodPort[],
   keyOf: (entry: Entry) => string | undefined,
-  clash: (a: PodPort, b: PodPort) => boolean,
+  clash: (a: PodPort, b: PodPort) => boolean = () => true,
 ): [PodPort, PodPort][] {
   return repeats(ports, ({ entry }) => keyOf(entry))
     .filter((group) => groupBy(group, ({ list }) => list).size > 1)
@@ -138,11 +146,7 @@ const overlappingPort: PodRule = ({ ports }) => {
 };
 
 const sharedName: PodRule = ({ ports }) =>
-  acrossContainers(
-    ports,
-    (entry) => known(nameOf(entry)),
-    () => true,
-  ).map(([first, second]) => ({
+  acrossContainers(ports, (entry) => known(nameOf(entry))).map(([first, second]) => ({
     rule: "shared-name",
     message: `${where(first)} and ${where(second)} have one name, and a Service reaches only one of them`,
     path: second.path,

@@ -2,39 +2,36 @@
 import { title } from "../base/metadata.ts";
 import type { Finding } from "../findings/finding.ts";
 import { describeAll } from "../ports/describe.ts";
-import { isPlaceholder, nameOf, protocolsOf } from "../ports/entry.ts";
-import type { Reference } from "../references/find.ts";
+import { isPlaceholder, nameOf, protocolOf, protocolsOf } from "../ports/entry.ts";
+import { answeredOnce, isNumber, type Reference } from "../references/reference.ts";
 import { entriesIn, type Target } from "../references/targets.ts";
 
-const ANY = "*";
+/** The ports of the sidecars that Istio, Linkerd and Dapr add once a pod is created. */
+const INJECTED = /^(?:http-envoy-prom|linkerd-(?:admin|proxy)|dapr-\w+)$/;
 
-/** Many references ask about the same pods, and get the same array. */
-const offers = new WeakMap<Target[], Set<string>>();
-
-/** Each `name/protocol` that the targets have, with ANY for what is not known yet or not asked for. */
-function offeredBy(targets: Target[]): Set<string> {
-  const open = (value: string): string => (isPlaceholder(value) ? ANY : value);
-  const offered =
-    offers.get(targets) ??
-    new Set(
-      targets.flatMap((target) => {
-        if (target.partial) return [`${ANY}/`, `${ANY}/${ANY}`];
-        return entriesIn(target).flatMap((entry) =>
-          ["", ...protocolsOf(entry)].map((protocol) => `${open(nameOf(entry) ?? "")}/${open(protocol)}`),
-        );
-      }),
-    );
-  offers.set(targets, offered);
-  return offered;
+function mayResolveIn(target: Target, { name, protocol }: Reference): boolean {
+  if (target.partial) return true;
+  return entriesIn(target).some((entry) => {
+    const own = nameOf(entry);
+    const fitsName = own === name || isPlaceholder(own);
+    const fitsProtocol = !protocol || isPlaceholder(protocolOf(entry)) || protocolsOf(entry).includes(protocol);
+    return fitsName && fitsProtocol;
+  });
 }
 
-export function unresolvedName({ name, protocol, targets, openEnded, path }: Reference): Finding[] {
-  const [first] = targets;
-  if (!first || openEnded) return [];
-  const offered = offeredBy(targets);
-  if ([name, ANY].some((one) => (protocol ? [protocol, ANY] : [""]).some((over) => offered.has(`${one}/${over}`))))
-    return [];
-  const others = targets.length > 1 ? ` or the ${targets.length - 1} other selected` : "";
+const mayResolve = answeredOnce((reference) => {
+  const { name, pattern, scope } = reference;
+  // A pattern is written to fit ports that may or may not be there.
+  if (scope.openEnded || pattern || isNumber(name) || INJECTED.test(name)) return true;
+  const resolves = (target: Target): boolean => mayResolveIn(target, reference);
+  return scope.sure.some(resolves) || scope.unsure().some(resolves);
+});
+
+export function unresolvedName(reference: Reference): Finding[] {
+  const { name, protocol, scope, path } = reference;
+  const [first] = scope.sure;
+  if (!first || mayResolve(reference)) return [];
+  const others = scope.sure.length > 1 ? ` or the ${scope.sure.length - 1} other selected` : "";
   const message = `no ${protocol ? `${protocol} ` : ""}port of ${title(first.data)}${others} is named ${name}`;
   const remedy = `Name the port so, or refer to one that it has: ${describeAll(entriesIn(first))}`;
   return [{ rule: "unresolved-name", message, remedy, path }];

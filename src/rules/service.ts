@@ -1,66 +1,110 @@
-/** Rules for a Service's list as a whole. */
-import { groupBy, type JsonMap, listAt, repeats } from "../base/data.ts";
+/** Rules for a Service as a whole. Their paths start at its spec. */
+import { get, groupBy, type JsonMap, listAt, repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import { known, unnamedAmongSeveral } from "../ports/conflicts.ts";
 import { describe, describeAll } from "../ports/describe.ts";
-import { isPlaceholder, numberOf, protocolOf } from "../ports/entry.ts";
-import type { Port } from "../ports/port.ts";
-import { entriesOf, pathOf } from "../ports/port.ts";
-import { portNumberFault } from "./syntax.ts";
+import { isPlaceholder, numberOf, protocolOf, show } from "../ports/entry.ts";
+import { entriesOf, type Port, pathOf } from "../ports/port.ts";
+import { fieldFault } from "./fields.ts";
+import { anyNumber, portNumber } from "./syntax.ts";
 
 type ServiceRule = (spec: JsonMap, ports: Port[]) => Finding[];
 
 const nodePortOf = ({ entry }: Port): number => (typeof entry.nodePort === "number" ? entry.nodePort : 0);
-const allocates = (spec: JsonMap): boolean => spec.type === "NodePort" || spec.type === "LoadBalancer";
+const typeOf = (spec: JsonMap): string => show(spec.type || "ClusterIP");
+const allocatesNodePorts = (spec: JsonMap): boolean => ["NodePort", "LoadBalancer"].includes(typeOf(spec));
+const isHeadless = (spec: JsonMap): boolean => spec.clusterIP === "None" || get(spec, "clusterIPs", 0) === "None";
+const mayBe = (value: string, wanted: string): boolean => value === wanted || isPlaceholder(value);
 
 const noPorts: ServiceRule = (spec) => {
-  const mayGoWithout =
-    spec.clusterIP === "None" || spec.type === "ExternalName" || [spec.clusterIP, spec.type].some(isPlaceholder);
-  if (mayGoWithout || !Array.isArray(spec.ports ?? []) || listAt(spec.ports).length > 0) return [];
-  return [
-    {
-      rule: "no-ports",
-      message: "the Service has no ports",
-    },
-  ];
+  const mayGoWithout = isHeadless(spec) || isPlaceholder(spec.clusterIP) || mayBe(typeOf(spec), "ExternalName");
+  const isEmpty = Array.isArray(spec.ports ?? []) && listAt(spec.ports).length === 0;
+  if (mayGoWithout || !isEmpty) return [];
+  return [{ rule: "no-ports", message: "the Service has no ports", path: ["ports"] }];
 };
 
 const missingName: ServiceRule = (_, ports) =>
   unnamedAmongSeveral(ports).map((port) => ({
     rule: "missing-name",
     message: `${describe(port.entry)} has no name, in a Service with several ports`,
-    path: pathOf(port),
+    path: ["ports", ...pathOf(port)],
   }));
+
+/** The cluster's own range is narrower, and is not known here. */
+function nodePortRange(number: number, message: string, path: Finding["path"]): Finding[] {
+  const fault = portNumber(number);
+  return fault
+    ? [{ rule: "node-port", message, remedy: `It must ${fault.must}, and in the cluster's range`, path }]
+    : [];
+}
 
 const nodePort: ServiceRule = (spec, ports) =>
   ports.filter(nodePortOf).flatMap((port): Finding[] => {
-    const about = { rule: "node-port", path: pathOf(port, "nodePort") } as const;
+    const path = ["ports", ...pathOf(port, "nodePort")];
     const message = `${describe(port.entry)} has nodePort ${nodePortOf(port)}`;
-    if ((spec.type || "ClusterIP") === "ClusterIP") {
-      return [{ ...about, message: `${message} in a ClusterIP Service` }];
-    }
-    // The cluster's own range is narrower, and is not known here.
-    const fault = allocates(spec) ? portNumberFault(nodePortOf(port)) : undefined;
-    return fault ? [{ ...about, message, remedy: `It must ${fault}, and in the cluster's range` }] : [];
+    if (typeOf(spec) === "ClusterIP")
+      return [{ rule: "node-port", message: `${message} in a ClusterIP Service`, path }];
+    return allocatesNodePorts(spec) ? nodePortRange(nodePortOf(port), message, path) : [];
   });
 
 const repeatedNodePort: ServiceRule = (spec, ports) => {
   const asking = ports.filter(nodePortOf);
   const byNumber = groupBy(asking, ({ entry }) => numberOf(entry));
+
   // Twins share the first nodePort that one of them asks for. Every other request is a new allocation.
-  const isAllocation = (port: Port, first = byNumber.get(numberOf(port.entry))?.[0] ?? port): boolean =>
-    port === first || nodePortOf(port) !== nodePortOf(first);
+  function isAllocation(port: Port): boolean {
+    const first = byNumber.get(numberOf(port.entry))?.[0] ?? port;
+    return !isPlaceholder(port.entry.port) && (port === first || nodePortOf(port) !== nodePortOf(first));
+  }
+
+  function clashes(group: Port[]): boolean {
+    const repeatsProtocol = repeats(group, ({ entry }) => known(protocolOf(entry))).length > 0;
+    return repeatsProtocol || (allocatesNodePorts(spec) && group.filter(isAllocation).length > 1);
+  }
+
   return repeats(asking, (port) => String(nodePortOf(port)))
-    .filter(
-      (group) =>
-        repeats(group, ({ entry }) => known(protocolOf(entry))).length > 0 ||
-        (allocates(spec) && group.filter((port) => known(numberOf(port.entry)) && isAllocation(port)).length > 1),
-    )
-    .map(([first, ...rest]) => ({
+    .filter(clashes)
+    .map((group) => ({
       rule: "repeated-node-port",
-      message: `${describeAll(entriesOf([first, ...rest]))} ask for nodePort ${nodePortOf(first)}`,
-      path: pathOf(rest[0] ?? first, "nodePort"),
+      message: `${describeAll(entriesOf(group))} ask for nodePort ${nodePortOf(group[0])}`,
+      path: ["ports", ...pathOf(group[1] ?? group[0], "nodePort")],
     }));
 };
 
-export const SERVICE_RULES: ServiceRule[] = [noPorts, missingName, nodePort, repeatedNodePort];
+const headlessWithNodePorts: ServiceRule = (spec) => {
+  if (!isHeadless(spec) || !allocatesNodePorts(spec)) return [];
+  const message = `a ${typeOf(spec)} Service is headless, which the API server rejects`;
+  return [{ rule: "node-port", message, remedy: "Remove `clusterIP: None`, or the type", path: ["type"] }];
+};
+
+const healthCheckNodePort: ServiceRule = (spec, ports) => {
+  const number = spec.healthCheckNodePort;
+  if (typeof number !== "number" || number === 0)
+    return fieldFault("the Service", spec, "healthCheckNodePort", anyNumber);
+  const path = ["healthCheckNodePort"];
+  const message = `the Service has healthCheckNodePort ${number}`;
+  if (!mayBe(typeOf(spec), "LoadBalancer") || !mayBe(show(spec.externalTrafficPolicy), "Local")) {
+    const remedy = "Remove it, or set `type: LoadBalancer` and `externalTrafficPolicy: Local`";
+    return [{ rule: "node-port", message: `${message}, but no load balancer that checks it`, remedy, path }];
+  }
+  const taker = ports.find((port) => nodePortOf(port) === number);
+  if (!taker) return nodePortRange(number, message, path);
+  return [{ rule: "repeated-node-port", message: `${message}, which ${describe(taker.entry)} asks for too`, path }];
+};
+
+const loadBalancerNodePorts: ServiceRule = (spec) => {
+  const field = "allocateLoadBalancerNodePorts";
+  if (typeof spec[field] !== "boolean" || mayBe(typeOf(spec), "LoadBalancer")) return [];
+  const remedy = "Remove it, or set `type: LoadBalancer`";
+  return [{ rule: "node-port", message: `a ${typeOf(spec)} Service has ${field}`, remedy, path: [field] }];
+};
+
+export const SERVICE_RULES: ServiceRule[] = [
+  noPorts,
+  missingName,
+  nodePort,
+  repeatedNodePort,
+  headlessWithNodePorts,
+  healthCheckNodePort,
+  loadBalancerNodePorts,
+];

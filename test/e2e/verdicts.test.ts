@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startApiServer } from "../support/apiserver.ts";
 import { dump, holderOf, load, notation, portsOf, resource, workload } from "../support/manifests.ts";
 import { count, exec, ROOT, resultsOf, SEED, succeeded, textAfter, tree, withPortmend } from "../support/run.ts";
-import { VERDICTS, withSecond } from "../support/verdicts.ts";
+import { endpointsWith, ingressTo, policyWith, sliceWith, VERDICTS, withSecond } from "../support/verdicts.ts";
 
 let cluster = null;
 beforeAll(async () => {
@@ -12,9 +12,16 @@ beforeAll(async () => {
 });
 afterAll(() => cluster?.stop());
 
+const PLURALS = { Ingress: "ingresses", NetworkPolicy: "networkpolicies", Endpoints: "endpoints" };
+
+function collectionOf({ apiVersion, kind }) {
+  const namespace = /^(?:admission|api)/.test(apiVersion) ? "" : "namespaces/default/";
+  return `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}/${namespace}${PLURALS[kind] ?? `${kind.toLowerCase()}s`}`;
+}
+
 describe("check agrees with the server", () => {
   async function verdicts(manifest) {
-    const path = `${manifest.apiVersion === "v1" ? "/api" : "/apis"}/${manifest.apiVersion}/namespaces/default/${manifest.kind.toLowerCase()}s`;
+    const path = collectionOf(manifest);
     const [object, query] = [`${path}/${manifest.metadata.name}`, "?fieldValidation=Strict&fieldManager=test"];
     const applied = await cluster.send(
       "PATCH",
@@ -23,10 +30,11 @@ describe("check agrees with the server", () => {
       "application/apply-patch+yaml",
     );
     // A dry run allocates no nodePort, and so misses the faults in those.
-    const created = await cluster.send("POST", path + query, manifest);
-    if (created.ok) await cluster.send("DELETE", object);
+    const isReal = manifest.kind === "Service";
+    const created = await cluster.send("POST", path + query + (isReal ? "" : "&dryRun=All"), manifest);
+    if (isReal && created.ok) await cluster.send("DELETE", object);
     const warnings = created.warnings.filter((warning) => warning.includes("ports["));
-    const results = await resultsOf(manifest);
+    const results = (await resultsOf(manifest)).filter(({ tags }) => tags.rule !== "fragile-twin");
     const has = (wanted) => results.some(({ severity }) => severity === wanted);
     const server = !created.ok ? "error" : warnings.length > 0 || !applied.ok ? "warning" : "fine";
     const context = dump(manifest, results) + (created.ok ? warnings + (applied.ok ? "" : applied.body) : created.body);
@@ -72,6 +80,7 @@ describe("check agrees with the server", () => {
         { type: "ClusterIP" },
         { type: "NodePort" },
         { type: "LoadBalancer" },
+        { type: "LoadBalancer", externalTrafficPolicy: "Local", healthCheckNodePort: 30080 },
         { type: "ExternalName", externalName: "a.example" },
       ),
     )
@@ -95,10 +104,36 @@ describe("check agrees with the server", () => {
     )
     .map((parts) => withSecond(...parts));
 
+  const endpointPorts = anyList({
+    port: mostly([53, 80], [...ODD_NUMBERS, undefined]),
+    appProtocol: mostly([undefined, "http"], ["", null, "a b"]),
+  });
+
+  const policyPorts = anyList({
+    name: fc.constant(undefined),
+    port: mostly([undefined, 53, 80, "web"], [...ODD_NUMBERS, ...ODD_NAMES]),
+    endPort: mostly([undefined, undefined, 60], ODD_NUMBERS),
+  });
+
+  const backendPort = fc.record({
+    name: fc.constantFrom(undefined, undefined, "web", ...ODD_NAMES),
+    number: fc.constantFrom(undefined, undefined, 80, ...ODD_NUMBERS),
+  });
+
+  const anyOther = fc.oneof(
+    endpointPorts.map(endpointsWith),
+    endpointPorts.map(sliceWith),
+    policyPorts.map((list) => policyWith(list)),
+    backendPort.map(ingressTo),
+  );
+
   test("on generated port lists", async () => {
     const seen = new Set();
     const agrees = async (manifest) => void seen.add(await verdicts(JSON.parse(JSON.stringify(manifest))));
-    await fc.assert(fc.asyncProperty(fc.oneof(anyService, anyWorkload), agrees), { seed: SEED, numRuns: count(1000) });
+    await fc.assert(fc.asyncProperty(fc.oneof(anyService, anyWorkload, anyOther), agrees), {
+      seed: SEED,
+      numRuns: count(1000),
+    });
     expect([...seen].sort()).toEqual(["error", "fine", "warning"]);
   });
 });

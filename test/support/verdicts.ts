@@ -14,6 +14,42 @@ export function withSecond(first, second, { field = "containers", ...options } =
 
 const onHost = { spec: { hostNetwork: true } };
 const probing = (port) => workload("web=80", { container: { livenessProbe: { httpGet: { port } } } });
+const grpc = (port) => workload("web=80", { container: { startupProbe: { grpc: { port } } } });
+const balanced = (spec, list = "1") => service(list, { type: "LoadBalancer", externalTrafficPolicy: "Local", ...spec });
+const object = (apiVersion, kind, body, name = "a") => ({ apiVersion, kind, metadata: { name }, ...body });
+
+export const policyWith = (list, direction = "ingress") =>
+  object("networking.k8s.io/v1", "NetworkPolicy", { spec: { podSelector: {}, [direction]: [{ ports: list }] } });
+export const ingressTo = (port) => {
+  const paths = [{ path: "/", pathType: "Prefix", backend: { service: { name: "s", port } } }];
+  return object("networking.k8s.io/v1", "Ingress", { spec: { rules: [{ http: { paths } }] } });
+};
+export const endpointsWith = (list) =>
+  object("v1", "Endpoints", { subsets: [{ addresses: [{ ip: "192.0.2.1" }], ports: ports(list) }] });
+export const sliceWith = (list) =>
+  object("discovery.k8s.io/v1", "EndpointSlice", { addressType: "IPv4", endpoints: [], ports: ports(list) });
+
+/** Each kind that has the server call a Service. These match no request, and the Service does not exist. */
+function callers(port) {
+  const service = { namespace: "default", name: "absent", port };
+  const webhooks = [
+    { name: "a.example.com", sideEffects: "None", admissionReviewVersions: ["v1"], clientConfig: { service } },
+  ];
+  const api = { group: "example.com", version: "v1", groupPriorityMinimum: 1, versionPriority: 1, service };
+  const definition = {
+    group: "example.org",
+    scope: "Cluster",
+    names: { kind: "Thing", plural: "things" },
+    versions: [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }],
+    conversion: { strategy: "Webhook", webhook: { conversionReviewVersions: ["v1"], clientConfig: { service } } },
+  };
+  return [
+    object("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", { webhooks }),
+    object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", { webhooks }),
+    object("apiregistration.k8s.io/v1", "APIService", { spec: api }, "v1.example.com"),
+    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", { spec: definition }, "things.example.org"),
+  ];
+}
 
 // biome-ignore format: one case a line
 export const VERDICTS = [
@@ -62,4 +98,44 @@ export const VERDICTS = [
   ["a probe by name", probing("web"), []],
   ["a probe's quoted number", probing("80"), ["probe-port"]],
   ["a probe with no port", probing(undefined), ["probe-port"]],
+  ["a gRPC probe", grpc(80), []],
+  ...[0, 65536, "web", undefined].map((port) => [`a gRPC probe of ${port}`, grpc(port), ["probe-port"]]),
+  ["a headless NodePort", service("1", { type: "NodePort", clusterIP: "None" }), ["node-port"]],
+  ["a headless LoadBalancer", balanced({ clusterIP: "None" }), ["node-port"]],
+  ["a health check", balanced({ healthCheckNodePort: 30001 }), []],
+  ["a health check of 0 on ClusterIP", service("1", { healthCheckNodePort: 0 }), []],
+  ["a health check on ClusterIP", service("1", { healthCheckNodePort: 30001 }), ["node-port"]],
+  ["a health check on NodePort", balanced({ type: "NodePort", healthCheckNodePort: 30001 }), ["node-port"]],
+  ["a health check under the Cluster policy", balanced({ externalTrafficPolicy: undefined, healthCheckNodePort: 30001 }), ["node-port"]],
+  ["a health check on 65536", balanced({ healthCheckNodePort: 65536 }), ["node-port"]],
+  ["a quoted health check", balanced({ healthCheckNodePort: "30001" }), ["field-type"]],
+  ["a health check on an entry's nodePort", balanced({ healthCheckNodePort: 30001 }, "1/UDP,nodePort:30001"), ["repeated-node-port"]],
+  ["a LoadBalancer without node ports", balanced({ allocateLoadBalancerNodePorts: false }), []],
+  ["a NodePort without node ports", service("1", { type: "NodePort", allocateLoadBalancerNodePorts: false }), ["node-port"]],
+  ["a policy's number, name, range and any port", policyWith([{ port: 1 }, { port: "web" }, { port: 1, endPort: 1 }, { protocol: "UDP" }, null]), []],
+  ["a policy's lower case", policyWith([{ port: 1, protocol: "udp" }], "egress"), ["protocol"]],
+  ["a policy's empty protocol", policyWith([{ port: 1, protocol: "" }]), ["protocol"]],
+  ["a policy's port 0", policyWith([{ port: 0 }]), ["port-number"]],
+  ["a policy's quoted number", policyWith([{ port: "80" }]), ["name-syntax"]],
+  ["a policy's bare number", policyWith([80]), ["field-type"]],
+  ["a policy's named entry", policyWith([{ name: "web", port: 80 }]), ["unknown-field"]],
+  ["a range that runs backwards", policyWith([{ port: 2, endPort: 1 }]), ["port-range"]],
+  ["a range from a name", policyWith([{ port: "web", endPort: 1 }]), ["port-range"]],
+  ["a range with no start", policyWith([{ endPort: 1 }]), ["port-range"]],
+  ["a range to 65536", policyWith([{ port: 1, endPort: 65536 }]), ["port-number"]],
+  ["a backend by name", ingressTo({ name: "web", number: 0 }), []],
+  ["a backend's name of 16", ingressTo({ name: "a".repeat(16) }), ["name-syntax"]],
+  ["a backend's number of 65536", ingressTo({ number: 65536 }), ["port-number"]],
+  ["a backend by name and number", ingressTo({ name: "web", number: 1 }), ["port-number"]],
+  ["a backend with no port", ingressTo(undefined), ["port-number"]],
+  ["a backend's bare number", ingressTo(80), ["field-type"]],
+  ["endpoints that repeat a name", endpointsWith("a=1 a=1"), []],
+  ["one of two endpoints unnamed", endpointsWith("a=1 2"), ["missing-name"]],
+  ["an endpoint on 0", endpointsWith("0"), ["port-number"]],
+  ["a slice with any number, and one unnamed", sliceWith("a=65536 0"), []],
+  ["a slice that repeats a name", sliceWith("a=1 a=2"), ["repeated-name"]],
+  ["a slice with two unnamed", sliceWith("1 2"), ["missing-name"]],
+  ["a slice's HTTP", sliceWith("1/HTTP"), ["protocol"]],
+  ...[[undefined, []], [8443, []], [0, ["port-number"]], [65536, ["port-number"]], ["https", ["field-type"]]].flatMap(([port, rules]) =>
+    callers(port).map((doc) => [`a ${doc.kind} that calls port ${port}`, doc, rules])),
 ];

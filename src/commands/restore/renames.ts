@@ -1,17 +1,18 @@
-/** Keeps references by name working where a merge of aliases or a split changed which name a port has. */
+/** Keeps references by name working where a split or a merge of aliases changed which name a port has. */
 import { groupBy, type JsonMap, mapAt, withValue } from "../../base/data.ts";
 import { isLocalConfig } from "../../base/metadata.ts";
+import type { Finding } from "../../findings/finding.ts";
+import type { Inventory } from "../../inventory/inventory.ts";
 import { isIgnored } from "../../krm/annotations.ts";
-import type { Settings } from "../../krm/settings.ts";
 import type { Change, Resource } from "../../manifests/resources.ts";
 import { type Entry, protocolsOf } from "../../ports/entry.ts";
 import type { PortList } from "../../ports/lists.ts";
-import type { Port, Repair } from "../../ports/port.ts";
-import { entriesOf } from "../../ports/port.ts";
+import { entriesOf, type Port, type Repair } from "../../ports/port.ts";
 import { referencesOf } from "../../references/find.ts";
-import { follower } from "../../references/follow.ts";
+import { nameAfterSplit } from "../../references/follow.ts";
+import { answeredOnce } from "../../references/reference.ts";
 import { indexTargets, type Target } from "../../references/targets.ts";
-import type { Outcome } from "../outcome.ts";
+import { listChange } from "../outcome.ts";
 
 export interface RepairedList extends Repair {
   resource: Resource;
@@ -20,47 +21,54 @@ export interface RepairedList extends Repair {
   before: Port[];
 }
 
-export function followRenames(
-  resources: Resource[],
-  repaired: RepairedList[],
-  changes: Change[],
-  { podKinds, aliases }: Settings,
-): Outcome {
-  const outcome: Outcome = { changes: [], findings: [] };
-  const isRenamed = ({ list, before, ports }: RepairedList): boolean =>
-    list.container !== undefined &&
-    (before.length !== ports.length || before.some(({ entry }) => protocolsOf(entry).length > 1));
-  const renamed = groupBy(repaired.filter(isRenamed), ({ resource }) => resource);
-  if (renamed.size === 0) return outcome;
+export interface Renamed extends Change {
+  value: string;
+  formerName: string;
+}
 
-  const edits = groupBy(changes, (change) => change.resource);
-  const edited = (resource: Resource): JsonMap =>
-    (edits.get(resource) ?? []).reduce((data, { path, value }) => mapAt(withValue(data, path, value)), resource.data);
-  const current = new Map(
-    resources.filter(({ data }) => !isLocalConfig(data)).map((resource) => [edited(resource), resource]),
-  );
-  const index = indexTargets([...current.keys()], podKinds);
-  const follow = follower(({ data, lists }: Target): Entry[] => {
-    const resource = current.get(data);
-    const own = (resource && renamed.get(resource)) ?? [];
-    return lists.flatMap(({ id, ports }) => entriesOf(own.find(({ list }) => list.id === id)?.before ?? ports));
-  });
+export function changesOf(lists: RepairedList[], renames: Renamed[]): Change[] {
+  return [...lists.flatMap(({ resource, list, ports }) => listChange(resource, list, ports)), ...renames];
+}
 
-  for (const [data, resource] of current) {
-    for (const reference of referencesOf(data, index, podKinds)) {
-      const { path, name } = reference;
-      const followed = follow(reference);
-      const result =
-        followed && isIgnored(resource) ? { conflict: "this resource is marked portmend.dev/ignore" } : followed;
-      if (result && "name" in result) {
-        outcome.changes.push({ resource, path, value: result.name });
-        const message = `the port that ${name} refers to is now named ${result.name}`;
-        outcome.findings.push({ rule: "renamed-reference", message, repair: "rewrote the reference", resource, path });
-      } else if (result && aliases === "merge") {
-        const message = `the reference to ${name} cannot follow its port to another name: ${result.conflict}`;
-        outcome.findings.push({ rule: "unmergeable-alias", message, resource, path });
-      }
-    }
+export function renameFinding({ resource, path, value, formerName }: Renamed): Finding {
+  const message = `the port that ${formerName} refers to is now named ${value}`;
+  return { rule: "renamed-reference", message, repair: "rewrote the reference", resource, path };
+}
+
+/** Each resource that is deployed, by its data as it is after the changes. */
+export function afterChanges(resources: Resource[], changes: Change[]): Map<JsonMap, Resource> {
+  const byResource = groupBy(changes, (change) => change.resource);
+  const edited = new Map<JsonMap, Resource>();
+  for (const resource of resources.filter(({ data }) => !isLocalConfig(data))) {
+    let { data } = resource;
+    for (const { path, value } of byResource.get(resource) ?? []) data = mapAt(withValue(data, path, value));
+    edited.set(data, resource);
   }
-  return outcome;
+  return edited;
+}
+
+export function followSplits({ resources, settings }: Inventory, lists: RepairedList[]): Renamed[] {
+  const wasSplit = ({ list, before }: RepairedList): boolean =>
+    list.podSpec !== undefined && before.some(({ entry }) => protocolsOf(entry).length > 1);
+  const split = groupBy(lists.filter(wasSplit), ({ resource }) => resource);
+  if (split.size === 0) return [];
+
+  const current = afterChanges(resources, changesOf(lists, []));
+  const index = indexTargets([...current.keys()], settings.podKinds);
+
+  function formerly(target: Target): Entry[] {
+    const resource = current.get(target.data);
+    const own = (resource && split.get(resource)) ?? [];
+    return target.lists.flatMap(({ id, ports }) => entriesOf(own.find(({ list }) => list.id === id)?.before ?? ports));
+  }
+
+  const follow = answeredOnce((reference) => nameAfterSplit(reference, formerly));
+  return [...current].flatMap(([data, resource]) =>
+    referencesOf(data, index).flatMap((reference) => {
+      const value = follow(reference);
+      return value && !isIgnored(resource)
+        ? [{ resource, path: reference.path, value, formerName: reference.name }]
+        : [];
+    }),
+  );
 }

@@ -8,18 +8,15 @@ import { mistakesIn } from "../../inventory/mistakes.ts";
 import { originalsOf, restoreFrom } from "../../inventory/originals.ts";
 import { removeRecord } from "../../krm/annotations.ts";
 import { upstreamTest } from "../../krm/hosts.ts";
-import type { Settings } from "../../krm/settings.ts";
 import type { Resource } from "../../manifests/resources.ts";
-import { mergeAliases } from "../../ports/aliases.ts";
+import { aliasFindings } from "../../ports/aliases.ts";
 import { conflicts } from "../../ports/conflicts.ts";
 import { statesProtocol } from "../../ports/entry.ts";
-import type { Spelling } from "../../ports/normalize.ts";
-import { respell, spellTcp } from "../../ports/normalize.ts";
+import { respell, type Spelling, spellTcp } from "../../ports/normalize.ts";
 import { andThen, entriesOf, namesOf } from "../../ports/port.ts";
 import type { Outcome } from "../outcome.ts";
-import { listChange } from "../outcome.ts";
-import type { RepairedList } from "./renames.ts";
-import { followRenames } from "./renames.ts";
+import { mergeAliases } from "./merge.ts";
+import { changesOf, followSplits, type RepairedList, renameFinding } from "./renames.ts";
 
 /** The function, `restore` and `build`: the repairs, and the clashes that are left after them. */
 export function restoreAll(inventory: Inventory, restorer?: Restorer): Outcome {
@@ -39,29 +36,29 @@ export function repairAll(inventory: Inventory, restorer?: Restorer): Outcome & 
     return tracksUpstream(data) ? "twins" : "all";
   }
 
-  const lists = holders.flatMap((holder) => repairLists(holder, restoreList, spellingOf(holder.resource), settings));
-  const changes = lists.flatMap(({ resource, list, ports }) => listChange(resource, list, ports));
-  const renames = followRenames(resources, lists, changes, settings);
+  const respelt = holders.flatMap((holder) => restoreAndRespell(holder, restoreList));
+  const split = { lists: respelt, renames: followSplits(inventory, respelt) };
+  // TCP is spelt out after the merge, which must see where a protocol was left out.
+  const { lists: merged, renames } = settings.aliases === "merge" ? mergeAliases(inventory, split) : split;
+  const lists = merged.map((list) => ({ ...list, ports: spellTcp(list.ports, spellingOf(list.resource)) }));
+
   const isLeftUnspelt = ({ resource, ports }: RepairedList): boolean =>
     spellingOf(resource) === "twins" && !entriesOf(ports).every(statesProtocol);
   const findings = [
     ...lists.flatMap(({ resource, list, findings }) => about(resource, list.path, findings)),
-    ...renames.findings,
+    ...renames.map(renameFinding),
     ...mistakesIn(inventory),
     ...(lists.some(isLeftUnspelt) ? [UPSTREAM] : []),
   ];
-  return { changes: [...changes, ...renames.changes, ...resources.flatMap(removeRecord)], findings, lists };
+  return { changes: [...changesOf(lists, renames), ...resources.flatMap(removeRecord)], findings, lists };
 }
 
-function repairLists(holder: Holder, restoreList: Restorer, spelling: Spelling, { aliases }: Settings): RepairedList[] {
+function restoreAndRespell(holder: Holder, restoreList: Restorer): RepairedList[] {
   const all = holder.lists.map((list) => ({ list, restored: restoreList(holder, list) }));
   // A new name is unique in the pod, as the API server warns of one that two containers use.
   const taken = onDemand(() => namesOf(all.flatMap(({ restored }) => restored.ports)));
   return all.map(({ list, restored }) => {
-    const service = list.container === undefined;
-    const respelt = andThen(restored, (ports) => respell(ports, service, taken));
-    const explicit = { ...respelt, ports: spellTcp(respelt.ports, spelling) };
-    const { ports, findings } = aliases === "merge" && !service ? andThen(explicit, mergeAliases) : explicit;
+    const { ports, findings } = andThen(restored, (own) => respell(own, !list.podSpec, taken));
     return { resource: holder.resource, list, before: restored.ports, ports, findings };
   });
 }
@@ -71,7 +68,7 @@ const EXPLANATIONS: RuleId[] = ["renumbered-twin", "unmergeable-alias"];
 
 function clashesLeft({ resource, list, ports, findings }: RepairedList): Finding[] {
   if (findings.some(({ rule }) => EXPLANATIONS.includes(rule))) return [];
-  return about(resource, list.path, conflicts(ports, list.container === undefined));
+  return about(resource, list.path, [...conflicts(ports, !list.podSpec), ...aliasFindings({ ...list, ports })]);
 }
 
 const UPSTREAM: Finding = {

@@ -1,0 +1,146 @@
+/**
+ * Port names where no known field holds them: in annotations, arguments, config files and unknown kinds. A word counts
+ * only where something says that it is a port. What such a mention means is a guess, so it is never rewritten.
+ */
+import { groupBy, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
+import { groupOf, isKind } from "../base/metadata.ts";
+import { nameOf } from "../ports/entry.ts";
+import { holdsPorts, isService, type PodKind } from "../ports/kinds.ts";
+import { podsBehind } from "./find.ts";
+import { asPattern, namesIn, type Reference } from "./reference.ts";
+import { ALL_NAMESPACES } from "./selectors.ts";
+import { entriesIn, exactly, podsOf, type Scope, type Targets } from "./targets.ts";
+
+type Mention = Pick<Reference, "name" | "pattern">;
+
+/** `port` as a word of a key: `targetPort`, `opaque-ports` or `PORT_NAME`, but not `transport` or `portal`. */
+const PORT_WORD = "(?:(?<![A-Za-z])(?:target|container)?ports?(?:name)?|Ports?|(?<![A-Z])PORTS?)(?![a-z])";
+const PORT_KEY = new RegExp(PORT_WORD);
+
+/** In a text: `--port=web`, `"ports": ["a", "b"]`, `%%port_web%%`, `ports[?(@.name=="web")]` or `ports.web`. */
+const NO_PROSE = String.raw`(?:(?<=--[\w.-]{1,40})|(?! +\w))`;
+const BETWEEN = String.raw`(?:[\s"'\\:=~\[(?@]|[._](?!\s)|(?<=\s)-\s|-?(?:[Nn]ames?|NAMES?)\b){1,40}`;
+const VALUES = String.raw`[a-z\d-]+(?:["']?(?:\s*[,|]\s*|\s+-\s+)["']?[a-z\d-]+(?![\w-]|["']?:))*`;
+const PORT_IN_TEXT = new RegExp(String.raw`${PORT_WORD}${NO_PROSE}${BETWEEN}(?<!\n *)(${VALUES})(?![\w-]|:/)`, "g");
+
+/** Prometheus, and the agents that copy it, pick ports with a rule that holds this label and a `regex`. */
+const PORT_NAME_LABEL = "__meta_kubernetes_pod_container_port_name";
+
+/** These groups declare ports of their own, or reach a pod only through a Service's port. */
+const SERVICE_LEVEL =
+  /^(?:(?:discovery|gateway\.networking|apiextensions)\.k8s\.io|networking\.istio\.io|route\.openshift\.io|traefik\.(?:io|containo\.us))$/;
+
+/** Copies of the resource itself, and the annotations in which a load balancer is told of the Service's own ports. */
+const NO_MENTIONS =
+  /^(?:managedFields$|portmend\.dev\/|kubectl\.kubernetes\.io\/last-applied|service\.(?:beta\.)?kubernetes\.io\/)/;
+
+/** Whether a resource that is not yet parsed could mention a port. A Secret's text is encoded. */
+export function mayMentionPorts(kind: string, text: string): boolean {
+  return kind === "Secret" || (kind !== "CustomResourceDefinition" && PORT_KEY.test(text));
+}
+
+/** This finds the known references again. */
+export function mentionsOf(data: JsonMap, index: Targets): Reference[] {
+  const isList = String(data.kind).endsWith("List") && "items" in data;
+  if (isList || data.kind === "Ingress" || SERVICE_LEVEL.test(groupOf(data) ?? "")) return [];
+  const ownPods = exactly(podsOf(data, index.podKinds));
+  const ownNames = new Set(ownPods.sure.flatMap(entriesIn).map(nameOf));
+
+  function scopeOf(name: string, path: Path): Scope {
+    if (isService(data)) return podsBehind(data, index);
+    const isAboutItself = ownNames.has(name) || (ownPods.sure.length > 0 && path.includes("annotations"));
+    return isAboutItself ? ownPods : index.pods({}, ALL_NAMESPACES);
+  }
+
+  const references: Reference[] = [];
+  visit(readable(data), [], (value, path, parent) => {
+    for (const mention of mentionsAt(value, path, parent)) {
+      references.push({ ...mention, path, scope: scopeOf(mention.name, path) });
+    }
+  });
+  return references;
+}
+
+/** The pod specs of kinds that portmend does not know. A Service may select those pods along with known ones. */
+export function unknownPodKinds(resources: JsonMap[], podKinds: PodKind[]): PodKind[] {
+  const found: PodKind[] = [];
+  for (const data of resources.filter((one) => !holdsPorts(one, podKinds) && !("items" in one))) {
+    visit(data, [], (value, path) => {
+      if (listAt(value, "containers").length === 0) return;
+      const dotted = path.map((step) => (typeof step === "number" ? "*" : step)).join(".");
+      found.push({ group: groupOf(data) ?? "", kind: String(data.kind), path: dotted, partial: true });
+    });
+  }
+  return Array.from(groupBy(found, (kind) => JSON.stringify(kind)).values(), ([first]) => first);
+}
+
+function readable({ status: _, ...data }: JsonMap): JsonMap {
+  if (!isKind(data, "", "Secret")) return data;
+  const encoded = Object.entries(mapAt(data, "data"));
+  const decoded = encoded.map(([key, value]) => [key, Buffer.from(String(value), "base64").toString()]);
+  return { ...data, data: Object.fromEntries(decoded) };
+}
+
+/** `parent` is the nearest mapping above the value. */
+function visit(
+  value: Json,
+  path: Path,
+  see: (value: Json, path: Path, parent: JsonMap) => void,
+  parent: JsonMap = {},
+): void {
+  see(value, path, parent);
+  if (Array.isArray(value)) {
+    for (const [i, item] of value.entries()) visit(item, [...path, i], see, parent);
+  } else if (isMap(value)) {
+    for (const [key, item] of Object.entries(value)) {
+      if (!NO_MENTIONS.test(key)) visit(item, [...path, key], see, value);
+    }
+  }
+}
+
+function mentionsAt(value: Json, path: Path, parent: JsonMap): Mention[] {
+  if (typeof value !== "string") return [];
+  if (path.at(-1) === "regex" && JSON.stringify(parent).includes(PORT_NAME_LABEL)) {
+    return [relabeling(value, /^drop$/i.test(textAt(parent, "action") ?? ""))];
+  }
+  if (!isPortValue(path, parent) || value.trim().includes("\n")) return mentionsInText(value);
+  if (/[*+?|]/.test(value)) return [{ name: value, pattern: asPattern(value) }];
+  return namesIn(value).map((name) => ({ name }));
+}
+
+function isPortValue(path: Path, parent: JsonMap): boolean {
+  const [key = "", above = ""] = path.filter((step) => typeof step === "string").reverse();
+  // With a number beside it, a name declares a port.
+  const hasNumber = ["port", "containerPort", "number"].some((field) => field in parent);
+  if (key === "name" || key === "names") return PORT_KEY.test(above) && !hasNumber;
+  // An environment variable, or a parameter in that form.
+  if (key === "value") return PORT_KEY.test(textAt(parent, "name") ?? above);
+  return PORT_KEY.test(key) || followsPortFlag(path, parent[key]);
+}
+
+/** `args: [--port, web]` */
+function followsPortFlag(path: Path, list: Json | undefined): boolean {
+  const position = path.at(-1);
+  const flag = typeof position === "number" ? (textAt(list, position - 1) ?? "") : "";
+  return /^-[\w.-]+$/.test(flag) && PORT_KEY.test(flag);
+}
+
+function mentionsInText(text: string): Mention[] {
+  const names = Array.from(text.matchAll(PORT_IN_TEXT), ([, values = ""]) => namesIn(values)).flat();
+  return [...names.map((name) => ({ name })), ...relabelingsInText(text)];
+}
+
+function relabelingsInText(text: string): Mention[] {
+  if (!text.includes(PORT_NAME_LABEL)) return [];
+  const rules = text.split(/- +(?=\w+:)|\{\s/).filter((rule) => rule.includes(PORT_NAME_LABEL));
+  return rules.flatMap((rule) => {
+    const [, , regex] = /regex"?\s*[:=]\s*(["']?)([^\s"']+)\1/.exec(rule) ?? [];
+    return regex ? [relabeling(regex, /action\W+drop\b/i.test(rule))] : [];
+  });
+}
+
+/** A rule that drops what it matches needs the names that it does not match. */
+function relabeling(regex: string, drops: boolean): Mention {
+  const matches = asPattern(regex);
+  return { name: regex, pattern: (name) => matches(name) !== drops };
+}

@@ -1,0 +1,94 @@
+/** Rules for the built-in kinds that hold a port, and are neither a Service nor a workload. */
+import { get, isMap, type Json, type JsonMap, listAt, repeats } from "../base/data.ts";
+import { isKind } from "../base/metadata.ts";
+import type { Finding } from "../findings/finding.ts";
+import { known } from "../ports/conflicts.ts";
+import { isPlaceholder, nameOf } from "../ports/entry.ts";
+import { type Holding, OTHER_KINDS } from "../ports/other-kinds.ts";
+import { pathsTo } from "../references/paths.ts";
+import { below, type Fields, fieldFault, fieldFaults, listShape, missingNumber } from "./fields.ts";
+import { anyNumber, appProtocol, dnsLabel, ianaName, numberOrName, orDefault, portNumber, protocol } from "./syntax.ts";
+
+type Rule = (value: Json | undefined) => Finding[];
+
+const ENTRY = "an entry";
+
+/** The server reads a null entry as an empty one. */
+function entriesIn(list: Json | undefined): Json[] {
+  return listAt(list).map((entry) => entry ?? {});
+}
+
+function listFaults(list: Json | undefined, fields: Fields, rule: (entry: JsonMap, i: number) => Finding[]): Finding[] {
+  const entries = entriesIn(list);
+  const inEntries = entries.flatMap((entry, i) =>
+    isMap(entry) ? below([i], [...fieldFaults(ENTRY, entry, fields), ...rule(entry, i)]) : [],
+  );
+  return [...listShape(Array.isArray(list) ? entries : list), ...inEntries];
+}
+
+const policyPorts: Rule = (list) => listFaults(list, { protocol, port: numberOrName, endPort: portNumber }, portRange);
+
+function portRange({ port, endPort }: JsonMap): Finding[] {
+  if (typeof endPort !== "number" || isPlaceholder(port)) return [];
+  if (typeof port === "number" && port <= endPort) return [];
+  const start = typeof port === "number" ? `below its port ${port}` : "but no port number to start from";
+  return [{ rule: "port-range", message: `${ENTRY} has endPort ${endPort}, ${start}`, path: ["endPort"] }];
+}
+
+const endpointsPorts: Rule = (list) => {
+  const name = orDefault(dnsLabel, "");
+  const fields = { name, port: orDefault(portNumber, 0), protocol: orDefault(protocol, ""), appProtocol };
+  const unnamed: Finding = { rule: "missing-name", message: `${ENTRY} has no name, in a subset with several ports` };
+  return listFaults(list, fields, (entry) => {
+    const needsName = listAt(list).length > 1 && nameOf(entry) === undefined;
+    return [...missingNumber(ENTRY, entry, "port"), ...(needsName ? [unnamed] : [])];
+  });
+};
+
+/** Here the server checks no number's range, and only one entry may go without a name. */
+const slicePorts: Rule = (list) => {
+  const entries = entriesIn(list);
+  const namesakes = repeats([...entries.entries()], ([, entry]) =>
+    isMap(entry) ? known(nameOf(entry) ?? "") : undefined,
+  );
+  const repeated = new Set(namesakes.map((group) => group[1]?.[0]));
+  return listFaults(list, { name: orDefault(dnsLabel, ""), port: anyNumber, protocol, appProtocol }, (entry, i) => {
+    if (!repeated.has(i)) return [];
+    const name = nameOf(entry);
+    if (name === undefined) return [{ rule: "missing-name", message: "several entries have no name" }];
+    return [{ rule: "repeated-name", message: `several entries are named ${name}, which the API server rejects` }];
+  });
+};
+
+const ingressBackend: Rule = (service) => {
+  const subject = "the backend's port";
+  const port = get(service, "port") ?? {};
+  if (isPlaceholder(service) || isPlaceholder(port)) return [];
+  if (!isMap(port)) {
+    const remedy = "Put it under `number` or `name`";
+    return [{ rule: "field-type", message: `${subject} is not a mapping`, remedy, path: ["port"] }];
+  }
+  const faults = fieldFaults(subject, port, { name: orDefault(ianaName, ""), number: orDefault(portNumber, 0) });
+  const stated = [port.name, port.number].filter(Boolean);
+  const isUndecided = stated.length === 0 || (stated.length === 2 && !stated.some(isPlaceholder));
+  if (faults.length > 0 || !isUndecided) return below(["port"], faults);
+  const message = `${subject} has ${stated.length === 0 ? "neither a name nor" : "both a name and"} a number`;
+  return [{ rule: "port-number", message, remedy: "Give it one of the two", path: ["port"] }];
+};
+
+const calledService: Rule = (service) => fieldFault("the service", service, "port", portNumber);
+
+const RULES: Record<Holding, Rule> = {
+  "policy ports": policyPorts,
+  backend: ingressBackend,
+  "endpoints ports": endpointsPorts,
+  "slice ports": slicePorts,
+  "called service": calledService,
+};
+
+export function otherKindFaults(data: JsonMap): Finding[] {
+  const other = OTHER_KINDS.find(({ group, kind }) => isKind(data, group, kind));
+  if (!other) return [];
+  const paths = other.paths.flatMap((pattern) => pathsTo(data, pattern));
+  return paths.flatMap((path) => below(path, RULES[other.holds](get(data, ...path))));
+}
