@@ -35,10 +35,19 @@ const healed = async (doc, ...flags) =>
 test("a damaged object gets a comment and one guarded patch", async () => {
   const script = await textAfter(live("Deployment", "t=53 u=53/UDP", "u=53/TCP 53/UDP"), "heal");
   expect(script).toContain(
-    "# Deployment n/a\n#   container app\n#   live:     u=53/TCP 53/UDP\n#   intended: t=53/TCP u=53/UDP\nkubectl ",
+    "# Deployment n/a\n#   container app\n#   live:     u=53/TCP 53/UDP\n#   intended: t=53/TCP u=53/UDP\n#   Assumed: ",
   );
   const [args] = commandsIn(script);
-  expect(args.slice(0, -1)).toEqual(["patch", "deployment.apps", "a", "-n", "n", "--type=json", "-p"]);
+  expect(args.slice(0, -1)).toEqual([
+    "patch",
+    "deployment.apps",
+    "a",
+    "-n",
+    "n",
+    "--field-manager=kubectl-client-side-apply",
+    "--type=json",
+    "-p",
+  ]);
   expect(JSON.parse(args.at(-1))).toMatchObject([
     { op: "test", path: "/metadata/uid", value: "u" },
     { op: "test", path: "/metadata/resourceVersion", value: "7" },
@@ -63,7 +72,7 @@ test.each([
   ["the hostPort of the host's network", live("Pod", "t=1 u=1/UDP", "t=1/TCP,hostPort:1 u=1/UDP,hostPort:1", { spec: { hostNetwork: true } })],
   ["a twin that someone added", live("Deployment", "t=1", "t=1/TCP u=1/UDP")],
   ["a twin marked as removed", live("Deployment", "t=1 u=1/UDP", "t=1/TCP", { annotations: { "portmend.dev/removed": "u" } })],
-  ["a twin that moved", live("Deployment", "t=1 u=1/UDP", "t=1/TCP u=2/UDP")],
+  ["an edit to an entry that is alone on its number", live("Deployment", "t=1,hostPort:1", "t=1/TCP,hostPort:2")],
   ["an ignored object", live("Deployment", "t=1 u=1/UDP", "t=1/TCP", { annotations: { "portmend.dev/ignore": "true" } })],
   ["a controller's own object", live("Pod", undefined, "t=1/TCP", { ownerReferences: [{ controller: true }] })],
   ["an empty list", { apiVersion: "v1", kind: "List", items: [] }],
@@ -77,6 +86,32 @@ test("a missing number is only reported, unless --reopen is given", async () => 
   expect(await healed(doc, "--reopen")).toEqual(["w=80/TCP t=53/TCP u=53/UDP"]);
 });
 
+// biome-ignore format: one case a line
+test.each([
+  ["moved: +u=2/UDP", "t=1 u=1/UDP", "t=1/TCP u=2/UDP", "t=1/TCP u=1/UDP"],
+  ["moved: +a=2/TCP", "a=1", "x=1/TCP a=2/TCP", "a=1/TCP"],
+  ["edited: +t=1/TCP,hostPort:9", "t=1 u=1/UDP", "t=1/TCP,hostPort:9 u=1/UDP", "t=1/TCP u=1/UDP"],
+  ["missing: +t=1/TCP", "t=1", "x=1/UDP", "t=1/TCP x=1/UDP"],
+])("what may be a hand edit waits for --reopen: %s", async (row, applied, now, wanted) => {
+  const doc = live("Deployment", applied, now);
+  expect(await textAfter(doc, "heal")).toMatch(new RegExp(row));
+  expect(await healed(doc)).toEqual([]);
+  expect(await healed(doc, "--reopen")).toEqual([wanted]);
+});
+
+// biome-ignore format: one case a line
+test.each([
+  ["a twin that went with the other", "w=80 t=1/TCP u=1/UDP", "w=80 t=1/TCP", "w=80/TCP", ["w=80/TCP t=1/TCP"]],
+  ["a twin that stayed open", "t=1/TCP u=1/UDP", "t=1/TCP s=1/SCTP", "s=1/SCTP u=1/UDP", ["t=1/TCP s=1/SCTP"]],
+  ["a twin that was closed by hand", "t=1 u=1/UDP", "t=1 u=1/UDP w=80", "t=1/TCP w=80/TCP", []],
+  ["a new number that was closed by hand", "t=1", "t=1 w=80", "t=1/TCP", []],
+  ["a protocol that was changed by hand", "t=1", "t=1", "t=1/UDP", []],
+  ["a twin that was healed, and then closed by hand", "t=1", "t=1 u=1/UDP s=1/SCTP", "t=1/TCP u=1/UDP", []],
+])("--against, and %s", async (_, earlier, applied, now, wanted) => {
+  const against = file(resource("Deployment", earlier));
+  expect(await healed(live("Deployment", applied, now), "--against", against)).toEqual(wanted);
+});
+
 describe("an explanation instead of a command", () => {
   const damaged = (kind, more) => live(kind, "t=1 u=1/UDP", "t=1/TCP", more);
 
@@ -87,6 +122,12 @@ describe("an explanation instead of a command", () => {
     [/uid and resourceVersion/, damaged("Deployment", { uid: undefined })],
     [/uid and resourceVersion/, damaged("Deployment", { name: "--server=x" })],
     [/would reject/, live("Deployment", "t=1 u=1/UDP,hostPort:5", "t=1/TCP x=2/UDP,hostPort:5")],
+    [/would reject/, live("Deployment", "t=1 Not_a_name=1/UDP", "t=1/TCP")],
+    [/would reject/, live("Deployment", "t=1 u=1/UDP,hostPort:${PORT}", "t=1/TCP")],
+    [/would reject/, live("Deployment", "t=1 u=1/UDP,hostPort:5", "t=1/TCP", { spec: { hostNetwork: true } })],
+    [/--originals/, damaged("Service", { annotations: { "meta.helm.sh/release-name": "web" } })],
+    [/--originals/, damaged("Service", { labels: { "kustomize.toolkit.fluxcd.io/name": "web" } })],
+    [/--originals/, damaged("Service", { annotations: { "argocd.argoproj.io/tracking-id": "web" } })],
     [/--originals/, live("Service", undefined, "1/TCP")],
     [/--originals/, damaged("Service", { annotations: { [LAST_APPLIED]: "{" } })],
   ])("%s", async (explanation, doc) => {
@@ -105,17 +146,17 @@ test("--originals serves a Helm release, but not namesakes in several namespaces
 
 test("values stay text in the shell, in comments too", async () => {
   const odd = "a'; echo $(echo x) `echo y` \"\\";
-  const doc = live(
-    "Deployment",
-    [
-      { name: `${odd}\necho z`, containerPort: 1 },
-      { containerPort: 1, protocol: "UDP" },
-    ],
-    "1/UDP",
-    { name: odd, namespace: odd },
-  );
-  const script = await textAfter(doc, "heal");
+  const others = { containerPort: 2, hostIP: `${odd}\necho z` };
+  const managedFields = [{ manager: odd, operation: "Apply", fieldsV1: { "f:spec": { "f:selector": {} } } }];
+  const doc = live("Deployment", undefined, [{ containerPort: 1 }, others], {
+    name: odd,
+    namespace: odd,
+    managedFields,
+  });
+  const originals = file(resource("Deployment", "1 1/UDP", { name: odd }));
+  const script = await textAfter(doc, "heal", "--originals", originals);
   const [args] = commandsIn(script);
-  expect([args[2], args[4], JSON.parse(args.at(-1))[2].value[0].name]).toEqual([odd, odd, `${odd}\necho z`]);
+  expect([args[2], args[4], args[5]]).toEqual([odd, odd, `--field-manager=${odd}`]);
+  expect(JSON.parse(args.at(-1))[2].value.at(-1)).toEqual(others);
   expect(commandsIn(script.replace(/^#/gm, ":"))).toHaveLength(1);
 });

@@ -7,12 +7,13 @@ import { takeInventory } from "../inventory/inventory.ts";
 import { mistakesIn } from "../inventory/mistakes.ts";
 import { formatLog } from "../report/log.ts";
 import type { Invocation } from "./arguments.ts";
-import { readInput } from "./input.ts";
+import { readDeployed, readInput } from "./input.ts";
 import type { Reply } from "./reply.ts";
 
 export async function healCommand(invocation: Invocation): Promise<Reply> {
   const { resources, settings } = await readInput(invocation);
   const inventory = takeInventory(resources, settings);
-  const stdout = formatScript(diagnose(inventory, invocation.options.reopen ?? false));
+  const options = { reopen: invocation.options.reopen ?? false, before: readDeployed(invocation, settings) };
+  const stdout = formatScript(diagnose(inventory, options));
   return { stdout, stderr: formatLog(located(grade(mistakesIn(inventory), "restore")), settings.quiet), code: 0 };
 }

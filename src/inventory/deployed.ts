@@ -14,6 +14,7 @@ export interface Deployment {
 export type Deployed = (manifest: JsonMap) => Deployment[];
 
 export function indexDeployed(resources: Resource[]): Deployed {
+  if (resources.length === 0) return () => [];
   const objects = resources.map(({ data }) => data).filter((data) => !isLocalConfig(data));
   const namesakes = groupBy(objects, (data) => keyOf(data));
   const inNamespace = groupBy(objects, (data) => keyOf(data, statedNamespace(data)));

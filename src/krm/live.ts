@@ -15,6 +15,8 @@ const MARKS: { manager: string; path: Path }[] = [
 
 export interface Deployer {
   manager: string;
+  /** With those that deployed the object before it. Any other manager is a hand edit or a controller. */
+  managers: string[];
   /** The manifest in the last-applied annotation, unless another deployer has taken the object over since. */
   lastApplied: JsonMap | undefined;
 }
@@ -24,7 +26,7 @@ export function isLive(data: JsonMap): boolean {
 }
 
 export function isHelm({ manager }: Deployer): boolean {
-  return manager.startsWith("helm");
+  return manager.includes("helm");
 }
 
 export function deployerOf(data: JsonMap): Deployer {
@@ -41,7 +43,8 @@ export function deployerOf(data: JsonMap): Deployer {
     // These two keep the annotation up to date: kubectl's server-side apply, and Argo CD once its mark is in it.
     [KUBECTL, "kubectl"].includes(manager) ||
     (records.length === 0 && manager === "argocd-controller" && hasMark(lastApplied, manager));
-  return { manager, lastApplied: isCurrent ? lastApplied : undefined };
+  const managers = [manager, textAt(annotator, "manager") ?? KUBECTL, "kubectl-create"];
+  return { manager, managers, lastApplied: isCurrent ? lastApplied : undefined };
 }
 
 function annotatedManifest(data: JsonMap): JsonMap | undefined {
@@ -74,6 +77,8 @@ function owns(record: JsonMap, ...fields: string[]): boolean {
 /** A controller or a hand edit sets a few fields. What applies the selector too applies the whole object. */
 function isDeployer(record: JsonMap): boolean {
   if (record.operation === "Apply" && owns(record, "spec", "selector")) return true;
+  // `kubectl annotate` is how an object is marked for Helm to adopt.
+  if (textAt(record, "manager")?.startsWith("kubectl")) return false;
   return MARKS.some(({ manager, path }) => manager === record.manager || owns(record, ...path.map(String)));
 }
 

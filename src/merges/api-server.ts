@@ -1,6 +1,6 @@
 /** What the API server makes of a port list that it is sent: its defaults, its nodePorts and its refusals. */
 import { groupBy, type JsonMap, repeats, withField } from "../base/data.ts";
-import { isRejected } from "../ports/conflicts.ts";
+import { isRejected, unnamedAmongSeveral } from "../ports/conflicts.ts";
 import { type Entry, meaningOf, nameOf, numberOf, protocolOf, show } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
 import { asOriginals } from "../ports/port.ts";
@@ -11,7 +11,14 @@ export function withDefaults(entry: Entry): Entry {
   return withField(stored, "targetPort", stored.targetPort ?? stored.port);
 }
 
-export function hasNodePorts({ type }: JsonMap): boolean {
+/** Whether the server may have set this field of a stored entry by itself. */
+export function isDefault(entry: Entry, field: string, { hostNetwork }: PortList): boolean {
+  if (field === "targetPort") return entry.targetPort === entry.port;
+  if (field === "hostPort") return hostNetwork && entry.hostPort === entry.containerPort;
+  return field === "nodePort" || (field === "protocol" && entry.protocol === "TCP");
+}
+
+function hasNodePorts({ type }: JsonMap): boolean {
   return type === "NodePort" || type === "LoadBalancer";
 }
 
@@ -27,7 +34,7 @@ export function created(entries: Entry[], spec: JsonMap): Entry[] {
   });
 }
 
-/** The list that takes the place of `live`, in an object with this `spec`. */
+/** The list that takes the place of `live`. An entry with no nodePort inherits its name's, if that is free. */
 export function updated(entries: Entry[], live: Entry[], spec: JsonMap): Entry[] {
   const stored = entries.map(withDefaults);
   if (!hasNodePorts(spec)) return stored.map((entry) => withField(entry, "nodePort", undefined));
@@ -36,12 +43,18 @@ export function updated(entries: Entry[], live: Entry[], spec: JsonMap): Entry[]
   return stored.map((entry) => withField(entry, "nodePort", entry.nodePort ?? free.get(nameOf(entry))));
 }
 
-export function sharesNodePort(stored: Entry[]): boolean {
-  return (
-    repeats(stored, (entry) => (entry.nodePort ? `${show(entry.nodePort)}/${protocolOf(entry)}` : undefined)).length > 0
-  );
-}
+export type Refusal = "Required value" | "Duplicate value" | "duplicate nodePort";
 
-export function isRefused(stored: Entry[], list: PortList): boolean {
-  return sharesNodePort(stored) || isRejected(asOriginals(stored), list);
+/** Why the server does not store a list, in its own words. */
+export function refusalOf(entries: Entry[], list: PortList, spec: JsonMap): Refusal | undefined {
+  const ports = asOriginals(entries);
+  if (list.container === undefined) {
+    const needsPorts = spec.clusterIP !== "None" && spec.type !== "ExternalName";
+    if ((needsPorts && ports.length === 0) || unnamedAmongSeveral(ports).length > 0) return "Required value";
+  }
+  if (isRejected(ports, list)) return "Duplicate value";
+  const shared = repeats(entries, (entry) =>
+    entry.nodePort ? `${show(entry.nodePort)}/${protocolOf(entry)}` : undefined,
+  );
+  return shared.length > 0 ? "duplicate nodePort" : undefined;
 }

@@ -1,56 +1,69 @@
 /** What client-side apply does to one port list, and whether that is what the manifest means. */
 import { equal, type JsonMap } from "../base/data.ts";
-import { differingFields, type Entry, keyOf, numberOf } from "../ports/entry.ts";
-import { type Authorship, isFromManifests } from "../ports/foreign.ts";
+import { differingFields, type Entry, keyOf, meaningOf, nameOf, numberOf } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
-import { matchLists } from "../ports/match.ts";
-import { isRefused, updated, withDefaults } from "./api-server.ts";
+import { counterparts } from "../ports/match.ts";
+import { asOriginals } from "../ports/port.ts";
+import { isDefault, type Refusal, refusalOf, updated, withDefaults } from "./api-server.ts";
+import { type Authorship, hasValueOf } from "./authorship.ts";
 import { mergeThreeWay, type Versions } from "./three-way.ts";
 
 export interface Apply extends Versions {
   list: PortList;
   /** The object's `spec` after the apply, for a Service's type. */
   spec: JsonMap;
+  /** The ports of a Pod or a Job never change. */
+  isImmutable: boolean;
   authorOf: Authorship;
 }
 
-export type Outcome =
-  | { type: "misordered" }
-  /** `entries` is the list that the server refuses, or stores. */
-  | { type: "refused" | "stored"; entries: Entry[] };
+export interface Outcome {
+  /** What the server stores or refuses. Undefined if the patch itself is refused, for its order. */
+  entries: Entry[] | undefined;
+  refusal: Refusal | "doesn't match $setElementOrder" | "may not be changed" | undefined;
+}
 
 export function applyClientSide(apply: Apply): Outcome {
+  const { live, list, spec, isImmutable } = apply;
   const merged = mergeThreeWay(apply);
-  if (!merged) return { type: "misordered" };
-  const entries = updated(merged, apply.live, apply.spec);
-  return { type: isRefused(entries, apply.list) ? "refused" : "stored", entries };
+  if (!merged) return { entries: undefined, refusal: "doesn't match $setElementOrder" };
+  const entries = updated(merged, live, spec);
+  if (isImmutable && !equal(entries, live)) return { entries, refusal: "may not be changed" };
+  return { entries, refusal: refusalOf(entries, list, spec) };
+}
+
+export function goesThrough(apply: Apply): boolean {
+  const { entries = [], refusal } = applyClientSide(apply);
+  return !refusal && wrongNumbers(entries, apply).size === 0;
+}
+
+/** For each of `entries`, the one among `others` that it is. */
+export function pairsOf(entries: Entry[], others: Entry[]): Map<Entry, Entry> {
+  const pairs = counterparts(asOriginals(entries), asOriginals(others));
+  return new Map(Array.from(pairs, ([port, other]) => [port.entry, other.entry]));
 }
 
 /** The numbers on which `entries` are not the manifest's. Server defaults and what others set are no difference. */
-export function wrongNumbers(entries: Entry[], apply: Apply): Set<string> {
-  const { earlier, manifest, live, list, authorOf } = apply;
-  const meant = manifest.map(withDefaults);
+export function wrongNumbers(entries: Entry[], { earlier, manifest, live, list, authorOf }: Apply): Set<string> {
   const isForeign = (entry: Entry, field: string): boolean => {
     const was = live.find((other) => keyOf(other) === keyOf(entry) && equal(other[field], entry[field]));
     if (!was) return false;
     const author = authorOf(was, field);
-    return author ? author === "other" : !isFromManifests(was, field, [...earlier, ...manifest].map(withDefaults));
+    return author ? author === "other" : !hasValueOf([...earlier, ...manifest].map(withDefaults), was, field);
   };
-  const isDefault = (entry: Entry, field: string): boolean =>
-    field === "nodePort" || (field === "hostPort" && list.hostNetwork && entry.hostPort === entry.containerPort);
-  const isRight = (entry: Entry, wanted: Entry, written: Entry): boolean =>
-    differingFields(entry, wanted).every(
-      (field) => field !== "protocol" && !written[field] && (isDefault(entry, field) || isForeign(entry, field)),
+  const isRight = (entry: Entry, written: Entry): boolean =>
+    keyOf(entry) === keyOf(written) &&
+    differingFields(entry, withDefaults(written)).every(
+      (field) => !written[field] && (isDefault(entry, field, list) || isForeign(entry, field)),
     );
+  const isOthers = (entry: Entry): boolean => isForeign(entry, nameOf(entry) ? "name" : "protocol");
 
-  const { pairs, added, missing } = matchLists(meant, entries);
-  const mismatched = pairs.filter(
-    ({ before, after }) => !isRight(entries[after] ?? {}, meant[before] ?? {}, manifest[before] ?? {}),
-  );
-  const unmet = [...missing, ...mismatched.map(({ before }) => before)].flatMap((index) =>
-    meant.slice(index, index + 1),
-  );
-  const isOthers = (entry: Entry): boolean => isForeign(entry, entry.name ? "name" : "protocol");
-  const leftOver = added.flatMap((index) => entries.slice(index, index + 1)).filter((entry) => !isOthers(entry));
-  return new Set([...unmet, ...leftOver].map(numberOf));
+  const written = manifest.map(meaningOf);
+  const pairs = pairsOf(entries, written);
+  const met = new Set(pairs.values());
+  const wrong = entries.filter((entry) => {
+    const counterpart = pairs.get(entry);
+    return counterpart ? !isRight(entry, counterpart) : !isOthers(entry);
+  });
+  return new Set([...wrong, ...written.filter((entry) => !met.has(entry))].map(numberOf));
 }

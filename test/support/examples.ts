@@ -10,4 +10,4 @@ export function runExample(name, env = withPortmend()) {
 }
 
 /** The examples that need no program but portmend. */
-export const SELF_CONTAINED = ["function", "pipe", "originals", "ci", "heal"];
+export const SELF_CONTAINED = ["function", "pipe", "originals", "ci", "outage", "heal"];

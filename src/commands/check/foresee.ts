@@ -1,84 +1,92 @@
 /** Finds the lists that client-side apply would leave wrong, or be rejected over. */
-import { get, type JsonMap, mapAt } from "../../base/data.ts";
+import { get, type JsonMap, type Path } from "../../base/data.ts";
 import { annotation, annotationText, statedNamespace } from "../../base/metadata.ts";
 import type { Finding } from "../../findings/finding.ts";
-import { authorsIn } from "../../inventory/authors.ts";
+import { appliesOf } from "../../inventory/applies.ts";
 import type { Deployed, Deployment } from "../../inventory/deployed.ts";
 import type { Holder, Inventory } from "../../inventory/inventory.ts";
 import { isAppliedServerSide } from "../../krm/apply-with.ts";
-import { deployerOf, isHelm } from "../../krm/live.ts";
-import { created, isRefused, withDefaults } from "../../merges/api-server.ts";
-import type { Apply } from "../../merges/apply.ts";
-import { differingFields, type Entry, isPlaceholder } from "../../ports/entry.ts";
-import type { Authorship } from "../../ports/foreign.ts";
-import { isService, POD_KINDS, podKindOf } from "../../ports/kinds.ts";
-import { isInit, type PortList, portLists } from "../../ports/lists.ts";
-import { entriesOf } from "../../ports/port.ts";
-import { applyDamage } from "./apply-damage.ts";
+import { isDefault, refusalOf, withDefaults } from "../../merges/api-server.ts";
+import { type Apply, applyClientSide, goesThrough, wrongNumbers } from "../../merges/apply.ts";
+import { type Entry, isPlaceholder, numberOf, sameEntry } from "../../ports/entry.ts";
+import { notation } from "../../ports/notation.ts";
+import { pathOf } from "../../ports/port.ts";
+import { rolloutSteps } from "./rollout.ts";
+
+/** Of a longer list, a message shows only the numbers that go wrong. */
+const MOST_SHOWN = 12;
 
 /** `deployed` comes from `indexDeployed`, and serves any number of calls. */
 export function foresee({ holders, settings }: Inventory, deployed: Deployed): Finding[] {
   return holders
-    .filter(({ resource: { data } }) => isMergedByNumber(data) && !isAppliedServerSide(data, settings))
-    .flatMap((holder) => deployed(holder.resource.data).flatMap((deployment) => foreseeOne(holder, deployment)));
+    .filter(({ resource: { data } }) => !isMadeAnew(data) && !isAppliedServerSide(data, settings))
+    .flatMap((holder) => deployed(holder.resource.data).flatMap((deployment) => damageTo(deployment, holder)));
 }
 
-/** A custom kind's lists are replaced whole, and so is a hook, or an object that Argo CD is told to replace. */
-function isMergedByNumber(data: JsonMap): boolean {
+/** Nothing is merged into a hook, an object with a generated name, or one that Argo CD is told to replace. */
+function isMadeAnew(data: JsonMap): boolean {
   const isHook = ["helm.sh/hook", "argocd.argoproj.io/hook"].some((name) => annotation(data, name));
-  const isReplaced = annotationText(data, "argocd.argoproj.io/sync-options")?.includes("Replace=true");
-  const isBuiltIn = isService(data) || podKindOf(data, POD_KINDS)?.builtIn;
-  return Boolean(isBuiltIn && get(data, "metadata", "name") && !isHook && !isReplaced);
+  const isReplaced = annotationText(data, "argocd.argoproj.io/sync-options")?.includes("Replace=true") ?? false;
+  return isHook || isReplaced || !get(data, "metadata", "name");
 }
 
-function foreseeOne({ resource, lists }: Holder, deployment: Deployment): Finding[] {
-  const { data } = resource;
-  const applies = appliesOf(data, lists, deployment);
-  const namespace = statedNamespace(data) ? undefined : statedNamespace(deployment.live ?? deployment.earlier ?? {});
-  const where = namespace ? `in namespace ${namespace}, ` : "";
+function damageTo(deployment: Deployment, { resource, lists }: Holder): Finding[] {
+  const { live, earlier } = deployment;
+  const applies = appliesOf(resource.data, lists, deployment).filter((apply) => isForeseeable(apply, deployment));
+  const namespace = statedNamespace(resource.data) ? undefined : statedNamespace(live ?? earlier ?? {});
   return applies
-    .filter((apply) => isForeseeable(apply, deployment))
-    .flatMap((apply) => applyDamage(apply, applies, data) ?? [])
-    .map((finding) => ({ ...finding, resource, message: where + finding.message }));
-}
-
-function appliesOf(data: JsonMap, lists: PortList[], { live, earlier: given }: Deployment): Apply[] {
-  const deployer = deployerOf(live ?? {});
-  const earlier = deployer.lastApplied ?? given;
-  const [earlierLists, liveLists] = [listsOf(earlier), listsOf(live)];
-  // A type that was set by hand stays, until a manifest states one.
-  const spec = { type: get(get(earlier, "spec", "type") ? {} : live, "spec", "type") ?? null, ...mapAt(data, "spec") };
-
-  return lists.map((list) => {
-    const isSame = (other: PortList): boolean => other.id === list.id && isInit(other) === isInit(list);
-    const liveList = liveLists.find(isSame);
-    const applied = entriesOf(earlierLists.find(isSame)?.ports ?? []);
-    const stored = live ? entriesOf(liveList?.ports ?? []) : created(applied, mapAt(earlier, "spec"));
-    const authorOf: Authorship = live && liveList ? authorsIn(live, liveList, deployer) : () => "deployer";
-    const before = !earlier && isHelm(deployer) ? releasedEntries(stored, authorOf) : applied;
-    return { list, spec, authorOf, earlier: before, live: stored, manifest: entriesOf(list.ports) };
-  });
-}
-
-function listsOf(data: JsonMap | undefined): PortList[] {
-  return data ? portLists(data, POD_KINDS) : [];
-}
-
-/** Helm keeps its last manifest in the release. Without it, the best guess is the live list less its defaults. */
-function releasedEntries(live: Entry[], authorOf: Authorship): Entry[] {
-  return live
-    .filter((entry) => authorOf(entry, "protocol") !== "other")
-    .map((entry) => {
-      const number: Entry = entry.port ? { port: entry.port } : { containerPort: entry.containerPort ?? null };
-      const stated = differingFields(entry, withDefaults(number)).filter(
-        (field) => field !== "nodePort" && authorOf(entry, field) !== "other",
-      );
-      return { ...number, ...Object.fromEntries(stated.map((field) => [field, entry[field] ?? null])) };
+    .filter((apply) => !goesThrough(apply))
+    .map((apply) => {
+      const { message, path } = describeDamage(apply);
+      return {
+        rule: "apply-damage",
+        message: namespace ? `in namespace ${namespace}, ${message}` : message,
+        remedy: rolloutSteps(applies),
+        resource,
+        path: [...apply.list.path, ...path],
+      };
     });
 }
 
-/** Other rules report a list that no apply gets through. A placeholder cannot be compared with a live value. */
-function isForeseeable({ manifest, list }: Apply, { live }: Deployment): boolean {
+/** Other rules report a list that is invalid in itself. A placeholder cannot be compared with a live value. */
+function isForeseeable({ manifest, list, spec }: Apply, { live }: Deployment): boolean {
   if (live && manifest.some((entry) => Object.values(entry).some(isPlaceholder))) return false;
-  return manifest.length > 0 && !isRefused(manifest, list);
+  return !refusalOf(manifest, list, spec);
+}
+
+function describeDamage(apply: Apply): { message: string; path: Path } {
+  const { entries, refusal } = applyClientSide(apply);
+  const wrong = wrongNumbers(entries ?? apply.live, apply);
+  const isWrong = (entry: Entry): boolean => wrong.size === 0 || wrong.has(numberOf(entry));
+  const isLong = apply.manifest.length > MOST_SHOWN;
+  const listed = (list: Entry[]): string =>
+    list
+      .filter((entry) => !isLong || isWrong(entry))
+      .map((entry) => notation(withoutDefaults(entry, apply)))
+      .join(" ") || "no ports";
+
+  const rejection = `be rejected ("${refusal}")${entries ? ", for making" : ", and leave"}`;
+  const result = `${refusal ? rejection : "leave"} ${listed(entries ?? apply.live)}`;
+  const scope = isLong && wrong.size > 0 ? ` on ${[...wrong].join(", ")}` : "";
+  return {
+    message: `client-side apply would ${result}${scope}, where the manifest has ${listed(apply.manifest)}`,
+    path: changedEntry(apply, isWrong),
+  };
+}
+
+/** Only a nodePort that a manifest states is worth showing. */
+function withoutDefaults(entry: Entry, { list, earlier, manifest }: Apply): Entry {
+  const stored = withDefaults(entry);
+  const isShown = (field: string): boolean =>
+    field === "nodePort"
+      ? [...earlier, ...manifest].some(({ nodePort }) => nodePort === entry.nodePort)
+      : !isDefault(stored, field, list);
+  return Object.fromEntries(Object.entries(stored).filter(([field]) => isShown(field)));
+}
+
+/** The entry that is new or edited on a number that goes wrong, or else the twin of one that was taken out. */
+function changedEntry({ list, earlier }: Apply, isWrong: (entry: Entry) => boolean): Path {
+  const affected = list.ports.filter(({ entry }) => isWrong(entry));
+  const port = affected.find(({ entry }) => !earlier.some((was) => sameEntry(was, entry))) ?? affected[0];
+  return port ? pathOf(port) : [];
 }

@@ -1,15 +1,20 @@
 /** Decides for each live object what is wrong with it, and whether a patch can put it right. */
-import { get, groupBy, isMap, type Json, type JsonMap, listAt, textAt } from "../../base/data.ts";
-import { annotationText, isKind, resourceName, statedNamespace } from "../../base/metadata.ts";
-import type { Declarations } from "../../inventory/declared.ts";
-import { entriesFor } from "../../inventory/declared.ts";
-import type { Holder, Inventory } from "../../inventory/inventory.ts";
-import type { Declared } from "../../krm/settings.ts";
-import { isRejected } from "../../ports/conflicts.ts";
-import { type Healing, heal } from "../../ports/heal.ts";
-import type { PodKind } from "../../ports/kinds.ts";
+import { get, groupBy, type JsonMap, listAt, mapAt, textAt, withValue } from "../../base/data.ts";
+import { isKind, resourceName, statedNamespace } from "../../base/metadata.ts";
+import type { RuleId } from "../../findings/catalogue.ts";
+import { fails, grade } from "../../findings/severity.ts";
+import { appliesOf, authorsIn } from "../../inventory/applies.ts";
+import { type Declarations, entriesFor } from "../../inventory/declared.ts";
+import type { Deployed } from "../../inventory/deployed.ts";
+import { type Holder, type Inventory, takeInventory } from "../../inventory/inventory.ts";
+import { type Deployer, deployerOf } from "../../krm/live.ts";
+import type { Declared, Settings } from "../../krm/settings.ts";
+import { type Healing, heal } from "../../merges/heal.ts";
+import { lastAppliesOf } from "../../merges/last-apply.ts";
+import { type Entry, isPlaceholder } from "../../ports/entry.ts";
 import { type PortList, portLists } from "../../ports/lists.ts";
-import { entriesOf } from "../../ports/port.ts";
+import { asOriginals, entriesOf } from "../../ports/port.ts";
+import { validateAll } from "../../rules/validate.ts";
 
 export interface Damage extends Healing {
   list: PortList;
@@ -20,13 +25,21 @@ export type Obstacle = "no source" | "ambiguous source" | "owned" | "pod" | "job
 
 export interface Diagnosis {
   data: JsonMap;
+  /** The deployer's field manager. */
+  manager: string;
   damages: Damage[];
   obstacle: Obstacle | undefined;
 }
 
+export interface Options {
+  reopen: boolean;
+  /** What was deployed before the last apply. */
+  before: Deployed;
+}
+
 type Intended = Pick<Declared, "container" | "entries">[];
 
-export function diagnose({ holders, declared, settings: { podKinds } }: Inventory, reopen: boolean): Diagnosis[] {
+export function diagnose({ holders, declared, settings }: Inventory, options: Options): Diagnosis[] {
   const users = groupBy(
     holders.flatMap(({ resource }) => declared(resource.data)),
     (original) => original,
@@ -36,51 +49,75 @@ export function diagnose({ holders, declared, settings: { podKinds } }: Inventor
 
   return holders.flatMap((holder): Diagnosis[] => {
     const { data } = holder.resource;
+    const deployer = deployerOf(data);
+    const { manager, lastApplied } = deployer;
     const given = unambiguous(data);
-    const intended = given.length > 0 ? given : lastApplied(data, podKinds);
+    const intended = given.length > 0 ? given : lastApplied && listsIn(lastApplied, settings);
     if (!intended) {
-      const obstacle = declared(data).length > 0 ? "ambiguous source" : "no source";
-      return isOwned(data) || holder.lists.every(({ ports }) => ports.length === 0)
-        ? []
-        : [{ data, damages: [], obstacle }];
+      if (isOwned(data) || holder.lists.every(({ ports }) => ports.length === 0)) return [];
+      return [{ data, manager, damages: [], obstacle: declared(data).length > 0 ? "ambiguous source" : "no source" }];
     }
-    const damages = damagesOf(holder, intended, reopen);
-    return damages.length > 0 ? [{ data, damages, obstacle: obstacleTo(data, damages) }] : [];
+    const damages = damagesOf(holder, intended, deployer, options);
+    return damages.length > 0 ? [{ data, manager, damages, obstacle: obstacleTo(holder, damages, settings) }] : [];
   });
 }
 
-function lastApplied(data: JsonMap, podKinds: PodKind[]): Intended | undefined {
-  let applied: Json;
-  try {
-    applied = JSON.parse(annotationText(data, "kubectl.kubernetes.io/last-applied-configuration") ?? "");
-  } catch {
-    return undefined;
-  }
-  // Operators copy their own resource's annotations onto what they make.
-  if (!isMap(applied) || applied.kind !== data.kind || resourceName(applied) !== resourceName(data)) return undefined;
-  return portLists(applied, podKinds).map(({ id, ports }) => ({ container: id, entries: entriesOf(ports) }));
+function listsIn(manifest: JsonMap, { podKinds }: Settings): Intended {
+  return portLists(manifest, podKinds).map(({ id, ports }) => ({ container: id, entries: entriesOf(ports) }));
 }
 
-function damagesOf({ lists, annotations }: Holder, intended: Intended, reopen: boolean): Damage[] {
-  return lists
-    .map((list) => ({
+function damagesOf(holder: Holder, intended: Intended, deployer: Deployer, { reopen, before }: Options): Damage[] {
+  const { resource, lists, annotations } = holder;
+  const { data } = resource;
+  const manifests = lists.map((list) => entriesFor(list, lists, intended) ?? []);
+  const [deployment] = before(data);
+  const applied = (): PortList[] => lists.map((list, i) => ({ ...list, ports: asOriginals(manifests[i] ?? []) }));
+  const lastApplies = deployment ? lastAppliesOf(appliesOf(data, applied(), deployment)) : [];
+
+  return lists.flatMap((list, i) => {
+    const healing = heal({
       list,
-      ...heal(list, entriesFor(list, lists, intended) ?? [], annotations.removed, reopen),
-    }))
-    .filter(({ ports, closed }) => ports || closed.length > 0);
+      spec: mapAt(data, "spec"),
+      live: entriesOf(list.ports),
+      manifest: manifests[i] ?? [],
+      authorOf: authorsIn(data, list, deployer),
+      removed: annotations.removed,
+      lastApply: lastApplies[i],
+      reopen,
+    });
+    const { entries, missing, moved, edited } = healing;
+    return entries || missing.length + moved.length + edited.length > 0 ? [{ list, ...healing }] : [];
+  });
 }
 
 function isOwned(data: JsonMap): boolean {
   return listAt(data, "metadata", "ownerReferences").some((owner) => get(owner, "controller") === true);
 }
 
-function obstacleTo(data: JsonMap, damages: Damage[]): Obstacle | undefined {
+function obstacleTo(holder: Holder, damages: Damage[], settings: Settings): Obstacle | undefined {
+  const { data } = holder.resource;
   if (isOwned(data)) return "owned";
   if (isKind(data, "", "Pod")) return "pod";
   if (isKind(data, "batch", "Job")) return "job";
-  if (damages.some(({ list, ports }) => ports && isRejected(ports, list))) return "rejected";
+  if (damages.every(({ entries }) => !entries)) return undefined;
+  if (wouldBeRejected(holder, damages, settings)) return "rejected";
   const guards = ["uid", "resourceVersion"].every((field) => textAt(data, "metadata", field));
   // No server gives a name that kubectl would read as a flag, or that spans lines.
   const named = /^[^-]/.test(resourceName(data)) && !/\p{Cc}/u.test(resourceName(data) + (statedNamespace(data) ?? ""));
   return guards && named ? undefined : "not live";
+}
+
+/** Whether `check` finds a new error in the patched object. It lets a placeholder pass, and the server does not. */
+function wouldBeRejected({ resource }: Holder, damages: Damage[], settings: Settings): boolean {
+  const placeholdersIn = (entries: Entry[]): number => entries.flatMap(Object.values).filter(isPlaceholder).length;
+  const addsPlaceholder = ({ list, entries = [] }: Damage): boolean =>
+    placeholdersIn(entries) > placeholdersIn(entriesOf(list.ports));
+  if (damages.some(addsPlaceholder)) return true;
+  const patch = (data: JsonMap, { list, entries }: Damage): JsonMap =>
+    entries ? mapAt(withValue(data, list.path, entries)) : data;
+  const errorsIn = (data: JsonMap): RuleId[] => {
+    const inventory = takeInventory([{ ...resource, data }], { ...settings, originals: [], applyWith: "client" });
+    return grade(validateAll(inventory), "check").flatMap((finding) => (fails(finding) ? [finding.rule] : []));
+  };
+  return errorsIn(damages.reduce(patch, resource.data)).some((rule) => !errorsIn(resource.data).includes(rule));
 }

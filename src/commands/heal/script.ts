@@ -1,21 +1,46 @@
 /** Diagnoses as a shell script. Comments are quoted like commands, since some shells run a pasted comment. */
-import { get, type Json, type JsonMap } from "../../base/data.ts";
+import { get, type Json } from "../../base/data.ts";
 import { groupOf, resourceName, statedNamespace } from "../../base/metadata.ts";
-import { type Entry, keyOf, nameOf, show } from "../../ports/entry.ts";
+import { type Entry, show } from "../../ports/entry.ts";
+import { notation } from "../../ports/notation.ts";
 import { entriesOf } from "../../ports/port.ts";
 import { oneLine } from "../../report/describe.ts";
 import type { Damage, Diagnosis, Obstacle } from "./diagnose.ts";
 
 const EXPLANATIONS: Record<Obstacle, string> = {
-  "no source": "Nothing to heal from: it has no usable last-applied annotation. Pass its manifest with --originals.",
+  "no source":
+    "Nothing to heal from: its last-applied annotation is missing or out of date. Pass its manifest with --originals.",
   "ambiguous source":
     "Nothing to heal from: its originals name no namespace and fit several objects. Get one namespace.",
   owned: "No command: a controller owns it and would undo a patch. Heal or change its owner.",
   pod: "No command: the ports of a Pod cannot be patched. Delete it and create it again.",
   job: "No command: the pod template of a Job cannot be patched. Delete it and create it again.",
-  rejected: "No command: the API server would reject the intended entries beside the other live ones. Edit it by hand.",
+  rejected: "No command: the API server would reject the object with the intended entries. Edit it by hand.",
   "not live": "No command: a guarded patch needs its name, uid and resourceVersion as kubectl get prints them.",
 };
+
+const NOTES: { fits: (damage: Damage) => boolean; text: string }[] = [
+  {
+    fits: ({ entries, isAssumed }) => entries !== undefined && isAssumed,
+    text: "Assumed: no one made this change on purpose. To keep an entry closed, list it in portmend.dev/removed.",
+  },
+  {
+    fits: ({ kept }) => kept.length > 0,
+    text: "What is kept differs from the manifest, and is taken for the work of someone else.",
+  },
+  {
+    fits: ({ missing }) => missing.length > 0,
+    text: "What is missing may have been closed by hand. Pass --reopen to put it back.",
+  },
+  {
+    fits: ({ moved }) => moved.length > 0,
+    text: "What moved has its name on another number, and can block every apply. Pass --reopen to move it back.",
+  },
+  {
+    fits: ({ edited }) => edited.length > 0,
+    text: "What is edited may be a hand edit. Get the object with --show-managed-fields, or pass --reopen to undo it.",
+  },
+];
 
 function quote(text: string): string {
   const line = oneLine(text);
@@ -26,49 +51,48 @@ export function formatScript(diagnoses: Diagnosis[]): string {
   return diagnoses.map((diagnosis) => `${section(diagnosis).join("\n")}\n`).join("\n");
 }
 
-function section({ data, damages, obstacle }: Diagnosis): string[] {
+function section(diagnosis: Diagnosis): string[] {
+  const { data, damages, obstacle } = diagnosis;
   const name = [statedNamespace(data), resourceName(data)].filter(Boolean).join("/");
-  const comments = [
-    `${quote(show(data.kind))} ${quote(name)}`,
+  const notes = [
     ...damages.flatMap(damageLines),
-    ...(obstacle ? [`  ${EXPLANATIONS[obstacle]}`] : []),
+    ...assumptions(damages),
+    ...(obstacle ? [EXPLANATIONS[obstacle]] : []),
   ];
-  const lines = comments.map((comment) => `# ${comment}`);
-  return obstacle || damages.every(({ ports }) => !ports) ? lines : [...lines, command(data, damages)];
+  const lines = [`# ${quote(show(data.kind))} ${quote(name)}`, ...notes.map((note) => `#   ${note}`)];
+  return obstacle || damages.every(({ entries }) => !entries) ? lines : [...lines, command(diagnosis)];
 }
 
-function damageLines({ list, ports, closed }: Damage): string[] {
-  const row = (label: string, entries: Entry[]): string =>
-    `  ${label.padEnd(10)}${entries.map(notation).join(" ") || "none"}`;
+function damageLines({ list, entries, kept, missing, moved, edited }: Damage): string[] {
+  const row = (label: string, shown: Entry[]): string =>
+    `${`${label}:`.padEnd(10)}${shown.map((entry) => quote(notation(entry))).join(" ") || "none"}`;
+  const left = Object.entries({ kept, missing, moved, edited }).filter(([, shown]) => shown.length > 0);
   return [
-    ...(list.container === undefined ? [] : [`  container ${quote(list.container)}`]),
-    row("live:", entriesOf(list.ports)),
-    ...(ports ? [row("intended:", entriesOf(ports))] : []),
-    ...(closed.length > 0
-      ? [row("missing:", closed), "  A missing number may have been closed by hand. Pass --reopen to put it back."]
-      : []),
+    ...(list.container === undefined ? [] : [`container ${quote(list.container)}`]),
+    row("live", entriesOf(list.ports)),
+    ...(entries ? [row("intended", entries)] : []),
+    ...left.map(([label, shown]) => row(label, shown)),
   ];
 }
 
-/** `dns=53/UDP,targetPort:5353` */
-function notation(entry: Entry): string {
-  const { name: _, port, containerPort, protocol, ...rest } = entry;
-  const fields = Object.entries(rest).map(([field, value]) => `${field}:${show(value)}`);
-  return quote([[nameOf(entry), keyOf(entry)].filter(Boolean).join("="), ...fields.sort()].join(","));
+function assumptions(damages: Damage[]): string[] {
+  return NOTES.filter(({ fits }) => damages.some(fits)).map(({ text }) => text);
 }
 
 /** The whole list is written, since a patch that merges is what damaged it. The tests refuse a stale read. */
-function command(data: JsonMap, damages: Damage[]): string {
+function command({ data, damages, manager }: Diagnosis): string {
   const guards = ["uid", "resourceVersion"].map((field) => ({
     op: "test",
     path: `/metadata/${field}`,
     value: get(data, "metadata", field),
   }));
-  const writes = damages.flatMap(({ list: { path }, ports }): Json[] =>
-    ports ? [{ op: get(data, ...path) ? "replace" : "add", path: `/${path.join("/")}`, value: entriesOf(ports) }] : [],
+  const writes = damages.flatMap(({ list: { path }, entries }): Json[] =>
+    entries ? [{ op: get(data, ...path) ? "replace" : "add", path: `/${path.join("/")}`, value: entries }] : [],
   );
   const type = [show(data.kind).toLowerCase(), groupOf(data)].filter(Boolean).join(".");
   const namespace = statedNamespace(data);
   const scope = namespace ? ` -n ${quote(namespace)}` : "";
-  return `kubectl patch ${quote(type)} ${quote(resourceName(data))}${scope} --type=json -p ${quote(JSON.stringify([...guards, ...writes]))}`;
+  // Server-side apply can never close an entry that another field manager has patched in.
+  const flags = `--field-manager=${quote(manager)} --type=json -p ${quote(JSON.stringify([...guards, ...writes]))}`;
+  return `kubectl patch ${quote(type)} ${quote(resourceName(data))}${scope} ${flags}`;
 }

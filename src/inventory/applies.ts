@@ -1,0 +1,59 @@
+/** Gathers what client-side apply works from for each list of an object: the earlier manifest, and the live list. */
+import { get, type JsonMap, mapAt } from "../base/data.ts";
+import { isKind } from "../base/metadata.ts";
+import { type Deployer, deployerOf, isHelm, managersOf } from "../krm/live.ts";
+import { created, isDefault } from "../merges/api-server.ts";
+import type { Apply } from "../merges/apply.ts";
+import type { Authorship } from "../merges/authorship.ts";
+import type { Entry } from "../ports/entry.ts";
+import { isService, POD_KINDS, podKindOf } from "../ports/kinds.ts";
+import { isInit, type PortList, portLists } from "../ports/lists.ts";
+import { entriesOf } from "../ports/port.ts";
+import type { Deployment } from "./deployed.ts";
+
+/** One for each of `lists`, or none for a custom kind, whose lists an apply replaces whole. */
+export function appliesOf(data: JsonMap, lists: PortList[], { live, earlier: given }: Deployment): Apply[] {
+  if (!isService(data) && !podKindOf(data, POD_KINDS)?.builtIn) return [];
+  const deployer = deployerOf(live ?? {});
+  const earlier = deployer.lastApplied ?? given;
+  const [earlierLists, liveLists] = [listsOf(earlier), listsOf(live)];
+  // A type that was set by hand stays, unless a manifest states one.
+  const keptType = get(earlier, "spec", "type") ? undefined : get(live, "spec", "type");
+  const spec = { type: keptType ?? null, ...mapAt(data, "spec") };
+  const isImmutable = isKind(data, "", "Pod") || isKind(data, "batch", "Job");
+
+  return lists.map((list) => {
+    const isSame = (other: PortList): boolean => other.id === list.id && isInit(other) === isInit(list);
+    const liveList = liveLists.find(isSame);
+    const applied = entriesOf(earlierLists.find(isSame)?.ports ?? []);
+    const stored = live ? entriesOf(liveList?.ports ?? []) : created(applied, mapAt(earlier, "spec"));
+    const authorOf: Authorship = live && liveList ? authorsIn(live, liveList, deployer) : () => "deployer";
+    const before = !earlier && isHelm(deployer) ? releasedEntries(stored, list, authorOf) : applied;
+    return { list, spec, isImmutable, authorOf, earlier: before, live: stored, manifest: entriesOf(list.ports) };
+  });
+}
+
+function listsOf(data: JsonMap | undefined): PortList[] {
+  return data ? portLists(data, POD_KINDS) : [];
+}
+
+/** Who set each field of a live object's list, by its managedFields. */
+export function authorsIn(data: JsonMap, list: PortList, { managers }: Deployer): Authorship {
+  return (entry, field) => {
+    const index = list.ports.find((port) => port.entry === entry)?.index;
+    const owners = index === undefined ? [] : managersOf(data, [...list.path, index, field]);
+    if (owners.length === 0) return undefined;
+    return owners.some((owner) => managers.includes(owner)) ? "deployer" : "other";
+  };
+}
+
+/** Helm keeps its last manifest in the release. Without it, the best guess is the live list less its defaults. */
+function releasedEntries(live: Entry[], list: PortList, authorOf: Authorship): Entry[] {
+  const isReleased = (entry: Entry, field: string): boolean => authorOf(entry, field) !== "other";
+  return live
+    .filter((entry) => isReleased(entry, "protocol"))
+    .map((entry) => {
+      const fields = Object.entries(entry);
+      return Object.fromEntries(fields.filter(([field]) => isReleased(entry, field) && !isDefault(entry, field, list)));
+    });
+}

@@ -1,0 +1,75 @@
+/** Decides, for the entries on one number of a live list, which differences client-side apply is to blame for. */
+import { type Entry, identityOf, keyOf, nameOf, sameEntry } from "../ports/entry.ts";
+import { withDefaults } from "./api-server.ts";
+import { type Authorship, hasValueOf } from "./authorship.ts";
+import type { LastApply } from "./last-apply.ts";
+
+export interface Evidence {
+  authorOf: Authorship;
+  /** Known only with the manifests from before it. */
+  lastApply?: LastApply | undefined;
+  /** The user says that what may be a hand edit is damage too. */
+  reopen: boolean;
+}
+
+export interface OnNumber extends Evidence {
+  wanted: Entry[];
+  present: Entry[];
+  /** For each wanted entry, the live one that it is. */
+  pairs: Map<Entry, Entry>;
+  /** The last apply explains this number, or the user says to reopen. */
+  isSure: boolean;
+}
+
+/** "edited" may be a hand edit, and "kept" is one. */
+export type Verdict = "damage" | "edited" | "kept";
+
+export function judgeField(field: string, found: Entry, wanted: Entry, on: OnNumber): Verdict {
+  const { authorOf, lastApply, isSure, reopen } = on;
+  // A field that is gone has no author, so the author of its entry answers for it.
+  const author = authorOf(found, field);
+  if (author === "other" || (!author && isOthers(found, on))) return "kept";
+  if (isSure && lastApply && hasValueOf(lastApply.left, found, field)) return "damage";
+  if (isAlone(on)) return "kept";
+  const isCopiedFromTwin = field in found && hasValueOf(on.wanted, found, field);
+  if (author === "deployer" || reopen || isCopiedFromTwin) return "damage";
+  if (lastApply) return "edited";
+  // Every edit goes to the first entry on a number, so the others keep their old values.
+  const isStale = found !== on.present[0] && field in wanted;
+  return isStale || field === "protocol" || !(field in found) ? "damage" : "edited";
+}
+
+function isOthers(entry: Entry, { authorOf }: OnNumber): boolean {
+  return authorOf(entry, "protocol") === "other";
+}
+
+/** A merge by number does no harm to an entry that is alone on its number and has the right protocol. */
+function isAlone({ wanted, present }: OnNumber): boolean {
+  return wanted.length === 1 && present.length === 1 && new Set([...wanted, ...present].map(keyOf)).size === 1;
+}
+
+/**
+ * Whether a merge took the wanted entries that are gone. It leaves one of them behind. Where the last apply is known
+ * and does not explain the loss, only a garbled survivor shows that an older one does.
+ */
+export function isLostInMerge(on: OnNumber): boolean {
+  const isSurvivor = (wanted: Entry): boolean => {
+    const found = on.pairs.get(wanted);
+    if (!found || isOthers(found, on)) return false;
+    return !on.lastApply || identityOf(found) !== identityOf(wanted);
+  };
+  return on.isSure || on.wanted.some(isSurvivor);
+}
+
+/** Whether a live entry that the manifest lacks is the deployer's: a garbled copy, or a twin that was left open. */
+export function isStray(entry: Entry, on: OnNumber): boolean {
+  const { wanted, pairs, lastApply, isSure, authorOf } = on;
+  if (isOthers(entry, on)) return false;
+  const wasApplied = lastApply?.earlier.some((was) => identityOf(withDefaults(was)) === identityOf(entry)) ?? false;
+  if (wanted.length === 0) return wasApplied && isSure;
+  const isOneShort = wanted.some((other) => !pairs.has(other));
+  const isCopyOf = (other: Entry): boolean =>
+    (nameOf(entry) ? nameOf(entry) === nameOf(other) : sameEntry(entry, other)) ||
+    (isOneShort && keyOf(entry) === keyOf(other));
+  return wasApplied || authorOf(entry, "protocol") === "deployer" || wanted.some(isCopyOf);
+}
