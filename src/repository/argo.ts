@@ -1,12 +1,12 @@
 /** Reads an Argo CD Application as its repo server does. */
-import { readFileSync, statSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import picomatch from "picomatch";
 import { get, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
 import { isKind, resourceName } from "../base/metadata.ts";
 import { slashed } from "../base/paths.ts";
 import { entriesIn, isChart, isManifest } from "./contents.ts";
-import { mayBeAt, type Repository, realPathIn } from "./repository.ts";
+import { folderIn, mayBeAt, type Repository, realPathIn } from "./repository.ts";
 import { amendmentOf, type Recipe, type Release, type Surroundings, type Sync, type SyncObject } from "./sync.ts";
 
 const SKIP_FILE = "+argocd:skip-file-rendering";
@@ -33,9 +33,9 @@ export function argoSyncs(object: SyncObject, surroundings: Surroundings): Sync[
 function recipeOf(object: SyncObject, path: Path, { repository, hasKustomization }: Surroundings): Recipe {
   const source = mapAt(object.data, ...path);
   const isHere = !source.chart && mayBeAt(repository, textAt(source, "repoURL") ?? "");
-  const folder = isHere && realPathIn(repository, join(repository.root, textAt(source, "path") ?? ""));
-  if (!folder || !statSync(folder).isDirectory()) return { type: "elsewhere" };
-  if (source.plugin) return { type: "plugin" };
+  const folder = isHere && folderIn(repository, textAt(source, "path") ?? "");
+  if (!folder) return { type: "elsewhere", folder: repository.root };
+  if (source.plugin) return { type: "plugin", folder };
 
   // The settings of a tool choose it. Without any, the folder's files do.
   const chosen = ["kustomize", "helm", "directory"].find((tool) => isSet(source[tool]));
@@ -50,7 +50,7 @@ function recipeOf(object: SyncObject, path: Path, { repository, hasKustomization
     case "helm":
       return { type: "chart", folder, release: releaseOf(object.data, mapAt(source, "helm"), folder, repository) };
     default:
-      return { type: "manifests", files: manifestsIn(folder, mapAt(source, "directory"), repository) };
+      return { type: "manifests", folder, files: manifestsIn(folder, mapAt(source, "directory"), repository) };
   }
 }
 

@@ -1,16 +1,13 @@
 /** Reads a Flux Kustomization as kustomize-controller does. */
-import { readFileSync, statSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import ignore, { type Ignore } from "ignore";
-import { type JsonMap, textAt } from "../base/data.ts";
+import { get, type JsonMap, textAt } from "../base/data.ts";
 import { isKind, resourceName } from "../base/metadata.ts";
 import { isInside, slashed, withAncestors } from "../base/paths.ts";
 import { entriesIn } from "./contents.ts";
-import { mayBeAt, type Repository, realPathIn } from "./repository.ts";
+import { folderIn, type Repository, realPathIn } from "./repository.ts";
 import { amendmentOf, type Recipe, type Surroundings, type Sync, type SyncObject } from "./sync.ts";
-
-/** The sources that hold a repository's files under their own paths. */
-export const FLUX_SOURCE_KINDS = ["GitRepository", "OCIRepository"];
 
 /** The YAML files that source-controller leaves out of what it fetches. */
 const NEVER_FETCHED = [
@@ -28,20 +25,18 @@ export function fluxSync(object: SyncObject, surroundings: Surroundings): Sync {
   return { controller: "Flux", name: resourceName(data), place: origin.place, isServerSide: true, recipe };
 }
 
-/** A source that no file describes is the one that Flux was set up with: this repository. */
 function recipeOf(object: SyncObject, surroundings: Surroundings): Recipe {
-  const { repository, hasKustomization } = surroundings;
-  const { data } = object;
-  const kind = textAt(data, "spec", "sourceRef", "kind") ?? "GitRepository";
-  const sources = surroundings.sources(kind, textAt(data, "spec", "sourceRef", "name") ?? "");
-  const source = sources.find((one) => mayBeAt(repository, textAt(one, "spec", "url") ?? ""));
-  const isHere = FLUX_SOURCE_KINDS.includes(kind) && (source || sources.length === 0);
-  const folder = isHere && realPathIn(repository, join(repository.root, textAt(data, "spec", "path") ?? ""));
-  if (!folder || !statSync(folder).isDirectory()) return { type: "elsewhere" };
+  const { repository, hasKustomization, artifactsOf } = surroundings;
+  const path = textAt(object.data, "spec", "path") ?? "";
+  const artifact = artifactsOf(get(object.data, "spec", "sourceRef")).find(({ start }) =>
+    folderIn(repository, start, path),
+  );
+  const folder = artifact && folderIn(repository, artifact.start, path);
+  if (!folder) return { type: "elsewhere", folder: repository.root };
 
   const amendment = amendmentOf(object, ["spec"], folder, "targetNamespace");
   if (hasKustomization(folder)) return { type: "kustomization", folder, amendment };
-  const resources = scan(folder, textAt(source, "spec", "ignore") ?? "", surroundings);
+  const resources = scan(folder, artifact.ignore, surroundings);
   return { type: "kustomization", folder, amendment: { ...amendment, resources } };
 }
 

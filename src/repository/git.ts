@@ -1,8 +1,10 @@
 /** Asks git about the user's repository. Nothing here writes to it. */
 import { InputError } from "../base/errors.ts";
 
-/** Runs a program without the variables of a git hook, so that git finds the repository from the folder alone. */
 export interface Runner {
+  /** A new empty folder, which is removed afterwards. */
+  folder(): string;
+  /** Without the variables of a git hook, so that git finds the repository from the folder alone. */
   run(
     program: string,
     args: string[],

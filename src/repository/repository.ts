@@ -1,6 +1,6 @@
 /** The repository that some paths lie in, and what of it `check` looks at. */
 import { realpathSync, statSync } from "node:fs";
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import picomatch from "picomatch";
 import { isInside, slashed, withAncestors } from "../base/paths.ts";
 import type { Exclusion } from "../krm/settings.ts";
@@ -39,7 +39,7 @@ export async function openRepository(paths: string[], exclude: Exclusion[], runn
 function matcherOf(exclusions: Exclusion[]): (path: string) => boolean {
   const matchers = exclusions.flatMap(({ folder, globs }) => {
     const start = realpathSync(folder);
-    return globs.map((glob) => {
+    return globs.filter(Boolean).map((glob) => {
       const matches = picomatch(slashed(start, resolve(start, glob)) || "**", { dot: true, nonegate: true });
       return (path: string) => path !== start && matches(slashed(start, path));
     });
@@ -55,6 +55,12 @@ export function mayBeAt({ names }: Repository, url: string): boolean {
 function nameIn(url: string): string {
   const words = url.toLowerCase().split(/[/:\\]/);
   return words.map((word) => word.replace(/\.git$/, "")).findLast(Boolean) ?? "";
+}
+
+/** The folder that a Flux or Argo CD object names, if the repository has it. */
+export function folderIn(repository: Repository, ...fromRoot: string[]): string | undefined {
+  const path = realPathIn(repository, join(repository.root, ...fromRoot));
+  return path && statSync(path).isDirectory() ? path : undefined;
 }
 
 /** The real path, if there is such a thing in the repository. */

@@ -6,6 +6,7 @@ import type { Place } from "../base/errors.ts";
 import type { Amendment } from "../krm/amendment.ts";
 import { Field } from "../manifests/field.ts";
 import { Source } from "../manifests/source.ts";
+import type { Artifacts } from "./flux-sources.ts";
 import type { Repository } from "./repository.ts";
 
 export interface Sync {
@@ -17,13 +18,16 @@ export interface Sync {
   recipe: Recipe;
 }
 
-/** How to come by some manifests. */
-export type Recipe =
-  | { type: "kustomization"; folder: string; amendment?: Amendment }
-  | { type: "chart"; folder: string; release?: Release }
+/** How to come by the manifests of a folder. For a source outside the repository, that is the root. */
+export type Recipe = { folder: string } & (
+  | { type: "kustomization"; amendment?: Amendment }
+  | { type: "chart"; release?: Release }
   | { type: "manifests"; files: string[] }
   | { type: "elsewhere" }
-  | { type: "plugin" };
+  | { type: "plugin" }
+);
+
+export type RecipeOf<Type extends Recipe["type"]> = Extract<Recipe, { type: Type }>;
 
 export interface Release {
   name: string;
@@ -47,8 +51,7 @@ export interface SyncObject {
 export interface Surroundings {
   repository: Repository;
   hasKustomization(folder: string): boolean;
-  /** Flux's source objects of that kind and name. */
-  sources(kind: string, name: string): JsonMap[];
+  artifactsOf: Artifacts;
 }
 
 /** What both controllers read in the same way from the mapping at `path`. */

@@ -43,7 +43,7 @@ export async function renderChart(
     ...["--", name, folder],
   ]);
   if (code !== 0) throw new InputError(`Helm cannot render this chart${causeIn(stderr)}`);
-  return decode(stdout, folder);
+  return decode(stdout, "Helm's output");
 }
 
 /** A template's own message may quote a value, so only its place is passed on. */

@@ -7,7 +7,7 @@ import { hasFlag } from "../../kustomize/load.ts";
 import { locatorFrom } from "../../kustomize/places.ts";
 import { isAtRisk, surveyOf } from "../../kustomize/risk.ts";
 import type { Resource } from "../../manifests/resources.ts";
-import type { Recipe } from "../../repository/sync.ts";
+import type { RecipeOf } from "../../repository/sync.ts";
 import { isLibrary, renderChart, templateOf } from "./chart.ts";
 import { checkAll } from "./check.ts";
 import { notChecked } from "./failure.ts";
@@ -26,6 +26,9 @@ export type Examined = { findings: Finding[] } & (
   | { type: "failed"; error: unknown }
 );
 
+export const SAFE: Examined = { type: "safe", findings: [] };
+const SKIPPED: Examined = { type: "skipped", findings: [] };
+
 /** A kustomization that is not deployed is built only if it is at risk, or with `mustBuild`. */
 export async function examine(target: Target, context: Context, mustBuild = false): Promise<Examined> {
   const { recipe } = target;
@@ -38,14 +41,12 @@ export async function examine(target: Target, context: Context, mustBuild = fals
       case "manifests":
         return examineManifests(target, recipe.files, context);
       default:
-        return { type: "skipped", findings: [] };
+        return SKIPPED;
     }
   } catch (error) {
     return { type: "failed", error, findings: [notChecked(error, placeOfTarget(target))] };
   }
 }
-
-type RecipeOf<Type> = Extract<Recipe, { type: Type }>;
 
 async function examineTree(
   target: Target,
@@ -55,8 +56,7 @@ async function examineTree(
 ): Promise<Examined> {
   const { settings, isDeployed } = target;
   const tree = await treeOf(target, recipe, context);
-  if (!isDeployed && !mustBuild && !isAtRisk(tree, surveyOf(tree, settings.podKinds)))
-    return { type: "safe", findings: [] };
+  if (!isDeployed && !mustBuild && !isAtRisk(tree, surveyOf(tree, settings.podKinds))) return SAFE;
   const checked = await checkTree(tree, { flags: flagsFor(target, context), settings }, context.workspace);
   return { type: "tree", ...checked, findings: withoutSkipped(checked.findings, checked.inventory) };
 }
@@ -66,8 +66,8 @@ async function examineChart(
   { folder, release }: RecipeOf<"chart">,
   context: Context,
 ): Promise<Examined> {
-  if (!hasFlag(context.flags, "enable-helm")) return { type: "skipped", findings: [] };
-  if (isLibrary(folder, context)) return { type: "safe", findings: [] };
+  if (!hasFlag(context.flags, "enable-helm")) return SKIPPED;
+  if (isLibrary(folder, context)) return SAFE;
   const inventory = takeInventory(resourcesOf([await renderChart(folder, release, context)], settings), settings);
   return { type: "chart", inventory, folder, findings: withoutSkipped(checkAll(inventory), inventory) };
 }

@@ -1,128 +1,79 @@
-/** Works out the targets of some paths: what there is, what uses what, and so what is deployed. */
-import { statSync } from "node:fs";
+/** Chooses the targets of some paths. What no other target of the run includes counts as deployed. */
 import { basename, dirname } from "node:path";
-import { groupBy } from "../../base/data.ts";
-import { slashed, withAncestors } from "../../base/paths.ts";
+import { withAncestors } from "../../base/paths.ts";
 import { KUSTOMIZATION_NAMES } from "../../kustomize/kustomization.ts";
-import { contentsOf } from "../../repository/contents.ts";
-import type { Recipe } from "../../repository/sync.ts";
-import { findSyncs } from "./syncs.ts";
-import { type Context, filesOf, folderOf, LOOSE_MANIFESTS, type Target } from "./target.ts";
-import { type Uses, UsesIndex } from "./uses.ts";
+import { type Layout, layoutOf, notIncluded } from "./layout.ts";
+import { type Context, LOOSE_MANIFESTS, plainTarget, type Target } from "./target.ts";
+import { usesOfFiles } from "./uses.ts";
 
 /** With `looksAround`, the rest of the repository tells how the paths are used. Every path is a real one. */
 export async function planTargets(paths: string[], looksAround: boolean, context: Context): Promise<Target[]> {
-  const { repository, settings } = context;
-  const { root, isExcluded } = repository;
-  const contents = contentsOf(repository, new Set(looksAround ? [root, ...paths] : paths), KUSTOMIZATION_NAMES);
-  const index = new UsesIndex(repository, () => filesOf(context));
-  const isWanted = scopeOf(paths, context);
-  const plain = (id: string, recipe: Recipe): Target => ({
-    id,
-    recipe,
-    sync: undefined,
-    isDeployed: true,
-    isUnderFlux: false,
-    settings,
-    uses: index.of(recipe),
-  });
-  const inFolder = (type: "kustomization" | "chart", folder: string): Target =>
-    plain(`${type} ${slashed(root, folder) || "."}`, { type, folder });
+  const layout = await layoutOf(looksAround ? [context.repository.root, ...paths] : paths, context);
+  const isNamed = scopeOf(paths);
+  const isWanted = ({ recipe, sync }: Target): boolean =>
+    isNamed(recipe.folder) || (sync !== undefined && isNamed(sync.place.file));
+  const syncs = layout.syncs.filter(isWanted);
+  const kustomizations = layout.kustomizations.filter(isWanted);
 
-  const everyLayer = [...contents.kustomizations].sort().map((folder) => inFolder("kustomization", folder));
-  const isComponent = (target: Target): boolean => index.isComponent(folderOf(target) ?? "");
-  const kustomizations = everyLayer.filter((target) => !isComponent(target) && !isExcluded(folderOf(target) ?? ""));
-  const tops = withIncluders(kustomizations, kustomizations).filter(({ isDeployed }) => isDeployed);
-  const manifests = [...contents.manifests].filter((file) => !isExcluded(file)).sort();
-  const allSyncs = await findSyncs(manifests, tops, index, context);
-  const deployers = [...allSyncs, ...withIncluders(tops, allSyncs).filter(({ isDeployed }) => isDeployed)];
-  const deployersOf = usersIn(deployers, ({ layers, manifests }) => [...layers, ...manifests]);
-
-  const syncs = allSyncs.flatMap((target) => wantedOf(target, isWanted, context) ?? []);
-  const wanted = kustomizations.filter((target) => isWanted(folderOf(target) ?? ""));
-  const builtAlike = new Set(syncs.filter(addsNothing).map(folderOf));
-  const trees = withIncluders(wanted, [...wanted, ...syncs])
-    .filter((target) => !builtAlike.has(folderOf(target)))
-    .map((target) => deployedBy(target, deployersOf(folderOf(target) ?? "")));
-
-  // A patch is never judged alone, whoever uses it. A manifest is, unless a target of this run deploys it.
-  const patches = new Set([...everyLayer, ...allSyncs].flatMap(({ uses }) => [...uses.others]));
-
-  const used = new Set(
-    [...wanted, ...syncs, ...everyLayer.filter(isComponent)].flatMap(({ uses }) => [...uses.manifests]),
-  );
-  const loose = manifests.filter((file) => isWanted(file) && !patches.has(file) && !used.has(file));
-  const byApply = groupBy(loose, (file) => isServerSide(deployersOf(file)));
-  const [clientSide = [], serverSide = []] = [byApply.get(false), byApply.get(true)];
-  const serverSideTarget = plain(`${LOOSE_MANIFESTS} applied server-side`, { type: "manifests", files: serverSide });
-
-  const rendered = new Set([...wanted, ...syncs].flatMap(({ uses }) => [...uses.others]));
-  const charts = [...contents.charts].filter(
-    (folder) =>
-      isWanted(folder) &&
-      !rendered.has(folder) &&
-      !rendered.has(dirname(folder)) &&
-      !rendered.has(dirname(dirname(folder))),
-  );
+  const used = new Set([...kustomizations, ...syncs].flatMap(({ uses }) => [...uses.manifests, ...uses.others]));
+  const loose = layout.manifests.filter((file) => isNamed(file) && !used.has(file));
+  // kustomize keeps a chart in its chart home, or in a folder for its version there.
+  const isRendered = ({ recipe }: Target): boolean =>
+    withAncestors(recipe.folder)
+      .slice(0, 3)
+      .some((folder) => used.has(folder));
   return [
-    ...(clientSide.length > 0 || context.piped
-      ? [plain(LOOSE_MANIFESTS, { type: "manifests", files: clientSide })]
-      : []),
-    ...(serverSide.length > 0 ? [deployedBy(serverSideTarget, deployersOf(serverSide[0] ?? ""))] : []),
+    ...looseTargets(loose, layout, context),
     ...syncs,
-    ...trees,
-    ...charts.map((folder) => inFolder("chart", folder)),
+    ...treeTargets(kustomizations, syncs, layout),
+    ...layout.charts.filter((chart) => isWanted(chart) && !isRendered(chart)),
   ];
 }
 
 /** A kustomization file stands for its own folder, and not for those below. */
-function scopeOf(paths: string[], { repository }: Context): (path: string) => boolean {
-  const isKustomization = (path: string): boolean =>
-    KUSTOMIZATION_NAMES.includes(basename(path)) && statSync(path).isFile();
+function scopeOf(paths: string[]): (path: string) => boolean {
   const named = new Set(paths);
-  const folders = new Set(paths.filter(isKustomization).map((file) => dirname(file)));
-  return (path) =>
-    (folders.has(path) || withAncestors(path).some((one) => named.has(one))) && !repository.isExcluded(path);
+  const folders = new Set(paths.filter((path) => KUSTOMIZATION_NAMES.includes(basename(path))).map(dirname));
+  return (path) => folders.has(path) || withAncestors(path).some((one) => named.has(one));
 }
 
-/** A sync is wanted for its object, or for the folder that it deploys. */
-function wantedOf(target: Target, isWanted: (path: string) => boolean, { repository }: Context): Target | undefined {
-  const { sync, recipe } = target;
-  const folder = folderOf(target);
-  if (folder && repository.isExcluded(folder)) return undefined;
-  const holdsWanted =
-    recipe.type === "manifests" ? recipe.files.length > 0 && recipe.files.every(isWanted) : folder && isWanted(folder);
-  return holdsWanted || (sync && isWanted(sync.place.file)) ? target : undefined;
+function treeTargets(kustomizations: Target[], syncs: Target[], { deployersOf }: Layout): Target[] {
+  const deployed = new Set(notIncluded(kustomizations, [...kustomizations, ...syncs]));
+  const builtAlike = new Set(syncs.filter(addsNoStep).map(({ recipe }) => recipe.folder));
+  return kustomizations
+    .filter(({ recipe }) => !builtAlike.has(recipe.folder))
+    .map((target) => ({ ...deployedBy(target, deployersOf(target.recipe.folder)), isDeployed: deployed.has(target) }));
 }
 
-function usersIn(targets: Target[], pathsOf: (uses: Uses) => Iterable<string>): (path: string) => Target[] {
-  const pairs = targets.flatMap((target) => Array.from(pathsOf(target.uses), (path) => ({ path, target })));
-  const byPath = groupBy(pairs, ({ path }) => path);
-  return (path) => byPath.get(path)?.map(({ target }) => target) ?? [];
-}
-
-/** Marks those that one of `others` includes as not deployed. Two that include each other both are, and both fail. */
-function withIncluders(kustomizations: Target[], others: Target[]): Target[] {
-  const usersOf = usersIn(others, ({ layers }) => layers);
-  return kustomizations.map((target) => {
-    const isAbove = (user: Target): boolean => user.sync !== undefined || !target.uses.layers.has(folderOf(user) ?? "");
-    return { ...target, isDeployed: !usersOf(folderOf(target) ?? "").some(isAbove) };
-  });
-}
-
-function addsNothing({ recipe }: Target): boolean {
+function addsNoStep({ recipe }: Target): boolean {
   return recipe.type === "kustomization" && !recipe.amendment?.patches.length && !recipe.amendment?.components.length;
 }
 
-function isServerSide(deployers: Target[]): boolean {
-  return deployers.length > 0 && deployers.every(({ settings }) => settings.applyWith === "server");
+/** A sync that is no target of this run may still tell how some of the files are applied. */
+function looseTargets(files: string[], { deployersOf }: Layout, context: Context): Target[] {
+  const targetOf = (some: string[]): Target =>
+    plainTarget({ type: "manifests", folder: context.repository.root, files: some }, usesOfFiles(some), context);
+  const serverSide = files.filter((file) => allAre(deployersOf(file), isServerSide));
+  const rest = files.filter((file) => !allAre(deployersOf(file), isServerSide));
+  const targets = rest.length > 0 || context.piped ? [{ ...targetOf(rest), id: LOOSE_MANIFESTS }] : [];
+  if (serverSide.length > 0) targets.push(deployedBy(targetOf(serverSide), serverSide.flatMap(deployersOf)));
+  return targets;
 }
 
 /** A part is built and applied in the way that all those who deploy it agree on. */
 function deployedBy(target: Target, deployers: Target[]): Target {
   return {
     ...target,
-    isUnderFlux: deployers.length > 0 && deployers.every(({ isUnderFlux }) => isUnderFlux),
-    settings: isServerSide(deployers) ? { ...target.settings, applyWith: "server" } : target.settings,
+    isConfined: allAre(deployers, ({ isConfined }) => isConfined),
+    isUnderFlux: allAre(deployers, ({ isUnderFlux }) => isUnderFlux),
+    settings: allAre(deployers, isServerSide) ? { ...target.settings, applyWith: "server" } : target.settings,
   };
+}
+
+function allAre(deployers: Target[], test: (deployer: Target) => boolean): boolean {
+  return deployers.length > 0 && deployers.every(test);
+}
+
+function isServerSide({ settings }: Target): boolean {
+  return settings.applyWith === "server";
 }

@@ -1,6 +1,6 @@
 /** Finds the Flux and Argo CD objects of a repository, as the layers that deploy them leave them. */
-import { groupBy, type JsonMap, textAt } from "../../base/data.ts";
-import { isLocalConfig, resourceName } from "../../base/metadata.ts";
+import { groupBy, type JsonMap } from "../../base/data.ts";
+import { isLocalConfig } from "../../base/metadata.ts";
 import { inParallel } from "../../base/parallel.ts";
 import { isInside, slashed } from "../../base/paths.ts";
 import type { Part } from "../../kustomize/instructions.ts";
@@ -11,7 +11,8 @@ import { partsOf } from "../../kustomize/tree.ts";
 import { type Field, fieldOf } from "../../manifests/field.ts";
 import { type Resource, readResources } from "../../manifests/resources.ts";
 import { argoSyncs, isApplication } from "../../repository/argo.ts";
-import { FLUX_SOURCE_KINDS, fluxSync, isFluxKustomization } from "../../repository/flux.ts";
+import { fluxSync, isFluxKustomization } from "../../repository/flux.ts";
+import { FLUX_SOURCE_KINDS, indexArtifacts } from "../../repository/flux-sources.ts";
 import type { Surroundings, Sync, SyncObject } from "../../repository/sync.ts";
 import { attempt } from "./failure.ts";
 import { type Context, filesOf, signatureOf, type Target } from "./target.ts";
@@ -60,7 +61,7 @@ export async function findSyncs(
   let syncs: Target[] = [];
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const included = new Set(syncs.flatMap(({ uses }) => [...uses.layers]));
-    const parents = [...syncs, ...tops.filter(({ recipe }) => !("folder" in recipe && included.has(recipe.folder)))];
+    const parents = [...syncs, ...tops.filter(({ recipe }) => !included.has(recipe.folder))];
     const used = new Set(parents.flatMap(({ uses }) => [...uses.manifests, ...uses.others]));
     const loose = targetsOf(writtenIn(manifests.filter((file) => !used.has(file))));
     const next = distinctSyncs([...loose, ...(await inParallel(parents, declaredBy)).flat()], context);
@@ -86,13 +87,11 @@ function isSyncObject(data: JsonMap): boolean {
 }
 
 function surroundingsOf(objects: Resource[], { repository }: Context): Surroundings {
-  const sources = objects.map(({ data }) => data).filter((data) => textAt(data, "spec", "url"));
-  const byName = groupBy(sources, (data) => `${data.kind} ${resourceName(data)}`);
-  return {
+  const artifactsOf = indexArtifacts(
+    objects.map(({ data }) => data),
     repository,
-    hasKustomization: (folder) => kustomizationFiles(folder).length > 0,
-    sources: (kind, name) => byName.get(`${kind} ${name}`) ?? [],
-  };
+  );
+  return { repository, artifactsOf, hasKustomization: (folder) => kustomizationFiles(folder).length > 0 };
 }
 
 function syncsOf(object: SyncObject, surroundings: Surroundings): Sync[] {
@@ -108,6 +107,7 @@ function targetOf(sync: Sync, index: UsesIndex, { repository, settings }: Contex
     recipe,
     sync,
     isDeployed: true,
+    isConfined: true,
     isUnderFlux: controller === "Flux",
     settings: isServerSide ? { ...settings, applyWith: "server" } : settings,
     uses,

@@ -20,6 +20,8 @@ export interface Target {
   sync: Sync | undefined;
   /** False for a kustomization that another target includes. Only what its patches lose is reported. */
   isDeployed: boolean;
+  /** Whether only controllers deploy it, and these read nothing outside the repository. */
+  isConfined: boolean;
   /** Whether only Flux deploys it. Flux loads files from the whole repository, and runs no plugin and no Helm. */
   isUnderFlux: boolean;
   settings: Settings;
@@ -39,21 +41,23 @@ export interface Context {
   piped?: Resource[];
 }
 
-export const LOOSE_MANIFESTS = "manifests";
+/** The id of the target that has the manifests that nothing uses. */
+export const LOOSE_MANIFESTS = "loose manifests";
 
 export function filesOf({ files }: Context): Files {
   return files ?? new Files();
 }
 
-export function folderOf({ recipe }: Target): string | undefined {
-  return "folder" in recipe ? recipe.folder : undefined;
+/** One that no Flux or Argo CD object is known to deploy. */
+export function plainTarget(recipe: Recipe, uses: Uses, { repository, settings }: Context): Target {
+  const id = `${recipe.type} ${slashed(repository.root, recipe.folder) || "."}`;
+  return { id, recipe, sync: undefined, isDeployed: true, isConfined: false, isUnderFlux: false, settings, uses };
 }
 
 /** Where a finding about the whole target is told. */
 export function placeOfTarget({ sync, recipe }: Target): Place {
   if (sync) return sync.place;
-  if (recipe.type === "chart") return { file: join(recipe.folder, "Chart.yaml") };
-  return { file: recipe.type === "kustomization" ? homeOf(recipe.folder) : "." };
+  return { file: recipe.type === "chart" ? join(recipe.folder, "Chart.yaml") : homeOf(recipe.folder) };
 }
 
 /** Two targets with one signature give the same resources from the same files, and apply them in the same way. */

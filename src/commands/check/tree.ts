@@ -12,10 +12,11 @@ import type { Trace } from "../../kustomize/trace.ts";
 import { traceTree } from "../../kustomize/trace.ts";
 import { functionSteps, hasPlugins, rendersCharts, type Tree } from "../../kustomize/tree.ts";
 import type { Workspace } from "../../kustomize/workspace.ts";
-import type { Recipe } from "../../repository/sync.ts";
+import type { RecipeOf } from "../../repository/sync.ts";
 import { unseenBases } from "../patches.ts";
 import { transform } from "../transform.ts";
 import { checkAll } from "./check.ts";
+import { withLeastSchema } from "./schema.ts";
 import { type Context, filesOf, type Target } from "./target.ts";
 
 export interface CheckedTree {
@@ -36,14 +37,13 @@ export function flagsFor({ isUnderFlux }: Target, { flags }: Context): string[] 
   return isUnderFlux ? ["--load-restrictor", "LoadRestrictionsNone"] : flags;
 }
 
-/** No controller reads outside the repository. */
 export async function treeOf(
   target: Target,
-  { folder, amendment }: Extract<Recipe, { type: "kustomization" }>,
+  { folder, amendment }: RecipeOf<"kustomization">,
   context: Context,
 ): Promise<Tree> {
-  const { sync, isUnderFlux } = target;
-  const confine = sync || isUnderFlux ? context.repository.root : undefined;
+  const { isConfined, isUnderFlux } = target;
+  const confine = isConfined ? context.repository.root : undefined;
   const request = { target: folder, flags: flagsFor(target, context), files: filesOf(context), amendment, confine };
   const tree = await loadTree(request, context.workspace);
   if (isUnderFlux && (hasPlugins(tree) || functionSteps(tree).length > 0 || tree.layers.some(rendersCharts))) {
@@ -62,7 +62,11 @@ export async function checkTree(tree: Tree, options: TreeOptions, workspace: Wor
     );
   }
   const survey = surveyOf(tree, settings.podKinds);
-  const trace = await traceTree(tree, { ...options, survey, runFunction: transform }, workspace);
+  const trace = await traceTree(
+    withLeastSchema(tree, survey, workspace),
+    { ...options, survey, runFunction: transform },
+    workspace,
+  );
   const inventory = takeInventory(trace.resources, settings);
   const unseen = unseenBases(tree).map((finding): Finding => ({ ...finding, rule: "not-checked" }));
   return {

@@ -1,5 +1,5 @@
 /** What a recipe reads, told from the repository's files alone: nothing is fetched, and a broken tree is no obstacle. */
-import { statSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { mapAt } from "../../base/data.ts";
 import { withAncestors } from "../../base/paths.ts";
@@ -12,8 +12,9 @@ import {
   readKustomization,
 } from "../../kustomize/kustomization.ts";
 import { CHART_HOME } from "../../kustomize/load.ts";
+import { homeOf } from "../../kustomize/places.ts";
 import { rendersCharts } from "../../kustomize/tree.ts";
-import { type Field, resourceFields } from "../../manifests/field.ts";
+import { Field, resourceFields } from "../../manifests/field.ts";
 import { entriesIn } from "../../repository/contents.ts";
 import { type Repository, realPathIn } from "../../repository/repository.ts";
 import type { Recipe } from "../../repository/sync.ts";
@@ -38,6 +39,10 @@ interface Named {
   others: string[];
 }
 
+export function usesOfFiles(manifests: string[]): Uses {
+  return { layers: new Set(), manifests: new Set(manifests), others: new Set(), objects: new Set() };
+}
+
 /** Whether it reads one of these paths, or a folder that holds one. */
 export function usesAny({ manifests, others, objects }: Uses, paths: Set<string>): boolean {
   return [...paths].some(
@@ -60,8 +65,7 @@ export class UsesIndex {
   }
 
   of(recipe: Recipe): Uses {
-    const uses: Uses = { layers: new Set(), manifests: new Set(), others: new Set(), objects: new Set() };
-    if (recipe.type === "manifests") uses.manifests = new Set(recipe.files);
+    const uses = usesOfFiles(recipe.type === "manifests" ? recipe.files : []);
     if (recipe.type === "chart") uses.others = new Set([recipe.folder, ...(recipe.release?.valueFiles ?? [])]);
     if (recipe.type !== "kustomization") return uses;
 
@@ -119,7 +123,7 @@ export class UsesIndex {
   #configsAt(entry: Field, folder: string, above: string[]): Field[] {
     const read = (): Field[] => {
       if (isInline(entry)) return resourceFields(entry.inline());
-      const path = realPathIn(this.#repository, resolve(folder, entry.text ?? ""));
+      const path = this.#real(resolve(folder, entry.text ?? ""));
       if (!path || above.includes(path)) return [];
       if (!this.#isFolder(path)) return resourceFields(this.#files().read(path));
       const listed = readKustomization(path, this.#files()).named("resources").items();
@@ -130,16 +134,24 @@ export class UsesIndex {
 
   /** Any file beside a kustomization that cannot be read may be one of its patches. */
   #unreadable(folder: string): Named {
-    return { isComponent: false, members: [], others: attempt(() => entriesIn(this.#repository, folder).files) ?? [] };
+    const others = attempt(() => entriesIn(this.#repository, folder).files) ?? [];
+    const [document] = attempt(() => this.#files().read(homeOf(folder)).documents) ?? [];
+    const isEmptyComponent = document !== undefined && attempt(() => isComponent(new Field(document))) === true;
+    return { isComponent: isEmptyComponent, members: [], others };
   }
 
   #path(folder: string, name: string): string {
     const path = resolve(folder, name);
-    return realPathIn(this.#repository, path) ?? path;
+    return this.#real(path) ?? path;
   }
 
   #isFolder(path: string): boolean {
-    return realPathIn(this.#repository, path) !== undefined && statSync(path).isDirectory();
+    return this.#real(path) !== undefined && statSync(path).isDirectory();
+  }
+
+  /** Outside git the root is only a guess, so a base may well lie above it. */
+  #real(path: string): string | undefined {
+    return this.#repository.isGit ? realPathIn(this.#repository, path) : attempt(() => realpathSync(path));
   }
 }
 

@@ -1,0 +1,59 @@
+// `portmend check` on kustomizations and charts.
+import { describe, expect, test } from "vitest";
+import { portmendBuild } from "../support/kustomize.ts";
+import { resource } from "../support/manifests.ts";
+import { BIN, exec, succeeded, tree } from "../support/run.ts";
+
+const DNS = resource("Service", "web=80/TCP u=53/UDP t=53");
+const EDIT = resource("Service", "80,targetPort:8");
+const EDITED = { patches: [{ path: "edit.yaml" }] };
+
+describe("check on a kustomization", () => {
+  const files = {
+    "base/kustomization.yaml": { resources: ["dns.yaml"] },
+    "base/dns.yaml": DNS,
+    "prod/edit.yaml": EDIT,
+    "prod/kustomization.yaml": { resources: ["../base"], namePrefix: "p-", ...EDITED },
+  };
+  const errorsIn = (cwd, path) => JSON.parse(exec(BIN, ["check", "--quiet", "--format", "json", path], { cwd }).stdout);
+
+  test.each(["prod", "prod/kustomization.yaml", "."])(
+    "%s names the files at fault, and the edits that cure them",
+    (path) => {
+      expect(errorsIn(tree(files), path)).toMatchObject([
+        {
+          file: { path: "base/dns.yaml" },
+          tags: { rule: "lost-port", line: "13" },
+          message: expect.stringContaining("Add `protocol: TCP` to 53/TCP (t)"),
+        },
+        {
+          file: { path: "prod/edit.yaml" },
+          tags: { rule: "ignored-patch", line: "7" },
+          message: expect.stringContaining("Add `protocol: TCP` to this patch entry"),
+        },
+      ]);
+    },
+  );
+
+  test("those edits do cure it, and so does build", () => {
+    expect(
+      errorsIn(
+        tree({
+          ...files,
+          "base/dns.yaml": resource("Service", "web=80/TCP u=53/UDP t=53/TCP"),
+          "prod/edit.yaml": resource("Service", "80/TCP,targetPort:8"),
+        }),
+        ".",
+      ),
+    ).toEqual([]);
+    expect(exec(BIN, ["check"], { input: succeeded(portmendBuild(`${tree(files)}/prod`)) }).code).toBe(0);
+  });
+
+  test("a tree that does not build is exit 2, with kustomize's message", () => {
+    expect(exec(BIN, ["check", tree({ "kustomization.yaml": { resources: ["absent.yaml"] } })])).toMatchObject({
+      code: 2,
+      stdout: "",
+      stderr: expect.stringContaining("absent.yaml"),
+    });
+  });
+});
