@@ -73,7 +73,11 @@ export function flowLayout(collection: Node, style: Style): Layout {
   const comma = `,${lineBreak ?? style.space}`;
 
   function spell({ key, value, replaced }: NewItem): string {
-    if (!style.json || !lineBreak) return label(key, style) + flow(value, style, replaced);
+    if (!style.json || !lineBreak) {
+      // Go refuses a tab on the line after a value that has no quotes.
+      const json = style.json || /\n *\t/.test(text.slice(collection.start, collection.end));
+      return label(key, { ...style, json }) + flow(value, { ...style, json }, replaced);
+    }
     const outer = /[ \t]*$/.exec(text.slice(lineStart(text, collection.end - 1), collection.end - 1))?.[0] ?? "";
     const step = lineBreak.replace(/\r?\n/, "").slice(outer.length);
     return label(key, style) + JSON.stringify(value, null, step).replaceAll("\n", lineBreak);

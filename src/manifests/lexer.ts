@@ -49,18 +49,22 @@ export class GoLexer extends StandardLexer {
   }
 
   *#parsePlainInFlow(): Lexemes<string> {
+    if (this.buffer[this.pos] === ",") return "flow";
     const end = skip(PLAIN_IN_FLOW, this.buffer, this.pos);
     yield CST.SCALAR;
     yield* this.pushToIndex(end, true);
     return "flow";
   }
 
-  /** The last argument of `[kubectl, apply, -f, -]` is a value, and a `?` needs no space to mark a key. */
+  /** A `?` needs no space to mark a key, and a dash is a value, as in `[kubectl, apply, -f, -]`. */
   *#pushIndicatorsInFlow(): Lexemes<number> {
-    const next = this.buffer.slice(this.pos, this.pos + 2);
-    if (/^-[,\]}]/.test(next)) return 0;
-    const marks = /^\?\S/.test(next) ? yield* this.pushToIndex(this.pos + 1, false) : 0;
-    return marks + (yield* super.pushIndicators());
+    const start = this.pos;
+    if (/^\?\S/.test(this.buffer.slice(start, start + 2))) yield* this.pushToIndex(start + 1, false);
+    for (const lexeme of super.pushIndicators()) {
+      if (lexeme === "-") yield CST.SCALAR;
+      yield lexeme;
+    }
+    return this.pos - start;
   }
 
   /** Between quotes or brackets, later lines need no indentation. */

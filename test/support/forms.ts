@@ -14,7 +14,7 @@ const ports = (lines) => `${HEAD}spec:\n  ports:${lines}`;
 const pod = (lines) =>
   `apiVersion: v1\nkind: Pod\nmetadata:\n  name: a\nspec:\n  containers:\n  - name: app\n${lines}    ports:\n    - containerPort: 80\n«      protocol: TCP\n»`;
 const item = (text) => `- ${text.replace(/\n(?!»?$)(«?)/g, "\n$1  ")}`;
-const list = (...items) => `apiVersion: v1\nkind: List\nitems:\n${items.join("")}`;
+const list = (...items) => `apiVersion: v1\nkind: List\nmetadata: {name: all}\nitems:\n${items.join("")}`;
 
 /** These also pass through yq, kpt and Helm. */
 // biome-ignore format: one case a line
@@ -24,7 +24,8 @@ export const FORMS = [
   ["a quoted value that goes on like a key", pod('    env:\n    - name: A\n      value: "a\n    ports: []\nkind: ConfigMap"\n')],
   ["a comma in column 0", ports(" [{name: a, port: 80«, protocol: TCP»} # web\n, {name: b, port: 81«, protocol: TCP»}]\n")],
   ["brackets laid out as in JSON", ports(" [{\n  port: 80«,\n  protocol: TCP»\n}]\n")],
-  ["a bare dash in brackets", pod("    command: [kubectl, apply, -f, -]\n")],
+  ["brackets indented by tabs", ports(' [\n\t{\n\t\t"port": 80,\n\t\t"name": "a"«,\n\t\t"protocol": "TCP"»\n\t}\n]\n')],
+  ["a bare dash in brackets", pod("    command: [kubectl, apply, -f, -]\n    more: {a: -, b: , c: -}\n")],
   ["a colon that ends a value in brackets", pod("    args: [--addr, host:, -v]\n")],
   ["an escaped single quote", pod('    args: ["it\\\'s", "\\\\\'"]\n')],
   ["a comment with no space before it", pod('    args: [a,#one\n      "b"]#two\n')],

@@ -116,7 +116,9 @@ export function styled(data, d, { anchors = d.chance(0.3), flow = d.pick([0, 0.1
         return lead + block(value, indent + width).slice(indent + 1);
       }
       const deeper = key !== undefined && Array.isArray(value) && d.chance(0.5) ? indent : indent + step;
-      return `${lead}${anchor && ` ${anchor.trim()}`}${comment()}\n${gap(deeper)}${block(value, deeper)}`;
+      // kpt itself garbles a comment beside an anchor.
+      const note = go && anchor ? "" : comment();
+      return `${lead}${anchor && ` ${anchor.trim()}`}${note}\n${gap(deeper)}${block(value, deeper)}`;
     });
   }
 
