@@ -15,7 +15,7 @@ export function jsonOutline(text: string): Outline | undefined {
   const end = opensBracket(text, start) ? endOfJsonValue(text, start) : undefined;
   if (end === undefined) return undefined;
   try {
-    return { root: new JsonNode(text, start, end, JSON.parse(text)), anchors: [] };
+    return { root: new JsonNode(text, start, end, JSON.parse(text)), anchors: [], mayRepeatKeys: true };
   } catch {
     return undefined;
   }

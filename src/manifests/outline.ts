@@ -6,6 +6,8 @@ export interface Outline {
   root: Node;
   /** Where each `&name` is written. */
   anchors: Span[];
+  /** False when it is known that no mapping has a key twice, which spares a search. */
+  mayRepeatKeys: boolean;
 }
 
 export interface Node extends Span {

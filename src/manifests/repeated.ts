@@ -5,7 +5,8 @@ import type { Resource } from "./resources.ts";
 
 /** The repeated keys on the way from the resource to `path`, and inside the value there, as paths in the resource. */
 export function repeatedFields({ piece, root }: Resource, path: Path): Path[] {
-  const top = piece.outline.root;
+  const { root: top, mayRepeatKeys } = piece.outline;
+  if (!mayRepeatKeys) return [];
   const nodes = [top, ...itemsAlong(top, [...root, ...path]).map((item) => item.node)].slice(root.length);
   const onTheWay = path.flatMap((step, i) => (timesWritten(nodes[i], step) > 1 ? [path.slice(0, i + 1)] : []));
   return [...onTheWay, ...repeatedInside(nodes[path.length], path)];

@@ -14,9 +14,11 @@ const NO_ITEMS: readonly Item[] = [];
 const LAYOUT = new Set(["space", "newline", "comment", "comma"]);
 
 export function yamlOutline(text: string, dialect: Dialect): Outline {
+  const { root: contents, anchors } = parseYaml(text);
   const anchored = new Map<string, { node: Node; size: number }>();
   let values = 0;
   let aliased = 0;
+  let mayRepeatKeys = false;
 
   function visit(parsed: ParsedNode | null, fallback: number): Node {
     if (!parsed) return leaf("scalar", fallback, fallback, null, false);
@@ -48,6 +50,7 @@ export function yamlOutline(text: string, dialect: Dialect): Outline {
     const token = parsed.srcToken;
     const items = isMapNode(parsed) ? parsed.items.map(pairItem) : sequenceItems(parsed.items, token);
     const value = isMapNode(parsed) ? mapValue(items) : items.map((item) => item.node.value);
+    mayRepeatKeys ||= isMap(value) && (items.some(({ merge }) => merge) || Object.keys(value).length < items.length);
     const last = items.at(-1)?.node.end ?? end;
     // The one pair of `[a: 1]` has no brackets to add another in, so it can only be replaced.
     if (!token) return leaf("scalar", items[0]?.start ?? start, last, value, true);
@@ -74,8 +77,8 @@ export function yamlOutline(text: string, dialect: Dialect): Outline {
     return children.map((child, i) => ({ key: undefined, start: starts[i] ?? child.range[0], node: visit(child, 0) }));
   }
 
-  const { root, anchors } = parseYaml(text);
-  return { root: visit(root, 0), anchors };
+  const root = visit(contents, 0);
+  return { root, anchors, mayRepeatKeys };
 }
 
 function leaf(form: Node["form"], start: number, end: number, value: Json, replaceable: boolean): Node {
