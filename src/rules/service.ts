@@ -1,5 +1,5 @@
 /** Rules for a Service as a whole. Their paths start at its spec. */
-import { get, groupBy, type JsonMap, listAt, repeats } from "../base/data.ts";
+import { groupBy, type JsonMap, listAt, repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import { known, unnamedAmongSeveral } from "../ports/conflicts.ts";
 import { describe, describeAll } from "../ports/describe.ts";
@@ -13,7 +13,7 @@ type ServiceRule = (spec: JsonMap, ports: Port[]) => Finding[];
 const nodePortOf = ({ entry }: Port): number => (typeof entry.nodePort === "number" ? entry.nodePort : 0);
 const typeOf = (spec: JsonMap): string => show(spec.type || "ClusterIP");
 const allocatesNodePorts = (spec: JsonMap): boolean => ["NodePort", "LoadBalancer"].includes(typeOf(spec));
-const isHeadless = (spec: JsonMap): boolean => spec.clusterIP === "None" || get(spec, "clusterIPs", 0) === "None";
+const isHeadless = (spec: JsonMap): boolean => spec.clusterIP === "None";
 const mayBe = (value: string, wanted: string): boolean => value === wanted || isPlaceholder(value);
 
 const noPorts: ServiceRule = (spec) => {

@@ -77,6 +77,7 @@ export const VERDICTS = [
   ["an appProtocol with a space", service([{ port: 1, appProtocol: "h2 c" }]), ["app-protocol"]],
   ["no ports", service([]), ["no-ports"]],
   ["no ports, headless", service(undefined, { clusterIP: "None" }), []],
+  ["no ports, and None only in clusterIPs", service(undefined, { clusterIPs: ["None"] }), ["no-ports"]],
   ["no ports, ExternalName", service(undefined, { type: "ExternalName", externalName: "a.example" }), []],
   ["one of two unnamed", service("a=1 2"), ["missing-name"]],
   ["a repeated name", workload("a=1 a=2"), ["repeated-name"]],
