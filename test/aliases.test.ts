@@ -183,6 +183,7 @@ describe("advice on aliases", () => {
 
   test.each(["dns=53 dns-udp=53", "dns=53 dns-tcp=53"])("is to state a protocol in %s", async (list) => {
     expect(await adviceOn([workload(list)])).toContain("looks forgotten");
+    expect((await portmend(workload(list))).stderr).toContain("looks forgotten");
   });
 
   test.each([

@@ -3,7 +3,7 @@ import { repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import { knownKey } from "./conflicts.ts";
 import { describe, describeAll } from "./describe.ts";
-import { type Entry, meaningOf, nameOf, numberOf, show, statesProtocol } from "./entry.ts";
+import { type Entry, meaningOf, nameOf, numberOf, protocolOf, show } from "./entry.ts";
 import type { PortList } from "./lists.ts";
 import { entriesOf, namesOf, type Port, pathOf, type Repair, withEntries } from "./port.ts";
 
@@ -30,12 +30,12 @@ export function hostObstacle(group: AliasGroup, { hostNetwork }: PortList): stri
   return "They differ in hostIP or hostPort, so each is needed. Leave them as they are, and apply this resource client-side";
 }
 
-/** An entry with no protocol that is called `dns-udp`, or `dns` beside a `dns-tcp`. */
+/** A TCP entry that is called `dns-udp`, or `dns` beside a `dns-tcp`. */
 function protocolHint(group: AliasGroup): string | undefined {
   const names = namesOf(group);
   const suggestsOther = (name: string): boolean => /\b(?:udp|sctp|quic)\b/.test(name) || names.has(`${name}-tcp`);
-  const suspect = entriesOf(group).find((entry) => !statesProtocol(entry) && suggestsOther(nameOf(entry) ?? ""));
-  return suspect && `By its name, the protocol of ${nameOf(suspect)} looks forgotten. State it`;
+  const suspect = entriesOf(group).find((entry) => protocolOf(entry) === "TCP" && suggestsOther(nameOf(entry) ?? ""));
+  return suspect && `By its name, the protocol of ${nameOf(suspect)} looks forgotten. State the one that it serves`;
 }
 
 function about(group: AliasGroup): Pick<Finding, "message" | "path"> {

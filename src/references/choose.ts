@@ -27,8 +27,6 @@ export interface Choice {
 /** A reference in its resource. */
 interface Use extends Reference {
   data: JsonMap;
-  /** Why it cannot be rewritten, if it cannot. */
-  fixed: string | undefined;
 }
 
 const where = ({ data, path }: Use): string => `${title(data)} ${formatPath(path)}`;
@@ -52,11 +50,11 @@ export function chooseNames(all: Aliases[], resources: JsonMap[], readOnly: Set<
       meet({ reached: [aliases], names: [name], reason: "may become any name" }, "A placeholder");
     }
   }
+  // Equal references get the very same demand, which need be met only once.
   const met = new Set<Demand>();
   for (const use of uses) {
     for (const demand of demandsOn(use)) {
-      if (use.fixed && !use.pattern) meet({ ...demand, names: [use.name], reason: use.fixed }, where(use));
-      else if (!met.has(demand)) meet(demand, where(use));
+      if (!met.has(demand)) meet(demand, where(use));
       met.add(demand);
     }
   }
@@ -66,7 +64,7 @@ export function chooseNames(all: Aliases[], resources: JsonMap[], readOnly: Set<
 
   const mergeable = all.filter((aliases) => !obstacles.has(aliases));
   const kept = new Map(mergeable.map((aliases) => [aliases, ties.namesFor(aliases)[0]]));
-  const renames = uses.flatMap((use) => (use.fixed || use.pattern ? [] : renameOf(use, demandsOn(use), kept)));
+  const renames = uses.flatMap((use) => (use.pattern ? [] : renameOf(use, demandsOn(use), kept)));
   return { kept, obstacles, renames };
 }
 
@@ -84,7 +82,9 @@ function usesOf(all: Aliases[], resources: JsonMap[], readOnly: Set<JsonMap>, po
     const fixed = readOnly.has(data) ? "is marked portmend.dev/ignore" : undefined;
     return [
       ...references.filter(mayReach).map((reference) => ({ ...reference, data, fixed })),
-      ...mentions.filter(mayReach).map((mention) => ({ ...mention, data, fixed: "is no field that portmend knows" })),
+      ...mentions
+        .filter(mayReach)
+        .map((mention) => ({ ...mention, data, fixed: "is not a field that portmend can rewrite" })),
     ];
   });
 }

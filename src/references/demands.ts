@@ -56,7 +56,7 @@ function aliasesAmong(targets: Target[], portsOf: (target: Target) => string[], 
 }
 
 export function demandsOf(reference: Reference, index: AliasIndex): Demand[] {
-  const { name, pattern, scope } = reference;
+  const { name, pattern, scope, fixed } = reference;
   const targets = [...scope.sure, ...scope.unsure()];
   if (pattern) {
     const matching = (target: Target): string[] => portsWhere(target, (entry) => pattern(nameOf(entry) ?? ""));
@@ -70,6 +70,7 @@ export function demandsOf(reference: Reference, index: AliasIndex): Demand[] {
   const reached = aliasesAmong(targets, named, index);
   const [first] = reached;
   if (!first) return [];
+  if (fixed) return [{ reached, names: [name], reason: fixed }];
   if (scope.openEnded || aliasesAmong(scope.sure, named, index).length === 0) {
     return [{ reached, names: [name], reason: "may be meant for pods that are not in the input" }];
   }

@@ -17,10 +17,13 @@ type Mention = Pick<Reference, "name" | "pattern">;
 const PORT_WORD = "(?:(?<![A-Za-z])(?:target|container)?ports?(?:name)?|Ports?|(?<![A-Z])PORTS?)(?![a-z])";
 const PORT_KEY = new RegExp(PORT_WORD);
 
-/** In a text: `--port=web`, `"ports": ["a", "b"]`, `%%port_web%%`, `ports[?(@.name=="web")]` or `ports.web`. */
+/** Only after a flag does a bare space lead to a value. */
 const NO_PROSE = String.raw`(?:(?<=--[\w.-]{1,40})|(?! +\w))`;
+/** Punctuation, and the word `name`. */
 const BETWEEN = String.raw`(?:[\s"'\\:=~\[(?@]|[._](?!\s)|(?<=\s)-\s|-?(?:[Nn]ames?|NAMES?)\b){1,40}`;
+/** One word, or a list of them up to the next key. */
 const VALUES = String.raw`[a-z\d-]+(?:["']?(?:\s*[,|]\s*|\s+-\s+)["']?[a-z\d-]+(?![\w-]|["']?:))*`;
+/** `--port=web`, `"ports": ["a", "b"]`, `%%port_web%%`, `ports[?(@.name=="web")]` or `ports.web` */
 const PORT_IN_TEXT = new RegExp(String.raw`${PORT_WORD}${NO_PROSE}${BETWEEN}(?<!\n *)(${VALUES})(?![\w-]|:/)`, "g");
 
 /** Prometheus, and the agents that copy it, pick ports with a rule that holds this label and a `regex`. */

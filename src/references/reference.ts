@@ -14,6 +14,8 @@ export interface Reference {
   pattern?: ((name: string) => boolean) | undefined;
   /** Of several ports with the name in one pod it means the first, as a Service does. Others mean them all. */
   firstOnly?: boolean;
+  /** Why it cannot be rewritten, if it cannot. */
+  fixed?: string | undefined;
 }
 
 export function isNumber(name: string): boolean {
@@ -41,10 +43,10 @@ export function asPattern(text: string): (name: string) => boolean {
 export function answeredOnce<Answer>(answer: (reference: Reference) => Answer): (reference: Reference) => Answer {
   const memories = new WeakMap<Scope, Memory<Answer>>();
   return (reference) => {
-    const { scope, name, protocol = "", pattern, firstOnly = false } = reference;
+    const { scope, name, protocol = "", pattern, firstOnly = false, fixed = "" } = reference;
     if (pattern) return answer(reference);
     const remembered = memories.get(scope) ?? memory<Answer>();
     memories.set(scope, remembered);
-    return remembered([name, protocol, firstOnly], () => answer(reference));
+    return remembered([name, protocol, firstOnly, fixed], () => answer(reference));
   };
 }
