@@ -91,7 +91,7 @@ function readerFor(tree: Tree, { settings, survey, moreKinds = [] }: TraceOption
   const whole: Settings = {
     ...settings,
     podKinds: survey.podKinds,
-    mode: "record",
+    mode: "check",
     aliases: mergesAliases ? "merge" : "keep",
   };
   const isExtra = ({ data }: Resource): boolean => moreKinds.includes(String(data.kind));
