@@ -76,3 +76,8 @@ export function repeats<Item>(items: Item[], keyOf: (item: Item) => string | und
 export function formatPath(path: readonly PropertyKey[]): string {
   return path.map((step, i) => (typeof step === "number" ? `[${step}]` : `${i ? "." : ""}${String(step)}`)).join("");
 }
+
+/** `/spec/ports/0/name`, as a JSON patch has it. */
+export function pointerTo(path: Path): string {
+  return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+}

@@ -51,7 +51,7 @@ export async function prepareCheck(
   };
 }
 
-function isOnDisk(path: string): boolean {
+export function isOnDisk(path: string): boolean {
   const stats = path === STDIN ? undefined : attempt(() => statSync(realpathSync(path)));
   return stats !== undefined && (stats.isFile() || stats.isDirectory());
 }

@@ -28,6 +28,7 @@ async function dispatch(args: string[]): Promise<Reply> {
   const [word = ""] = command ? [] : invocation.paths;
   if (/^\w+$/.test(word) && !existsSync(word))
     throw new InputError(`${word} is neither a command nor a file; see portmend --help`);
+  if (options.fix || options.diff) return (await import("./fix.ts")).fixCommand(invocation);
   if (command === "check") return (await import("./check.ts")).checkCommand(invocation);
   if (command === "build") return (await import("./build.ts")).buildCommand(invocation);
   if (command === "heal") return (await import("./heal.ts")).healCommand(invocation);

@@ -1,4 +1,4 @@
-import { equal } from "../base/data.ts";
+import { equal, listAt } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Change, Resource } from "../manifests/resources.ts";
 import type { PortList } from "../ports/lists.ts";
@@ -14,5 +14,5 @@ export interface Outcome {
 
 export function listChange(resource: Resource, list: PortList, ports: Port[]): Change[] {
   if (equal(entriesOf(ports), entriesOf(list.ports))) return [];
-  return [{ resource, path: list.path, ...listValue(resource.data, list, ports) }];
+  return [{ resource, path: list.path, ...listValue(listAt(resource.data, ...list.path), ports) }];
 }

@@ -1,4 +1,4 @@
-import type { Path } from "../base/data.ts";
+import type { JsonMap, Path } from "../base/data.ts";
 import type { Place } from "../base/errors.ts";
 import { placeOf, type Resource } from "../manifests/resources.ts";
 import { RULES, type RuleId } from "./catalogue.ts";
@@ -14,6 +14,8 @@ export interface Finding {
   resource?: Resource;
   /** From the resource; until there is one, from whatever was looked at. */
   path?: Path;
+  /** The entry that is missing, where it is about one. */
+  entry?: JsonMap;
   /** The file and line at fault. */
   place?: Place;
   /** Picks another of the rule's severities. */

@@ -10,6 +10,11 @@ export const INPUT_RULES = {
     meaning: "A file or tree cannot be read, built or followed",
     remedy: "Mend it, or leave it out with `exclude`",
   },
+  "unproved-edit": {
+    severity: { check: "warning" },
+    meaning: "`--fix` left an edit out, because it failed its proof or its file must not be written",
+    remedy: "Remove the cause, or make the edit by hand and compare the builds",
+  },
   "repeated-field": {
     severity: MISTAKE,
     meaning: "A key is written twice, in a port list or on the way to one. The last counts",

@@ -1,7 +1,7 @@
 /** Does in this process what portmend's own function does where a tree lists it, so that it never runs in the copy. */
 
 import type { Json } from "../base/data.ts";
-import { equal, groupBy, type JsonMap, mapAt, withValue } from "../base/data.ts";
+import { equal, groupBy, type JsonMap, mapAt, pointerTo, withValue } from "../base/data.ts";
 import { namespaceOf, resourceName } from "../base/metadata.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Inventory, Restorer } from "../inventory/inventory.ts";
@@ -124,7 +124,7 @@ function targetFor(data: JsonMap, mark: string | undefined): JsonMap {
 }
 
 function operationFor({ path, value }: Change): JsonMap {
-  const pointer = path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+  const pointer = pointerTo(path);
   if (value === undefined) return { op: "remove", path: pointer };
   return { op: typeof path.at(-1) === "number" ? "replace" : "add", path: pointer, value };
 }

@@ -4,6 +4,7 @@ import { InputError } from "../base/errors.ts";
 import { resourceName, statedNamespace } from "../base/metadata.ts";
 import { decode } from "../manifests/files.ts";
 import type { Resource } from "../manifests/resources.ts";
+import type { Source } from "../manifests/source.ts";
 import type { CopyOptions } from "./copy.ts";
 import { withUserPaths, writeCopy } from "./copy.ts";
 import { IN_COPY, MARKED_FIELD, ORIGIN, RUN } from "./marks.ts";
@@ -45,7 +46,7 @@ export async function buildCopy(
   flags: string[],
   options: CopyOptions,
   workspace: Workspace,
-): Promise<Output> {
+): Promise<{ source: Source; output: Output }> {
   const root = workspace.folder();
   const { folder, origins, isSlim } = writeCopy(tree, root, options);
   const args = [folder, ...flags, "--load-restrictor", "LoadRestrictionsNone"];
@@ -54,8 +55,9 @@ export async function buildCopy(
   // A patch or a replacement may need what a slim copy lacks.
   if (code !== 0 && isSlim) return buildCopy(tree, flags, { ...options, slim: false }, workspace);
   if (code !== 0) throw new CopyFailure(withUserPaths(stderr, root));
-  const resources = options.read(decode(stdout, "kustomize's output"));
-  return new Map(resources.map((resource) => [resourceId(resource.data), readMarks(resource, origins)]));
+  const source = decode(stdout, "kustomize's output");
+  const traced = options.read(source).map((resource) => readMarks(resource, origins));
+  return { source, output: new Map(traced.map((one) => [resourceId(one.resource.data), one])) };
 }
 
 function readMarks(resource: Resource, origins: Resource[]): Traced {

@@ -7,6 +7,7 @@ import { functionSpecOf } from "../krm/function-spec.ts";
 import type { Settings } from "../krm/settings.ts";
 import type { Resource } from "../manifests/resources.ts";
 import { readResources } from "../manifests/resources.ts";
+import { Source } from "../manifests/source.ts";
 import { portLists } from "../ports/lists.ts";
 import type { CopyOptions } from "./copy.ts";
 import type { RunFunction } from "./functions.ts";
@@ -37,6 +38,8 @@ export interface TraceOptions {
 export interface Trace extends Sight {
   /** What the tree builds to, as far as it was read. */
   resources: Resource[];
+  /** All of it, with the copy's marks. */
+  source: Source;
   /** Those about the tree, not about one list. */
   findings: Finding[];
 }
@@ -52,10 +55,12 @@ export async function traceTree(tree: Tree, options: TraceOptions, workspace: Wo
   const copyOptions = { survey, read: readerFor(tree, options), slim: options.slim === true && !hasPlugins(tree) };
   let used: Rewrites = new Map();
   let actual: Output = new Map();
+  let source = new Source("", "");
   let plain: Output | undefined;
 
   async function build(lastStep: number): Promise<void> {
-    actual = await buildCopy(tree, flags, { ...copyOptions, standIns: standInsFor(used, actual), lastStep }, workspace);
+    const plan = { ...copyOptions, standIns: standInsFor(used, actual), lastStep };
+    ({ source, output: actual } = await buildCopy(tree, flags, plan, workspace));
   }
 
   try {
@@ -79,7 +84,7 @@ export async function traceTree(tree: Tree, options: TraceOptions, workspace: Wo
         ...traced.resource,
         data: finalData(id, traced, rewrites),
       }));
-      return { ...sight, resources, findings: [...refusals, ...ignoredPatches(tree, actual, survey)] };
+      return { ...sight, resources, source, findings: [...refusals, ...ignoredPatches(tree, actual, survey)] };
     }
     used = plain ? withLaterSteps(rewrites, actual) : rewrites;
     await build(THE_END);

@@ -29,6 +29,10 @@ export class Field {
     return { file: this.piece.source.file, line: this.piece.lineOf(this.path) };
   }
 
+  get parent(): Field {
+    return new Field(this.piece, this.path.slice(0, -1), this.host);
+  }
+
   at(...path: Path): Field {
     return new Field(this.piece, [...this.path, ...path], this.host);
   }

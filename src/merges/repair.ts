@@ -69,7 +69,7 @@ function missingFinding(port: Port, { ports }: PortList, replay: Replay): Findin
   const neighbours = ports.filter((other) => numberOf(other.entry) === numberOf(entry));
   const culprit = neighbours.find((other) => !statesProtocol(other.entry)) ?? neighbours[0];
   const message = `kustomize's merge loses ${describe(entry)}`;
-  return { rule: "lost-port", message, repair: "restored it", remedy, path: culprit && pathOf(culprit) };
+  return { rule: "lost-port", message, entry, repair: "restored it", remedy, path: culprit && pathOf(culprit) };
 }
 
 function wrongFinding(actual: Port, meant: Entry | undefined, replay: Replay): Finding {

@@ -9,7 +9,7 @@ import { hasNumber, keyOf, meaningOf, numberOf, statesProtocol } from "../ports/
 import { holderPath } from "../ports/lists.ts";
 import { counterparts, sameList } from "../ports/match.ts";
 import type { Port } from "../ports/port.ts";
-import { entriesOf, numbersOf, patchPlaceOf, stepOf } from "../ports/port.ts";
+import { entriesOf, numbersOf, stepOf } from "../ports/port.ts";
 import { restore } from "../ports/restore.ts";
 import { rebased } from "./align.ts";
 import { isDeletion, mergeByKey } from "./by-key.ts";
@@ -78,7 +78,14 @@ function restated(patch: ListPatch, { step, after }: Transition, replay: Replay)
   const { ports } = restore(after, originals, { removed: new Set(), recorded: [originals] });
   for (const [port, written] of counterparts(ports, patch.list.ports)) {
     const field = fieldOfEntry(patch, written);
-    replay.patchEntries.push({ entry: written.entry, field, step: step.id, key: keyOf(port.entry), restates: true });
+    replay.patchEntries.push({
+      entry: written.entry,
+      field,
+      step: step.id,
+      key: keyOf(port.entry),
+      restates: true,
+      alsoDeletes: [],
+    });
   }
   return rebased(ports, replay.meant, originIn(step));
 }
@@ -93,26 +100,33 @@ function merged(meant: Port[], patch: ListPatch, transition: Transition, replay:
   }
   replay.seen.push(...entriesOf(meant));
   const { ports, keys } = mergeByKey(startsAnew(patch) ? [] : meant, edits);
+  const closed = new Set<Port>();
   for (const [edit, key] of keys) {
-    replay.patchEntries.push({ entry: edit.entry, field: fieldOfEntry(patch, edit), step, key, restates: false });
+    const field = fieldOfEntry(patch, edit);
+    const twins = closesNumber(edit.entry, transition) ? ports.filter((port) => isOlderOn(port, edit)) : [];
+    for (const twin of twins) closed.add(twin);
+    replay.findings.push(...twins.map(({ entry }) => goesWithDelete(entry, field.place)));
+    replay.patchEntries.push({ entry: edit.entry, field, step, key, restates: false, alsoDeletes: entriesOf(twins) });
   }
-  return edits.reduce((rest, edit) => withoutClosedNumber(rest, edit, transition, replay), ports);
+  return ports.filter((port) => !closed.has(port));
 }
 
 /** A delete with no protocol may mean the whole number. If kustomize has nothing left on it, that is how it is read. */
-function withoutClosedNumber(ports: Port[], edit: Port, { after }: Transition, replay: Replay): Port[] {
-  const number = numberOf(edit.entry);
-  if (!isDeletion(edit.entry) || statesProtocol(edit.entry) || numbersOf(after.ports).has(number)) return ports;
-  const closed = ports.filter((port) => numberOf(port.entry) === number && stepOf(port) !== stepOf(edit));
-  for (const { entry } of closed) {
-    replay.findings.push({
-      rule: "removed-port",
-      message: `${describe(entry)} goes with the delete of ${number}, which states no protocol, and stays out`,
-      remedy: "To keep it, state the protocol in the delete and in the base",
-      place: patchPlaceOf(edit),
-    });
-  }
-  return ports.filter((port) => !closed.includes(port));
+function closesNumber(edit: Entry, { after }: Transition): boolean {
+  return isDeletion(edit) && !statesProtocol(edit) && !numbersOf(after.ports).has(numberOf(edit));
+}
+
+function isOlderOn(port: Port, edit: Port): boolean {
+  return numberOf(port.entry) === numberOf(edit.entry) && stepOf(port) < stepOf(edit);
+}
+
+function goesWithDelete(entry: Entry, place: Place): Finding {
+  return {
+    rule: "removed-port",
+    message: `${describe(entry)} goes with the delete of ${numberOf(entry)}, which states no protocol, and stays out`,
+    remedy: "To keep it, state the protocol in the delete and in the base",
+    place,
+  };
 }
 
 /** Sets the merged list against kustomize's, which may show that more happened than the patches say. */

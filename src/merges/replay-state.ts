@@ -20,6 +20,8 @@ export interface PatchEntry {
   key: string;
   /** Whether its patch took the place of the whole list. */
   restates: boolean;
+  /** The twins that a delete with no protocol took with it. */
+  alsoDeletes: Entry[];
 }
 
 /** A container that a patch restated without its ports. */

@@ -46,7 +46,7 @@ function follow(value: Json | undefined, [step, ...rest]: string[], spec: PodSpe
 /** A pod's containers come before its init containers, as they do where a Service looks a name up. */
 export function portLists(data: JsonMap, podKinds: PodKind[]): PortList[] {
   if (isService(data)) {
-    const ports = portsIn(data.spec);
+    const ports = portsIn(get(data, "spec", "ports"));
     return [
       { id: "spec", path: ["spec", "ports"], podSpec: undefined, container: undefined, hostNetwork: false, ports },
     ];
@@ -64,15 +64,15 @@ export function portLists(data: JsonMap, podKinds: PodKind[]): PortList[] {
         const id = ids.has(named) ? `${named}#${lists.length}` : named;
         ids.add(id);
         const path = [...podSpec.path, field, i, "ports"];
-        lists.push({ id, path, podSpec, container, hostNetwork, ports: portsIn(holder) });
+        lists.push({ id, path, podSpec, container, hostNetwork, ports: portsIn(get(holder, "ports")) });
       }
     }
   }
   return lists;
 }
 
-function portsIn(holder: Json | undefined): Port[] {
-  return listAt(holder, "ports").flatMap((entry, index): Port[] =>
+export function portsIn(list: Json | undefined): Port[] {
+  return listAt(list).flatMap((entry, index): Port[] =>
     isMap(entry) ? [{ entry, index, origin: { type: "file" } }] : [],
   );
 }
@@ -102,13 +102,9 @@ export function listNamed(lists: PortList[], name: string | undefined): PortList
 }
 
 /** A list's new items, with the index that each had before. */
-export function listValue(
-  data: JsonMap,
-  list: PortList,
-  ports: Port[],
-): { value: Json[]; from: (number | undefined)[] } {
+export function listValue(old: Json[], ports: Port[]): { value: Json[]; from: (number | undefined)[] } {
   const items: { entry: Json; index: number | undefined }[] = [...ports];
-  for (const [index, entry] of listAt(data, ...list.path).entries()) {
+  for (const [index, entry] of old.entries()) {
     if (isMap(entry)) continue;
     const next = items.findIndex((item) => (item.index ?? -1) > index);
     items.splice(next < 0 ? items.length : next, 0, { entry, index });

@@ -32,19 +32,28 @@ export function dropRepeats(ports: Port[], service: boolean): Repair {
   return { ports: withEntries(ports, replaced), findings };
 }
 
-/** A new entry under an older one's name is a renumbering. With `seesPatches`, one twin may move without the other. */
-export function renumber(ports: Port[], seesPatches: boolean): Repair {
-  const groups = repeats(ports, (port) => nameOf(port.entry))
+/** A new entry under an older one's name is a renumbering. These are the entries of each, oldest first. */
+export function renumberingsIn(ports: Port[]): [Port, ...Port[]][] {
+  const groups = repeats(ports, (port) => nameOf(port.entry));
+  return groups
     .filter((group) => new Set(group.map(stepOf)).size === group.length)
-    .map((group) => group.toSorted((a, b) => stepOf(a) - stepOf(b)));
+    .map((group) => group.sort((a, b) => stepOf(a) - stepOf(b)));
+}
+
+/** The patch's fields over the old entry's. */
+export function renumbered(old: Entry, patch: Entry): Entry {
+  return { ...old, ...Object.fromEntries(Object.entries(patch).filter(([, value]) => !isUnset(value))) };
+}
+
+/** With `seesPatches`, one twin may move without the other. */
+export function renumber(ports: Port[], seesPatches: boolean): Repair {
+  const groups = renumberingsIn(ports);
   const moving = new Set(groups.flat());
   const staying = groupBy(entriesOf(ports.filter((port) => stepOf(port) === 0 && !moving.has(port))), numberOf);
   const replaced = new Map<Port, Entry | undefined>();
   const findings: Finding[] = [];
   for (const [old, ...newer] of groups) {
-    if (!old) continue;
-    const fields = newer.flatMap((port) => Object.entries(port.entry).filter(([, value]) => !isUnset(value)));
-    const entry = { ...old.entry, ...Object.fromEntries(fields) };
+    const entry = entriesOf(newer).reduce(renumbered, old.entry);
     const message = `${describe(old.entry)} is listed again as ${keyOf(entry)}`;
     const twin = staying.get(numberOf(old.entry))?.find((other) => areTwins(other, old.entry));
     if (twin && !seesPatches) {

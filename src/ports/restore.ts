@@ -179,6 +179,7 @@ function howToRemove(entry: Entry): string {
 function lossFinding(entry: Entry, survivors: Port[]): Finding {
   return {
     rule: "lost-port",
+    entry,
     message: `${describe(entry)} is missing, and a merge by number would explain it`,
     repair: "restored it",
     remedy: withRolloutAdvice(howToRemove(entry), entry, entriesOf(survivors)),

@@ -5,7 +5,8 @@ import type { Finding } from "../../findings/finding.ts";
 import { indexDeployed } from "../../inventory/deployed.ts";
 import type { Inventory } from "../../inventory/inventory.ts";
 import type { Resource } from "../../manifests/resources.ts";
-import { type Examined, examine } from "./examine.ts";
+import { withFixAdvice } from "./curable.ts";
+import { type Examined, examine, locatedIn } from "./examine.ts";
 import { foresee } from "./foresee.ts";
 import { LowerLayers } from "./layers.ts";
 import { planTargets } from "./plan.ts";
@@ -45,6 +46,14 @@ export async function checkPaths(request: Request, context: Context): Promise<Re
   function finish(target: Target, examined: Examined): void {
     request.onExamined?.(target, examined);
     summary.add(target, examined);
+  function finish(target: Target, examined: Examined, findings: Finding[]): void {
+    request.onExamined?.(target, { ...examined, findings });
+    const isFixable = examined.type === "tree" || (examined.type === "manifests" && !context.piped);
+    summary.add(
+      target,
+      examined,
+      locatedIn(examined, isFixable ? withFixAdvice(findings, examined.inventory) : findings),
+    );
     request.onProgress?.(summary.done, targets.length);
   }
 
