@@ -76,7 +76,7 @@ function restatesList(patch: ListPatch, { after }: Transition): boolean {
 function restated(patch: ListPatch, { step, after }: Transition, replay: Replay): Port[] {
   const originals = entriesOf(replay.meant);
   const { ports } = restore(after, originals, { removed: new Set(), recorded: [originals] });
-  for (const [port, written] of counterparts(ports, patch.list.ports)) {
+  for (const [written, port] of counterparts(patch.list.ports, ports)) {
     const field = fieldOfEntry(patch, written);
     replay.patchEntries.push({
       entry: written.entry,

@@ -15,6 +15,7 @@ const [LOSES_A_PORT, SOUND] = ["u=53/UDP t=53", "u=53/UDP t=53/TCP"];
 
 /** Each commit changes the base's ports to `list`. `leaves` is the list in that file afterwards, if it differs. */
 const COMMITS = [
+  { hook: { id: "portmend-fix" }, list: LOSES_A_PORT, code: 1, says: "files were modified", leaves: SOUND },
   { hook: { id: "portmend" }, list: SOUND, code: 0, says: "Passed" },
   { hook: { id: "portmend" }, list: LOSES_A_PORT, code: 1, says: "[lost-port]" },
   { hook: { id: "portmend", args: ["base"] }, list: LOSES_A_PORT, code: 0, says: "Passed" },

@@ -1,0 +1,337 @@
+// `check --fix`, with plain kustomize as the judge of the files that it leaves.
+import { chmodSync, cpSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { byName, kustomize, patchOf, portmendBuild, withoutPorts } from "../support/kustomize.ts";
+import { dump, holderOf, load, portsOf, resource, workload } from "../support/manifests.ts";
+import { forOverlays, LAYERS, listOf } from "../support/overlays.ts";
+import { BIN, commitAll, exec, succeeded, tree } from "../support/run.ts";
+import { builtin, component, where } from "../support/trees.ts";
+
+const fix = (cwd, ...args) => exec(BIN, ["check", "--fix", ...(args.length > 0 ? args : ["."])], { cwd });
+const filesOf = (root) =>
+  Object.fromEntries(
+    readdirSync(root, { recursive: true })
+      .filter((name) => !name.startsWith(".git") && statSync(`${root}/${name}`).isFile())
+      .map((name) => [name, readFileSync(`${root}/${name}`, "utf8")]),
+  );
+const changedIn = (root, before) =>
+  Object.entries(filesOf(root))
+    .flatMap(([name, text]) => (text === before[name] ? [] : [name]))
+    .sort();
+const builtPorts = (root, folder, ...flags) => listOf(byName(kustomize(`${root}/${folder}`, ...flags)).a);
+
+/** A base, and one overlay for each list of patches, which are files. */
+function repository(kind, list, overlays) {
+  const files = {
+    "base/a.yaml": kind === "Service" ? resource(kind, list) : workload(list, { kind, name: "a" }),
+    "base/kustomization.yaml": { resources: ["a.yaml"] },
+  };
+  for (const [name, patches] of Object.entries(overlays)) {
+    const entries = patches.map((patch, i) => {
+      const { patch: text, target } = patchOf(kind, "a", patch);
+      files[`${name}/${i}.yaml`] = dump(JSON.parse(text));
+      return { target, path: `${i}.yaml` };
+    });
+    files[`${name}/kustomization.yaml`] = { resources: ["../base"], patches: entries };
+  }
+  return files;
+}
+
+const DNS = repository("Service", "u=53/UDP t=53 w=80", { prod: ["label"] });
+
+// name, kind, base, overlays, the files that change
+// biome-ignore format: one case a line
+const CURES = [
+  ["a lost twin", "Service", "u=53/UDP t=53 w=80", { prod: ["label"], stage: ["80,targetPort:8"] }, ["base/a.yaml"]],
+  ["a sibling's patch, which must agree", "Service", "u=53/UDP t=53", { prod: ["label"], stage: ["53,targetPort:5"] }, ["base/a.yaml", "stage/0.yaml"]],
+  ["a twin that no patch has met yet", "Service", "u=53/UDP t=53", { prod: [] }, ["base/a.yaml"]],
+  ["an unspelled patch of a spelt base", "Service", "w=80/TCP", { prod: ["80,targetPort:8"] }, ["prod/0.yaml"]],
+  ["an unspelled patch of a UDP entry", "DaemonSet", "log=514/UDP", { prod: ["514,hostPort:5"] }, ["prod/0.yaml"]],
+  ["an added twin", "Service", "tls=443", { prod: ["quic=443/UDP"] }, ["base/a.yaml"]],
+  ["an ignored delete", "Service", "d=5/TCP w=80/TCP", { prod: ["5,$patch:delete"] }, ["prod/0.yaml"]],
+  ["a sibling's delete that closes the number", "Service", "u=53/UDP t=53 w=80", { prod: ["label"], stage: ["label", "53,$patch:delete"] }, ["base/a.yaml", "stage/1.yaml"]],
+  ["a renumbering", "Service", "w=80,targetPort:8", { prod: ["w=81"], stage: ["label"] }, ["prod/0.yaml"]],
+  ["a renumbering in two patches", "Service", "log=514/UDP,targetPort:8", { prod: ["log=515", "log=516/UDP"] }, ["prod/0.yaml", "prod/1.yaml"]],
+  ["a renumbered twin", "Service", "t=53 u=53/UDP", { prod: ["u=54/UDP"] }, ["base/a.yaml", "prod/0.yaml"]],
+  ["a lost alias", "Deployment", "a=80 b=80", { prod: ["label"], stage: [] }, ["prod/kustomization.yaml"]],
+  ["a twin that a JSON patch adds", "Service", "u=53/UDP", { prod: [{ op: "add", path: "/-", value: { name: "t", port: 53 } }, "label"] }, ["prod/0.yaml"]],
+  ["a restated entry", "Rollout", "log=514/UDP", { prod: ["514"] }, ["prod/0.yaml"]],
+  ["entries as the API server does not take them", "Service", [{ name: "d", port: "53", protocol: "tcp,udp" }], { prod: ["label"] }, ["base/a.yaml"]],
+  ["a healthy tree", "Service", "w=80 t=53 u=53/UDP", { prod: ["label"] }, []],
+];
+
+test.each(CURES)("%s", (_, kind, list, overlays, changed) => {
+  const root = tree(repository(kind, list, overlays));
+  const before = filesOf(root);
+  const meant = Object.keys(overlays).map((name) => portmendBuild(`${root}/${name}`));
+  const reply = fix(root);
+  expect([reply.code, changedIn(root, before)], reply.stdout + reply.stderr).toEqual([0, changed]);
+  expect(reply.stdout).not.toMatch(/fragile-twin|unproved-edit/);
+  for (const [i, name] of Object.keys(overlays).entries()) {
+    const built = kustomize(`${root}/${name}`);
+    expect([listOf(byName(built).a), withoutPorts(built)]).toEqual([
+      listOf(byName(meant[i]).a),
+      withoutPorts(meant[i]),
+    ]);
+  }
+});
+
+test("after it, plain kustomize gets every random overlay, each follows its base, and a second run changes nothing", async () => {
+  await forOverlays(100, 25, (overlays) => {
+    const layer = (i) => ({
+      resources: [i === 0 ? "base.yaml" : `../${i - 1}`],
+      patches: overlays.flatMap(({ kind, name, patches }) => (patches[i] ? [patchOf(kind, name, patches[i])] : [])),
+    });
+    const root = tree({
+      "0/base.yaml": overlays.map(({ kind, name, base }) => resource(kind, base, { name })),
+      ...Object.fromEntries(Array.from({ length: LAYERS }, (_, i) => [`${i}/kustomization.yaml`, layer(i)])),
+    });
+    const reply = fix(root);
+    const built = byName(kustomize(`${root}/${LAYERS - 1}`));
+    const results = overlays.map((overlay) => ({ ...overlay, got: listOf(built[overlay.name]) }));
+    expect([results.filter(({ got, meant }) => got !== meant), reply.code], reply.stdout).toEqual([[], 0]);
+    const fixed = filesOf(root);
+    fix(root);
+    expect(changedIn(root, fixed)).toEqual([]);
+
+    const grown = load(fixed["0/base.yaml"]);
+    for (const doc of grown)
+      holderOf(doc).ports.push({
+        name: "later",
+        [doc.kind === "Service" ? "port" : "containerPort"]: 9,
+        protocol: "TCP",
+      });
+    const followed = byName(kustomize(`${tree({ ...fixed, "0/base.yaml": grown })}/${LAYERS - 1}`));
+    const following = overlays.filter(({ patches }) => !JSON.stringify(patches).includes('"replace"'));
+    expect(following.filter(({ name }) => !listOf(followed[name]).includes("later"))).toEqual([]);
+  });
+});
+
+describe("where the source is not the user's to edit", () => {
+  const PATCHED = { namePrefix: "p-", patches: [{ path: "edit.yaml" }] };
+  const EDIT = resource("Service", "80/TCP,targetPort:8");
+  const WANTED = "t=53/TCP u=53/UDP w=80/TCP,targetPort:8";
+
+  test("a chart's ports are cured in the overlay", () => {
+    const root = tree({
+      "charts/c/Chart.yaml": { apiVersion: "v2", name: "c", version: "1.0.0" },
+      "charts/c/values.yaml": "{}",
+      "charts/c/templates/a.yaml": DNS["base/a.yaml"],
+      "edit.yaml": EDIT,
+      "kustomization.yaml": { helmCharts: [{ name: "c", releaseName: "c" }], ...PATCHED },
+    });
+    const before = filesOf(root);
+    expect([fix(root, "--enable-helm", ".").code, changedIn(root, before)]).toEqual([
+      0,
+      ["edit.yaml", "kustomization.yaml"],
+    ]);
+    expect(listOf(byName(kustomize(root, "--enable-helm"))["p-a"])).toBe(WANTED);
+    expect(filesOf(root)["kustomization.yaml"]).toMatch(/# kustomize's merge loses 53\/UDP \(u\)/);
+  });
+
+  test.each([
+    ["a remote base", (other) => `file://${other}//base?ref=main`],
+    ["a base outside the repository", () => "link"],
+  ])("%s is left as it is", (_, entry) => {
+    const other = tree(DNS);
+    commitAll(other);
+    const root = tree({ "edit.yaml": EDIT, "kustomization.yaml": { resources: [entry(other)], ...PATCHED } });
+    symlinkSync(`${other}/base`, `${root}/link`);
+    const before = filesOf(other);
+    expect([fix(root, "kustomization.yaml").code, changedIn(other, before)]).toEqual([0, []]);
+    expect(listOf(byName(kustomize(root))["p-a"])).toBe(WANTED);
+  });
+
+  test("an encrypted file is not written", () => {
+    const root = tree({ "a.yaml": { ...DNS["base/a.yaml"], sops: { mac: "ENC[AES256_GCM,data:AA==]" } } });
+    const before = filesOf(root);
+    expect([fix(root).stdout, changedIn(root, before)]).toEqual([expect.stringContaining("it is encrypted"), []]);
+  });
+});
+
+describe("a patch is edited where it is written", () => {
+  const patch = dump(resource("Service", "80,targetPort:8")).replace("spec:", "# why\n\nspec:");
+  const literal = (indent) => `|\n${patch.replace(/^(?=.)/gm, " ".repeat(indent))}`;
+  const application = (fields) =>
+    `apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: a}\nspec:\n  source:\n    repoURL: https://example.com/r.git\n    path: base\n    kustomize:\n      ${fields}`;
+  const flux = (fields) =>
+    `apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: a}\nspec:\n  path: ./base\n  sourceRef: {kind: GitRepository, name: flux-system}\n  ${fields}`;
+  const transformer = `apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: t}\npatch: ${literal(2)}`;
+
+  test.each([
+    ["inline", "prod/kustomization.yaml", `resources: [../base]\npatches:\n- patch: ${literal(4)}`],
+    [
+      "inline, with CRLF",
+      "prod/kustomization.yaml",
+      `\uFEFFresources: [../base]\npatches:\n- patch: ${literal(4)}`.replaceAll("\n", "\r\n"),
+    ],
+    [
+      "in an inline transformer",
+      "prod/kustomization.yaml",
+      `resources: [../base]\ntransformers:\n- |\n${transformer.replace(/^(?=.)/gm, "  ")}`,
+    ],
+    [
+      "in a Flux Kustomization",
+      "cluster/a.yaml",
+      flux(`patches:\n  - target: {kind: Service}\n    patch: ${literal(6)}`),
+    ],
+    [
+      "in an Argo CD Application",
+      "cluster/a.yaml",
+      application(`patches:\n      - target: {kind: Service}\n        patch: ${literal(10)}`),
+    ],
+  ])("%s", (_, file, text) => {
+    const root = tree({ ...repository("Service", "w=80/TCP", {}), [file]: text });
+    chmodSync(`${root}/${file}`, 0o640);
+    expect(fix(root).code).toBe(0);
+    expect(filesOf(root)[file]).toBe(text.replace(/( *)targetPort: 8(\r?\n)/, "$&$1protocol: TCP$2"));
+    expect(statSync(`${root}/${file}`).mode & 0o777).toBe(0o640);
+  });
+
+  test("in a component and a transformer's file", () => {
+    const root = tree({
+      ...repository("Service", "w=80/TCP x=81/TCP", {}),
+      "c/kustomization.yaml": component({ patches: [patchOf("Service", "a", "80,targetPort:8")] }),
+      "prod/t.yaml": builtin("PatchTransformer", patchOf("Service", "a", "81,targetPort:9")),
+      "prod/kustomization.yaml": { resources: ["../base"], components: ["../c"], transformers: ["t.yaml"] },
+    });
+    expect([fix(root).code, builtPorts(root, "prod")]).toEqual([0, "w=80/TCP,targetPort:8 x=81/TCP,targetPort:9"]);
+  });
+
+  test("a lost alias is not given back to Flux, which would reject it", () => {
+    const label = JSON.stringify([{ target: { kind: "Deployment" }, ...patchOf("Deployment", "a", "label") }]);
+    const root = tree({ ...repository("Deployment", "a=80 b=80", {}), "cluster/a.yaml": flux(`patches: ${label}\n`) });
+    const before = filesOf(root);
+    const { code, stdout } = fix(root);
+    expect([code, changedIn(root, before), stdout.includes("[lost-port]"), stdout.includes("--fix")]).toEqual([
+      1,
+      [],
+      true,
+      false,
+    ]);
+  });
+});
+
+describe("every edit is proved", () => {
+  test("for an overlay that was not named", () => {
+    const root = tree(repository("Service", "u=53/UDP t=53", { prod: ["label"], stage: ["53,targetPort:5"] }));
+    succeeded(fix(root, "prod"));
+    expect(builtPorts(root, "stage")).toBe("t=53/TCP,targetPort:5 u=53/UDP");
+  });
+
+  test.each([
+    [
+      "would move the entry that a later patch removes",
+      "w=80 d=5",
+      { prod: ["5/TCP,targetPort:6"], stage: ["80,targetPort:8", { op: "remove", path: "/0" }] },
+    ],
+    [
+      "would repeat an entry that an overlay adds again",
+      "u=53/UDP t=53",
+      { prod: ["label"], stage: ["label", { op: "add", path: "/-", value: { name: "u", port: 53, protocol: "UDP" } }] },
+    ],
+    [
+      "would fail a later patch",
+      "u=53/UDP t=53",
+      { prod: ["label"], stage: ["label", { op: "test", path: "/0/name", value: "t" }] },
+    ],
+  ])("so no sibling suffers from an edit that %s, and the other edits are still made", (_, list, overlays) => {
+    const files = repository("Service", list, overlays);
+    const root = tree({
+      ...files,
+      "base/b.yaml": resource("Service", "u=53/UDP t=53", { name: "b" }),
+      "base/kustomization.yaml": { resources: ["a.yaml", "b.yaml"] },
+    });
+    const before = {
+      prod: listOf(byName(portmendBuild(`${root}/prod`)).a),
+      stage: listOf(byName(portmendBuild(`${root}/stage`)).a),
+    };
+    fix(root);
+    expect({ prod: builtPorts(root, "prod"), stage: builtPorts(root, "stage") }).toEqual(before);
+    expect(portsOf(byName(kustomize(`${root}/base`)).b)).toBe("u=53/UDP t=53/TCP");
+  });
+
+  test("so one that changes more than ports is left out, and reported", () => {
+    const replacements = [
+      {
+        source: { kind: "Service", fieldPath: "spec.ports.0.name" },
+        targets: [{ select: { kind: "ConfigMap" }, fieldPaths: ["data.a"] }],
+      },
+    ];
+    const files = repository("Service", "u=53/UDP t=53", { prod: ["label"] });
+    const root = tree({
+      ...files,
+      "prod/kustomization.yaml": {
+        ...files["prod/kustomization.yaml"],
+        configMapGenerator: [{ name: "c", literals: ["a=b"] }],
+        replacements,
+      },
+    });
+    const [before, texts] = [kustomize(`${root}/prod`), filesOf(root)];
+    fix(root);
+    expect([withoutPorts(kustomize(`${root}/prod`)), changedIn(root, texts)]).toEqual([
+      withoutPorts(before),
+      ["prod/kustomization.yaml"],
+    ]);
+  });
+
+  test("so a file that a broken overlay uses is not edited", () => {
+    const root = tree({
+      ...repository("Service", "u=53/UDP t=53", { prod: [] }),
+      "old/kustomization.yaml": { resources: ["../base", "gone.yaml"] },
+    });
+    const before = filesOf(root);
+    expect(fix(root).stdout).toContain("[not-checked]");
+    expect(changedIn(root, before)).not.toContain("base/a.yaml");
+  });
+});
+
+test("it says what it changed, and what the first rollout needs", () => {
+  const root = tree(DNS);
+  expect(exec(BIN, ["check", "."], { cwd: root }).stdout).toContain("`portmend check --fix` can cure it");
+  expect(fix(root)).toEqual({
+    code: 0,
+    stderr: "portmend: fixed: base/a.yaml:6: stated the protocol of 53/TCP\n",
+    stdout: expect.stringMatching(/warning: .*\[apply-damage\].*server-side/s),
+  });
+  expect(fix(tree(DNS), "--apply-with", "server", ".").stdout).not.toContain("apply-damage");
+});
+
+test("--diff prints what git can apply, and writes nothing", () => {
+  const files = { ...DNS, "sub dir/ü.yaml": dump(resource("Service", "a=1/udp")).trimEnd().replaceAll("\n", "\r\n") };
+  const [root, other] = [tree(files), tree(files)];
+  commitAll(root);
+  const before = filesOf(root);
+  const reply = exec(BIN, ["check", "--diff", "."], { cwd: root });
+  expect([reply.code, reply.stderr, changedIn(root, before)]).toEqual([1, expect.stringContaining("[lost-port]"), []]);
+  succeeded(exec("git", ["apply"], { cwd: root, input: reply.stdout }));
+  succeeded(fix(other));
+  expect(filesOf(root)).toEqual(filesOf(other));
+});
+
+test("a file that changes meanwhile is not written, and neither is any other", () => {
+  const root = tree(repository("Service", "u=53/UDP t=53", { prod: ["label"], stage: ["53,targetPort:5"] }));
+  const bin = tree({ "k.sh": `#!/bin/sh\necho "# typed" >> ${root}/stage/0.yaml\nexec ${where("kustomize")} "$@"` });
+  cpSync(`${bin}/k.sh`, `${bin}/kustomize`);
+  const before = filesOf(root);
+  const reply = exec(BIN, ["check", "--fix", "."], {
+    cwd: root,
+    env: { ...process.env, PATH: `${bin}:${process.env.PATH}` },
+  });
+  expect([reply.code, reply.stdout, changedIn(root, before)]).toEqual([2, "", ["stage/0.yaml"]]);
+});
+
+test("plain manifests get what the API server needs, and references follow a split", () => {
+  const service = resource("Service", [{ name: "u", port: "53", protocol: "udp", targetPort: "dns" }], {
+    spec: { selector: { app: "web" } },
+  });
+  const root = tree({
+    "a.yaml": [workload([{ name: "dns", containerPort: 53, protocol: "TCP,UDP" }, { containerPort: 80 }]), service],
+  });
+  expect(fix(root).code).toBe(0);
+  expect(load(filesOf(root)["a.yaml"]).map(portsOf)).toEqual([
+    "dns=53/TCP dns-udp=53/UDP 80",
+    "u=53/UDP,targetPort:dns-udp",
+  ]);
+  expect(exec(BIN, ["check", "--fix"], { input: dump(service) })).toMatchObject({ code: 2, stdout: "" });
+});
