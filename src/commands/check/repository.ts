@@ -6,7 +6,8 @@ import { indexDeployed } from "../../inventory/deployed.ts";
 import type { Inventory } from "../../inventory/inventory.ts";
 import type { Resource } from "../../manifests/resources.ts";
 import { withFixAdvice } from "./curable.ts";
-import { type Examined, examine, locatedIn } from "./examine.ts";
+import type { Examined } from "./examine.ts";
+import { examine } from "./examine.ts";
 import { foresee } from "./foresee.ts";
 import { LowerLayers } from "./layers.ts";
 import { planTargets } from "./plan.ts";
@@ -45,14 +46,10 @@ export async function checkPaths(request: Request, context: Context): Promise<Re
 
   function finish(target: Target, examined: Examined): void {
     request.onExamined?.(target, examined);
-    summary.add(target, examined);
-  function finish(target: Target, examined: Examined, findings: Finding[]): void {
-    request.onExamined?.(target, { ...examined, findings });
     const isFixable = examined.type === "tree" || (examined.type === "manifests" && !context.piped);
     summary.add(
       target,
-      examined,
-      locatedIn(examined, isFixable ? withFixAdvice(findings, examined.inventory) : findings),
+      isFixable ? { ...examined, findings: withFixAdvice(examined.findings, examined.inventory) } : examined,
     );
     request.onProgress?.(summary.done, targets.length);
   }
