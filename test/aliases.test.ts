@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { run } from "../src/cli/run.ts";
 import { config, dump, holderOf, load, ports, portsOf, resourceList, workload } from "./support/manifests.ts";
 import { egress, monitor, object, policy, service } from "./support/references.ts";
-import { count, docsAfter, file, portmend, resultsOf, SEED, succeeded } from "./support/run.ts";
+import { count, docsAfter, file, portmend, resultsOf, SEED, succeeded, tree } from "./support/run.ts";
 import { withSecond } from "./support/verdicts.ts";
 
 const MERGE = ["--aliases", "merge", "--no-explicit-protocols"];
@@ -179,6 +180,11 @@ describe("advice on aliases", () => {
     expect(advice).toMatch(wanted);
     expect(advice).not.toContain("merge");
     expect((await merge(...docs)).code).toBe(1);
+  });
+
+  test("heeds a mention in another file", async () => {
+    const folder = tree({ "pods.yaml": web(), "scraper.yaml": custom({ ports: ["site", "stats"] }) });
+    expect((await run(["check", folder])).stdout).toContain("needs the name stats");
   });
 
   test.each(["dns=53 dns-udp=53", "dns=53 dns-tcp=53"])("is to state a protocol in %s", async (list) => {

@@ -17,15 +17,18 @@ export function resourcesOf(sources: Source[], settings: Settings): Resource[] {
   return settings.mode === "check" ? resources : withNamesAsText(resources);
 }
 
+/** To advise on aliases `check` tries the merge, so it must then read all that the merge would. */
+export function hasAliases(resources: Resource[], podKinds: PodKind[]): boolean {
+  return resources.some(({ data }) => portLists(data, podKinds).some((list) => aliasGroups(list).length > 0));
+}
+
 function readEnough(sources: Source[], { podKinds, mode, aliases, originals }: Settings): Resource[] {
   const read = (selection: Selection): Resource[] => sources.flatMap((source) => readResources(source, selection));
   if (aliases === "merge") return read(withMentions(checked(podKinds)));
   if (mode === "record") return read(wholeResources(podKinds));
   if (mode === "check") {
     const resources = read(checked(podKinds));
-    // To advise on aliases, `check` tries the merge.
-    const hasAliases = resources.some(({ data }) => portLists(data, podKinds).flatMap(aliasGroups).length > 0);
-    return hasAliases ? read(withMentions(checked(podKinds))) : resources;
+    return hasAliases(resources, podKinds) ? read(withMentions(checked(podKinds))) : resources;
   }
   const resources = read(portsOnly(podKinds));
   const values = [...resources.map(({ data }) => data), ...originals.map(({ entries }) => entries)];

@@ -3,7 +3,8 @@ import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startApiServer } from "../support/apiserver.ts";
 import { dump, holderOf, load, notation, portsOf, resource, workload } from "../support/manifests.ts";
-import { count, exec, ROOT, resultsOf, SEED, succeeded, textAfter, tree, withPortmend } from "../support/run.ts";
+import { object } from "../support/references.ts";
+import { BIN, count, exec, ROOT, resultsOf, SEED, succeeded, textAfter, tree, withPortmend } from "../support/run.ts";
 import { endpointsWith, ingressTo, policyWith, sliceWith, VERDICTS, withSecond } from "../support/verdicts.ts";
 
 let cluster = null;
@@ -136,6 +137,17 @@ describe("check agrees with the server", () => {
     });
     expect([...seen].sort()).toEqual(["error", "fine", "warning"]);
   });
+});
+
+test("a kustomization gets the verdicts and the advice that its manifests get", () => {
+  const folder = tree({
+    "kustomization.yaml": { resources: ["pods.yaml", "others.yaml"], namePrefix: "x-" },
+    "pods.yaml": workload("site=80 stats=80"),
+    "others.yaml": [sliceWith("1/HTTP"), object("example.com/v1", "Scraper", { ports: ["site", "stats"] })],
+  });
+  const { stdout } = exec(BIN, ["check", folder]);
+  expect(stdout).toContain("[protocol]");
+  expect(stdout).toContain("needs the name stats");
 });
 
 describe("aliases", () => {

@@ -2,7 +2,7 @@
 import type { Finding } from "../../findings/finding.ts";
 import { located } from "../../findings/finding.ts";
 import { type Inventory, takeInventory } from "../../inventory/inventory.ts";
-import { resourcesOf } from "../../inventory/selection.ts";
+import { hasAliases, resourcesOf } from "../../inventory/selection.ts";
 import { hasFlag } from "../../kustomize/load.ts";
 import { locatorFrom } from "../../kustomize/places.ts";
 import { isAtRisk, surveyOf } from "../../kustomize/risk.ts";
@@ -74,22 +74,24 @@ async function examineChart(
 
 /** The files are one input, so that references reach across them. One that cannot be read is left out of it. */
 function examineManifests({ id, settings }: Target, files: string[], context: Context): Examined {
-  const failures: Finding[] = [];
-  function read(file: string): Resource[] {
+  const failures = new Map<string, Finding>();
+  function read(file: string, aliases: "keep" | "merge"): Resource[] {
     try {
-      const resources = resourcesOf([filesOf(context).read(file, "kubectl")], settings);
+      const resources = resourcesOf([filesOf(context).read(file, "kubectl")], { ...settings, aliases });
       // Reading the annotations is what finds a malformed one.
       withoutSkipped([], takeInventory(resources, settings));
       return resources;
     } catch (error) {
-      failures.push(notChecked(error, { file }));
+      failures.set(file, notChecked(error, { file }));
       return [];
     }
   }
   const piped = id === LOOSE_MANIFESTS ? (context.piped ?? []) : [];
-  const inventory = takeInventory([...piped, ...files.flatMap(read)], settings);
-  const findings = [...failures, ...withoutSkipped(checkAll(inventory), inventory)];
-  return { type: "manifests", inventory, unread: failures.length, findings };
+  const own = files.flatMap((file) => read(file, settings.aliases));
+  const enough = hasAliases([...piped, ...own], settings.podKinds) ? files.flatMap((file) => read(file, "merge")) : own;
+  const inventory = takeInventory([...piped, ...enough], settings);
+  const findings = [...failures.values(), ...withoutSkipped(checkAll(inventory), inventory)];
+  return { type: "manifests", inventory, unread: failures.size, findings };
 }
 
 /** Gives each finding about a resource the real path and the line at fault. */
