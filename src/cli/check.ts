@@ -46,7 +46,7 @@ export async function prepareCheck(
     throw new InputError("--since compares files and folders; for a pipe, use --against");
   const repository = await openRepository(paths, settings.exclude, workspace);
   return {
-    request: { paths, against: readAgainst(invocation, settings), since: options.since },
+    request: { paths, against: readAgainst(invocation), since: options.since },
     context: { repository, workspace, settings, flags, piped: input?.resources },
   };
 }

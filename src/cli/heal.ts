@@ -3,17 +3,18 @@ import { diagnose } from "../commands/heal/diagnose.ts";
 import { formatScript } from "../commands/heal/script.ts";
 import { located } from "../findings/finding.ts";
 import { grade } from "../findings/severity.ts";
+import { indexDeployed } from "../inventory/deployed.ts";
 import { takeInventory } from "../inventory/inventory.ts";
 import { mistakesIn } from "../inventory/mistakes.ts";
 import { formatLog } from "../report/log.ts";
 import type { Invocation } from "./arguments.ts";
-import { readDeployed, readInput } from "./input.ts";
+import { readAgainst, readInput } from "./input.ts";
 import type { Reply } from "./reply.ts";
 
 export async function healCommand(invocation: Invocation): Promise<Reply> {
   const { resources, settings } = await readInput(invocation);
   const inventory = takeInventory(resources, settings);
-  const options = { reopen: invocation.options.reopen ?? false, before: readDeployed(invocation, settings) };
+  const options = { reopen: invocation.options.reopen ?? false, before: indexDeployed(readAgainst(invocation)) };
   const stdout = formatScript(diagnose(inventory, options));
   return { stdout, stderr: formatLog(located(grade(mistakesIn(inventory), "restore")), settings.quiet), code: 0 };
 }

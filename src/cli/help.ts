@@ -19,9 +19,11 @@ Options
   --format FORMAT             check: text, json, github or sarif
   --verbose                   check: list the info findings too
   --exclude GLOB              check: leave these paths out (repeatable)
+  --against FILE              check: foresee the apply onto these manifests or live objects
+                              heal: the manifests from before the last apply
   --since REF                 check: foresee the apply from that git commit
   --strict                    check: warnings fail too
-  --reopen                    heal: also put back a number that is gone altogether
+  --reopen                    heal: also undo what may be a hand edit
   -h, --help, --version
 build and check pass kustomize's flags on, such as --enable-helm; build also -o.
 

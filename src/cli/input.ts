@@ -2,8 +2,7 @@
 import { existsSync } from "node:fs";
 import { InputError } from "../base/errors.ts";
 import { declaredBy } from "../inventory/declared.ts";
-import { type Deployed, indexDeployed } from "../inventory/deployed.ts";
-import { resourcesOf } from "../inventory/selection.ts";
+import { deployedResourcesOf, resourcesOf } from "../inventory/selection.ts";
 import { readConfig } from "../krm/config.ts";
 import { findResourceList } from "../krm/resource-list.ts";
 import { combineSettings, type Settings } from "../krm/settings.ts";
@@ -83,14 +82,10 @@ export function readSettings({ command, options }: Invocation, functionConfig: P
 }
 
 /** What `--against` names. */
-export function readAgainst({ options }: Invocation, settings: Settings): Resource[] {
+export function readAgainst({ options }: Invocation): Resource[] {
   const sources = (options.against ?? []).map((path) => readSource(path));
   for (const source of sources) requireManifests([source]);
-  return resourcesOf(sources, settings);
-}
-
-export function readDeployed(invocation: Invocation, settings: Settings): Deployed {
-  return indexDeployed(readAgainst(invocation, settings));
+  return deployedResourcesOf(sources);
 }
 
 function readConfigFile(file: string): Partial<Settings> {

@@ -6,7 +6,7 @@ import { type Resource, readResources, type Selection, withPiece } from "../mani
 import { skimFor } from "../manifests/skim.ts";
 import type { Source } from "../manifests/source.ts";
 import { aliasGroups } from "../ports/aliases.ts";
-import { type PodKind, portKindNames } from "../ports/kinds.ts";
+import { POD_KINDS, type PodKind, portKindNames } from "../ports/kinds.ts";
 import { portLists } from "../ports/lists.ts";
 import { OTHER_KINDS } from "../ports/other-kinds.ts";
 import { REFERRING_KINDS } from "../references/find.ts";
@@ -20,6 +20,13 @@ export function resourcesOf(sources: Source[], settings: Settings): Resource[] {
 /** To advise on aliases `check` tries the merge, so it must then read all that the merge would. */
 export function hasAliases(resources: Resource[], podKinds: PodKind[]): boolean {
   return resources.some(({ data }) => portLists(data, podKinds).some((list) => aliasGroups(list).length > 0));
+}
+
+/** What is deployed, with no more of each object than an apply of its ports depends on. */
+export function deployedResourcesOf(sources: Source[]): Resource[] {
+  const metadata = ["uid", "resourceVersion", "labels", "managedFields"].map((key) => `metadata.${key}`);
+  const selection = portsOnly(POD_KINDS, [...metadata, "spec.type", "spec.allocateLoadBalancerNodePorts"]);
+  return sources.flatMap((source) => readResources(source, selection));
 }
 
 function readEnough(sources: Source[], { podKinds, mode, aliases, originals }: Settings): Resource[] {
@@ -76,7 +83,7 @@ function ofKinds(kinds: string[]): Selection {
 }
 
 /** The resources that hold ports, with no more of each than restore reads. */
-function portsOnly(podKinds: PodKind[]): Selection {
+function portsOnly(podKinds: PodKind[], more: string[] = []): Selection {
   const portKinds = portKindNames(podKinds);
   const metadata = ["name", "generateName", "namespace", "annotations"].map((key) => `metadata.${key}`);
   const containers = podKinds.flatMap(({ path }) => [`${path}.containers`, `${path}.initContainers`]);
@@ -84,6 +91,7 @@ function portsOnly(podKinds: PodKind[]): Selection {
     "apiVersion",
     "kind",
     ...metadata,
+    ...more,
     "spec.ports",
     ...podKinds.map(({ path }) => `${path}.hostNetwork`),
     ...containers.flatMap((path) => [`${path}.name`, `${path}.ports`]),

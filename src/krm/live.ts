@@ -4,19 +4,22 @@ import { annotationText, resourceName } from "../base/metadata.ts";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 const KUBECTL = "kubectl-client-side-apply";
+const FLUX = "kustomize-controller";
+const ARGO_CD = "argocd-controller";
 
 /** Each deployer's field manager, by the mark that it leaves. Flux's Helm leaves Helm's too, so it comes first. */
 const MARKS: { manager: string; path: Path }[] = [
   { manager: "helm-controller", path: ["metadata", "labels", "helm.toolkit.fluxcd.io/name"] },
   { manager: "helm", path: ["metadata", "annotations", "meta.helm.sh/release-name"] },
-  { manager: "kustomize-controller", path: ["metadata", "labels", "kustomize.toolkit.fluxcd.io/name"] },
-  { manager: "argocd-controller", path: ["metadata", "annotations", "argocd.argoproj.io/tracking-id"] },
+  { manager: FLUX, path: ["metadata", "labels", "kustomize.toolkit.fluxcd.io/name"] },
+  { manager: ARGO_CD, path: ["metadata", "annotations", "argocd.argoproj.io/tracking-id"] },
 ];
 
 export interface Deployer {
   manager: string;
   /** With those that deployed the object before it. Any other manager is a hand edit or a controller. */
   managers: string[];
+  isServerSide: boolean;
   /** The manifest in the last-applied annotation, unless another deployer has taken the object over since. */
   lastApplied: JsonMap | undefined;
 }
@@ -30,21 +33,28 @@ export function isHelm({ manager }: Deployer): boolean {
 }
 
 export function deployerOf(data: JsonMap): Deployer {
-  const lastApplied = annotatedManifest(data);
+  const annotated = annotatedManifest(data);
   const records = managedFields(data);
   const annotator = records.find((record) => owns(record, "metadata", "annotations", LAST_APPLIED));
-  // Times are in whole seconds. In a tie the annotation is not trusted.
-  const latest = records
-    .filter((record) => record !== annotator && isDeployer(record))
-    .reduce((a, b) => (timeOf(b) >= timeOf(a) ? b : a), annotator ?? {});
-  const manager = textAt(latest, "manager") ?? MARKS.find(({ path }) => get(data, ...path))?.manager ?? KUBECTL;
-  const isCurrent =
-    latest === annotator ||
-    // These two keep the annotation up to date: kubectl's server-side apply, and Argo CD once its mark is in it.
-    [KUBECTL, "kubectl"].includes(manager) ||
-    (records.length === 0 && manager === "argocd-controller" && hasMark(lastApplied, manager));
-  const managers = [manager, textAt(annotator, "manager") ?? KUBECTL, "kubectl-create"];
-  return { manager, managers, lastApplied: isCurrent ? lastApplied : undefined };
+  // Times are in whole seconds, and in a tie the annotation's writer counts as the earlier.
+  const deployers = [
+    ...(annotator ? [annotator] : []),
+    ...records.filter((record) => record !== annotator && isDeployer(record)),
+  ];
+  const latest = deployers.toSorted((a, b) => timeOf(a) - timeOf(b)).at(-1);
+  const mark = MARKS.find(({ path }) => get(data, ...path));
+  const manager = textAt(latest, "manager") ?? mark?.manager ?? KUBECTL;
+
+  // kubectl keeps the annotation up to date server-side too. So does Argo CD, if its mark is in there.
+  const isAnnotator = latest ? latest === annotator || manager === "kubectl" : manager === KUBECTL;
+  const isArgos = !latest && manager === ARGO_CD && mark && get(annotated, ...mark.path);
+  const recent = deployers.filter((record) => latest && timeOf(record) === timeOf(latest));
+  return {
+    manager,
+    managers: [manager, textAt(annotator, "manager") ?? KUBECTL, "kubectl-create"],
+    isServerSide: latest ? recent.every(({ operation }) => operation === "Apply") : manager === FLUX,
+    lastApplied: isAnnotator || isArgos ? annotated : undefined,
+  };
 }
 
 function annotatedManifest(data: JsonMap): JsonMap | undefined {
@@ -60,15 +70,11 @@ function annotatedManifest(data: JsonMap): JsonMap | undefined {
   }
 }
 
-function hasMark(data: JsonMap | undefined, manager: string): boolean {
-  return MARKS.some((mark) => mark.manager === manager && get(data, ...mark.path));
-}
-
 function managedFields(data: JsonMap): JsonMap[] {
   return listAt(data, "metadata", "managedFields").filter(isMap);
 }
 
-const timeOf = (record: JsonMap): string => textAt(record, "time") ?? "";
+const timeOf = (record: JsonMap): number => Date.parse(textAt(record, "time") ?? "") || 0;
 
 function owns(record: JsonMap, ...fields: string[]): boolean {
   return get(record, "fieldsV1", ...fields.map((field) => `f:${field}`)) !== undefined;

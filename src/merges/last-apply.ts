@@ -10,6 +10,9 @@ export interface LastApply {
   isRejected: boolean;
 }
 
+/** Server-side apply merges by number and protocol, so it explains no difference. */
+export const HARMLESS: LastApply = { earlier: [], left: [], wrong: new Set(), isRejected: false };
+
 /** `applies` are those of one object, which the server takes or refuses whole. */
 export function lastAppliesOf(applies: Apply[]): LastApply[] {
   const outcomes = applies.map(applyClientSide);

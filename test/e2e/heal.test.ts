@@ -138,6 +138,14 @@ test("managedFields show a takeover by server-side apply, and a hand edit to a s
   expect(await textAfter(team.live([doc], MANAGED), "heal")).toContain("Nothing to heal from");
 });
 
+test.each(TOOLS)("a twin that is gone from what %s applies server-side was closed by hand", async (tool) => {
+  const team = deployer(cluster, tool);
+  const doc = service("t=53/TCP u=53/UDP", { selector: { app: "a" } });
+  team.deploy([doc], "server");
+  team.patch(doc, { op: "remove", path: "/spec/ports/1" });
+  expect((await healed(team, [doc], MANAGED, "--originals", file(doc))).map(speltPorts)).toEqual(["t=53/TCP"]);
+});
+
 test("an object that kubectl created, from --originals", async () => {
   const team = deployer(cluster, "kubectl");
   const doc = service("tls=443 quic=443/UDP");

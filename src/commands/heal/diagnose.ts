@@ -10,7 +10,7 @@ import { type Holder, type Inventory, takeInventory } from "../../inventory/inve
 import { type Deployer, deployerOf } from "../../krm/live.ts";
 import type { Declared, Settings } from "../../krm/settings.ts";
 import { type Healing, heal } from "../../merges/heal.ts";
-import { lastAppliesOf } from "../../merges/last-apply.ts";
+import { HARMLESS, lastAppliesOf } from "../../merges/last-apply.ts";
 import { type Entry, isPlaceholder } from "../../ports/entry.ts";
 import { type PortList, portLists } from "../../ports/lists.ts";
 import { asOriginals, entriesOf } from "../../ports/port.ts";
@@ -25,8 +25,7 @@ export type Obstacle = "no source" | "ambiguous source" | "owned" | "pod" | "job
 
 export interface Diagnosis {
   data: JsonMap;
-  /** The deployer's field manager. */
-  manager: string;
+  deployer: Deployer;
   damages: Damage[];
   obstacle: Obstacle | undefined;
 }
@@ -50,15 +49,15 @@ export function diagnose({ holders, declared, settings }: Inventory, options: Op
   return holders.flatMap((holder): Diagnosis[] => {
     const { data } = holder.resource;
     const deployer = deployerOf(data);
-    const { manager, lastApplied } = deployer;
+    const { lastApplied } = deployer;
     const given = unambiguous(data);
     const intended = given.length > 0 ? given : lastApplied && listsIn(lastApplied, settings);
     if (!intended) {
       if (isOwned(data) || holder.lists.every(({ ports }) => ports.length === 0)) return [];
-      return [{ data, manager, damages: [], obstacle: declared(data).length > 0 ? "ambiguous source" : "no source" }];
+      return [{ data, deployer, damages: [], obstacle: declared(data).length > 0 ? "ambiguous source" : "no source" }];
     }
     const damages = damagesOf(holder, intended, deployer, options);
-    return damages.length > 0 ? [{ data, manager, damages, obstacle: obstacleTo(holder, damages, settings) }] : [];
+    return damages.length > 0 ? [{ data, deployer, damages, obstacle: obstacleTo(holder, damages, settings) }] : [];
   });
 }
 
@@ -82,7 +81,7 @@ function damagesOf(holder: Holder, intended: Intended, deployer: Deployer, { reo
       manifest: manifests[i] ?? [],
       authorOf: authorsIn(data, list, deployer),
       removed: annotations.removed,
-      lastApply: lastApplies[i],
+      lastApply: deployer.isServerSide ? HARMLESS : lastApplies[i],
       reopen,
     });
     const { entries, missing, moved, edited } = healing;

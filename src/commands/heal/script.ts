@@ -42,6 +42,9 @@ const NOTES: { fits: (damage: Damage) => boolean; text: string }[] = [
   },
 ];
 
+const PINNED =
+  "It is applied server-side, which cannot close what a patch has added. If you can, apply it again instead.";
+
 function quote(text: string): string {
   const line = oneLine(text);
   return /^\w[\w.,:/=-]*$/.test(line) ? line : `'${line.replaceAll("'", "'\\''")}'`;
@@ -52,15 +55,17 @@ export function formatScript(diagnoses: Diagnosis[]): string {
 }
 
 function section(diagnosis: Diagnosis): string[] {
-  const { data, damages, obstacle } = diagnosis;
+  const { data, deployer, damages, obstacle } = diagnosis;
+  const hasCommand = !obstacle && damages.some(({ entries }) => entries);
   const name = [statedNamespace(data), resourceName(data)].filter(Boolean).join("/");
   const notes = [
     ...damages.flatMap(damageLines),
-    ...assumptions(damages),
+    ...NOTES.filter(({ fits }) => damages.some(fits)).map(({ text }) => text),
+    ...(hasCommand && deployer.isServerSide ? [PINNED] : []),
     ...(obstacle ? [EXPLANATIONS[obstacle]] : []),
   ];
   const lines = [`# ${quote(show(data.kind))} ${quote(name)}`, ...notes.map((note) => `#   ${note}`)];
-  return obstacle || damages.every(({ entries }) => !entries) ? lines : [...lines, command(diagnosis)];
+  return hasCommand ? [...lines, command(diagnosis)] : lines;
 }
 
 function damageLines({ list, entries, kept, missing, moved, edited }: Damage): string[] {
@@ -75,12 +80,8 @@ function damageLines({ list, entries, kept, missing, moved, edited }: Damage): s
   ];
 }
 
-function assumptions(damages: Damage[]): string[] {
-  return NOTES.filter(({ fits }) => damages.some(fits)).map(({ text }) => text);
-}
-
 /** The whole list is written, since a patch that merges is what damaged it. The tests refuse a stale read. */
-function command({ data, damages, manager }: Diagnosis): string {
+function command({ data, damages, deployer }: Diagnosis): string {
   const guards = ["uid", "resourceVersion"].map((field) => ({
     op: "test",
     path: `/metadata/${field}`,
@@ -93,6 +94,6 @@ function command({ data, damages, manager }: Diagnosis): string {
   const namespace = statedNamespace(data);
   const scope = namespace ? ` -n ${quote(namespace)}` : "";
   // Server-side apply can never close an entry that another field manager has patched in.
-  const flags = `--field-manager=${quote(manager)} --type=json -p ${quote(JSON.stringify([...guards, ...writes]))}`;
+  const flags = `--field-manager=${quote(deployer.manager)} --type=json -p ${quote(JSON.stringify([...guards, ...writes]))}`;
   return `kubectl patch ${quote(type)} ${quote(resourceName(data))}${scope} ${flags}`;
 }
