@@ -17,10 +17,14 @@ export function readKustomization(folder: string, files: Files): Field {
   if (!file) throw new InputError("it has no kustomization", { file: folder });
   if (another) throw new InputError("it has several kustomization files", { file: folder });
   const [document] = files.read(file, "kubectl").documents;
-  const fields = Object.entries(mapAt(document?.data));
-  const isEmpty = fields.every(([field, value]) => value === null || /^(?:apiVersion|kind)$/i.test(field));
-  if (!document || isEmpty) throw new InputError("the kustomization is empty", { file });
+  if (!document || isEmpty(file, files)) throw new InputError("the kustomization is empty", { file });
   return new Field(document);
+}
+
+export function isEmpty(kustomizationFile: string, files: Files): boolean {
+  const [document] = files.read(kustomizationFile, "kubectl").documents;
+  const fields = Object.entries(mapAt(document?.data));
+  return fields.every(([field, value]) => value === null || /^(?:apiVersion|kind)$/i.test(field));
 }
 
 export function entriesUnder(kustomization: Field | undefined, name: string): Field[] {

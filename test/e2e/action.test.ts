@@ -54,6 +54,13 @@ describe("with the real portmend", () => {
     expect(succeeded(runAction(REAL, { cwd }))).toContain("0 errors");
   });
 
+  test("a pull request that client-side apply would damage fails", () => {
+    expect(runAction(REAL, pullRequest("https=443/TCP", "quic=443/UDP https=443/TCP"))).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("title=portmend apply-damage"),
+    });
+  });
+
   test("the example workflow's inputs annotate a warning, and fail on it", () => {
     expect(runAction(REAL, { cwd: `${ROOT}/examples/ci`, inputs: exampleStep.with })).toMatchObject({
       code: 1,

@@ -1,4 +1,4 @@
-// `portmend check` on kustomizations and charts.
+// `portmend check` on one kustomization.
 import { describe, expect, test } from "vitest";
 import { portmendBuild } from "../support/kustomize.ts";
 import { resource } from "../support/manifests.ts";
@@ -49,7 +49,7 @@ describe("check on a kustomization", () => {
     expect(exec(BIN, ["check"], { input: succeeded(portmendBuild(`${tree(files)}/prod`)) }).code).toBe(0);
   });
 
-  test("a tree that does not build is exit 2, with kustomize's message", () => {
+  test("a tree that does not build is exit 2, with the cause", () => {
     expect(exec(BIN, ["check", tree({ "kustomization.yaml": { resources: ["absent.yaml"] } })])).toMatchObject({
       code: 2,
       stdout: "",

@@ -3,7 +3,7 @@ import { DAMAGE_RULES } from "../../findings/damage-rules.ts";
 import type { Finding } from "../../findings/finding.ts";
 import type { Part } from "../../kustomize/instructions.ts";
 import { CopyFailure } from "../../kustomize/output.ts";
-import { configOf, type Layer } from "../../kustomize/tree.ts";
+import { configOf, type Layer, type Member } from "../../kustomize/tree.ts";
 import { type Examined, examine, SAFE } from "./examine.ts";
 import type { Context, Target } from "./target.ts";
 
@@ -48,12 +48,18 @@ function isLoss({ rule }: Finding): boolean {
   return rule in DAMAGE_RULES && rule !== "fragile-twin";
 }
 
+/** Whatever a PortMend fails to repair below it shows in the deployed tree's own build. */
 function unrepairedIn(layer: Layer): string[] {
-  if (layer.transformers.some(({ parts }) => parts.some(restores))) return [];
-  const members = [...layer.resources, ...layer.components];
-  return [layer.folder, ...members.flatMap((member) => (member.type === "layer" ? unrepairedIn(member.layer) : []))];
+  const components = layersAmong(layer.components);
+  const transformers = [layer, ...components].flatMap(({ transformers }) => transformers);
+  if (transformers.some(({ parts }) => parts.some(restores))) return [];
+  return [layer.folder, ...[...layersAmong(layer.resources), ...components].flatMap(unrepairedIn)];
+}
+
+function layersAmong(members: Member[]): Layer[] {
+  return members.flatMap((member) => (member.type === "layer" ? [member.layer] : []));
 }
 
 function restores({ step }: Part): boolean {
-  return step.type === "function" && step.sees && (configOf(step).mode ?? "restore") === "restore";
+  return step.type === "function" && (configOf(step).mode ?? "restore") === "restore";
 }

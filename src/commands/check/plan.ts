@@ -3,7 +3,7 @@ import { basename, dirname } from "node:path";
 import { withAncestors } from "../../base/paths.ts";
 import { KUSTOMIZATION_NAMES } from "../../kustomize/kustomization.ts";
 import { type Layout, layoutOf, notIncluded } from "./layout.ts";
-import { type Context, LOOSE_MANIFESTS, plainTarget, type Target } from "./target.ts";
+import { type Context, distinctBy, LOOSE_MANIFESTS, plainTarget, signatureOf, type Target } from "./target.ts";
 import { usesOfFiles } from "./uses.ts";
 
 /** With `looksAround`, the rest of the repository tells how the paths are used. Every path is a real one. */
@@ -12,7 +12,7 @@ export async function planTargets(paths: string[], looksAround: boolean, context
   const isNamed = scopeOf(paths);
   const isWanted = ({ recipe, sync }: Target): boolean =>
     isNamed(recipe.folder) || (sync !== undefined && isNamed(sync.place.file));
-  const syncs = layout.syncs.filter(isWanted);
+  const syncs = distinctBy(layout.syncs.filter(isWanted), (target) => signatureOf(target, context.repository));
   const kustomizations = layout.kustomizations.filter(isWanted);
 
   const used = new Set([...kustomizations, ...syncs].flatMap(({ uses }) => [...uses.manifests, ...uses.others]));

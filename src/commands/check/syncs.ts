@@ -15,7 +15,7 @@ import { fluxSync, isFluxKustomization } from "../../repository/flux.ts";
 import { FLUX_SOURCE_KINDS, indexArtifacts } from "../../repository/flux-sources.ts";
 import type { Surroundings, Sync, SyncObject } from "../../repository/sync.ts";
 import { attempt } from "./failure.ts";
-import { type Context, filesOf, signatureOf, type Target } from "./target.ts";
+import { type Context, distinctBy, filesOf, signatureOf, type Target } from "./target.ts";
 import { checkTree, flagsFor, treeOf } from "./tree.ts";
 import type { UsesIndex } from "./uses.ts";
 
@@ -45,30 +45,29 @@ export async function findSyncs(
       .flatMap((object) => attempt(() => syncsOf(object, surroundings)) ?? [])
       .map((sync) => targetOf(sync, index, context));
 
-  const declared = new Map<string, Target[]>();
+  const declared = new Map<string, Promise<Target[]>>();
   async function declaredBy(parent: Target): Promise<Target[]> {
     const asWritten = writtenIn(parent.uses.manifests);
     if (asWritten.length === 0) return [];
     const signature = signatureOf(parent, repository);
-    // A tree that cannot be built is reported when it is checked. Its objects are then taken as they are written.
-    const children =
-      declared.get(signature) ?? targetsOf((await patchedBy(parent, context).catch(() => {})) ?? asWritten);
+    const children = declared.get(signature) ?? deployedObjects(parent, asWritten, context).then(targetsOf);
     declared.set(signature, children);
     return children;
   }
 
-  const signatures = (targets: Target[]): string => targets.map((target) => signatureOf(target, repository)).join();
+  const keyOf = (target: Target): string => target.id + signatureOf(target, repository);
   let syncs: Target[] = [];
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const included = new Set(syncs.flatMap(({ uses }) => [...uses.layers]));
     const parents = [...syncs, ...tops.filter(({ recipe }) => !included.has(recipe.folder))];
     const used = new Set(parents.flatMap(({ uses }) => [...uses.manifests, ...uses.others]));
     const loose = targetsOf(writtenIn(manifests.filter((file) => !used.has(file))));
-    const next = distinctSyncs([...loose, ...(await inParallel(parents, declaredBy)).flat()], context);
-    if (signatures(next) === signatures(syncs)) break;
+    const next = distinctBy([...loose, ...(await inParallel(parents, declaredBy)).flat()], keyOf);
+    const known = new Set(syncs.map(keyOf));
+    if (next.length === syncs.length && next.every((target) => known.has(keyOf(target)))) break;
     syncs = next;
   }
-  return syncs;
+  return numbered(syncs);
 }
 
 function objectsIn(file: string, context: Context): Resource[] {
@@ -114,16 +113,20 @@ function targetOf(sync: Sync, index: UsesIndex, { repository, settings }: Contex
   };
 }
 
-/** Those that build alike are built once. An object with several sources, or in several clusters, gets numbers. */
-function distinctSyncs(targets: Target[], { repository }: Context): Target[] {
-  const alike = groupBy(targets, (target) => signatureOf(target, repository));
-  const namesakes = groupBy(
-    Array.from(alike.values(), ([first]) => first),
-    ({ id }) => id,
-  );
-  return [...namesakes.values()]
+/** An object with several sources, or one that several clusters patch, gives several syncs. */
+function numbered(syncs: Target[]): Target[] {
+  return [...groupBy(syncs, ({ id }) => id).values()]
     .flatMap((group) => group.map((target, i) => (i === 0 ? target : { ...target, id: `${target.id} #${i + 1}` })))
     .sort((a, b) => (a.id < b.id ? -1 : 1));
+}
+
+/** A tree that cannot be built is reported when it is checked. Its objects are then taken as they are written. */
+async function deployedObjects(parent: Target, asWritten: SyncObject[], context: Context): Promise<SyncObject[]> {
+  try {
+    return (await patchedBy(parent, context)) ?? asWritten;
+  } catch {
+    return asWritten;
+  }
 }
 
 /** The objects in a tree's output, or undefined if no step of it can change them. */

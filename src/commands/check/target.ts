@@ -1,5 +1,6 @@
 /** A target is one thing that `check` builds or reads. */
 import { join } from "node:path";
+import { groupBy } from "../../base/data.ts";
 import type { Place } from "../../base/errors.ts";
 import { slashed } from "../../base/paths.ts";
 import type { Settings } from "../../krm/settings.ts";
@@ -61,11 +62,16 @@ export function placeOfTarget({ sync, recipe }: Target): Place {
 }
 
 /** Two targets with one signature give the same resources from the same files, and apply them in the same way. */
-export function signatureOf({ id, recipe, isUnderFlux, settings }: Target, { root }: Repository): string {
+export function signatureOf({ recipe, sync, isUnderFlux, settings }: Target, { root }: Repository): string {
   const portable = (_: string, value: unknown): unknown => {
-    if (value instanceof Field) return value.value;
+    if (value instanceof Field) return [value.value, value.place.file];
     return typeof value === "string" && value.startsWith(root) ? slashed(root, value) : value;
   };
   const isSkipped = recipe.type === "elsewhere" || recipe.type === "plugin";
-  return isSkipped ? id : JSON.stringify([recipe, isUnderFlux, settings.applyWith], portable);
+  return JSON.stringify(isSkipped ? sync?.place : [recipe, isUnderFlux, settings.applyWith], portable);
+}
+
+/** The first of those with one key. */
+export function distinctBy(targets: Target[], keyOf: (target: Target) => string): Target[] {
+  return Array.from(groupBy(targets, keyOf).values(), ([first]) => first);
 }

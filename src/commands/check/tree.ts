@@ -5,6 +5,7 @@ import type { Finding } from "../../findings/finding.ts";
 import type { Inventory } from "../../inventory/inventory.ts";
 import { takeInventory } from "../../inventory/inventory.ts";
 import type { Settings } from "../../krm/settings.ts";
+import { isEmpty, kustomizationFiles } from "../../kustomize/kustomization.ts";
 import { loadTree } from "../../kustomize/load.ts";
 import { surveyOf } from "../../kustomize/risk.ts";
 import { restorerFrom } from "../../kustomize/sight.ts";
@@ -42,9 +43,17 @@ export async function treeOf(
   { folder, amendment }: RecipeOf<"kustomization">,
   context: Context,
 ): Promise<Tree> {
-  const { isConfined, isUnderFlux } = target;
-  const confine = isConfined ? context.repository.root : undefined;
-  const request = { target: folder, flags: flagsFor(target, context), files: filesOf(context), amendment, confine };
+  const { sync, isConfined, isUnderFlux } = target;
+  const files = filesOf(context);
+  // Unlike kustomize, Flux takes a kustomization whose resources are all commented out.
+  const isHollow = sync?.controller === "Flux" && kustomizationFiles(folder).some((file) => isEmpty(file, files));
+  const request = {
+    target: folder,
+    flags: flagsFor(target, context),
+    files,
+    amendment: amendment && isHollow ? { ...amendment, resources: [] } : amendment,
+    confine: isConfined ? context.repository.root : undefined,
+  };
   const tree = await loadTree(request, context.workspace);
   if (isUnderFlux && (hasPlugins(tree) || functionSteps(tree).length > 0 || tree.layers.some(rendersCharts))) {
     throw new InputError("Flux cannot build this: it lists a plugin or a Helm chart, and Flux runs neither");
