@@ -29,7 +29,8 @@ const QUOTED = String.raw`"[^"\\\n]*(?:\\["\\nrt][^"\\\n]*){0,99}"|'[^'\n]*(?:''
 const SHORT_LIST = String.raw`\[ *(?:(?:${QUOTED}|${WORD}) *(?:, *|(?=\]))){0,99}\]`;
 const LINE_END = String.raw`[ \t]*(?=[\r\n#]|$)`;
 
-const DASH = /-(?=[ \r\n]|$)/y;
+/** A dash, or the `?` and `:` that Go writes before a long key and its value. */
+const INDICATOR = /[-?:](?=[ \r\n]|$)/y;
 const WORD_KEY = sticky(String.raw`${WORD}:(?=[ \t\r\n]|$)`);
 const OTHER_KEY = sticky(String.raw`(?:[&!]\S* +){0,2}(?:${QUOTED}|\*?${PLAIN})[ \t]*:(?=[ \t\r\n]|$)`);
 const SIMPLE_VALUE = sticky(String.raw`[ \t]*(?:${QUOTED}|\{\}|${SHORT_LIST}|${PLAIN})${LINE_END}`);
@@ -78,8 +79,9 @@ class Scanner {
     const { at } = this;
     const wordEnd = skip(WORD_KEY, text, at);
     if (wordEnd > at) return this.#enter(text.slice(at, wordEnd - 1)) && this.#passRest(wordEnd);
-    if (skip(DASH, text, at) > at) {
-      const fits = this.#enter(undefined);
+    if (skip(INDICATOR, text, at) > at) {
+      const fits = this.#enter(text[at] === "-" ? undefined : text[at]);
+      if (!isDash(this.#last)) this.#doubt();
       this.#moveTo(at + 1);
       return fits;
     }

@@ -85,10 +85,7 @@ export function flowLayout(collection: Node, style: Style): Layout {
 
   return {
     insertBefore: (item, added) => insertion(item.start, spell(added) + comma),
-    insertAfter(item, added) {
-      // `{a: , b: 1}` needs the space between its colon and its comma.
-      return insertion(item.node.end, (item.node.start === item.node.end ? " " : "") + comma + spell(added));
-    },
+    insertAfter: (item, added) => insertion(item.node.end, spaceAfter(item) + comma + spell(added)),
     copyAfter(item, original, edited) {
       // The comment on the item's line ends up after the copy, so the item needs it anew.
       const comment = /^[ \t]*,?([ \t]+#.*)/.exec(text.slice(item.node.end, lineEnd(text, item.node.end)))?.[1];
@@ -98,12 +95,13 @@ export function flowLayout(collection: Node, style: Style): Layout {
     },
     replace: (item, value) => ({ start: item.start, end: item.node.end, text: spell({ key: item.key, value }) }),
     removeBefore: (item, next) => ({ start: item.start, end: next.start, text: "" }),
-    removeAfter: (item, { node }) => ({
-      start: node.end,
-      end: item.node.end,
-      text: node.start === node.end ? " " : "",
-    }),
+    removeAfter: (item, previous) => ({ start: previous.node.end, end: item.node.end, text: spaceAfter(previous) }),
   };
+}
+
+/** `{a: , b: 1}` needs the space before its comma. Without it, the colon is part of the key. */
+function spaceAfter({ key, node }: Item): string {
+  return node.start === node.end && !key?.endsWith(":") ? " " : "";
 }
 
 /** A line end like the one that follows `offset`. */

@@ -31,6 +31,7 @@ export const FORMS = [
   ["a comment with no space before it", pod('    args: [a,#one\n      "b"]#two\n')],
   ["a literal's header at its key's column", service("  note:\n  |\n    text\n")],
   ["an alias as a key", service("  selector: {&k app: a}\n  more:\n    *k: b\n")],
+  ["an explicit key", service("  more:\n    ? a\n    : b: 'c\nports: d'\n")],
   ["keys that are not text", service("  more:\n    80: a\n    true: b\n    1.5: c\n")],
   ["tags", service('  more: {a: !!binary aGk=, b: !!float 1, c: !custom 1, d: !!timestamp 2020-01-01}\n')],
   ["numbers in other bases", ports("\n  - {name: a, port: 0x50«, protocol: TCP»}\n  - {name: b, port: 0b1_0001«, protocol: TCP»}\n  - {name: c, port: !!int \"82\"«, protocol: TCP»}\n")],
