@@ -124,7 +124,7 @@ function mayDamage({ step, target }: Part, { shared, unmerged }: Survey): boolea
     case "json":
       return step.operations.some(({ address, value }) => mentionsPorts([address, value.value ?? null]));
     case "replace":
-      return step.addresses.some((address) => address.includes("ports") || !address.includes("name"));
+      return true;
     default:
       return false;
   }

@@ -2,9 +2,10 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startApiServer } from "../support/apiserver.ts";
+import { anyDamage } from "../support/damage.ts";
 import { dump, holderOf, load, notation, portsOf, resource, workload } from "../support/manifests.ts";
 import { object } from "../support/references.ts";
-import { BIN, count, exec, ROOT, resultsOf, SEED, succeeded, textAfter, tree, withPortmend } from "../support/run.ts";
+import { BIN, count, exec, file, ROOT, resultsOf, SEED, succeeded, textAfter, tree, withPortmend } from "../support/run.ts";
 import { endpointsWith, ingressTo, policyWith, sliceWith, VERDICTS, withSecond } from "../support/verdicts.ts";
 
 let cluster = null;
@@ -19,6 +20,16 @@ function collectionOf({ apiVersion, kind }) {
   const namespace = /^(?:admission|api)/.test(apiVersion) ? "" : "namespaces/default/";
   return `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}/${namespace}${PLURALS[kind] ?? `${kind.toLowerCase()}s`}`;
 }
+
+test("restore never makes a list that the server accepts into one that it rejects", async () => {
+  const create = (manifest) => cluster.send("POST", `${collectionOf(manifest)}?dryRun=All`, manifest);
+  const property = fc.asyncProperty(anyDamage(["Service", "Deployment"]), async ({ original, damaged }) => {
+    fc.pre((await create(damaged)).ok);
+    const [restored] = load(await textAfter(damaged, "--originals", file(original)));
+    expect(await create(restored)).toMatchObject({ ok: true });
+  });
+  await fc.assert(property, { seed: SEED, numRuns: count(300) });
+});
 
 describe("check agrees with the server", () => {
   async function verdicts(manifest) {

@@ -1,12 +1,57 @@
+import { resolve } from "node:path";
 import { asStream, bundles, service } from "../input.mjs";
 import { compare, PORTMEND, tree } from "../measure.mjs";
 
-const patch = service(0).replace("targetPort: http", "targetPort: 8080");
+const range = (count) => [...Array(count).keys()];
+const deployment = (name, container) => ({
+  apiVersion: "apps/v1",
+  kind: "Deployment",
+  metadata: { name },
+  spec: { template: { spec: { containers: [{ name: "app", ...container }] } } },
+});
+const transformer = (path) => ({
+  apiVersion: "portmend.dev/v1alpha1",
+  kind: "PortMend",
+  metadata: { name: "ports", annotations: { "config.kubernetes.io/function": JSON.stringify({ exec: { path } }) } },
+});
+
+const site = {
+  resources: ["../base"],
+  patches: [{ patch: service(0).replace("targetPort: http", "targetPort: 8080") }],
+};
+const TWINS = [
+  { name: "u", containerPort: 53, protocol: "UDP" },
+  { name: "t", containerPort: 53 },
+];
 const root = tree({
   "base/all.yaml": asStream(bundles(20)),
   "base/kustomization.yaml": { resources: ["all.yaml"] },
-  "site/kustomization.yaml": { resources: ["../base"], patches: [{ patch }] },
+  "site/kustomization.yaml": site,
+  "line/kustomization.yaml": { ...site, transformers: ["fn.yaml"] },
+  "line/fn.yaml": transformer(resolve(PORTMEND[1])),
+  "cat/kustomization.yaml": { ...site, transformers: ["fn.yaml"] },
+  "cat/fn.yaml": transformer("cat"),
+  "broad/all.yaml": asStream(range(20).map((i) => `${JSON.stringify(deployment(`d${i}`, { ports: TWINS }))}\n`)),
+  "broad/kustomization.yaml": {
+    resources: ["all.yaml"],
+    patches: range(30).map((i) => ({
+      target: { kind: "Deployment" },
+      patch: JSON.stringify(deployment("any", { ports: [{ name: `p${i}`, containerPort: 100 + i }] })),
+    })),
+  },
+  "small/all.yaml": asStream([service(0)]),
+  "small/kustomization.yaml": { ...site, resources: ["all.yaml"] },
 });
-const site = `${root}/site`;
 
-compare("build, against kustomize build", [[...PORTMEND, "build", site]], [["kustomize", "build", site]]);
+const build = (folder) => [[...PORTMEND, "build", `${root}/${folder}`]];
+const kustomize = (folder, ...flags) => [["kustomize", "build", ...flags, `${root}/${folder}`]];
+const PLUGINS = ["--enable-alpha-plugins", "--enable-exec"];
+
+compare(
+  "the line on a patched bundle, against cat in its place",
+  kustomize("line", ...PLUGINS),
+  kustomize("cat", ...PLUGINS),
+);
+compare("build of a patched bundle, against kustomize", build("site"), kustomize("site"));
+compare("build of 30 patches on 20 Deployments, against kustomize", build("broad"), kustomize("broad"));
+compare("build of one patched Service, against kustomize", build("small"), kustomize("small"));
