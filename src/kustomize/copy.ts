@@ -6,7 +6,7 @@ import type { Resource } from "../manifests/resources.ts";
 import { writeSources } from "../manifests/resources.ts";
 import type { Source } from "../manifests/source.ts";
 import { builtin } from "./instructions.ts";
-import { ORIGIN } from "./marks.ts";
+import { ORIGIN_ANNOTATION, ORIGIN_FIELD } from "./marks.ts";
 import { Mirror } from "./mirror.ts";
 import { slimmed } from "./slim.ts";
 import type { Plan } from "./snapshots.ts";
@@ -41,15 +41,19 @@ export function writeCopy(tree: Tree, root: string, options: CopyOptions): Copy 
   const usesBuildMetadata = BUILD_ANNOTATIONS.test(
     JSON.stringify(partsOf(tree).map(({ config, target }) => [config, target])),
   );
+  const markPaths = [
+    [ORIGIN_FIELD],
+    ...(options.standIns.size > 0 ? [["metadata", "annotations", ORIGIN_ANNOTATION]] : []),
+  ];
   let mirrors = 0;
 
   /** The file's text in the copy, or undefined if the file itself serves. */
   function markedText(file: string): string | undefined {
     const source = tree.files.read(file);
     const resources = options.read(source).filter(({ data }) => !Array.isArray(data.items));
-    const marks = resources.map((resource) => {
+    const marks = resources.flatMap((resource) => {
       const value = String(copy.origins.push(resource) - 1);
-      return { resource, path: ["metadata", "annotations", ORIGIN], value };
+      return markPaths.map((path) => ({ resource, path, value }));
     });
     const [marked = ""] = writeSources([source], marks);
     const slim = options.slim ? slimmed(marked) : undefined;

@@ -14,7 +14,7 @@ import type { Step } from "../merges/steps.ts";
 import { addressesOf } from "../merges/steps.ts";
 import { portLists } from "../ports/lists.ts";
 import type { Port } from "../ports/port.ts";
-import { ORIGIN } from "./marks.ts";
+import { ORIGIN_ANNOTATION } from "./marks.ts";
 import type { Output } from "./output.ts";
 import { dataBefore } from "./output.ts";
 import type { Rewrite, Rewrites, Sight } from "./sight.ts";
@@ -119,7 +119,7 @@ function targetFor(data: JsonMap, mark: string | undefined): JsonMap {
     kind: String(data.kind),
     name: literal(resourceName(data)),
     namespace: literal(namespaceOf(data)),
-    ...(mark !== undefined && { annotationSelector: `${ORIGIN}=${mark}` }),
+    ...(mark !== undefined && { annotationSelector: `${ORIGIN_ANNOTATION}=${mark}` }),
   };
 }
 

@@ -8,8 +8,11 @@ export const hitField = (step: number): string => `portmend-${step}-hit`;
 
 export const MARKED_FIELD = /^portmend-(\d+)(-hit)?$/;
 
-/** The number of the document that the resource was read from. JSON patches keep annotations with this prefix. */
-export const ORIGIN = "internal.config.kubernetes.io/portmend-origin";
+/** The number of the document that the resource was read from. */
+export const ORIGIN_FIELD = "portmend-origin";
+
+/** The same number, for a stand-in to select by. JSON patches keep annotations with this prefix. */
+export const ORIGIN_ANNOTATION = "internal.config.kubernetes.io/portmend-origin";
 
 /** The run of plain merges that the resource's last snapshot was taken for. */
 export const RUN = "portmend-run";

@@ -7,7 +7,7 @@ import type { Resource } from "../manifests/resources.ts";
 import type { Source } from "../manifests/source.ts";
 import type { CopyOptions } from "./copy.ts";
 import { withUserPaths, writeCopy } from "./copy.ts";
-import { IN_COPY, MARKED_FIELD, ORIGIN, RUN } from "./marks.ts";
+import { IN_COPY, MARKED_FIELD, ORIGIN_ANNOTATION, ORIGIN_FIELD, RUN } from "./marks.ts";
 import type { Tree } from "./tree.ts";
 import { removeFolder, type Workspace } from "./workspace.ts";
 
@@ -61,13 +61,14 @@ export async function buildCopy(
 }
 
 function readMarks(resource: Resource, origins: Resource[]): Traced {
-  const { [ORIGIN]: mark, [RUN]: _, ...annotations } = mapAt(resource.data, "metadata", "annotations");
+  const { [ORIGIN_FIELD]: mark, ...fields } = resource.data;
+  const { [ORIGIN_ANNOTATION]: _origin, [RUN]: _run, ...annotations } = mapAt(resource.data, "metadata", "annotations");
   const metadata = withField(
     mapAt(resource.data, "metadata"),
     "annotations",
     Object.keys(annotations).length > 0 ? annotations : undefined,
   );
-  const data: JsonMap = { ...resource.data, metadata };
+  const data: JsonMap = { ...fields, metadata };
   const snapshots: [number, JsonMap][] = [];
   const hits: number[] = [];
   for (const field of Object.keys(data)) {

@@ -8,7 +8,7 @@ import type { Address } from "../merges/address.ts";
 import { nearPorts } from "../merges/address.ts";
 import { addressesOf } from "../merges/steps.ts";
 import type { PodKind } from "../ports/kinds.ts";
-import { holdsPorts, isService, podKindOf, portKindNames } from "../ports/kinds.ts";
+import { holdsPorts, isKnownToKustomize, portKindNames } from "../ports/kinds.ts";
 import { portLists } from "../ports/lists.ts";
 import { numbersOf } from "../ports/port.ts";
 import type { Part } from "./instructions.ts";
@@ -37,14 +37,13 @@ export function surveyOf(tree: Tree, given: PodKind[]): Survey {
     podKinds,
     kinds,
     shared: kindsOf(holders.filter(sharesNumber)),
-    unmerged: kindsOf(holders.filter((data) => !surelyMerges(data, tree, podKinds))),
+    unmerged: kindsOf(holders.filter((data) => !surelyMerges(data, tree))),
   };
 }
 
 /** Whether kustomize knows the merge keys of this resource's lists. */
-export function surelyMerges(data: JsonMap, tree: Tree, podKinds: PodKind[]): boolean {
-  const isBuiltIn = isService(data) || podKindOf(data, podKinds)?.builtIn === true;
-  return isBuiltIn && /\bv1$/.test(textAt(data, "apiVersion") ?? "") && !hasOwnSchema(tree);
+export function surelyMerges(data: JsonMap, tree: Tree): boolean {
+  return isKnownToKustomize(data) && !hasOwnSchema(tree);
 }
 
 /** Undefined when the files do not show all that the steps meet. */

@@ -79,7 +79,7 @@ function followIn(
     const rewrite = rewrites.get(step.id)?.get(id);
     return rewrite && sameListIn(portLists(rewrite.data, podKinds), before)?.ports;
   };
-  return { ...found, replay: replayHistory(found.history, surelyMerges(data, tree, podKinds), written) };
+  return { ...found, replay: replayHistory(found.history, surelyMerges(data, tree), written) };
 }
 
 /** Undefined when the copy does not account for the list. */
@@ -151,7 +151,7 @@ function mayBeDamaged(sight: Sight, id: string, list: PortList, step: number): b
   );
 }
 
-const UNACCOUNTED: Finding = {
+export const UNACCOUNTED: Finding = {
   rule: "unsure-list",
   message: "kustomize's list stands, and may be damaged: building the tree again gave another",
   remedy: "Check that the kustomize on PATH is the one that builds, and that the build gives the same result each time",

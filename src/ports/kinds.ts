@@ -54,3 +54,10 @@ export function podKindOf(data: JsonMap, podKinds: PodKind[]): PodKind | undefin
 export function holdsPorts(data: JsonMap, podKinds: PodKind[]): boolean {
   return isService(data) || podKindOf(data, podKinds) !== undefined;
 }
+
+const VERSIONS_WITH_SCHEMA = ["v1", "apps/v1", "batch/v1", "batch/v1beta1"];
+
+/** kustomize merges the lists of the kinds that it has a schema for. Any other list it leaves whole, or replaces. */
+export function isKnownToKustomize({ apiVersion }: JsonMap): boolean {
+  return VERSIONS_WITH_SCHEMA.includes(String(apiVersion));
+}

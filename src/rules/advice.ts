@@ -4,6 +4,7 @@ import type { Finding } from "../findings/finding.ts";
 import { known } from "../ports/conflicts.ts";
 import { describe, describeAll } from "../ports/describe.ts";
 import { areTwins, type Entry, isPlaceholder, numberOf, statesProtocol } from "../ports/entry.ts";
+import { isKnownToKustomize } from "../ports/kinds.ts";
 import type { PortList } from "../ports/lists.ts";
 import { entriesOf, type Port, pathOf } from "../ports/port.ts";
 
@@ -27,14 +28,11 @@ export function sharedNumber(ports: Port[]): Finding[] {
   }));
 }
 
-/** kustomize merges the lists of the kinds that it has a schema for. Any other list it leaves whole, or replaces. */
-const VERSIONS_WITH_SCHEMA = ["v1", "apps/v1", "batch/v1", "batch/v1beta1"];
-
 /** To kustomize, `protocol: null` is a protocol like any other. */
 const matchesAnyProtocol = ({ protocol }: Entry): boolean => protocol === undefined || protocol === "";
 
-export function fragileTwin({ apiVersion }: JsonMap, { ports }: PortList): Finding[] {
-  if (!VERSIONS_WITH_SCHEMA.includes(String(apiVersion))) return [];
+export function fragileTwin(data: JsonMap, { ports }: PortList): Finding[] {
+  if (!isKnownToKustomize(data)) return [];
   return byNumber(ports).flatMap((group): Finding[] => {
     const last = group.findLast(({ entry }) => matchesAnyProtocol(entry));
     if (!last) return [];

@@ -5,7 +5,19 @@ import { startApiServer } from "../support/apiserver.ts";
 import { anyDamage } from "../support/damage.ts";
 import { dump, holderOf, load, notation, portsOf, resource, workload } from "../support/manifests.ts";
 import { object } from "../support/references.ts";
-import { BIN, count, exec, file, ROOT, resultsOf, SEED, succeeded, textAfter, tree, withPortmend } from "../support/run.ts";
+import {
+  BIN,
+  count,
+  exec,
+  file,
+  ROOT,
+  resultsOf,
+  SEED,
+  succeeded,
+  textAfter,
+  tree,
+  withPortmend,
+} from "../support/run.ts";
 import { endpointsWith, ingressTo, policyWith, sliceWith, VERDICTS, withSecond } from "../support/verdicts.ts";
 
 let cluster = null;
