@@ -183,3 +183,10 @@ describe("bad input gets exit 2, no output, and the cause", () => {
     },
   );
 });
+
+test("in a config, a bare no is a boolean in a switch and text in a name", async () => {
+  const originals = "[{kind: Service, name: a, ports: [{name: no, port: 53, protocol: UDP}, {name: t, port: 53}]}]";
+  const text = `${dump(config())}spec: {explicitProtocols: no, rules: {alias: off}, originals: ${originals}}\n`;
+  const [service] = await docsAfter(resource("Service", "t=53"), "--config", file(text));
+  expect(portsOf(service)).toBe("no=53/UDP t=53");
+});

@@ -1,6 +1,6 @@
 /** Reads function config, as a PortMend or a ConfigMap, into settings. */
 import { dirname } from "node:path";
-import { get, isMap, type Json, listAt, mapAt, type Path } from "../base/data.ts";
+import { get, isMap, type Json, listAt, mapAt, type Path, withValue } from "../base/data.ts";
 import { InputError, type Place } from "../base/errors.ts";
 import { validate } from "../base/validate.ts";
 import { dataAs, placeOf, type Resource } from "../manifests/resources.ts";
@@ -9,7 +9,7 @@ import type { Declared, Settings } from "./settings.ts";
 
 /** Reads the config at `root` in `holder`. */
 export function readConfig(holder: Resource, root: Path): Partial<Settings> {
-  const config = get(dataAs(holder, "kustomize"), ...root) ?? {};
+  const config = configAt(holder, root);
   const failBelow =
     (...below: Path) =>
     (problem: string, path: Path): Error =>
@@ -37,6 +37,18 @@ export function readConfig(holder: Resource, root: Path): Partial<Settings> {
   });
   const exclusions = exclude ? [{ folder: dirname(placeOf(holder).file), globs: exclude }] : [];
   return { ...scalars, originals: declared, podKinds: podSpecs ?? [], exclude: exclusions, rules: rules ?? {} };
+}
+
+const SWITCHES = ["explicitProtocols", "quiet"];
+
+/** A bare `no` or `off` is text in a name or a severity, and a boolean in a switch. */
+function configAt(holder: Resource, root: Path): Json {
+  let config = get(dataAs(holder, "kustomize"), ...root) ?? {};
+  for (const path of ["spec", "data"].flatMap((field) => SWITCHES.map((name) => [field, name]))) {
+    if (typeof get(config, ...path) !== "string") continue;
+    config = withValue(config, path, get(dataAs(holder, "kubectl"), ...root, ...path)) ?? {};
+  }
+  return config;
 }
 
 /** A ConfigMap holds only text. */
