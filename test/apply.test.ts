@@ -58,6 +58,12 @@ test.each([
   expect(await damage(doc, deployed, ...flags)).toEqual([]);
 });
 
+test("of a long list, only the numbers that go wrong are shown", async () => {
+  const others = Array.from({ length: 20 }, (_, i) => `p${i}=${1000 + i}`).join(" ");
+  const [{ message }] = await damage(service(`${others} ${ONE}`), service(`${others} ${BOTH}`));
+  expect(message).toContain("would leave no ports on 443, where the manifest has tls=443/TCP.");
+});
+
 test("a manifest with no namespace is tried on each namesake", async () => {
   const namesakes = [live(ONE, ONE, { namespace: "x" }), live(BOTH, BOTH, { namespace: "y" })];
   expect(await damage(service(ONE), namesakes)).toMatchObject([{ message: expect.stringMatching(/^in namespace y/) }]);

@@ -4,7 +4,7 @@ import { isKind } from "../base/metadata.ts";
 import { type Deployer, deployerOf, isHelm, managersOf } from "../krm/live.ts";
 import { created, isDefault } from "../merges/api-server.ts";
 import type { Apply } from "../merges/apply.ts";
-import type { Authorship } from "../merges/authorship.ts";
+import { type Authorship, hasValueOf } from "../merges/authorship.ts";
 import type { Entry } from "../ports/entry.ts";
 import { isService, POD_KINDS, podKindOf } from "../ports/kinds.ts";
 import { isInit, type PortList, portLists } from "../ports/lists.ts";
@@ -16,6 +16,8 @@ export function appliesOf(data: JsonMap, lists: PortList[], { live, earlier: giv
   if (!isService(data) && !podKindOf(data, POD_KINDS)?.builtIn) return [];
   const deployer = deployerOf(live ?? {});
   const earlier = deployer.lastApplied ?? given;
+  // kubectl removes nothing from an object that has no last-applied annotation, such as one that it created.
+  const isUnrecorded = live && !deployer.lastApplied && !isHelm(deployer) && !deployer.isServerSide;
   const [earlierLists, liveLists] = [listsOf(earlier), listsOf(live)];
   // A type that was set by hand stays, unless a manifest states one.
   const keptType = get(earlier, "spec", "type") ? undefined : get(live, "spec", "type");
@@ -27,8 +29,11 @@ export function appliesOf(data: JsonMap, lists: PortList[], { live, earlier: giv
     const liveList = liveLists.find(isSame);
     const applied = entriesOf(earlierLists.find(isSame)?.ports ?? []);
     const stored = live ? entriesOf(liveList?.ports ?? []) : created(applied, mapAt(earlier, "spec"));
-    const authorOf: Authorship = live && liveList ? authorsIn(live, liveList, deployer) : () => "deployer";
-    const before = !earlier && isHelm(deployer) ? releasedEntries(stored, list, authorOf) : applied;
+    const managerOf: Authorship = live && liveList ? authorsIn(live, liveList, deployer) : () => "deployer";
+    const authorOf: Authorship = (entry, field) =>
+      managerOf(entry, field) ?? (isUnrecorded && hasValueOf(applied, entry, field) ? "deployer" : undefined);
+    const recorded = isUnrecorded ? [] : applied;
+    const before = !earlier && isHelm(deployer) ? releasedEntries(stored, list, authorOf) : recorded;
     return { list, spec, isImmutable, authorOf, earlier: before, live: stored, manifest: entriesOf(list.ports) };
   });
 }

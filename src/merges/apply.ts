@@ -1,6 +1,6 @@
 /** What client-side apply does to one port list, and whether that is what the manifest means. */
-import { equal, type JsonMap } from "../base/data.ts";
-import { differingFields, type Entry, keyOf, meaningOf, nameOf, numberOf } from "../ports/entry.ts";
+import { equal, groupBy, type JsonMap } from "../base/data.ts";
+import { differingFields, type Entry, keyOf, meaningOf, nameOf, numberOf, sameEntry } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
 import { counterparts } from "../ports/match.ts";
 import { asOriginals } from "../ports/port.ts";
@@ -43,13 +43,21 @@ export function pairsOf(entries: Entry[], others: Entry[]): Map<Entry, Entry> {
   return new Map(Array.from(pairs, ([port, other]) => [port.entry, other.entry]));
 }
 
+/** Finds an entry's equal in `list`, which for a range of ports may have thousands. */
+export function finderIn(list: Entry[]): (entry: Entry) => Entry | undefined {
+  const byNumber = groupBy(list, numberOf);
+  return (entry) => byNumber.get(numberOf(entry))?.find((other) => sameEntry(entry, other));
+}
+
 /** The numbers on which `entries` are not the manifest's. Server defaults and what others set are no difference. */
 export function wrongNumbers(entries: Entry[], { earlier, manifest, live, list, authorOf }: Apply): Set<string> {
+  const [liveOn, writtenOn] = [groupBy(live, keyOf), groupBy([...earlier, ...manifest], numberOf)];
   const isForeign = (entry: Entry, field: string): boolean => {
-    const was = live.find((other) => keyOf(other) === keyOf(entry) && equal(other[field], entry[field]));
+    const was = liveOn.get(keyOf(entry))?.find((other) => equal(other[field], entry[field]));
     if (!was) return false;
     const author = authorOf(was, field);
-    return author ? author === "other" : !hasValueOf([...earlier, ...manifest].map(withDefaults), was, field);
+    const own = writtenOn.get(numberOf(was))?.map(withDefaults) ?? [];
+    return author ? author === "other" : !hasValueOf(own, was, field);
   };
   const isRight = (entry: Entry, written: Entry): boolean =>
     keyOf(entry) === keyOf(written) &&

@@ -1,13 +1,13 @@
 /** What a live list should be, where client-side apply's merge by number explains the difference. */
 import { groupBy, type JsonMap, withField } from "../base/data.ts";
 import { knownKey } from "../ports/conflicts.ts";
-import { differingFields, type Entry, identityOf, nameOf, numberOf, sameEntry, withFieldsOf } from "../ports/entry.ts";
+import { differingFields, type Entry, identityOf, nameOf, numberOf, withFieldsOf } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
 import { sameList } from "../ports/match.ts";
 import { asOriginals, entriesOf } from "../ports/port.ts";
 import { withoutRemoved } from "../ports/removal.ts";
 import { isDefault, updated } from "./api-server.ts";
-import { pairsOf } from "./apply.ts";
+import { finderIn, pairsOf } from "./apply.ts";
 import { type Evidence, isLostInMerge, isStray, judgeField, type OnNumber, type Verdict } from "./blame.ts";
 import { explainedNumbers } from "./last-apply.ts";
 
@@ -131,5 +131,6 @@ function withNodePort(wanted: Entry, strays: Entry[], { present }: OnNumber): En
 }
 
 function absentFrom(list: Entry[], entries: Entry[]): Entry[] {
-  return entries.filter((entry) => !list.some((other) => sameEntry(entry, other)));
+  const find = finderIn(list);
+  return entries.filter((entry) => !find(entry));
 }

@@ -4,7 +4,7 @@ import { mergeThreeWay } from "../../src/merges/three-way.ts";
 import { startApiServer } from "../support/apiserver.ts";
 import { sampleHistories } from "../support/changes.ts";
 import { deployer, nameOf, spelt, speltPorts, TOOLS } from "../support/deployers.ts";
-import { holderOf, notation, resource, workload } from "../support/manifests.ts";
+import { dump, holderOf, notation, resource, workload } from "../support/manifests.ts";
 import { count, file, resultsOf, succeeded, textAfter } from "../support/run.ts";
 
 let cluster = null;
@@ -34,6 +34,18 @@ const STEPS = {
   },
   "Replace the object": (team, _, docs) => team.deploy(docs, "replace"),
 };
+
+test("kubectl removes nothing from an object that it created", async () => {
+  const team = deployer(cluster, "kubectl");
+  const [earlier, docs] = ["a=80 b=81", "a=80"].map((list) => [service(list)]);
+  succeeded(team.kubectl("create -f -", dump(...earlier)));
+  const findings = await foreseen(docs, team.live(docs), earlier);
+  expect(findings.get("a")).toMatch(/would leave a=80\/TCP b=81\/TCP,.*Replace the object/);
+  team.deploy(docs);
+  expect(team.live(docs).map(speltPorts)).toEqual(earlier.map(speltPorts));
+  team.deploy(docs, "replace");
+  expect(team.live(docs).map(speltPorts)).toEqual(docs.map(speltPorts));
+});
 
 describe.each(TOOLS)("%s", (tool) => {
   test("random changes are foreseen from manifests, and then from the live objects", async () => {

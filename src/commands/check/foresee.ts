@@ -7,13 +7,13 @@ import type { Deployed, Deployment } from "../../inventory/deployed.ts";
 import type { Holder, Inventory } from "../../inventory/inventory.ts";
 import { isAppliedServerSide } from "../../krm/apply-with.ts";
 import { isDefault, refusalOf, withDefaults } from "../../merges/api-server.ts";
-import { type Apply, applyClientSide, goesThrough, wrongNumbers } from "../../merges/apply.ts";
-import { type Entry, isPlaceholder, numberOf, sameEntry } from "../../ports/entry.ts";
+import { type Apply, applyClientSide, finderIn, goesThrough, wrongNumbers } from "../../merges/apply.ts";
+import { type Entry, isPlaceholder, numberOf } from "../../ports/entry.ts";
 import { notation } from "../../ports/notation.ts";
 import { pathOf } from "../../ports/port.ts";
 import { rolloutSteps } from "./rollout.ts";
 
-/** Of a longer list, a message shows only the numbers that go wrong. */
+/** Of a longer list, a message shows only the first numbers that go wrong. */
 const MOST_SHOWN = 12;
 
 /** `deployed` comes from `indexDeployed`, and serves any number of calls. */
@@ -59,15 +59,16 @@ function describeDamage(apply: Apply): { message: string; path: Path } {
   const wrong = wrongNumbers(entries ?? apply.live, apply);
   const isWrong = (entry: Entry): boolean => wrong.size === 0 || wrong.has(numberOf(entry));
   const isLong = apply.manifest.length > MOST_SHOWN;
+  const shown = [...new Set([...apply.manifest, ...apply.live].filter(isWrong).map(numberOf))].slice(0, MOST_SHOWN);
   const listed = (list: Entry[]): string =>
     list
-      .filter((entry) => !isLong || isWrong(entry))
+      .filter((entry) => !isLong || shown.includes(numberOf(entry)))
       .map((entry) => notation(withoutDefaults(entry, apply)))
       .join(" ") || "no ports";
 
   const rejection = `be rejected ("${refusal}")${entries ? ", for making" : ", and leave"}`;
   const result = `${refusal ? rejection : "leave"} ${listed(entries ?? apply.live)}`;
-  const scope = isLong && wrong.size > 0 ? ` on ${[...wrong].join(", ")}` : "";
+  const scope = isLong ? ` on ${shown.join(", ")}${wrong.size > shown.length ? " (more go wrong)" : ""}` : "";
   return {
     message: `client-side apply would ${result}${scope}, where the manifest has ${listed(apply.manifest)}`,
     path: changedEntry(apply, isWrong),
@@ -87,6 +88,7 @@ function withoutDefaults(entry: Entry, { list, earlier, manifest }: Apply): Entr
 /** The entry that is new or edited on a number that goes wrong, or else the twin of one that was taken out. */
 function changedEntry({ list, earlier }: Apply, isWrong: (entry: Entry) => boolean): Path {
   const affected = list.ports.filter(({ entry }) => isWrong(entry));
-  const port = affected.find(({ entry }) => !earlier.some((was) => sameEntry(was, entry))) ?? affected[0];
+  const findEarlier = finderIn(earlier);
+  const port = affected.find(({ entry }) => !findEarlier(entry)) ?? affected[0];
   return port ? pathOf(port) : [];
 }
