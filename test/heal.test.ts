@@ -154,7 +154,7 @@ test("values stay text in the shell, in comments too", async () => {
     managedFields,
   });
   const originals = file(resource("Deployment", "1 1/UDP", { name: odd }));
-  const script = await textAfter(doc, "heal", "--originals", originals);
+  const script = await textAfter(doc, "heal", "--reopen", "--originals", originals);
   const [args] = commandsIn(script);
   expect([args[2], args[4], args[5]]).toEqual([odd, odd, `--field-manager=${odd}`]);
   expect(JSON.parse(args.at(-1))[2].value.at(-1)).toEqual(others);
