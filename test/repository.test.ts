@@ -1,4 +1,6 @@
 // `check` on folders of manifests. test/e2e/ has the cases that need kustomize, Helm or git.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { symlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { config, dump, resource, resourceList, workload } from "./support/manifests.ts";
@@ -12,6 +14,7 @@ const skipping = (ids) => resource("Service", "a=70000/TCP B=1/TCP", { annotatio
 describe("what cannot be checked", () => {
   test.each([
     ["broken YAML", BROKEN],
+    ["a broken Application", "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec: ["],
     ["UTF-16", Buffer.from(dump(invalid()), "utf16le")],
     ["a malformed annotation", resource("Service", "1/TCP", { annotations: { "portmend.dev/ignore": "maybe" } })],
     ["a misspelt rule id", skipping("port-numbr")],
@@ -109,6 +112,18 @@ describe("an Argo CD Application on a plain folder", () => {
       code: 0,
       stdout: expect.stringContaining("Skipped 2 Flux or Argo CD"),
     });
+  });
+});
+
+describe("a pipe", () => {
+  test("needs no temporary folder", () => {
+    const env = { ...process.env, TMPDIR: `${tree()}/absent` };
+    expect(exec(BIN, ["check"], { input: dump(invalid()), env }).code).toBe(1);
+  });
+
+  test("that never ends does not hold off a signal", async () => {
+    const child = spawn(BIN, ["check"], { timeout: 2000 });
+    expect(await once(child, "exit")).toEqual([null, "SIGTERM"]);
   });
 });
 

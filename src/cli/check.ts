@@ -8,8 +8,8 @@ import { checkPaths, type Request } from "../commands/check/repository.ts";
 import type { Report } from "../commands/check/summary.ts";
 import type { Context } from "../commands/check/target.ts";
 import type { Finding } from "../findings/finding.ts";
-import { exitCode, fails, type Graded, grade } from "../findings/severity.ts";
-import { inWorkspace, type Workspace } from "../kustomize/workspace.ts";
+import { exitCode, fails, grade } from "../findings/severity.ts";
+import { inWorkspace } from "../kustomize/workspace.ts";
 import { STDIN } from "../manifests/files.ts";
 import { formatCoverage } from "../report/coverage.ts";
 import { formatGithub } from "../report/github.ts";
@@ -24,31 +24,30 @@ import { withProgress } from "./progress.ts";
 import { isTerminal, type Reply } from "./reply.ts";
 
 export function checkCommand(invocation: Invocation): Promise<Reply> {
-  return inWorkspace(async (workspace) => {
-    const { request, context } = await prepareCheck(invocation, workspace);
+  return inRepository(invocation, async (request, context) => {
     const report = await withProgress((onProgress) => checkPaths({ ...request, onProgress }, context));
     return replyWith(report, invocation, context);
   });
 }
 
-/** What is neither a file nor a folder, such as stdin, can be read only once, and so is read here. */
-export async function prepareCheck(
+/** Pipes are read before there is a workspace, whose handlers would keep an interrupt from ending the wait. */
+export async function inRepository(
   invocation: Invocation,
-  workspace: Workspace,
-): Promise<{ request: Request; context: Context }> {
+  work: (request: Request, context: Context) => Promise<Reply>,
+): Promise<Reply> {
   const { options, kustomizeFlags: flags } = invocation;
   const named = invocation.paths.length > 0 ? invocation.paths : [STDIN];
-  const streams = named.filter((path) => !isOnDisk(path));
+  const pipes = named.filter((path) => !isOnDisk(path));
   const paths = named.filter(isOnDisk).map((path) => realpathSync(path));
-  const input = streams.length > 0 ? await readInput({ ...invocation, paths: streams }) : undefined;
-  const settings = input?.settings ?? readSettings(invocation);
+  const input = pipes.length > 0 ? await readInput({ ...invocation, paths: pipes }) : undefined;
   if (input && options.since !== undefined)
     throw new InputError("--since compares files and folders; for a pipe, use --against");
-  const repository = await openRepository(paths, settings.exclude, workspace);
-  return {
-    request: { paths, against: readAgainst(invocation), since: options.since },
-    context: { repository, workspace, settings, flags, piped: input?.resources },
-  };
+  const settings = input?.settings ?? readSettings(invocation);
+  const request = { paths, against: readAgainst(invocation), since: options.since };
+  return inWorkspace(async (workspace) => {
+    const repository = await openRepository(paths, settings.exclude, workspace);
+    return work(request, { repository, workspace, settings, flags, piped: input?.resources });
+  });
 }
 
 export function isOnDisk(path: string): boolean {
@@ -71,7 +70,7 @@ export function replyWith(
   }
   const findings = grade(named, "check", settings.rules);
   const listed = settings.quiet ? findings.filter((finding) => fails(finding, options.strict)) : findings;
-  const forPeople = listed.filter(({ severity }: Graded) => options.verbose || severity !== "info");
+  const forPeople = listed.filter(({ severity }) => options.verbose || severity !== "info");
   const ending = `${formatCount(listed)}. ${formatCoverage(coverage)}`;
   const formats = {
     text: () => formatText(forPeople, ending, isTerminal(1) && !process.env.NO_COLOR),

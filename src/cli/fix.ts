@@ -9,10 +9,9 @@ import type { Report } from "../commands/check/summary.ts";
 import type { Fix } from "../commands/fix/fix.ts";
 import { planFix } from "../commands/fix/fix.ts";
 import { Files } from "../kustomize/files.ts";
-import { inWorkspace } from "../kustomize/workspace.ts";
 import { oneLine } from "../report/describe.ts";
 import type { Invocation } from "./arguments.ts";
-import { isOnDisk, prepareCheck, replyWith } from "./check.ts";
+import { inRepository, isOnDisk, replyWith } from "./check.ts";
 import { withProgress } from "./progress.ts";
 import type { Reply } from "./reply.ts";
 import { replaceFiles } from "./write.ts";
@@ -26,8 +25,7 @@ export function fixCommand(invocation: Invocation): Promise<Reply> {
       `--${options.fix ? "fix" : "diff"} edits files, so name files or folders that exist, and not stdin`,
     );
   }
-  return inWorkspace(async (workspace) => {
-    const { request, context } = await prepareCheck(invocation, workspace);
+  return inRepository(invocation, async (request, context) => {
     const fix = await withProgress((onProgress) => planFix({ ...request, onProgress }, context));
     const replyOn = (report: Report): Reply =>
       replyWith({ ...report, findings: [...report.findings, ...fix.findings] }, invocation, context);

@@ -28,11 +28,17 @@ const OUTSIDE_GIT = {
 };
 
 export class Workspace {
-  readonly root: string = realpathSync(mkdtempSync(join(tmpdir(), "portmend-")));
+  #root: string | undefined;
   readonly #running = new Set<Started>();
   readonly #fetched = new Map<string, Promise<string>>();
   #folders = 0;
   #isClosed = false;
+
+  /** Made at its first use, so that work which needs none runs on a read-only system too. */
+  get root(): string {
+    this.#root ??= realpathSync(mkdtempSync(join(tmpdir(), "portmend-")));
+    return this.#root;
+  }
 
   /** A new empty folder. */
   folder(): string {
@@ -91,7 +97,7 @@ export class Workspace {
   async close(): Promise<void> {
     this.#isClosed = true;
     await Promise.all(Array.from(this.#running, (started) => started.end()));
-    removeFolder(this.root);
+    if (this.#root) removeFolder(this.#root);
   }
 }
 

@@ -83,6 +83,17 @@ test.each([
   expect(findingsIn(changed(before, changes), SINCE)).toEqual([]);
 });
 
+test("pairs the overlays of a renamed folder by their names", () => {
+  const overlays = (top, prod) => ({
+    [`${top}/prod/a.yaml`]: prod,
+    [`${top}/prod/kustomization.yaml`]: { resources: ["a.yaml"] },
+    [`${top}/stage/a.yaml`]: ONE,
+    [`${top}/stage/kustomization.yaml`]: { resources: ["a.yaml"] },
+  });
+  const root = changed(overlays("old", BOTH), { old: null, ...overlays("new", ONE) });
+  expect(findingsIn(root, SINCE)).toEqual(["apply-damage new/prod/a.yaml"]);
+});
+
 test("knows that Flux deploys a file that is named alone", () => {
   const root = changed({ ...APP, "flux.yaml": fluxKustomization({ path: "app" }) }, { "app/a.yaml": ONE });
   expect(findingsIn(root, ["--since", "main", "app/a.yaml"])).toEqual([]);

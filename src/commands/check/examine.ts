@@ -12,6 +12,7 @@ import { isLibrary, renderChart, templateOf } from "./chart.ts";
 import { checkAll } from "./check.ts";
 import { notChecked } from "./failure.ts";
 import { withoutSkipped } from "./skip.ts";
+import { objectsIn } from "./syncs.ts";
 import { type Context, filesOf, LOOSE_MANIFESTS, placeOfTarget, type Target } from "./target.ts";
 import { type CheckedTree, checkTree, flagsFor, treeOf } from "./tree.ts";
 
@@ -77,8 +78,10 @@ function examineManifests({ id, settings }: Target, files: string[], context: Co
   const failures = new Map<string, Finding>();
   function read(file: string, aliases: "keep" | "merge"): Resource[] {
     try {
-      const resources = resourcesOf([filesOf(context).read(file, "kubectl")], { ...settings, aliases });
-      // Reading the annotations is what finds a malformed one.
+      const source = filesOf(context).read(file, "kubectl");
+      const resources = resourcesOf([source], { ...settings, aliases });
+      // A broken Flux or Argo CD object, or a malformed annotation, shows only when it is read.
+      objectsIn(source);
       withoutSkipped([], takeInventory(resources, settings));
       return resources;
     } catch (error) {

@@ -86,7 +86,7 @@ function refusal(stderr: string): Pick<Finding, "message" | "remedy"> {
   };
 }
 
-/** For a first look at a file. What goes wrong is told when the file is checked. */
+/** For work that prepares a check. What goes wrong in it shows again in the check, and is told there. */
 export function attempt<Result>(work: () => Result): Result | undefined {
   try {
     return work();

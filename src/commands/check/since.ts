@@ -1,5 +1,6 @@
 /** What each target deployed at an earlier commit. Only a target that the change can affect is built there. */
 import { existsSync } from "node:fs";
+import { sep } from "node:path";
 import { groupBy } from "../../base/data.ts";
 import { title } from "../../base/metadata.ts";
 import { type Deployed, indexDeployed } from "../../inventory/deployed.ts";
@@ -8,6 +9,7 @@ import { isAppliedServerSide } from "../../krm/apply-with.ts";
 import type { Resource } from "../../manifests/resources.ts";
 import { checkOut, type Past } from "../../repository/past.ts";
 import { examine } from "./examine.ts";
+import { attempt } from "./failure.ts";
 import { planTargets } from "./plan.ts";
 import { type Context, plainTarget, signatureOf, type Target } from "./target.ts";
 import { usesAny, usesOfFiles } from "./uses.ts";
@@ -21,7 +23,7 @@ export async function earlierAt(ref: string, against: Resource[], now: Context):
   const past = await checkOut(ref, now.repository, now.workspace);
   const then: Context = { ...now, repository: past.repository, files: undefined, piped: undefined };
   const targets = past.changed.size > 0 ? await planTargets([past.repository.root], false, then) : [];
-  const predecessorsOf = indexPredecessors(targets, past);
+  const predecessorOf = indexPredecessors(targets, past);
   const changedThen = new Set([...past.changed].map(past.pathThen));
   const looseThen = targets.flatMap(({ recipe }) => (recipe.type === "manifests" ? recipe.files : []));
   const changedLoose = looseThen.filter((file) => changedThen.has(file));
@@ -38,20 +40,18 @@ export async function earlierAt(ref: string, against: Resource[], now: Context):
 
   async function ofTree(target: Target): Promise<Deployed | undefined> {
     const { uses } = target;
-    const predecessors = predecessorsOf(target);
-    const isAffected = (before: Target): boolean =>
-      signatureOf(before, past.repository) !== signatureOf(target, now.repository) || usesAny(before.uses, changedThen);
-    if (!usesAny(uses, past.changed) && !predecessors.some(isAffected)) return unchanged;
+    const before = predecessorOf(target);
+    const wasOtherwise =
+      before &&
+      (signatureOf(before, past.repository) !== signatureOf(target, now.repository) ||
+        usesAny(before.uses, changedThen));
+    if (!wasOtherwise && !usesAny(uses, past.changed)) return unchanged;
 
-    for (const path of [...uses.manifests, ...uses.others]) past.fillIn(path);
+    for (const path of [...uses.manifests, ...uses.others]) attempt(() => past.fillIn(path));
     // A new kustomization may take up manifests that were applied as they are.
-    const earlier = await readThen(looseThen.filter((file) => uses.manifests.has(past.pathNow(file))));
-    for (const before of predecessors) {
-      const resources = await resourcesThen(before);
-      if (!resources) return undefined;
-      earlier.push(...resources);
-    }
-    return indexDeployed([...against, ...earlier]);
+    const takenUp = await readThen(looseThen.filter((file) => uses.manifests.has(past.pathNow(file))));
+    const built = before ? await resourcesThen(before) : [];
+    return built && indexDeployed([...against, ...takenUp, ...built]);
   }
 
   async function ofFiles({ uses }: Target, { resources }: Inventory): Promise<Deployed> {
@@ -68,14 +68,28 @@ export async function earlierAt(ref: string, against: Resource[], now: Context):
   };
 }
 
-/** The same target, or else one of its folder, or else those whose folder is gone, since it may have been renamed. */
-function indexPredecessors(targets: Target[], past: Past): (target: Target) => Target[] {
+/** The same target, or else one of its folder, or else the one whose folder may have been renamed to it. */
+function indexPredecessors(targets: Target[], past: Past): (target: Target) => Target | undefined {
+  const folderOf = ({ recipe }: Target): string => past.pathNow(recipe.folder);
   const built = targets.filter(({ recipe }) => recipe.type === "kustomization" || recipe.type === "chart");
   const byId = groupBy(built, ({ id }) => id);
-  const byFolder = groupBy(built, ({ recipe }) => past.pathNow(recipe.folder));
-  const gone = built.filter(({ recipe, isDeployed }) => isDeployed && !existsSync(past.pathNow(recipe.folder)));
-  return ({ id, recipe }) =>
-    byId.get(id) ?? byFolder.get(recipe.folder)?.slice(0, 1) ?? gone.filter((one) => one.recipe.type === recipe.type);
+  const byFolder = groupBy(built, folderOf);
+  const gone = built.filter((target) => target.isDeployed && !existsSync(folderOf(target)));
+
+  function renamedTo(folder: string): Target | undefined {
+    const names = new Set(folder.split(sep));
+    const byLikeness = groupBy(
+      gone,
+      (target) =>
+        folderOf(target)
+          .split(sep)
+          .filter((name) => names.has(name)).length,
+    );
+    const [closest, another] = byLikeness.get(Math.max(...byLikeness.keys())) ?? [];
+    return another ? undefined : closest;
+  }
+
+  return ({ id, recipe }) => (byId.get(id) ?? byFolder.get(recipe.folder))?.[0] ?? renamedTo(recipe.folder);
 }
 
 /** Many folders hold namesakes, so a manifest is compared with its own file's, or else with one that left a file. */

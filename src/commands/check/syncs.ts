@@ -10,6 +10,7 @@ import { reaches } from "../../kustomize/risk.ts";
 import { partsOf } from "../../kustomize/tree.ts";
 import { type Field, fieldOf } from "../../manifests/field.ts";
 import { type Resource, readResources } from "../../manifests/resources.ts";
+import type { Source } from "../../manifests/source.ts";
 import { argoSyncs, isApplication } from "../../repository/argo.ts";
 import { fluxSync, isFluxKustomization } from "../../repository/flux.ts";
 import { FLUX_SOURCE_KINDS, indexArtifacts } from "../../repository/flux-sources.ts";
@@ -32,7 +33,7 @@ export async function findSyncs(
   context: Context,
 ): Promise<Target[]> {
   const { repository } = context;
-  const written = new Map(manifests.map((file) => [file, objectsIn(file, context)]));
+  const written = new Map(manifests.map((file) => [file, attempt(() => objectsIn(filesOf(context).read(file))) ?? []]));
   const writtenIn = (files: Iterable<string>): SyncObject[] =>
     [...files]
       .flatMap((file) => written.get(file) ?? [])
@@ -70,15 +71,10 @@ export async function findSyncs(
   return numbered(syncs);
 }
 
-function objectsIn(file: string, context: Context): Resource[] {
-  const kinds = [...SYNC_KINDS, ...FLUX_SOURCE_KINDS];
-  const read = (): Resource[] => {
-    const source = filesOf(context).read(file);
-    return /fluxcd\.io|argoproj\.io/.test(source.text)
-      ? readResources(source, { wants: (kind) => kinds.includes(kind) })
-      : [];
-  };
-  return attempt(read) ?? [];
+/** The Flux and Argo CD objects of a file. Throws if one of them cannot be read. */
+export function objectsIn(source: Source): Resource[] {
+  const wants = (kind: string): boolean => SYNC_KINDS.includes(kind) || FLUX_SOURCE_KINDS.includes(kind);
+  return /fluxcd\.io|argoproj\.io/.test(source.text) ? readResources(source, { wants }) : [];
 }
 
 function isSyncObject(data: JsonMap): boolean {
