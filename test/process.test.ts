@@ -13,7 +13,22 @@ const MENDED = LARGE.replace("port: 80\n", "port: 80\n      protocol: TCP\n");
 
 test("--version and --help", () => {
   expect(exec(BIN, ["--version"]).stdout.trim()).toBe(JSON.parse(readFileSync(`${ROOT}/package.json`, "utf8")).version);
-  expect(exec(BIN, ["build", "--help"])).toMatchObject({ code: 0, stdout: expect.stringContaining("Usage") });
+  expect(exec(BIN, ["--help"])).toMatchObject({ code: 0, stdout: expect.stringContaining("KRM function") });
+});
+
+test.each([
+  ["restore", "--originals", "--reopen"],
+  ["record", "--config", "--fix"],
+  ["check", "--fix", "--reopen"],
+  ["build", "--output", "--format"],
+  ["heal", "--reopen", "--since"],
+])("%s --help shows its own options and an example", (command, own, foreign) => {
+  const { stdout } = exec(BIN, [command, "--help"]);
+  expect([stdout.includes(own), stdout.includes(foreign), /\nExample\n.*portmend/.test(stdout)]).toEqual([
+    true,
+    false,
+    true,
+  ]);
 });
 
 test("large output arrives whole through slow pipes", async () => {

@@ -1,31 +1,18 @@
-import { parseArgs } from "node:util";
+import { type ParseArgsConfig, parseArgs } from "node:util";
 import * as z from "zod/mini";
 import { InputError } from "../base/errors.ts";
 import { validate } from "../base/validate.ts";
+import type { Command } from "./options.ts";
+import { COMMANDS, OPTIONS, optionsOf } from "./options.ts";
 
-const FLAG = { type: "boolean" } as const;
 const VALUE = { type: "string" } as const;
 
-const OWN = {
-  originals: { ...VALUE, multiple: true },
-  config: VALUE,
-  aliases: VALUE,
-  "no-explicit-protocols": FLAG,
-  quiet: { ...FLAG, short: "q" },
-  help: { ...FLAG, short: "h" },
-  version: FLAG,
-  format: VALUE,
-  strict: FLAG,
-  verbose: FLAG,
-  exclude: { ...VALUE, multiple: true },
-  against: { ...VALUE, multiple: true },
-  since: VALUE,
-  "apply-with": VALUE,
-  fix: FLAG,
-  diff: FLAG,
-  reopen: FLAG,
-  output: { ...VALUE, short: "o" },
-} as const;
+const OWN: ParseArgsConfig["options"] = Object.fromEntries(
+  Object.entries(OPTIONS).map(([name, { value, short, multiple = false }]) => [
+    name,
+    { type: value ? "string" : "boolean", multiple, ...(short && { short }) },
+  ]),
+);
 
 /** The flags of `kustomize build` that take a value, which must not be read as a path. */
 const KUSTOMIZE_VALUES = {
@@ -39,19 +26,6 @@ const KUSTOMIZE_VALUES = {
   reorder: VALUE,
 } as const;
 const KUSTOMIZE_FLAGS = /^(?:enable-.*|as-current-user|helm-debug|network|stack-trace)$/;
-
-const COMMON = ["originals", "config", "aliases", "no-explicit-protocols", "quiet", "help", "version"];
-
-/** Each command's options beside the common ones. */
-const COMMANDS = {
-  restore: [],
-  record: [],
-  check: ["format", "strict", "verbose", "exclude", "against", "since", "apply-with", "fix", "diff"],
-  build: ["output"],
-  heal: ["reopen", "against"],
-} satisfies Record<string, string[]>;
-
-type Command = keyof typeof COMMANDS;
 
 const flag = z.optional(z.boolean("takes no value"));
 const file = z.string("needs a file name");
@@ -84,18 +58,14 @@ export interface Invocation {
   kustomizeFlags: string[];
 }
 
-function isCommand(word: string | undefined): word is Command {
-  return word !== undefined && Object.hasOwn(COMMANDS, word);
-}
-
 export function parseArguments(args: string[]): Invocation {
   // kustomize takes -o=FILE for -o FILE.
   const spelt = args.flatMap((arg) => (/^-[oe]=/.test(arg) ? [arg.slice(0, 2), arg.slice(3)] : [arg]));
   const parsed = parseArgs({ args: spelt, options: { ...OWN, ...KUSTOMIZE_VALUES }, strict: false, tokens: true });
   const [word, ...rest] = parsed.positionals;
-  const command = isCommand(word) ? word : undefined;
-  const accepted: string[] = [...COMMON, ...COMMANDS[command ?? "restore"]];
-  const usage = (problem: string): Error => new InputError(`${problem}; see portmend --help`);
+  const command = COMMANDS.find((name) => name === word);
+  const accepted = optionsOf(command ?? "restore").map(([name]) => name);
+  const usage = (problem: string): Error => new InputError(`${problem}; see portmend ${command ?? "restore"} --help`);
   const kustomizeFlags = parsed.tokens.flatMap((token) => {
     if (token.kind !== "option" || accepted.includes(token.name)) return [];
     const isKustomizes = token.name in KUSTOMIZE_VALUES || KUSTOMIZE_FLAGS.test(token.name);

@@ -1,33 +1,56 @@
-export const HELP = `portmend restores the Kubernetes ports that patch tools drop, clone or ignore.
+import { COMMANDS, type Command, type Option, optionsOf } from "./options.ts";
+
+interface Page {
+  usage: string;
+  does: string;
+  more: string;
+  example: string;
+}
+
+const PAGES: Record<Command, Page> = {
+  restore: {
+    usage: "[restore] [FILE...]",
+    does: "Restore lost ports, then make protocols explicit",
+    more: "Input is stdin unless files are named, and comes out as it went in:\na ResourceList, YAML, a List or JSON.",
+    example: "portmend --originals base.yaml patched.yaml > deploy.yaml",
+  },
+  record: {
+    usage: "record [FILE...]",
+    does: "Note each list's originals, for a later restore",
+    more: "They go into the portmend.dev/recorded annotation, which restore removes.",
+    example: "portmend record base.yaml | some-patch-tool | portmend",
+  },
+  check: {
+    usage: "check [PATH...]",
+    does: "Report what is lost, invalid or about to be damaged",
+    more: "It walks folders, and takes kustomize's flags, such as --enable-helm.\nWithout --config it reads .portmend.yaml.",
+    example: "portmend check --since origin/main .",
+  },
+  build: {
+    usage: "build [DIR] [FLAGS]",
+    does: "kustomize build, with the ports that were meant",
+    more: "Every other flag goes to kustomize.",
+    example: "portmend build overlays/prod --enable-helm -o deploy.yaml",
+  },
+  heal: {
+    usage: "heal [FILE...]",
+    does: "Print kubectl patches that repair live objects",
+    more: "It never contacts a cluster. --originals names the manifests that are meant,\nwhere the last-applied annotation does not hold them.",
+    example: "kubectl get services -o yaml --show-managed-fields | portmend heal",
+  },
+};
+
+const EXIT_CODES = "Exit codes\n  0 done, 1 an error finding, 2 bad usage, config or input";
+
+const OVERVIEW = `portmend restores the Kubernetes ports that patch tools drop, clone or ignore.
 
 Usage
-  portmend [restore] [FILE...]   Restore lost ports, then make protocols explicit
-  portmend record [FILE...]      Note each list's originals, for a later restore
-  portmend check [PATH...]       Report what is lost or invalid; change nothing
-  portmend build [DIR] [FLAGS]   kustomize build, with the ports that were meant
-  portmend heal [FILE...]        Print kubectl patches that repair live objects
+${COMMANDS.map((command) => `  portmend ${PAGES[command].usage.padEnd(21)}${PAGES[command].does}`).join("\n")}
 
-With no arguments portmend is a KRM function. Input is stdin unless files are
-named, and comes out as it went in: a ResourceList, YAML, a List or JSON.
+portmend COMMAND --help shows that command's options.
 
-Options
-  --originals FILE            Manifests from before the patches (repeatable)
-  --config FILE               A PortMend
-  --aliases keep|merge        merge keeps one entry for each number and protocol
-  --no-explicit-protocols     Do not add protocol: TCP
-  -q, --quiet                 Show errors only
-  --format FORMAT             check: text, json, github or sarif
-  --verbose                   check: list the info findings too
-  --exclude GLOB              check: leave these paths out (repeatable)
-  --against FILE              check: foresee the apply onto these manifests or live objects
-                              heal: the manifests from before the last apply
-  --since REF                 check: foresee the apply from that git commit
-  --strict                    check: warnings fail too
-  --reopen                    heal: also undo what may be a hand edit
-  -h, --help, --version
-build and check pass kustomize's flags on, such as --enable-helm; build also -o.
-
-Function config (a ConfigMap can hold the first four settings)
+With no arguments portmend is a KRM function. Its config is optional, and a
+ConfigMap can hold the settings that are not lists or mappings:
   apiVersion: portmend.dev/v1alpha1
   kind: PortMend
   metadata: {name: ports}
@@ -36,9 +59,21 @@ Function config (a ConfigMap can hold the first four settings)
     aliases: keep             # or merge
     explicitProtocols: true
     quiet: false
+    kustomization: /repo/prod # where a container finds the tree that lists it
     originals: [{kind: Service, name: dns, ports: [{name: dns, port: 53}]}]
     podSpecs: [{group: example.com, kind: Widget, path: spec.template.spec}]
 
-Exit codes
-  0 done, 1 an error finding, 2 bad usage, config or input
+${EXIT_CODES}
 `;
+
+function optionLine([name, { short, value, multiple, does }]: [string, Option]): string {
+  const words = [short && `-${short},`, `--${name}`, value].filter(Boolean).join(" ");
+  return `  ${words.padEnd(28)}${does}${multiple ? " (repeatable)" : ""}`;
+}
+
+export function helpFor(command: Command | undefined): string {
+  if (!command) return OVERVIEW;
+  const { usage, does, more, example } = PAGES[command];
+  const options = optionsOf(command).map(optionLine).join("\n");
+  return `Usage: portmend ${usage}\n\n${does}.\n${more}\n\nOptions\n${options}\n\nExample\n  ${example}\n\n${EXIT_CODES}\n`;
+}

@@ -3,7 +3,6 @@ import { version } from "../../package.json";
 import { InputError, messageOf } from "../base/errors.ts";
 import { oneLine } from "../report/describe.ts";
 import type { Invocation } from "./arguments.ts";
-import { HELP } from "./help.ts";
 import { readInput } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";
 import { transformCommand } from "./transform.ts";
@@ -23,7 +22,9 @@ async function dispatch(args: string[]): Promise<Reply> {
   // What is imported here is loaded on demand, so that the function does not pay for it at each start.
   const invocation = args.length === 0 ? AS_FUNCTION : (await import("./arguments.ts")).parseArguments(args);
   const { command, options } = invocation;
-  if (options.help || (args.length === 0 && isTerminal(0))) return { stdout: HELP, stderr: "", code: 0 };
+  if (options.help || (args.length === 0 && isTerminal(0))) {
+    return { stdout: (await import("./help.ts")).helpFor(command), stderr: "", code: 0 };
+  }
   if (options.version) return { stdout: `${version}\n`, stderr: "", code: 0 };
   const [word = ""] = command ? [] : invocation.paths;
   if (/^\w+$/.test(word) && !existsSync(word))

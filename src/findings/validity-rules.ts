@@ -149,6 +149,6 @@ export const VALIDITY_RULES = {
     severity: INFO,
     meaning: "Twins or aliases, whose later changes client-side apply corrupts",
     remedy:
-      "Before you change them, apply the unchanged manifests once with `kubectl apply --server-side`, and stay with that",
+      "Before you change them, apply the unchanged manifests once with `kubectl apply --server-side --force-conflicts`, and stay with that",
   },
 } satisfies Record<string, Rule>;

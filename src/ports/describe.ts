@@ -23,7 +23,7 @@ export function describeAll(entries: Entry[]): string {
 
 const FIRST_ROLLOUT =
   "Client-side apply cannot add a twin and may drop the working one, so for the first rollout apply the deployed " +
-  "manifests server-side, unchanged, and then these";
+  "manifests server-side, unchanged, and then these, server-side too";
 
 /** The remedy for an entry that comes back, with what its rollout needs if it has a twin in `list`. */
 export function withRolloutAdvice(remedy: string, entry: Entry, list: Entry[]): string {

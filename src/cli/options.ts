@@ -1,0 +1,40 @@
+/** The commands and their options, for the parser and the help alike. */
+export const COMMANDS = ["restore", "record", "check", "build", "heal"] as const;
+
+export type Command = (typeof COMMANDS)[number];
+
+export interface Option {
+  /** What stands for its value in the help. A switch has none. */
+  value?: string;
+  short?: string;
+  multiple?: boolean;
+  does: string;
+  /** Undefined for all. */
+  commands?: Command[];
+}
+
+// biome-ignore format: one option a line
+export const OPTIONS: Record<string, Option> = {
+  fix: { commands: ["check"], does: "Edit the files so that plain kustomize gets the ports right" },
+  diff: { commands: ["check"], does: "Print those edits for git apply, and write nothing" },
+  since: { commands: ["check"], value: "REF", does: "Foresee the apply from that git commit" },
+  against: { commands: ["check", "heal"], value: "FILE", multiple: true, does: "What was applied before; for check also live objects" },
+  "apply-with": { commands: ["check"], value: "client|server", does: "How the manifests are applied" },
+  exclude: { commands: ["check"], value: "GLOB", multiple: true, does: "Leave these paths out" },
+  format: { commands: ["check"], value: "FORMAT", does: "text, json, github or sarif" },
+  strict: { commands: ["check"], does: "Fail on warnings too" },
+  verbose: { commands: ["check"], does: "List the info findings too" },
+  output: { commands: ["build"], value: "PATH", short: "o", does: "Write to this file, or into this folder" },
+  reopen: { commands: ["heal"], does: "Also undo what may be a hand edit" },
+  originals: { value: "FILE", multiple: true, does: "Manifests from before the patches" },
+  config: { value: "FILE", does: "A PortMend" },
+  aliases: { value: "keep|merge", does: "merge keeps one entry for each number and protocol" },
+  "no-explicit-protocols": { does: "Do not add protocol: TCP" },
+  quiet: { short: "q", does: "Show errors only" },
+  help: { short: "h", does: "Show this help" },
+  version: { does: "Show the version" },
+};
+
+export function optionsOf(command: Command): [string, Option][] {
+  return Object.entries(OPTIONS).filter(([, { commands }]) => commands?.includes(command) ?? true);
+}
