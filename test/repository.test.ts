@@ -85,9 +85,11 @@ describe("adopting it in steps", () => {
 describe("an Argo CD Application on a plain folder", () => {
   const aliases = workload("a=80/TCP b=80/TCP");
   const files = { "apps/a.yaml": aliases, "apps/more/b.yaml": aliases, "apps/more/c.yml": aliases };
+  const failingFiles = (root) =>
+    JSON.parse(check(root, ["--quiet", "--format", "json", "."]).stdout).map(({ file }) => file.path);
   const serverSideFiles = (directory) => {
     const root = tree({ ...files, "app.yaml": application({ ...SERVER_SIDE, source: source("apps", { directory }) }) });
-    return JSON.parse(check(root, ["--quiet", "--format", "json", "."]).stdout).map(({ file }) => file.path);
+    return failingFiles(root);
   };
 
   test.each([
@@ -97,6 +99,19 @@ describe("an Argo CD Application on a plain folder", () => {
     [{ recurse: true, exclude: "{a.yaml,more/b*}" }, ["apps/more/c.yml"]],
   ])("with %j applies %s server-side, where aliases are an error", (directory, applied) => {
     expect(serverSideFiles(directory)).toEqual(applied);
+  });
+
+  test.each([
+    [{ git: { directories: [{ path: "teams/*" }, { path: "teams/b", exclude: true }] } }, "{{ path }}", ["a"]],
+    [{ git: { directories: [{ path: "*/b" }] } }, "teams/{{.path.basename}}", ["b"]],
+    [{ list: { elements: [{ team: "a" }, { team: "b" }] } }, "teams/{{team}}", ["a", "b"]],
+    [{ list: { elements: [{ team: "a" }] } }, "teams/{{ .team | lower }}", []],
+    [{ clusters: {} }, "teams/a", []],
+  ])("may come from an ApplicationSet with %j and the path %s", (generator, path, teams) => {
+    const template = { metadata: { name: "a" }, spec: { ...SERVER_SIDE, source: source(path) } };
+    const set = { ...application({ generators: [generator], template }), kind: "ApplicationSet" };
+    const root = tree({ "teams/a/x.yaml": aliases, "teams/b/x.yaml": aliases, "set.yaml": set });
+    expect(failingFiles(root)).toEqual(teams.map((team) => `teams/${team}/x.yaml`));
   });
 
   test("reads nothing outside the repository", () => {

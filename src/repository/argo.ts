@@ -35,7 +35,8 @@ function recipeOf(object: SyncObject, path: Path, { repository, hasKustomization
   const isHere = !source.chart && mayBeAt(repository, textAt(source, "repoURL") ?? "");
   const folder = isHere && folderIn(repository, textAt(source, "path") ?? "");
   if (!folder) return { type: "elsewhere", folder: repository.root };
-  if (source.plugin) return { type: "plugin", folder };
+  // A plugin is never run. Its folder's kustomization is the closest to what it deploys.
+  if (source.plugin) return { type: hasKustomization(folder) ? "kustomization" : "plugin", folder };
 
   // The settings of a tool choose it. Without any, the folder's files do.
   const chosen = ["kustomize", "helm", "directory"].find((tool) => isSet(source[tool]));

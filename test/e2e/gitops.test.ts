@@ -146,7 +146,7 @@ describe("a Flux Kustomization", () => {
       "apps/kustomization.yaml": { resources: ["a.yaml"], transformers: ["ports.yaml"] },
       "cluster/a.yaml": fluxKustomization({ path: "apps" }),
     });
-    expect(findingsIn(root)).toEqual(["not-checked cluster/a.yaml"]);
+    expect(findingsIn(root)).toEqual(["not-checked apps/kustomization.yaml"]);
   });
 
   test("reads nothing outside the repository", () => {

@@ -3,7 +3,15 @@ import { basename, dirname } from "node:path";
 import { withAncestors } from "../../base/paths.ts";
 import { KUSTOMIZATION_NAMES } from "../../kustomize/kustomization.ts";
 import { type Layout, layoutOf, notIncluded } from "./layout.ts";
-import { type Context, distinctBy, LOOSE_MANIFESTS, plainTarget, signatureOf, type Target } from "./target.ts";
+import {
+  addsNoStep,
+  type Context,
+  distinctBy,
+  LOOSE_MANIFESTS,
+  plainTarget,
+  signatureOf,
+  type Target,
+} from "./target.ts";
 import { usesOfFiles } from "./uses.ts";
 
 /** With `looksAround`, the rest of the repository tells how the paths are used. Every path is a real one. */
@@ -43,10 +51,6 @@ function treeTargets(kustomizations: Target[], syncs: Target[], { deployersOf }:
   return kustomizations
     .filter(({ recipe }) => !builtAlike.has(recipe.folder))
     .map((target) => ({ ...deployedBy(target, deployersOf(target.recipe.folder)), isDeployed: deployed.has(target) }));
-}
-
-function addsNoStep({ recipe }: Target): boolean {
-  return recipe.type === "kustomization" && !recipe.amendment?.patches.length && !recipe.amendment?.components.length;
 }
 
 /** A sync that is no target of this run may still tell how some of the files are applied. */

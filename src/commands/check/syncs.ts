@@ -11,6 +11,7 @@ import { partsOf } from "../../kustomize/tree.ts";
 import { type Field, fieldOf } from "../../manifests/field.ts";
 import { type Resource, readResources } from "../../manifests/resources.ts";
 import type { Source } from "../../manifests/source.ts";
+import { applicationsOf, isApplicationSet } from "../../repository/application-set.ts";
 import { argoSyncs, isApplication } from "../../repository/argo.ts";
 import { fluxSync, isFluxKustomization } from "../../repository/flux.ts";
 import { FLUX_SOURCE_KINDS, indexArtifacts } from "../../repository/flux-sources.ts";
@@ -20,7 +21,7 @@ import { type Context, distinctBy, filesOf, signatureOf, type Target } from "./t
 import { checkTree, flagsFor, treeOf } from "./tree.ts";
 import type { UsesIndex } from "./uses.ts";
 
-const SYNC_KINDS = ["Kustomization", "Application"];
+const SYNC_KINDS = ["Kustomization", "Application", "ApplicationSet"];
 
 /** An object that patches itself would never settle. */
 const MOST_ROUNDS = 10;
@@ -78,7 +79,7 @@ export function objectsIn(source: Source): Resource[] {
 }
 
 function isSyncObject(data: JsonMap): boolean {
-  return (isFluxKustomization(data) || isApplication(data)) && !isLocalConfig(data);
+  return (isFluxKustomization(data) || isApplication(data) || isApplicationSet(data)) && !isLocalConfig(data);
 }
 
 function surroundingsOf(objects: Resource[], { repository }: Context): Surroundings {
@@ -90,7 +91,9 @@ function surroundingsOf(objects: Resource[], { repository }: Context): Surroundi
 }
 
 function syncsOf(object: SyncObject, surroundings: Surroundings): Sync[] {
-  return isApplication(object.data) ? argoSyncs(object, surroundings) : [fluxSync(object, surroundings)];
+  if (isFluxKustomization(object.data)) return [fluxSync(object, surroundings)];
+  const applications = isApplicationSet(object.data) ? applicationsOf(object, surroundings.repository) : [object];
+  return applications.flatMap((application) => argoSyncs(application, surroundings));
 }
 
 function targetOf(sync: Sync, index: UsesIndex, { repository, settings }: Context): Target {

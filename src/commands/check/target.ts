@@ -5,6 +5,7 @@ import type { Place } from "../../base/errors.ts";
 import { slashed } from "../../base/paths.ts";
 import type { Settings } from "../../krm/settings.ts";
 import { Files } from "../../kustomize/files.ts";
+import { kustomizationFiles } from "../../kustomize/kustomization.ts";
 import { homeOf } from "../../kustomize/places.ts";
 import type { Workspace } from "../../kustomize/workspace.ts";
 import { Field } from "../../manifests/field.ts";
@@ -55,9 +56,14 @@ export function plainTarget(recipe: Recipe, uses: Uses, { repository, settings }
   return { id, recipe, sync: undefined, isDeployed: true, isConfined: false, isUnderFlux: false, settings, uses };
 }
 
-/** Where a finding about the whole target is told. */
-export function placeOfTarget({ sync, recipe }: Target): Place {
-  if (sync) return sync.place;
+export function addsNoStep({ recipe }: Target): boolean {
+  return recipe.type === "kustomization" && !recipe.amendment?.patches.length && !recipe.amendment?.components.length;
+}
+
+/** Where a finding about the whole target is told: at its kustomization, unless an object has a share in the build. */
+export function placeOfTarget(target: Target): Place {
+  const { sync, recipe } = target;
+  if (sync && !(addsNoStep(target) && kustomizationFiles(recipe.folder).length > 0)) return sync.place;
   return { file: recipe.type === "chart" ? join(recipe.folder, "Chart.yaml") : homeOf(recipe.folder) };
 }
 
@@ -68,7 +74,7 @@ export function signatureOf({ recipe, sync, isUnderFlux, settings }: Target, { r
     return typeof value === "string" && value.startsWith(root) ? slashed(root, value) : value;
   };
   const isSkipped = recipe.type === "elsewhere" || recipe.type === "plugin";
-  return JSON.stringify(isSkipped ? sync?.place : [recipe, isUnderFlux, settings.applyWith], portable);
+  return JSON.stringify(isSkipped ? [sync?.name, sync?.place] : [recipe, isUnderFlux, settings.applyWith], portable);
 }
 
 /** The first of those with one key. */

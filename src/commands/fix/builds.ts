@@ -66,7 +66,9 @@ export async function buildTargets(request: Request, context: Context): Promise<
       lists: new Map(listsOf(target, examined).map((list) => [list.id, list])),
     });
   }
-  return { builds, report: await checkPaths({ ...request, onExamined }, context) };
+  const report = await checkPaths({ ...request, onExamined }, context);
+  // Targets finish in any order.
+  return { builds: new Map([...builds].sort(([a], [b]) => (a < b ? -1 : 1))), report };
 }
 
 function listsOf(target: Target, examined: Examined): BuiltList[] {
