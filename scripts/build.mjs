@@ -2,6 +2,7 @@
 import { chmodSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
+import { Script } from "node:vm";
 import { buildSync } from "esbuild";
 
 const outfile = "dist/portmend.cjs";
@@ -36,10 +37,22 @@ const { outputFiles, metafile } = buildSync({
   supported: { "dynamic-import": false },
   // yaml's Node build reads process.env for every token, which is slow, and prints them all when LOG_TOKENS is set.
   alias: { yaml: join(yamlFolder, "browser/index.js") },
-  banner: { js: "#!/usr/bin/env node" },
 });
 const licences = packagesOf(Object.keys(metafile.outputs[outfile].inputs)).map(licenceOf);
 
+// Parsing the bundle would be a third of a small run, so the bin carries V8's cache of that parse. A Node that cannot
+// use the cache parses the source instead. Both lie in comments, which V8 skips at almost no cost.
+const source = `(function (require) {${outputFiles[0].text}})`;
+const cache = new Script(source).createCachedData();
+const bin = `#!/usr/bin/env node
+const [, source, cache] = String(() => {
+//${JSON.stringify(source)}
+//${cache.toString("base64")}
+}).split("\\n//");
+const { Script } = require("node:vm");
+new Script(JSON.parse(source), { filename: __filename, cachedData: Buffer.from(cache, "base64") }).runInThisContext()(require);
+`;
+
 mkdirSync(dirname(outfile), { recursive: true });
-writeFileSync(outfile, outputFiles[0].text + licences.join(""));
+writeFileSync(outfile, bin + licences.join(""));
 chmodSync(outfile, 0o755);
