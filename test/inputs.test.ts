@@ -141,6 +141,8 @@ describe("bad input gets exit 2, no output, and the cause", () => {
     ["", /the input is empty/],
     ["Error: no such chart\n", /:1: this is not a Kubernetes manifest/],
     [`${SERVICE}   - [\n`, /:7: invalid YAML/],
+    [`${SERVICE}---\n ${SERVICE}`, /:9: invalid YAML/],
+    ['{"kind": "Service"},\n', /:1: invalid YAML/],
     [`${SERVICE}\tname: a\n`, /:7: invalid YAML: a tab/],
     [`${HEAD}spec:\n  ports:\n  - port: {{ .Values.port }}\n`, /:6: .*template/],
     [`${SERVICE}  selector: *none\n`, /:7: .*alias/],

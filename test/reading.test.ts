@@ -28,6 +28,11 @@ test.each([
   expect(reply).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(`:${line}: invalid YAML`) });
 });
 
+test("a literal of only spaces may have a comment after it", async () => {
+  const text = `${HEAD}  annotations:\n    a: |\n          \n      # none\nspec:\n  ports: [{port: 80}]\n`;
+  expect(await textAfter(text)).toBe(text.replace("80", "80, protocol: TCP"));
+});
+
 test.each(["&both TCP,UDP", '"TCP\\x2cUDP"', ">-\n        TCP,\n        UDP"])(
   "a reference follows the split of protocol: %s",
   async (protocol) => {

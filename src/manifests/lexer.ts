@@ -4,7 +4,7 @@ import { skip } from "./text.ts";
 
 type Lexemes<Result> = Generator<string, Result>;
 
-/** The private members that are used here. `yaml` is pinned and bundled, and the tests cover each. */
+/** The private members that are used here. */
 interface LexerInternals {
   buffer: string;
   pos: number;
@@ -20,8 +20,14 @@ interface LexerInternals {
   pushUntil(isEnd: (character: string) => boolean): Lexemes<number>;
 }
 
-// @ts-expect-error: `yaml` has no public way to change how it lexes.
-const StandardLexer: new () => LexerInternals = Lexer;
+/** `yaml` has no public way to change how it lexes. A version without one of these would go wrong in silence. */
+function hasInternals(lexer: { prototype: object }): lexer is new () => LexerInternals {
+  const overridden = ["parseQuotedScalar", "parseFlowCollection", "parsePlainScalar", "pushIndicators", "pushUntil"];
+  return overridden.every((method) => method in lexer.prototype);
+}
+
+const StandardLexer: { prototype: object } = Lexer;
+if (!hasInternals(StandardLexer)) throw new Error("this version of yaml has another lexer");
 
 /** Between brackets, a colon ends a value only before a space or an opening bracket: `[host:, b]` holds `host:`. */
 const PLAIN_IN_FLOW = /(?:[ \t\r\n]*(?:[^ \t\r\n:#,[\]{}]+|:(?![ \t\r\n[{])|(?<![ \t\r\n])#))+/y;

@@ -1,7 +1,7 @@
 import { Composer, CST, type ErrorCode, type ParsedNode, Parser, Schema, type YAMLError } from "yaml";
 import { GoLexer } from "./lexer.ts";
 import { LIMITS } from "./limits.ts";
-import type { Span } from "./text.ts";
+import { columnAt, type Span } from "./text.ts";
 
 /** A fault in YAML text. Its message never quotes the text, which may be a Secret's. */
 export class YamlProblem extends Error {
@@ -11,6 +11,9 @@ export class YamlProblem extends Error {
     this.offset = offset;
   }
 }
+
+/** Text after the end of the root value, where Go has stopped reading. */
+export class StrayText extends YamlProblem {}
 
 export interface Parsed {
   /** Null for an empty document. Every scalar is still text. */
@@ -37,18 +40,31 @@ export function parseYaml(text: string): Parsed {
   const { tokens, anchors } = tokenize(text);
   const composer = new Composer({ schema, keepSourceTokens: true, uniqueKeys: false, strict: false });
   const [document, second] = composer.compose(tokens, true, text.length);
+  const root = document?.contents ?? null;
   const error = document?.errors.find((error) => !goAccepts(error, text));
   if (error) {
     const cause = CAUSES[error.code] ?? error.code.toLowerCase().replaceAll("_", " ");
-    throw new YamlProblem(`invalid YAML: ${cause}`, error.pos[0]);
+    const Problem = root && followsRoot(error, root, text) ? StrayText : YamlProblem;
+    throw new Problem(`invalid YAML: ${cause}`, error.pos[0]);
   }
   if (second) throw new YamlProblem("invalid YAML: text follows the end of the document", second.range[0]);
-  return { root: document?.contents ?? null, anchors };
+  return { root, anchors };
 }
 
-/** The escape `\'`, and a comment with no space before it. */
 function goAccepts({ code, message, pos: [offset] }: YAMLError, text: string): boolean {
-  return code === "BAD_DQ_ESCAPE" ? text.startsWith("\\'", offset) : message.startsWith("Comments must be separated");
+  if (code === "BAD_DQ_ESCAPE") return text.startsWith("\\'", offset);
+  // A template leaves a literal of only spaces, and a comment follows it.
+  if (message.startsWith("Block scalars with more-indented")) return text[offset] === "#";
+  return message.startsWith("Comments must be separated");
+}
+
+/** A root ends with its closing bracket, at a line that is indented less, or at the next document's directive. */
+function followsRoot({ code, pos: [offset] }: YAMLError, { range, srcToken }: ParsedNode, text: string): boolean {
+  const [start, end] = range;
+  const column = columnAt(text, offset);
+  if (column === 0 && text.startsWith("%YAML", offset)) return true;
+  if (code !== "UNEXPECTED_TOKEN" || offset < end) return false;
+  return srcToken?.type === "flow-collection" || column < columnAt(text, start);
 }
 
 function tokenize(text: string): { tokens: CST.Token[]; anchors: Span[] } {

@@ -34,11 +34,26 @@ export function scalarValue(scalar: Scalar.Parsed, dialect: Dialect): Value {
   }
 }
 
-/** Go has the escape `\'`, and `yaml` has not. */
 function scalarText({ source, srcToken }: Scalar.Parsed): string {
-  if (srcToken?.type !== "double-quoted-scalar" || !source.includes("\\'")) return source;
-  const respelt = srcToken.source.replace(/\\./g, (pair) => (pair === "\\'" ? "'" : pair));
+  if (srcToken?.type !== "double-quoted-scalar" || !/\\['\r\n]/.test(srcToken.source)) return source;
+  const respelt = srcToken.source.replace(/\\(?:(?:\r?\n[ \t]*)+|.)/g, asYamlSpellsIt);
   return CST.resolveAsScalar({ ...srcToken, source: respelt }, false).value;
+}
+
+/** Unlike `yaml`, Go has the escape `\'`, and keeps the blank lines that follow an escaped line end. */
+function asYamlSpellsIt(escaped: string): string {
+  if (escaped === "\\'") return "'";
+  const blankLines = escaped.split("\n").length - 2;
+  return blankLines > 0 ? "\\n".repeat(blankLines) : escaped;
+}
+
+/** A key in JSON is text. Go writes a fraction with no more digits than tell 32-bit numbers apart. */
+export function keyText(key: Value): string {
+  if (typeof key !== "number" || Number.isInteger(key)) return String(key);
+  for (let digits = 1; ; digits++) {
+    const rounded = Number(key.toPrecision(digits));
+    if (Math.fround(rounded) === Math.fround(key)) return String(rounded);
+  }
 }
 
 function plainValue(text: string, dialect: Dialect): Value {

@@ -1,13 +1,14 @@
 /** One file's text: its documents and list items, each parsed only when asked for, and written back with edits. */
-import type { Json, Path } from "../base/data.ts";
+import { type Json, type Path, textAt } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
 import { type Dialect, dialectOf } from "./dialect.ts";
 import { type Edit, splicesFor } from "./edit.ts";
 import { type Items, splitItems } from "./items.ts";
 import { jsonOutline } from "./json.ts";
+import { Lines, opensAsJson } from "./lines.ts";
 import { itemsAlong, type Outline } from "./outline.ts";
-import { YamlProblem } from "./parse.ts";
-import { opening, splitDocuments } from "./split.ts";
+import { StrayText, YamlProblem } from "./parse.ts";
+import { splitDocuments } from "./split.ts";
 import { applySplices, type Splice } from "./text.ts";
 import { UnknownAlias, yamlOutline } from "./yaml.ts";
 
@@ -18,10 +19,7 @@ export class Source {
   /** Without the empty ones. */
   readonly documents: Piece[];
   readonly #hostLine: number | undefined;
-  /** The text as it is read. Its offsets are those of `text`. */
-  readonly #lines: string;
-  /** As far as they have been asked for. */
-  readonly #lineStarts = [0];
+  readonly #lines: Lines;
 
   /** Text that is a value in another file is reported at `hostLine`, the line of that value. */
   constructor(file: string, text: string, dialect: Dialect = "kubectl", hostLine?: number) {
@@ -29,25 +27,14 @@ export class Source {
     this.file = file;
     this.text = text;
     this.dialect = dialect;
-    this.#lines = withLineFeeds(text);
-    this.documents = splitDocuments(this.#lines).map(
-      ({ start, end }) => new Piece(this, this.#lines.slice(start, end), (offset) => start + offset),
+    this.#lines = new Lines(text);
+    this.documents = splitDocuments(this.#lines.text).map(
+      ({ start, end }) => new Piece(this, this.#lines.text.slice(start, end), (offset) => start + offset),
     );
   }
 
   lineAt(offset: number): number {
-    if (this.#hostLine) return this.#hostLine;
-    const starts = this.#lineStarts;
-    for (let last = starts.at(-1) ?? 0; last <= offset; starts.push(last)) {
-      last = this.#lines.indexOf("\n", last) + 1 || Number.POSITIVE_INFINITY;
-    }
-    let [low, high] = [0, starts.length];
-    while (high - low > 1) {
-      const middle = (low + high) >> 1;
-      if ((starts[middle] ?? 0) <= offset) low = middle;
-      else high = middle;
-    }
-    return high;
+    return this.#hostLine ?? this.#lines.numberAt(offset);
   }
 
   /** The text with the edits made. Pieces that lie inside another come before it. */
@@ -57,17 +44,6 @@ export class Source {
     const withReturns = (splice: Splice): Splice => ({ ...splice, text: splice.text.replaceAll("\n", "\r") });
     return applySplices(this.text, hasLoneReturns ? splices.map(withReturns) : splices);
   }
-}
-
-/**
- * Go's YAML readers also end a line at a lone carriage return, and at Unicode's line breaks. The last two of those stay
- * in a value, so they count only before what may be an entry.
- */
-const OTHER_LINE_ENDS = /\r(?!\n)|\x85|[\u2028\u2029](?= *(?:[-#\r\n]|[^\s:]+:\s|$))/g;
-
-function withLineFeeds(text: string): string {
-  const isJson = opening(text).startsWith("{");
-  return text.replace(isJson ? /\r(?!\n)/g : OTHER_LINE_ENDS, "\n");
 }
 
 /** A stretch of a source that parses on its own. */
@@ -160,8 +136,21 @@ export class Piece {
   }
 
   #parsed(): Outline {
-    const { text, source } = this;
-    this.#outline ??= jsonOutline(text) ?? yamlOutline(text, this.#dialect ?? dialectOf(text, source.dialect));
+    this.#outline ??= jsonOutline(this.text) ?? this.#parsedAsYaml();
     return this.#outline;
+  }
+
+  /** kubectl passes over what follows a resource in its document, except in a file of JSON. */
+  #parsedAsYaml(): Outline {
+    const { text, source } = this;
+    const dialect = this.#dialect ?? dialectOf(text, source.dialect);
+    try {
+      return yamlOutline(text, dialect);
+    } catch (error) {
+      if (!(error instanceof StrayText) || opensAsJson(source.text)) throw error;
+      const outline = yamlOutline(text.slice(0, error.offset), dialect);
+      if (!textAt(outline.root.value, "kind")) throw error;
+      return outline;
+    }
   }
 }

@@ -5,7 +5,7 @@ import type { Dialect } from "./dialect.ts";
 import { LIMITS } from "./limits.ts";
 import { byPrecedence, type Item, inherited, type Node, type Outline } from "./outline.ts";
 import { parseYaml, YamlProblem } from "./parse.ts";
-import { scalarValue, TAG } from "./scalars.ts";
+import { keyText, scalarValue, TAG } from "./scalars.ts";
 import { lineEndBefore, skipBack } from "./text.ts";
 
 export class UnknownAlias extends YamlProblem {}
@@ -65,7 +65,7 @@ export function yamlOutline(text: string, dialect: Dialect): Outline {
       throw new YamlProblem("invalid YAML: a key is not text (is this a template that was not rendered?)", name.start);
     }
     const start = (srcToken && itemStart(srcToken)) ?? name.start;
-    const item = { key: String(name.value), start, node: visit(value, name.end) };
+    const item = { key: keyText(name.value), start, node: visit(value, name.end) };
     if (!isMergeKey(key)) return item;
     if (!isMergeable(item.node)) throw new YamlProblem("invalid YAML: a merge key (<<) takes only mappings", start);
     return { ...item, merge: dialect === "kubectl" ? "overrides" : "yields" };
