@@ -5,10 +5,11 @@ import { isPlaceholder } from "../ports/entry.ts";
 import type { PodKind } from "../ports/kinds.ts";
 import { type Aliases, type Demand, demandsOf, indexAliases, onAnotherProtocol } from "./demands.ts";
 import { referencesOf } from "./find.ts";
-import { mentionsOf, unknownPodKinds } from "./mentions.ts";
+import { mentionsOf } from "./mentions.ts";
 import { answeredOnce, isNumber, type Reference } from "./reference.ts";
 import { indexTargets } from "./targets.ts";
 import { Ties } from "./ties.ts";
+import { unknownPodKinds } from "./unknown-pods.ts";
 
 export interface Rename {
   data: JsonMap;

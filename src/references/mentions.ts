@@ -2,32 +2,16 @@
  * Port names where no known field holds them: in annotations, arguments, config files and unknown kinds. A word counts
  * only where something says that it is a port. What such a mention means is a guess, so it is never rewritten.
  */
-import { groupBy, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
+import { get, isMap, type Json, type JsonMap, mapAt, type Path, textAt } from "../base/data.ts";
 import { groupOf, isKind } from "../base/metadata.ts";
 import { nameOf } from "../ports/entry.ts";
-import { holdsPorts, isService, type PodKind } from "../ports/kinds.ts";
+import { isService } from "../ports/kinds.ts";
 import { podsBehind } from "./find.ts";
+import { walk } from "./paths.ts";
 import { asPattern, namesIn, type Reference } from "./reference.ts";
 import { ALL_NAMESPACES } from "./selectors.ts";
 import { entriesIn, exactly, podsOf, type Scope, type Targets } from "./targets.ts";
-
-type Mention = Pick<Reference, "name" | "pattern">;
-
-/** `port` as a word of a key: `targetPort`, `opaque-ports` or `PORT_NAME`, but not `transport` or `portal`. */
-const PORT_WORD = "(?:(?<![A-Za-z])(?:target|container)?ports?(?:name)?|Ports?|(?<![A-Z])PORTS?)(?![a-z])";
-const PORT_KEY = new RegExp(PORT_WORD);
-
-/** Only after a flag does a bare space lead to a value. */
-const NO_PROSE = String.raw`(?:(?<=--[\w.-]{1,40})|(?! +\w))`;
-/** Punctuation, and the word `name`. */
-const BETWEEN = String.raw`(?:[\s"'\\:=~\[(?@]|[._](?!\s)|(?<=\s)-\s|-?(?:[Nn]ames?|NAMES?)\b){1,40}`;
-/** One word, or a list of them up to the next key. */
-const VALUES = String.raw`[a-z\d-]+(?:["']?(?:\s*[,|]\s*|\s+-\s+)["']?[a-z\d-]+(?![\w-]|["']?:))*`;
-/** `--port=web`, `"ports": ["a", "b"]`, `%%port_web%%`, `ports[?(@.name=="web")]` or `ports.web` */
-const PORT_IN_TEXT = new RegExp(String.raw`${PORT_WORD}${NO_PROSE}${BETWEEN}(?<!\n *)(${VALUES})(?![\w-]|:/)`, "g");
-
-/** Prometheus, and the agents that copy it, pick ports with a rule that holds this label and a `regex`. */
-const PORT_NAME_LABEL = "__meta_kubernetes_pod_container_port_name";
+import { type Mention, mentionsInText, PORT_KEY, PORT_NAME_LABEL, relabeling } from "./wording.ts";
 
 /** These groups declare ports of their own, or reach a pod only through a Service's port. */
 const SERVICE_LEVEL =
@@ -56,25 +40,14 @@ export function mentionsOf(data: JsonMap, index: Targets): Reference[] {
   }
 
   const references: Reference[] = [];
-  visit(readable(data), [], (value, path, parent) => {
+  walk(readable(data), (value, path, parent) => {
+    if (NO_MENTIONS.test(String(path.at(-1)))) return false;
     for (const mention of mentionsAt(value, path, parent)) {
       references.push({ ...mention, path, scope: scopeOf(mention.name, path) });
     }
+    return true;
   });
   return references;
-}
-
-/** The pod specs of kinds that portmend does not know. A Service may select those pods along with known ones. */
-export function unknownPodKinds(resources: JsonMap[], podKinds: PodKind[]): PodKind[] {
-  const found: PodKind[] = [];
-  for (const data of resources.filter((one) => !holdsPorts(one, podKinds) && !("items" in one))) {
-    visit(data, [], (value, path) => {
-      if (listAt(value, "containers").length === 0) return;
-      const dotted = path.map((step) => (typeof step === "number" ? "*" : step)).join(".");
-      found.push({ group: groupOf(data) ?? "", kind: String(data.kind), path: dotted, partial: true });
-    });
-  }
-  return Array.from(groupBy(found, (kind) => JSON.stringify(kind)).values(), ([first]) => first);
 }
 
 function readable({ status: _, ...data }: JsonMap): JsonMap {
@@ -84,41 +57,36 @@ function readable({ status: _, ...data }: JsonMap): JsonMap {
   return { ...data, data: Object.fromEntries(decoded) };
 }
 
-/** `parent` is the nearest mapping above the value. */
-function visit(
-  value: Json,
-  path: Path,
-  see: (value: Json, path: Path, parent: JsonMap) => void,
-  parent: JsonMap = {},
-): void {
-  see(value, path, parent);
-  if (Array.isArray(value)) {
-    for (const [i, item] of value.entries()) visit(item, [...path, i], see, parent);
-  } else if (isMap(value)) {
-    for (const [key, item] of Object.entries(value)) {
-      if (!NO_MENTIONS.test(key)) visit(item, [...path, key], see, value);
-    }
-  }
-}
-
 function mentionsAt(value: Json, path: Path, parent: JsonMap): Mention[] {
+  if (isMap(value)) return keysThatNamePorts(value, path);
   if (typeof value !== "string") return [];
   if (path.at(-1) === "regex" && JSON.stringify(parent).includes(PORT_NAME_LABEL)) {
     return [relabeling(value, /^drop$/i.test(textAt(parent, "action") ?? ""))];
   }
   if (!isPortValue(path, parent) || value.trim().includes("\n")) return mentionsInText(value);
-  if (/[*+?|]/.test(value)) return [{ name: value, pattern: asPattern(value) }];
+  if (/[*+?|[{]/.test(value)) return [{ name: value, pattern: asPattern(value) }];
   return namesIn(value).map((name) => ({ name }));
+}
+
+/** With a number beside it, a name declares a port. */
+function declaresPort(value: Json | undefined): boolean {
+  return ["port", "containerPort", "number"].some((field) => get(value, field));
+}
+
+/** `ports: {web: {path: /}}` */
+function keysThatNamePorts(map: JsonMap, path: Path): Mention[] {
+  if (!PORT_KEY.test(String(path.at(-1)))) return [];
+  const names = Object.keys(map).filter((name) => typeof map[name] !== "number" && !declaresPort(map[name]));
+  return names.map((name) => ({ name }));
 }
 
 function isPortValue(path: Path, parent: JsonMap): boolean {
   const [key = "", above = ""] = path.filter((step) => typeof step === "string").reverse();
-  // With a number beside it, a name declares a port.
-  const hasNumber = ["port", "containerPort", "number"].some((field) => field in parent);
-  if (key === "name" || key === "names") return PORT_KEY.test(above) && !hasNumber;
+  if (PORT_KEY.test(key) || followsPortFlag(path, parent[key])) return true;
   // An environment variable, or a parameter in that form.
-  if (key === "value") return PORT_KEY.test(textAt(parent, "name") ?? above);
-  return PORT_KEY.test(key) || followsPortFlag(path, parent[key]);
+  if (key === "value" && PORT_KEY.test(textAt(parent, "name") ?? "")) return true;
+  // `port: {name: web}` or `ports: {include: [web]}`
+  return PORT_KEY.test(above) && !declaresPort(parent);
 }
 
 /** `args: [--port, web]` */
@@ -126,24 +94,4 @@ function followsPortFlag(path: Path, list: Json | undefined): boolean {
   const position = path.at(-1);
   const flag = typeof position === "number" ? (textAt(list, position - 1) ?? "") : "";
   return /^-[\w.-]+$/.test(flag) && PORT_KEY.test(flag);
-}
-
-function mentionsInText(text: string): Mention[] {
-  const names = Array.from(text.matchAll(PORT_IN_TEXT), ([, values = ""]) => namesIn(values)).flat();
-  return [...names.map((name) => ({ name })), ...relabelingsInText(text)];
-}
-
-function relabelingsInText(text: string): Mention[] {
-  if (!text.includes(PORT_NAME_LABEL)) return [];
-  const rules = text.split(/- +(?=\w+:)|\{\s/).filter((rule) => rule.includes(PORT_NAME_LABEL));
-  return rules.flatMap((rule) => {
-    const [, , regex] = /regex"?\s*[:=]\s*(["']?)([^\s"']+)\1/.exec(rule) ?? [];
-    return regex ? [relabeling(regex, /action\W+drop\b/i.test(rule))] : [];
-  });
-}
-
-/** A rule that drops what it matches needs the names that it does not match. */
-function relabeling(regex: string, drops: boolean): Mention {
-  const matches = asPattern(regex);
-  return { name: regex, pattern: (name) => matches(name) !== drops };
 }

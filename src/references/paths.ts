@@ -1,4 +1,5 @@
-import { get, type Json, listAt, type Path } from "../base/data.ts";
+/** Ways to the values inside a resource. */
+import { get, isMap, type Json, type JsonMap, listAt, type Path } from "../base/data.ts";
 
 /** The paths that fit a dotted pattern and hold a value. `*` is each item of a list. */
 export function pathsTo(data: Json, pattern: string, above: Path = []): Path[] {
@@ -10,4 +11,16 @@ export function pathsTo(data: Json, pattern: string, above: Path = []): Path[] {
     });
   }
   return paths;
+}
+
+/** `parent` is the nearest mapping above the value. The answer says whether to go on below it. */
+type Visitor = (value: Json, path: Path, parent: JsonMap) => boolean;
+
+export function walk(value: Json, visit: Visitor, path: Path = [], parent: JsonMap = {}): void {
+  if (!visit(value, path, parent)) return;
+  if (Array.isArray(value)) {
+    for (const [i, item] of value.entries()) walk(item, visit, [...path, i], parent);
+  } else if (isMap(value)) {
+    for (const [key, item] of Object.entries(value)) walk(item, visit, [...path, key], value);
+  }
 }

@@ -31,7 +31,8 @@ export function namesIn(text: string): string[] {
 export function asPattern(text: string): (name: string) => boolean {
   const spelt = namesIn(text);
   try {
-    const whole = new RegExp(`^(?:${text})$`);
+    const expression = text.replace(/^\(\?i\)/, "");
+    const whole = new RegExp(`^(?:${expression})$`, expression === text ? "" : "i");
     return (name) => spelt.includes(name) || whole.test(name);
   } catch {
     // Go's syntax has a little more than JavaScript's.
