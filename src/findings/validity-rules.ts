@@ -39,7 +39,7 @@ export const VALIDITY_RULES = {
   },
   "unknown-field": {
     severity: ERROR,
-    meaning: "An entry has a field that its kind does not",
+    meaning: "An entry has a field that its kind does not, or its field stands outside it",
     remedy: "Correct or remove the field",
   },
   "field-type": {

@@ -19,10 +19,20 @@ export function fieldFaults(subject: string, holder: JsonMap, fields: Fields): F
   return Object.keys(holder).flatMap((field): Finding[] => {
     const syntax = Object.hasOwn(fields, field) && fields[field];
     if (syntax) return fieldFault(subject, holder, field, syntax);
-    const message = `${subject} has the unknown field ${field}, which strict validation rejects`;
-    const remedy = `The fields are ${Object.keys(fields).join(", ")}`;
-    return [{ rule: "unknown-field", message, remedy, path: [field] }];
+    return [unknownField(subject, field, `The fields are ${Object.keys(fields).join(", ")}`)];
   });
+}
+
+/** Fields that a slip in the indentation has put into `holder`, which has none of that name. */
+export function misplaced(subject: string, holder: Json | undefined, fields: string[], home: string): Finding[] {
+  return fields
+    .filter((field) => get(holder, field) !== undefined)
+    .map((field) => unknownField(subject, field, `Move it into ${home}`));
+}
+
+function unknownField(subject: string, field: string, remedy: string): Finding {
+  const message = `${subject} has the unknown field ${field}, which strict validation rejects`;
+  return { rule: "unknown-field", message, remedy, path: [field] };
 }
 
 export function missingNumber(subject: string, holder: Json | undefined, field: string): Finding[] {

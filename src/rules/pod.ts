@@ -9,6 +9,7 @@ import { holderPath, isInit, type PodSpec, type PortList } from "../ports/lists.
 import { pathOf } from "../ports/port.ts";
 import { actionPaths, PROBES } from "../references/find.ts";
 import { pathsTo } from "../references/paths.ts";
+import { below, misplaced } from "./fields.ts";
 import { numberOrName, portNumber, type Syntax } from "./syntax.ts";
 
 /** A container's port as the API server sees it, after its defaults. */
@@ -81,6 +82,9 @@ const ephemeralPorts: PodRule = ({ data, spec }) =>
     const message = "an ephemeral container cannot have ports";
     return listAt(container, "ports").length > 0 ? [{ rule: "ephemeral-ports", message, path }] : [];
   });
+
+const portsOfNoContainer: PodRule = ({ data, kind, spec }) =>
+  kind.builtIn ? below(spec, misplaced("the pod spec", get(data, ...spec), ["ports"], "a container")) : [];
 
 const tooManyPorts: PodRule = ({ kind, ports: [, second] }) => {
   if (!kind.singlePort || !second) return [];
@@ -156,6 +160,7 @@ export const POD_RULES: PodRule[] = [
   repeatedHostPort,
   hostNetwork,
   ephemeralPorts,
+  portsOfNoContainer,
   tooManyPorts,
   probePort,
   hostIpAlone,

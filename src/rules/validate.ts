@@ -12,7 +12,7 @@ import { pathOf } from "../ports/port.ts";
 import { referencesOf } from "../references/find.ts";
 import { indexTargets } from "../references/targets.ts";
 import { fragileTwin, implicitProtocol, sharedNumber } from "./advice.ts";
-import { entryFaults } from "./entry.ts";
+import { entryFaults, fieldsBesideList } from "./entry.ts";
 import { below, listShape } from "./fields.ts";
 import { otherKindFaults } from "./other-kinds.ts";
 import { POD_RULES, podOf } from "./pod.ts";
@@ -39,7 +39,7 @@ function validateHolder({ resource: { data }, lists }: Holder, settings: Setting
   const pods = podSpecsOf(data, settings.podKinds).map((podSpec) => podOf(data, podSpec, lists));
   return [
     ...lists.flatMap((list) => below(list.path, validateList(data, list))),
-    ...lists.flatMap((list) => (list.podSpec ? [] : validateService(data, list))),
+    ...lists.flatMap((list) => below(holderPath(list), validateAround(data, list))),
     ...lists.flatMap((list) => below(list.path, adviseOn(data, list, settings))),
     ...pods.flatMap((pod) => POD_RULES.flatMap((rule) => rule(pod))),
   ];
@@ -53,9 +53,11 @@ function validateList(data: JsonMap, list: PortList): Finding[] {
   ];
 }
 
-function validateService(data: JsonMap, list: PortList): Finding[] {
-  const spec = holderPath(list);
-  return SERVICE_RULES.flatMap((rule) => below(spec, rule(mapAt(data, ...spec), list.ports)));
+/** The container, or the Service's spec. */
+function validateAround(data: JsonMap, list: PortList): Finding[] {
+  const holder = mapAt(data, ...holderPath(list));
+  const rules = list.podSpec ? [] : SERVICE_RULES;
+  return [...rules.flatMap((rule) => rule(holder, list.ports)), ...fieldsBesideList(holder, list)];
 }
 
 function adviseOn(data: JsonMap, list: PortList, settings: Settings): Finding[] {

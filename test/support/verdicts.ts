@@ -55,6 +55,9 @@ function callers(port) {
 export const VERDICTS = [
   ["twins", service("t=53 u=53/UDP"), []],
   ["defaults asked for by 0, null and nothing", service([{ port: 1, name: "", protocol: "", targetPort: 0, nodePort: null }]), []],
+  ["an entry's field beside a Service's list", service("80", { targetPort: 1 }), ["unknown-field"]],
+  ["an entry's field beside a container's list", workload("80", { container: { hostPort: 1 } }), ["unknown-field"]],
+  ["ports beside the containers", workload("80", { spec: { ports: [] } }), ["unknown-field"]],
   ["a misspelt field", service("80,tragetPort:1"), ["unknown-field"]],
   ["a Service's field in a container", workload("80,targetPort:1"), ["unknown-field"]],
   ["a quoted number", service([{ port: "80" }]), ["field-type"]],
