@@ -62,7 +62,7 @@ function editOf(data, { walk, value, parts }) {
   const old = get(data, ...path);
   if (parts && Array.isArray(old)) {
     const from = parts.map(({ at }) => (at < old.length ? at : undefined));
-    return { path, from, value: parts.map((part) => part.value ?? old[part.at] ?? null), comment: "new" };
+    return { path, from, value: parts.map((part) => part.value ?? old[part.at] ?? null) };
   }
   if (parts && isMap(old)) {
     const entry = (part) =>

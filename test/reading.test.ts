@@ -102,7 +102,7 @@ test("a place in JSON has its line", () => {
 describe("edits", () => {
   const twice = (entry) => ({ path: ["a"], value: [entry, { ...entry, p: "U" }], from: [0, 0] });
   const patch = (value) => ({ path: ["a", 0, "patch"], value });
-  const appended = (...value) => ({ path: ["a"], value: [...value, { patch: "x: 1\n\ny: 2\n" }], comment: "why" });
+  const appended = (...value) => ({ path: ["a"], value: [...value, { patch: "x: 1\n\ny: 2\n" }] });
 
   // biome-ignore format: one case a line
   test.each([
@@ -111,10 +111,12 @@ describe("edits", () => {
     ["a literal keeps its comment and indentation", "a:\n- patch: |- # mine\r\n      x: 1\r\n\r\n      y: ‹2›«3»\r\n    # after\n", patch("x: 1\n\ny: 3")],
     ["a folded patch becomes a literal", "a:\n- patch: ‹>›«|»\n    x: 1\n‹\n›    y: ‹2›«3»\n", patch("x: 1\ny: 3\n")],
     ["a quoted patch stays quoted", 'a:\n- patch: "x: ‹1›«2»\\n" # mine\n', patch("x: 2\n")],
-    ["an entry is appended with its comment", "a:\n  - b\n«  # why\n  - patch: |\n      x: 1\n\n      y: 2\n»c: 1\n", appended("b")],
-    ["a new list takes the comment above its key", "«# why\na:\n- patch: |\n    x: 1\n\n    y: 2\n»", appended()],
-    ["so does one that was empty", "«# why\n»a:‹ []›«\n- patch: |\n    x: 1\n\n    y: 2»\n", appended()],
-    ["a literal never takes in the comment below it", 'a:\n- b\n«# why\n- patch: "x: 1\\n\\ny: 2\\n"\n»      # deep\n', appended("b")],
+    ["an entry is appended", "a:\n  - b\n«  - patch: |\n      x: 1\n\n      y: 2\n»c: 1\n", appended("b")],
+    ["in a block, though the last one is in braces", "a:\n- {b: c}\n«- patch: |\n    x: 1\n\n    y: 2\n»", appended({ b: "c" })],
+    ["a new list is indented as the others are", "b:\n  - c\n«a:\n  - patch: |\n      x: 1\n\n      y: 2\n»", appended()],
+    ["a literal may end a text that has no last line end", "a:\n- b«\n- patch: |-\n    x: 1\n    y: 2»", { path: ["a"], value: ["b", { patch: "x: 1\ny: 2" }] }],
+    ["an empty list becomes a block", "a:‹ []›«\n- patch: |\n    x: 1\n\n    y: 2»\n", appended()],
+    ["a literal never takes in the comment below it", 'a:\n- b\n«- patch: "x: 1\\n\\ny: 2\\n"\n»      # deep\n', appended("b")],
     ["a key written twice is removed twice", "‹a: 1\n›b: 2\n‹a: 3\n›", { path: ["a"], value: undefined }],
   ])("%s", (_, marked, edit) => {
     const [before, after] = unmarked(`kind: A\n${marked}`);

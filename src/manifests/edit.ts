@@ -2,7 +2,7 @@
 import { equal, get, groupBy, isMap, type Json, type JsonMap, type Path, withValue } from "../base/data.ts";
 import { blockLayout, flowLayout, type Layout, type NewItem } from "./layout.ts";
 import { byPrecedence, childOf, type Item, inherited, mergeSources, type Node, type Outline } from "./outline.ts";
-import { flow, styleOf } from "./render.ts";
+import { flow, holdsLines, styleOf } from "./render.ts";
 import { applySplices, type Span, type Splice, skip, skipBack } from "./text.ts";
 
 export interface Edit {
@@ -14,8 +14,6 @@ export interface Edit {
    * again, the later item is a copy of that one, comments and all.
    */
   from?: (number | undefined)[];
-  /** Goes on a line above each item that the edit adds to a list, or above its key if all is new. Not in brackets. */
-  comment?: string;
 }
 
 interface Kept {
@@ -35,7 +33,6 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   const style = styleOf(text, root);
   const hasAnchors = anchors.length > 0;
   const byPath = new Map(edits.map((edit) => [edit.path.join("\0"), edit]));
-  const editAt = (path: Path): Edit | undefined => byPath.get(path.join("\0"));
   let splices: Splice[] = [];
   /** What each node that is still in the text holds after the edits. An alias stays if its target suits it. */
   const held = new Map<Node, Json>();
@@ -45,8 +42,7 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   function rewrite(node: Node, value: Json, path: Path): boolean {
     if (!hasAnchors && Object.is(node.value, value)) return true;
     const done = node.target ? equal(held.get(node.target), value) : rewriteInside(node, value, path);
-    // A comment needs a line of its own, and so a block in the place of `[]`.
-    if (!done && (!node.replaceable || (node !== root && editAt(path)?.comment))) return false;
+    if (!done && (!node.replaceable || (node !== root && holdsLines(value)))) return false;
     if (!done) splices.push({ start: node.start, end: node.end, text: flow(value, style, node) });
     if (hasAnchors && !isCopying) held.set(node, value);
     return true;
@@ -57,25 +53,25 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     const changed = hasAnchors ? undefined : onlyChange(node, value);
     if (changed && rewrite(changed.item.node, changed.value, [...path, changed.item.key ?? ""])) return true;
     let plan: Plan = [];
-    if (isMap(node.value) && isMap(value)) plan = planMapping(node, value, path);
+    if (isMap(node.value) && isMap(value)) plan = planMapping(node, value);
     if (Array.isArray(node.value) && Array.isArray(value)) plan = planSequence(node, value, path);
     return carryOut(node, plan, path);
   }
 
   function planSequence({ items }: Node, values: Json[], path: Path): Plan {
-    const { from, comment } = editAt(path) ?? {};
+    const from = byPath.get(path.join("\0"))?.from;
     let last = -1;
     return values.map((value, i) => {
       const index = from ? (from[i] ?? -1) : i;
       const item = items[index];
-      if (!item) return { key: undefined, value, comment };
+      if (!item) return { key: undefined, value };
       if (index <= last) return { original: item, value };
       last = index;
       return { item, value };
     });
   }
 
-  function planMapping(node: Node, wanted: JsonMap, path: Path): Plan {
+  function planMapping(node: Node, wanted: JsonMap): Plan {
     const ranked = byPrecedence(node.items);
     const merges = keptMerges(node, wanted);
     const own = new Map(node.items.filter((item) => !item.merge).map((item) => [item.key, item]));
@@ -98,7 +94,7 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     }
     for (const [key, value] of Object.entries(wanted)) {
       if (settled.has(key) || equal(brought(merges, key), value)) continue;
-      plan.push({ key, value, replaced: childOf(node, key)?.node, comment: editAt([...path, key])?.comment });
+      plan.push({ key, value, replaced: childOf(node, key)?.node });
     }
     return plan;
   }
@@ -125,7 +121,7 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
       // Its aliases stay whatever their targets now hold, as `planMapping` has allowed for it.
       for (const source of mergeSources([item]).reverse()) if (!source.target) rewrite(source, source.value, path);
     } else if (!rewrite(item.node, value, path)) {
-      splices.push(layout.replace(item, value, editAt(path)?.comment));
+      splices.push(layout.replace(item, value));
     }
   }
 

@@ -1,7 +1,7 @@
 /** Where the text of a collection's entry goes, and which text goes with it, in block style and in flow style. */
 import type { Json } from "../base/data.ts";
 import type { Item, Node } from "./outline.ts";
-import { blockItem, commentLines, flow, indented, label, literal, type Style } from "./render.ts";
+import { blockItem, flow, holdsLines, indented, label, literal, type Style } from "./render.ts";
 import { columnAt, lineEnd, lineEndBefore, lineStart, type Splice, skipBack } from "./text.ts";
 
 export interface NewItem {
@@ -9,7 +9,6 @@ export interface NewItem {
   value: Json;
   /** The node that held this value before, if any. */
   replaced?: Node | undefined;
-  comment?: string | undefined;
 }
 
 /** The item that is worked on or beside keeps the collection from ever being empty. */
@@ -18,7 +17,7 @@ export interface Layout {
   insertAfter(item: Item, added: NewItem): Splice;
   /** Repeats `original` with its comments. `edited` gives the copy's text, up to an offset. */
   copyAfter(item: Item, original: Item, edited: (end: number) => string): Splice;
-  replace(item: Item, value: Json, comment?: string): Splice;
+  replace(item: Item, value: Json): Splice;
   removeBefore(item: Item, next: Item): Splice;
   removeAfter(item: Item, previous: Item): Splice;
 }
@@ -29,13 +28,12 @@ export function blockLayout(collection: Node, style: Style): Layout {
   const newLine = ({ node }: Item): string => lineEndAt(text, node.end) + " ".repeat(column);
 
   /** A new entry's text, from its dash or key on. `end` is where the old text goes on after it. */
-  function spell(beside: Item, { key, value, replaced, comment }: NewItem, end: number): string {
-    const inBraces = key === undefined && beside.node.form === "flow";
-    const literals = endsLiteral(text, end, column);
+  function spell(beside: Item, { key, value, replaced }: NewItem, end: number): string {
+    const inBraces = key === undefined && beside.node.form === "flow" && !holdsLines(value);
+    // A text that has no last line end can end in a literal that needs none.
+    const literals = end === text.length ? !JSON.stringify(value).includes('\\n"') : endsLiteral(text, end, column);
     const lines = inBraces ? [`- ${flow(value, style)}`] : blockItem(key, value, { ...style, literals }, replaced);
-    return indented([...commentLines(comment), ...lines], " ".repeat(column))
-      .join(lineEndAt(text, beside.node.end))
-      .trimStart();
+    return indented(lines, " ".repeat(column)).join(lineEndAt(text, beside.node.end)).trimStart();
   }
 
   return {
@@ -50,9 +48,9 @@ export function blockLayout(collection: Node, style: Style): Layout {
     },
     copyAfter: (item, original, edited) =>
       insertion(lineEnd(text, item.node.end), newLine(item) + edited(lineEnd(text, original.node.end))),
-    replace(item, value, comment) {
+    replace(item, value) {
       const { start, key, node } = item;
-      const anew = spell(item, { key, value, replaced: node, comment }, node.end);
+      const anew = spell(item, { key, value, replaced: node }, node.end);
       return withLiteral(text, node, value) ?? { start, end: node.end, text: anew };
     },
     removeBefore(item) {

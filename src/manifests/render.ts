@@ -1,5 +1,5 @@
 /** Spells new values so that every Kubernetes tool reads them back the same. */
-import { isMap, type Json } from "../base/data.ts";
+import { isMap, type Json, mapAt } from "../base/data.ts";
 import { childOf, type Node } from "./outline.ts";
 
 export interface Style {
@@ -17,7 +17,7 @@ export function styleOf(text: string, root: Node): Style {
   return { text, json, space: json && /^[^:]*:\S/.test(start) ? "" : " " };
 }
 
-const PLAIN = /^[A-Za-z][\w./-]*$/;
+const PLAIN = /^[A-Za-z$/][\w./-]*$/;
 const NOT_TEXT = /^(?:y|n|yes|no|on|off|true|false|null)$/i;
 /** JSON lets these through, but YAML 1.1 reads them as line breaks or refuses them. */
 const UNPRINTABLE = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
@@ -62,22 +62,26 @@ export function indented(lines: string[], indentation = "  "): string[] {
   return lines.map((line) => line && indentation + line);
 }
 
-export function commentLines(comment: string | undefined): string[] {
-  return comment?.split(/[\p{Cc}\u2028\u2029]+/u).map((line) => `# ${line}`) ?? [];
+/** Whether a collection has text of several lines in it, such as a patch. In brackets, that would be one long line. */
+export function holdsLines(value: Json): boolean {
+  const items = Array.isArray(value) ? value : Object.values(mapAt(value));
+  return items.some((item) => literal(item) !== undefined || holdsLines(item));
 }
+
+/** A top-level key whose dashes are indented. A new list follows that habit. */
+const INDENTED_LIST = /^\w+:\r?\n +- /m;
 
 /** The lines of one entry of a block mapping, or of a block sequence when there is no key. */
 export function blockItem(key: string | undefined, value: Json, style: Style, replaced?: Node): string[] {
   const lead = label(key, style) || "- ";
   const text = style.literals ? literal(value) : undefined;
   if (text) return [lead + text.header, ...indented(text.lines)];
-  const entries: [string | number, Json][] = Array.isArray(value)
-    ? [...value.entries()]
-    : Object.entries(isMap(value) ? value : {});
+  const entries: [string | number, Json][] = Array.isArray(value) ? [...value.entries()] : Object.entries(mapAt(value));
   const [first, ...rest] = entries.flatMap(([step, item]) =>
     blockItem(typeof step === "string" ? step : undefined, item, style, replaced && childOf(replaced, step)?.node),
   );
   if (first === undefined) return [lead + flow(value, style, replaced)];
   if (key === undefined) return [lead + first, ...indented(rest)];
-  return [lead.trimEnd(), ...indented([first, ...rest], Array.isArray(value) ? "" : "  ")];
+  const isFlush = Array.isArray(value) && !INDENTED_LIST.test(style.text);
+  return [lead.trimEnd(), ...indented([first, ...rest], isFlush ? "" : "  ")];
 }
