@@ -68,7 +68,7 @@ export async function loadTree(request: Request, workspace: Workspace): Promise<
   function locate(folder: string, path: string): string | undefined {
     if (!existsSync(resolve(folder, path))) return undefined;
     const real = realpathSync(resolve(folder, path));
-    const isFetched = isInside(workspace.root, real);
+    const isFetched = workspace.holds(real);
     if (confine && !isFetched && !isInside(confine, real)) {
       throw new InputError(`it names ${path}, which lies outside the repository`, { file: folder });
     }

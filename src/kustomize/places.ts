@@ -48,11 +48,11 @@ function typeOf({ data: { apiVersion = null, kind = null } }: Resource): JsonMap
 }
 
 /** What has no file of the user's, such as a chart's or a remote base's resource, is told at `home`. */
-export function inUsersFiles(findings: Finding[], home: string, { root }: Workspace): Finding[] {
+export function inUsersFiles(findings: Finding[], home: string, workspace: Workspace): Finding[] {
   const cwd = realpathSync(".");
   return findings.map((finding) => {
     const { place } = finding;
-    if (!place || isInside(root, place.file)) return { ...finding, place: { file: home } };
+    if (!place || workspace.holds(place.file)) return { ...finding, place: { file: home } };
     const isFar = isAbsolute(home) && !isInside(cwd, place.file);
     return isFar ? finding : { ...finding, place: { ...place, file: relative(cwd, place.file) } };
   });

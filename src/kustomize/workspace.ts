@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { codeOf, InputError, messageOf } from "../base/errors.ts";
+import { isInside } from "../base/paths.ts";
 import { type Run, type Started, start } from "./processes.ts";
 
 export class MissingProgram extends InputError {}
@@ -40,6 +41,11 @@ export class Workspace {
     return this.#root;
   }
 
+  /** Whether a path lies in it, as what was fetched does. */
+  holds(path: string): boolean {
+    return this.#root !== undefined && isInside(this.#root, path);
+  }
+
   /** A new empty folder. */
   folder(): string {
     if (this.#isClosed) throw new InputError("interrupted");
@@ -57,14 +63,12 @@ export class Workspace {
 
   async run(program: string, args: string[], { env, mayPrompt = false }: RunOptions = {}): Promise<Run> {
     if (this.#isClosed) throw new InputError("interrupted");
-    // What kustomize and Helm unpack goes with the workspace too.
-    const temporary = { TMPDIR: this.root, TMP: this.root };
     const whole = {
       ...GO_SETTINGS,
       ...process.env,
       ...OUTSIDE_GIT,
       ...(!mayPrompt && NO_PROMPTS),
-      ...temporary,
+      ...this.#temporaryFolder(),
       ...env,
     };
     const started = start(program, args, whole, mayPrompt);
@@ -76,6 +80,15 @@ export class Workspace {
       throw new InputError(`cannot run ${program}: ${messageOf(error)}`);
     } finally {
       this.#running.delete(started);
+    }
+  }
+
+  /** What kustomize and Helm unpack goes with the workspace too. Where there can be none, they may do without. */
+  #temporaryFolder(): NodeJS.ProcessEnv {
+    try {
+      return { TMPDIR: this.root, TMP: this.root };
+    } catch {
+      return {};
     }
   }
 

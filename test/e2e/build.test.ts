@@ -278,6 +278,11 @@ describe("the private copy", () => {
     expect(log).not.toMatch(/unrelated|hunter2/);
   });
 
+  test("is not needed by a tree with nothing at risk, which builds with no temporary folder", () => {
+    const reply = exec(BIN, ["build", tree(top({}))], { env: { ...process.env, TMPDIR: "/nonexistent" } });
+    expect([reply.code, reply.stderr]).toEqual([0, ""]);
+  });
+
   test("that fails leaves kustomize's list, with a warning", () => {
     const { args, env, scratch } = watched("exit 1");
     const reply = exec(BIN, args, { env });
