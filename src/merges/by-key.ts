@@ -32,7 +32,7 @@ export function mergeByKey(ports: Port[], patch: Port[]): Merged {
     const namesakeOf = (edit: Entry): Port | undefined => sharers.find(({ entry }) => isNamesake(edit, entry));
     const named = new Set(entriesOf(edits).map(namesakeOf));
     const others = sharers.filter((port) => !named.has(port));
-    for (const { entry: edit, origin } of edits) {
+    for (const { entry: edit, origin } of joined(edits)) {
       // Of several aliases, kustomize patches the last.
       const target = namesakeOf(edit) ?? others.pop();
       if (target) replaced.set(target, patched(replaced.get(target) ?? target.entry, edit));
@@ -43,6 +43,18 @@ export function mergeByKey(ports: Port[], patch: Port[]): Merged {
     }
   }
   return { ports: [...withEntries(kept, replaced), ...added], keys };
+}
+
+/** A patch that lists a key again means another entry only if it gives another name or host binding. */
+function joined([first, ...rest]: Port[]): Port[] {
+  if (!first) return [];
+  const agrees = ({ entry }: Port): boolean =>
+    ["name", "hostIP", "hostPort"].every(
+      (field) => !entry[field] || (first.entry[field] ?? entry[field]) === entry[field],
+    );
+  const same = rest.find(agrees);
+  if (!same) return [first, ...joined(rest)];
+  return joined([{ ...first, entry: { ...first.entry, ...same.entry } }, ...rest.filter((port) => port !== same)]);
 }
 
 function isNamesake(edit: Entry, entry: Entry): boolean {

@@ -45,6 +45,7 @@ const SIGHT_ONLY = [
   ["an edit of a twin that is already lost", "Service", "u=53/UDP t=53", ["label", "53/UDP,targetPort:5"], "u=53/UDP,targetPort:5 t=53/TCP"],
   ["an unspelled patch of a lone UDP entry", "DaemonSet", "log=514/UDP", ["514,hostPort:5"], "log=514/UDP,hostPort:5"],
   ["an unspelled patch that names the UDP twin", "Service", "t=53/TCP u=53/UDP", ["u=53,targetPort:5"], "t=53/TCP u=53/UDP,targetPort:5"],
+  ["one entry edited twice in a patch", "Deployment", "a=80/TCP", ["b=80/TCP 80/TCP,hostPort:1"], "b=80/TCP,hostPort:1"],
   ["an edit of the first alias by name", "Deployment", "a=80 b=80", ["a=80,hostPort:1"], "a=80/TCP,hostPort:1 b=80/TCP"],
   ["the first alias removed by index", "Deployment", "a=80 b=80", [remove(0), "label"], "b=80/TCP"],
   ["an index written against kustomize's order", "Service", "web=80 debug=5", ["5,targetPort:6", remove(0)], "web=80/TCP"],
