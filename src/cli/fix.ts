@@ -1,7 +1,7 @@
 /** `portmend check --fix` and `portmend check --diff` */
 import { readFileSync } from "node:fs";
 import { relative } from "node:path";
-import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
+import { formatPatch, structuredPatch } from "diff";
 import { formatPlace, InputError } from "../base/errors.ts";
 import { slashed } from "../base/paths.ts";
 import { checkPaths } from "../commands/check/repository.ts";
@@ -46,16 +46,14 @@ export function fixCommand(invocation: Invocation): Promise<Reply> {
   });
 }
 
-/** From the repository's root, as git has it. */
+/** With git's own headers, whose paths start from the repository's root wherever the patch is applied. */
 function formatDiff({ texts }: Fix, root: string): string {
   const patches = [...texts]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([file, { before, after }]) => {
       const name = slashed(root, file);
-      return createTwoFilesPatch(`a/${name}`, `b/${name}`, before, after, undefined, undefined, {
-        context: 3,
-        headerOptions: FILE_HEADERS_ONLY,
-      });
+      const patch = structuredPatch(`a/${name}`, `b/${name}`, before, after, undefined, undefined, { context: 3 });
+      return formatPatch({ ...patch, isGit: true });
     });
   return patches.join("");
 }
@@ -65,5 +63,5 @@ function formatEdits({ edits }: Fix): string {
     const { file, line } = field.place;
     return `${oneLine(`portmend: fixed: ${formatPlace({ file: relative(".", file), line })}: ${says}`)}\n`;
   });
-  return [...new Set(lines)].sort().join("");
+  return [...new Set(lines)].sort(new Intl.Collator("en", { numeric: true }).compare).join("");
 }

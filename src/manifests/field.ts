@@ -29,6 +29,11 @@ export class Field {
     return { file: this.piece.source.file, line: this.piece.lineOf(this.path) };
   }
 
+  /** The file that it is written in, around any inline text. */
+  get outermost(): Source {
+    return this.host?.outermost ?? this.piece.source;
+  }
+
   get parent(): Field {
     return new Field(this.piece, this.path.slice(0, -1), this.host);
   }

@@ -1,7 +1,7 @@
 // `check --fix`, with plain kustomize as the judge of the files that it leaves.
 import { chmodSync, cpSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { byName, kustomize, patchOf, portmendBuild, withoutPorts } from "../support/kustomize.ts";
+import { byName, functionConfig, kustomize, patchOf, portmendBuild, withoutPorts } from "../support/kustomize.ts";
 import { dump, holderOf, load, portsOf, resource, workload } from "../support/manifests.ts";
 import { forOverlays, LAYERS, listOf } from "../support/overlays.ts";
 import { BIN, commitAll, exec, succeeded, tree } from "../support/run.ts";
@@ -37,6 +37,8 @@ function repository(kind, list, overlays) {
   return files;
 }
 
+const excluding = (...exclude) => functionConfig({ exclude });
+
 const DNS = repository("Service", "u=53/UDP t=53 w=80", { prod: ["label"] });
 
 // name, kind, base, overlays, the files that change
@@ -55,6 +57,7 @@ const CURES = [
   ["a renumbered twin", "Service", "t=53 u=53/UDP", { prod: ["u=54/UDP"] }, ["base/a.yaml", "prod/0.yaml"]],
   ["a lost alias", "Deployment", "a=80 b=80", { prod: ["label"], stage: [] }, ["prod/kustomization.yaml"]],
   ["a twin that a JSON patch adds", "Service", "u=53/UDP", { prod: [{ op: "add", path: "/-", value: { name: "t", port: 53 } }, "label"] }, ["prod/0.yaml"]],
+  ["a lost alias, spelt as its survivor now is", "Deployment", "a=80 b=80 u=53/UDP t=53", { prod: ["80/TCP,hostPort:1"] }, ["base/a.yaml", "prod/kustomization.yaml"]],
   ["a restated entry", "Rollout", "log=514/UDP", { prod: ["514"] }, ["prod/0.yaml"]],
   ["entries as the API server does not take them", "Service", [{ name: "d", port: "53", protocol: "tcp,udp" }], { prod: ["label"] }, ["base/a.yaml"]],
   ["a healthy tree", "Service", "w=80 t=53 u=53/UDP", { prod: ["label"] }, []],
@@ -107,6 +110,51 @@ test("after it, plain kustomize gets every random overlay, each follows its base
   });
 });
 
+describe("in other shapes of tree", () => {
+  const labelled = (resources) => ({
+    resources,
+    patches: [{ ...patchOf("Deployment", "a", "label"), target: { kind: "Deployment" } }],
+  });
+  const aliased = workload("a=80 b=80", { name: "a" });
+  const sidecar = { name: "dns", image: "dns", ports: holderOf(workload("u=53/UDP t=53")).ports };
+  const addsSidecar = JSON.stringify([{ op: "add", path: "/spec/template/spec/containers/-", value: sidecar }]);
+  const renumbers = component({ patches: [patchOf("Service", "a", "w=81")] });
+  const site = (list) => repository("Service", list, {})["base/a.yaml"];
+
+  // name, files, the files that change
+  // biome-ignore format: one case a line
+  test.each([
+    ["a base that is used under its own name and another", { ...repository("Deployment", "a=80 b=80", {}), "x/kustomization.yaml": { resources: ["../base"], nameSuffix: "-x" }, "prod/kustomization.yaml": labelled(["../base", "../x"]) }, ["prod/kustomization.yaml"]],
+    ["namesakes, of which one has no namespace", { "prod/a.yaml": [aliased, { ...workload("c=80 d=80"), metadata: { name: "a", namespace: "n" } }], "prod/kustomization.yaml": labelled(["a.yaml"]) }, ["prod/kustomization.yaml"]],
+    ["a container that a JSON patch appends", { ...repository("Deployment", "w=80", {}), "mid/s.json": addsSidecar, "mid/kustomization.yaml": { resources: ["../base"], patches: [{ target: { kind: "Deployment" }, path: "s.json" }] }, "prod/kustomization.yaml": labelled(["../mid"]) }, ["mid/s.json"]],
+    ["a component that renumbers entries with different fields", { "c/kustomization.yaml": renumbers, "prod/a.yaml": site("w=80,targetPort:8"), "stage/a.yaml": site("w=80,targetPort:9"), "prod/kustomization.yaml": { resources: ["a.yaml"], components: ["../c"] }, "stage/kustomization.yaml": { resources: ["a.yaml"], components: ["../c"] } }, ["prod/kustomization.yaml", "stage/kustomization.yaml"]],
+  ])("%s", (_, files, changed) => {
+    const root = tree(files);
+    const before = filesOf(root);
+    const listsIn = ({ stdout }) => load(stdout).map((doc) => (doc.spec.template?.spec.containers ?? [doc.spec]).map(({ ports }) => ports.map(({ name }) => name).sort()));
+    const meant = listsIn(portmendBuild(`${root}/prod`));
+    const { code, stdout } = fix(root);
+    expect([code, changedIn(root, before), listsIn(kustomize(`${root}/prod`))], stdout).toEqual([0, changed, meant]);
+    expect(stdout).not.toContain("unproved-edit");
+  });
+
+  test("a shared layer that cannot be cured does not keep the overlay above it from a patch", () => {
+    const root = tree({
+      ...repository("Service", "u=53/UDP t=53", { mid: ["label"] }),
+      "prod/kustomization.yaml": { resources: ["../mid"] },
+      "stage/kustomization.yaml": {
+        resources: ["../mid"],
+        patches: [patchOf("Service", "a", { op: "add", path: "/0/targetPort", value: 5 })],
+      },
+    });
+    fix(root);
+    expect([builtPorts(root, "prod"), builtPorts(root, "stage")]).toEqual([
+      "t=53/TCP u=53/UDP",
+      "t=53/TCP,targetPort:5",
+    ]);
+  });
+});
+
 describe("where the source is not the user's to edit", () => {
   const PATCHED = { namePrefix: "p-", patches: [{ path: "edit.yaml" }] };
   const EDIT = resource("Service", "80/TCP,targetPort:8");
@@ -140,6 +188,22 @@ describe("where the source is not the user's to edit", () => {
     const before = filesOf(other);
     expect([fix(root, "kustomization.yaml").code, changedIn(other, before)]).toEqual([0, []]);
     expect(listOf(byName(kustomize(root))["p-a"])).toBe(WANTED);
+  });
+
+  test.each([
+    ["is excluded", { ".portmend.yaml": excluding("base") }],
+    ["git ignores", { ".gitignore": "base/" }],
+    ["is a submodule's", {}, "base"],
+  ])("a base that %s is left as it is", (_, more, submodule) => {
+    const root = tree({ ...DNS, ...more });
+    if (submodule) commitAll(`${root}/${submodule}`);
+    commitAll(root);
+    const before = filesOf(root);
+    fix(root);
+    expect([changedIn(root, before), builtPorts(root, "prod")]).toEqual([
+      ["prod/kustomization.yaml"],
+      "t=53/TCP u=53/UDP w=80/TCP",
+    ]);
   });
 
   test("an encrypted file is not written", () => {
@@ -198,6 +262,16 @@ describe("a patch is edited where it is written", () => {
     expect([fix(root).code, builtPorts(root, "prod")]).toEqual([0, "w=80/TCP,targetPort:8 x=81/TCP,targetPort:9"]);
   });
 
+  test("what only an Application's component loses is put right in the Application", () => {
+    const root = tree({
+      ...repository("Deployment", "a=80 b=80", {}),
+      "c/kustomization.yaml": component({ patches: [patchOf("Deployment", "a", "label")] }),
+      "cluster/a.yaml": application("components: [../c]\n"),
+    });
+    const before = filesOf(root);
+    expect([fix(root).code, changedIn(root, before)]).toEqual([0, ["cluster/a.yaml"]]);
+  });
+
   test("a lost alias is not given back to Flux, which would reject it", () => {
     const label = JSON.stringify([{ target: { kind: "Deployment" }, ...patchOf("Deployment", "a", "label") }]);
     const root = tree({ ...repository("Deployment", "a=80 b=80", {}), "cluster/a.yaml": flux(`patches: ${label}\n`) });
@@ -217,6 +291,19 @@ describe("every edit is proved", () => {
     const root = tree(repository("Service", "u=53/UDP t=53", { prod: ["label"], stage: ["53,targetPort:5"] }));
     succeeded(fix(root, "prod"));
     expect(builtPorts(root, "stage")).toBe("t=53/TCP,targetPort:5 u=53/UDP");
+  });
+
+  test("for an overlay that is excluded, unless it does not build", () => {
+    const root = tree({
+      ...repository("Service", "t=53", { prod: ["u=53/UDP"], stage: ["53,targetPort:5"] }),
+      "old/kustomization.yaml": { resources: ["../base", "../prod", "gone.yaml"] },
+      ".portmend.yaml": excluding("stage", "old"),
+    });
+    succeeded(fix(root));
+    expect([builtPorts(root, "prod"), builtPorts(root, "stage")]).toEqual([
+      "t=53/TCP u=53/UDP",
+      "t=53/TCP,targetPort:5",
+    ]);
   });
 
   test.each([
@@ -300,11 +387,13 @@ test("it says what it changed, and what the first rollout needs", () => {
 test("--diff prints what git can apply, and writes nothing", () => {
   const files = { ...DNS, "sub dir/ü.yaml": dump(resource("Service", "a=1/udp")).trimEnd().replaceAll("\n", "\r\n") };
   const [root, other] = [tree(files), tree(files)];
-  commitAll(root);
+  for (const folder of [root, other]) commitAll(folder);
   const before = filesOf(root);
   const reply = exec(BIN, ["check", "--diff", "."], { cwd: root });
   expect([reply.code, reply.stderr, changedIn(root, before)]).toEqual([1, expect.stringContaining("[lost-port]"), []]);
   succeeded(exec("git", ["apply"], { cwd: root, input: reply.stdout }));
+  const below = exec(BIN, ["check", "--diff", "."], { cwd: `${other}/base` }).stdout;
+  succeeded(exec("git", ["apply", "--check"], { cwd: `${other}/base`, input: below }));
   succeeded(fix(other));
   expect(filesOf(root)).toEqual(filesOf(other));
 });

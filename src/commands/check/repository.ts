@@ -69,10 +69,19 @@ export async function checkPaths(request: Request, context: Context): Promise<Re
 async function targetsOf({ paths, affectedBy, since }: Request, context: Context): Promise<Target[]> {
   const { root, isGit } = context.repository;
   if (affectedBy) {
-    const targets = await planTargets([root, ...paths], false, context);
+    const targets = [...(await planTargets([root, ...paths], false, context)), ...(await excludedTrees(context))];
     return targets.filter(({ uses }) => usesAny(uses, affectedBy));
   }
   // Outside git, the root is only a guess. Files alone are judged as they are, which takes no walk.
   const looksAround = isGit && (since !== undefined || paths.some((path) => statSync(path).isDirectory()));
   return planTargets(paths, looksAround, context);
+}
+
+/** They are not checked, but an edit of a file that they read must not harm them. */
+async function excludedTrees(context: Context): Promise<Target[]> {
+  const { repository, settings } = context;
+  if (settings.exclude.length === 0) return [];
+  const unfiltered = { ...context, repository: { ...repository, isExcluded: () => false } };
+  const targets = await planTargets([repository.root], false, unfiltered);
+  return targets.filter(({ recipe }) => recipe.type === "kustomization" && repository.isExcluded(recipe.folder));
 }

@@ -1,107 +1,115 @@
 /** A JSON patch at the end of an overlay, for what no spelling cures: an alias, a chart's port, a remote base's. */
-import type { JsonMap, Path } from "../../base/data.ts";
-import { pointerTo, textAt } from "../../base/data.ts";
-import { resourceName, statedNamespace, title } from "../../base/metadata.ts";
+import type { JsonMap } from "../../base/data.ts";
+import { pointerTo } from "../../base/data.ts";
+import { namespaceOf, resourceName, statedNamespace, title } from "../../base/metadata.ts";
 import type { Field } from "../../manifests/field.ts";
 import type { Style } from "../../manifests/render.ts";
-import { blockItem } from "../../manifests/render.ts";
+import { flow } from "../../manifests/render.ts";
 import { align } from "../../merges/align.ts";
 import { describeAll } from "../../ports/describe.ts";
 import type { Entry } from "../../ports/entry.ts";
-import { differingFields, keyOf, meaningOf } from "../../ports/entry.ts";
-import { holderPath } from "../../ports/lists.ts";
-import { spellTcp } from "../../ports/normalize.ts";
+import { differingFields, keyOf, meaningOf, protocolOf, withFieldsOf } from "../../ports/entry.ts";
+import { holderPath, type PortList } from "../../ports/lists.ts";
 import type { Port } from "../../ports/port.ts";
-import { entriesOf, keysOf } from "../../ports/port.ts";
+import { entriesOf } from "../../ports/port.ts";
 import type { BuiltList } from "./builds.ts";
 import { fragileIn } from "./builds.ts";
 import type { SourceEdit } from "./edits.ts";
 import { appendEdit } from "./edits.ts";
 
+/** An entry of kustomize's list that must change, or go if nothing is meant. */
+interface Correction {
+  actual: Port;
+  meant: Entry | undefined;
+  /** Whether it must also state its protocol. */
+  isFragile: boolean;
+}
+
+const ONE_LINE: Style = { text: "", json: false, space: " " };
+
 /** `ports` is kustomize's list with the edits so far. With `spellsTwins`, it also spells out a fragile twin. */
 export function addedPatch(built: BuiltList, ports: Port[], spellsTwins: boolean): SourceEdit | undefined {
   const { list, goal, resource } = built;
-  const patches = patchListOf(built);
   const { missing, wrong } = align(ports, goal);
   const fragile = spellsTwins ? fragileIn(ports) : [];
-  const corrections = [
-    ...wrong,
-    ...fragile
-      .filter((port) => !wrong.some(({ actual }) => actual === port))
-      .map((actual) => ({ actual, meant: actual })),
-  ];
+  const corrections = ports.flatMap((actual): Correction[] => {
+    const fault = wrong.find((one) => one.actual === actual);
+    const isFragile = fragile.includes(actual);
+    return fault || isFragile ? [{ actual, meant: fault ? fault.meant?.entry : actual.entry, isFragile }] : [];
+  });
+  const patches = patchListOf(built);
   if (!patches || missing.length + corrections.length === 0) return undefined;
 
-  const pointer = (...path: Path): string => pointerTo([...list.path, ...path]);
-  // A test fails the build if the base moves things, where the patch would otherwise hit the wrong container or entry.
-  const guard = list.container
-    ? [{ op: "test", path: pointerTo([...holderPath(list), "name"]), value: list.container }]
-    : [];
-  const lastFirst = corrections.toSorted((a, b) => (b.actual.index ?? 0) - (a.actual.index ?? 0));
-  const keys = keysOf(ports);
-  const isAlias = ({ entry }: Port): boolean => keys.has(keyOf(entry));
-  const operations: JsonMap[] = [
-    ...guard,
-    ...lastFirst.flatMap(({ actual, meant }) => correction(actual, meant?.entry, fragile.includes(actual), pointer)),
-    // In front, so that a later merge keeps the same alias as it does today.
-    ...missing
-      .filter(isAlias)
-      .reverse()
-      .map(({ entry }) => ({ op: "add", path: pointer(0), value: entry })),
-    ...spellTcp(
-      missing.filter((port) => !isAlias(port)),
-      "all",
-    ).map(({ entry }) => ({ op: "add", path: pointer("-"), value: entry })),
+  const operations = [
+    ...containerTest(list),
+    // The last first, so that a removal moves none that is still to come.
+    ...corrections.toReversed().flatMap((correction) => correctionOf(correction, list)),
+    ...additions(missing, ports, list),
   ];
-  const entries = describeAll(entriesOf([...missing, ...corrections.map(({ actual }) => actual)]));
-  const why = `kustomize's merge ${missing.length > 0 ? "loses" : "mishandles"} ${entries}; this puts that right.`;
-  const patch = [
-    `# ${why.replace(/[^ -~]/g, "?")}`,
-    ...operations.flatMap((operation) => blockItem(undefined, operation, BLOCK_STYLE)),
-    "",
-  ].join("\n");
-  return appendEdit(patches, `added a patch for ${entries} of ${title(resource.data)}`, {
-    target: targetOf(built),
-    patch,
-  });
+  const [lost, mishandled] = [entriesOf(missing), corrections.map(({ actual }) => actual.entry)];
+  const patch = [commentOn(lost, mishandled), ...operations.map((one) => `- ${flow(one, ONE_LINE)}`)].join("\n");
+  const says = `added a patch for ${describeAll([...lost, ...mishandled])} of ${title(resource.data)}`;
+  return appendEdit(patches, says, { target: targetOf(built), patch });
 }
 
-const BLOCK_STYLE: Style = { text: "", json: false, space: " " };
+function commentOn(lost: Entry[], mishandled: Entry[]): string {
+  const faults = [
+    ...(lost.length > 0 ? [`loses ${describeAll(lost)}`] : []),
+    ...(mishandled.length > 0 ? [`mishandles ${describeAll(mishandled)}`] : []),
+  ];
+  return `# kustomize's merge ${faults.join(" and ")}; this puts that right.`.replace(/[^ -~]/g, "?");
+}
 
-function correction(
-  { entry, index = 0 }: Port,
-  meant: Entry | undefined,
-  isFragile: boolean,
-  pointer: (...path: Path) => string,
-): JsonMap[] {
+/** A test fails the build if the base moves things, where the patch would otherwise hit the wrong container or entry. */
+function containerTest(list: PortList): JsonMap[] {
+  return list.container ? [{ op: "test", path: pointerTo([...holderPath(list), "name"]), value: list.container }] : [];
+}
+
+/** An alias goes in front and is spelt as the one that survived, so that a later merge treats the key as it does today. */
+function additions(missing: Port[], ports: Port[], { path }: PortList): JsonMap[] {
+  const add = (place: string, value: Entry): JsonMap => ({ op: "add", path: pointerTo([...path, place]), value });
+  const aliases: JsonMap[] = [];
+  const others: JsonMap[] = [];
+  for (const { entry } of missing) {
+    const survivor = entriesOf(ports).find((other) => keyOf(other) === keyOf(entry));
+    if (survivor) aliases.unshift(add("0", withFieldsOf(entry, survivor, ["protocol"])));
+    else others.push(add("-", { ...entry, protocol: protocolOf(entry) }));
+  }
+  return [...aliases, ...others];
+}
+
+function correctionOf({ actual: { entry, index = 0 }, meant, isFragile }: Correction, list: PortList): JsonMap[] {
+  const pathTo = (...field: string[]): string => pointerTo([...list.path, index, ...field]);
   const tested = ["port", "containerPort", "name"].filter((field) => field in entry);
-  const tests = tested.map((field) => ({ op: "test", path: pointer(index, field), value: entry[field] ?? null }));
-  if (!meant) return [...tests, { op: "remove", path: pointer(index) }];
+  const tests = tested.map((field) => ({ op: "test", path: pathTo(field), value: entry[field] ?? null }));
+  if (!meant) return [...tests, { op: "remove", path: pathTo() }];
   const wanted = meaningOf(meant);
   const fields = new Set([...differingFields(entry, meant), ...(isFragile ? ["protocol"] : [])]);
   const writes = [...fields].map((field): JsonMap => {
     const value = wanted[field];
-    return value === undefined
-      ? { op: "remove", path: pointer(index, field) }
-      : { op: "add", path: pointer(index, field), value };
+    return value === undefined ? { op: "remove", path: pathTo(field) } : { op: "add", path: pathTo(field), value };
   });
   return [...tests, ...writes];
 }
 
-/** A controller's patches come after those of the kustomization. */
+/** What a controller's own patches and components lose is put right in its object, which alone has them. */
 export function patchListOf({ target: { recipe }, steps }: BuiltList): Field | undefined {
-  const lastOfController = recipe.type === "kustomization" ? recipe.amendment?.patches.at(-1) : undefined;
-  return lastOfController?.parent ?? steps?.tree.top.kustomization?.named("patches");
+  const { patches = [], components = [] } = (recipe.type === "kustomization" && recipe.amendment) || {};
+  const ofController = patches.at(-1)?.parent ?? components.at(-1)?.parent.parent.at("patches");
+  return ofController ?? steps?.trace.tree.top.kustomization?.named("patches");
 }
 
 /** Patches run before their own kustomization renames anything. */
 function targetOf({ resource: { data }, steps }: BuiltList): JsonMap {
-  const own = (field: string): string => {
-    const rest = steps?.tree.top.rest ?? {};
-    return textAt(rest, Object.keys(rest).findLast((key) => key.toLowerCase() === field.toLowerCase()) ?? field) ?? "";
-  };
-  const built = resourceName(data);
-  const name = built.slice(own("namePrefix").length, built.length - own("nameSuffix").length);
-  const namespace = own("namespace") ? undefined : statedNamespace(data);
+  const { rest = {} } = steps?.trace.tree.top ?? {};
+  const stated = (field: RegExp): string =>
+    String(Object.entries(rest).findLast(([key]) => field.test(key))?.[1] ?? "");
+  const builtName = resourceName(data);
+  const name = builtName.slice(stated(/^namePrefix$/i).length, builtName.length - stated(/^nameSuffix$/i).length);
+  // A target with no namespace selects in all of them.
+  const hasNamesake = steps?.trace.resources.some(
+    (other) => other.data !== data && other.data.kind === data.kind && resourceName(other.data) === builtName,
+  );
+  const namespace = hasNamesake ? namespaceOf(data) : !stated(/^namespace$/i) && statedNamespace(data);
   return { kind: String(data.kind), name, ...(namespace && { namespace }) };
 }

@@ -1,3 +1,4 @@
+/** Builds the targets of `check`, and sets each of their lists beside its goal and its source. */
 import { groupBy } from "../../base/data.ts";
 import { formatPlace } from "../../base/errors.ts";
 import { grade } from "../../findings/severity.ts";
@@ -9,7 +10,7 @@ import { resourceId } from "../../kustomize/output.ts";
 import { originOf } from "../../kustomize/places.ts";
 import type { Followed } from "../../kustomize/sight.ts";
 import { follow, restorerFrom, withChangesMade } from "../../kustomize/sight.ts";
-import type { Tree } from "../../kustomize/tree.ts";
+import type { Trace } from "../../kustomize/trace.ts";
 import { fieldId } from "../../manifests/drafts.ts";
 import { type Field, fieldOf } from "../../manifests/field.ts";
 import type { Change, Resource } from "../../manifests/resources.ts";
@@ -43,9 +44,9 @@ export interface BuiltList {
   /** The same for all lists that are built from one in the files. */
   site: string;
   /** That list, unless a chart, a plugin or a patch made it. */
-  base: { field: Field; ports: Port[] } | undefined;
+  base: Field | undefined;
   /** Undefined for a plain manifest, and where the steps could not be followed. */
-  steps: (Followed & { tree: Tree }) | undefined;
+  steps: (Followed & { trace: Trace }) | undefined;
 }
 
 export interface Build {
@@ -94,7 +95,7 @@ function listsOf(target: Target, examined: Examined): BuiltList[] {
       const followed = trace && follow(trace, name, list);
       const first = followed?.history[0];
       const source = origin && sameListIn(portLists(origin.data, inventory.settings.podKinds), first?.before ?? list);
-      const base = source && { field: fieldOf(origin).at(...source.path), ports: source.ports };
+      const base = source && fieldOf(origin).at(...source.path);
       const meant = followed?.replay.replaced ? list.ports : (sameListIn(repaired, list)?.ports ?? []);
       return {
         id: `${target.id} ${name} ${list.id}`,
@@ -103,9 +104,9 @@ function listsOf(target: Target, examined: Examined): BuiltList[] {
         list,
         goal: isAppliedServerSide(resource.data, target.settings) ? withoutLostAliases(meant, list.ports) : meant,
         isFaulty: (faults.get(resource) ?? []).some(({ path = [] }) => list.path.every((step, i) => step === path[i])),
-        site: base ? fieldId(base.field) : `${first ? formatPlace(first.step.place) : name} ${list.id}`,
+        site: base ? fieldId(base) : `${first ? formatPlace(first.step.place) : name} ${list.id}`,
         base,
-        steps: followed && { ...followed, tree: trace.tree },
+        steps: followed && { ...followed, trace },
       };
     });
   });

@@ -8,14 +8,12 @@ import { addedPatch } from "./added-patch.ts";
 import type { Build, Builds, BuiltList } from "./builds.ts";
 import { repairsIn } from "./builds.ts";
 import type { SourceEdit } from "./edits.ts";
-import type { Scope } from "./spelling.ts";
-import { allNumbers, numbersAtFault, scopeOf, spellingFor } from "./spelling.ts";
+import type { Scope } from "./scope.ts";
+import { canEditBase, scopeOf } from "./scope.ts";
+import { allNumbers, numbersAtFault, spellingFor } from "./spelling.ts";
 
-/** What a trial of some edits showed. */
-export interface Result {
-  /** A list as it is built with them. */
-  portsOf(built: BuiltList): Port[];
-}
+/** What a trial of some edits showed: each list as it is built with them. */
+export type Result = (built: BuiltList) => Port[];
 
 /** Yields edits to try, and gets their result if they are harmless and the best so far. */
 export type Trials = Generator<SourceEdit[], void, Result | undefined>;
@@ -27,10 +25,7 @@ export interface Cure {
   trials: Trials;
 }
 
-export const TODAY: Result = { portsOf: ({ list }) => list.ports };
-
-/** An overlay above another can get its patch only once that one has its own. */
-const MOST_PATCH_ROUNDS = 5;
+export const TODAY: Result = ({ list }) => list.ports;
 
 export function curesFor(builds: Builds, wanted: Set<string>, canEdit: Scope["canEdit"]): Cure[] {
   const all = [...builds.values()];
@@ -45,7 +40,7 @@ export function curesFor(builds: Builds, wanted: Set<string>, canEdit: Scope["ca
   );
   return [
     ...linked(inTrees, scope).map(({ own, sites }) => {
-      const reached = [...sites].flatMap((site) => scope.bySite.get(site) ?? []);
+      const reached = [...sites].flatMap((site) => scope.listsAt(site));
       return { lists: reached, faulty: own, trials: treeTrials(own, reached, scope) };
     }),
     ...all.flatMap((build) => manifestCures(build, loose.get(build.target.id) ?? [], scope)),
@@ -73,45 +68,47 @@ function linked(faulty: BuiltList[], scope: Scope): Group[] {
 }
 
 function* treeTrials(faulty: BuiltList[], lists: BuiltList[], scope: Scope): Trials {
-  let edits: SourceEdit[] = [];
-  let result = TODAY;
+  let best: SourceEdit[] = [];
+  let portsOf = TODAY;
+
+  function* attempt(edits: SourceEdit[]): Generator<SourceEdit[], boolean, Result | undefined> {
+    const result = yield edits;
+    if (result) [best, portsOf] = [edits, result];
+    return result !== undefined;
+  }
+
+  function patchFor(built: BuiltList): SourceEdit[] {
+    const patch = addedPatch(built, portsOf(built), built.target.isDeployed && !canEditBase(built, scope));
+    return patch && scope.canEdit(patch.field) ? [patch] : [];
+  }
+
   const least = spellingFor(faulty, numbersAtFault, scope);
-  const whole = spellingFor(faulty, allNumbers, scope);
-  if (least.edits.length > 0) {
-    const tried = yield least.edits;
-    if (tried) [edits, result] = [least.edits, tried];
-  }
+  if (least.edits.length > 0) yield* attempt(least.edits);
+
   // kustomize also trips over a list in which only some entries state their protocol.
-  const isLeftWrong = (built: BuiltList): boolean => numbersAtFault(built, result.portsOf(built)).size > 0;
-  if (faulty.some(isLeftWrong) && whole.edits.length > least.edits.length && whole.sites.size === least.sites.size) {
-    const tried = yield whole.edits;
-    if (tried) [edits, result] = [whole.edits, tried];
+  const whole = spellingFor(faulty, allNumbers, scope);
+  const isLeftWrong = faulty.some((built) => numbersAtFault(built, portsOf(built)).size > 0);
+  if (isLeftWrong && whole.edits.length > least.edits.length && whole.sites.size === least.sites.size) {
+    yield* attempt(whole.edits);
   }
-  for (let round = 0; round < MOST_PATCH_ROUNDS; round++) {
-    const patches = lowestPatches(faulty, lists, result, scope);
-    const tried = patches.length > 0 ? yield [...edits, ...patches] : undefined;
-    if (!tried) return;
-    [edits, result] = [[...edits, ...patches], tried];
+
+  // A patch in a lower layer may be all that those above it need, so the layers get theirs from the bottom up.
+  let untried = lists.filter((built) => faulty.some((one) => one === built || isBelow(built, one)));
+  for (;;) {
+    const needy = untried.filter((built) => patchFor(built).length > 0);
+    const lowest = needy.filter((built) => !needy.some((other) => isBelow(other, built)));
+    if (lowest.length === 0) return;
+    untried = untried.filter((built) => !lowest.includes(built));
+    const holdTogether = lowest.length > 1 && (yield* attempt([...best, ...lowest.flatMap(patchFor)]));
+    if (holdTogether) continue;
+    for (const built of lowest) yield* attempt([...best, ...patchFor(built)]);
   }
 }
 
-/** A patch in a lower layer may be all that those above it need. */
-function lowestPatches(faulty: BuiltList[], lists: BuiltList[], result: Result, { canEdit }: Scope): SourceEdit[] {
-  const isBelow = (lower: BuiltList, upper: BuiltList): boolean => {
-    const folder = lower.steps?.tree.top.folder;
-    const isPlain = lower.target.sync === undefined && lower.target !== upper.target;
-    return (
-      isPlain && lower.site === upper.site && (upper.steps?.tree.layers ?? []).some((layer) => layer.folder === folder)
-    );
-  };
-  const needs = lists
-    .filter((built) => faulty.some((one) => one === built || isBelow(built, one)))
-    .flatMap((built) => {
-      const isBaseForeign = !(built.base && canEdit(built.base.field));
-      const edit = addedPatch(built, result.portsOf(built), isBaseForeign && built.target.isDeployed);
-      return edit && canEdit(edit.field) ? [{ built, edit }] : [];
-    });
-  return needs.filter(({ built }) => !needs.some((other) => isBelow(other.built, built))).map(({ edit }) => edit);
+function isBelow(lower: BuiltList, upper: BuiltList): boolean {
+  if (lower.target.sync || lower.target === upper.target || lower.site !== upper.site) return false;
+  const layers = upper.steps?.trace.tree.layers ?? [];
+  return layers.some(({ folder }) => folder === lower.target.recipe.folder);
 }
 
 /** Plain manifests get what restore would give them. A split may rename a port, and its references go with it. */

@@ -5,7 +5,8 @@ import { equal, groupBy, isMap, listAt } from "../../base/data.ts";
 import type { FieldEdit } from "../../manifests/drafts.ts";
 import { draftsOf, fieldId } from "../../manifests/drafts.ts";
 import type { Field } from "../../manifests/field.ts";
-import type { Entry } from "../../ports/entry.ts";
+import { describe } from "../../ports/describe.ts";
+import { type Entry, protocolOf, withFieldsOf } from "../../ports/entry.ts";
 import { listValue, portsIn } from "../../ports/lists.ts";
 import type { Port } from "../../ports/port.ts";
 
@@ -32,6 +33,12 @@ export function appendEdit(list: Field, says: string, entry: JsonMap): SourceEdi
       ? ports
       : [...ports, { entry, index: undefined, origin: { type: "file" } }];
   return { field: list, says, update };
+}
+
+export function deleteEdit(patchList: Field, entry: Entry, withProtocol: boolean): SourceEdit {
+  const number = withFieldsOf({}, entry, ["port", "containerPort"]);
+  const protocol = withProtocol && { protocol: protocolOf(entry) };
+  return appendEdit(patchList, `added a delete of ${describe(entry)}`, { ...number, ...protocol, $patch: "delete" });
 }
 
 export function portsAt({ value }: Field): Port[] {

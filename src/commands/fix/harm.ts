@@ -23,30 +23,41 @@ export interface Harm {
 /** Objects of these kinds hold patches, which may be what is edited. */
 const CONTROLLER_KINDS = ["Kustomization", "Application"];
 
-export function harmsIn(today: Build, trial: Build): Harm[] {
-  const where = `in ${today.target.id}`;
-  if (trial.examined.type === "failed") return [{ lists: [], reason: `${today.target.id} would no longer build` }];
-  if (!("inventory" in trial.examined && "inventory" in today.examined)) return [];
-  const harms: Harm[] = [];
-  for (const built of today.lists.values()) {
+export function harmsIn(today: Build | undefined, trial: Build): Harm[] {
+  const { id } = trial.target;
+  const toWhole = (reason: string): Harm[] => [{ lists: [], reason }];
+  if (!today) return toWhole(`${id} was not built before`);
+  if (today.examined.type === "failed") return [];
+  if (trial.examined.type === "failed") return toWhole(`${id} would no longer build`);
+  if (today.examined.type === "safe") {
+    const error = grade(trial.examined.findings, "check").find((finding) => fails(finding));
+    return error ? toWhole(`${id} would get a finding of ${error.rule}`) : [];
+  }
+  if (!("inventory" in trial.examined)) return [];
+  const isRestSame = equal(withoutPorts(today), withoutPorts(trial));
+  return [
+    ...worseLists(today, trial),
+    ...newFaults(today, trial),
+    ...(isRestSame ? [] : toWhole(`more than ports would change in ${id}`)),
+  ];
+}
+
+function worseLists(today: Build, trial: Build): Harm[] {
+  return [...today.lists.values()].flatMap((built) => {
     const ports = trial.lists.get(built.id)?.list.ports ?? [];
-    if (isNoWorse(ports, built)) continue;
-    const reason = `${title(built.resource.data)} ${where} would get ${describeAll(entriesOf(ports))}`;
-    harms.push({ lists: [built.id], reason });
-  }
+    if (isNoWorse(ports, built)) return [];
+    const reason = `${title(built.resource.data)} in ${today.target.id} would get ${describeAll(entriesOf(ports))}`;
+    return [{ lists: [built.id], reason }];
+  });
+}
+
+function newFaults(today: Build, trial: Build): Harm[] {
   const known = faultsOf(today);
-  for (const [fault, findings] of faultsOf(trial)) {
-    const [{ resource, rule }] = findings;
-    if (findings.length <= (known.get(fault)?.length ?? 0)) continue;
-    const lists = [...trial.lists.values()].filter((built) => built.resource === resource).map(({ id }) => id);
-    harms.push({
-      lists,
-      reason: `${resource ? title(resource.data) : "the tree"} ${where} would get a finding of ${rule}`,
-    });
-  }
-  if (!equal(withoutPorts(today), withoutPorts(trial)))
-    harms.push({ lists: [], reason: `more than ports would change ${where}` });
-  return harms;
+  const grown = [...faultsOf(trial)].filter(([fault, { length }]) => length > (known.get(fault)?.length ?? 0));
+  return grown.map(([, [{ resource, rule }]]) => ({
+    lists: [...trial.lists.values()].filter((built) => built.resource === resource).map(({ id }) => id),
+    reason: `${resource ? title(resource.data) : "the tree"} in ${today.target.id} would get a finding of ${rule}`,
+  }));
 }
 
 /** Each entry is as it is today or as it is meant, and none that is meant to stay has gone. */
