@@ -48,6 +48,7 @@ test.each([
   ["a new object", service(BOTH, { name: "other" }), service(ONE)],
   ["a namesake in another namespace", service(BOTH, { namespace: "x" }), service(ONE, { namespace: "y" })],
   ["another manager's entry and field", live(BOTH, `x=9 ${BOTH},appProtocol:h3`), service(BOTH)],
+  ["another manager's field on an entry that changes protocol", live("log=514", "log=514,appProtocol:syslog"), service("log=514/UDP")],
   ["a container's first ports", workload(undefined), workload("t=53 u=53/UDP")],
   ["a custom kind", resource("Rollout", BOTH), resource("Rollout", ONE)],
   ["a placeholder beside a live value", live("t=53 u=53/UDP", "t=53 u=53/UDP"), service("t=53 u=53/UDP,targetPort:${DNS}")],

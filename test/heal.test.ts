@@ -80,6 +80,11 @@ test.each([
   expect(await textAfter(doc, "heal")).toBe("");
 });
 
+test("a twin that is gone from a custom kind was closed by hand, since an apply merges nothing there", async () => {
+  const doc = live("Rollout", "t=1 u=1/UDP", "t=1/TCP");
+  expect([await healed(doc), await healed(doc, "--reopen")]).toEqual([[], ["t=1/TCP u=1/UDP"]]);
+});
+
 test("a missing number is only reported, unless --reopen is given", async () => {
   const doc = live("Deployment", "w=80 t=53 u=53/UDP", "w=80/TCP");
   expect(await textAfter(doc, "heal")).toMatch(/missing: +t=53\/TCP u=53\/UDP\n.*--reopen.*\n$/);

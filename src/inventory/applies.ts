@@ -11,9 +11,14 @@ import { isInit, type PortList, portLists } from "../ports/lists.ts";
 import { entriesOf } from "../ports/port.ts";
 import type { Deployment } from "./deployed.ts";
 
-/** One for each of `lists`, or none for a custom kind, whose lists an apply replaces whole. */
+/** An apply replaces the lists of a custom kind whole. */
+export function isMergedByNumber(data: JsonMap): boolean {
+  return isService(data) || podKindOf(data, POD_KINDS)?.builtIn === true;
+}
+
+/** One for each of `lists`, or none where nothing is merged. */
 export function appliesOf(data: JsonMap, lists: PortList[], { live, earlier: given }: Deployment): Apply[] {
-  if (!isService(data) && !podKindOf(data, POD_KINDS)?.builtIn) return [];
+  if (!isMergedByNumber(data)) return [];
   const deployer = deployerOf(live ?? {});
   const earlier = deployer.lastApplied ?? given;
   // kubectl removes nothing from an object that has no last-applied annotation, such as one that it created.

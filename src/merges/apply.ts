@@ -51,9 +51,12 @@ export function finderIn(list: Entry[]): (entry: Entry) => Entry | undefined {
 
 /** The numbers on which `entries` are not the manifest's. Server defaults and what others set are no difference. */
 export function wrongNumbers(entries: Entry[], { earlier, manifest, live, list, authorOf }: Apply): Set<string> {
-  const [liveOn, writtenOn] = [groupBy(live, keyOf), groupBy([...earlier, ...manifest], numberOf)];
+  const [liveOn, writtenOn] = [groupBy(live, numberOf), groupBy([...earlier, ...manifest], numberOf)];
   const isForeign = (entry: Entry, field: string): boolean => {
-    const was = liveOn.get(keyOf(entry))?.find((other) => equal(other[field], entry[field]));
+    const onNumber: Entry[] = liveOn.get(numberOf(entry)) ?? [];
+    // One that is alone on its number is the same entry under a new protocol.
+    const forerunners = onNumber.length === 1 ? onNumber : onNumber.filter((other) => keyOf(other) === keyOf(entry));
+    const was = forerunners.find((other) => equal(other[field], entry[field]));
     if (!was) return false;
     const author = authorOf(was, field);
     const own = writtenOn.get(numberOf(was))?.map(withDefaults) ?? [];

@@ -10,7 +10,7 @@ export interface LastApply {
   isRejected: boolean;
 }
 
-/** Server-side apply merges by number and protocol, so it explains no difference. */
+/** An apply that does not merge by number, such as a server-side one, explains no difference. */
 export const HARMLESS: LastApply = { earlier: [], left: [], wrong: new Set(), isRejected: false };
 
 /** `applies` are those of one object, which the server takes or refuses whole. */

@@ -3,7 +3,7 @@ import { get, groupBy, type JsonMap, listAt, mapAt, textAt, withValue } from "..
 import { isKind, resourceName, statedNamespace } from "../../base/metadata.ts";
 import type { RuleId } from "../../findings/catalogue.ts";
 import { fails, grade } from "../../findings/severity.ts";
-import { appliesOf, authorsIn } from "../../inventory/applies.ts";
+import { appliesOf, authorsIn, isMergedByNumber } from "../../inventory/applies.ts";
 import { type Declarations, entriesFor } from "../../inventory/declared.ts";
 import type { Deployed } from "../../inventory/deployed.ts";
 import { type Holder, type Inventory, takeInventory } from "../../inventory/inventory.ts";
@@ -81,7 +81,7 @@ function damagesOf(holder: Holder, intended: Intended, deployer: Deployer, { reo
       manifest: manifests[i] ?? [],
       authorOf: authorsIn(data, list, deployer),
       removed: annotations.removed,
-      lastApply: deployer.isServerSide ? HARMLESS : lastApplies[i],
+      lastApply: deployer.isServerSide || !isMergedByNumber(data) ? HARMLESS : lastApplies[i],
       reopen,
     });
     const { entries, missing, moved, edited } = healing;
