@@ -2,12 +2,6 @@
 import * as z from "zod/mini";
 import { formatPath, type Path } from "./data.ts";
 
-/** Most runs validate nothing, and building the schemas at each start would take a tenth of a small run. */
-export function onDemand<Schemas>(make: () => Schemas): () => Schemas {
-  let made: Schemas | undefined;
-  return () => (made ??= make());
-}
-
 /** An object that refuses unknown keys. */
 export function only<Shape extends z.core.$ZodLooseShape>(shape: Shape): z.ZodMiniObject<Shape, z.core.$strict> {
   return z.strictObject(shape, {

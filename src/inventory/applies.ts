@@ -9,7 +9,7 @@ import type { Entry } from "../ports/entry.ts";
 import { isService, POD_KINDS, podKindOf } from "../ports/kinds.ts";
 import { isInit, type PortList, portLists } from "../ports/lists.ts";
 import { entriesOf } from "../ports/port.ts";
-import type { Deployment } from "./deployed.ts";
+import type { DeployedObject } from "./deployed.ts";
 
 /** An apply replaces the lists of a custom kind whole. */
 export function isMergedByNumber(data: JsonMap): boolean {
@@ -17,16 +17,15 @@ export function isMergedByNumber(data: JsonMap): boolean {
 }
 
 /** One for each of `lists`, or none where nothing is merged. */
-export function appliesOf(data: JsonMap, lists: PortList[], { live, earlier: given }: Deployment): Apply[] {
+export function appliesOf(data: JsonMap, lists: PortList[], { live, earlier: given }: DeployedObject): Apply[] {
   if (!isMergedByNumber(data)) return [];
   const deployer = deployerOf(live ?? {});
   const earlier = deployer.lastApplied ?? given;
   // kubectl removes nothing from an object that has no last-applied annotation, such as one that it created.
   const isUnrecorded = live && !deployer.lastApplied && !isHelm(deployer) && !deployer.isServerSide;
+  const lacksRelease = !earlier && isHelm(deployer);
   const [earlierLists, liveLists] = [listsOf(earlier), listsOf(live)];
-  // A type that was set by hand stays, unless a manifest states one.
-  const keptType = get(earlier, "spec", "type") ? undefined : get(live, "spec", "type");
-  const spec = { type: keptType ?? null, ...mapAt(data, "spec") };
+  const spec = specAfter(data, earlier, live);
   const isImmutable = isKind(data, "", "Pod") || isKind(data, "batch", "Job");
 
   return lists.map((list) => {
@@ -38,9 +37,15 @@ export function appliesOf(data: JsonMap, lists: PortList[], { live, earlier: giv
     const authorOf: Authorship = (entry, field) =>
       managerOf(entry, field) ?? (isUnrecorded && hasValueOf(applied, entry, field) ? "deployer" : undefined);
     const recorded = isUnrecorded ? [] : applied;
-    const before = !earlier && isHelm(deployer) ? releasedEntries(stored, list, authorOf) : recorded;
+    const before = lacksRelease ? releasedEntries(stored, list, authorOf) : recorded;
     return { list, spec, isImmutable, authorOf, earlier: before, live: stored, manifest: entriesOf(list.ports) };
   });
+}
+
+/** A type that was set by hand stays, unless a manifest states one. */
+function specAfter(manifest: JsonMap, earlier: JsonMap | undefined, live: JsonMap | undefined): JsonMap {
+  const keptType = get(earlier, "spec", "type") ? undefined : get(live, "spec", "type");
+  return { type: keptType ?? null, ...mapAt(manifest, "spec") };
 }
 
 function listsOf(data: JsonMap | undefined): PortList[] {

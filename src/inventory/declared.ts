@@ -3,12 +3,10 @@ import { groupBy, type JsonMap } from "../base/data.ts";
 import { groupOf, isLocalConfig, namespaceOf, resourceName, statedNamespace } from "../base/metadata.ts";
 import { formerly } from "../krm/hosts.ts";
 import type { Declared } from "../krm/settings.ts";
-import type { Resource } from "../manifests/resources.ts";
-import { placeOf } from "../manifests/resources.ts";
+import { placeOf, type Resource } from "../manifests/resources.ts";
 import type { Entry } from "../ports/entry.ts";
 import type { PodKind } from "../ports/kinds.ts";
-import type { PortList } from "../ports/lists.ts";
-import { listNamed, portLists } from "../ports/lists.ts";
+import { listNamed, type PortList, portLists } from "../ports/lists.ts";
 import { entriesOf } from "../ports/port.ts";
 
 /** The lists of manifests from before the patches. */

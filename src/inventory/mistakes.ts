@@ -5,8 +5,7 @@ import type { Finding } from "../findings/finding.ts";
 import { PORTS } from "../krm/annotations.ts";
 import type { Declared } from "../krm/settings.ts";
 import { repeatedFields } from "../manifests/repeated.ts";
-import type { PodKind } from "../ports/kinds.ts";
-import { POD_KINDS } from "../ports/kinds.ts";
+import { POD_KINDS, type PodKind } from "../ports/kinds.ts";
 import { listsNamed, podSpecsOf, portLists } from "../ports/lists.ts";
 import type { Holder, Inventory } from "./inventory.ts";
 

@@ -1,13 +1,10 @@
 /** Finds each list's originals in the first source that has them, and restores the list from those. */
-
 import type { RecordLayer } from "../krm/record.ts";
 import type { Entry } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
-import type { Repair } from "../ports/port.ts";
-import { andThen } from "../ports/port.ts";
+import { andThen, type Repair } from "../ports/port.ts";
 import { restore } from "../ports/restore.ts";
-import type { Declarations } from "./declared.ts";
-import { entriesFor } from "./declared.ts";
+import { type Declarations, entriesFor } from "./declared.ts";
 import type { Holder } from "./inventory.ts";
 
 /** From config, `--originals` or `portmend.dev/ports`. */

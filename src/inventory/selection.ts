@@ -1,6 +1,7 @@
 /** Which resources of an input are parsed, and how much of each. */
 import { isMap, type Json } from "../base/data.ts";
 import { PREFIX } from "../krm/annotations.ts";
+import { LIVE_FIELDS } from "../krm/live.ts";
 import type { Settings } from "../krm/settings.ts";
 import { type Resource, readResources, type Selection, withPiece } from "../manifests/resources.ts";
 import { skimFor } from "../manifests/skim.ts";
@@ -24,7 +25,7 @@ export function hasAliases(resources: Resource[], podKinds: PodKind[]): boolean 
 
 /** What is deployed, with no more of each object than an apply of its ports depends on. */
 export function deployedResourcesOf(sources: Source[]): Resource[] {
-  const metadata = ["uid", "resourceVersion", "labels", "managedFields"].map((key) => `metadata.${key}`);
+  const metadata = [...LIVE_FIELDS, "labels", "managedFields"].map((key) => `metadata.${key}`);
   const selection = portsOnly(POD_KINDS, [...metadata, "spec.type", "spec.allocateLoadBalancerNodePorts"]);
   return sources.flatMap((source) => readResources(source, selection));
 }

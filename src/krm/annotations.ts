@@ -4,15 +4,13 @@ import { isMap, type Json, listAt, mapAt, type Path } from "../base/data.ts";
 import { InputError, messageOf } from "../base/errors.ts";
 import { annotation, title } from "../base/metadata.ts";
 import { validate } from "../base/validate.ts";
-import type { RuleId } from "../findings/catalogue.ts";
-import { isRuleId } from "../findings/catalogue.ts";
+import { isRuleId, type RuleId } from "../findings/catalogue.ts";
 import { type Change, placeOf, type Resource } from "../manifests/resources.ts";
 import { Source } from "../manifests/source.ts";
 import type { Entry } from "../ports/entry.ts";
 import { isService } from "../ports/kinds.ts";
 import type { PortList } from "../ports/lists.ts";
-import type { RecordLayer } from "./record.ts";
-import { parseRecord } from "./record.ts";
+import { parseRecord, type RecordLayer } from "./record.ts";
 import { portSchemas } from "./schema.ts";
 
 export const PREFIX = "portmend.dev/";

@@ -1,7 +1,5 @@
 /** How a config tells its host to run the function. */
-
-import type { JsonMap } from "../base/data.ts";
-import { textAt } from "../base/data.ts";
+import { type JsonMap, textAt } from "../base/data.ts";
 import { annotationText, isKind } from "../base/metadata.ts";
 import type { Resource } from "../manifests/resources.ts";
 import { Source } from "../manifests/source.ts";

@@ -4,6 +4,7 @@ import { annotationText, resourceName } from "../base/metadata.ts";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 const KUBECTL = "kubectl-client-side-apply";
+const KUBECTL_CREATE = "kubectl-create";
 const FLUX = "kustomize-controller";
 const ARGO_CD = "argocd-controller";
 
@@ -24,8 +25,11 @@ export interface Deployer {
   lastApplied: JsonMap | undefined;
 }
 
+/** What a server puts in `metadata`, to tell one version of one object from any other. */
+export const LIVE_FIELDS = ["uid", "resourceVersion"];
+
 export function isLive(data: JsonMap): boolean {
-  return ["uid", "resourceVersion"].some((field) => get(data, "metadata", field));
+  return LIVE_FIELDS.some((field) => get(data, "metadata", field));
 }
 
 export function isHelm({ manager }: Deployer): boolean {
@@ -33,27 +37,38 @@ export function isHelm({ manager }: Deployer): boolean {
 }
 
 export function deployerOf(data: JsonMap): Deployer {
-  const annotated = annotatedManifest(data);
   const records = managedFields(data);
   const annotator = records.find((record) => owns(record, "metadata", "annotations", LAST_APPLIED));
+  const others = records.filter((record) => record !== annotator && isDeployer(record));
   // Times are in whole seconds, and in a tie the annotation's writer counts as the earlier.
-  const deployers = [
-    ...(annotator ? [annotator] : []),
-    ...records.filter((record) => record !== annotator && isDeployer(record)),
-  ];
+  const deployers = annotator ? [annotator, ...others] : others;
   const latest = deployers.toSorted((a, b) => timeOf(a) - timeOf(b)).at(-1);
-  const mark = MARKS.find(({ path }) => get(data, ...path));
-  const manager = textAt(latest, "manager") ?? mark?.manager ?? KUBECTL;
+  if (!latest) return deployerByMark(data);
 
-  // kubectl keeps the annotation up to date server-side too. So does Argo CD, if its mark is in there.
-  const isAnnotator = latest ? latest === annotator || manager === "kubectl" : manager === KUBECTL;
-  const isArgos = !latest && manager === ARGO_CD && mark && get(annotated, ...mark.path);
-  const recent = deployers.filter((record) => latest && timeOf(record) === timeOf(latest));
+  const manager = textAt(latest, "manager") ?? KUBECTL;
+  const recent = deployers.filter((record) => timeOf(record) === timeOf(latest));
+  // kubectl keeps the annotation up to date server-side too.
+  const keepsAnnotation = latest === annotator || manager === "kubectl";
   return {
     manager,
-    managers: [manager, textAt(annotator, "manager") ?? KUBECTL, "kubectl-create"],
-    isServerSide: latest ? recent.every(({ operation }) => operation === "Apply") : manager === FLUX,
-    lastApplied: isAnnotator || isArgos ? annotated : undefined,
+    managers: [manager, textAt(annotator, "manager") ?? KUBECTL, KUBECTL_CREATE],
+    isServerSide: recent.every(({ operation }) => operation === "Apply"),
+    lastApplied: keepsAnnotation ? annotatedManifest(data) : undefined,
+  };
+}
+
+/** Where managedFields are left out, or show no deployer. */
+function deployerByMark(data: JsonMap): Deployer {
+  const mark = MARKS.find(({ path }) => get(data, ...path));
+  const manager = mark?.manager ?? KUBECTL;
+  const annotated = annotatedManifest(data);
+  // Argo CD writes the annotation as kubectl does, and its mark is then in there.
+  const keepsAnnotation = !mark || (manager === ARGO_CD && get(annotated, ...mark.path));
+  return {
+    manager,
+    managers: [manager, KUBECTL, KUBECTL_CREATE],
+    isServerSide: manager === FLUX,
+    lastApplied: keepsAnnotation ? annotated : undefined,
   };
 }
 

@@ -1,6 +1,7 @@
 /** The shapes of what users write. fn-config/portmend.schema.json is generated from `portMend`. */
 import * as z from "zod/mini";
-import { onDemand, only } from "../base/validate.ts";
+import { onDemand } from "../base/memory.ts";
+import { only } from "../base/validate.ts";
 import { RULE_IDS } from "../findings/catalogue.ts";
 
 export const API_VERSION = "portmend.dev/v1alpha1";
@@ -10,6 +11,7 @@ function described<Schema extends z.ZodMiniType>(schema: Schema, description: st
   return schema;
 }
 
+// Most runs validate nothing, and to build the schemas at each start would take a tenth of a small run.
 export const portSchemas = onDemand(() => {
   const text = z.optional(z.nullable(z.string()));
   // Text is for quoted numbers, placeholders and a named targetPort.

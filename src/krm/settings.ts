@@ -1,8 +1,7 @@
 import type { Place } from "../base/errors.ts";
 import type { Overrides } from "../findings/severity.ts";
 import type { Entry } from "../ports/entry.ts";
-import type { PodKind } from "../ports/kinds.ts";
-import { POD_KINDS } from "../ports/kinds.ts";
+import { POD_KINDS, type PodKind } from "../ports/kinds.ts";
 
 /** One list's originals, from function config or from `--originals`. */
 export interface Declared {

@@ -2,7 +2,7 @@
 
 const LONE_RETURN = /\r(?!\n)/g;
 /** Unicode's two separators stay in a value, so they count only outside quotes, and before what may be an entry. */
-const SEPARATOR = /[\u2028\u2029](?<![:-] +(?:"[^"\n]*|'[^'\n]*))(?= *(?:[-#\r\n]|[^\s:]+:\s|$))/;
+const SEPARATOR = /[\u2028\u2029](?= *(?:[-#\r\n]|[^\s:]+:\s|$))(?<![:-] +(?:"[^"\n]*|'[^'\n]*))/;
 const OTHER_LINE_ENDS = new RegExp(`${LONE_RETURN.source}|\\x85|${SEPARATOR.source}`, "g");
 
 /** kubectl takes a file that opens so for JSON, to its end. */

@@ -8,16 +8,14 @@ export type Skim = Map<string, Skim | true>;
 /** Dotted paths that pass through any list on their way, such as `spec.containers.ports`. All below a `*` is read. */
 export function skimFor(paths: string[]): Skim {
   const root: Skim = new Map();
-  for (const path of paths) {
-    const keys = path.replace(/\.\*.*/, "").split(".");
-    keys.reduce((level, key, i) => {
-      const below = level.get(key);
-      const next: Skim = below instanceof Map ? below : new Map();
-      level.set(key, below === true || i === keys.length - 1 || next);
-      return next;
-    }, root);
-  }
+  for (const path of paths) add(path.replace(/\.\*.*/, "").split("."), root);
   return root;
+}
+
+function add([key = "", ...rest]: string[], level: Skim): void {
+  const below = level.get(key) ?? new Map();
+  level.set(key, rest.length === 0 ? true : below);
+  if (rest.length > 0 && below !== true) add(rest, below);
 }
 
 /** What to leave out of a document. Only simple entries go, so the parser still sees every slip and every anchor. */

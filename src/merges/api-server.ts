@@ -2,7 +2,7 @@
 import { groupBy, type JsonMap, repeats, withField } from "../base/data.ts";
 import { isRejected, unnamedAmongSeveral } from "../ports/conflicts.ts";
 import { type Entry, meaningOf, nameOf, numberOf, protocolOf, show } from "../ports/entry.ts";
-import type { PortList } from "../ports/lists.ts";
+import { isServiceList, type PortList } from "../ports/lists.ts";
 import { asOriginals } from "../ports/port.ts";
 
 /** An entry as it is stored, but for a nodePort that the server picks. */
@@ -48,7 +48,7 @@ export type Refusal = "Required value" | "Duplicate value" | "duplicate nodePort
 /** Why the server does not store a list, in its own words. */
 export function refusalOf(entries: Entry[], list: PortList, spec: JsonMap): Refusal | undefined {
   const ports = asOriginals(entries);
-  if (list.container === undefined) {
+  if (isServiceList(list)) {
     const needsPorts = spec.clusterIP !== "None" && spec.type !== "ExternalName";
     if ((needsPorts && ports.length === 0) || unnamedAmongSeveral(ports).length > 0) return "Required value";
   }

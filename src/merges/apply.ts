@@ -50,18 +50,9 @@ export function finderIn(list: Entry[]): (entry: Entry) => Entry | undefined {
 }
 
 /** The numbers on which `entries` are not the manifest's. Server defaults and what others set are no difference. */
-export function wrongNumbers(entries: Entry[], { earlier, manifest, live, list, authorOf }: Apply): Set<string> {
-  const [liveOn, writtenOn] = [groupBy(live, numberOf), groupBy([...earlier, ...manifest], numberOf)];
-  const isForeign = (entry: Entry, field: string): boolean => {
-    const onNumber: Entry[] = liveOn.get(numberOf(entry)) ?? [];
-    // One that is alone on its number is the same entry under a new protocol.
-    const forerunners = onNumber.length === 1 ? onNumber : onNumber.filter((other) => keyOf(other) === keyOf(entry));
-    const was = forerunners.find((other) => equal(other[field], entry[field]));
-    if (!was) return false;
-    const author = authorOf(was, field);
-    const own = writtenOn.get(numberOf(was))?.map(withDefaults) ?? [];
-    return author ? author === "other" : !hasValueOf(own, was, field);
-  };
+export function wrongNumbers(entries: Entry[], apply: Apply): Set<string> {
+  const { manifest, list } = apply;
+  const isForeign = foreignTest(apply);
   const isRight = (entry: Entry, written: Entry): boolean =>
     keyOf(entry) === keyOf(written) &&
     differingFields(entry, withDefaults(written)).every(
@@ -77,4 +68,19 @@ export function wrongNumbers(entries: Entry[], { earlier, manifest, live, list, 
     return counterpart ? !isRight(entry, counterpart) : !isOthers(entry);
   });
   return new Set([...wrong, ...written.filter((entry) => !met.has(entry))].map(numberOf));
+}
+
+/** Tells whether a field of a resulting entry has a value that someone else gave it in the live list. */
+function foreignTest({ earlier, manifest, live, authorOf }: Apply): (entry: Entry, field: string) => boolean {
+  const [liveOn, writtenOn] = [groupBy(live, numberOf), groupBy([...earlier, ...manifest], numberOf)];
+  return (entry, field) => {
+    const onNumber: Entry[] = liveOn.get(numberOf(entry)) ?? [];
+    // One that is alone on its number is the same entry, also under a new protocol.
+    const forerunners = onNumber.length === 1 ? onNumber : onNumber.filter((other) => keyOf(other) === keyOf(entry));
+    const was = forerunners.find((other) => equal(other[field], entry[field]));
+    if (!was) return false;
+    const author = authorOf(was, field);
+    const written = writtenOn.get(numberOf(was))?.map(withDefaults) ?? [];
+    return author ? author === "other" : !hasValueOf(written, was, field);
+  };
 }

@@ -21,22 +21,22 @@ export interface OnNumber extends Evidence {
   isSure: boolean;
 }
 
-/** "edited" may be a hand edit, and "kept" is one. */
-export type Verdict = "damage" | "edited" | "kept";
+/** Why a live field differs from the manifest. Only the work of a merge is undone. */
+export type Cause = "merge" | "hand edit" | "unknown";
 
-export function judgeField(field: string, found: Entry, wanted: Entry, on: OnNumber): Verdict {
+export function causeOfField(field: string, found: Entry, wanted: Entry, on: OnNumber): Cause {
   const { authorOf, lastApply, isSure, reopen } = on;
   // A field that is gone has no author, so the author of its entry answers for it.
   const author = authorOf(found, field);
-  if (author === "other" || (!author && isOthers(found, on))) return "kept";
-  if (isSure && lastApply && hasValueOf(lastApply.left, found, field)) return "damage";
-  if (isAlone(on)) return "kept";
+  if (author === "other" || (!author && isOthers(found, on))) return "hand edit";
+  if (isSure && lastApply && hasValueOf(lastApply.left, found, field)) return "merge";
+  if (isAlone(on)) return "hand edit";
   const isCopiedFromTwin = field in found && hasValueOf(on.wanted, found, field);
-  if (author === "deployer" || reopen || isCopiedFromTwin) return "damage";
-  if (lastApply) return "edited";
+  if (author === "deployer" || reopen || isCopiedFromTwin) return "merge";
+  if (lastApply) return "unknown";
   // Every edit goes to the first entry on a number, so the others keep their old values.
   const isStale = found !== on.present[0] && field in wanted;
-  return isStale || field === "protocol" || !(field in found) ? "damage" : "edited";
+  return isStale || field === "protocol" || !(field in found) ? "merge" : "unknown";
 }
 
 function isOthers(entry: Entry, { authorOf }: OnNumber): boolean {

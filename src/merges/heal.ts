@@ -8,8 +8,9 @@ import { asOriginals, entriesOf } from "../ports/port.ts";
 import { withoutRemoved } from "../ports/removal.ts";
 import { isDefault, updated } from "./api-server.ts";
 import { finderIn, pairsOf } from "./apply.ts";
-import { type Evidence, isLostInMerge, isStray, judgeField, type OnNumber, type Verdict } from "./blame.ts";
+import { causeOfField, type Evidence, isLostInMerge, isStray, type OnNumber } from "./blame.ts";
 import { explainedNumbers } from "./last-apply.ts";
+import { causeOfName, type MovedNames, movedNames } from "./moved-names.ts";
 
 export interface LiveList extends Evidence {
   list: PortList;
@@ -33,64 +34,45 @@ export interface Healing {
   edited: Entry[];
 }
 
-/** Names that the live list has on another number than the manifest. Each later apply then repeats them. */
-interface MovedNames {
-  staying: Set<string | undefined>;
-  returning: Set<string | undefined>;
+/** What is known of a list once its live and intended entries are paired. */
+interface Comparison {
+  list: PortList;
+  onNumberOf(entry: Entry): OnNumber;
+  names: MovedNames;
+  /** Live entries that the manifest lacks, and that go. */
+  strays: Entry[];
 }
+
+/** What becomes of one intended entry: the `healed` one that is written, and what is reported of it. */
+type Fate = Partial<Record<"healed" | "kept" | "edited" | "missing", Entry>>;
 
 const HEALTHY: Healing = { entries: undefined, isAssumed: false, kept: [], missing: [], moved: [], edited: [] };
 
-export function heal(subject: LiveList): Healing {
-  if (isPlainlyHealthy(subject)) return HEALTHY;
-  const { list, live, lastApply, reopen } = subject;
-  const intended = intendedEntries(subject);
+export function heal(liveList: LiveList): Healing {
+  if (isPlainlyHealthy(liveList)) return HEALTHY;
+  const { list, live, lastApply } = liveList;
+  const intended = intendedEntries(liveList);
   const counterparts = pairsOf(live, intended);
-  const pairs = new Map(Array.from(counterparts, ([found, wanted]) => [wanted, found]));
-  const explained = lastApply ? explainedNumbers(lastApply, live, intended) : new Set();
-  const [wantedOn, presentOn] = [groupBy(intended, numberOf), groupBy(live, numberOf)];
-  const beside = (entry: Entry): OnNumber => ({
-    ...subject,
-    wanted: wantedOn.get(numberOf(entry)) ?? [],
-    present: presentOn.get(numberOf(entry)) ?? [],
-    pairs,
-    isSure: reopen || explained.has(numberOf(entry)),
-  });
+  const explained = lastApply ? explainedNumbers(lastApply, live, intended) : new Set<string>();
+  const onNumberOf = indexByNumber(liveList, intended, counterparts, explained);
+  const names = movedNames(live, intended, (entry) => onNumberOf(entry).isSure);
 
-  const displaced = onOtherNumbers(live, intended);
-  const moved = displaced.filter((entry) => !beside(entry).isSure);
-  const names: MovedNames = {
-    staying: new Set(moved.map(nameOf)),
-    returning: new Set(displaced.filter((entry) => beside(entry).isSure).map(nameOf)),
-  };
   const unwanted = live.filter((entry) => !counterparts.has(entry));
-  const strays = unwanted.filter((entry) => names.returning.has(nameOf(entry)) || isStray(entry, beside(entry)));
+  const strays = unwanted.filter((entry) => names.returning.has(nameOf(entry)) || isStray(entry, onNumberOf(entry)));
   const others = unwanted.filter((entry) => !strays.includes(entry));
-
-  const own: Entry[] = [];
-  const left: Record<"kept" | "edited" | "missing", Entry[]> = { kept: [...others], edited: [], missing: [] };
-  for (const wanted of intended) {
-    const [found, on] = [pairs.get(wanted), beside(wanted)];
-    if (found) {
-      const verdicts = groupBy(differences(found, wanted, list), (field) => {
-        return (field === "name" && judgeName(found, wanted, names)) || judgeField(field, found, wanted, on);
-      });
-      own.push(withFieldsOf(found, wanted, verdicts.get("damage") ?? []));
-      if (verdicts.has("edited")) left.edited.push(found);
-      else if (verdicts.has("kept")) left.kept.push(found);
-    } else if (isLostInMerge(on) && !names.staying.has(nameOf(wanted))) own.push(withNodePort(wanted, strays, on));
-    else left.missing.push(wanted);
-  }
+  const fates = intended.map((wanted) => fateOf(wanted, { list, onNumberOf, names, strays }));
+  const all = (role: keyof Fate): Entry[] => fates.map((fate) => fate[role]).filter((entry) => entry !== undefined);
 
   // In the manifest's order, or the next apply would find something to change.
-  const entries = [...own, ...others];
+  const entries = [...all("healed"), ...others];
   const changed = [...absentFrom(live, entries), ...absentFrom(entries, live)];
   return {
-    ...left,
     entries: sameList(asOriginals(entries), asOriginals(live)) ? undefined : entries,
     isAssumed: changed.some((entry) => !explained.has(numberOf(entry))),
-    kept: absentFrom(moved, left.kept),
-    moved,
+    kept: absentFrom(names.moved, [...others, ...all("kept")]),
+    missing: all("missing"),
+    moved: names.moved,
+    edited: all("edited"),
   };
 }
 
@@ -106,19 +88,39 @@ function intendedEntries({ manifest, live, removed, spec }: LiveList): Entry[] {
   return updated(entries.filter(knownKey), [], spec);
 }
 
-function onOtherNumbers(live: Entry[], intended: Entry[]): Entry[] {
-  const numbers = new Map(intended.map((entry) => [nameOf(entry), numberOf(entry)]));
-  return live.filter((entry) => nameOf(entry) && (numbers.get(nameOf(entry)) ?? numberOf(entry)) !== numberOf(entry));
+function indexByNumber(
+  { live, authorOf, lastApply, reopen }: LiveList,
+  intended: Entry[],
+  counterparts: Map<Entry, Entry>,
+  explained: Set<string>,
+): Comparison["onNumberOf"] {
+  const pairs = new Map(Array.from(counterparts, ([found, wanted]) => [wanted, found]));
+  const [wantedOn, presentOn] = [groupBy(intended, numberOf), groupBy(live, numberOf)];
+  return (entry) => {
+    const number = numberOf(entry);
+    const [wanted = [], present = []] = [wantedOn.get(number), presentOn.get(number)];
+    return { authorOf, lastApply, reopen, wanted, present, pairs, isSure: reopen || explained.has(number) };
+  };
+}
+
+function fateOf(wanted: Entry, { list, onNumberOf, names, strays }: Comparison): Fate {
+  const on = onNumberOf(wanted);
+  const found = on.pairs.get(wanted);
+  if (!found) {
+    const comesBack = isLostInMerge(on) && !names.staying.has(nameOf(wanted));
+    return comesBack ? { healed: withNodePort(wanted, strays, on) } : { missing: wanted };
+  }
+  const fieldsByCause = groupBy(differences(found, wanted, list), (field) => {
+    const ofMovedName = field === "name" ? causeOfName(found, wanted, names) : undefined;
+    return ofMovedName ?? causeOfField(field, found, wanted, on);
+  });
+  const healed = withFieldsOf(found, wanted, fieldsByCause.get("merge") ?? []);
+  if (fieldsByCause.has("unknown")) return { healed, edited: found };
+  return fieldsByCause.has("hand edit") ? { healed, kept: found } : { healed };
 }
 
 function differences(found: Entry, wanted: Entry, list: PortList): string[] {
   return differingFields(found, wanted).filter((field) => field in wanted || !isDefault(found, field, list));
-}
-
-/** A name cannot be on two entries, so it stays or returns on both of its numbers at once. */
-function judgeName(found: Entry, wanted: Entry, { staying, returning }: MovedNames): Verdict | undefined {
-  if (staying.has(nameOf(wanted))) return "kept";
-  return returning.has(nameOf(wanted)) || returning.has(nameOf(found)) ? "damage" : undefined;
 }
 
 /**

@@ -3,9 +3,8 @@ import { repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import { describeAll } from "./describe.ts";
 import { type Entry, hasNumber, isDirective, isPlaceholder, keyOf, nameOf, protocolOf, show } from "./entry.ts";
-import type { PortList } from "./lists.ts";
-import type { Port } from "./port.ts";
-import { entriesOf, pathOf } from "./port.ts";
+import { isServiceList, type PortList } from "./lists.ts";
+import { entriesOf, type Port, pathOf } from "./port.ts";
 
 const IF_A_PATCH = "If a patch did this, give portmend the originals or use `portmend build`";
 
@@ -56,10 +55,9 @@ export function unnamedAmongSeveral(ports: Port[]): Port[] {
 }
 
 /** Whether these entries cannot stand together in that list. */
-export function isRejected(ports: Port[], { container, hostNetwork }: PortList): boolean {
-  const clashes =
-    container === undefined
-      ? [...repeatedKeys(ports), ...unnamedAmongSeveral(ports)]
-      : repeats(ports, ({ entry }) => hostBinding(entry, hostNetwork));
+export function isRejected(ports: Port[], list: PortList): boolean {
+  const clashes = isServiceList(list)
+    ? [...repeatedKeys(ports), ...unnamedAmongSeveral(ports)]
+    : repeats(ports, ({ entry }) => hostBinding(entry, list.hostNetwork));
   return clashes.length + repeatedNames(ports).length > 0;
 }

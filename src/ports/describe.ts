@@ -21,6 +21,10 @@ export function describeAll(entries: Entry[]): string {
   return [...entries.slice(0, MOST_LISTED).map(describe), ...more].join(", ") || "none";
 }
 
+export function howToRemove(entry: Entry): string {
+  return `If that was on purpose, list ${nameOf(entry) ?? keyOf(entry)} in the portmend.dev/removed annotation`;
+}
+
 const FIRST_ROLLOUT =
   "Client-side apply cannot add a twin and may drop the working one, so for the first rollout apply the deployed " +
   "manifests server-side, unchanged, and then these, server-side too";

@@ -59,7 +59,11 @@ export function keyOf(entry: Entry): string {
 
 /** Which entry of a list this is: its key, and what tells it from an alias. */
 export function identityOf(entry: Entry): string {
-  return `${keyOf(entry)} ${nameOf(entry) ?? `${show(entry.hostIP || "")}:${show(unquoted(entry.hostPort || 0))}`}`;
+  return `${keyOf(entry)} ${nameOf(entry) ?? hostAddressOf(entry)}`;
+}
+
+function hostAddressOf({ hostIP, hostPort }: Entry): string {
+  return `${show(hostIP || "")}:${show(unquoted(hostPort || 0))}`;
 }
 
 export function areTwins(a: Entry, b: Entry): boolean {
@@ -76,7 +80,8 @@ export function respelled(entry: Entry): Entry {
   for (const field of Object.keys(entry)) {
     const value = entry[field];
     if (typeof value !== "string" || value === "") continue;
-    const spelt = field === "protocol" ? protocolOf(entry) : NUMBER_FIELDS.has(field) ? unquoted(value) : value;
+    if (field !== "protocol" && !NUMBER_FIELDS.has(field)) continue;
+    const spelt = field === "protocol" ? protocolOf(entry) : unquoted(value);
     if (spelt !== value) result = { ...result, [field]: spelt };
   }
   return result;

@@ -77,6 +77,10 @@ export function portsIn(list: Json | undefined): Port[] {
   );
 }
 
+export function isServiceList({ container }: PortList): boolean {
+  return container === undefined;
+}
+
 export function isInit({ path }: PortList): boolean {
   return path.at(-3) === "initContainers";
 }

@@ -13,8 +13,7 @@ import {
   respelled,
   statesProtocol,
 } from "./entry.ts";
-import type { Port, Repair } from "./port.ts";
-import { pathOf } from "./port.ts";
+import { type Port, pathOf, type Repair } from "./port.ts";
 
 /** Which entries get `protocol: TCP`. kustomize loses a twin only when the unspelled entry comes after it. */
 export type Spelling = "all" | "twins" | "later twins" | "none";
@@ -69,10 +68,9 @@ function split(entry: Entry, service: boolean, taken: Set<string>): Entry[] {
   const length = service ? NAME_LENGTH.service : NAME_LENGTH.container;
   return protocolsOf(entry).map((protocol, i) => {
     const suffix = protocol.toLowerCase();
-    if (name !== undefined)
-      return { ...entry, protocol, ...(i ? { name: uniqueName(name, suffix, length, taken) } : {}) };
-    if (!service) return { ...entry, protocol };
-    return { ...entry, protocol, name: uniqueName(suffix, numberOf(entry), length, taken) };
+    const part = { ...entry, protocol };
+    if (name !== undefined) return i === 0 ? part : { ...part, name: uniqueName(name, suffix, length, taken) };
+    return service ? { ...part, name: uniqueName(suffix, numberOf(entry), length, taken) } : part;
   });
 }
 

@@ -2,9 +2,8 @@
 import { groupBy, withField } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import { bindsAlike } from "./conflicts.ts";
-import { describe, withRolloutAdvice } from "./describe.ts";
+import { describe, howToRemove, withRolloutAdvice } from "./describe.ts";
 import {
-  areTwins,
   differingFields,
   type Entry,
   keyOf,
@@ -14,13 +13,14 @@ import {
   protocolsOf,
   sameEntry,
   statesProtocol,
-  withFieldsOf,
 } from "./entry.ts";
-import type { PortList } from "./lists.ts";
+import { isServiceList, type PortList } from "./lists.ts";
 import { counterparts, putBack } from "./match.ts";
+import { undoOverwrites } from "./overwrites.ts";
 import { andThen, asOriginals, entriesOf, namesOf, numbersOf, type Port, pathOf, type Repair } from "./port.ts";
 import { removedSinceRecord, withoutRemoved } from "./removal.ts";
 import { dropRepeats, renumber } from "./repeats.ts";
+import { missing, type Work } from "./work.ts";
 
 /** What shows that an entry went on purpose. */
 export interface Removals {
@@ -28,14 +28,6 @@ export interface Removals {
   removed: Set<string>;
   /** The list as each record made inside kustomize noted it, newest first. */
   recorded: Entry[][];
-}
-
-/** A list under repair. `ports` are private copies, changed in place so that `pairs` follows them. */
-interface Work {
-  ports: Port[];
-  originals: Port[];
-  /** Each port's original. */
-  pairs: Map<Port, Port>;
 }
 
 export function restore(list: PortList, entries: Entry[], { removed, recorded }: Removals): Repair {
@@ -50,58 +42,8 @@ export function restore(list: PortList, entries: Entry[], { removed, recorded }:
   const restored = putBack(ports, originals, work.pairs, new Set(lost));
   findings.push(...lost.map(({ entry }) => lossFinding(entry, ports)));
 
-  const distinct = andThen({ ports: restored, findings }, (all) => dropRepeats(all, list.container === undefined));
+  const distinct = andThen({ ports: restored, findings }, (all) => dropRepeats(all, isServiceList(list)));
   return andThen(distinct, (all) => renumber(all, false));
-}
-
-function missing({ originals, pairs }: Work): Port[] {
-  const paired = new Set(pairs.values());
-  return originals.filter((original) => !paired.has(original));
-}
-
-/** A merge by number writes a patch onto the first entry with that number, whichever one the patch meant. */
-function undoOverwrites(work: Work): Finding[] {
-  const { ports, originals, pairs } = work;
-  const findings: Finding[] = [];
-  const pairsByKey = groupBy(pairs, ([port]) => keyOf(port.entry));
-  const missingByNumber = groupBy(missing(work), ({ entry }) => numberOf(entry));
-  // Every name that the list has had, which spares a long list most of the searches.
-  const names = namesOf(ports);
-  const isElsewhere = (name: string | undefined, copy: Port): boolean =>
-    name !== undefined && names.has(name) && ports.some((port) => port !== copy && nameOf(port.entry) === name);
-
-  for (const copy of ports.filter((port) => !pairs.has(port))) {
-    const name = nameOf(copy.entry);
-    const sharers = pairsByKey.get(keyOf(copy.entry));
-    if (!sharers) continue;
-    const [meant, itsOriginal] = sharers.find(([port]) => nameOf(port.entry) === name) ?? sharers[0];
-    const wasOverwritten = (original: Port): boolean => {
-      if (isElsewhere(nameOf(original.entry), copy)) return false;
-      if (name === nameOf(meant.entry)) return true;
-      const cameFirst =
-        ports.indexOf(copy) < ports.indexOf(meant) && originals.indexOf(original) < originals.indexOf(itsOriginal);
-      return areTwins(original.entry, copy.entry) && (name === nameOf(original.entry) || cameFirst);
-    };
-    const candidates: Port[] = missingByNumber.get(numberOf(copy.entry)) ?? [];
-    const victim = candidates.find(wasOverwritten);
-    if (!victim) continue;
-
-    const news = differingFields(copy.entry, itsOriginal.entry).filter((field) => field in copy.entry);
-    const edited = differingFields(copy.entry, victim.entry).filter((field) => news.includes(field));
-    meant.entry = withFieldsOf(meant.entry, copy.entry, edited);
-    copy.entry = victim.entry;
-    names.add(nameOf(victim.entry) ?? "");
-    pairs.set(copy, victim);
-    candidates.splice(candidates.indexOf(victim), 1);
-    findings.push({
-      rule: "overwritten-port",
-      message: `${describe(victim.entry)} was overwritten by ${describe(meant.entry)}`,
-      repair: "put both right",
-      remedy: withRolloutAdvice(howToRemove(victim.entry), victim.entry, [meant.entry]),
-      path: pathOf(copy),
-    });
-  }
-  return findings;
 }
 
 /** Gives back a lost protocol, a lost name, and the name of an entry that carries its twin's. */
@@ -139,9 +81,9 @@ function returnFields({ ports, pairs }: Work): Finding[] {
 }
 
 /** The missing twins and aliases whose number is still in the list. */
-function lostEntries(work: Work, { container, hostNetwork }: PortList, originalCount: number): Port[] {
+function lostEntries(work: Work, list: PortList, originalCount: number): Port[] {
   const { ports, originals, pairs } = work;
-  const service = container === undefined;
+  const service = isServiceList(list);
   const names = namesOf(ports);
   const originalNames = namesOf(originals);
   const byNumber = groupBy(ports, (port) => numberOf(port.entry));
@@ -154,7 +96,7 @@ function lostEntries(work: Work, { container, hostNetwork }: PortList, originalC
   function leavesRoom(entry: Entry, original: Entry): boolean {
     if (!protocolsOf(entry).some((protocol) => protocolsOf(original).includes(protocol))) return true;
     const isAlias = !service && keyOf(entry) === keyOf(original) && !sameEntry(entry, original);
-    return isAlias && !hasNewName(entry) && !bindsAlike(entry, original, hostNetwork);
+    return isAlias && !hasNewName(entry) && !bindsAlike(entry, original, list.hostNetwork);
   }
 
   const lost: Port[] = [];
@@ -170,10 +112,6 @@ function lostEntries(work: Work, { container, hostNetwork }: PortList, originalC
     lost.push(original);
   }
   return lost;
-}
-
-function howToRemove(entry: Entry): string {
-  return `If that was on purpose, list ${nameOf(entry) ?? keyOf(entry)} in the portmend.dev/removed annotation`;
 }
 
 function lossFinding(entry: Entry, survivors: Port[]): Finding {

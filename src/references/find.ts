@@ -1,7 +1,7 @@
 /** The fields that are known to refer to a port, and what each looks the port up in. */
 import { get, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
+import { onDemand } from "../base/memory.ts";
 import { isKind, statedNamespace } from "../base/metadata.ts";
-import { onDemand } from "../base/validate.ts";
 import { isPlaceholder, isUnset, protocolOf, show } from "../ports/entry.ts";
 import { holderPath, type PortList, portLists } from "../ports/lists.ts";
 import { INGRESS_BACKENDS } from "../ports/other-kinds.ts";

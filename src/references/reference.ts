@@ -1,6 +1,6 @@
 /** A place that names a port. */
 import type { Path } from "../base/data.ts";
-import { type Memory, memory } from "./selectors.ts";
+import { type Memory, memory } from "../base/memory.ts";
 import type { Scope } from "./targets.ts";
 
 export interface Reference {

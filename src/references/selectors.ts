@@ -1,6 +1,6 @@
 /** Label selectors, and an index that answers them without a pass over every resource. */
 import { get, groupBy, type Json, type JsonMap, listAt, mapAt, textAt } from "../base/data.ts";
-import { onDemand } from "../base/validate.ts";
+import { memory, onDemand } from "../base/memory.ts";
 import { isPlaceholder } from "../ports/entry.ts";
 
 export interface Labelled {
@@ -60,19 +60,6 @@ export function mayMeet(item: Labelled, requirement: Requirement): boolean {
   const value = get(item.labels, requirement.key);
   const mayComeLater = value === undefined && !isControllerLabel(requirement.key);
   return mayComeLater || [value, ...requirement.values].some(isPlaceholder) || meets(item, requirement);
-}
-
-/** Gives equal questions the very same answer, so that what is worked out from it need be worked out only once. */
-export type Memory<Answer> = (question: Json, answer: () => Answer) => Answer;
-
-export function memory<Answer>(): Memory<Answer> {
-  const answers = new Map<string, { known: Answer }>();
-  return (question, answer) => {
-    const key = JSON.stringify(question);
-    const { known } = answers.get(key) ?? { known: answer() };
-    answers.set(key, { known });
-    return known;
-  };
 }
 
 export type Lookup<Item> = (selector: Json | undefined, namespace: string | undefined) => Selected<Item>;

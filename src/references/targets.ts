@@ -1,7 +1,7 @@
 /** The pods and Services of an input, as things that a port name can refer to. */
 import { get, groupBy, type Json, type JsonMap, mapAt } from "../base/data.ts";
+import { type Memory, memory, onDemand } from "../base/memory.ts";
 import { isKind, resourceName, statedNamespace } from "../base/metadata.ts";
-import { onDemand } from "../base/validate.ts";
 import { type Entry, isPlaceholder } from "../ports/entry.ts";
 import { isService, type PodKind } from "../ports/kinds.ts";
 import { holderPath, isInit, type PodSpec, type PortList, podSpecsOf, portLists } from "../ports/lists.ts";
@@ -12,10 +12,8 @@ import {
   isUnplaced,
   type Labelled,
   type Lookup,
-  type Memory,
   mayMeet,
   meets,
-  memory,
   requirementsOf,
   type Selected,
 } from "./selectors.ts";

@@ -9,15 +9,15 @@ interface Tie {
 }
 
 export class Ties {
-  private readonly ties = new Map<Aliases, Tie>();
+  readonly #ties = new Map<Aliases, Tie>();
 
   namesFor(aliases: Aliases): string[] {
-    return this.tieOf(aliases).names;
+    return this.#tieOf(aliases).names;
   }
 
   /** Ties these together, on the allowed names. Where that leaves none, it changes nothing and returns the causes. */
   narrow(reached: Aliases[], allowed: string[], cause: string): string | undefined {
-    const tied = [...new Set(reached.map((aliases) => this.tieOf(aliases)))];
+    const tied = [...new Set(reached.map((aliases) => this.#tieOf(aliases)))];
     const [tie, ...others] = tied;
     if (!tie) return undefined;
     const earlier = tied.find((one) => one.cause)?.cause;
@@ -29,14 +29,14 @@ export class Ties {
     tie.names = names;
     for (const member of others.flatMap(({ members }) => members)) {
       tie.members.push(member);
-      this.ties.set(member, tie);
+      this.#ties.set(member, tie);
     }
     return undefined;
   }
 
-  private tieOf(aliases: Aliases): Tie {
-    const tie = this.ties.get(aliases) ?? { members: [aliases], names: aliases.names };
-    this.ties.set(aliases, tie);
+  #tieOf(aliases: Aliases): Tie {
+    const tie = this.#ties.get(aliases) ?? { members: [aliases], names: aliases.names };
+    this.#ties.set(aliases, tie);
     return tie;
   }
 }

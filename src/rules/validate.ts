@@ -7,7 +7,7 @@ import { isIgnored } from "../krm/annotations.ts";
 import { isAppliedServerSide } from "../krm/apply-with.ts";
 import type { Settings } from "../krm/settings.ts";
 import { conflicts } from "../ports/conflicts.ts";
-import { holderPath, type PortList, podSpecsOf } from "../ports/lists.ts";
+import { holderPath, isServiceList, type PortList, podSpecsOf } from "../ports/lists.ts";
 import { pathOf } from "../ports/port.ts";
 import { referencesOf } from "../references/find.ts";
 import { indexTargets } from "../references/targets.ts";
@@ -49,14 +49,14 @@ function validateList(data: JsonMap, list: PortList): Finding[] {
   return [
     ...list.ports.flatMap((port) => below(pathOf(port), entryFaults(port.entry, list))),
     ...listShape(get(data, ...list.path)),
-    ...conflicts(list.ports, !list.podSpec),
+    ...conflicts(list.ports, isServiceList(list)),
   ];
 }
 
 /** The container, or the Service's spec. */
 function validateAround(data: JsonMap, list: PortList): Finding[] {
   const holder = mapAt(data, ...holderPath(list));
-  const rules = list.podSpec ? [] : SERVICE_RULES;
+  const rules = isServiceList(list) ? SERVICE_RULES : [];
   return [...rules.flatMap((rule) => rule(holder, list.ports)), ...fieldsBesideList(holder, list)];
 }
 

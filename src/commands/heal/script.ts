@@ -1,11 +1,13 @@
 /** Diagnoses as a shell script. Comments are quoted like commands, since some shells run a pasted comment. */
-import { get, type Json } from "../../base/data.ts";
+import { get, type Json, pointerTo } from "../../base/data.ts";
 import { groupOf, resourceName, statedNamespace } from "../../base/metadata.ts";
+import { LIVE_FIELDS } from "../../krm/live.ts";
 import { type Entry, show } from "../../ports/entry.ts";
 import { notation } from "../../ports/notation.ts";
 import { entriesOf } from "../../ports/port.ts";
 import { oneLine } from "../../report/describe.ts";
-import type { Damage, Diagnosis, Obstacle } from "./diagnose.ts";
+import type { Diagnosis } from "./diagnose.ts";
+import type { Damage, Obstacle } from "./obstacle.ts";
 
 const EXPLANATIONS: Record<Obstacle, string> = {
   "no source":
@@ -82,13 +84,13 @@ function damageLines({ list, entries, kept, missing, moved, edited }: Damage): s
 
 /** The whole list is written, since a patch that merges is what damaged it. The tests refuse a stale read. */
 function command({ data, damages, deployer }: Diagnosis): string {
-  const guards = ["uid", "resourceVersion"].map((field) => ({
+  const guards = LIVE_FIELDS.map((field) => ({
     op: "test",
-    path: `/metadata/${field}`,
+    path: pointerTo(["metadata", field]),
     value: get(data, "metadata", field),
   }));
   const writes = damages.flatMap(({ list: { path }, entries }): Json[] =>
-    entries ? [{ op: get(data, ...path) ? "replace" : "add", path: `/${path.join("/")}`, value: entries }] : [],
+    entries ? [{ op: get(data, ...path) ? "replace" : "add", path: pointerTo(path), value: entries }] : [],
   );
   const type = [show(data.kind).toLowerCase(), groupOf(data)].filter(Boolean).join(".");
   const namespace = statedNamespace(data);

@@ -6,7 +6,7 @@ import type { Inventory } from "../../inventory/inventory.ts";
 import { isIgnored } from "../../krm/annotations.ts";
 import type { Change, Resource } from "../../manifests/resources.ts";
 import { type Entry, protocolsOf } from "../../ports/entry.ts";
-import type { PortList } from "../../ports/lists.ts";
+import { isServiceList, type PortList } from "../../ports/lists.ts";
 import { entriesOf, type Port, type Repair } from "../../ports/port.ts";
 import { referencesOf } from "../../references/find.ts";
 import { nameAfterSplit } from "../../references/follow.ts";
@@ -49,7 +49,7 @@ export function afterChanges(resources: Resource[], changes: Change[]): Map<Json
 
 export function followSplits({ resources, settings }: Inventory, lists: RepairedList[]): Renamed[] {
   const wasSplit = ({ list, before }: RepairedList): boolean =>
-    list.podSpec !== undefined && before.some(({ entry }) => protocolsOf(entry).length > 1);
+    !isServiceList(list) && before.some(({ entry }) => protocolsOf(entry).length > 1);
   const split = groupBy(lists.filter(wasSplit), ({ resource }) => resource);
   if (split.size === 0) return [];
 

@@ -1,6 +1,5 @@
 /** Restores, then normalizes, every list of an input. */
-
-import { onDemand } from "../../base/validate.ts";
+import { onDemand } from "../../base/memory.ts";
 import type { RuleId } from "../../findings/catalogue.ts";
 import { about, type Finding } from "../../findings/finding.ts";
 import type { Holder, Inventory, Restorer } from "../../inventory/inventory.ts";
@@ -12,6 +11,7 @@ import type { Resource } from "../../manifests/resources.ts";
 import { aliasFindings } from "../../ports/aliases.ts";
 import { conflicts } from "../../ports/conflicts.ts";
 import { statesProtocol } from "../../ports/entry.ts";
+import { isServiceList } from "../../ports/lists.ts";
 import { respell, type Spelling, spellTcp } from "../../ports/normalize.ts";
 import { andThen, entriesOf, namesOf } from "../../ports/port.ts";
 import type { Outcome } from "../outcome.ts";
@@ -27,30 +27,39 @@ export function restoreAll(inventory: Inventory, restorer?: Restorer): Outcome {
 /** Without a `restorer`, each list is restored from its originals. */
 export function repairAll(inventory: Inventory, restorer?: Restorer): Outcome & { lists: RepairedList[] } {
   const { resources, holders, settings, declared } = inventory;
-  const tracksUpstream = upstreamTest(resources.map(({ data }) => data));
   const restoreList: Restorer =
     restorer ?? ((holder, list) => restoreFrom(originalsOf(holder, list, declared), holder, list));
+
+  const respelt = holders.flatMap((holder) => restoreAndRespell(holder, restoreList));
+  const split = { lists: respelt, renames: followSplits(inventory, respelt) };
+  // TCP is spelt out after the merge, which must see where a protocol was left out.
+  const { lists: merged, renames } = settings.aliases === "merge" ? mergeAliases(inventory, split) : split;
+  const { lists, findings: ofSpelling } = spellAll(inventory, merged);
+
+  const findings = [
+    ...lists.flatMap(({ resource, list, findings }) => about(resource, list.path, findings)),
+    ...renames.map(renameFinding),
+    ...mistakesIn(inventory),
+    ...ofSpelling,
+  ];
+  return { changes: [...changesOf(lists, renames), ...resources.flatMap(removeRecord)], findings, lists };
+}
+
+function spellAll(
+  { resources, settings }: Inventory,
+  unspelt: RepairedList[],
+): { lists: RepairedList[]; findings: Finding[] } {
+  const tracksUpstream = upstreamTest(resources.map(({ data }) => data));
 
   function spellingOf({ data }: Resource): Spelling {
     if (settings.explicitProtocols !== undefined) return settings.explicitProtocols ? "all" : "none";
     return tracksUpstream(data) ? "twins" : "all";
   }
 
-  const respelt = holders.flatMap((holder) => restoreAndRespell(holder, restoreList));
-  const split = { lists: respelt, renames: followSplits(inventory, respelt) };
-  // TCP is spelt out after the merge, which must see where a protocol was left out.
-  const { lists: merged, renames } = settings.aliases === "merge" ? mergeAliases(inventory, split) : split;
-  const lists = merged.map((list) => ({ ...list, ports: spellTcp(list.ports, spellingOf(list.resource)) }));
-
+  const lists = unspelt.map((list) => ({ ...list, ports: spellTcp(list.ports, spellingOf(list.resource)) }));
   const isLeftUnspelt = ({ resource, ports }: RepairedList): boolean =>
     spellingOf(resource) === "twins" && !entriesOf(ports).every(statesProtocol);
-  const findings = [
-    ...lists.flatMap(({ resource, list, findings }) => about(resource, list.path, findings)),
-    ...renames.map(renameFinding),
-    ...mistakesIn(inventory),
-    ...(lists.some(isLeftUnspelt) ? [UPSTREAM] : []),
-  ];
-  return { changes: [...changesOf(lists, renames), ...resources.flatMap(removeRecord)], findings, lists };
+  return { lists, findings: lists.some(isLeftUnspelt) ? [UPSTREAM] : [] };
 }
 
 function restoreAndRespell(holder: Holder, restoreList: Restorer): RepairedList[] {
@@ -58,7 +67,7 @@ function restoreAndRespell(holder: Holder, restoreList: Restorer): RepairedList[
   // A new name is unique in the pod, as the API server warns of one that two containers use.
   const taken = onDemand(() => namesOf(all.flatMap(({ restored }) => restored.ports)));
   return all.map(({ list, restored }) => {
-    const { ports, findings } = andThen(restored, (own) => respell(own, !list.podSpec, taken));
+    const { ports, findings } = andThen(restored, (own) => respell(own, isServiceList(list), taken));
     return { resource: holder.resource, list, before: restored.ports, ports, findings };
   });
 }
@@ -68,7 +77,7 @@ const EXPLANATIONS: RuleId[] = ["renumbered-twin", "unmergeable-alias"];
 
 function clashesLeft({ resource, list, ports, findings }: RepairedList): Finding[] {
   if (findings.some(({ rule }) => EXPLANATIONS.includes(rule))) return [];
-  return about(resource, list.path, [...conflicts(ports, !list.podSpec), ...aliasFindings({ ...list, ports })]);
+  return about(resource, list.path, [...conflicts(ports, isServiceList(list)), ...aliasFindings({ ...list, ports })]);
 }
 
 const UPSTREAM: Finding = {
