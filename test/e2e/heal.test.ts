@@ -1,7 +1,7 @@
 // heal, against kubectl, Helm and a real API server.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startApiServer } from "../support/apiserver.ts";
-import { sampleHistories } from "../support/changes.ts";
+import { forHistories } from "../support/changes.ts";
 import { deployer, nameOf, speltPorts, TOOLS } from "../support/deployers.ts";
 import { dump, holderOf, resource, workload } from "../support/manifests.ts";
 import { count, file, succeeded, textAfter } from "../support/run.ts";
@@ -46,40 +46,53 @@ test("damaged objects of each kind are healed, and the next apply has nothing to
 });
 
 describe.each(TOOLS)("after %s", (tool) => {
-  test.each(BOTH_VIEWS)("--against repairs random changes, rejected ones too, with no --reopen %s", async (view) => {
-    const team = deployer(cluster, tool);
-    const histories = sampleHistories(count(30), "change");
-    const [earlier, docs] = [0, 1].map((n) => histories.map((versions) => versions[n]));
-    team.deploy(earlier);
-    team.attempt(docs);
-    const flags = ["--against", file(earlier), "--originals", file(docs)];
-    expect(team.live(docs).map(speltPorts)).not.toEqual(docs.map(speltPorts));
-    const after = await healed(team, docs, view, ...flags);
-    expect(after.map(speltPorts)).toEqual(docs.map(speltPorts));
-    expect(await textAfter(after, "heal", ...flags)).toBe("");
+  test("--against repairs random changes, rejected ones too, with no --reopen", async () => {
+    let wasDamaged = false;
+    await forHistories(count(30), async ([earlier, docs]) => {
+      const team = deployer(cluster, tool);
+      team.deploy(earlier);
+      team.attempt(docs);
+      const flags = ["--against", file(earlier), "--originals", file(docs)];
+      const views = BOTH_VIEWS.map((view) => team.live(docs, view));
+      wasDamaged ||= String(views[0].map(speltPorts)) !== String(docs.map(speltPorts));
+      const scripts = await Promise.all(views.map((live) => textAfter(live, "heal", ...flags)));
+      const [withManagers, without] = scripts.map((script) => script.match(/^kubectl .*/gm));
+      expect(without, "managedFields make no difference").toEqual(withManagers);
+
+      succeeded(team.shell(scripts[0]));
+      for (const after of BOTH_VIEWS.map((view) => team.live(docs, view))) {
+        expect(after.map(speltPorts)).toEqual(docs.map(speltPorts));
+        expect(await textAfter(after, "heal", ...flags)).toBe("");
+      }
+    });
+    expect(wasDamaged).toBe(true);
   });
 
-  test.each(BOTH_VIEWS)("server-side apply can close a healed port %s", async (view) => {
+  test("server-side apply can close a port that was healed with managedFields, or without", async () => {
     const team = deployer(cluster, tool);
-    const [one, both] = ["tls=443/TCP", "tls=443/TCP quic=443/UDP"].map((list) => [service(list)]);
+    const forEachView = (list) => BOTH_VIEWS.map((_, i) => ({ ...service(list), metadata: { name: `view-${i}` } }));
+    const [one, both] = [forEachView("tls=443/TCP"), forEachView("tls=443/TCP quic=443/UDP")];
     team.deploy(one);
     team.deploy(both);
-    expect((await healed(team, both, view, "--originals", file(both))).map(speltPorts)).toEqual(both.map(speltPorts));
+    for (const [i, view] of BOTH_VIEWS.entries()) {
+      const [after] = await healed(team, [both[i]], view, "--originals", file(both[i]));
+      expect(speltPorts(after)).toBe(speltPorts(both[i]));
+    }
     team.deploy(both, "server");
     team.deploy(one, "server");
     expect(team.live(one).map(speltPorts)).toEqual(one.map(speltPorts));
   });
 });
 
-test("managedFields and --reopen repair random changes with no earlier manifest", async () => {
-  const team = deployer(cluster, "kubectl");
-  const histories = sampleHistories(count(30), "change").filter(([{ kind }]) => kind === "Service");
-  const [earlier, all] = [0, 1].map((n) => histories.map((versions) => versions[n]));
-  team.deploy(earlier);
-  const rejected = team.rejected(all);
-  const docs = all.filter((doc) => !rejected.includes(nameOf(doc)));
-  expect((await healed(team, docs, MANAGED, "--reopen")).map(speltPorts)).toEqual(docs.map(speltPorts));
-});
+test("managedFields and --reopen repair random changes with no earlier manifest", () =>
+  forHistories(count(30), async ([earlier, all]) => {
+    const team = deployer(cluster, "kubectl");
+    team.deploy(earlier);
+    const rejected = team.rejected(all);
+    const docs = all.filter((doc) => doc.kind === "Service" && !rejected.includes(nameOf(doc)));
+    if (docs.length === 0) return;
+    expect((await healed(team, docs, MANAGED, "--reopen")).map(speltPorts)).toEqual(docs.map(speltPorts));
+  }));
 
 describe.each(BOTH_VIEWS)("what others did stays %s", (view) => {
   test("a release that took over from kubectl", async () => {

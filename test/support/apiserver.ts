@@ -62,6 +62,7 @@ export async function startApiServer() {
     children.push(
       await start("etcd", {
         "data-dir": `${root}/etcd`,
+        "unsafe-no-fsync": true,
         "listen-client-urls": etcd,
         "advertise-client-urls": etcd,
         "listen-peer-urls": peers,
@@ -84,7 +85,8 @@ export async function startApiServer() {
         "service-account-key-file": `${root}/key.pem`,
         "service-account-signing-key-file": `${root}/key.pem`,
         "service-cluster-ip-range": "10.96.0.0/16",
-        "disable-admission-plugins": "ServiceAccount",
+        // Without the last two, a namespace need not be made before it is used.
+        "disable-admission-plugins": "ServiceAccount,NamespaceLifecycle,PodSecurity",
       }),
     );
     const answers = (path) =>

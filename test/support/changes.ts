@@ -56,7 +56,23 @@ function versionsOf({ type, keepsAliases, first, steps }, name) {
   });
 }
 
-/** Three versions of each of that many objects. They are sampled, since a server takes a batch as fast as one. */
-export function sampleHistories(numRuns, prefix) {
-  return fc.sample(history, { seed: SEED, numRuns, unbiased: true }).map((one, i) => versionsOf(one, `${prefix}-${i}`));
+/**
+ * Gives `check` three versions of that many objects, as three batches, since a server takes a batch as fast as one.
+ * If that fails, the same histories are tried one by one, and the first that fails alone is shrunk.
+ */
+export async function forHistories(numRuns, check) {
+  const checkAll = (histories) => {
+    const versions = histories.map((one, i) => versionsOf(one, `change-${i}`));
+    return check([0, 1, 2].map((n) => versions.map((ofOne) => ofOne[n])));
+  };
+  const parameters = { seed: SEED, numRuns, unbiased: true, interruptAfterTimeLimit: 240_000 };
+  try {
+    await checkAll(fc.sample(history, parameters));
+  } catch (error) {
+    await fc.assert(
+      fc.asyncProperty(history, (one) => checkAll([one])),
+      parameters,
+    );
+    throw error;
+  }
 }
