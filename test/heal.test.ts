@@ -104,6 +104,12 @@ test.each([
   expect(await healed(doc, "--reopen")).toEqual([wanted]);
 });
 
+test("a later twin's targetPort is taken for a stale one only where the manifest states it", async () => {
+  const now = "t=1/TCP,targetPort:1 u=1/UDP,targetPort:9";
+  expect(await healed(live("Service", "t=1 u=1/UDP", now))).toEqual([]);
+  expect(await healed(live("Service", "t=1 u=1/UDP,targetPort:1", now))).toEqual([now.replace("9", "1")]);
+});
+
 // biome-ignore format: one case a line
 test.each([
   ["a twin that went with the other", "w=80 t=1/TCP u=1/UDP", "w=80 t=1/TCP", "w=80/TCP", ["w=80/TCP t=1/TCP"]],

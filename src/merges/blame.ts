@@ -5,6 +5,8 @@ import { type Authorship, hasValueOf } from "./authorship.ts";
 import type { LastApply } from "./last-apply.ts";
 
 export interface Evidence {
+  /** As written, with no defaults. */
+  manifest: Entry[];
   authorOf: Authorship;
   /** Known only with the manifests from before it. */
   lastApply?: LastApply | undefined;
@@ -25,7 +27,7 @@ export interface OnNumber extends Evidence {
 export type Cause = "merge" | "hand edit" | "unknown";
 
 export function causeOfField(field: string, found: Entry, wanted: Entry, on: OnNumber): Cause {
-  const { authorOf, lastApply, isSure, reopen } = on;
+  const { manifest, authorOf, lastApply, isSure, reopen } = on;
   // A field that is gone has no author, so the author of its entry answers for it.
   const author = authorOf(found, field);
   if (author === "other" || (!author && isOthers(found, on))) return "hand edit";
@@ -34,8 +36,9 @@ export function causeOfField(field: string, found: Entry, wanted: Entry, on: OnN
   const isCopiedFromTwin = field in found && hasValueOf(on.wanted, found, field);
   if (author === "deployer" || reopen || isCopiedFromTwin) return "merge";
   if (lastApply) return "unknown";
-  // Every edit goes to the first entry on a number, so the others keep their old values.
-  const isStale = found !== on.present[0] && field in wanted;
+  // Every edit goes to the first entry on a number, so the others keep old values in place of those that are stated.
+  const isStated = manifest.some((entry) => identityOf(entry) === identityOf(wanted) && entry[field]);
+  const isStale = found !== on.present[0] && isStated;
   return isStale || field === "protocol" || !(field in found) ? "merge" : "unknown";
 }
 

@@ -16,7 +16,6 @@ export interface LiveList extends Evidence {
   list: PortList;
   spec: JsonMap;
   live: Entry[];
-  manifest: Entry[];
   /** What `portmend.dev/removed` lists. */
   removed: Set<string>;
 }
@@ -89,7 +88,7 @@ function intendedEntries({ manifest, live, removed, spec }: LiveList): Entry[] {
 }
 
 function indexByNumber(
-  { live, authorOf, lastApply, reopen }: LiveList,
+  { live, manifest, authorOf, lastApply, reopen }: LiveList,
   intended: Entry[],
   counterparts: Map<Entry, Entry>,
   explained: Set<string>,
@@ -99,7 +98,7 @@ function indexByNumber(
   return (entry) => {
     const number = numberOf(entry);
     const [wanted = [], present = []] = [wantedOn.get(number), presentOn.get(number)];
-    return { authorOf, lastApply, reopen, wanted, present, pairs, isSure: reopen || explained.has(number) };
+    return { manifest, authorOf, lastApply, reopen, wanted, present, pairs, isSure: reopen || explained.has(number) };
   };
 }
 
