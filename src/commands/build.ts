@@ -5,10 +5,11 @@ import { InputError } from "../base/errors.ts";
 import { takeInventory } from "../inventory/inventory.ts";
 import { resourcesOf } from "../inventory/selection.ts";
 import type { Settings } from "../krm/settings.ts";
-import { hasFlag, loadTree } from "../kustomize/load.ts";
+import { hasFlag } from "../kustomize/flags.ts";
+import { loadTree } from "../kustomize/load.ts";
 import { homeOf } from "../kustomize/places.ts";
 import type { Run } from "../kustomize/processes.ts";
-import { hasPlugins, rendersCharts } from "../kustomize/tree.ts";
+import { hasCharts, hasPlugins } from "../kustomize/tree.ts";
 import { inWorkspace, within } from "../kustomize/workspace.ts";
 import { decode, readSource } from "../manifests/files.ts";
 import type { Source } from "../manifests/source.ts";
@@ -40,7 +41,7 @@ export function build({ target, flags, asFiles, mayPrompt }: BuildRequest, setti
       const tree = await loadTree({ target, flags }, workspace);
       // The copy may load files from anywhere, so a plugin runs there only once the real build has allowed it. And a
       // chart need not be pulled twice.
-      const mustWait = hasPlugins(tree) || tree.layers.some(rendersCharts);
+      const mustWait = hasPlugins(tree) || hasCharts(tree);
       if (mustWait && (await real).code !== 0) throw new InputError("the tree does not build");
       return followPatches(tree, { flags, settings, skipsExec: !hasFlag(flags, "enable-exec") }, workspace);
     }

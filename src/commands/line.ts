@@ -1,3 +1,4 @@
+/** The function as one line of a kustomization, where it follows the patches that come before it. */
 import { basename, dirname } from "node:path";
 import type { JsonMap } from "../base/data.ts";
 import { resourceName } from "../base/metadata.ts";
@@ -5,10 +6,11 @@ import type { Inventory } from "../inventory/inventory.ts";
 import { originalsOf } from "../inventory/originals.ts";
 import type { FunctionSpec } from "../krm/function-spec.ts";
 import { functionSpecOf } from "../krm/function-spec.ts";
+import { LOAD_ANYWHERE } from "../kustomize/flags.ts";
 import { KUSTOMIZATION_NAMES, kustomizationFiles } from "../kustomize/kustomization.ts";
 import { loadTree, NotListed } from "../kustomize/load.ts";
 import { homeOf } from "../kustomize/places.ts";
-import { hasPlugins, rendersCharts } from "../kustomize/tree.ts";
+import { hasCharts, hasPlugins, type Tree } from "../kustomize/tree.ts";
 import { inWorkspace, MissingProgram, type Workspace, within } from "../kustomize/workspace.ts";
 import type { Source } from "../manifests/source.ts";
 import type { Outcome } from "./outcome.ts";
@@ -16,38 +18,33 @@ import type { Patches } from "./patches.ts";
 import { followPatches, notFollowed, patienceFor, restoreBy } from "./patches.ts";
 import { restoreAll } from "./restore/restore.ts";
 
+type Runtime = FunctionSpec["runtime"];
+
 /** Restores the items that kustomize sent. `config` is the function's own. */
 export async function restoreUnderKustomize(
   inventory: Inventory,
   config: JsonMap,
   sources: Source[],
 ): Promise<Outcome> {
+  if (process.env.PORTMEND_IN_COPY) return restoreAll(inventory);
   const { settings } = inventory;
   const { runtime } = functionSpecOf(config);
-  const target = folderOf(runtime, settings.kustomization);
-  if (process.env.PORTMEND_IN_COPY) return restoreAll(inventory);
-  if (target === undefined) return restoreBlind(inventory, runtime === "container" ? MOUNT : LIST);
+  const folder = folderOf(runtime, settings.kustomization);
+  if (folder === undefined || kustomizationFiles(folder).length === 0) {
+    return restoreBlind(inventory, runtime === "container" ? MOUNT : LIST);
+  }
 
-  async function follow(folder: string, workspace: Workspace): Promise<Patches> {
-    const endsBefore = (other: JsonMap): boolean =>
+  async function follow(target: string, workspace: Workspace): Promise<Patches> {
+    const isOwn = (other: JsonMap): boolean =>
       other.kind === config.kind && resourceName(other) === resourceName(config);
-    // That the function runs shows which of the plugin flags the user gave.
-    const pluginFlags = ["--enable-alpha-plugins", ...(runtime === "exec" ? ["--enable-exec"] : [])];
-    const tree = await loadTree(
-      { target: folder, flags: ["--load-restrictor", "LoadRestrictionsNone"], endsBefore },
-      workspace,
-    );
-    const flags = [
-      ...(hasPlugins(tree) ? pluginFlags : []),
-      ...(tree.layers.some(rendersCharts) ? ["--enable-helm"] : []),
-    ];
-    return followPatches(tree, { flags, settings }, workspace);
+    const tree = await loadTree({ target, flags: LOAD_ANYWHERE, endsBefore: isOwn }, workspace);
+    return followPatches(tree, { flags: impliedFlags(tree, runtime), settings }, workspace);
   }
 
   try {
     return await inWorkspace(async (workspace) => {
-      const patches = await within(patienceFor(sources), follow(target, workspace));
-      return restoreBy(patches, inventory, homeOf(target), workspace);
+      const patches = await within(patienceFor(sources), follow(folder, workspace));
+      return restoreBy(patches, inventory, homeOf(folder), workspace);
     });
   } catch (error) {
     if (error instanceof NotListed) return restoreBlind(inventory, LIST);
@@ -58,11 +55,16 @@ export async function restoreUnderKustomize(
 }
 
 /** An exec function starts in the folder of the kustomization that lists it. A container must be told. */
-function folderOf(runtime: FunctionSpec["runtime"], named: string | undefined): string | undefined {
-  const isFile = named !== undefined && KUSTOMIZATION_NAMES.includes(basename(named));
-  const folder =
-    runtime === "exec" || (runtime === undefined && named === undefined) ? "." : isFile ? dirname(named) : named;
-  return folder !== undefined && kustomizationFiles(folder).length > 0 ? folder : undefined;
+function folderOf(runtime: Runtime, named: string | undefined): string | undefined {
+  if (runtime === "exec") return ".";
+  if (named === undefined) return runtime === undefined ? "." : undefined;
+  return KUSTOMIZATION_NAMES.includes(basename(named)) ? dirname(named) : named;
+}
+
+/** Nothing tells a function the user's flags, but it would not run had these not been given. */
+function impliedFlags(tree: Tree, runtime: Runtime): string[] {
+  const pluginFlags = ["--enable-alpha-plugins", ...(runtime === "exec" ? ["--enable-exec"] : [])];
+  return [...(hasPlugins(tree) ? pluginFlags : []), ...(hasCharts(tree) ? ["--enable-helm"] : [])];
 }
 
 const MOUNT =

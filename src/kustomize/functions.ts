@@ -17,8 +17,9 @@ import type { Port } from "../ports/port.ts";
 import { ORIGIN_ANNOTATION } from "./marks.ts";
 import type { Output } from "./output.ts";
 import { dataBefore } from "./output.ts";
+import { restorerFrom } from "./restorer.ts";
 import type { Rewrite, Rewrites, Sight } from "./sight.ts";
-import { restorerFrom, withChangesMade } from "./sight.ts";
+import { withChangesMade } from "./sight.ts";
 import type { FunctionStep } from "./tree.ts";
 import { configOf } from "./tree.ts";
 
@@ -43,7 +44,7 @@ export function runFunctions(steps: FunctionStep[], builds: Omit<Sight, "rewrite
     }
     const idOf = (item: Resource): string => ids.get(item) ?? "";
     const inventory = takeInventory([...ids.keys()], combineSettings(configOf(step)));
-    const restorer = step.sees ? restorerFrom({ ...builds, rewrites }, inventory, step.id, idOf) : undefined;
+    const restorer = step.sees ? restorerFrom({ ...builds, rewrites }, inventory, { step: step.id, idOf }) : undefined;
     const outcome = run(inventory, restorer);
     const byItem = groupBy(
       outcome.changes.filter(({ path }) => keepsRecords || path[0] !== "metadata"),

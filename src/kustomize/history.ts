@@ -6,7 +6,8 @@ import type { PortList } from "../ports/lists.ts";
 import { holderPath, portLists, sameListIn } from "../ports/lists.ts";
 import type { Traced } from "./output.ts";
 
-export interface Ending {
+interface Ending {
+  list: PortList;
   /** The history stops just before this step. */
   step: number;
   /** The resource at that time. */
@@ -16,7 +17,6 @@ export interface Ending {
 /** Undefined when the snapshots do not account for the list. */
 export function historyOf(
   traced: Traced,
-  list: PortList,
   ending: Ending,
   steps: Step[],
   podKinds: PodKind[],
@@ -29,7 +29,7 @@ export function historyOf(
       holder: mapAt(data, ...holderPath(one)),
     }));
   let later = listsIn(ending.data);
-  const last = sameListIn(later, list);
+  const last = sameListIn(later, ending.list);
   if (!last) return undefined;
 
   const history: History = [];

@@ -8,6 +8,9 @@ import type { Files } from "./files.ts";
 
 export const KUSTOMIZATION_NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
+/** Where kustomize looks for charts, unless told otherwise. */
+export const CHART_HOME = "charts";
+
 export function kustomizationFiles(folder: string): string[] {
   return KUSTOMIZATION_NAMES.map((name) => join(folder, name)).filter((file) => existsSync(file));
 }

@@ -7,6 +7,7 @@ import type { Resource } from "../manifests/resources.ts";
 import type { Source } from "../manifests/source.ts";
 import type { CopyOptions } from "./copy.ts";
 import { withUserPaths, writeCopy } from "./copy.ts";
+import { LOAD_ANYWHERE } from "./flags.ts";
 import { IN_COPY, MARKED_FIELD, ORIGIN_ANNOTATION, ORIGIN_FIELD, RUN } from "./marks.ts";
 import type { Tree } from "./tree.ts";
 import { removeFolder, type Workspace } from "./workspace.ts";
@@ -49,7 +50,7 @@ export async function buildCopy(
 ): Promise<{ source: Source; output: Output }> {
   const root = workspace.folder();
   const { folder, origins, isSlim } = writeCopy(tree, root, options);
-  const args = [folder, ...flags, "--load-restrictor", "LoadRestrictionsNone"];
+  const args = [folder, ...flags, ...LOAD_ANYWHERE];
   const { code, stdout, stderr } = await workspace.build(args, { env: IN_COPY });
   removeFolder(root);
   // A patch or a replacement may need what a slim copy lacks.

@@ -28,7 +28,7 @@ export function locatorFrom(sight: Sight): Locator {
     if (!list) return origin && placeOf(origin, path);
 
     const [field, index, ...inEntry] = path.slice(list.path.length - 1);
-    const { history = [], replay } = follow(sight, resourceId(resource.data), list) ?? {};
+    const { history = [], replay } = follow(sight, { id: resourceId(resource.data), list }) ?? {};
     const first = history[0]?.before ?? list;
     const source = origin && sameListIn(portLists({ ...origin.data, ...typeOf(resource) }, sight.podKinds), first);
     const port = field === "ports" ? list.ports.find((one) => one.index === index) : undefined;

@@ -13,7 +13,7 @@ import { portLists } from "../ports/lists.ts";
 import { numbersOf } from "../ports/port.ts";
 import type { Part } from "./instructions.ts";
 import type { Tree } from "./tree.ts";
-import { configOf, functionSettings, hasOwnSchema, hasPlugins, membersOf, partsOf, rendersCharts } from "./tree.ts";
+import { configOf, functionSettings, hasCharts, hasOwnSchema, hasPlugins, membersOf, partsOf } from "./tree.ts";
 
 export interface Survey {
   podKinds: PodKind[];
@@ -52,7 +52,7 @@ function holdersIn(tree: Tree, podKinds: PodKind[]): JsonMap[] | undefined {
   const hasHiddenSource =
     members.some(({ type }) => type === "unseen") ||
     hasPlugins(tree) ||
-    tree.layers.some(rendersCharts) ||
+    hasCharts(tree) ||
     functionSettings(tree).some(({ originals = [] }) => originals.length > 0);
   if (hasHiddenSource || partsOf(tree).some(changesKind)) return undefined;
   const kinds = portKindNames(podKinds);

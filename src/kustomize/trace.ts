@@ -1,6 +1,6 @@
 /** Builds a tree's private copy until that accounts for all of its steps. */
 
-import { mapAt, repeats } from "../base/data.ts";
+import { mapAt } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import { resourcesOf } from "../inventory/selection.ts";
 import { functionSpecOf } from "../krm/function-spec.ts";
@@ -8,18 +8,17 @@ import type { Settings } from "../krm/settings.ts";
 import type { Resource } from "../manifests/resources.ts";
 import { readResources } from "../manifests/resources.ts";
 import { Source } from "../manifests/source.ts";
-import { portLists } from "../ports/lists.ts";
 import type { CopyOptions } from "./copy.ts";
 import type { RunFunction } from "./functions.ts";
 import { runFunctions, standInsFor, standInsHold, withLaterSteps } from "./functions.ts";
+import { ignoredPatches } from "./ignored.ts";
 import type { Output } from "./output.ts";
 import { buildCopy, CopyFailure } from "./output.ts";
 import type { Survey } from "./risk.ts";
-import { bearsOnPorts, contentsOf } from "./risk.ts";
 import type { Rewrites, Sight } from "./sight.ts";
 import { finalData, THE_END } from "./sight.ts";
 import type { Tree } from "./tree.ts";
-import { configOf, functionSettings, functionSteps, hasPlugins, partsOf } from "./tree.ts";
+import { configOf, functionSettings, functionSteps, hasPlugins } from "./tree.ts";
 import type { Workspace } from "./workspace.ts";
 
 export interface TraceOptions {
@@ -104,29 +103,4 @@ function readerFor(tree: Tree, { settings, survey, moreKinds = [] }: TraceOption
     ...resourcesOf([source], whole).filter((resource) => !isExtra(resource)),
     ...readResources(source, { wants: (kind) => moreKinds.includes(kind) }).filter(isExtra),
   ];
-}
-
-/** The parts of patches that kustomize passes over without merging anything, so that no list's history shows them. */
-function ignoredPatches(tree: Tree, output: Output, survey: Survey): Finding[] {
-  const hits = new Set([...output.values()].flatMap((traced) => traced.hits));
-  return partsOf(tree).flatMap((part): Finding[] => {
-    const { step } = part;
-    if (step.type !== "merge" || !bearsOnPorts(part, survey) || !contentsOf(step.patch).ports) return [];
-    if (step.patch.at("$patch").value === "replace" && !hits.has(step.id)) {
-      const message = "kustomize ignores this whole patch, so the ports stay as they were";
-      return [{ rule: "unsure-list", message, remedy: "Move `$patch: replace` down to `spec`", place: step.place }];
-    }
-    const lists = portLists(mapAt(step.patch.value), survey.podKinds).filter(({ container }) => container);
-    const repeated = repeats(lists, ({ podSpec, container }) => `${podSpec?.name} ${container}`).flatMap(
-      ([, ...rest]) => rest,
-    );
-    return repeated
-      .filter(({ ports }) => ports.length > 0)
-      .map(({ container, path }) => ({
-        rule: "unsure-list",
-        message: `this patch lists container ${container} again, and kustomize ignores that entry with its ports`,
-        remedy: "List the container once",
-        place: step.patch.at(...path).place,
-      }));
-  });
 }

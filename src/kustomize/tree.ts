@@ -42,8 +42,6 @@ export interface Tree {
   layers: Layer[];
   steps: Step[];
   files: Files;
-  /** The real paths of the files and folders that it loads, beside its kustomizations. */
-  inputs: Set<string>;
   /** Those of its files that lie outside their kustomization's folder, which kustomize loads only with a flag. */
   outside: string[];
 }
@@ -52,13 +50,12 @@ export function membersOf({ layers }: Tree): Member[] {
   return layers.flatMap(({ resources, components }) => [...resources, ...components]);
 }
 
+export function instructionsOf(layer: Pick<Layer, "patches" | "jsonPatches" | "transformers">): Instruction[] {
+  return [...layer.patches, ...layer.jsonPatches, ...layer.transformers];
+}
+
 export function partsOf({ layers }: Tree): Part[] {
-  const instructions = layers.flatMap(({ patches, jsonPatches, transformers }) => [
-    ...patches,
-    ...jsonPatches,
-    ...transformers,
-  ]);
-  return instructions.flatMap(({ parts }) => parts);
+  return layers.flatMap(instructionsOf).flatMap(({ parts }) => parts);
 }
 
 /** The configs of a layer's plugins, other than portmend. */
@@ -77,6 +74,10 @@ export function rendersCharts({ rest, generators }: Pick<Layer, "rest" | "genera
     lists.some((field) => listAt(rest, field).length > 0) ||
     generators.some(({ kind }) => kind === "HelmChartInflationGenerator")
   );
+}
+
+export function hasCharts({ layers }: Tree): boolean {
+  return layers.some(rendersCharts);
 }
 
 /** A tree's own OpenAPI schema takes the place of the one that tells kustomize which lists to merge. */

@@ -7,7 +7,7 @@ import { describe, describeAll, withRolloutAdvice } from "../ports/describe.ts";
 import type { Entry } from "../ports/entry.ts";
 import { areTwins, differingFields, keyOf, numberOf, protocolOf, statesProtocol } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
-import { counterparts } from "../ports/match.ts";
+import { counterparts, sameList } from "../ports/match.ts";
 import type { Port, Repair } from "../ports/port.ts";
 import { andThen, entriesOf, patchPlaceOf, pathOf, stepOf } from "../ports/port.ts";
 import { withoutRemoved } from "../ports/removal.ts";
@@ -20,6 +20,8 @@ export function repairFromReplay(list: PortList, replay: Replay, removed: Set<st
   const { ports, missing, wrong } = align(list.ports, withoutRemoved(replay.meant, list.ports, removed));
   const distinct = dropRepeats(ports, list.container === undefined);
   const repair = andThen(distinct, (all) => renumber(all, true));
+  // The merge may have lost just the entry that a renumbering replaces.
+  if (sameList(repair.ports, list.ports)) return { ports: list.ports, findings: replay.findings };
   const differences = [
     ...missingFindings(missing, list, replay),
     ...wrong.map(({ actual, meant }) => wrongFinding(actual, meant?.entry, replay)),

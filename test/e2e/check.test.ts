@@ -1,7 +1,8 @@
 // `portmend check` on one kustomization.
 import { describe, expect, test } from "vitest";
-import { portmendBuild } from "../support/kustomize.ts";
+import { functionConfig, PLUGINS, portmendBuild } from "../support/kustomize.ts";
 import { resource } from "../support/manifests.ts";
+import { findingsIn } from "../support/repository.ts";
 import { BIN, exec, succeeded, tree } from "../support/run.ts";
 
 const DNS = resource("Service", "web=80/TCP u=53/UDP t=53");
@@ -34,6 +35,16 @@ describe("check on a kustomization", () => {
       ]);
     },
   );
+
+  test("a list whose patches cannot be followed is not passed", () => {
+    const root = tree({
+      ...files,
+      "prod/kustomization.yaml": { resources: ["../base"], ...EDITED, transformers: ["t.yaml"] },
+      "prod/t.yaml": { ...functionConfig({}, "./t.sh"), kind: "Other" },
+      "prod/t.sh": "#!/bin/sh\nsed s/portmend-1:/renamed:/",
+    });
+    expect(findingsIn(root, [...PLUGINS, "prod"])).toEqual(["not-checked base/dns.yaml"]);
+  });
 
   test("those edits do cure it, and so does build", () => {
     expect(

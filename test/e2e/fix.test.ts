@@ -55,6 +55,8 @@ const CURES = [
   ["a renumbering", "Service", "w=80,targetPort:8", { prod: ["w=81"], stage: ["label"] }, ["prod/0.yaml"]],
   ["a renumbering in two patches", "Service", "log=514/UDP,targetPort:8", { prod: ["log=515", "log=516/UDP"] }, ["prod/0.yaml", "prod/1.yaml"]],
   ["a renumbered twin", "Service", "t=53 u=53/UDP", { prod: ["u=54/UDP"] }, ["base/a.yaml", "prod/0.yaml"]],
+  ["a renumbered alias", "Deployment", "a=80/TCP b=80/TCP", { prod: ["a=81/TCP"] }, []],
+  ["a renumbered alias that kustomize keeps", "Deployment", "a=80/TCP b=80/TCP", { prod: ["b=81/TCP"] }, ["prod/kustomization.yaml"]],
   ["a lost alias", "Deployment", "a=80 b=80", { prod: ["label"], stage: [] }, ["prod/kustomization.yaml"]],
   ["a twin that a JSON patch adds", "Service", "u=53/UDP", { prod: [{ op: "add", path: "/-", value: { name: "t", port: 53 } }, "label"] }, ["prod/0.yaml"]],
   ["a lost alias, spelt as its survivor now is", "Deployment", "a=80 b=80 u=53/UDP t=53", { prod: ["80/TCP,hostPort:1"] }, ["base/a.yaml", "prod/kustomization.yaml"]],

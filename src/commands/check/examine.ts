@@ -3,7 +3,7 @@ import type { Finding } from "../../findings/finding.ts";
 import { located } from "../../findings/finding.ts";
 import { type Inventory, takeInventory } from "../../inventory/inventory.ts";
 import { hasAliases, resourcesOf } from "../../inventory/selection.ts";
-import { hasFlag } from "../../kustomize/load.ts";
+import { hasFlag } from "../../kustomize/flags.ts";
 import { locatorFrom } from "../../kustomize/places.ts";
 import { isAtRisk, surveyOf } from "../../kustomize/risk.ts";
 import type { Resource } from "../../manifests/resources.ts";

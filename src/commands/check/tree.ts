@@ -5,13 +5,14 @@ import type { Finding } from "../../findings/finding.ts";
 import type { Inventory } from "../../inventory/inventory.ts";
 import { takeInventory } from "../../inventory/inventory.ts";
 import type { Settings } from "../../krm/settings.ts";
+import { LOAD_ANYWHERE } from "../../kustomize/flags.ts";
 import { isEmpty, kustomizationFiles } from "../../kustomize/kustomization.ts";
 import { loadTree } from "../../kustomize/load.ts";
+import { checkingRestorer } from "../../kustomize/restorer.ts";
 import { surveyOf } from "../../kustomize/risk.ts";
-import { restorerFrom } from "../../kustomize/sight.ts";
 import type { Trace } from "../../kustomize/trace.ts";
 import { traceTree } from "../../kustomize/trace.ts";
-import { functionSteps, hasPlugins, rendersCharts, type Tree } from "../../kustomize/tree.ts";
+import { functionSteps, hasCharts, hasPlugins, type Tree } from "../../kustomize/tree.ts";
 import type { Workspace } from "../../kustomize/workspace.ts";
 import type { RecipeOf } from "../../repository/sync.ts";
 import { unseenBases } from "../patches.ts";
@@ -35,7 +36,7 @@ export interface TreeOptions {
 }
 
 export function flagsFor({ isUnderFlux }: Target, { flags }: Context): string[] {
-  return isUnderFlux ? ["--load-restrictor", "LoadRestrictionsNone"] : flags;
+  return isUnderFlux ? LOAD_ANYWHERE : flags;
 }
 
 export async function treeOf(
@@ -55,7 +56,7 @@ export async function treeOf(
     confine: isConfined ? context.repository.root : undefined,
   };
   const tree = await loadTree(request, context.workspace);
-  if (isUnderFlux && (hasPlugins(tree) || functionSteps(tree).length > 0 || tree.layers.some(rendersCharts))) {
+  if (isUnderFlux && (hasPlugins(tree) || functionSteps(tree).length > 0 || hasCharts(tree))) {
     throw new InputError("Flux cannot build this: it lists a plugin or a Helm chart, and Flux runs neither");
   }
   return tree;
@@ -81,6 +82,6 @@ export async function checkTree(tree: Tree, options: TreeOptions, workspace: Wor
   return {
     trace,
     inventory,
-    findings: [...unseen, ...trace.findings, ...checkAll(inventory, restorerFrom(trace, inventory))],
+    findings: [...unseen, ...trace.findings, ...checkAll(inventory, checkingRestorer(trace, inventory))],
   };
 }

@@ -5,13 +5,13 @@ import { mapAt } from "../../base/data.ts";
 import { withAncestors } from "../../base/paths.ts";
 import type { Files } from "../../kustomize/files.ts";
 import {
+  CHART_HOME,
   isComponent,
   isInline,
   kustomizationFiles,
   namedPaths,
   readKustomization,
 } from "../../kustomize/kustomization.ts";
-import { CHART_HOME } from "../../kustomize/load.ts";
 import { homeOf } from "../../kustomize/places.ts";
 import { rendersCharts } from "../../kustomize/tree.ts";
 import { Field, resourceFields } from "../../manifests/field.ts";

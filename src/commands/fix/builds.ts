@@ -8,8 +8,9 @@ import { isAppliedServerSide } from "../../krm/apply-with.ts";
 import type { Settings } from "../../krm/settings.ts";
 import { resourceId } from "../../kustomize/output.ts";
 import { originOf } from "../../kustomize/places.ts";
+import { restorerFrom } from "../../kustomize/restorer.ts";
 import type { Followed } from "../../kustomize/sight.ts";
-import { follow, restorerFrom, withChangesMade } from "../../kustomize/sight.ts";
+import { follow, withChangesMade } from "../../kustomize/sight.ts";
 import type { Trace } from "../../kustomize/trace.ts";
 import { fieldId } from "../../manifests/drafts.ts";
 import { type Field, fieldOf } from "../../manifests/field.ts";
@@ -92,7 +93,7 @@ function listsOf(target: Target, examined: Examined): BuiltList[] {
     // Loose manifests may be namesakes.
     const name = trace ? resourceId(resource.data) : `${placeOf(resource).file} ${resourceId(resource.data)}`;
     return lists.map((list): BuiltList => {
-      const followed = trace && follow(trace, name, list);
+      const followed = trace && follow(trace, { id: name, list });
       const first = followed?.history[0];
       const source = origin && sameListIn(portLists(origin.data, inventory.settings.podKinds), first?.before ?? list);
       const base = source && fieldOf(origin).at(...source.path);

@@ -6,7 +6,7 @@ import type { Entry } from "../../ports/entry.ts";
 import { differingFields, hasNumber, isUnset, keyOf, sameEntry, withFieldsOf } from "../../ports/entry.ts";
 import { respell } from "../../ports/normalize.ts";
 import type { Port } from "../../ports/port.ts";
-import { entriesOf, namesOf, stepOf } from "../../ports/port.ts";
+import { entriesOf, keysOf, namesOf, stepOf } from "../../ports/port.ts";
 import { renumbered, renumberingsIn } from "../../ports/repeats.ts";
 import { misspeltFields } from "../check/curable.ts";
 import type { BuiltList } from "./builds.ts";
@@ -19,16 +19,19 @@ export interface Renumbering {
   field: Field;
   old: Entry;
   entry: Entry;
+  /** Whether the old entry has an alias, which a delete would take with it. */
+  hasAlias: boolean;
 }
 
 export function renumberingsOf(built: BuiltList): Renumbering[] {
   const found: Renumbering[] = [];
+  const keys = keysOf(built.goal);
   for (const [first, ...later] of renumberingsIn(built.steps?.replay.meant ?? [])) {
     let old = first.entry;
     for (const port of later) {
       const { entry } = port;
       const written = patchEntriesOf(built).find(({ step, key }) => step === stepOf(port) && key === keyOf(entry));
-      if (written) found.push({ field: written.field, old, entry });
+      if (written) found.push({ field: written.field, old, entry, hasAlias: keys.has(keyOf(old)) });
       const whole = renumbered(old, entry);
       old = sameEntry(whole, entry) ? entry : whole;
     }
@@ -37,12 +40,12 @@ export function renumberingsOf(built: BuiltList): Renumbering[] {
 }
 
 /** A new number needs the fields that the old entry had, and a delete beside it that is spelt as that entry is. */
-export function completeRenumbering({ field, old, entry }: Renumbering, isOldSpelt: boolean): SourceEdit[] {
+export function completeRenumbering({ field, old, entry, hasAlias }: Renumbering, isOldSpelt: boolean): SourceEdit[] {
   const whole = renumbered(old, entry);
-  const deletion = deleteEdit(field.parent, old, isOldSpelt);
-  if (sameEntry(whole, entry)) return [deletion];
+  const deletion = hasAlias ? [] : [deleteEdit(field.parent, old, isOldSpelt)];
+  if (sameEntry(whole, entry)) return deletion;
   const says = `gave ${describe(whole)} the fields of ${keyOf(old)}`;
-  return [entryEdit(field, says, (written) => ({ ...whole, ...written })), deletion];
+  return [entryEdit(field, says, (written) => ({ ...whole, ...written })), ...deletion];
 }
 
 /** A patch that takes the place of the list must state each entry in full. */

@@ -44,10 +44,15 @@ export function harmsIn(today: Build | undefined, trial: Build): Harm[] {
 
 function worseLists(today: Build, trial: Build): Harm[] {
   return [...today.lists.values()].flatMap((built) => {
-    const ports = trial.lists.get(built.id)?.list.ports ?? [];
-    if (isNoWorse(ports, built)) return [];
-    const reason = `${title(built.resource.data)} in ${today.target.id} would get ${describeAll(entriesOf(ports))}`;
-    return [{ lists: [built.id], reason }];
+    const { list, goal = [] } = trial.lists.get(built.id) ?? {};
+    const harm = (would: string, ports: Port[]): Harm[] => {
+      const reason = `${title(built.resource.data)} in ${today.target.id} ${would} ${describeAll(entriesOf(ports))}`;
+      return [{ lists: [built.id], reason }];
+    };
+    if (!isNoWorse(list?.ports ?? [], built)) return harm("would get", list?.ports ?? []);
+    // Otherwise `build`, the function and a second run would go on from another meaning.
+    const { missing, wrong } = align(goal, built.goal);
+    return missing.length + wrong.length > 0 ? harm("would have patches that mean", goal) : [];
   });
 }
 
