@@ -2,12 +2,15 @@
 import { basename, join, relative } from "node:path";
 import type { Json, JsonMap } from "../base/data.ts";
 import { mapAt } from "../base/data.ts";
-import type { Resource } from "../manifests/resources.ts";
+import type { Change, Resource } from "../manifests/resources.ts";
 import { writeSources } from "../manifests/resources.ts";
 import type { Source } from "../manifests/source.ts";
+import { portLists } from "../ports/lists.ts";
+import { pathOf } from "../ports/port.ts";
 import { builtin } from "./instructions.ts";
 import { ORIGIN_ANNOTATION, ORIGIN_FIELD } from "./marks.ts";
 import { Mirror } from "./mirror.ts";
+import type { Survey } from "./risk.ts";
 import { slimmed } from "./slim.ts";
 import type { Plan } from "./snapshots.ts";
 import { Snapshots } from "./snapshots.ts";
@@ -55,10 +58,11 @@ export function writeCopy(tree: Tree, root: string, options: CopyOptions): Copy 
       const value = String(copy.origins.push(resource) - 1);
       return markPaths.map((path) => ({ resource, path, value }));
     });
-    const [marked = ""] = writeSources([source], marks);
+    const changes = [...marks, ...resources.flatMap((resource) => blankProtocols(resource, options.survey))];
+    const [marked = ""] = writeSources([source], changes);
     const slim = options.slim ? slimmed(marked) : undefined;
     copy.isSlim ||= slim !== undefined;
-    return slim ?? (marks.length > 0 || tree.files.drafts.has(file) ? marked : undefined);
+    return slim ?? (changes.length > 0 || tree.files.drafts.has(file) ? marked : undefined);
   }
 
   function copyMember(member: Member, index: number, mirror: Mirror): string {
@@ -95,6 +99,16 @@ export function writeCopy(tree: Tree, root: string, options: CopyOptions): Copy 
 
   copy.folder = copyLayer(tree.top);
   return copy;
+}
+
+/** kustomize merges a blank protocol as it does `""`, and not as the `null` that a snapshot would make of it. */
+function blankProtocols(resource: Resource, { podKinds }: Survey): Change[] {
+  if (!/protocol:[ \t]*(?:#|$)/m.test(resource.piece.text)) return [];
+  return portLists(resource.data, podKinds).flatMap(({ path, ports }) =>
+    ports
+      .filter(({ entry }) => entry.protocol === null)
+      .map((port) => ({ resource, path: [...path, ...pathOf(port), "protocol"], value: "" })),
+  );
 }
 
 /** kustomize wants each config to have a name of its own. */

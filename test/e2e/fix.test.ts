@@ -54,6 +54,7 @@ const CURES = [
   ["a sibling's delete that closes the number", "Service", "u=53/UDP t=53 w=80", { prod: ["label"], stage: ["label", "53,$patch:delete"] }, ["base/a.yaml", "stage/1.yaml"]],
   ["a renumbering", "Service", "w=80,targetPort:8", { prod: ["w=81"], stage: ["label"] }, ["prod/0.yaml"]],
   ["a renumbering in two patches", "Service", "log=514/UDP,targetPort:8", { prod: ["log=515", "log=516/UDP"] }, ["prod/0.yaml", "prod/1.yaml"]],
+  ["a renumbering in a list that is partly spelt", "Service", "u=53/UDP t=53 w=80", { prod: ["w=81"] }, ["base/a.yaml", "prod/0.yaml"]],
   ["a renumbered twin", "Service", "t=53 u=53/UDP", { prod: ["u=54/UDP"] }, ["base/a.yaml", "prod/0.yaml"]],
   ["a renumbered alias", "Deployment", "a=80/TCP b=80/TCP", { prod: ["a=81/TCP"] }, []],
   ["a renumbered alias that kustomize keeps", "Deployment", "a=80/TCP b=80/TCP", { prod: ["b=81/TCP"] }, ["prod/kustomization.yaml"]],
@@ -162,11 +163,13 @@ describe("where the source is not the user's to edit", () => {
   const EDIT = resource("Service", "80/TCP,targetPort:8");
   const WANTED = "t=53/TCP u=53/UDP w=80/TCP,targetPort:8";
 
-  test("a chart's ports are cured in the overlay", () => {
+  test("a chart's ports are cured in the overlay, though it renders a random password", () => {
     const root = tree({
       "charts/c/Chart.yaml": { apiVersion: "v2", name: "c", version: "1.0.0" },
       "charts/c/values.yaml": "{}",
       "charts/c/templates/a.yaml": DNS["base/a.yaml"],
+      "charts/c/templates/s.yaml":
+        "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  p: p{{ randAlpha 20 }}\n",
       "edit.yaml": EDIT,
       "kustomization.yaml": { helmCharts: [{ name: "c", releaseName: "c" }], ...PATCHED },
     });
@@ -289,9 +292,9 @@ describe("a patch is edited where it is written", () => {
 });
 
 describe("every edit is proved", () => {
-  test("for an overlay that was not named", () => {
+  test.each(["prod", "base/a.yaml"])("for an overlay that was not named with %s", (path) => {
     const root = tree(repository("Service", "u=53/UDP t=53", { prod: ["label"], stage: ["53,targetPort:5"] }));
-    succeeded(fix(root, "prod"));
+    succeeded(fix(root, path));
     expect(builtPorts(root, "stage")).toBe("t=53/TCP,targetPort:5 u=53/UDP");
   });
 

@@ -54,6 +54,8 @@ export interface Build {
   target: Target;
   examined: Examined;
   lists: Map<string, BuiltList>;
+  /** A second build of the same files, where that may differ. */
+  again?: Build;
 }
 
 /** By target id. */

@@ -1,6 +1,7 @@
 /** A cure is the edits for lists that share their sources, and so stand or fall together. It tries the least first. */
 import { groupBy, isMap, listAt } from "../../base/data.ts";
 import { fieldOf } from "../../manifests/field.ts";
+import { align } from "../../merges/align.ts";
 import { describeAll } from "../../ports/describe.ts";
 import { show } from "../../ports/entry.ts";
 import type { Port } from "../../ports/port.ts";
@@ -31,7 +32,9 @@ export function curesFor(builds: Builds, wanted: Set<string>, canEdit: Scope["ca
   const all = [...builds.values()];
   const lists = all.flatMap((build) => [...build.lists.values()]);
   const scope = scopeOf(lists, canEdit);
-  const faulty = lists.filter(({ id }) => wanted.has(id));
+  // A file that was named alone is cured with the trees that use it.
+  const namedSites = new Set(lists.filter(({ id, steps }) => wanted.has(id) && !steps).map(({ site }) => site));
+  const faulty = lists.filter(({ id, site, isFaulty }) => wanted.has(id) || (isFaulty && namedSites.has(site)));
   const inTrees = faulty.filter(({ steps }) => steps);
   const treeSites = new Set(inTrees.map(({ site }) => site));
   const loose = groupBy(
@@ -87,7 +90,10 @@ function* treeTrials(faulty: BuiltList[], lists: BuiltList[], scope: Scope): Tri
 
   // kustomize also trips over a list in which only some entries state their protocol.
   const whole = spellingFor(faulty, allNumbers, scope);
-  const isLeftWrong = faulty.some((built) => numbersAtFault(built, portsOf(built)).size > 0);
+  const isLeftWrong = faulty.some((built) => {
+    const ports = portsOf(built);
+    return numbersAtFault(built, ports).size > 0 || align(ports, built.goal).wrong.length > 0;
+  });
   if (isLeftWrong && whole.edits.length > least.edits.length && whole.sites.size === least.sites.size) {
     yield* attempt(whole.edits);
   }

@@ -2,6 +2,8 @@
 import type { Finding } from "../../findings/finding.ts";
 import { indexDeployed } from "../../inventory/deployed.ts";
 import { Files } from "../../kustomize/files.ts";
+import { kustomizationFiles } from "../../kustomize/kustomization.ts";
+import { rendersCharts } from "../../kustomize/tree.ts";
 import { distinct } from "../check/distinct.ts";
 import { locatedIn } from "../check/examine.ts";
 import { foresee } from "../check/foresee.ts";
@@ -43,6 +45,7 @@ export async function planFix(request: Request, outer: Context): Promise<Fix> {
   };
   const coversAll = paths.includes(context.repository.root) && context.settings.exclude.length === 0;
   if (!coversAll) await addOtherUsers(builds, wanted, rebuild);
+  if (wanted.size > 0) await buildChartsAgain(builds, rebuild);
 
   const obstacle = obstacleIn(builds, paths, context);
   const cures = curesFor(builds, wanted, (field) => obstacle(field) === undefined);
@@ -77,12 +80,25 @@ async function addOtherUsers(builds: Builds, wanted: Set<string>, rebuild: Rebui
   }
 }
 
+/** A chart may render a password or a time, which no edit is to blame for. A second build shows where. */
+async function buildChartsAgain(builds: Builds, rebuild: Rebuild): Promise<void> {
+  const layers = [...builds.values()].flatMap(({ examined }) =>
+    examined.type === "tree" ? examined.trace.tree.layers : [],
+  );
+  const files = new Set(layers.filter(rendersCharts).flatMap(({ folder }) => kustomizationFiles(folder)));
+  if (files.size === 0) return;
+  for (const [id, again] of await rebuild(new Map(), files)) {
+    const build = builds.get(id);
+    if (build) builds.set(id, { ...build, again });
+  }
+}
+
 function leftOut({ cure, faults, refused }: Proof, obstacle: Obstacle): Finding[] {
   if (faults === 0) return [];
   const rule = "unproved-edit";
   const [edit] = refused?.edits ?? [];
   if (edit)
-    return [{ rule, message: `--fix could have ${edit.says} here, but ${refused?.reason}`, place: edit.field.place }];
+    return [{ rule, message: `on a copy, --fix ${edit.says}, but ${refused?.reason}`, place: edit.field.place }];
   const blocked = cure.faulty.flatMap(sourcesOf).find(obstacle);
   return blocked
     ? [{ rule, message: `--fix does not edit this file: ${obstacle(blocked)}`, place: blocked.place }]

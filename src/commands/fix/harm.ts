@@ -34,11 +34,10 @@ export function harmsIn(today: Build | undefined, trial: Build): Harm[] {
     return error ? toWhole(`${id} would get a finding of ${error.rule}`) : [];
   }
   if (!("inventory" in trial.examined)) return [];
-  const isRestSame = equal(withoutPorts(today), withoutPorts(trial));
   return [
     ...worseLists(today, trial),
     ...newFaults(today, trial),
-    ...(isRestSame ? [] : toWhole(`more than ports would change in ${id}`)),
+    ...(changesMoreThanPorts(today, trial) ? toWhole(`more than ports would change in ${id}`) : []),
   ];
 }
 
@@ -85,8 +84,15 @@ function faultsOf({ examined }: Build): Map<string, [Finding, ...Finding[]]> {
   return groupBy(faults, ({ resource, rule }) => `${resource && resourceId(resource.data)} ${rule}`);
 }
 
-function withoutPorts({ examined }: Build): Json {
-  if (examined.type !== "tree") return null;
+/** A resource that differs from build to build anyway is no evidence. */
+function changesMoreThanPorts(today: Build, trial: Build): boolean {
+  const [before, after] = [withoutPorts(today), withoutPorts(trial)];
+  const again = today.again ? withoutPorts(today.again) : before;
+  return before.length !== after.length || before.some((one, i) => !equal(one, after[i]) && equal(one, again[i]));
+}
+
+function withoutPorts({ examined }: Build): Json[] {
+  if (examined.type !== "tree") return [];
   const { resources, podKinds, source } = examined.trace;
   const kinds = portKindNames(podKinds);
   const holders = resources.filter(({ data }) => kinds.has(String(data.kind)));
@@ -94,5 +100,5 @@ function withoutPorts({ examined }: Build): Json {
     portLists(data, podKinds).reduce<Json>((rest, { path }) => withValue(rest, path, undefined) ?? null, data),
   );
   const isOther = (kind = ""): boolean => !kinds.has(kind) && !CONTROLLER_KINDS.includes(kind);
-  return [stripped, source.documents.map(({ text }) => text).filter((text) => isOther(plainKind(text)))];
+  return [...stripped, ...source.documents.map(({ text }) => text).filter((text) => isOther(plainKind(text)))];
 }
