@@ -28,8 +28,11 @@ test.each([
   expect(reply).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(`:${line}: invalid YAML`) });
 });
 
-test("a literal of only spaces may have a comment after it", async () => {
-  const text = `${HEAD}  annotations:\n    a: |\n          \n      # none\nspec:\n  ports: [{port: 80}]\n`;
+test.each([
+  ["only spaces, and a comment after it", "          \n      # none"],
+  ["a line separator in column 0, where Go writes it", "      one\n\u2028      two"],
+])("a literal may have %s", async (_, lines) => {
+  const text = `${HEAD}  annotations:\n    a: |\n${lines}\nspec:\n  ports: [{port: 80}]\n`;
   expect(await textAfter(text)).toBe(text.replace("80", "80, protocol: TCP"));
 });
 

@@ -1,9 +1,16 @@
 /** Where a text's lines end, as Go's YAML readers have it. */
 
 const LONE_RETURN = /\r(?!\n)/g;
-/** Unicode's two separators stay in a value, so they count only outside quotes, and before what may be an entry. */
-const SEPARATOR = /[\u2028\u2029](?= *(?:[-#\r\n]|[^\s:]+:\s|$))(?<![:-] +(?:"[^"\n]*|'[^'\n]*))/;
-const OTHER_LINE_ENDS = new RegExp(`${LONE_RETURN.source}|\\x85|${SEPARATOR.source}`, "g");
+
+// Unicode's two separators also stay in a value, so they are read as line ends only where the layout depends on it.
+const SEPARATOR = String.raw`[\u2028\u2029]`;
+const AT_LINE_START = String.raw`(?<=\n${SEPARATOR}+)`;
+const BEFORE_ENTRY = String.raw`(?= *(?:[-#\r\n]|[^\s:]+:\s|$))`;
+const OUTSIDE_QUOTES = String.raw`(?<![:-] +(?:"[^"\n]*|'[^'\n]*))`;
+const OTHER_LINE_ENDS = new RegExp(
+  String.raw`${LONE_RETURN.source}|\x85|${SEPARATOR}(?:${AT_LINE_START}|${BEFORE_ENTRY}${OUTSIDE_QUOTES})`,
+  "g",
+);
 
 /** kubectl takes a file that opens so for JSON, to its end. */
 export function opensAsJson(text: string): boolean {
