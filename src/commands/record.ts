@@ -59,11 +59,10 @@ function spelledTwins(before: Port[], after: Port[]): Finding[] {
 
 /** The resource's record with one more layer, unless that is its last already. */
 function recordWith(layer: RecordLayer, { resource, annotations: { recorded: layers } }: Holder): string {
-  const text = [layer, sharedNumbersOnly(layer)]
-    .map((latest) =>
-      formatRecord(formatRecord(layers.slice(-1)) === formatRecord([latest]) ? layers : [...layers, latest]),
-    )
-    .find((candidate) => Buffer.byteLength(RECORDED + candidate) <= roomIn(resource));
+  const isLast = (latest: RecordLayer): boolean => formatRecord(layers.slice(-1)) === formatRecord([latest]);
+  const recordOf = (latest: RecordLayer): string => formatRecord(isLast(latest) ? layers : [...layers, latest]);
+  const fits = (record: string): boolean => Buffer.byteLength(RECORDED + record) <= roomIn(resource);
+  const text = [layer, sharedNumbersOnly(layer)].map(recordOf).find(fits);
   if (text === undefined) {
     const remedy = "give its originals in the function config, or mark it portmend.dev/ignore";
     throw new InputError(

@@ -35,39 +35,43 @@ export interface Context {
 }
 
 /** An entry of `patches` or `patchesJson6902`, or a PatchTransformer. */
-export function readPatch(entry: Field, context: Context): Promise<Instruction> {
+export async function readPatch(entry: Field, context: Context): Promise<Instruction> {
   const { apiVersion, kind, metadata, path: _, patch, jsonOp, ...settings } = mapAt(inUsualCase(entry.value));
   const path = entry.named("path");
   const inline = entry.named("patch").text ? entry.named("patch") : entry.named("jsonOp");
   if (path.text && inline.text) throw new InputError("a patch cannot have both a path and a text", entry.place);
-  return path.text ? patchFrom(path, false, settings, context) : patchFrom(inline, true, settings, context);
+  return path.text ? patchAt(path, settings, context) : inlinePatch(inline, settings, context);
 }
 
 /** An entry of `patchesStrategicMerge`. */
-export function readMergePatch(entry: Field, context: Context): Promise<Instruction> {
-  return patchFrom(entry, isInline(entry), {}, context);
+export async function readMergePatch(entry: Field, context: Context): Promise<Instruction> {
+  return isInline(entry) ? inlinePatch(entry, {}, context) : patchAt(entry, {}, context);
 }
 
-async function patchFrom(field: Field, inline: boolean, settings: JsonMap, context: Context): Promise<Instruction> {
-  const source = inline ? field.inline() : await context.read(field);
-  const host = inline ? field : undefined;
-  const whole = { ...settings, [inline ? "patch" : "path"]: field.text ?? "" };
+async function patchAt(path: Field, settings: JsonMap, context: Context): Promise<Instruction> {
+  const parts = partsIn({ source: await context.read(path) }, settings, context);
+  return { whole: { ...settings, path: path.text ?? "" }, parts };
+}
+
+function inlinePatch(host: Field, settings: JsonMap, context: Context): Instruction {
+  const parts = partsIn({ source: host.inline(), host }, settings, context);
+  return { whole: { ...settings, patch: host.text ?? "" }, parts };
+}
+
+/** A patch's text is one JSON patch, or any number of merge patches. */
+function partsIn({ source, host }: { source: Source; host?: Field }, settings: JsonMap, { addStep }: Context): Part[] {
   const target = isMap(settings.target) ? settings.target : undefined;
   const [first] = source.documents;
   if (first && Array.isArray(first.data)) {
     const list = new Field(first, [], host);
-    const step = context.addStep({ type: "json", operations: list.items().flatMap(operationsOf) }, list.place);
-    return {
-      whole,
-      parts: [{ config: { ...settings, patch: JSON.stringify(first.data) }, step, target: target ?? {} }],
-    };
+    const step = addStep({ type: "json", operations: list.items().flatMap(operationsOf) }, list.place);
+    return [{ config: { ...settings, patch: JSON.stringify(first.data) }, step, target: target ?? {} }];
   }
-  const parts = resourceFields(source, host).map((patch) => ({
+  return resourceFields(source, host).map((patch) => ({
     config: settings,
-    step: context.addStep({ type: "merge", patch }, patch.place),
+    step: addStep({ type: "merge", patch }, patch.place),
     target: target ?? targetNamed(patch.at("kind").text, resourceName(mapAt(patch.value))),
   }));
-  return { whole, parts };
 }
 
 /** A move takes from one place and adds to another. */
@@ -107,7 +111,7 @@ export async function readTransformer(config: Field, context: Context): Promise<
       break;
     case "PatchStrategicMergeTransformer":
       for (const path of config.named("paths").items()) patches.push(await readMergePatch(path, context));
-      if (config.named("patches").text) patches.push(await patchFrom(config.named("patches"), true, {}, context));
+      if (config.named("patches").text) patches.push(inlinePatch(config.named("patches"), {}, context));
       break;
     default:
       return [{ whole, parts: [] }];

@@ -1,12 +1,13 @@
 /** Finds the user's file and line for a finding about built output, by the origin of its resource and entry. */
 import { realpathSync } from "node:fs";
 import { isAbsolute, relative } from "node:path";
-import type { JsonMap } from "../base/data.ts";
+import type { JsonMap, Path } from "../base/data.ts";
+import type { Place } from "../base/errors.ts";
 import { isInside } from "../base/paths.ts";
 import type { Finding, Locator } from "../findings/finding.ts";
 import type { Resource } from "../manifests/resources.ts";
 import { placeOf } from "../manifests/resources.ts";
-import { holderPath, portLists, sameListIn } from "../ports/lists.ts";
+import { holderPath, type PortList, portLists, sameListIn } from "../ports/lists.ts";
 import { counterparts } from "../ports/match.ts";
 import { kustomizationFiles } from "./kustomization.ts";
 import { resourceId } from "./output.ts";
@@ -19,27 +20,31 @@ export function originOf({ actual }: Sight, { data }: Resource): Resource | unde
   return actual.get(resourceId(data))?.origin;
 }
 
-/** Merges reorder containers and entries, so a path into a list is followed back through that list's history. */
 export function locatorFrom(sight: Sight): Locator {
   return (resource, path) => {
-    const origin = originOf(sight, resource);
     const lists = portLists(resource.data, sight.podKinds);
     const list = lists.find((one) => holderPath(one).every((step, i) => step === path[i]));
-    if (!list) return origin && placeOf(origin, path);
-
-    const [field, index, ...inEntry] = path.slice(list.path.length - 1);
-    const { history = [], replay } = follow(sight, { id: resourceId(resource.data), list }) ?? {};
-    const first = history[0]?.before ?? list;
-    const source = origin && sameListIn(portLists({ ...origin.data, ...typeOf(resource) }, sight.podKinds), first);
-    const port = field === "ports" ? list.ports.find((one) => one.index === index) : undefined;
-    const known = port && replay && history.length > 0 ? counterparts(list.ports, replay.meant).get(port) : undefined;
-    if (known?.origin.type === "patch") return known.origin.place;
-    if (!origin || !source) return history[0]?.step.place;
-    if (!port) return placeOf(origin, [...holderPath(source), ...path.slice(list.path.length - 1)]);
-    const at =
-      known?.origin.type === "original" ? known.origin.index : counterparts(list.ports, source.ports).get(port)?.index;
-    return placeOf(origin, at === undefined ? source.path : [...source.path, at, ...inEntry]);
+    if (list) return placeInHolder(sight, resource, list, path.slice(holderPath(list).length));
+    const origin = originOf(sight, resource);
+    return origin && placeOf(origin, path);
   };
+}
+
+/** Merges reorder containers and entries, so a path from a list's holder is followed back through that list's history. */
+function placeInHolder(sight: Sight, resource: Resource, list: PortList, path: Path): Place | undefined {
+  const [field, index, ...inEntry] = path;
+  const { history: [first] = [], replay } = follow(sight, { id: resourceId(resource.data), list }) ?? {};
+  const port = field === "ports" ? list.ports.find((one) => one.index === index) : undefined;
+  const cameFrom = port && replay && first ? counterparts(list.ports, replay.meant).get(port)?.origin : undefined;
+  if (cameFrom?.type === "patch") return cameFrom.place;
+
+  const origin = originOf(sight, resource);
+  const writtenLists = origin ? portLists({ ...origin.data, ...typeOf(resource) }, sight.podKinds) : [];
+  const written = sameListIn(writtenLists, first?.before ?? list);
+  if (!origin || !written) return first?.step.place;
+  if (!port) return placeOf(origin, [...holderPath(written), ...path]);
+  const at = cameFrom?.type === "original" ? cameFrom.index : counterparts(list.ports, written.ports).get(port)?.index;
+  return placeOf(origin, at === undefined ? written.path : [...written.path, at, ...inEntry]);
 }
 
 /** A patch may have changed these. */

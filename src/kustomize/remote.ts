@@ -12,7 +12,7 @@ export class Unreachable extends InputError {}
 
 const FETCH_FAILURE = /failed to run '[^']*git[^']*'|hit \S+ timeout|Get "http|status code \d+/;
 
-export function isRemoteFile(entry: string): boolean {
+function isRemoteFile(entry: string): boolean {
   return /^https?:.*\.(?:ya?ml|json)(?:\?|$)/.test(entry);
 }
 

@@ -62,7 +62,7 @@ function replacedFinding(entries: Entry[], { container }: PortList, { place, fie
 
 function missingFinding(port: Port, { ports }: PortList, replay: Replay): Finding {
   const { entry } = port;
-  const remedy = withRolloutAdvice(cure(entry, replay), entry, entriesOf(ports));
+  const remedy = withRolloutAdvice(remedyFor(entry, replay), entry, entriesOf(ports));
   const patch = lastPatchEntry(entry, replay);
   if (patch && replay.patchEntries.some(({ step, key }) => step === stepOf(port) && key === keyOf(entry))) {
     const message = `kustomize ignores the patch entry that adds ${describe(entry)}`;
@@ -78,7 +78,7 @@ function wrongFinding(actual: Port, meant: Entry | undefined, replay: Replay): F
   const entry = meant ?? actual.entry;
   const patch = lastPatchEntry(entry, replay);
   const where = { path: pathOf(actual), place: patch?.field.place };
-  const ignored = { ...where, rule: "ignored-patch", remedy: cure(entry, replay) } as const;
+  const ignored = { ...where, rule: "ignored-patch", remedy: remedyFor(entry, replay) } as const;
   if (!meant) {
     return { ...ignored, message: `kustomize keeps ${describe(entry)}, which a patch removes`, repair: "removed it" };
   }
@@ -96,19 +96,19 @@ function lastPatchEntry(entry: Entry, { patchEntries }: Replay): PatchEntry | un
 }
 
 /** kustomize gets a number right when every entry on it, in the base and in the patches, has a stated key of its own. */
-function cure(entry: Entry, replay: Replay): string {
+function remedyFor(entry: Entry, replay: Replay): string {
   const meant = entriesOf(replay.meant);
   const sharers = meant.filter((one) => keyOf(one) === keyOf(entry));
-  if (sharers.length > 1)
+  if (sharers.length > 1) {
     return "Every merge keeps only the last entry of a key, so add this one with a JSON patch after the merges";
+  }
   const isUnspelled = (one: Entry): boolean => numberOf(one) === numberOf(entry) && !statesProtocol(one);
-  const patch = lastPatchEntry(entry, replay)?.entry;
-  const unspelled = [...replay.seen, ...meant.filter((one) => !sharers.includes(one))].find(isUnspelled);
-  const edits = [
-    patch && isUnspelled(patch) && `\`protocol: ${protocolOf(entry)}\` to this patch entry`,
-    unspelled && `\`protocol: TCP\` to ${describe(unspelled)} where it is declared and wherever it is patched`,
-  ].filter(Boolean);
-  return edits.length > 0
-    ? `Add ${edits.join(", and ")}`
-    : `State the protocol of every patch entry on ${numberOf(entry)}, and list each key once in a patch`;
+  const edits: string[] = [];
+  const inPatch = lastPatchEntry(entry, replay)?.entry;
+  if (inPatch && isUnspelled(inPatch)) edits.push(`\`protocol: ${protocolOf(entry)}\` to this patch entry`);
+  const declared = [...replay.seen, ...meant.filter((one) => !sharers.includes(one))].find(isUnspelled);
+  if (declared)
+    edits.push(`\`protocol: TCP\` to ${describe(declared)} where it is declared and wherever it is patched`);
+  if (edits.length > 0) return `Add ${edits.join(", and ")}`;
+  return `State the protocol of every patch entry on ${numberOf(entry)}, and list each key once in a patch`;
 }

@@ -15,8 +15,9 @@ export function afterEdit(transition: Transition, replay: Replay): Port[] {
   const { step, before, after } = transition;
   const addresses = addressesInList(transition);
   const writesWholeList = addresses.some((address) => address.length === 0);
-  if (writesWholeList || sameList(replay.meant, before.ports))
+  if (writesWholeList || sameList(replay.meant, before.ports)) {
     return rebased(after.ports, replay.meant, originIn(step));
+  }
   const guess = followed(transition, replay);
   if (isByPosition(transition)) {
     return letStand(transition, replay, guess, "this addresses an entry by position, after a merge that went wrong");

@@ -1,6 +1,7 @@
 /** Builds the targets of `check`, and sets each of their lists beside its goal and its source. */
 import { groupBy } from "../../base/data.ts";
 import { formatPlace } from "../../base/errors.ts";
+import type { Finding } from "../../findings/finding.ts";
 import { grade } from "../../findings/severity.ts";
 import type { Inventory, Restorer } from "../../inventory/inventory.ts";
 import { originalsOf, restoreFrom } from "../../inventory/originals.ts";
@@ -18,6 +19,7 @@ import type { Change, Resource } from "../../manifests/resources.ts";
 import { placeOf } from "../../manifests/resources.ts";
 import { align } from "../../merges/align.ts";
 import { keyOf } from "../../ports/entry.ts";
+import type { PodKind } from "../../ports/kinds.ts";
 import type { PortList } from "../../ports/lists.ts";
 import { portLists, sameListIn } from "../../ports/lists.ts";
 import { spellTcp } from "../../ports/normalize.ts";
@@ -64,55 +66,54 @@ export type Builds = Map<string, Build>;
 export async function buildTargets(request: Request, context: Context): Promise<{ builds: Builds; report: Report }> {
   const builds: Builds = new Map();
   function onExamined(target: Target, examined: Examined): void {
-    builds.set(target.id, {
-      target,
-      examined,
-      lists: new Map(listsOf(target, examined).map((list) => [list.id, list])),
-    });
+    const lists = new Map(listsOf(target, examined).map((built) => [built.id, built]));
+    builds.set(target.id, { target, examined, lists });
   }
-  const report = await checkPaths({ ...request, onExamined }, context);
-  // Targets finish in any order.
-  return { builds: new Map([...builds].sort(([a], [b]) => (a < b ? -1 : 1))), report };
+  return { builds, report: await checkPaths({ ...request, onExamined }, context) };
 }
 
 function listsOf(target: Target, examined: Examined): BuiltList[] {
   if (examined.type !== "tree" && examined.type !== "manifests") return [];
   const { inventory } = examined;
+  const { podKinds } = inventory.settings;
   const trace = examined.type === "tree" ? examined.trace : undefined;
-  const reported = grade(examined.findings, "check", target.settings.rules);
-  const faults = groupBy(
-    reported.filter((finding) => isCurable(finding, inventory)),
-    ({ resource }) => resource,
-  );
-  const changes = groupBy(repairsIn(inventory, trace && restorerFrom(trace, inventory)), ({ resource }) => resource);
+  const curable = grade(examined.findings, "check", target.settings.rules).filter((one) => isCurable(one, inventory));
+  const faults = groupBy(curable, ({ resource }) => resource);
+  const repairs = groupBy(repairsIn(inventory, trace && restorerFrom(trace, inventory)), ({ resource }) => resource);
 
   return inventory.holders.flatMap(({ resource, lists }) => {
-    const repaired = portLists(
-      withChangesMade(resource.data, changes.get(resource) ?? []),
-      inventory.settings.podKinds,
-    );
+    const repaired = portLists(withChangesMade(resource.data, repairs.get(resource) ?? []), podKinds);
+    const isServerSide = isAppliedServerSide(resource.data, target.settings);
     const origin = trace ? originOf(trace, resource) : resource;
     // Loose manifests may be namesakes.
     const name = trace ? resourceId(resource.data) : `${placeOf(resource).file} ${resourceId(resource.data)}`;
     return lists.map((list): BuiltList => {
       const followed = trace && follow(trace, { id: name, list });
       const first = followed?.history[0];
-      const source = origin && sameListIn(portLists(origin.data, inventory.settings.podKinds), first?.before ?? list);
-      const base = source && fieldOf(origin).at(...source.path);
+      const base = origin && listIn(origin, first?.before ?? list, podKinds);
       const meant = followed?.replay.replaced ? list.ports : (sameListIn(repaired, list)?.ports ?? []);
       return {
         id: `${target.id} ${name} ${list.id}`,
         target,
         resource,
         list,
-        goal: isAppliedServerSide(resource.data, target.settings) ? withoutLostAliases(meant, list.ports) : meant,
-        isFaulty: (faults.get(resource) ?? []).some(({ path = [] }) => list.path.every((step, i) => step === path[i])),
+        goal: isServerSide ? withoutLostAliases(meant, list.ports) : meant,
+        isFaulty: (faults.get(resource) ?? []).some((finding) => isAbout(list, finding)),
         site: base ? fieldId(base) : `${first ? formatPlace(first.step.place) : name} ${list.id}`,
         base,
         steps: followed && { ...followed, trace },
       };
     });
   });
+}
+
+function listIn(origin: Resource, list: PortList, podKinds: PodKind[]): Field | undefined {
+  const written = sameListIn(portLists(origin.data, podKinds), list);
+  return written && fieldOf(origin).at(...written.path);
+}
+
+function isAbout(list: PortList, { path = [] }: Finding): boolean {
+  return list.path.every((step, i) => step === path[i]);
 }
 
 /** What restore would change, with TCP spelt out only where kustomize needs it. */
