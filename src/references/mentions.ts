@@ -21,6 +21,9 @@ const SERVICE_LEVEL =
 const NO_MENTIONS =
   /^(?:managedFields$|portmend\.dev\/|kubectl\.kubernetes\.io\/last-applied|service\.(?:beta\.)?kubernetes\.io\/)/;
 
+/** Brackets are a regular expression's unless they hold a list. */
+const PATTERN = /[*+?|]|^[^,"']*[[{][^,"']*$/;
+
 /** Whether a resource that is not yet parsed could mention a port. A Secret's text is encoded. */
 export function mayMentionPorts(kind: string, text: string): boolean {
   return kind === "Secret" || (kind !== "CustomResourceDefinition" && PORT_KEY.test(text));
@@ -64,7 +67,7 @@ function mentionsAt(value: Json, path: Path, parent: JsonMap): Mention[] {
     return [relabeling(value, /^drop$/i.test(textAt(parent, "action") ?? ""))];
   }
   if (!isPortValue(path, parent) || value.trim().includes("\n")) return mentionsInText(value);
-  if (/[*+?|[{]/.test(value)) return [{ name: value, pattern: asPattern(value) }];
+  if (PATTERN.test(value)) return [{ name: value, pattern: asPattern(value) }];
   return namesIn(value).map((name) => ({ name }));
 }
 
