@@ -4,6 +4,7 @@ import { notation, resource } from "./support/manifests.ts";
 import { exec, file, textAfter, tree } from "./support/run.ts";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+const NODE_PORT = { spec: { type: "NodePort" } };
 
 function live(kind, applied, now, { annotations, name = "a", spec, ...metadata } = {}) {
   const last = applied && { [LAST_APPLIED]: JSON.stringify(resource(kind, applied, { name })) };
@@ -59,6 +60,7 @@ test("a damaged object gets a comment and one guarded patch", async () => {
 test.each([
   ["a flipped port and its nodePort", "Service", "tls=443 quic=443/UDP", "tls=443/UDP,targetPort:443,nodePort:9", "tls=443/TCP,nodePort:9,targetPort:443 quic=443/UDP,nodePort:9,targetPort:443"],
   ["each twin keeps its nodePort", "Service", "t=1,targetPort:2 u=1/UDP", "t=1/TCP,targetPort:1,nodePort:8 u=1/UDP,targetPort:2,nodePort:9", "t=1/TCP,nodePort:8,targetPort:2 u=1/UDP,nodePort:9,targetPort:1"],
+  ["a nodePort that a moved twin still has is not shared", "Service", "t=1 u=1/UDP", "x=2/TCP,nodePort:9 u=1/UDP,targetPort:1,nodePort:9", "t=1/TCP,targetPort:1 u=1/UDP,nodePort:9,targetPort:1 x=2/TCP,nodePort:9"],
   ["a lone flipped protocol", "CronJob", "log=514/UDP", "log=514/TCP", "log=514/UDP"],
   ["others' entries, and edits on other numbers, stay", "DaemonSet", "t=1 u=1/UDP w=2", "x=3/TCP t=1/TCP s=1/SCTP w=2/TCP,hostPort:2", "t=1/TCP u=1/UDP w=2/TCP,hostPort:2 x=3/TCP s=1/SCTP"],
   ["a lost alias", "StatefulSet", "a=1 b=1", "b=1/TCP", "a=1/TCP b=1/TCP"],
@@ -133,6 +135,7 @@ describe("an explanation instead of a command", () => {
     [/uid and resourceVersion/, damaged("Deployment", { uid: undefined })],
     [/uid and resourceVersion/, damaged("Deployment", { name: "--server=x" })],
     [/would reject/, live("Deployment", "t=1 u=1/UDP,hostPort:5", "t=1/TCP x=2/UDP,hostPort:5")],
+    [/would reject/, live("Service", "t=1,nodePort:9 u=1/UDP", "x=2,nodePort:9 u=1/UDP,nodePort:9", NODE_PORT)],
     [/would reject/, live("Deployment", "t=1 Not_a_name=1/UDP", "t=1/TCP")],
     [/would reject/, live("Deployment", "t=1 u=1/UDP,hostPort:${PORT}", "t=1/TCP")],
     [/would reject/, live("Deployment", "t=1 u=1/UDP,hostPort:5", "t=1/TCP", { spec: { hostNetwork: true } })],

@@ -8,7 +8,7 @@ import { type Declarations, entriesFor } from "./declared.ts";
 import type { Holder } from "./inventory.ts";
 
 /** From config, `--originals` or `portmend.dev/ports`. */
-export function givenOriginals(holder: Holder, list: PortList, declared: Declarations): Entry[] | undefined {
+function givenOriginals(holder: Holder, list: PortList, declared: Declarations): Entry[] | undefined {
   const { resource, lists, annotations } = holder;
   return entriesFor(list, lists, declared(resource.data)) ?? entriesFor(list, lists, annotations.written);
 }

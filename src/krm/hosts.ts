@@ -27,7 +27,7 @@ export function formerly(data: JsonMap, what: "Names" | "Namespaces"): string[] 
 }
 
 /** The file that the host of a function read an item from. */
-export function hostFile(data: JsonMap): Place | undefined {
+function hostFile(data: JsonMap): Place | undefined {
   const read = (name: string): string | undefined =>
     annotationText(data, `${INTERNAL}/${name}`) ?? annotationText(data, `config.kubernetes.io/${name}`);
   const file = read("path");

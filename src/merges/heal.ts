@@ -36,6 +36,7 @@ export interface Healing {
 /** What is known of a list once its live and intended entries are paired. */
 interface Comparison {
   list: PortList;
+  live: Entry[];
   onNumberOf(entry: Entry): OnNumber;
   names: MovedNames;
   /** Live entries that the manifest lacks, and that go. */
@@ -59,7 +60,7 @@ export function heal(liveList: LiveList): Healing {
   const unwanted = live.filter((entry) => !counterparts.has(entry));
   const strays = unwanted.filter((entry) => names.returning.has(nameOf(entry)) || isStray(entry, onNumberOf(entry)));
   const others = unwanted.filter((entry) => !strays.includes(entry));
-  const fates = intended.map((wanted) => fateOf(wanted, { list, onNumberOf, names, strays }));
+  const fates = intended.map((wanted) => fateOf(wanted, { list, live, onNumberOf, names, strays }));
   const all = (role: keyof Fate): Entry[] => fates.map((fate) => fate[role]).filter((entry) => entry !== undefined);
 
   // In the manifest's order, or the next apply would find something to change.
@@ -102,12 +103,13 @@ function indexByNumber(
   };
 }
 
-function fateOf(wanted: Entry, { list, onNumberOf, names, strays }: Comparison): Fate {
+function fateOf(wanted: Entry, comparison: Comparison): Fate {
+  const { list, onNumberOf, names } = comparison;
   const on = onNumberOf(wanted);
   const found = on.pairs.get(wanted);
   if (!found) {
     const comesBack = isLostInMerge(on) && !names.staying.has(nameOf(wanted));
-    return comesBack ? { healed: withNodePort(wanted, strays, on) } : { missing: wanted };
+    return comesBack ? { healed: withNodePort(wanted, comparison, on) } : { missing: wanted };
   }
   const fieldsByCause = groupBy(differences(found, wanted, list), (field) => {
     const ofMovedName = field === "name" ? causeOfName(found, wanted, names) : undefined;
@@ -123,12 +125,15 @@ function differences(found: Entry, wanted: Entry, list: PortList): string[] {
 }
 
 /**
- * An entry that comes back takes the nodePort of one that makes way for it, or its twin's, as on a create. One that
- * moves back to an empty number gets its own from the server, by its name.
+ * An entry that comes back takes the nodePort of one that makes way for it, or its twin's, as on a create. Where none
+ * is free, or it moves back to an empty number, the server gives it one.
  */
-function withNodePort(wanted: Entry, strays: Entry[], { present }: OnNumber): Entry {
+function withNodePort(wanted: Entry, { live, strays }: Comparison, { present }: OnNumber): Entry {
+  const elsewhere = live.filter((entry) => !present.includes(entry) && !strays.includes(entry));
+  const taken = new Set(elsewhere.map(({ nodePort }) => nodePort));
   const replaced = strays.filter((entry) => present.includes(entry));
-  return withField(wanted, "nodePort", [wanted, ...replaced, ...present].find(({ nodePort }) => nodePort)?.nodePort);
+  const giver = [...replaced, ...present].find(({ nodePort }) => nodePort && !taken.has(nodePort));
+  return withField(wanted, "nodePort", wanted.nodePort ?? giver?.nodePort);
 }
 
 function absentFrom(list: Entry[], entries: Entry[]): Entry[] {

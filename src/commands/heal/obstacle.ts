@@ -7,6 +7,7 @@ import { takeInventory } from "../../inventory/inventory.ts";
 import { LIVE_FIELDS } from "../../krm/live.ts";
 import type { Settings } from "../../krm/settings.ts";
 import type { Resource } from "../../manifests/resources.ts";
+import { refusalOf } from "../../merges/api-server.ts";
 import type { Healing } from "../../merges/heal.ts";
 import { type Entry, isPlaceholder } from "../../ports/entry.ts";
 import type { PortList } from "../../ports/lists.ts";
@@ -30,7 +31,10 @@ export function obstacleTo(resource: Resource, damages: Damage[], settings: Sett
   if (isKind(data, "", "Pod")) return "pod";
   if (isKind(data, "batch", "Job")) return "job";
   if (damages.every(({ entries }) => !entries)) return undefined;
-  if (damages.some(addsPlaceholder) || addsError(resource, damages, settings)) return "rejected";
+  const isRefused = ({ list, entries }: Damage): boolean =>
+    Boolean(entries && refusalOf(entries, list, mapAt(data, "spec")));
+  if (damages.some(isRefused) || damages.some(addsPlaceholder) || addsError(resource, damages, settings))
+    return "rejected";
   return isFromServer(data) ? undefined : "not live";
 }
 
