@@ -1,5 +1,5 @@
 // `check --fix`, with plain kustomize as the judge of the files that it leaves.
-import { chmodSync, cpSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { chmodSync, chownSync, cpSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { byName, functionConfig, kustomize, patchOf, portmendBuild, withoutPorts } from "../support/kustomize.ts";
 import { dump, holderOf, load, portsOf, resource, workload } from "../support/manifests.ts";
@@ -211,6 +211,13 @@ describe("where the source is not the user's to edit", () => {
     ]);
   });
 
+  test("a lower-case protocol and a quoted number there are respelt by a patch", () => {
+    const files = repository("Service", [{ name: "u", port: "53", protocol: "udp" }], { prod: [] });
+    const root = tree({ ...files, ".portmend.yaml": excluding("base") });
+    expect(fix(root).code).toBe(0);
+    expect(byName(kustomize(`${root}/prod`)).a.spec.ports).toEqual([{ name: "u", port: 53, protocol: "UDP" }]);
+  });
+
   test("an encrypted file is not written", () => {
     const root = tree({ "a.yaml": { ...DNS["base/a.yaml"], sops: { mac: "ENC[AES256_GCM,data:AA==]" } } });
     const before = filesOf(root);
@@ -401,6 +408,14 @@ test("--diff prints what git can apply, and writes nothing", () => {
   succeeded(exec("git", ["apply", "--check"], { cwd: `${other}/base`, input: below }));
   succeeded(fix(other));
   expect(filesOf(root)).toEqual(filesOf(other));
+});
+
+test("a file keeps its owner, however long its name is", () => {
+  const name = `${"a".repeat(245)}.yaml`;
+  const root = tree({ [name]: resource("Service", "a=1/udp") });
+  const owner = process.getuid() || 1234;
+  chownSync(`${root}/${name}`, owner, process.getgid());
+  expect([fix(root).code, statSync(`${root}/${name}`).uid]).toEqual([0, owner]);
 });
 
 test("a file that changes meanwhile is not written, and neither is any other", () => {

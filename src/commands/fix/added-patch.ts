@@ -12,6 +12,7 @@ import { differingFields, keyOf, meaningOf, protocolOf, withFieldsOf } from "../
 import { holderPath, type PortList } from "../../ports/lists.ts";
 import type { Port } from "../../ports/port.ts";
 import { entriesOf } from "../../ports/port.ts";
+import { misspeltFields } from "../check/curable.ts";
 import type { BuiltList } from "./builds.ts";
 import { fragileIn } from "./builds.ts";
 import type { SourceEdit } from "./edits.ts";
@@ -21,21 +22,24 @@ import { appendEdit } from "./edits.ts";
 interface Correction {
   actual: Port;
   meant: Entry | undefined;
-  /** Whether it must also state its protocol. */
-  isFragile: boolean;
+  /** The fields that mean the right thing, but must be written another way. */
+  respelt: string[];
 }
 
 const ONE_LINE: Style = { text: "", json: false, space: " " };
 
-/** `ports` is kustomize's list with the edits so far. With `spellsTwins`, it also spells out a fragile twin. */
-export function addedPatch(built: BuiltList, ports: Port[], spellsTwins: boolean): SourceEdit | undefined {
+/** `ports` is kustomize's list with the edits so far. With `respells`, it also mends the spelling of entries. */
+export function addedPatch(built: BuiltList, ports: Port[], respells: boolean): SourceEdit | undefined {
   const { list, goal, resource } = built;
   const { missing, wrong } = align(ports, goal);
-  const fragile = spellsTwins ? fragileIn(ports) : [];
+  const fragile = fragileIn(ports);
   const corrections = ports.flatMap((actual): Correction[] => {
     const fault = wrong.find((one) => one.actual === actual);
-    const isFragile = fragile.includes(actual);
-    return fault || isFragile ? [{ actual, meant: fault ? fault.meant?.entry : actual.entry, isFragile }] : [];
+    const respelt = respells
+      ? [...misspeltFields(actual.entry), ...(fragile.includes(actual) ? ["protocol"] : [])]
+      : [];
+    if (fault) return [{ actual, meant: fault.meant?.entry, respelt }];
+    return respelt.length > 0 ? [{ actual, meant: actual.entry, respelt }] : [];
   });
   const patches = patchListOf(built);
   if (!patches || missing.length + corrections.length === 0) return undefined;
@@ -46,18 +50,18 @@ export function addedPatch(built: BuiltList, ports: Port[], spellsTwins: boolean
     ...corrections.toReversed().flatMap((correction) => correctionOf(correction, list)),
     ...additions(missing, ports, list),
   ];
-  const [lost, mishandled] = [entriesOf(missing), corrections.map(({ actual }) => actual.entry)];
-  const patch = [commentOn(lost, mishandled), ...operations.map((one) => `- ${flow(one, ONE_LINE)}`)].join("\n");
-  const says = `added a patch for ${describeAll([...lost, ...mishandled])} of ${title(resource.data)}`;
+  const [lost, corrected] = [entriesOf(missing), corrections.map(({ actual }) => actual.entry)];
+  const patch = [commentOn(lost, corrected), ...operations.map((one) => `- ${flow(one, ONE_LINE)}`)].join("\n");
+  const says = `added a patch for ${describeAll([...lost, ...corrected])} of ${title(resource.data)}`;
   return appendEdit(patches, says, { target: targetOf(built), patch });
 }
 
-function commentOn(lost: Entry[], mishandled: Entry[]): string {
+function commentOn(lost: Entry[], wrong: Entry[]): string {
   const faults = [
-    ...(lost.length > 0 ? [`loses ${describeAll(lost)}`] : []),
-    ...(mishandled.length > 0 ? [`mishandles ${describeAll(mishandled)}`] : []),
+    ...(lost.length > 0 ? [`kustomize's merge loses ${describeAll(lost)}`] : []),
+    ...(wrong.length > 0 ? [`${describeAll(wrong)} would be built wrong`] : []),
   ];
-  return `# kustomize's merge ${faults.join(" and ")}; this puts that right.`.replace(/[^ -~]/g, "?");
+  return `# ${faults.join(", and ")}; this puts that right.`.replace(/[^ -~]/g, "?");
 }
 
 /** A test fails the build if the base moves things, where the patch would otherwise hit the wrong container or entry. */
@@ -78,13 +82,13 @@ function additions(missing: Port[], ports: Port[], { path }: PortList): JsonMap[
   return [...aliases, ...others];
 }
 
-function correctionOf({ actual: { entry, index = 0 }, meant, isFragile }: Correction, list: PortList): JsonMap[] {
+function correctionOf({ actual: { entry, index = 0 }, meant, respelt }: Correction, list: PortList): JsonMap[] {
   const pathTo = (...field: string[]): string => pointerTo([...list.path, index, ...field]);
   const tested = ["port", "containerPort", "name"].filter((field) => field in entry);
   const tests = tested.map((field) => ({ op: "test", path: pathTo(field), value: entry[field] ?? null }));
   if (!meant) return [...tests, { op: "remove", path: pathTo() }];
   const wanted = meaningOf(meant);
-  const fields = new Set([...differingFields(entry, meant), ...(isFragile ? ["protocol"] : [])]);
+  const fields = new Set([...differingFields(entry, meant), ...respelt]);
   const writes = [...fields].map((field): JsonMap => {
     const value = wanted[field];
     return value === undefined ? { op: "remove", path: pathTo(field) } : { op: "add", path: pathTo(field), value };

@@ -64,12 +64,15 @@ export interface Build {
 export type Builds = Map<string, Build>;
 
 export async function buildTargets(request: Request, context: Context): Promise<{ builds: Builds; report: Report }> {
-  const builds: Builds = new Map();
+  const builds: Build[] = [];
   function onExamined(target: Target, examined: Examined): void {
     const lists = new Map(listsOf(target, examined).map((built) => [built.id, built]));
-    builds.set(target.id, { target, examined, lists });
+    builds.push({ target, examined, lists });
   }
-  return { builds, report: await checkPaths({ ...request, onExamined }, context) };
+  const report = await checkPaths({ ...request, onExamined }, context);
+  // They finish in any order, and the edits must not depend on that.
+  builds.sort((a, b) => (a.target.id < b.target.id ? -1 : 1));
+  return { builds: new Map(builds.map((build) => [build.target.id, build])), report };
 }
 
 function listsOf(target: Target, examined: Examined): BuiltList[] {
