@@ -4,9 +4,9 @@ import { isKind } from "../base/metadata.ts";
 import type { Finding } from "../findings/finding.ts";
 import { known } from "../ports/conflicts.ts";
 import { isPlaceholder, nameOf } from "../ports/entry.ts";
-import { type Holding, OTHER_KINDS } from "../ports/other-kinds.ts";
+import { type Holding, INGRESS_BACKENDS, OTHER_KINDS } from "../ports/other-kinds.ts";
 import { pathsTo } from "../references/paths.ts";
-import { below, type Fields, fieldFault, fieldFaults, listShape, missingNumber } from "./fields.ts";
+import { below, type Fields, fieldFault, fieldFaults, listShape, misplaced, missingNumber } from "./fields.ts";
 import { anyNumber, appProtocol, dnsLabel, ianaName, numberOrName, orDefault, portNumber, protocol } from "./syntax.ts";
 
 type Rule = (value: Json | undefined) => Finding[];
@@ -76,6 +76,15 @@ const ingressBackend: Rule = (service) => {
   return [{ rule: "port-number", message, remedy: "Give it one of the two", path: ["port"] }];
 };
 
+/** Until v1, a backend held its port itself. */
+function retiredServicePorts(data: JsonMap): Finding[] {
+  if (data.apiVersion !== "networking.k8s.io/v1" || data.kind !== "Ingress") return [];
+  const backends = INGRESS_BACKENDS.flatMap((service) => pathsTo(data, service.replace(/\.service$/, "")));
+  return backends.flatMap((path) =>
+    below(path, misplaced("the backend", get(data, ...path), ["servicePort"], "`service.port`, as `number` or `name`")),
+  );
+}
+
 const calledService: Rule = (service) => fieldFault("the service", service, "port", portNumber);
 
 const RULES: Record<Holding, Rule> = {
@@ -90,5 +99,6 @@ export function otherKindFaults(data: JsonMap): Finding[] {
   const other = OTHER_KINDS.find(({ group, kind }) => isKind(data, group, kind));
   if (!other) return [];
   const paths = other.paths.flatMap((pattern) => pathsTo(data, pattern));
-  return paths.flatMap((path) => below(path, RULES[other.holds](get(data, ...path))));
+  const faults = paths.flatMap((path) => below(path, RULES[other.holds](get(data, ...path))));
+  return [...faults, ...retiredServicePorts(data)];
 }

@@ -132,6 +132,7 @@ export const VERDICTS = [
   ["a backend's number of 65536", ingressTo({ number: 65536 }), ["port-number"]],
   ["a backend by name and number", ingressTo({ name: "web", number: 1 }), ["port-number"]],
   ["a backend with no port", ingressTo(undefined), ["port-number"]],
+  ["a backend's servicePort", { ...ingressTo(), spec: { defaultBackend: { serviceName: "s", servicePort: 80 } } }, ["unknown-field"]],
   ["a backend's bare number", ingressTo(80), ["field-type"]],
   ["endpoints that repeat a name", endpointsWith("a=1 a=1"), []],
   ["one of two endpoints unnamed", endpointsWith("a=1 2"), ["missing-name"]],
