@@ -1,5 +1,6 @@
 import { differingFields, identityOf, keyOf, withFieldsOf } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
+import { isServiceList } from "../ports/lists.ts";
 import { counterparts, putBack } from "../ports/match.ts";
 import type { Origin, Port } from "../ports/port.ts";
 
@@ -15,7 +16,7 @@ export function withChanges(meant: Port[], before: PortList, after: Port[], orig
   const later = new Map([...earlier].map(([now, was]) => [was, now]));
   const actual = counterparts(meant, before.ports);
   const added = after.filter((port) => !earlier.has(port)).map((port) => ({ ...port, origin }));
-  const identity = ({ entry }: Port): string => (before.container === undefined ? keyOf(entry) : identityOf(entry));
+  const identity = ({ entry }: Port): string => (isServiceList(before) ? keyOf(entry) : identityOf(entry));
   const arrived = new Set(after.map(identity));
   for (const port of before.ports) arrived.delete(identity(port));
   const kept = meant.flatMap((port) => {

@@ -7,6 +7,7 @@ import { describe, describeAll, withRolloutAdvice } from "../ports/describe.ts";
 import type { Entry } from "../ports/entry.ts";
 import { areTwins, differingFields, keyOf, numberOf, protocolOf, statesProtocol } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
+import { isServiceList } from "../ports/lists.ts";
 import { counterparts, sameList } from "../ports/match.ts";
 import type { Port, Repair } from "../ports/port.ts";
 import { andThen, entriesOf, patchPlaceOf, pathOf, stepOf } from "../ports/port.ts";
@@ -18,7 +19,7 @@ import type { PatchEntry, ReplacedContainer, Replay } from "./replay-state.ts";
 /** `removed` is what `portmend.dev/removed` lists. */
 export function repairFromReplay(list: PortList, replay: Replay, removed: Set<string>): Repair {
   const { ports, missing, wrong } = align(list.ports, withoutRemoved(replay.meant, list.ports, removed));
-  const distinct = dropRepeats(ports, list.container === undefined);
+  const distinct = dropRepeats(ports, isServiceList(list));
   const repair = andThen(distinct, (all) => renumber(all, true));
   // The merge may have lost just the entry that a renumbering replaces.
   if (sameList(repair.ports, list.ports)) return { ports: list.ports, findings: replay.findings };

@@ -6,7 +6,7 @@ import type { Field } from "../manifests/field.ts";
 import { describe } from "../ports/describe.ts";
 import type { Entry } from "../ports/entry.ts";
 import { hasNumber, keyOf, meaningOf, numberOf, statesProtocol } from "../ports/entry.ts";
-import { holderPath } from "../ports/lists.ts";
+import { holderPath, isServiceList } from "../ports/lists.ts";
 import { counterparts, sameList } from "../ports/match.ts";
 import type { Port } from "../ports/port.ts";
 import { entriesOf, numbersOf, stepOf } from "../ports/port.ts";
@@ -41,7 +41,7 @@ function fieldOfEntry({ patch, list }: ListPatch, { index }: Port): Field {
 /** kustomize cannot replace one item of a list that it merges, and leaves that container as it was. */
 function isIgnoredWhole(patch: ListPatch, { before, after }: Transition): boolean {
   const { $patch, ...wanted } = mapAt(holderIn(patch).value);
-  const wasThere = before.container !== undefined && Object.keys(before.holder).length > 0;
+  const wasThere = !isServiceList(before) && Object.keys(before.holder).length > 0;
   const hasTaken = equal(withField(after.holder, "$patch", undefined), wanted);
   return $patch === "replace" && wasThere && !hasTaken && sameList(before.ports, after.ports);
 }
@@ -59,7 +59,7 @@ function withWarning(patch: ListPatch, replay: Replay): Port[] {
 /** Without a schema for the kind, kustomize puts the patch's containers in the place of the old ones. */
 function replacesContainer(patch: ListPatch, { before, after }: Transition): boolean {
   const saysNothing = holderIn(patch).at("ports").value === undefined && !startsAnew(patch);
-  return before.container !== undefined && saysNothing && before.ports.length > 0 && after.ports.length === 0;
+  return !isServiceList(before) && saysNothing && before.ports.length > 0 && after.ports.length === 0;
 }
 
 function withPortsBack(patch: ListPatch, { before, after }: Transition, replay: Replay): Port[] {

@@ -26,11 +26,11 @@ import { spellTcp } from "../../ports/normalize.ts";
 import type { Port } from "../../ports/port.ts";
 import { keysOf } from "../../ports/port.ts";
 import { isCurable, misspeltFields } from "../check/curable.ts";
-import type { Examined } from "../check/examine.ts";
-import type { Request } from "../check/repository.ts";
-import { checkPaths } from "../check/repository.ts";
-import type { Report } from "../check/summary.ts";
-import type { Context, Target } from "../check/target.ts";
+import type { Request } from "../check/paths.ts";
+import { checkPaths } from "../check/paths.ts";
+import type { Examined } from "../check/targets/examine.ts";
+import type { Report } from "../check/targets/summary.ts";
+import type { Context, Target } from "../check/targets/target.ts";
 import { repairAll } from "../restore/restore.ts";
 
 /** One list in one target's output. */

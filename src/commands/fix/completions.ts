@@ -4,6 +4,7 @@ import type { Field } from "../../manifests/field.ts";
 import { describe, describeAll } from "../../ports/describe.ts";
 import type { Entry } from "../../ports/entry.ts";
 import { differingFields, hasNumber, isUnset, keyOf, sameEntry, withFieldsOf } from "../../ports/entry.ts";
+import { isServiceList } from "../../ports/lists.ts";
 import { respell } from "../../ports/normalize.ts";
 import type { Port } from "../../ports/port.ts";
 import { entriesOf, keysOf, namesOf, stepOf } from "../../ports/port.ts";
@@ -62,8 +63,7 @@ export function completeRestatements(built: BuiltList): SourceEdit[] {
 
 /** Quoted numbers, lower-case protocols and `TCP,UDP`, wherever this list's entries are written. */
 export function respellings(built: BuiltList): SourceEdit[] {
-  const update = (ports: Port[]): Port[] =>
-    respell(ports, built.list.container === undefined, () => namesOf(ports)).ports;
+  const update = (ports: Port[]): Port[] => respell(ports, isServiceList(built.list), () => namesOf(ports)).ports;
   return sourcesOf(built).flatMap((field) => {
     const misspelt = entriesOf(portsAt(field)).filter((entry) => hasNumber(entry) && misspeltFields(entry).length > 0);
     return misspelt.length > 0

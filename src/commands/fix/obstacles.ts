@@ -3,8 +3,8 @@ import { existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { isInside, withAncestors } from "../../base/paths.ts";
 import type { Field } from "../../manifests/field.ts";
-import type { Context } from "../check/target.ts";
-import { usesAny } from "../check/uses.ts";
+import type { Context } from "../check/targets/target.ts";
+import { usesAny } from "../check/targets/uses.ts";
 import type { Builds } from "./builds.ts";
 
 /** Why a field's file must not be written, if that is so. */

@@ -1,5 +1,5 @@
 /** Tries the cures' edits on copies, many at a time, and keeps those that help and harm nothing. */
-import { usesAny } from "../check/uses.ts";
+import { usesAny } from "../check/targets/uses.ts";
 import type { Builds } from "./builds.ts";
 import { faultCount } from "./builds.ts";
 import type { Cure, Result } from "./cures.ts";

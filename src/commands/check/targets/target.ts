@@ -1,17 +1,17 @@
 /** A target is one thing that `check` builds or reads. */
 import { join } from "node:path";
-import { groupBy } from "../../base/data.ts";
-import type { Place } from "../../base/errors.ts";
-import { slashed } from "../../base/paths.ts";
-import type { Settings } from "../../krm/settings.ts";
-import { Files } from "../../kustomize/files.ts";
-import { kustomizationFiles } from "../../kustomize/kustomization.ts";
-import { homeOf } from "../../kustomize/places.ts";
-import type { Workspace } from "../../kustomize/workspace.ts";
-import { Field } from "../../manifests/field.ts";
-import type { Resource } from "../../manifests/resources.ts";
-import type { Repository } from "../../repository/repository.ts";
-import type { Recipe, Sync } from "../../repository/sync.ts";
+import { groupBy } from "../../../base/data.ts";
+import type { Place } from "../../../base/errors.ts";
+import { slashed } from "../../../base/paths.ts";
+import type { Settings } from "../../../krm/settings.ts";
+import { Files } from "../../../kustomize/files.ts";
+import { kustomizationFiles } from "../../../kustomize/kustomization.ts";
+import { homeOf } from "../../../kustomize/places.ts";
+import type { Workspace } from "../../../kustomize/workspace.ts";
+import { Field } from "../../../manifests/field.ts";
+import type { Resource } from "../../../manifests/resources.ts";
+import type { Repository } from "../../../repository/repository.ts";
+import type { Recipe, Sync } from "../../../repository/sync.ts";
 import type { Uses } from "./uses.ts";
 
 export interface Target {

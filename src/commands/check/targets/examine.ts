@@ -1,17 +1,17 @@
 /** Builds or reads one target, and runs the rules over it. */
-import type { Finding } from "../../findings/finding.ts";
-import { located } from "../../findings/finding.ts";
-import { type Inventory, takeInventory } from "../../inventory/inventory.ts";
-import { hasAliases, resourcesOf } from "../../inventory/selection.ts";
-import { hasFlag } from "../../kustomize/flags.ts";
-import { locatorFrom } from "../../kustomize/places.ts";
-import { isAtRisk, surveyOf } from "../../kustomize/risk.ts";
-import type { Resource } from "../../manifests/resources.ts";
-import type { RecipeOf } from "../../repository/sync.ts";
+import type { Finding } from "../../../findings/finding.ts";
+import { located } from "../../../findings/finding.ts";
+import { type Inventory, takeInventory } from "../../../inventory/inventory.ts";
+import { hasAliases, resourcesOf } from "../../../inventory/selection.ts";
+import { hasFlag } from "../../../kustomize/flags.ts";
+import { locatorFrom } from "../../../kustomize/places.ts";
+import { isAtRisk, surveyOf } from "../../../kustomize/risk.ts";
+import type { Resource } from "../../../manifests/resources.ts";
+import type { RecipeOf } from "../../../repository/sync.ts";
+import { checkAll } from "../check.ts";
+import { withoutSkipped } from "../skip.ts";
 import { isLibrary, renderChart, templateOf } from "./chart.ts";
-import { checkAll } from "./check.ts";
 import { notChecked } from "./failure.ts";
-import { withoutSkipped } from "./skip.ts";
 import { objectsIn } from "./syncs.ts";
 import { type Context, filesOf, LOOSE_MANIFESTS, placeOfTarget, type Target } from "./target.ts";
 import { type CheckedTree, checkTree, flagsFor, treeOf } from "./tree.ts";

@@ -2,12 +2,12 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { textAt } from "../../base/data.ts";
-import { InputError, type Place } from "../../base/errors.ts";
-import { decode } from "../../manifests/files.ts";
-import type { Resource } from "../../manifests/resources.ts";
-import type { Source } from "../../manifests/source.ts";
-import type { Release } from "../../repository/sync.ts";
+import { textAt } from "../../../base/data.ts";
+import { InputError, type Place } from "../../../base/errors.ts";
+import { decode } from "../../../manifests/files.ts";
+import type { Resource } from "../../../manifests/resources.ts";
+import type { Source } from "../../../manifests/source.ts";
+import type { Release } from "../../../repository/sync.ts";
 import { type Context, filesOf } from "./target.ts";
 
 const DEFAULTS: Release = { name: "release", namespace: undefined, valueFiles: [], values: "", flags: [] };

@@ -1,9 +1,9 @@
 /** Says in a line why a file or tree was not checked. */
-import { InputError, messageOf, type Place } from "../../base/errors.ts";
-import type { Finding } from "../../findings/finding.ts";
-import { CopyFailure } from "../../kustomize/output.ts";
-import { Unreachable } from "../../kustomize/remote.ts";
-import { MissingProgram } from "../../kustomize/workspace.ts";
+import { InputError, messageOf, type Place } from "../../../base/errors.ts";
+import type { Finding } from "../../../findings/finding.ts";
+import { CopyFailure } from "../../../kustomize/output.ts";
+import { Unreachable } from "../../../kustomize/remote.ts";
+import { MissingProgram } from "../../../kustomize/workspace.ts";
 
 const OR_EXCLUDE = "or leave it out with `exclude`";
 

@@ -1,7 +1,7 @@
 /** What some folders hold, and what uses what. */
-import { groupBy } from "../../base/data.ts";
-import { KUSTOMIZATION_NAMES } from "../../kustomize/kustomization.ts";
-import { contentsOf } from "../../repository/contents.ts";
+import { groupBy } from "../../../base/data.ts";
+import { KUSTOMIZATION_NAMES } from "../../../kustomize/kustomization.ts";
+import { contentsOf } from "../../../repository/contents.ts";
 import { findSyncs } from "./syncs.ts";
 import { type Context, filesOf, plainTarget, type Target } from "./target.ts";
 import { type Uses, UsesIndex } from "./uses.ts";

@@ -6,16 +6,16 @@ import { indexDeployed } from "../../inventory/deployed.ts";
 import type { Inventory } from "../../inventory/inventory.ts";
 import type { Resource } from "../../manifests/resources.ts";
 import { withFixAdvice } from "./curable.ts";
-import type { Examined } from "./examine.ts";
-import { examine } from "./examine.ts";
 import { foresee } from "./foresee.ts";
-import { LowerLayers } from "./layers.ts";
-import { planTargets } from "./plan.ts";
-import { earlierAt } from "./since.ts";
 import { withoutSkipped } from "./skip.ts";
-import { type Report, Summary } from "./summary.ts";
-import type { Context, Target } from "./target.ts";
-import { usesAny } from "./uses.ts";
+import type { Examined } from "./targets/examine.ts";
+import { examine } from "./targets/examine.ts";
+import { LowerLayers } from "./targets/layers.ts";
+import { planTargets } from "./targets/plan.ts";
+import { earlierAt } from "./targets/since.ts";
+import { type Report, Summary } from "./targets/summary.ts";
+import type { Context, Target } from "./targets/target.ts";
+import { usesAny } from "./targets/uses.ts";
 
 export interface Request {
   /** Real paths of files and folders. */

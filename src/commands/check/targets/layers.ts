@@ -1,9 +1,9 @@
 /** Checks the kustomizations that others include. What became of those others decides what is left to learn. */
-import { DAMAGE_RULES } from "../../findings/damage-rules.ts";
-import type { Finding } from "../../findings/finding.ts";
-import type { Part } from "../../kustomize/instructions.ts";
-import { CopyFailure } from "../../kustomize/output.ts";
-import { configOf, type Layer, type Member } from "../../kustomize/tree.ts";
+import { DAMAGE_RULES } from "../../../findings/damage-rules.ts";
+import type { Finding } from "../../../findings/finding.ts";
+import type { Part } from "../../../kustomize/instructions.ts";
+import { CopyFailure } from "../../../kustomize/output.ts";
+import { configOf, type Layer, type Member } from "../../../kustomize/tree.ts";
 import { type Examined, examine, SAFE } from "./examine.ts";
 import type { Context, Target } from "./target.ts";
 

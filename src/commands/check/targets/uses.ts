@@ -1,9 +1,9 @@
 /** What a recipe reads, told from the repository's files alone: nothing is fetched, and a broken tree is no obstacle. */
 import { realpathSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { mapAt } from "../../base/data.ts";
-import { withAncestors } from "../../base/paths.ts";
-import type { Files } from "../../kustomize/files.ts";
+import { mapAt } from "../../../base/data.ts";
+import { withAncestors } from "../../../base/paths.ts";
+import type { Files } from "../../../kustomize/files.ts";
 import {
   CHART_HOME,
   isComponent,
@@ -11,13 +11,13 @@ import {
   kustomizationFiles,
   namedPaths,
   readKustomization,
-} from "../../kustomize/kustomization.ts";
-import { homeOf } from "../../kustomize/places.ts";
-import { rendersCharts } from "../../kustomize/tree.ts";
-import { Field, resourceFields } from "../../manifests/field.ts";
-import { entriesIn } from "../../repository/contents.ts";
-import { type Repository, realPathIn } from "../../repository/repository.ts";
-import type { Recipe } from "../../repository/sync.ts";
+} from "../../../kustomize/kustomization.ts";
+import { homeOf } from "../../../kustomize/places.ts";
+import { rendersCharts } from "../../../kustomize/tree.ts";
+import { Field, resourceFields } from "../../../manifests/field.ts";
+import { entriesIn } from "../../../repository/contents.ts";
+import { type Repository, realPathIn } from "../../../repository/repository.ts";
+import type { Recipe } from "../../../repository/sync.ts";
 import { attempt } from "./failure.ts";
 
 /** Real paths, or those that a missing file would have. */

@@ -1,13 +1,13 @@
 /** Gathers what became of each target, and keeps no more of it than the report needs. */
 
 import { existsSync } from "node:fs";
-import { mapAt } from "../../base/data.ts";
-import { isInside } from "../../base/paths.ts";
-import type { Finding } from "../../findings/finding.ts";
-import { homeOf } from "../../kustomize/places.ts";
-import { MissingProgram } from "../../kustomize/workspace.ts";
-import { Piece, Source } from "../../manifests/source.ts";
-import type { Coverage, Unit } from "../../report/coverage.ts";
+import { mapAt } from "../../../base/data.ts";
+import { isInside } from "../../../base/paths.ts";
+import type { Finding } from "../../../findings/finding.ts";
+import { homeOf } from "../../../kustomize/places.ts";
+import { MissingProgram } from "../../../kustomize/workspace.ts";
+import { Piece, Source } from "../../../manifests/source.ts";
+import type { Coverage, Unit } from "../../../report/coverage.ts";
 import { distinct } from "./distinct.ts";
 import { type Examined, locatedIn } from "./examine.ts";
 import { type Context, LOOSE_MANIFESTS, placeOfTarget, type Target } from "./target.ts";

@@ -1,7 +1,7 @@
 /** Chooses the targets of some paths. What no other target of the run includes counts as deployed. */
 import { basename, dirname } from "node:path";
-import { withAncestors } from "../../base/paths.ts";
-import { KUSTOMIZATION_NAMES } from "../../kustomize/kustomization.ts";
+import { withAncestors } from "../../../base/paths.ts";
+import { KUSTOMIZATION_NAMES } from "../../../kustomize/kustomization.ts";
 import { type Layout, layoutOf, notIncluded } from "./layout.ts";
 import {
   addsNoStep,

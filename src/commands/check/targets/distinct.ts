@@ -1,6 +1,6 @@
 /** Joins the findings of all targets into one list that says each thing once. */
-import { groupBy } from "../../base/data.ts";
-import type { Finding } from "../../findings/finding.ts";
+import { groupBy } from "../../../base/data.ts";
+import type { Finding } from "../../../findings/finding.ts";
 
 const identity = ({ place, rule, message }: Finding): string => JSON.stringify([place, rule, message]);
 const lineOf = ({ place }: Finding): string => JSON.stringify(place);

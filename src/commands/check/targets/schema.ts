@@ -1,12 +1,12 @@
 /** kustomize spends nine tenths of a small build loading Kubernetes' schema, which it does at the first merge patch. */
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { mapAt } from "../../base/data.ts";
-import { groupOf } from "../../base/metadata.ts";
-import type { Part } from "../../kustomize/instructions.ts";
-import type { Survey } from "../../kustomize/risk.ts";
-import { hasPlugins, partsOf, type Tree } from "../../kustomize/tree.ts";
-import type { Workspace } from "../../kustomize/workspace.ts";
+import { mapAt } from "../../../base/data.ts";
+import { groupOf } from "../../../base/metadata.ts";
+import type { Part } from "../../../kustomize/instructions.ts";
+import type { Survey } from "../../../kustomize/risk.ts";
+import { hasPlugins, partsOf, type Tree } from "../../../kustomize/tree.ts";
+import type { Workspace } from "../../../kustomize/workspace.ts";
 
 /** That schema says nothing of custom kinds. Where only those are merged, an empty one gives the same output. */
 export function withLeastSchema(tree: Tree, survey: Survey, workspace: Workspace): Tree {

@@ -1,13 +1,13 @@
 /** What each target deployed at an earlier commit. Only a target that the change can affect is built there. */
 import { existsSync } from "node:fs";
 import { sep } from "node:path";
-import { groupBy } from "../../base/data.ts";
-import { title } from "../../base/metadata.ts";
-import { type Deployed, indexDeployed } from "../../inventory/deployed.ts";
-import type { Inventory } from "../../inventory/inventory.ts";
-import { isAppliedServerSide } from "../../krm/apply-with.ts";
-import type { Resource } from "../../manifests/resources.ts";
-import { checkOut, type Past } from "../../repository/past.ts";
+import { groupBy } from "../../../base/data.ts";
+import { title } from "../../../base/metadata.ts";
+import { type Deployed, indexDeployed } from "../../../inventory/deployed.ts";
+import type { Inventory } from "../../../inventory/inventory.ts";
+import { isAppliedServerSide } from "../../../krm/apply-with.ts";
+import type { Resource } from "../../../manifests/resources.ts";
+import { checkOut, type Past } from "../../../repository/past.ts";
 import { examine } from "./examine.ts";
 import { attempt } from "./failure.ts";
 import { planTargets } from "./plan.ts";
