@@ -38,15 +38,12 @@ export async function readInput(invocation: Invocation): Promise<Input> {
   return { sources, resources, resourceList: findResourceList(resources, documentCount), settings };
 }
 
-/**
- * A large input is still done within a second, so V8 would spend more on optimizing its code than that saves.
- * After Node 20 it has no interrupt budget, and would complain of the flag.
- */
+/** A large input is still done within a second, so V8 would spend more on inlining than that saves. */
 async function tuneFor(sources: Source[]): Promise<void> {
   if (sources.every(({ text }) => text.length < 2 ** 19)) return;
   const { setFlagsFromString } = await import("node:v8");
   setFlagsFromString("--no-turbo-inlining");
-  if (process.version.startsWith("v20.")) setFlagsFromString("--interrupt-budget=400000");
+  setFlagsFromString("--no-turbo-inline-array-builtins");
 }
 
 /** Most often it is an earlier command of the pipe that failed, and passing on its output would hide that. */

@@ -2,7 +2,7 @@
 import { CST, Lexer } from "yaml";
 import { skip } from "./text.ts";
 
-type Lexemes<Result> = Generator<string, Result>;
+type Lexemes<Result> = Iterable<string, Result>;
 
 /** The private members that are used here. */
 interface LexerInternals {
@@ -17,13 +17,14 @@ interface LexerInternals {
   parsePlainScalar(): Lexemes<string>;
   pushToIndex(end: number, allowEmpty: boolean): Lexemes<number>;
   pushIndicators(): Lexemes<number>;
+  pushSpaces(allowTabs: boolean): Lexemes<number>;
   pushUntil(isEnd: (character: string) => boolean): Lexemes<number>;
 }
 
 /** `yaml` has no public way to change how it lexes. A version without one of these would go wrong in silence. */
 function hasInternals(lexer: { prototype: object }): lexer is new () => LexerInternals {
-  const overridden = ["parseQuotedScalar", "parseFlowCollection", "parsePlainScalar", "pushIndicators", "pushUntil"];
-  return overridden.every((method) => method in lexer.prototype);
+  const parsers = ["parseQuotedScalar", "parseFlowCollection", "parsePlainScalar"];
+  return [...parsers, "pushIndicators", "pushSpaces", "pushUntil"].every((method) => method in lexer.prototype);
 }
 
 const StandardLexer: { prototype: object } = Lexer;
@@ -31,6 +32,10 @@ if (!hasInternals(StandardLexer)) throw new Error("this version of yaml has anot
 
 /** Between brackets, a colon ends a value only before a space or an opening bracket: `[host:, b]` holds `host:`. */
 const PLAIN_IN_FLOW = /(?:[ \t\r\n]*(?:[^ \t\r\n:#,[\]{}]+|:(?![ \t\r\n[{])|(?<![ \t\r\n])#))+/y;
+
+/** Spaces and indicators are looked for before each token. A generator for each time that there are none is slow. */
+const EXHAUSTED: Iterator<string, number> = { next: () => ({ done: true, value: 0 }) };
+const NO_LEXEMES: Lexemes<number> = { [Symbol.iterator]: () => EXHAUSTED };
 
 export class GoLexer extends StandardLexer {
   override parseQuotedScalar(): Lexemes<string> {
@@ -46,7 +51,13 @@ export class GoLexer extends StandardLexer {
   }
 
   override pushIndicators(): Lexemes<number> {
+    if (!"!&-?:".includes(this.buffer.charAt(this.pos))) return NO_LEXEMES;
     return this.flowLevel > 0 ? this.#pushIndicatorsInFlow() : super.pushIndicators();
+  }
+
+  override pushSpaces(allowTabs: boolean): Lexemes<number> {
+    const next = this.buffer[this.pos];
+    return next === " " || next === "\t" ? super.pushSpaces(allowTabs) : NO_LEXEMES;
   }
 
   /** An alias can be a key, as in `*name: value`. */
