@@ -5,12 +5,12 @@ import type { Finding } from "../findings/finding.ts";
 import { isRejected } from "../ports/conflicts.ts";
 import { describe, describeAll, withRolloutAdvice } from "../ports/describe.ts";
 import type { Entry } from "../ports/entry.ts";
-import { areTwins, differingFields, keyOf, numberOf, protocolOf, statesProtocol } from "../ports/entry.ts";
+import { areTwins, differingFields, halvesOf, keyOf, numberOf, protocolOf, statesProtocol } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
 import { isServiceList } from "../ports/lists.ts";
 import { counterparts, sameList } from "../ports/match.ts";
 import type { Port, Repair } from "../ports/port.ts";
-import { andThen, entriesOf, patchPlaceOf, pathOf, stepOf } from "../ports/port.ts";
+import { andThen, entriesOf, numbersOf, patchPlaceOf, pathOf, stepOf } from "../ports/port.ts";
 import { withoutRemoved } from "../ports/removal.ts";
 import { dropRepeats, renumber } from "../ports/repeats.ts";
 import { align } from "./align.ts";
@@ -23,9 +23,18 @@ export function repairFromReplay(list: PortList, replay: Replay, removed: Set<st
   const repair = andThen(distinct, (all) => renumber(all, true));
   // The merge may have lost just the entry that a renumbering replaces.
   if (sameList(repair.ports, list.ports)) return { ports: list.ports, findings: replay.findings };
+  const unsplit = list.ports.filter(({ entry }) => halfPatched(entry, replay));
+  const isBesideUnsplit = ({ entry }: Port): boolean => numbersOf(unsplit).has(numberOf(entry));
   const differences = [
-    ...missingFindings(missing, list, replay),
-    ...wrong.map(({ actual, meant }) => wrongFinding(actual, meant?.entry, replay)),
+    ...unsplit.map((port) => unsplitFinding(port, replay)),
+    ...missingFindings(
+      missing.filter((port) => !isBesideUnsplit(port)),
+      list,
+      replay,
+    ),
+    ...wrong.flatMap(({ actual, meant }) =>
+      isBesideUnsplit(actual) ? [] : wrongFinding(actual, meant?.entry, replay),
+    ),
   ];
   if (!isRejected(repair.ports, list) || isRejected(list.ports, list)) {
     return { ports: repair.ports, findings: [...replay.findings, ...differences, ...repair.findings] };
@@ -37,6 +46,22 @@ export function repairFromReplay(list: PortList, replay: Replay, removed: Set<st
     place: differences[0]?.place,
   };
   return { ports: list.ports, findings: [...replay.findings, unsure] };
+}
+
+/** The patch entry that means one half of a `TCP,UDP`. */
+function halfPatched(entry: Entry, { patchEntries }: Replay): PatchEntry | undefined {
+  return patchEntries.find(({ key }) => halvesOf(entry).includes(key));
+}
+
+function unsplitFinding(port: Port, replay: Replay): Finding {
+  return {
+    rule: "ignored-patch",
+    message: `kustomize does not apply a patch entry for one protocol to ${describe(port.entry)}`,
+    repair: "split it and applied that",
+    remedy: "Declare one entry for each protocol",
+    path: pathOf(port),
+    place: halfPatched(port.entry, replay)?.field.place,
+  };
 }
 
 function missingFindings(missing: Port[], list: PortList, replay: Replay): Finding[] {

@@ -5,11 +5,12 @@ import type { Finding } from "../findings/finding.ts";
 import type { Field } from "../manifests/field.ts";
 import { describe } from "../ports/describe.ts";
 import type { Entry } from "../ports/entry.ts";
-import { hasNumber, keyOf, meaningOf, numberOf, statesProtocol } from "../ports/entry.ts";
-import { holderPath, isServiceList } from "../ports/lists.ts";
+import { halvesOf, hasNumber, keyOf, meaningOf, numberOf, statesProtocol } from "../ports/entry.ts";
+import { holderPath, isServiceList, type PortList } from "../ports/lists.ts";
 import { counterparts, sameList } from "../ports/match.ts";
+import { respell } from "../ports/normalize.ts";
 import type { Port } from "../ports/port.ts";
-import { entriesOf, numbersOf, stepOf } from "../ports/port.ts";
+import { entriesOf, keysOf, namesOf, numbersOf, stepOf } from "../ports/port.ts";
 import { restore } from "../ports/restore.ts";
 import { rebased } from "./align.ts";
 import { isDeletion, mergeByKey } from "./by-key.ts";
@@ -99,7 +100,7 @@ function merged(meant: Port[], patch: ListPatch, transition: Transition, replay:
     else if (!isListDirective(port.entry)) replay.findings.push(unclearEntry(port.entry, place));
   }
   replay.seen.push(...entriesOf(meant));
-  const { ports, keys } = mergeByKey(startsAnew(patch) ? [] : meant, edits);
+  const { ports, keys } = mergeByKey(startsAnew(patch) ? [] : splitFor(edits, meant, list), edits);
   const closed = new Set<Port>();
   for (const [edit, key] of keys) {
     const field = fieldOfEntry(patch, edit);
@@ -109,6 +110,16 @@ function merged(meant: Port[], patch: ListPatch, transition: Transition, replay:
     replay.patchEntries.push({ entry: edit.entry, field, step, key, restates: false, alsoDeletes: entriesOf(twins) });
   }
   return ports.filter((port) => !closed.has(port));
+}
+
+/** A patch entry that states one protocol of a `TCP,UDP` means that half of it. */
+function splitFor(edits: Port[], ports: Port[], list: PortList): Port[] {
+  const stated = keysOf(edits.filter(({ entry }) => statesProtocol(entry)));
+  const taken = namesOf(ports);
+  const isHalfPatched = ({ entry }: Port): boolean => halvesOf(entry).some((key) => stated.has(key));
+  return ports.flatMap((port) =>
+    isHalfPatched(port) ? respell([port], isServiceList(list), () => taken).ports : port,
+  );
 }
 
 /** A delete with no protocol may mean the whole number. If kustomize has nothing left on it, that is how it is read. */

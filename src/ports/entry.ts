@@ -57,6 +57,12 @@ export function keyOf(entry: Entry): string {
   return `${numberOf(entry)}/${protocolOf(entry)}`;
 }
 
+/** The keys that a `TCP,UDP` stands for. Any other entry has none. */
+export function halvesOf(entry: Entry): string[] {
+  const protocols = protocolsOf(entry);
+  return protocols.length > 1 ? protocols.map((protocol) => keyOf({ ...entry, protocol })) : [];
+}
+
 /** Which entry of a list this is: its key, and what tells it from an alias. */
 export function identityOf(entry: Entry): string {
   return `${keyOf(entry)} ${nameOf(entry) ?? hostAddressOf(entry)}`;

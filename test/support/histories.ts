@@ -17,6 +17,8 @@ export const HISTORIES = [
   ["a delete that closes the number", "Service", "u=53/UDP t=53 w=80", [["label", "t=53 w=80"], ["53,$patch:delete", "w=80"]], "w=80", ["removed-port"]],
   ["a renumbering", "Service", "web=80", [["web=81", "web=81 web=80"]], "web=81", ["renumbered-port"]],
   ["a renumbering of the alias that is lost", "Deployment", "a=80 b=80", [["a=81", "a=81 b=80"]], "a=81 b=80", []],
+  ["an edit of one half of a TCP/UDP", "Service", "d=53/TCP/UDP", [["53/UDP,targetPort:5", "53/UDP,targetPort:5 d=53/TCP/UDP"]], "d-udp=53/UDP,targetPort:5 d=53/TCP", ["ignored-patch"]],
+  ["a delete of one half of a TCP/UDP", "Service", "d=53/TCP/UDP", [["53/UDP,$patch:delete", "d=53/TCP/UDP"]], "d=53/TCP", ["ignored-patch"]],
   ["an entry appended after a loss", "Service", "u=53/UDP t=53", [["label", "t=53"], [append({ name: "w", port: 80 }), "t=53 w=80"]], "u=53/UDP t=53 w=80", ["lost-port"]],
   ["a lost twin that a patch adds again", "Service", "u=53/UDP t=53", [["label", "t=53"], [append({ name: "u", port: 53, protocol: "UDP" }), "t=53 u=53/UDP"]], "t=53 u=53/UDP", []],
   ["a position before any merge", "Service", "u=53/UDP t=53", [[remove(0), "t=53"], ["label", "t=53"]], "t=53", []],
