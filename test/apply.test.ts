@@ -52,6 +52,8 @@ test.each([
   ["a container's first ports", workload(undefined), workload("t=53 u=53/UDP")],
   ["a custom kind", resource("Rollout", BOTH), resource("Rollout", ONE)],
   ["a placeholder beside a live value", live("t=53 u=53/UDP", "t=53 u=53/UDP"), service("t=53 u=53/UDP,targetPort:${DNS}")],
+  ["a TCP/UDP that is now written as it was deployed", service("d=53/TCP/UDP"), service("d=53/TCP d-udp=53/UDP")],
+  ["an earlier list that the server rejects", service("t=53/TCP t=53/UDP"), service("t=53/TCP u=53/UDP")],
   ["a hook", workload("a=1", { kind: "Job" }), workload("a=2", { kind: "Job", annotations: { "helm.sh/hook": "pre-upgrade" } })],
   ["an ignored resource", service(BOTH), service(ONE, { annotations: { "portmend.dev/ignore": "true" } })],
   ["server-side apply", service(BOTH), service(ONE), "--apply-with=server"],

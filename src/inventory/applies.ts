@@ -1,5 +1,6 @@
 /** Gathers what client-side apply works from for each list of an object: the earlier manifest, and the live list. */
 import { get, type JsonMap, mapAt } from "../base/data.ts";
+import { onDemand } from "../base/memory.ts";
 import { isKind } from "../base/metadata.ts";
 import { type Deployer, deployerOf, isHelm, managersOf } from "../krm/live.ts";
 import { created, isDefault } from "../merges/api-server.ts";
@@ -7,8 +8,9 @@ import type { Apply } from "../merges/apply.ts";
 import { type Authorship, hasValueOf } from "../merges/authorship.ts";
 import type { Entry } from "../ports/entry.ts";
 import { isService, POD_KINDS, podKindOf } from "../ports/kinds.ts";
-import { isInit, type PortList, portLists } from "../ports/lists.ts";
-import { entriesOf } from "../ports/port.ts";
+import { isInit, isServiceList, type PortList, portLists } from "../ports/lists.ts";
+import { respell } from "../ports/normalize.ts";
+import { entriesOf, namesOf } from "../ports/port.ts";
 import type { DeployedObject } from "./deployed.ts";
 
 /** An apply replaces the lists of a custom kind whole. */
@@ -24,7 +26,7 @@ export function appliesOf(data: JsonMap, lists: PortList[], { live, earlier: giv
   // kubectl removes nothing from an object that has no last-applied annotation, such as one that it created.
   const isUnrecorded = live && !deployer.lastApplied && !isHelm(deployer) && !deployer.isServerSide;
   const lacksRelease = !earlier && isHelm(deployer);
-  const [earlierLists, liveLists] = [listsOf(earlier), listsOf(live)];
+  const [earlierLists, liveLists] = [asDeployed(listsOf(earlier)), listsOf(live)];
   const spec = specAfter(data, earlier, live);
   const isImmutable = isKind(data, "", "Pod") || isKind(data, "batch", "Job");
 
@@ -50,6 +52,12 @@ function specAfter(manifest: JsonMap, earlier: JsonMap | undefined, live: JsonMa
 
 function listsOf(data: JsonMap | undefined): PortList[] {
   return data ? portLists(data, POD_KINDS) : [];
+}
+
+/** The server takes no `TCP,UDP`, so a manifest that has one was deployed by way of portmend, which split it. */
+function asDeployed(lists: PortList[]): PortList[] {
+  const taken = onDemand(() => namesOf(lists.flatMap(({ ports }) => ports)));
+  return lists.map((list) => ({ ...list, ports: respell(list.ports, isServiceList(list), taken).ports }));
 }
 
 /** Who set each field of a live object's list, by its managedFields. */

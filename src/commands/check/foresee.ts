@@ -7,7 +7,9 @@ import type { Holder, Inventory } from "../../inventory/inventory.ts";
 import { isAppliedServerSide, isMadeAnew } from "../../krm/apply-with.ts";
 import { refusalOf } from "../../merges/api-server.ts";
 import { type Apply, goesThrough } from "../../merges/apply.ts";
+import { isRejected } from "../../ports/conflicts.ts";
 import { isPlaceholder } from "../../ports/entry.ts";
+import { asOriginals } from "../../ports/port.ts";
 import { describeDamage } from "./apply-damage.ts";
 import { rolloutSteps } from "./rollout.ts";
 
@@ -36,8 +38,12 @@ function damageTo(object: DeployedObject, { resource, lists }: Holder): Finding[
     });
 }
 
-/** Other rules report a list that is invalid in itself. A placeholder cannot be compared with a live value. */
-function isForeseeable({ manifest, list, spec }: Apply, { live }: DeployedObject): boolean {
+/**
+ * Other rules report a list that is invalid in itself. A placeholder cannot be compared with a live value. An earlier
+ * list that the server would not store was never deployed, so it says nothing of the cluster.
+ */
+function isForeseeable({ manifest, earlier, list, spec }: Apply, { live }: DeployedObject): boolean {
   if (live && manifest.some((entry) => Object.values(entry).some(isPlaceholder))) return false;
+  if (!live && isRejected(asOriginals(earlier), list)) return false;
   return !refusalOf(manifest, list, spec);
 }
