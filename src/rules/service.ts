@@ -6,7 +6,7 @@ import { describe, describeAll } from "../ports/describe.ts";
 import { isPlaceholder, numberOf, protocolOf, show } from "../ports/entry.ts";
 import { entriesOf, type Port, pathOf } from "../ports/port.ts";
 import { fieldFault } from "./fields.ts";
-import { anyNumber, portNumber } from "./syntax.ts";
+import { anyBoolean, anyNumber, portNumber } from "./syntax.ts";
 
 type ServiceRule = (spec: JsonMap, ports: Port[]) => Finding[];
 
@@ -94,7 +94,8 @@ const healthCheckNodePort: ServiceRule = (spec, ports) => {
 
 const loadBalancerNodePorts: ServiceRule = (spec) => {
   const field = "allocateLoadBalancerNodePorts";
-  if (typeof spec[field] !== "boolean" || mayBe(typeOf(spec), "LoadBalancer")) return [];
+  if (typeof spec[field] !== "boolean") return fieldFault("the Service", spec, field, anyBoolean);
+  if (mayBe(typeOf(spec), "LoadBalancer")) return [];
   const remedy = "Remove it, or set `type: LoadBalancer`";
   return [{ rule: "node-port", message: `a ${typeOf(spec)} Service has ${field}`, remedy, path: [field] }];
 };

@@ -25,6 +25,9 @@ export const portNumber: Syntax = (value) => {
   return anyNumber(value) ?? (isInRange ? undefined : { rule: "port-number", must: "be from 1 to 65535" });
 };
 
+export const anyBoolean: Syntax = (value) =>
+  typeof value === "boolean" ? undefined : { rule: "field-type", must: "be true or false, without quotes" };
+
 export const anyText: Syntax = (value) =>
   typeof value === "string" ? undefined : { rule: "field-type", must: "be text; put it in quotes" };
 

@@ -115,6 +115,7 @@ export const VERDICTS = [
   ["a quoted health check", balanced({ healthCheckNodePort: "30001" }), ["field-type"]],
   ["a health check on an entry's nodePort", balanced({ healthCheckNodePort: 30001 }, "1/UDP,nodePort:30001"), ["repeated-node-port"]],
   ["a LoadBalancer without node ports", balanced({ allocateLoadBalancerNodePorts: false }), []],
+  ["a quoted allocateLoadBalancerNodePorts", balanced({ allocateLoadBalancerNodePorts: "false" }), ["field-type"]],
   ["a NodePort without node ports", service("1", { type: "NodePort", allocateLoadBalancerNodePorts: false }), ["node-port"]],
   ["a policy's number, name, range and any port", policyWith([{ port: 1 }, { port: "web" }, { port: 1, endPort: 1 }, { protocol: "UDP" }, null]), []],
   ["a policy's lower case", policyWith([{ port: 1, protocol: "udp" }], "egress"), ["protocol"]],
