@@ -3,10 +3,11 @@
  * parsed. Where the text is not plainly laid out, each function gives up and leaves it to the parser.
  */
 import { endOfJsonValue, jsonOutline } from "./json.ts";
-import { perColumn, type Span, skip, spansBetween } from "./text.ts";
+import { perColumn, type Span, skip } from "./text.ts";
 
 const MARKER = /(---(?=[\s#]|$)|\.\.\.(?=\s|$))([^\n]*)\n?/g;
 const SPACE = /\s*/y;
+const NULLS = /(?:null\b\s*){0,9999}/y;
 /** The key `kind`, or one that may stand for it: merged in, explicit, anchored, tagged, aliased or escaped. */
 const KIND_LINE = String.raw`(?:["']?kind["']?[ \t]*:[^\n]*|<<|[?&!*]|"\w*\\)`;
 const FIRST_KIND_LINE = new RegExp(`^${KIND_LINE}`);
@@ -38,17 +39,20 @@ function hasContent(text: string, { start, end }: Span): boolean {
   return /(?:^|[\r\n])(?!%)[ \t]*[^\s#]/.test(text.slice(start, end));
 }
 
-/** jq prints one JSON object after another, with no marker between them. */
+/** jq prints one JSON object after another, with no marker between them, and `null` for what it does not find. */
 function splitJsonStream(text: string, span: Span): Span[] {
   const body = text.slice(span.start, span.end);
-  if (!/^\s*\{/.test(body) || !/\}\s*\{/.test(body)) return [span];
-  const starts = [span.start];
-  for (let at = skip(SPACE, body, 0); ; ) {
-    const next = skip(SPACE, body, endOfJsonValue(body, at) ?? body.length);
-    if (body[next] !== "{" || !jsonOutline(body.slice(at, next))) return spansBetween(starts, span.end);
-    starts.push(span.start + next);
-    at = next;
+  if (!/^\s*\{/.test(body) || !/\}\s*(?:\{|null)/.test(body)) return [span];
+  const spans: Span[] = [];
+  for (let at = 0; at < body.length; ) {
+    const end = endOfJsonValue(body, skip(SPACE, body, at)) ?? body.length;
+    const follower = skip(SPACE, body, end);
+    const isFollowed = body[follower] === "{" || body.startsWith("null", follower);
+    if (!isFollowed || !jsonOutline(body.slice(at, end))) return [...spans, { start: span.start + at, end: span.end }];
+    spans.push({ start: span.start + at, end: span.start + follower });
+    at = skip(NULLS, body, follower);
   }
+  return spans;
 }
 
 /**

@@ -23,10 +23,6 @@ export function applySplices(text: string, splices: Splice[], span: Span = { sta
   return parts.join("");
 }
 
-export function spansBetween(starts: number[], end: number): Span[] {
-  return starts.map((start, i) => ({ start, end: starts[i + 1] ?? end }));
-}
-
 /** The end of what a sticky pattern matches at `offset`, or `offset` if it matches nothing. */
 export function skip(pattern: RegExp, text: string, offset: number): number {
   pattern.lastIndex = offset;

@@ -54,6 +54,7 @@ export const KUBECTL_FORMS = [
   ["an escaped line end before a blank line", service('  more: "a\\\n\n    b\\\\\n\n    c"\n')],
   ["a fraction as a key", service("  more: {1.10: a, 1.23456789012: b}\n")],
   ["JSON objects back to back", `${JSON_SERVICE("a")}${JSON_SERVICE("} {")} ${JSON_SERVICE("c")}`],
+  ["null between JSON objects", `${JSON_SERVICE("a")}\nnull\nnull\n${JSON_SERVICE("b")}\nnull\n`],
   ["a key written twice, in JSON", JSON_SERVICE("a").replace('"ports"', '"ports":[{"port":1}],"po\\u0072ts"')],
   ["a key written twice", service("  ports:\n  - port: 81\n")],
   ["a merge key that overrides the key above it", ports("\n  - &u {name: u, port: 53, protocol: UDP}\n  - {protocol: tcp, <<: *u, name: v, port: 54}\n")],
