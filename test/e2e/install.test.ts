@@ -51,7 +51,7 @@ describe.each(Object.entries(NPM))("under npm %s", (major, tools) => {
   // All three start with the same build, so they share the time that its packages take to install.
   test("npm start shows a port restored, and the clone gives one file or a package", () => {
     const source = clone();
-    expect(shell("npm start", source).stdout).toContain(projectFile("examples/pipe/expected.txt"));
+    expect(shell("npm start", source).stdout).toContain(projectFile("examples/function/expected.txt"));
 
     rmSync(`${source}/dist`, { recursive: true });
     shell(LINES["A clone, as one file"], source);
