@@ -88,6 +88,7 @@ describe("a tree that cannot be built", () => {
     ["--load-restrictor", { resources: ["../base/dns.yaml"] }],
     ["there is no file or folder gone.yaml", { resources: ["gone.yaml"] }],
     ["there is no file gone.env", { secretGenerator: [{ name: "s", envs: ["gone.env"] }] }],
+    ["by URL cannot be fetched", { configMapGenerator: [{ name: "c", files: ["a=https:///hunter2"] }] }],
     ["includes itself", { resources: ["."] }],
     ["the field resourcs is unknown", { resourcs: [] }],
     ["a patch is for Secret", { patches: [{ patch: SECRET }] }],

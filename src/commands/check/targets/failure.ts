@@ -45,6 +45,7 @@ const CAUSES: { pattern: RegExp; cause: string; flags?: string }[] = [
     pattern: /operation does not apply|testing value \S+ failed|Unable to (?:remove|access)/,
     cause: "a JSON patch does not apply",
   },
+  { pattern: /Get "https?:/, cause: "a file that it names by URL cannot be fetched" },
   { pattern: /unknown field "([\w-]+)"/, cause: "the field $1 is unknown to kustomize" },
   {
     pattern: /(?:lstat|open) \S*?([^\s/\\]+): no such file or directory(?![\s\S]*no such file)/,
