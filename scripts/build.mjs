@@ -2,7 +2,6 @@
 import { chmodSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { Script } from "node:vm";
 import { buildSync } from "esbuild";
 
 const outfile = "dist/portmend.cjs";
@@ -40,19 +39,6 @@ const { outputFiles, metafile } = buildSync({
 });
 const licences = packagesOf(Object.keys(metafile.outputs[outfile].inputs)).map(licenceOf);
 
-// Parsing the bundle would be a third of a small run, so the bin carries V8's cache of that parse. A Node that cannot
-// use the cache parses the source instead. Both lie in comments, which V8 skips at almost no cost.
-const source = `(function (require) {${outputFiles[0].text}})`;
-const cache = new Script(source).createCachedData();
-const bin = `#!/usr/bin/env node
-const [, source, cache] = String(() => {
-//${JSON.stringify(source)}
-//${cache.toString("base64")}
-}).split("\\n//");
-const { Script } = require("node:vm");
-new Script(JSON.parse(source), { filename: __filename, cachedData: Buffer.from(cache, "base64") }).runInThisContext()(require);
-`;
-
 mkdirSync(dirname(outfile), { recursive: true });
-writeFileSync(outfile, bin + licences.join(""));
+writeFileSync(outfile, `#!/usr/bin/env node\n${outputFiles[0].text}${licences.join("")}`);
 chmodSync(outfile, 0o755);

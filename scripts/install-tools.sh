@@ -28,6 +28,9 @@ apt_job=$!
 conda kube kustomize=5.8.1 kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd 'kubernetes-helm>=4' go-yq flux
 conda helm3 kubernetes-helm=3
 conda packaging pre-commit=4.7 actionlint shellcheck
+conda kubectl1.30 kubernetes-client=1.30 # holds the oldest kustomize that works
+conda node20.18 nodejs=20.18
+conda node20.20 nodejs=20.20
 conda node22 nodejs=22 # comes with npm 10
 conda node24 'nodejs>=24.15,<25' # npm 12 needs this much
 [ -x "$tools/npm12/bin/npm" ] || PATH=$tools/node24/bin:$PATH npm install --global --prefix "$tools/npm12" npm@12
