@@ -5,7 +5,7 @@ import { defineConfig } from "vitest/config";
 const PATH = [join(import.meta.dirname, ".tools/kube/bin"), process.env.PATH].join(delimiter);
 
 const project = (name: string, include: string, testTimeout: number) => ({
-  test: { name, include: [include], testTimeout, hookTimeout: testTimeout, env: { PATH } },
+  test: { name, include: [include], testTimeout, hookTimeout: testTimeout, env: { PATH }, chaiConfig: { truncateThreshold: 500 } },
 });
 
 export default defineConfig({

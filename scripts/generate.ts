@@ -2,8 +2,9 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import * as z from "zod/mini";
 import { configSchemas } from "../src/krm/schema.ts";
+import { RULE_IDS } from "../src/rules/catalogue.ts";
 import { withRuleTables } from "./rule-tables.ts";
 
-const schema = { title: "PortMend", ...z.toJSONSchema(configSchemas().portMend, { target: "draft-7" }) };
+const schema = { title: "PortMend", ...z.toJSONSchema(configSchemas(RULE_IDS).portMend, { target: "draft-7" }) };
 writeFileSync("fn-config/portmend.schema.json", `${JSON.stringify(schema, null, 2)}\n`);
 writeFileSync("docs/rules.md", withRuleTables(readFileSync("docs/rules.md", "utf8")));

@@ -1,11 +1,9 @@
-import { DAMAGE_RULES } from "../src/findings/damage-rules.ts";
-import { INPUT_RULES } from "../src/findings/input-rules.ts";
 import type { Rule } from "../src/findings/rule.ts";
-import { VALIDITY_RULES } from "../src/findings/validity-rules.ts";
+import { RULE_GROUPS } from "../src/rules/catalogue.ts";
 
-const MARKER = "<!-- The rest is generated from src/findings. -->\n";
+const MARKER = "<!-- The rest is generated from the rules in src. -->\n";
 
-function row([id, { severity, meaning, remedy }]: [string, Rule]): string {
+function row({ id, severity, meaning, remedy }: Rule): string {
   const inCheck = [
     severity.check,
     severity.serverSide && `${severity.serverSide} if applied server-side`,
@@ -14,12 +12,11 @@ function row([id, { severity, meaning, remedy }]: [string, Rule]): string {
   return `| \`${id}\` | ${severity.restore ?? ""} | ${inCheck.filter(Boolean).join("; ")} | ${meaning} | ${remedy} |`;
 }
 
-function table([title, rules]: [string, Record<string, Rule>]): string {
+function table([title, rules]: [string, Rule[]]): string {
   const head = ["| Id | In restore | In `check` | Means | What to do |", "|---|---|---|---|---|"];
-  return ["", `### ${title}`, "", ...head, ...Object.entries(rules).map(row), ""].join("\n");
+  return ["", `### ${title}`, "", ...head, ...rules.map(row), ""].join("\n");
 }
 
 export function withRuleTables(page: string): string {
-  const groups = { Damage: DAMAGE_RULES, Validity: VALIDITY_RULES, "Input and config": INPUT_RULES };
-  return page.split(MARKER)[0] + MARKER + Object.entries(groups).map(table).join("");
+  return page.split(MARKER)[0] + MARKER + Object.entries(RULE_GROUPS).map(table).join("");
 }

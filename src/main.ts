@@ -1,6 +1,6 @@
 import { codeOf, messageOf } from "./base/errors.ts";
 import { run } from "./cli/run.ts";
-import { writeAll } from "./manifests/files.ts";
+import { writeAll } from "./yaml/read/bytes.ts";
 
 /** What a shell reports for a command whose reader went away. */
 const BROKEN_PIPE = 141;

@@ -2,9 +2,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { get, isMap, withValue } from "../src/base/data.ts";
-import { EVERYTHING, readResources, writeSources } from "../src/manifests/resources.ts";
-import { skimFor } from "../src/manifests/skim.ts";
-import { Source } from "../src/manifests/source.ts";
+import { EVERYTHING, readResources } from "../src/yaml/read/resources.ts";
+import { writeSources } from "../src/yaml/edit/write.ts";
+import { skimFor } from "../src/yaml/read/skim.ts";
+import { Source } from "../src/yaml/read/source.ts";
 import { load } from "./support/manifests.ts";
 import { count, SEED } from "./support/run.ts";
 import { anyStyle, chooser, saved, styled, TRICKY_TEXT } from "./support/styles.ts";

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import * as z from "zod/mini";
 import { configSchemas } from "../src/krm/schema.ts";
+import { RULE_IDS } from "../src/rules/catalogue.ts";
 import { runExample, SELF_CONTAINED } from "./support/examples.ts";
 import { exec, ROOT, succeeded } from "./support/run.ts";
 
@@ -25,6 +26,6 @@ test.each([
 test("the JSON Schema is current; `npm run generate` rewrites it", () => {
   expect(JSON.parse(read("fn-config/portmend.schema.json"))).toEqual({
     title: "PortMend",
-    ...z.toJSONSchema(configSchemas().portMend, { target: "draft-7" }),
+    ...z.toJSONSchema(configSchemas(RULE_IDS).portMend, { target: "draft-7" }),
   });
 });

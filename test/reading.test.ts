@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { repeatedFields } from "../src/manifests/repeated.ts";
-import { dataAs, EVERYTHING, placeOf, readResources, writeSources } from "../src/manifests/resources.ts";
-import { Source } from "../src/manifests/source.ts";
+import { repeatedFields } from "../src/yaml/read/repeated.ts";
+import { dataAs, EVERYTHING, placeOf, readResources } from "../src/yaml/read/resources.ts";
+import { writeSources } from "../src/yaml/edit/write.ts";
+import { Source } from "../src/yaml/read/source.ts";
 import { FORMS, KUBECTL_FORMS, unmarked } from "./support/forms.ts";
 import { load, portsOf } from "./support/manifests.ts";
 import { docsAfter, file, portmend, textAfter } from "./support/run.ts";
@@ -124,7 +125,7 @@ describe("edits", () => {
   ])("%s", (_, marked, edit) => {
     const [before, after] = unmarked(`kind: A\n${marked}`);
     const [resource] = read(before);
-    const [edited] = writeSources([resource.piece.source], [{ resource, ...edit }]);
+    const [edited] = writeSources([resource.document.source], [{ resource, ...edit }]);
     expect(edited).toBe(after);
     expect(edit.path.reduce((value, step) => value[step], load(edited)[0])).toEqual(edit.value);
   });

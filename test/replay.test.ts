@@ -1,10 +1,10 @@
 // The replay of kustomize's steps, on histories that are written out.
 import { expect, test } from "vitest";
-import { Field } from "../src/manifests/field.ts";
-import { Source } from "../src/manifests/source.ts";
-import { repairFromReplay } from "../src/merges/repair.ts";
-import { replayHistory } from "../src/merges/replay.ts";
-import { POD_KINDS } from "../src/ports/kinds.ts";
+import { Field } from "../src/yaml/read/resources.ts";
+import { Source } from "../src/yaml/read/source.ts";
+import { repairFromReplay } from "../src/kustomize/replay/repair.ts";
+import { replayHistory } from "../src/kustomize/replay/replay.ts";
+import { POD_KINDS } from "../src/kubernetes/kinds.ts";
 import { portLists } from "../src/ports/lists.ts";
 import { matchLists } from "../src/ports/match.ts";
 import { HISTORIES } from "./support/histories.ts";
@@ -13,7 +13,7 @@ import { holderOf, notation, ports, resource } from "./support/manifests.ts";
 
 function snapshot(kind, list) {
   const doc = resource(kind, list);
-  return { ...portLists(doc, POD_KINDS)[0], holder: holderOf(doc) };
+  return { ...portLists(doc, POD_KINDS)[0], parent: holderOf(doc) };
 }
 
 function historyOf(kind, base, steps) {
@@ -38,9 +38,9 @@ function repaired(kind, history, removed = []) {
 
 const spelt = (repair) => notation(repair.ports.map(({ entry }) => entry));
 
-test.each(HISTORIES)("%s", (_, kind, base, steps, meant, rules) => {
+test.each(HISTORIES)("%s", (_, kind, base, steps, intended, rules) => {
   const repair = repaired(kind, historyOf(kind, base, steps));
-  expect([spelt(repair), repair.findings.map(({ rule }) => rule)]).toEqual([meant, rules]);
+  expect([spelt(repair), repair.findings.map(({ rule }) => rule)]).toEqual([intended, rules]);
 });
 
 test("a run of merges under one snapshot gives what one snapshot each does", () => {

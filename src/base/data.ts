@@ -81,3 +81,15 @@ export function formatPath(path: readonly PropertyKey[]): string {
 export function pointerTo(path: Path): string {
   return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
 }
+
+/** The first of the items with each key. */
+export function distinctBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => unknown): Item[] {
+  return Array.from(groupBy(items, keyOf).values(), ([first]) => first);
+}
+
+/** Whether some scalar at any depth passes the test, which also gets its key. */
+export function hasValue(data: Json, test: (value: Json, key: string) => boolean, key = ""): boolean {
+  if (Array.isArray(data)) return data.some((item) => hasValue(item, test));
+  if (isMap(data)) return Object.keys(data).some((key) => hasValue(data[key] ?? null, test, key));
+  return test(data, key);
+}

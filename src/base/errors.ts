@@ -1,6 +1,12 @@
+/** Tells bad input, which is the user's to mend, from a bug in portmend. */
+
+import { oneLine } from "./text.ts";
+
 export interface Place {
   file: string;
   line?: number;
+  /** Where in the file's text the value starts, which tells two values on one line apart. */
+  offset?: number;
   /** The document's index in the file, where a host gives that and no line. */
   index?: number;
 }
@@ -13,11 +19,14 @@ export function formatPlace({ file, line }: Place): string {
 export class InputError extends Error {
   readonly problem: string;
   readonly place: Place | undefined;
+  /** What the user can do, where `check` reports this as a finding and goes on. */
+  readonly remedy: string | undefined;
 
-  constructor(problem: string, place?: Place) {
+  constructor(problem: string, place?: Place, remedy?: string) {
     super(place ? `${formatPlace(place)}: ${problem}` : problem);
     this.problem = problem;
     this.place = place;
+    this.remedy = remedy;
   }
 }
 
@@ -28,4 +37,31 @@ export function messageOf(error: unknown): string {
 /** A system error's code, such as ENOENT. */
 export function codeOf(error: unknown): unknown {
   return error instanceof Error && "code" in error ? error.code : undefined;
+}
+
+/** Whether the input or the machine caused it, as with a file that cannot be read. Anything else is a bug. */
+export function isExpected(error: unknown): boolean {
+  return error instanceof InputError || (error instanceof Error && "syscall" in error);
+}
+
+/** Undefined if the input is at fault. Use it only where that fault is reported elsewhere. A bug is thrown on. */
+export function attempt<Result>(work: () => Result): Result | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (!isExpected(error)) throw error;
+    return undefined;
+  }
+}
+
+/** What to tell the user. Under PORTMEND_DEBUG it also prints the stack. */
+export function explainError(error: unknown): string {
+  if (error instanceof Error) debug(error.stack ?? "");
+  if (isExpected(error)) return messageOf(error);
+  return `this is a bug in portmend: ${messageOf(error)}. PORTMEND_DEBUG=1 shows where`;
+}
+
+export function debug(text: string): void {
+  if (!process.env.PORTMEND_DEBUG || process.env.PORTMEND_DEBUG === "0") return;
+  for (const line of text.split("\n")) console.error(`portmend: debug: ${oneLine(line)}`);
 }

@@ -6,10 +6,39 @@ export async function inParallel<Item, Result>(
   work: (item: Item) => Promise<Result>,
 ): Promise<Result[]> {
   const results: Result[] = [];
-  const queue = items.entries();
-  async function worker(): Promise<void> {
-    for (const [i, item] of queue) results[i] = await work(item);
-  }
-  await Promise.all(Array.from({ length: availableParallelism() }, worker));
+  const numbered = async ([i, item]: [number, Item]): Promise<[number, Result]> => [i, await work(item)];
+  for await (const [i, result] of asFinished([...items.entries()], numbered)) results[i] = result;
   return results;
+}
+
+/** Gives each result as soon as it is there, so that the caller need not hold them all. */
+export async function* asFinished<Item, Result>(
+  items: Item[],
+  work: (item: Item) => Promise<Result>,
+): AsyncGenerator<Result> {
+  const waiting = [...items.entries()].reverse();
+  const running = new Map<number, Promise<[number, () => Result]>>();
+  function startNext(): void {
+    const next = waiting.pop();
+    if (!next) return;
+    const [i, item] = next;
+    // A failure is held back until its turn, so that none goes unhandled.
+    const failed = (error: unknown): [number, () => never] => [
+      i,
+      () => {
+        throw error;
+      },
+    ];
+    running.set(
+      i,
+      work(item).then((result): [number, () => Result] => [i, () => result], failed),
+    );
+  }
+  for (let core = 0; core < availableParallelism(); core++) startNext();
+  while (running.size > 0) {
+    const [i, result] = await Promise.race(running.values());
+    running.delete(i);
+    startNext();
+    yield result();
+  }
 }

@@ -1,4 +1,5 @@
 /** Turns a failed zod check into a message that says what came and what is accepted. */
+
 import * as z from "zod/mini";
 import { formatPath, type Path } from "./data.ts";
 

@@ -2,10 +2,8 @@ import { type ParseArgsConfig, parseArgs } from "node:util";
 import * as z from "zod/mini";
 import { InputError } from "../base/errors.ts";
 import { validate } from "../base/validate.ts";
-import type { Command } from "./options.ts";
-import { COMMANDS, OPTIONS, optionsOf } from "./options.ts";
-
-const VALUE = { type: "string" } as const;
+import { KUSTOMIZE_VALUES } from "../kustomize/run.ts";
+import { COMMANDS, type Command, OPTIONS, optionsOf } from "./options.ts";
 
 const OWN: ParseArgsConfig["options"] = Object.fromEntries(
   Object.entries(OPTIONS).map(([name, { value, short, multiple = false }]) => [
@@ -14,17 +12,6 @@ const OWN: ParseArgsConfig["options"] = Object.fromEntries(
   ]),
 );
 
-/** The flags of `kustomize build` that take a value, which must not be read as a path. */
-const KUSTOMIZE_VALUES = {
-  env: { ...VALUE, short: "e" },
-  "helm-api-versions": VALUE,
-  "helm-command": VALUE,
-  "helm-kube-version": VALUE,
-  "load-restrictor": VALUE,
-  mount: VALUE,
-  "network-name": VALUE,
-  reorder: VALUE,
-} as const;
 const KUSTOMIZE_FLAGS = /^(?:enable-.*|as-current-user|helm-debug|network|stack-trace)$/;
 
 const flag = z.optional(z.boolean("takes no value"));

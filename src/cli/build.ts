@@ -1,16 +1,16 @@
 /** `portmend build` */
+
 import { statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { build } from "../commands/build.ts";
-import { exitCode, grade } from "../findings/severity.ts";
-import { writeSources } from "../manifests/resources.ts";
-import type { Source } from "../manifests/source.ts";
+import { replaceFiles } from "../base/replace-files.ts";
+import { build } from "../build/build.ts";
+import { exitCode, grade } from "../findings/finding.ts";
 import { formatLog } from "../report/log.ts";
+import { writeSources } from "../yaml/edit/write.ts";
+import { Source } from "../yaml/read/source.ts";
 import type { Invocation } from "./arguments.ts";
 import { readSettings } from "./input.ts";
-import type { Reply } from "./reply.ts";
-import { isTerminal } from "./reply.ts";
-import { replaceFiles } from "./write.ts";
+import { isTerminal, type Reply } from "./reply.ts";
 
 export async function buildCommand(invocation: Invocation): Promise<Reply> {
   const { paths, kustomizeFlags, options } = invocation;
@@ -20,13 +20,13 @@ export async function buildCommand(invocation: Invocation): Promise<Reply> {
   // Further words are kustomize's to refuse, or the value of a flag that is newer than portmend.
   const request = { target, flags: [...kustomizeFlags, ...extra], asFiles, mayPrompt: isTerminal(2) };
   const settings = readSettings(invocation);
-  const { run, sources, changes, findings } = await build(request, settings);
+  const { run, sources, edits, findings } = await build(request, settings);
   if (run.code !== 0) return { stdout: "", stderr: run.stderr, code: run.code };
 
   const graded = grade(findings, "restore");
   const stderr = run.stderr + formatLog(graded, settings.quiet);
   if (exitCode(graded)) return { stdout: "", stderr, code: 1 };
-  const texts = writeSources(sources, changes);
+  const texts = writeSources(sources, edits);
   if (!output) return { stdout: texts.join(""), stderr, code: 0 };
   const fileFor = ({ file }: Source): string => (asFiles ? join(output, basename(file)) : output);
   replaceFiles(new Map(sources.map((source, i) => [fileFor(source), texts[i] ?? ""])));

@@ -1,39 +1,35 @@
 /** `portmend check` */
+
 import { realpathSync, statSync } from "node:fs";
-import { isAbsolute, relative } from "node:path";
-import { InputError } from "../base/errors.ts";
+import { isAbsolute, relative, resolve } from "node:path";
+import { attempt, InputError } from "../base/errors.ts";
 import { isInside } from "../base/paths.ts";
-import { checkPaths, type Request } from "../commands/check/paths.ts";
-import { attempt } from "../commands/check/targets/failure.ts";
-import type { Report } from "../commands/check/targets/summary.ts";
-import type { Context } from "../commands/check/targets/target.ts";
-import type { Finding } from "../findings/finding.ts";
-import { exitCode, fails, grade } from "../findings/severity.ts";
-import { inWorkspace } from "../kustomize/workspace.ts";
-import { STDIN } from "../manifests/files.ts";
+import { inWorkspace } from "../base/workspace.ts";
+import type { CheckRequest } from "../check/since.ts";
+import { checkRepository, type Report } from "../check/summary.ts";
+import { exitCode, type Finding, fails, grade } from "../findings/finding.ts";
 import { formatCoverage } from "../report/coverage.ts";
 import { formatGithub } from "../report/github.ts";
-import { formatJson } from "../report/json.ts";
 import { formatLog } from "../report/log.ts";
+import { formatJson } from "../report/results.ts";
 import { formatSarif } from "../report/sarif.ts";
 import { formatCount, formatText } from "../report/text.ts";
-import { openRepository } from "../repository/repository.ts";
+import { openRepository, type RepositoryContext } from "../repository/repository.ts";
+import { STDIN, writeAll } from "../yaml/read/bytes.ts";
 import type { Invocation } from "./arguments.ts";
-import { readAgainst, readInput, readSettings } from "./input.ts";
-import { withProgress } from "./progress.ts";
+import { DEFAULT_CONFIG, readAgainst, readInput, readSettings } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";
 
 export function checkCommand(invocation: Invocation): Promise<Reply> {
-  return inRepository(invocation, async (request, context) => {
-    const report = await withProgress((onProgress) => checkPaths({ ...request, onProgress }, context));
-    return replyWith(report, invocation, context);
-  });
+  return withRepository(invocation, async (request, context) =>
+    replyWith(await checkRepository(request, context), invocation, context),
+  );
 }
 
 /** Pipes are read before there is a workspace, whose handlers would keep an interrupt from ending the wait. */
-export async function inRepository(
+export async function withRepository(
   invocation: Invocation,
-  work: (request: Request, context: Context) => Promise<Reply>,
+  work: (request: CheckRequest, context: RepositoryContext) => Promise<Reply>,
 ): Promise<Reply> {
   const { options, kustomizeFlags: flags } = invocation;
   const named = invocation.paths.length > 0 ? invocation.paths : [STDIN];
@@ -43,10 +39,19 @@ export async function inRepository(
   if (input && options.since !== undefined)
     throw new InputError("--since compares files and folders; for a pipe, use --against");
   const settings = input?.settings ?? readSettings(invocation);
-  const request = { paths, against: readAgainst(invocation), since: options.since };
+  const configFiles = [options.config ?? DEFAULT_CONFIG, ...(options.originals ?? [])].map(
+    (file) => attempt(() => realpathSync(file)) ?? resolve(file),
+  );
+  const request = {
+    paths,
+    piped: input?.resources,
+    against: readAgainst(invocation),
+    since: options.since,
+    configFiles,
+  };
   return inWorkspace(async (workspace) => {
-    const repository = await openRepository(paths, settings.exclude, workspace);
-    return work(request, { repository, workspace, settings, flags, piped: input?.resources });
+    const context = await openRepository(paths, { workspace, settings, flags });
+    return withProgress((onProgress) => work({ ...request, onProgress }, context));
   });
 }
 
@@ -59,11 +64,11 @@ export function isOnDisk(path: string): boolean {
 export function replyWith(
   { findings: found, coverage }: Report,
   { paths, options }: Invocation,
-  context: Context,
+  context: RepositoryContext,
 ): Reply {
   const { settings, repository } = context;
   const named = withUsersPaths(found, paths);
-  if (Object.keys(coverage.checked).length === 0) {
+  if (!coverage.some(({ status }) => status === "checked" || status === "unaffected")) {
     if (found.length > 0) return { stdout: "", stderr: formatLog(grade(named, "check"), false), code: 2 };
     const problem = ["found no manifest and no kustomization to check", formatCoverage(coverage)];
     throw new InputError(problem.filter(Boolean).join(". "), { file: paths.join(", ") });
@@ -91,4 +96,23 @@ function withUsersPaths(findings: Finding[], paths: string[]): Finding[] {
     const { place } = finding;
     return place ? { ...finding, place: { ...place, file: shown(place.file) } } : finding;
   });
+}
+
+/** A run that is done by then shows nothing. */
+const QUIET_MS = 1000;
+const CLEAR_LINE = "\r\x1b[K";
+
+/** On a terminal, keeps a count on one line of stderr while `work` runs. */
+async function withProgress<Result>(
+  work: (onProgress: (done: number, total: number) => void) => Promise<Result>,
+): Promise<Result> {
+  const showsFrom = isTerminal(2) ? Date.now() + QUIET_MS : Number.POSITIVE_INFINITY;
+  const show = (text: string): void => {
+    if (Date.now() >= showsFrom) writeAll(2, CLEAR_LINE + text);
+  };
+  try {
+    return await work((done, total) => show(`Checked ${done} of ${total}`));
+  } finally {
+    show("");
+  }
 }

@@ -1,20 +1,16 @@
 /** `portmend check --fix` and `portmend check --diff` */
+
 import { readFileSync } from "node:fs";
 import { relative } from "node:path";
 import { formatPatch, structuredPatch } from "diff";
 import { formatPlace, InputError } from "../base/errors.ts";
 import { slashed } from "../base/paths.ts";
-import { checkPaths } from "../commands/check/paths.ts";
-import type { Report } from "../commands/check/targets/summary.ts";
-import type { Fix } from "../commands/fix/fix.ts";
-import { planFix } from "../commands/fix/fix.ts";
-import { Files } from "../kustomize/files.ts";
-import { oneLine } from "../report/describe.ts";
+import { replaceFiles } from "../base/replace-files.ts";
+import { oneLine } from "../base/text.ts";
+import { type Fix, planFix } from "../fix/fix.ts";
 import type { Invocation } from "./arguments.ts";
-import { inRepository, isOnDisk, replyWith } from "./check.ts";
-import { withProgress } from "./progress.ts";
+import { isOnDisk, replyWith, withRepository } from "./check.ts";
 import type { Reply } from "./reply.ts";
-import { replaceFiles } from "./write.ts";
 
 export function fixCommand(invocation: Invocation): Promise<Reply> {
   const { options, paths } = invocation;
@@ -25,23 +21,16 @@ export function fixCommand(invocation: Invocation): Promise<Reply> {
       `--${options.fix ? "fix" : "diff"} edits files, so name files or folders that exist, and not stdin`,
     );
   }
-  return inRepository(invocation, async (request, context) => {
-    const fix = await withProgress((onProgress) => planFix({ ...request, onProgress }, context));
-    const replyOn = (report: Report): Reply =>
-      replyWith({ ...report, findings: [...report.findings, ...fix.findings] }, invocation, context);
-    if (options.diff) {
-      const { stdout, stderr, code } = replyOn(fix.report);
-      return { stdout: formatDiff(fix, context.repository.root), stderr: stderr + stdout, code };
-    }
-    const drafts = new Map(Array.from(fix.texts, ([file, { after }]) => [file, after]));
-    const reply = replyOn(
-      drafts.size > 0 ? await checkPaths(request, { ...context, files: new Files(drafts) }) : fix.report,
-    );
+  return withRepository(invocation, async (request, context) => {
+    const fix = await planFix(request, context);
+    const reply = replyWith(await fix.reports[options.diff ? "today" : "fixed"](), invocation, context);
+    if (options.diff)
+      return { stdout: formatDiff(fix, context.root), stderr: reply.stderr + reply.stdout, code: reply.code };
     for (const [file, { before }] of fix.texts) {
       if (readFileSync(file, "utf8") !== before)
         throw new InputError("it changed while it was checked, so no file was written; run again", { file });
     }
-    replaceFiles(drafts);
+    replaceFiles(new Map(Array.from(fix.texts, ([file, { after }]) => [file, after])));
     return { ...reply, stderr: (context.settings.quiet ? "" : formatEdits(fix)) + reply.stderr };
   });
 }
@@ -58,10 +47,14 @@ function formatDiff({ texts }: Fix, root: string): string {
   return patches.join("");
 }
 
-function formatEdits({ edits }: Fix): string {
-  const lines = edits.map(({ field, says }) => {
-    const { file, line } = field.place;
-    return `${oneLine(`portmend: fixed: ${formatPlace({ file: relative(".", file), line })}: ${says}`)}\n`;
-  });
-  return [...new Set(lines)].sort(new Intl.Collator("en", { numeric: true }).compare).join("");
+function formatEdits({ proposals, bases }: Fix): string {
+  const edits = proposals.map(
+    ({ field: { place }, says }) => `fixed: ${formatPlace({ ...place, file: relative(".", place.file) })}: ${says}`,
+  );
+  const notes = bases.map(
+    (file) =>
+      `note: ${relative(".", file)} is a base, so patches in other repositories must state the protocols that it now states`,
+  );
+  const lines = [...[...new Set(edits)].sort(new Intl.Collator("en", { numeric: true }).compare), ...notes];
+  return lines.map((line) => `portmend: ${oneLine(line)}\n`).join("");
 }

@@ -1,11 +1,11 @@
 /** `portmend heal` */
-import { diagnose } from "../commands/heal/diagnose.ts";
-import { formatScript } from "../commands/heal/script.ts";
-import { located } from "../findings/finding.ts";
-import { grade } from "../findings/severity.ts";
-import { indexDeployed } from "../inventory/deployed.ts";
-import { takeInventory } from "../inventory/inventory.ts";
-import { mistakesIn } from "../inventory/mistakes.ts";
+
+import { indexDeployed } from "../apply/deployed.ts";
+import { diagnose } from "../cluster/diagnose.ts";
+import { formatScript } from "../cluster/script.ts";
+import { grade, located } from "../findings/finding.ts";
+import { takeInventory } from "../krm/inventory.ts";
+import { mistakesIn } from "../krm/mistakes.ts";
 import { formatLog } from "../report/log.ts";
 import type { Invocation } from "./arguments.ts";
 import { readAgainst, readInput } from "./input.ts";

@@ -1,15 +1,20 @@
 /** Gathers what a command works on: its manifests, and its settings from every source. */
-import { existsSync } from "node:fs";
+
+import { realpathSync } from "node:fs";
 import { InputError } from "../base/errors.ts";
-import { declaredBy } from "../inventory/declared.ts";
-import { deployedResourcesOf, resourcesOf } from "../inventory/selection.ts";
+import { workTreeOf } from "../base/git.ts";
+import { isInside } from "../base/paths.ts";
 import { readConfig } from "../krm/config.ts";
-import { findResourceList } from "../krm/resource-list.ts";
+import { declaredBy } from "../krm/declared.ts";
+import { findResourceList } from "../krm/hosts.ts";
+import { deployedResourcesOf, resourcesOf } from "../krm/selection.ts";
 import { combineSettings, type Settings } from "../krm/settings.ts";
-import { readSource, STDIN } from "../manifests/files.ts";
-import { EVERYTHING, type Resource, readResources } from "../manifests/resources.ts";
-import type { Source } from "../manifests/source.ts";
-import { plainKind } from "../manifests/split.ts";
+import { RULE_IDS } from "../rules/catalogue.ts";
+import { readSource, STDIN } from "../yaml/read/bytes.ts";
+import { Files } from "../yaml/read/files.ts";
+import { EVERYTHING, type Resource, readResources } from "../yaml/read/resources.ts";
+import { Source } from "../yaml/read/source.ts";
+import { plainKind } from "../yaml/read/split.ts";
 import type { Invocation } from "./arguments.ts";
 
 export interface Input {
@@ -19,7 +24,7 @@ export interface Input {
   settings: Settings;
 }
 
-const CHECK_CONFIG = ".portmend.yaml";
+export const DEFAULT_CONFIG = ".portmend.yaml";
 
 /** `heal` reads live objects whole, as `check` does. */
 const MODES = { restore: "restore", record: "record", check: "check", build: "restore", heal: "check" } as const;
@@ -33,7 +38,7 @@ export async function readInput(invocation: Invocation): Promise<Input> {
   // The config can name more kinds to parse, so the list around the items is read before they are.
   const outer = documentCount === 1 ? sources.flatMap((source) => readResources(source, { wants: () => false })) : [];
   const configured = findResourceList(outer, documentCount);
-  const settings = readSettings(invocation, configured ? readConfig(configured, ["functionConfig"]) : {});
+  const settings = readSettings(invocation, configured ? readConfig(configured, ["functionConfig"], RULE_IDS) : {});
   const resources = resourcesOf(sources, settings);
   return { sources, resources, resourceList: findResourceList(resources, documentCount), settings };
 }
@@ -54,10 +59,7 @@ function requireManifests(sources: Source[]): void {
   const hasManifest = (source: Source): boolean =>
     source.documents.some(({ text }) => plainKind(text)) || readResources(source, EVERYTHING).length > 0;
   if (first && !sources.some(hasManifest)) {
-    throw new InputError("this is not a Kubernetes manifest: it has no kind", {
-      file: first.source.file,
-      line: first.lineOf([]),
-    });
+    throw new InputError("this is not a Kubernetes manifest: it has no kind", first.placeOf([]));
   }
 }
 
@@ -70,7 +72,7 @@ export function readSettings({ command, options }: Invocation, functionConfig: P
     explicitProtocols: options["no-explicit-protocols"] ? false : undefined,
     exclude: [{ folder: ".", globs: options.exclude ?? [] }],
   };
-  const config = options.config ?? (command === "check" && existsSync(CHECK_CONFIG) ? CHECK_CONFIG : undefined);
+  const config = options.config ?? (command === "check" || command === "build" ? defaultConfig() : undefined);
   const settings = combineSettings(functionConfig, config ? readConfigFile(config) : {}, flags);
   const sources = (options.originals ?? []).map((path) => readSource(path, "kustomize"));
   for (const source of sources) requireManifests([source]);
@@ -85,8 +87,20 @@ export function readAgainst({ options }: Invocation): Resource[] {
   return deployedResourcesOf(sources);
 }
 
+/** It may be a stranger's, so it is read only if it is a regular file, and no link out of the repository. */
+function defaultConfig(): string | undefined {
+  const { type, path } = new Files().find(DEFAULT_CONFIG);
+  const workTree = workTreeOf(realpathSync("."));
+  if (type === "file" && workTree && !isInside(workTree, path)) {
+    throw new InputError("it links to a file outside the repository; name that with --config", {
+      file: DEFAULT_CONFIG,
+    });
+  }
+  return type === "file" ? DEFAULT_CONFIG : undefined;
+}
+
 function readConfigFile(file: string): Partial<Settings> {
   const [config, another] = readResources(readSource(file), EVERYTHING);
   if (!config || another) throw new InputError("bad config: the file must hold one PortMend", { file });
-  return readConfig(config, []);
+  return readConfig(config, [], RULE_IDS);
 }

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { version } from "../../package.json";
-import { InputError, messageOf } from "../base/errors.ts";
-import { oneLine } from "../report/describe.ts";
+import { explainError, InputError } from "../base/errors.ts";
+import { oneLine } from "../base/text.ts";
 import type { Invocation } from "./arguments.ts";
 import { readInput } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";
@@ -13,8 +13,7 @@ export async function run(args: string[]): Promise<Reply> {
   try {
     return await dispatch(args);
   } catch (error) {
-    const cause = error instanceof InputError ? error.message : `unexpected failure: ${messageOf(error)}`;
-    return { stdout: "", stderr: `portmend: error: ${oneLine(cause)}\n`, code: 2 };
+    return { stdout: "", stderr: `portmend: error: ${oneLine(explainError(error))}\n`, code: 2 };
   }
 }
 

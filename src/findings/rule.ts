@@ -1,3 +1,5 @@
+/** What a rule is. Each record lies beside the code that gives its findings. */
+
 export type Severity = "error" | "warning" | "info";
 
 /** A command that has no severity here does not report the rule. */
@@ -7,13 +9,23 @@ export interface Severities {
   check?: Severity;
   /** For `check`, on a resource that is applied server-side. */
   serverSide?: Severity;
+  /** For `check`, where the input does not say whether that is so. */
+  unknownMethod?: Severity;
   /** For `check --fix`, on its own edits. */
   fix?: Severity;
 }
 
 export interface Rule {
+  /** Public: users name it in `rules` and in `portmend.dev/skip`. */
+  id: string;
   severity: Severities;
   meaning: string;
   /** What to do. A finding that knows more gives its own. */
   remedy: string;
+  /** Whether it is about what patches do, and so holds for a base that is not deployed itself. */
+  fromPatches?: true;
+  /** What `check --fix` edits to remove the fault: the sources of the whole list, or the way one entry is written. */
+  fix?: "list" | "entry";
+  /** The ids of the rules that need not report on the same entry, because this one tells the cause. */
+  supersedes?: string[];
 }

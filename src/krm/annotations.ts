@@ -1,15 +1,16 @@
 /** The `portmend.dev/*` annotations. Users store them, so their formats only ever grow. */
+
 import * as z from "zod/mini";
 import { isMap, type Json, listAt, mapAt, type Path } from "../base/data.ts";
 import { InputError, messageOf } from "../base/errors.ts";
-import { annotation, title } from "../base/metadata.ts";
 import { validate } from "../base/validate.ts";
-import { isRuleId, type RuleId } from "../findings/catalogue.ts";
-import { type Change, placeOf, type Resource } from "../manifests/resources.ts";
-import { Source } from "../manifests/source.ts";
+import { isService } from "../kubernetes/kinds.ts";
+import { annotation, title } from "../kubernetes/resource.ts";
 import type { Entry } from "../ports/entry.ts";
-import { isService } from "../ports/kinds.ts";
 import type { PortList } from "../ports/lists.ts";
+import type { Edit } from "../yaml/edit/splices.ts";
+import { placeOf, type Resource } from "../yaml/read/resources.ts";
+import { Source } from "../yaml/read/source.ts";
 import { parseRecord, type RecordLayer } from "./record.ts";
 import { portSchemas } from "./schema.ts";
 
@@ -106,19 +107,19 @@ function readRemoved(resource: Resource): Set<string> {
   return new Set(spelt);
 }
 
-/** The rules that `check` does not report on this resource. Only `check` reads them, so a slip fails no deploy. */
-export function skippedRules(resource: Resource): RuleId[] {
+/** The ids that `portmend.dev/skip` lists. Only `check` reads them, so a slip fails no deploy. */
+export function skippedRules(resource: Resource, ruleIds: string[]): string[] {
   return commaSeparated(resource, SKIP, "alias, shared-name").map((word) => {
-    if (!isRuleId(word)) throw malformed(resource, SKIP, `${JSON.stringify(word)} is not the id of a rule`);
+    if (!ruleIds.includes(word)) throw malformed(resource, SKIP, `${JSON.stringify(word)} is not the id of a rule`);
     return word;
   });
 }
 
-export function setRecord(resource: Resource, text: string): Change {
+export function setRecord(resource: Resource, text: string): Edit {
   return { resource, path: [...ANNOTATIONS, RECORDED], value: text };
 }
 
-export function removeRecord(resource: Resource): Change[] {
+export function removeRecord(resource: Resource): Edit[] {
   const names = Object.keys(mapAt(resource.data, ...ANNOTATIONS));
   if (!names.includes(RECORDED)) return [];
   return [{ resource, path: names.length === 1 ? ANNOTATIONS : [...ANNOTATIONS, RECORDED], value: undefined }];

@@ -1,22 +1,23 @@
 /** Reads function config, as a PortMend or a ConfigMap, into settings. */
+
 import { dirname } from "node:path";
 import { get, isMap, type Json, listAt, mapAt, type Path, withValue } from "../base/data.ts";
 import { InputError, type Place } from "../base/errors.ts";
 import { validate } from "../base/validate.ts";
-import { dataAs, placeOf, type Resource } from "../manifests/resources.ts";
+import { dataAs, placeOf, type Resource } from "../yaml/read/resources.ts";
 import { API_VERSION, configSchemas, portSchemas } from "./schema.ts";
 import type { Declared, Settings } from "./settings.ts";
 
-/** Reads the config at `root` in `holder`. */
-export function readConfig(holder: Resource, root: Path): Partial<Settings> {
-  const config = configAt(holder, root);
+/** Reads the config at `root` in `resource`. */
+export function readConfig(resource: Resource, root: Path, ruleIds?: string[]): Partial<Settings> {
+  const config = configAt(resource, root);
   const failBelow =
     (...below: Path) =>
     (problem: string, path: Path): Error =>
-      new InputError(`bad config: ${problem}`, placeOf(holder, [...root, ...below, ...path]));
+      new InputError(`bad config: ${problem}`, placeOf(resource, [...root, ...below, ...path]));
 
   if (isMap(config) && Object.keys(config).length === 0) return {};
-  const { configMapData, portMend } = configSchemas();
+  const { configMapData, portMend } = configSchemas(ruleIds);
   if (get(config, "kind") === "ConfigMap") {
     const data = Object.entries(mapAt(config, "data")).map(([key, value]) => [key, asBoolean(value)]);
     return validate(configMapData, Object.fromEntries(data), failBelow("data"));
@@ -32,21 +33,21 @@ export function readConfig(holder: Resource, root: Path): Partial<Settings> {
     if (container === undefined && kind !== "Service") throw fail("container is required", []);
     const entries = listAt(config, ...path, "ports");
     validate(portSchemas()[container === undefined ? "service" : "container"], entries, fail);
-    const place = (): Place => placeOf(holder, [...root, ...path]);
+    const place = (): Place => placeOf(resource, [...root, ...path]);
     return { kind, name, namespace, container, entries: entries.filter(isMap), place };
   });
-  const exclusions = exclude ? [{ folder: dirname(placeOf(holder).file), globs: exclude }] : [];
+  const exclusions = exclude ? [{ folder: dirname(placeOf(resource).file), globs: exclude }] : [];
   return { ...scalars, originals: declared, podKinds: podSpecs ?? [], exclude: exclusions, rules: rules ?? {} };
 }
 
 const SWITCHES = ["explicitProtocols", "quiet"];
 
 /** A bare `no` or `off` is text in a name or a severity, and a boolean in a switch. */
-function configAt(holder: Resource, root: Path): Json {
-  let config = get(dataAs(holder, "kustomize"), ...root) ?? {};
+function configAt(resource: Resource, root: Path): Json {
+  let config = get(dataAs(resource, "kustomize"), ...root) ?? {};
   for (const path of ["spec", "data"].flatMap((field) => SWITCHES.map((name) => [field, name]))) {
     if (typeof get(config, ...path) !== "string") continue;
-    config = withValue(config, path, get(dataAs(holder, "kubectl"), ...root, ...path)) ?? {};
+    config = withValue(config, path, get(dataAs(resource, "kubectl"), ...root, ...path)) ?? {};
   }
   return config;
 }

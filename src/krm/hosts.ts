@@ -1,10 +1,15 @@
-/** What the annotations of kustomize and kpt tell about a resource. */
+/** What kustomize and kpt send to a function, and how a config tells them to run it. */
+
 import { posix } from "node:path";
-import type { JsonMap } from "../base/data.ts";
-import type { Place } from "../base/errors.ts";
-import { annotation, annotationText, isKind } from "../base/metadata.ts";
+import { type JsonMap, listAt, textAt } from "../base/data.ts";
+import { InputError, type Place } from "../base/errors.ts";
 import type { Locator } from "../findings/finding.ts";
-import { placeOf } from "../manifests/resources.ts";
+import { annotation, annotationText, isKind } from "../kubernetes/resource.ts";
+import type { Edit } from "../yaml/edit/splices.ts";
+import { placeOf, type Resource } from "../yaml/read/resources.ts";
+import { Source } from "../yaml/read/source.ts";
+
+/** What the annotations of kustomize and kpt tell about a resource. */
 
 const INTERNAL = "internal.config.kubernetes.io";
 
@@ -50,4 +55,44 @@ export function upstreamTest(resources: JsonMap[]): (data: JsonMap) => boolean {
     );
   const packages = resources.filter((data) => isKind(data, "kpt.dev", "Kptfile") && data.upstream).map(folder);
   return (data) => packages.some((root) => folder(data).startsWith(root));
+}
+
+/** The ResourceList that is the whole input, if there is one. */
+export function findResourceList(resources: Resource[], documentCount: number): Resource | undefined {
+  const [first] = resources;
+  if (documentCount !== 1 || first?.data.kind !== "ResourceList" || first.root.length > 0) return undefined;
+  if (!Array.isArray(first.data.items ?? []))
+    throw new InputError("a ResourceList's items must be a list", placeOf(first, ["items"]));
+  return first;
+}
+
+/** Results of earlier functions stay. */
+export function addResults(list: Resource, results: JsonMap[]): Edit[] {
+  return results.length === 0
+    ? []
+    : [{ resource: list, path: ["results"], value: [...listAt(list.data, "results"), ...results] }];
+}
+
+/** How a config tells its host to run the function. */
+
+export interface FunctionSpec {
+  runtime: "exec" | "container" | undefined;
+  /** The executable's path, or the image. */
+  program: string;
+}
+
+export function functionSpecOf(config: JsonMap): FunctionSpec {
+  const text =
+    annotationText(config, "config.kubernetes.io/function") ?? annotationText(config, "config.k8s.io/function");
+  const spec = new Source("the function annotation", text ?? "", "kustomize").documents[0]?.data;
+  const image = textAt(spec, "container", "image");
+  if (image) return { runtime: "container", program: image };
+  const path = textAt(spec, "exec", "path");
+  return { runtime: path ? "exec" : undefined, program: path ?? "" };
+}
+
+/** A ConfigMap can configure any function, so there the program's name tells. */
+export function isPortmend(config: JsonMap): boolean {
+  if (config.kind !== "ConfigMap") return isKind(config, "portmend.dev", "PortMend");
+  return /(?:^|[/\\])portmend[^/\\]*$/.test(functionSpecOf(config).program);
 }

@@ -1,7 +1,8 @@
 /** The format of the `portmend.dev/recorded` annotation. Users store it, so every version stays readable. */
+
 import * as z from "zod/mini";
 import { get, type Json } from "../base/data.ts";
-import { onDemand } from "../base/memory.ts";
+import { onDemand } from "../base/memo.ts";
 import { only, validate } from "../base/validate.ts";
 import type { Entry } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";

@@ -1,8 +1,8 @@
 /** The shapes of what users write. fn-config/portmend.schema.json is generated from `portMend`. */
+
 import * as z from "zod/mini";
-import { onDemand } from "../base/memory.ts";
+import { onDemand } from "../base/memo.ts";
 import { only } from "../base/validate.ts";
-import { RULE_IDS } from "../findings/catalogue.ts";
 
 export const API_VERSION = "portmend.dev/v1alpha1";
 
@@ -27,7 +27,8 @@ export const portSchemas = onDemand(() => {
   };
 });
 
-export const configSchemas = onDemand(() => {
+/** Without `ruleIds`, any id may stand under `rules`, which only `check` reads. */
+export function configSchemas(ruleIds?: string[]) {
   const original = only({
     kind: z.string(),
     name: described(z.string(), "Today's name, or one that kustomize has since changed."),
@@ -49,7 +50,10 @@ export const configSchemas = onDemand(() => {
   const scalars = {
     mode: described(z.optional(z.enum(["restore", "record", "check"])), "Default: restore."),
     aliases: described(z.optional(z.enum(["keep", "merge"])), "merge keeps one entry for each key. Default: keep."),
-    explicitProtocols: described(z.optional(z.boolean()), "Set to false in a base that later overlays patch."),
+    explicitProtocols: described(
+      z.optional(z.boolean()),
+      "Set to false for a container in a base that later overlays patch.",
+    ),
     quiet: described(z.optional(z.boolean()), "Keeps all but errors off stderr."),
     kustomization: described(z.optional(z.string()), "Where a container finds the kustomization that lists it."),
     applyWith: described(z.optional(z.enum(["client", "server"])), "How the manifests are applied. Default: client."),
@@ -60,7 +64,10 @@ export const configSchemas = onDemand(() => {
     originals: described(z.nullish(z.array(original)), "Port lists as they were before the patches."),
     podSpecs: described(z.nullish(z.array(podSpec)), "More custom kinds that hold a pod spec."),
     exclude: described(z.nullish(z.array(z.string())), "Paths that check leaves out, as globs relative to this file."),
-    rules: described(z.nullish(z.partialRecord(z.enum(RULE_IDS), severity)), "The severity of rules in check."),
+    rules: described(
+      z.nullish(z.partialRecord(ruleIds ? z.enum(ruleIds) : z.string(), severity)),
+      "The severity of rules in check.",
+    ),
   });
   return {
     configMapData: only(scalars),
@@ -71,4 +78,4 @@ export const configSchemas = onDemand(() => {
       spec: z.nullish(spec),
     }),
   };
-});
+}

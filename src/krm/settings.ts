@@ -1,7 +1,8 @@
 import type { Place } from "../base/errors.ts";
-import type { Overrides } from "../findings/severity.ts";
+import type { Overrides } from "../findings/finding.ts";
+import type { ApplyMethod } from "../kubernetes/apply-method.ts";
+import { POD_KINDS, type PodKind } from "../kubernetes/kinds.ts";
 import type { Entry } from "../ports/entry.ts";
-import { POD_KINDS, type PodKind } from "../ports/kinds.ts";
 
 /** One list's originals, from function config or from `--originals`. */
 export interface Declared {
@@ -32,7 +33,8 @@ export interface Settings {
   podKinds: PodKind[];
   /** Where a container finds the kustomization that lists it. */
   kustomization: string | undefined;
-  applyWith: "client" | "server";
+  /** Undefined leaves it to what deploys the resource, and else means client-side. */
+  applyWith: ApplyMethod | undefined;
   exclude: Exclusion[];
   rules: Overrides;
 }
@@ -49,7 +51,7 @@ export function combineSettings(...layers: Partial<Settings>[]): Settings {
     originals: layers.flatMap((layer) => layer.originals ?? []),
     podKinds: [...POD_KINDS, ...layers.flatMap((layer) => layer.podKinds ?? [])],
     kustomization: last("kustomization"),
-    applyWith: last("applyWith") ?? "client",
+    applyWith: last("applyWith"),
     exclude: layers.flatMap((layer) => layer.exclude ?? []),
     rules: layers.reduce((rules: Overrides, layer) => Object.assign(rules, layer.rules), {}),
   };

@@ -1,11 +1,35 @@
-/** Entries of one container that share a key: what to say of them, and how they become one. */
 import { repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
 import { knownKey } from "./conflicts.ts";
 import { describe, describeAll } from "./describe.ts";
 import { type Entry, meaningOf, nameOf, numberOf, protocolOf, show } from "./entry.ts";
 import type { PortList } from "./lists.ts";
 import { entriesOf, namesOf, type Port, pathOf, type Repair, withEntries } from "./port.ts";
+
+export const ALIAS: Rule = {
+  id: "alias",
+  severity: { restore: "warning", check: "warning", serverSide: "error" },
+  meaning: "Two entries of a container have one key, which server-side apply rejects",
+  remedy: "Keep one of them, and point the references at it. `portmend check` says whether `aliases: merge` can",
+};
+
+export const UNMERGEABLE_ALIAS: Rule = {
+  id: "unmergeable-alias",
+  severity: { restore: "error", check: "error" },
+  meaning: "`aliases: merge` would or might change traffic",
+  remedy: "Refer to the port by number, or use `aliases: keep`",
+  supersedes: ["repeated-name", "repeated-key", "alias"],
+};
+
+export const MERGED_ALIAS: Rule = {
+  id: "merged-alias",
+  severity: { restore: "info" },
+  meaning: "Aliases became one entry",
+  remedy: "Use the name that was kept in whatever is deployed from elsewhere",
+};
+
+/** Entries of one container that share a key: what to say of them, and how they become one. */
 
 export type AliasGroup = [Port, ...Port[]];
 
@@ -20,7 +44,7 @@ export function namesInOrder(group: AliasGroup): string[] {
 }
 
 /** What to say where each entry binds something else on the node, so that none can go. */
-export function hostObstacle(group: AliasGroup, { hostNetwork }: PortList): string | undefined {
+function hostObstacle(group: AliasGroup, { hostNetwork }: PortList): string | undefined {
   const bindings = entriesOf(group).flatMap((entry) => {
     const { hostIP, hostPort } = meaningOf(entry);
     const port = hostPort || (hostNetwork ? numberOf(entry) : undefined);
@@ -35,10 +59,18 @@ function protocolHint(group: AliasGroup): string | undefined {
   const names = namesOf(group);
   const suggestsOther = (name: string): boolean => /\b(?:udp|sctp|quic)\b/.test(name) || names.has(`${name}-tcp`);
   const suspect = entriesOf(group).find((entry) => protocolOf(entry) === "TCP" && suggestsOther(nameOf(entry) ?? ""));
-  return suspect && `By its name, the protocol of ${nameOf(suspect)} looks forgotten. State the one that it serves`;
+  return (
+    suspect &&
+    `By its name, the protocol of ${nameOf(suspect)} looks forgotten. State the one that it serves, such as UDP`
+  );
 }
 
-function about(group: AliasGroup): Pick<Finding, "message" | "path"> {
+/** Why none of them can go, and what to do, where the entries themselves show that. */
+export function obstacleInEntries(group: AliasGroup, list: PortList): string | undefined {
+  return hostObstacle(group, list) ?? protocolHint(group);
+}
+
+function describeGroup(group: AliasGroup): Pick<Finding, "message" | "path"> {
   return {
     message: `${describeAll(entriesOf(group))} have one number and protocol`,
     path: pathOf(group[1] ?? group[0]),
@@ -48,16 +80,16 @@ function about(group: AliasGroup): Pick<Finding, "message" | "path"> {
 /** Each has a remedy of its own where the entries themselves show that to drop one would be wrong. */
 export function aliasFindings(list: PortList): Finding[] {
   return aliasGroups(list).map((group) => {
-    const { message, path } = about(group);
-    const remedy = hostObstacle(group, list) ?? protocolHint(group);
-    return { rule: "alias", message: `${message}, which server-side apply rejects`, remedy, path };
+    const { message, path } = describeGroup(group);
+    const remedy = obstacleInEntries(group, list);
+    return { rule: ALIAS, message: `${message}, which server-side apply rejects`, remedy, path };
   });
 }
 
 export function refusal(group: AliasGroup, obstacle: string): Finding {
-  const { message, path } = about(group);
+  const { message, path } = describeGroup(group);
   return {
-    rule: "unmergeable-alias",
+    rule: UNMERGEABLE_ALIAS,
     message: `${message}, but to merge them could change traffic`,
     remedy: obstacle,
     path,
@@ -76,8 +108,8 @@ export function mergeGroup(ports: Port[], group: AliasGroup, name: string | unde
   };
   const replaced = new Map<Port, Entry | undefined>(rest.map((port) => [port, undefined])).set(first, kept);
   const finding: Finding = {
-    rule: "merged-alias",
-    ...about(group),
+    rule: MERGED_ALIAS,
+    ...describeGroup(group),
     repair: `kept ${describe(kept)}`,
     path: pathOf(first),
   };

@@ -1,10 +1,27 @@
-/** Entries of one list that clash. Restore, build and check all report these. */
 import { repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
+import { isPlaceholder } from "../kubernetes/resource.ts";
 import { describeAll } from "./describe.ts";
-import { type Entry, hasNumber, isDirective, isPlaceholder, keyOf, nameOf, protocolOf, show } from "./entry.ts";
+import { type Entry, hasNumber, isDirective, keyOf, nameOf, protocolOf, show } from "./entry.ts";
 import { isServiceList, type PortList } from "./lists.ts";
 import { entriesOf, type Port, pathOf } from "./port.ts";
+
+export const REPEATED_NAME: Rule = {
+  id: "repeated-name",
+  severity: { restore: "error", check: "error" },
+  meaning: "Two entries of a list have one name",
+  remedy: "Rename or remove one",
+};
+
+export const REPEATED_KEY: Rule = {
+  id: "repeated-key",
+  severity: { restore: "error", check: "error" },
+  meaning: "Two entries of a Service have one key",
+  remedy: "Remove one, or state the protocol that it should have",
+};
+
+/** Entries of one list that clash. Restore, build and check all report these. */
 
 const IF_A_PATCH = "If a patch did this, give portmend the originals or use `portmend build`";
 
@@ -19,7 +36,7 @@ export function knownKey(entry: Entry): string | undefined {
 
 function repeatedNames(ports: Port[]): Finding[] {
   return repeats(ports, ({ entry }) => known(nameOf(entry))).map((group) => ({
-    rule: "repeated-name",
+    rule: REPEATED_NAME,
     message: `${describeAll(entriesOf(group))} have one name, which the API server rejects`,
     remedy: `Rename or remove one. ${IF_A_PATCH}`,
     path: pathOf(group[1] ?? group[0]),
@@ -28,7 +45,7 @@ function repeatedNames(ports: Port[]): Finding[] {
 
 function repeatedKeys(ports: Port[]): Finding[] {
   return repeats(ports, ({ entry }) => knownKey(entry)).map((group) => ({
-    rule: "repeated-key",
+    rule: REPEATED_KEY,
     message: `${describeAll(entriesOf(group))} have one number and protocol, which the API server rejects`,
     remedy: `Remove one, or state the protocol that it should have. ${IF_A_PATCH}`,
     path: pathOf(group[1] ?? group[0]),

@@ -1,5 +1,6 @@
-/** How messages speak of entries. Nothing compares these texts. */
-import { areTwins, type Entry, isUnset, keyOf, nameOf, show } from "./entry.ts";
+/** How messages speak of entries. */
+
+import { type Entry, isUnset, keyOf, nameOf, show } from "./entry.ts";
 
 const MOST_LISTED = 12;
 
@@ -25,11 +26,9 @@ export function howToRemove(entry: Entry): string {
   return `If that was on purpose, list ${nameOf(entry) ?? keyOf(entry)} in the portmend.dev/removed annotation`;
 }
 
-const FIRST_ROLLOUT =
-  "Client-side apply cannot add a twin and may drop the working one, so for the first rollout apply the deployed " +
-  "manifests server-side, unchanged, and then these, server-side too";
-
-/** The remedy for an entry that comes back, with what its rollout needs if it has a twin in `list`. */
-export function withRolloutAdvice(remedy: string, entry: Entry, list: Entry[]): string {
-  return list.some((other) => areTwins(entry, other)) ? `${remedy}. ${FIRST_ROLLOUT}` : remedy;
+/** A whole entry in one word: `dns=53/UDP,targetPort:5353` */
+export function notation(entry: Entry): string {
+  const { name: _, port, containerPort, protocol, ...rest } = entry;
+  const fields = Object.entries(rest).map(([field, value]) => `${field}:${show(value)}`);
+  return [[nameOf(entry), keyOf(entry)].filter(Boolean).join("="), ...fields.sort()].join(",");
 }

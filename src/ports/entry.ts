@@ -1,4 +1,5 @@
 /** A port entry and its identity. Every comparison of entries goes through here. */
+
 import { equal, type Json, type JsonMap, withField } from "../base/data.ts";
 
 export type Entry = JsonMap;
@@ -6,11 +7,6 @@ export type Entry = JsonMap;
 export const PROTOCOLS = ["TCP", "UDP", "SCTP"];
 
 const NUMBER_FIELDS = new Set(["port", "targetPort", "nodePort", "containerPort", "hostPort"]);
-
-/** `${PORT}`, `$(PORT)`, `$PORT`, `{{ port }}` or a value that SOPS encrypted: text that a later tool fills in. */
-export function isPlaceholder(value: Json | undefined): boolean {
-  return typeof value === "string" && /\$[{(\w]|\{\{|^ENC\[/.test(value);
-}
 
 /** An instruction to a merge, and no port. */
 export function isDirective(entry: Entry): boolean {
@@ -81,7 +77,7 @@ function unquoted(value: Json): Json {
 }
 
 /** The entry with its numbers unquoted and a stated protocol in upper case; the entry itself if it is so. */
-export function respelled(entry: Entry): Entry {
+export function normalized(entry: Entry): Entry {
   let result = entry;
   for (const field of Object.keys(entry)) {
     const value = entry[field];
@@ -95,7 +91,7 @@ export function respelled(entry: Entry): Entry {
 
 /** What the entry means, however it is spelt. */
 export function meaningOf(entry: Entry): Entry {
-  const set = Object.entries(respelled(entry)).filter(([, value]) => !isUnset(value));
+  const set = Object.entries(normalized(entry)).filter(([, value]) => !isUnset(value));
   return { ...Object.fromEntries(set), protocol: protocolOf(entry) };
 }
 
@@ -111,4 +107,8 @@ export function differingFields(a: Entry, b: Entry): string[] {
 
 export function withFieldsOf(entry: Entry, source: Entry, fields: string[]): Entry {
   return fields.reduce((result, field) => withField(result, field, source[field]), entry);
+}
+
+export function hasTwinIn(entry: Entry, list: Entry[]): boolean {
+  return list.some((other) => areTwins(entry, other));
 }

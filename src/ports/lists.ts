@@ -1,7 +1,9 @@
 /** Where a resource's port lists are, and which list is which. */
-import { get, groupBy, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
-import { isKind } from "../base/metadata.ts";
-import { isService, type PodKind } from "./kinds.ts";
+
+import { distinctBy, get, isMap, type Json, type JsonMap, listAt, type Path, textAt } from "../base/data.ts";
+import { pathsTo } from "../base/pattern.ts";
+import { isService, type PodKind } from "../kubernetes/kinds.ts";
+import { isKind } from "../kubernetes/resource.ts";
 import type { Port } from "./port.ts";
 
 export interface PodSpec {
@@ -27,20 +29,16 @@ export interface PortList {
 export function podSpecsOf(data: JsonMap, podKinds: PodKind[]): PodSpec[] {
   const specs = podKinds
     .filter(({ group, kind }) => isKind(data, group, kind))
-    .flatMap((kind) => follow(data, kind.path.split("."), { kind, path: [], name: "" }));
+    .flatMap((kind) => pathsTo(data, kind.path).map((path) => ({ kind, path, name: podSpecName(data, path) })))
+    .filter(({ path }) => isMap(get(data, ...path)));
   // Two paths of a config may lead to one place.
-  return Array.from(groupBy(specs, ({ path }) => path.join()).values(), ([first]) => first);
+  return distinctBy(specs, ({ path }) => path.join());
 }
 
-function follow(value: Json | undefined, [step, ...rest]: string[], spec: PodSpec): PodSpec[] {
-  if (step === undefined) return isMap(value) ? [spec] : [];
-  const below = (key: string | number, label: string): PodSpec[] => {
-    const name = spec.name ? `${spec.name}.${label}` : label;
-    return follow(get(value, key), rest, { kind: spec.kind, path: [...spec.path, key], name });
-  };
-  if (step !== "*") return below(step, step);
-  if (Array.isArray(value)) return value.flatMap((item, i) => below(i, textAt(item, "name") ?? String(i)));
-  return Object.keys(mapAt(value)).flatMap((key) => below(key, key));
+function podSpecName(data: JsonMap, path: Path): string {
+  const label = (step: Path[number], i: number): Path[number] =>
+    typeof step === "number" ? (textAt(data, ...path.slice(0, i + 1), "name") ?? step) : step;
+  return path.map(label).join(".");
 }
 
 /** A pod's containers come before its init containers, as they do where a Service looks a name up. */
@@ -57,14 +55,14 @@ export function portLists(data: JsonMap, podKinds: PodKind[]): PortList[] {
     const spec = get(data, ...podSpec.path);
     const hostNetwork = get(spec, "hostNetwork") === true;
     for (const field of ["containers", "initContainers"]) {
-      for (const [i, holder] of listAt(spec, field).entries()) {
-        const container = String(get(holder, "name") ?? "");
+      for (const [i, parent] of listAt(spec, field).entries()) {
+        const container = String(get(parent, "name") ?? "");
         const named = `${podSpec.name}/${container}`;
         // Knative's containers may all go without a name.
         const id = ids.has(named) ? `${named}#${lists.length}` : named;
         ids.add(id);
         const path = [...podSpec.path, field, i, "ports"];
-        lists.push({ id, path, podSpec, container, hostNetwork, ports: portsIn(get(holder, "ports")) });
+        lists.push({ id, path, podSpec, container, hostNetwork, ports: portsIn(get(parent, "ports")) });
       }
     }
   }
@@ -86,7 +84,7 @@ export function isInit({ path }: PortList): boolean {
 }
 
 /** The path of the container, or of the Service's spec. */
-export function holderPath({ path }: PortList): Path {
+export function parentPath({ path }: PortList): Path {
   return path.slice(0, -1);
 }
 

@@ -1,4 +1,5 @@
 /** Tells which entry of a list is which of an earlier one. */
+
 import { groupBy } from "../base/data.ts";
 import { type Entry, identityOf, nameOf, numberOf, protocolOf, sameEntry, statesProtocol } from "./entry.ts";
 import { entriesOf, type Port } from "./port.ts";

@@ -1,27 +1,36 @@
-/** Spells entries the way that every server and tool accepts. */
 import { repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
+import { isPlaceholder } from "../kubernetes/resource.ts";
 import { describe, describeAll } from "./describe.ts";
 import {
   type Entry,
   isDirective,
-  isPlaceholder,
   nameOf,
+  normalized,
   numberOf,
   protocolOf,
   protocolsOf,
-  respelled,
   statesProtocol,
 } from "./entry.ts";
 import { type Port, pathOf, type Repair } from "./port.ts";
 
+export const NORMALIZED_PORT: Rule = {
+  id: "normalized-port",
+  severity: { restore: "info" },
+  meaning: "A number was unquoted, or a protocol upper-cased or split",
+  remedy: "Write it so in the source",
+};
+
+/** Spells entries the way that every server and tool accepts. */
+
 /** Which entries get `protocol: TCP`. kustomize loses a twin only when the unspelled entry comes after it. */
-export type Spelling = "all" | "twins" | "later twins" | "none";
+export type ExplicitTcp = "all" | "twins" | "later twins" | "none";
 
 export const NAME_LENGTH = { service: 63, container: 15 };
 
 /** A directive is left as it is, since spelling its protocol could switch it off. */
-export function spellTcp(ports: Port[], spelling: Spelling): Port[] {
+export function withExplicitTcp(ports: Port[], spelling: ExplicitTcp): Port[] {
   if (spelling === "none") return ports;
   const wanted = spelling === "all" ? undefined : twinsIn(ports, spelling === "later twins");
   return ports.map((port) => {
@@ -39,12 +48,12 @@ function twinsIn(ports: Port[], laterOnly: boolean): Set<Port> {
 }
 
 /** Unquotes numbers, upper-cases protocols and splits `TCP,UDP`. New names avoid those in `taken`, and join them. */
-export function respell(ports: Port[], service: boolean, taken: () => Set<string>): Repair {
+export function normalizeEntries(ports: Port[], service: boolean, taken: () => Set<string>): Repair {
   const findings: Finding[] = [];
   const result = ports.flatMap((port): Port[] => {
-    const entry = respelled(port.entry);
+    const entry = normalized(port.entry);
     const report = (fault: string, repair: string): void => {
-      findings.push({ rule: "normalized-port", message: `${describe(entry)} ${fault}`, repair, path: pathOf(port) });
+      findings.push({ rule: NORMALIZED_PORT, message: `${describe(entry)} ${fault}`, repair, path: pathOf(port) });
     };
     if (isDirective(entry)) return [port];
     if (protocolsOf(entry).length > 1) {

@@ -1,4 +1,5 @@
 /** An entry in its list, with where it came from. */
+
 import type { Path } from "../base/data.ts";
 import type { Place } from "../base/errors.ts";
 import type { Finding } from "../findings/finding.ts";
@@ -23,6 +24,8 @@ export interface Port {
 export interface Repair {
   ports: Port[];
   findings: Finding[];
+  /** Every entry that the list held before some patch, where the patches were seen. */
+  former?: Entry[] | undefined;
 }
 
 export function asOriginals(entries: Entry[]): Port[] {
@@ -69,7 +72,7 @@ export function withEntries(ports: Port[], replaced: Map<Port, Entry | undefined
 }
 
 /** Goes on from one repair with another. */
-export function andThen({ ports, findings }: Repair, next: (ports: Port[]) => Repair): Repair {
+export function andThen({ ports, findings, former }: Repair, next: (ports: Port[]) => Repair): Repair {
   const repair = next(ports);
-  return { ports: repair.ports, findings: [...findings, ...repair.findings] };
+  return { ports: repair.ports, findings: [...findings, ...repair.findings], former: former ?? repair.former };
 }

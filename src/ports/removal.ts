@@ -1,4 +1,5 @@
 /** Tells a removal from a loss. */
+
 import { groupBy } from "../base/data.ts";
 import { areTwins, type Entry, identityOf, keyOf, nameOf, numberOf, protocolOf, statesProtocol } from "./entry.ts";
 import { entriesOf, type Port } from "./port.ts";

@@ -1,9 +1,38 @@
-/** Makes one entry of two where a patch added what it meant to change. */
 import { groupBy, repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
 import { describe } from "./describe.ts";
 import { areTwins, type Entry, identityOf, isUnset, keyOf, nameOf, numberOf } from "./entry.ts";
 import { entriesOf, type Port, patchPlaceOf, pathOf, type Repair, stepOf, withEntries } from "./port.ts";
+
+export const REPEATED_ENTRY: Rule = {
+  id: "repeated-entry",
+  severity: { restore: "warning", check: "error" },
+  meaning: "A patch added an entry that was there already",
+  remedy: "Remove the patch that adds it again",
+  fromPatches: true,
+  fix: "list",
+};
+
+export const RENUMBERED_PORT: Rule = {
+  id: "renumbered-port",
+  severity: { restore: "warning", check: "error" },
+  meaning: "A patch added an entry under an existing name, to change its number",
+  remedy: "Delete the old entry in that patch. To keep both, give the new one a name of its own",
+  fromPatches: true,
+  fix: "list",
+};
+
+export const RENUMBERED_TWIN: Rule = {
+  id: "renumbered-twin",
+  severity: { restore: "error", check: "error" },
+  meaning: "Only one of two twins was renumbered, and the other's patch may be lost",
+  remedy: "Use `portmend build`, which sees the patches, or change the number with a JSON patch",
+  fromPatches: true,
+  supersedes: ["repeated-name", "repeated-key", "alias"],
+};
+
+/** Makes one entry of two where a patch added what it meant to change. */
 
 /** What a list cannot hold twice: a Service's key, or a container's named entry. */
 function uniqueBy(service: boolean): (port: Port) => string | undefined {
@@ -22,7 +51,7 @@ export function dropRepeats(ports: Port[], service: boolean): Repair {
     replaced.set(first, { ...entries.at(-1), ...(name && { name }) });
     for (const port of rest) replaced.set(port, undefined);
     findings.push({
-      rule: "repeated-entry",
+      rule: REPEATED_ENTRY,
       message: `${describe(first.entry)} is listed again by a patch`,
       repair: "kept the later entry",
       path: pathOf(first),
@@ -58,7 +87,7 @@ export function renumber(ports: Port[], seesPatches: boolean): Repair {
     const twin = staying.get(numberOf(old.entry))?.find((other) => areTwins(other, old.entry));
     if (twin && !seesPatches) {
       findings.push({
-        rule: "renumbered-twin",
+        rule: RENUMBERED_TWIN,
         message: `${message}, but its twin ${describe(twin)} is not, and a patch to it may have been lost`,
         path: pathOf(old),
       });
@@ -68,7 +97,7 @@ export function renumber(ports: Port[], seesPatches: boolean): Repair {
     for (const port of newer) replaced.set(port, undefined);
     const repair = "took it for a renumbering";
     findings.push({
-      rule: "renumbered-port",
+      rule: RENUMBERED_PORT,
       message,
       repair,
       path: pathOf(old),

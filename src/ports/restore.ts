@@ -1,11 +1,13 @@
-/** Puts a list right from its originals. */
 import { groupBy, withField } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
 import { bindsAlike } from "./conflicts.ts";
-import { describe, howToRemove, withRolloutAdvice } from "./describe.ts";
+import { describe, howToRemove } from "./describe.ts";
 import {
+  areTwins,
   differingFields,
   type Entry,
+  hasTwinIn,
   keyOf,
   nameOf,
   numberOf,
@@ -13,14 +15,51 @@ import {
   protocolsOf,
   sameEntry,
   statesProtocol,
+  withFieldsOf,
 } from "./entry.ts";
 import { isServiceList, type PortList } from "./lists.ts";
 import { counterparts, putBack } from "./match.ts";
-import { undoOverwrites } from "./overwrites.ts";
 import { andThen, asOriginals, entriesOf, namesOf, numbersOf, type Port, pathOf, type Repair } from "./port.ts";
 import { removedSinceRecord, withoutRemoved } from "./removal.ts";
 import { dropRepeats, renumber } from "./repeats.ts";
-import { missing, type Work } from "./work.ts";
+
+export const LOST_PORT: Rule = {
+  id: "lost-port",
+  severity: { restore: "warning", check: "error" },
+  meaning: "A merge lost a twin or an alias",
+  remedy: "State each entry's protocol. If the entry went on purpose, list it in `portmend.dev/removed`",
+  fromPatches: true,
+  fix: "list",
+  supersedes: ["fragile-twin"],
+};
+
+export const LOST_FIELD: Rule = {
+  id: "lost-field",
+  severity: { restore: "warning", check: "error" },
+  meaning: "An entry lost its name or protocol, or carries its twin's name",
+  remedy: "State the entry in full in the patch",
+  fromPatches: true,
+  fix: "list",
+};
+
+export const OVERWRITTEN_PORT: Rule = {
+  id: "overwritten-port",
+  severity: { restore: "warning", check: "error" },
+  meaning: "A merge overwrote an entry with its twin or alias",
+  remedy: "If the entry went on purpose, list it in `portmend.dev/removed`",
+  fromPatches: true,
+  fix: "list",
+};
+
+export const REMOVED_PORT: Rule = {
+  id: "removed-port",
+  severity: { restore: "info", check: "info" },
+  meaning: "An entry looks lost, but a patch removed it, so it stays out",
+  remedy: "To keep it, take it out of the patch that removes it",
+  fromPatches: true,
+};
+
+/** Puts a list right from its originals. */
 
 /** What shows that an entry went on purpose. */
 export interface Removals {
@@ -70,7 +109,7 @@ function returnFields({ ports, pairs }: Work): Finding[] {
     if (port.entry === was) continue;
     const fields = differingFields(was, port.entry).join(" and ");
     findings.push({
-      rule: "lost-field",
+      rule: LOST_FIELD,
       message: `${describe(port.entry)} lost its ${fields}, and reads ${describe(was)}`,
       repair: `restored the ${fields}`,
       remedy: howToRemove(original),
@@ -116,11 +155,12 @@ function lostEntries(work: Work, list: PortList, originalCount: number): Port[] 
 
 function lossFinding(entry: Entry, survivors: Port[]): Finding {
   return {
-    rule: "lost-port",
+    rule: LOST_PORT,
     entry,
     message: `${describe(entry)} is missing, and a merge by number would explain it`,
     repair: "restored it",
-    remedy: withRolloutAdvice(howToRemove(entry), entry, entriesOf(survivors)),
+    remedy: howToRemove(entry),
+    givesBackTwin: hasTwinIn(entry, entriesOf(survivors)),
   };
 }
 
@@ -131,7 +171,83 @@ function removalFindings(ports: Port[], deleted: Port[]): Finding[] {
   return entriesOf(deleted)
     .filter((entry) => numbers.has(numberOf(entry)) && !names.has(nameOf(entry) ?? ""))
     .map((entry) => ({
-      rule: "removed-port",
+      rule: REMOVED_PORT,
       message: `${describe(entry)} was removed on purpose after the record, and stays out`,
+      entry,
     }));
+}
+
+/** A list under repair. `ports` are private copies, changed in place so that `pairs` follows them. */
+interface Work {
+  ports: Port[];
+  originals: Port[];
+  /** Each port's original. */
+  pairs: Map<Port, Port>;
+}
+
+/** The originals that no port is. */
+export function missing({ originals, pairs }: Work): Port[] {
+  const paired = new Set(pairs.values());
+  return originals.filter((original) => !paired.has(original));
+}
+
+/** A merge by number writes a patch onto the first entry with that number, whichever one the patch meant. */
+
+/** A port that is no original, and has the key of one that is. */
+interface Overwrite {
+  copy: Port;
+  /** The port that the patch was meant for. */
+  meant: Port;
+  meantOriginal: Port;
+}
+
+export function undoOverwrites(work: Work): Finding[] {
+  const { ports, pairs } = work;
+  const findings: Finding[] = [];
+  const pairsByKey = groupBy(pairs, ([port]) => keyOf(port.entry));
+  const missingByNumber = groupBy(missing(work), ({ entry }) => numberOf(entry));
+  // Every name that the list has had, which spares a long list most of the searches.
+  const names = namesOf(ports);
+  const isElsewhere = (name: string | undefined, copy: Port): boolean =>
+    name !== undefined && names.has(name) && ports.some((port) => port !== copy && nameOf(port.entry) === name);
+
+  for (const copy of ports.filter((port) => !pairs.has(port))) {
+    const sharers = pairsByKey.get(keyOf(copy.entry));
+    if (!sharers) continue;
+    const [meant, meantOriginal] = sharers.find(([port]) => nameOf(port.entry) === nameOf(copy.entry)) ?? sharers[0];
+    const overwrite = { copy, meant, meantOriginal };
+    const candidates: Port[] = missingByNumber.get(numberOf(copy.entry)) ?? [];
+    const victim = candidates.find((one) => !isElsewhere(nameOf(one.entry), copy) && isVictim(one, overwrite, work));
+    if (!victim) continue;
+
+    findings.push(putBothRight(victim, overwrite));
+    names.add(nameOf(victim.entry) ?? "");
+    pairs.set(copy, victim);
+    candidates.splice(candidates.indexOf(victim), 1);
+  }
+  return findings;
+}
+
+function isVictim(original: Port, { copy, meant, meantOriginal }: Overwrite, { ports, originals }: Work): boolean {
+  const name = nameOf(copy.entry);
+  if (name === nameOf(meant.entry)) return true;
+  if (!areTwins(original.entry, copy.entry)) return false;
+  if (name === nameOf(original.entry)) return true;
+  return ports.indexOf(copy) < ports.indexOf(meant) && originals.indexOf(original) < originals.indexOf(meantOriginal);
+}
+
+/** The patch set the fields that the copy has from neither original. */
+function putBothRight(victim: Port, { copy, meant, meantOriginal }: Overwrite): Finding {
+  const news = differingFields(copy.entry, meantOriginal.entry).filter((field) => field in copy.entry);
+  const patched = differingFields(copy.entry, victim.entry).filter((field) => news.includes(field));
+  meant.entry = withFieldsOf(meant.entry, copy.entry, patched);
+  copy.entry = victim.entry;
+  return {
+    rule: OVERWRITTEN_PORT,
+    message: `${describe(victim.entry)} was overwritten by ${describe(meant.entry)}`,
+    repair: "put both right",
+    remedy: howToRemove(victim.entry),
+    givesBackTwin: areTwins(victim.entry, meant.entry),
+    path: pathOf(copy),
+  };
 }

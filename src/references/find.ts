@@ -1,40 +1,37 @@
 /** The fields that are known to refer to a port, and what each looks the port up in. */
-import { get, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
-import { onDemand } from "../base/memory.ts";
-import { isKind, statedNamespace } from "../base/metadata.ts";
-import { isPlaceholder, isUnset, protocolOf, show } from "../ports/entry.ts";
-import { holderPath, type PortList, portLists } from "../ports/lists.ts";
-import { INGRESS_BACKENDS } from "../ports/other-kinds.ts";
-import { pathsTo } from "./paths.ts";
-import { asPattern, type Reference } from "./reference.ts";
-import { ALL_NAMESPACES, type Lookup, union } from "./selectors.ts";
-import { byName, exactly, type Scope, type Target, type Targets } from "./targets.ts";
 
-type Finder = (data: JsonMap, index: Targets) => Reference[];
+import { get, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
+import { onDemand } from "../base/memo.ts";
+import { pathsTo } from "../base/pattern.ts";
+import { INGRESS_BACKENDS, kindOf, type Referrer } from "../kubernetes/kinds.ts";
+import { isPlaceholder, statedNamespace } from "../kubernetes/resource.ts";
+import { ALL_NAMESPACES, type Lookup, union } from "../kubernetes/selectors.ts";
+import { isUnset, protocolOf, show } from "../ports/entry.ts";
+import { type PortList, parentPath, portLists } from "../ports/lists.ts";
+import { asPattern, type Reference } from "./reference.ts";
+import { type Backend, type Backends, byName, exactly, type Scope } from "./targets.ts";
+
+type Finder = (data: JsonMap, index: Backends) => Reference[];
 
 export const PROBES = ["livenessProbe", "readinessProbe", "startupProbe"];
 
 const HANDLERS = [...PROBES, "lifecycle.postStart", "lifecycle.preStop"];
 
-const FINDERS: { group: string; kind: string; find: Finder }[] = [
-  { group: "", kind: "Service", find: inService },
-  { group: "networking.k8s.io", kind: "NetworkPolicy", find: inNetworkPolicy },
-  { group: "networking.k8s.io", kind: "Ingress", find: inIngress },
-  { group: "monitoring.coreos.com", kind: "PodMonitor", find: inPodMonitor },
-  { group: "monitoring.coreos.com", kind: "ServiceMonitor", find: inServiceMonitor },
-  { group: "monitoring.googleapis.com", kind: "PodMonitoring", find: inPodMonitoring },
-  { group: "monitoring.googleapis.com", kind: "ClusterPodMonitoring", find: inPodMonitoring },
-  { group: "cilium.io", kind: "CiliumNetworkPolicy", find: inCiliumPolicy },
-  { group: "cilium.io", kind: "CiliumClusterwideNetworkPolicy", find: inCiliumPolicy },
-  { group: "policy.linkerd.io", kind: "Server", find: inLinkerdServer },
-  { group: "flagger.app", kind: "Canary", find: inCanary },
-];
+const FINDERS: Record<Referrer, Finder> = {
+  service: inService,
+  "network policy": inNetworkPolicy,
+  ingress: inIngress,
+  "pod monitor": inPodMonitor,
+  "service monitor": inServiceMonitor,
+  "pod monitoring": inPodMonitoring,
+  "cilium policy": inCiliumPolicy,
+  "linkerd server": inLinkerdServer,
+  canary: inCanary,
+};
 
-/** The kinds that references come from or depend on. */
-export const REFERRING_KINDS = [...FINDERS.map(({ kind }) => kind), "Namespace"];
-
-export function referencesOf(data: JsonMap, index: Targets): Reference[] {
-  const find = FINDERS.find(({ group, kind }) => isKind(data, group, kind))?.find ?? inProbes;
+export function referencesOf(data: JsonMap, index: Backends): Reference[] {
+  const { refersAs } = kindOf(data) ?? {};
+  const find = refersAs ? FINDERS[refersAs] : inProbes;
   return find(data, index).filter(({ name, protocol }) => name && !isPlaceholder(name) && !isPlaceholder(protocol));
 }
 
@@ -58,26 +55,26 @@ function mayBePattern(reference: Reference): Reference {
 
 /** The `httpGet` and `tcpSocket` of a container's probes and lifecycle hooks. */
 export function actionPaths(data: JsonMap, list: PortList): Path[] {
-  const handlers = HANDLERS.flatMap((handler) => pathsTo(data, handler, holderPath(list)));
+  const handlers = HANDLERS.flatMap((handler) => pathsTo(data, handler, parentPath(list)));
   return handlers.flatMap((handler) => ["httpGet", "tcpSocket"].flatMap((action) => pathsTo(data, action, handler)));
 }
 
 /** The kubelet looks a name up in that container alone. */
-function inProbes(data: JsonMap, { podKinds }: Targets): Reference[] {
+function inProbes(data: JsonMap, { podKinds }: Backends): Reference[] {
   return portLists(data, podKinds).flatMap((list) => {
     const container = (): Scope => exactly([{ data, lists: [list], partial: list.podSpec?.kind.partial ?? false }]);
     return actionPaths(data, list).flatMap((action) => namesAt(data, "port", container, action));
   });
 }
 
-export function podsBehind(service: JsonMap, index: Targets): Scope {
+export function podsBehind(service: JsonMap, index: Backends): Scope {
   const matchLabels = mapAt(service, "spec", "selector");
   const selects = Object.keys(matchLabels).length > 0 && get(service, "spec", "type") !== "ExternalName";
   return selects ? index.pods({ matchLabels }, statedNamespace(service)) : exactly([]);
 }
 
 /** One that goes by number counts too, since its protocol tells what the container listens on. */
-function inService(data: JsonMap, index: Targets): Reference[] {
+function inService(data: JsonMap, index: Backends): Reference[] {
   const scope = podsBehind(data, index);
   return pathsTo(data, "spec.ports.*").map((path) => {
     const entry = mapAt(data, ...path);
@@ -86,13 +83,13 @@ function inService(data: JsonMap, index: Targets): Reference[] {
   });
 }
 
-function selectedBy(field: string, data: JsonMap, index: Targets): () => Scope {
+function selectedBy(field: string, data: JsonMap, index: Backends): () => Scope {
   const namespace = /Cluster/.test(String(data.kind)) ? ALL_NAMESPACES : statedNamespace(data);
   return () => index.pods(get(data, "spec", field), namespace);
 }
 
 /** An ingress rule names a port of the policy's own pods, and an egress rule one of its peers. */
-function inNetworkPolicy(data: JsonMap, index: Targets): Reference[] {
+function inNetworkPolicy(data: JsonMap, index: Backends): Reference[] {
   const ingress = namesAt(data, "spec.ingress.*.ports.*.port", selectedBy("podSelector", data, index));
   const egress = pathsTo(data, "spec.egress.*").flatMap((rule) => {
     const peers = (): Scope => peersOf(listAt(data, ...rule, "to"), statedNamespace(data), index);
@@ -101,7 +98,7 @@ function inNetworkPolicy(data: JsonMap, index: Targets): Reference[] {
   return [...ingress, ...egress].map((reference) => overProtocol(data, reference));
 }
 
-function peersOf(peers: Json[], namespace: string | undefined, index: Targets): Scope {
+function peersOf(peers: Json[], namespace: string | undefined, index: Backends): Scope {
   const anyPod = index.pods({}, ALL_NAMESPACES);
   if (peers.length === 0) return anyPod;
 
@@ -116,7 +113,7 @@ function peersOf(peers: Json[], namespace: string | undefined, index: Targets): 
 }
 
 /** Only its ingress rules: its peers are selected in too many ways. No protocol means any. */
-function inCiliumPolicy(data: JsonMap, index: Targets): Reference[] {
+function inCiliumPolicy(data: JsonMap, index: Backends): Reference[] {
   const pods = selectedBy("endpointSelector", data, index);
   return ["ingress", "ingressDeny"]
     .flatMap((rules) => namesAt(data, `spec.${rules}.*.toPorts.*.ports.*.port`, pods))
@@ -126,27 +123,27 @@ function inCiliumPolicy(data: JsonMap, index: Targets): Reference[] {
     });
 }
 
-function inLinkerdServer(data: JsonMap, index: Targets): Reference[] {
+function inLinkerdServer(data: JsonMap, index: Backends): Reference[] {
   return namesAt(data, "spec.port", selectedBy("podSelector", data, index));
 }
 
-function inPodMonitoring(data: JsonMap, index: Targets): Reference[] {
+function inPodMonitoring(data: JsonMap, index: Backends): Reference[] {
   return namesAt(data, "spec.endpoints.*.port", selectedBy("selector", data, index)).map(mayBePattern);
 }
 
-function inCanary(data: JsonMap, index: Targets): Reference[] {
+function inCanary(data: JsonMap, index: Backends): Reference[] {
   const { kind, name } = mapAt(data, "spec", "targetRef");
   return namesAt(data, "spec.service.targetPort", () => index.pods(byName(kind, name), statedNamespace(data)));
 }
 
-function inIngress(data: JsonMap, index: Targets): Reference[] {
+function inIngress(data: JsonMap, index: Backends): Reference[] {
   return INGRESS_BACKENDS.flatMap((pattern) => pathsTo(data, pattern)).flatMap((backend) => {
     const selector = byName("Service", get(data, ...backend, "name"));
     return namesAt(data, "port.name", () => index.services(selector, statedNamespace(data)), backend);
   });
 }
 
-function monitored(monitor: JsonMap, lookup: Lookup<Target>): Scope {
+function monitored(monitor: JsonMap, lookup: Lookup<Backend>): Scope {
   const selector = get(monitor, "spec", "selector");
   if (get(monitor, "spec", "namespaceSelector", "any") === true) return lookup(selector, ALL_NAMESPACES);
   const listed = listAt(monitor, "spec", "namespaceSelector", "matchNames");
@@ -154,14 +151,14 @@ function monitored(monitor: JsonMap, lookup: Lookup<Target>): Scope {
   return union(listed.map((namespace) => lookup(selector, String(namespace))));
 }
 
-function inPodMonitor(data: JsonMap, index: Targets): Reference[] {
+function inPodMonitor(data: JsonMap, index: Backends): Reference[] {
   const pods = onDemand(() => monitored(data, index.pods));
   return ["port", "targetPort"]
     .flatMap((field) => namesAt(data, `spec.podMetricsEndpoints.*.${field}`, pods))
     .map(mayBePattern);
 }
 
-function inServiceMonitor(data: JsonMap, index: Targets): Reference[] {
+function inServiceMonitor(data: JsonMap, index: Backends): Reference[] {
   const services = onDemand(() => monitored(data, index.services));
   const pods = onDemand(() => podsBehindAll(services(), index));
   const references = [
@@ -172,7 +169,7 @@ function inServiceMonitor(data: JsonMap, index: Targets): Reference[] {
 }
 
 /** Where none of the Services is in the input, they may stand before any pod. */
-function podsBehindAll(services: Scope, index: Targets): Scope {
+function podsBehindAll(services: Scope, index: Backends): Scope {
   const all = [...services.sure, ...services.unsure()];
   if (all.length === 0) return index.pods({}, ALL_NAMESPACES);
   const pods = union(all.map(({ data }) => podsBehind(data, index)));

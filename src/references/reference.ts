@@ -1,7 +1,10 @@
 /** A place that names a port. */
+
 import type { Path } from "../base/data.ts";
-import { type Memory, memory } from "../base/memory.ts";
-import type { Scope } from "./targets.ts";
+import { regexMatcher } from "../base/match.ts";
+import { type Memo, memo } from "../base/memo.ts";
+import { type Entry, nameOf, numberOf, protocolsOf } from "../ports/entry.ts";
+import { type Backend, entriesIn, type Scope } from "./targets.ts";
 
 export interface Reference {
   path: Path;
@@ -29,25 +32,44 @@ export function namesIn(text: string): string[] {
 
 /** A regular expression matches a whole name, as in Prometheus. Any name that it spells out counts too. */
 export function asPattern(text: string): (name: string) => boolean {
-  const spelt = namesIn(text);
-  try {
-    const expression = text.replace(/^\(\?i\)/, "");
-    const whole = new RegExp(`^(?:${expression})$`, expression === text ? "" : "i");
-    return (name) => spelt.includes(name) || whole.test(name);
-  } catch {
-    // Go's syntax has a little more than JavaScript's.
-    return (name) => spelt.includes(name);
-  }
+  const written = namesIn(text);
+  const matches = regexMatcher(text);
+  return (name) => written.includes(name) || matches(name);
 }
 
 /** Many references ask the same of one scope, whose pods are then gone through once. */
 export function answeredOnce<Answer>(answer: (reference: Reference) => Answer): (reference: Reference) => Answer {
-  const memories = new WeakMap<Scope, Memory<Answer>>();
+  const memos = new WeakMap<Scope, Memo<Answer>>();
   return (reference) => {
     const { scope, name, protocol = "", pattern, firstOnly = false, fixed = "" } = reference;
     if (pattern) return answer(reference);
-    const remembered = memories.get(scope) ?? memory<Answer>();
-    memories.set(scope, remembered);
+    const remembered = memos.get(scope) ?? memo<Answer>();
+    memos.set(scope, remembered);
     return remembered([name, protocol, firstOnly, fixed], () => answer(reference));
   };
+}
+
+/** Points a reference at the name that its port has after an entry with several protocols was split. */
+
+/** Undefined when the reference reaches what it did, or no one name would. `formerly` gives a target's old entries. */
+export function nameAfterSplit(reference: Reference, formerly: (target: Backend) => Entry[]): string | undefined {
+  const { name, protocol, scope } = reference;
+  if (!protocol || scope.openEnded) return undefined;
+
+  const served = (entries: Entry[]): Entry[] => entries.filter((entry) => protocolsOf(entry).includes(protocol));
+
+  function numberNamed(wanted: string, entries: Entry[]): string | undefined {
+    const entry = served(entries).find((one) => nameOf(one) === wanted);
+    return entry && numberOf(entry);
+  }
+
+  const reachesAsBefore = (candidate: string, target: Backend): boolean =>
+    numberNamed(candidate, entriesIn(target)) === numberNamed(name, formerly(target));
+
+  const moved = scope.sure.find((target) => !reachesAsBefore(name, target));
+  if (!moved) return undefined;
+  const number = numberNamed(name, formerly(moved));
+  const heir = served(entriesIn(moved)).find((entry) => numberOf(entry) === number);
+  const renamed = heir && nameOf(heir);
+  return renamed && scope.sure.every((target) => reachesAsBefore(renamed, target)) ? renamed : undefined;
 }

@@ -1,11 +1,9 @@
 /** The pods and Services of an input, as things that a port name can refer to. */
+
 import { get, groupBy, type Json, type JsonMap, mapAt } from "../base/data.ts";
-import { type Memory, memory, onDemand } from "../base/memory.ts";
-import { isKind, resourceName, statedNamespace } from "../base/metadata.ts";
-import { type Entry, isPlaceholder } from "../ports/entry.ts";
-import { isService, type PodKind } from "../ports/kinds.ts";
-import { holderPath, isInit, type PodSpec, type PortList, podSpecsOf, portLists } from "../ports/lists.ts";
-import { entriesOf } from "../ports/port.ts";
+import { type Memo, memo, onDemand } from "../base/memo.ts";
+import { isService, type PodKind } from "../kubernetes/kinds.ts";
+import { isKind, isPlaceholder, resourceName, statedNamespace } from "../kubernetes/resource.ts";
 import {
   ALL_NAMESPACES,
   indexByLabel,
@@ -16,10 +14,13 @@ import {
   meets,
   requirementsOf,
   type Selected,
-} from "./selectors.ts";
+} from "../kubernetes/selectors.ts";
+import type { Entry } from "../ports/entry.ts";
+import { isInit, type PodSpec, type PortList, parentPath, podSpecsOf, portLists } from "../ports/lists.ts";
+import { entriesOf } from "../ports/port.ts";
 
 /** Some of a resource's port lists: those in which a name is looked up. */
-export interface Target {
+export interface Backend {
   data: JsonMap;
   lists: PortList[];
   /** More ports may exist than are declared. */
@@ -27,14 +28,14 @@ export interface Target {
 }
 
 /** Where a reference looks its name up. */
-export type Scope = Selected<Target>;
+export type Scope = Selected<Backend>;
 
-export interface Targets {
+export interface Backends {
   podKinds: PodKind[];
-  pods: Lookup<Target>;
-  services: Lookup<Target>;
+  pods: Lookup<Backend>;
+  services: Lookup<Backend>;
   podsAcross(namespaceSelector: Json, podSelector: Json | undefined): Scope;
-  remembered: Memory<Scope>;
+  remembered: Memo<Scope>;
 }
 
 /** Each target is indexed by its resource's name too, under a key that no real label can have. */
@@ -44,11 +45,11 @@ export function byName(kind: Json | undefined, name: Json | undefined): Json {
   return { matchLabels: { [RESOURCE]: `${String(kind)}/${String(name)}` } };
 }
 
-export function exactly(targets: Target[]): Scope {
+export function exactly(targets: Backend[]): Scope {
   return { sure: targets, unsure: () => [], openEnded: false };
 }
 
-export function indexTargets(resources: JsonMap[], podKinds: PodKind[]): Targets {
+export function indexBackends(resources: JsonMap[], podKinds: PodKind[]): Backends {
   const services = resources
     .filter(isService)
     .map((data) => labelled({ data, lists: portLists(data, podKinds), partial: false }, mapAt(data, "metadata")));
@@ -80,20 +81,20 @@ export function indexTargets(resources: JsonMap[], podKinds: PodKind[]): Targets
     };
   }
 
-  return { podKinds, pods, services: indexByLabel(services), podsAcross, remembered: memory() };
+  return { podKinds, pods, services: indexByLabel(services), podsAcross, remembered: memo() };
 }
 
-function labelled(target: Target, metadata: JsonMap): Target & Labelled {
+function labelled(target: Backend, metadata: JsonMap): Backend & Labelled {
   const { data } = target;
   const name = resourceName(data);
   const labels = { ...mapAt(metadata, "labels"), [RESOURCE]: `${String(data.kind)}/${name}` };
   return { ...target, name, namespace: statedNamespace(data), labels };
 }
 
-export function podsOf(data: JsonMap, podKinds: PodKind[]): (Target & Labelled)[] {
+export function podsOf(data: JsonMap, podKinds: PodKind[]): (Backend & Labelled)[] {
   // An init container serves no traffic, unless it is a sidecar.
   function serves(list: PortList): boolean {
-    const restartPolicy = get(data, ...holderPath(list), "restartPolicy");
+    const restartPolicy = get(data, ...parentPath(list), "restartPolicy");
     return !isInit(list) || restartPolicy === "Always" || isPlaceholder(restartPolicy);
   }
 
@@ -110,6 +111,6 @@ function podMetadata(data: JsonMap, { kind, path }: PodSpec): JsonMap {
   return mapAt(data, ...path.slice(0, -1), "metadata");
 }
 
-export function entriesIn({ lists }: Target): Entry[] {
+export function entriesIn({ lists }: Backend): Entry[] {
   return lists.flatMap((list) => entriesOf(list.ports));
 }

@@ -1,35 +1,27 @@
 /** The last line of a report: what was checked, and what was not. */
-const UNITS = {
-  manifests: ["file", "files"],
-  kustomization: ["kustomization", "kustomizations"],
-  Flux: ["Flux Kustomization", "Flux Kustomizations"],
-  "Argo CD": ["Argo CD source", "Argo CD sources"],
-  chart: ["chart", "charts"],
-  elsewhere: ["Flux or Argo CD source outside this repository", "Flux or Argo CD sources outside this repository"],
-  plugin: ["Argo CD source with a plugin", "Argo CD sources with a plugin"],
-  earlier: ["apply from a tree that did not build", "applies from trees that did not build"],
-} as const;
 
-export type Unit = keyof typeof UNITS;
-type Counts = Partial<Record<Unit, number>>;
+import { groupBy } from "../base/data.ts";
+import type { Covered } from "../check/summary.ts";
 
-export interface Coverage {
-  checked: Counts;
-  skipped: Counts;
-  failed: Counts;
-}
+const VERBS = {
+  checked: "Checked",
+  failed: "Could not check",
+  skipped: "Skipped",
+  unaffected: "The change cannot affect",
+};
 
-export function formatCoverage({ checked, skipped, failed }: Coverage): string {
-  const hint = skipped.chart ? " Pass --enable-helm to render charts." : "";
-  const sentences = [sentence("Checked", checked), sentence("Could not check", failed), sentence("Skipped", skipped)];
-  return sentences.filter(Boolean).join(" ") + hint;
-}
-
-function sentence(verb: string, counts: Counts): string {
-  const byUnit = new Map(Object.entries(counts));
-  const parts = Object.entries(UNITS).flatMap(([unit, [one, many]]) => {
-    const count = byUnit.get(unit);
-    return count ? [`${count} ${count === 1 ? one : many}`] : [];
+export function formatCoverage(coverage: Covered[]): string {
+  const sentences = Object.entries(VERBS).flatMap(([status, verb]) => {
+    const groups = groupBy(
+      coverage.filter((one) => one.status === status),
+      ({ noun, reason }) => `${noun} ${reason}`,
+    );
+    const parts = Array.from(groups.values(), (same) => {
+      const [{ noun, reason }] = same;
+      const count = same.reduce((sum, one) => sum + one.count, 0);
+      return [count, count === 1 ? noun : `${noun}s`, reason].filter(Boolean).join(" ");
+    });
+    return parts.length > 0 ? `${verb} ${parts.join(", ")}.` : [];
   });
-  return parts.length > 0 ? `${verb} ${parts.join(", ")}.` : "";
+  return sentences.join(" ");
 }

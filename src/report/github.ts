@@ -1,4 +1,4 @@
-import type { Graded } from "../findings/severity.ts";
+import type { Graded } from "../findings/finding.ts";
 import { fullMessageOf, subjectOf } from "./describe.ts";
 
 const LEVELS = { error: "error", warning: "warning", info: "notice" };
@@ -9,7 +9,7 @@ const escapeProperty = (text: string): string => text.replace(/[%\r\n:,]/g, enco
 export function formatGithub(findings: Graded[], ending: string): string {
   const commands = findings.map((finding) => {
     const { place } = finding;
-    const properties = Object.entries({ file: place?.file, line: place?.line, title: `portmend ${finding.rule}` })
+    const properties = Object.entries({ file: place?.file, line: place?.line, title: `portmend ${finding.rule.id}` })
       .filter(([, value]) => value !== undefined)
       .map(([name, value]) => `${name}=${escapeProperty(String(value))}`);
     const message = [subjectOf(finding), fullMessageOf(finding)].filter(Boolean).join(": ");

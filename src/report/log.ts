@@ -1,7 +1,7 @@
 import { formatPlace } from "../base/errors.ts";
-import type { Graded } from "../findings/severity.ts";
-import { fails } from "../findings/severity.ts";
-import { fullMessageOf, oneLine, subjectOf } from "./describe.ts";
+import { oneLine } from "../base/text.ts";
+import { fails, type Graded } from "../findings/finding.ts";
+import { fullMessageOf, subjectOf } from "./describe.ts";
 
 /** For stderr: one line for each finding. */
 export function formatLog(findings: Graded[], quiet: boolean): string {
@@ -15,7 +15,7 @@ export function formatLog(findings: Graded[], quiet: boolean): string {
       subjectOf(finding),
       fullMessageOf(finding),
     ];
-    return `${oneLine(parts.filter(Boolean).join(": "))} [${finding.rule}]\n`;
+    return `${oneLine(parts.filter(Boolean).join(": "))} [${finding.rule.id}]\n`;
   });
   return lines.join("");
 }

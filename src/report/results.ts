@@ -1,7 +1,8 @@
 /** Findings as the `results` of the KRM function specification. */
+
 import { formatPath, type JsonMap, textAt } from "../base/data.ts";
-import { resourceName, statedNamespace } from "../base/metadata.ts";
-import type { Graded } from "../findings/severity.ts";
+import type { Graded } from "../findings/finding.ts";
+import { resourceName, statedNamespace } from "../kubernetes/resource.ts";
 import { fullMessageOf } from "./describe.ts";
 
 export function toResult(finding: Graded): JsonMap {
@@ -12,7 +13,7 @@ export function toResult(finding: Graded): JsonMap {
     ...(resource && { resourceRef: referenceTo(resource.data) }),
     ...(path.length > 0 && { field: { path: formatPath(path) } }),
     ...(place && { file: { path: place.file, ...(place.index && { index: place.index }) } }),
-    tags: { rule, ...(place?.line && { line: String(place.line) }) },
+    tags: { rule: rule.id, ...(place?.line && { line: String(place.line) }) },
   };
 }
 
@@ -20,4 +21,8 @@ function referenceTo(data: JsonMap): JsonMap {
   const namespace = statedNamespace(data);
   const [apiVersion = "", kind = ""] = [textAt(data, "apiVersion"), textAt(data, "kind")];
   return { apiVersion, kind, name: resourceName(data), ...(namespace && { namespace }) };
+}
+
+export function formatJson(findings: Graded[]): string {
+  return `${JSON.stringify(findings.map(toResult), null, 2)}\n`;
 }

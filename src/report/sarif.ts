@@ -1,30 +1,31 @@
 /** SARIF 2.1.0, as GitHub code scanning reads it. */
+
 import { version } from "../../package.json";
 import type { JsonMap } from "../base/data.ts";
 import { slashed } from "../base/paths.ts";
-import { RULE_IDS, RULES, type RuleId } from "../findings/catalogue.ts";
-import type { Graded } from "../findings/severity.ts";
+import type { Graded } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
+import { RULES } from "../rules/catalogue.ts";
 import { fullMessageOf, subjectOf } from "./describe.ts";
 
 const LEVELS = { error: "error", warning: "warning", info: "note" };
 
 /** Paths are written from `root`, the repository's. */
 export function formatSarif(findings: Graded[], root: string): string {
-  const ids = RULE_IDS.filter((id) => RULES[id].severity.check);
+  const rules = RULES.filter(({ severity }) => severity.check);
   const results = findings.map((finding) => ({
-    ruleId: finding.rule,
-    ruleIndex: ids.indexOf(finding.rule),
+    ruleId: finding.rule.id,
+    ruleIndex: rules.indexOf(finding.rule),
     level: LEVELS[finding.severity],
     message: { text: asPlainText([subjectOf(finding), fullMessageOf(finding)].filter(Boolean).join(": ")) },
     locations: [{ physicalLocation: locationOf(finding, root) }],
   }));
-  const run = { tool: { driver: { name: "portmend", version, rules: ids.map(descriptorOf) } }, results };
+  const run = { tool: { driver: { name: "portmend", version, rules: rules.map(descriptorOf) } }, results };
   const log = { $schema: "https://json.schemastore.org/sarif-2.1.0.json", version: "2.1.0", runs: [run] };
   return `${JSON.stringify(log, null, 2)}\n`;
 }
 
-function descriptorOf(id: RuleId): JsonMap {
-  const { meaning, remedy, severity } = RULES[id];
+function descriptorOf({ id, meaning, remedy, severity }: Rule): JsonMap {
   return {
     id,
     shortDescription: { text: `${meaning}.` },

@@ -1,9 +1,11 @@
 /** The report for people. */
+
 import { formatPlace } from "../base/errors.ts";
-import { remedyOf } from "../findings/finding.ts";
+import { oneLine } from "../base/text.ts";
+import type { Graded } from "../findings/finding.ts";
 import type { Severity } from "../findings/rule.ts";
-import type { Graded } from "../findings/severity.ts";
-import { oneLine, statementOf, subjectOf } from "./describe.ts";
+import { statementOf, subjectOf } from "./describe.ts";
+import { remedyOf } from "./remedy.ts";
 
 const COLOURS: Record<Severity | "faint", number> = { error: 31, warning: 33, info: 36, faint: 2 };
 
@@ -14,7 +16,7 @@ export function formatText(findings: Graded[], ending: string, coloured: boolean
     const { severity, rule, place } = finding;
     const heading = [place && oneLine(formatPlace(place)), paint(severity, severity), oneLine(subjectOf(finding))];
     const body = [statementOf(finding), remedyOf(finding)].map((sentence) => `  ${oneLine(sentence)}.\n`);
-    return `${heading.filter(Boolean).join(": ")} ${paint("faint", `[${rule}]`)}\n${body.join("")}\n`;
+    return `${heading.filter(Boolean).join(": ")} ${paint("faint", `[${rule.id}]`)}\n${body.join("")}\n`;
   });
   return `${blocks.join("")}${ending}\n`;
 }

@@ -1,7 +1,13 @@
 /** Walks folders, and sorts what they hold into kustomizations, charts and manifests. */
-import { type Dirent, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+
+import { closeSync, openSync, readSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { type Repository, realPathIn } from "./repository.ts";
+import { attempt } from "../base/errors.ts";
+import { onDemand } from "../base/memo.ts";
+import { isInside } from "../base/paths.ts";
+import { KUSTOMIZATION_NAMES } from "../kustomize/load/graph.ts";
+import { Files } from "../yaml/read/files.ts";
+import type { RepositoryContext } from "./repository.ts";
 
 export interface Contents {
   kustomizations: Set<string>;
@@ -13,63 +19,68 @@ export interface Contents {
 const NEVER_WALKED = new Set([".git", "node_modules"]);
 
 /** A folder's files and folders in order, less what git ignores. A link counts if it is to a file of the repository. */
-export function entriesIn(repository: Repository, folder: string): { files: string[]; folders: string[] } {
-  const entries = readdirSync(folder, { withFileTypes: true })
-    .filter(({ name }) => !NEVER_WALKED.has(name) && !repository.ignored.has(join(folder, name)))
-    .sort((a, b) => (a.name < b.name ? -1 : 1));
-  const pathOf = ({ name }: Dirent): string => join(folder, name);
-  const isFile = (entry: Dirent): boolean => {
-    const linked = entry.isSymbolicLink() && realPathIn(repository, pathOf(entry));
-    return linked ? statSync(linked).isFile() : entry.isFile();
+export function listFolder(
+  folder: string,
+  { graph, repository, root }: RepositoryContext,
+): { files: string[]; folders: string[] } {
+  const { files, folders } = graph.files.list(folder);
+  const isKept = (path: string): boolean => !NEVER_WALKED.has(basename(path)) && !repository.ignored.has(path);
+  const staysInside = (file: string): boolean => {
+    const { path } = graph.files.find(file);
+    return path === file || isInside(root, path);
   };
-  return {
-    files: entries.filter(isFile).map(pathOf),
-    folders: entries.filter((entry) => entry.isDirectory()).map(pathOf),
-  };
+  return { files: files.filter(isKept).filter(staysInside), folders: folders.filter(isKept) };
 }
 
-export function isChart(folder: string): boolean {
-  return existsSync(join(folder, "Chart.yaml"));
+export function isChart(folder: string, files: Files): boolean {
+  return files.real("file", folder, "Chart.yaml") !== undefined;
 }
 
 /** A file that is named is a manifest whatever it looks like. */
-export function contentsOf(repository: Repository, paths: Iterable<string>, kustomizationNames: string[]): Contents {
+export function contentsOf(paths: Iterable<string>, context: RepositoryContext): Contents {
+  const { files } = context.graph;
   const contents: Contents = { kustomizations: new Set(), charts: new Set(), manifests: new Set() };
-  const isKustomization = (file: string): boolean => kustomizationNames.includes(basename(file));
-
+  const isKustomization = (file: string): boolean => KUSTOMIZATION_NAMES.includes(basename(file));
+  const walked = new Set<string>();
   function walk(folder: string, isBelowChart: boolean): void {
-    const isInChart = isBelowChart || isChart(folder);
+    if (walked.has(folder)) return;
+    walked.add(folder);
+    const listed = attempt(() => listFolder(folder, context));
+    if (!listed) contents.manifests.add(folder);
+    const isInChart = isBelowChart || (listed?.files.includes(join(folder, "Chart.yaml")) ?? false);
     if (isInChart && !isBelowChart) contents.charts.add(folder);
-    try {
-      const { files, folders } = entriesIn(repository, folder);
-      for (const file of files) {
-        if (isKustomization(file)) contents.kustomizations.add(folder);
-        else if (!isInChart && isManifest(file)) contents.manifests.add(realPathIn(repository, file) ?? file);
-      }
-      for (const below of folders) {
-        if (!isInChart || basename(below) !== "templates") walk(below, isInChart);
-      }
-    } catch {
-      contents.manifests.add(folder);
+    for (const file of listed?.files ?? []) {
+      if (isKustomization(file)) contents.kustomizations.add(folder);
+      else if (!isInChart && isManifest(file, files)) contents.manifests.add(files.find(file).path);
     }
+    for (const below of listed?.folders ?? [])
+      if (!isInChart || basename(below) !== "templates") walk(below, isInChart);
   }
-
   for (const path of paths) {
-    if (statSync(path).isDirectory()) walk(path, false);
-    else if (isKustomization(path)) contents.kustomizations.add(dirname(path));
-    else contents.manifests.add(path);
+    const { type } = files.find(path);
+    if (type === "folder") walk(path, false);
+    else if (type === "file" && isKustomization(path)) contents.kustomizations.add(dirname(path));
+    else if (type === "file") contents.manifests.add(path);
   }
   return contents;
 }
 
 /** A repository holds much YAML and JSON that is not meant for Kubernetes. One that cannot be read may be. */
-export function isManifest(file: string): boolean {
-  if (!/\.(?:ya?ml|json)$/i.test(file)) return false;
+export function isManifest(file: string, files: Files): boolean {
+  return /\.(?:ya?ml|json)$/i.test(file) && (attempt(() => files.check(file, startsLikeManifest)) ?? true);
+}
+
+/** More than the API server stores of one object, so a manifest has shown its type by then. */
+const HEAD_BYTES = 4 * 2 ** 20;
+const head = onDemand(() => Buffer.allocUnsafe(HEAD_BYTES));
+
+function startsLikeManifest(onDisk: string): boolean {
+  const descriptor = openSync(onDisk, "r");
   try {
     // Without its zero bytes, a UTF-16 manifest is recognized here, and then refused by name.
-    const text = readFileSync(file, "latin1").replaceAll("\0", "");
+    const text = head().toString("latin1", 0, readSync(descriptor, head())).replaceAll("\0", "");
     return /apiVersion["']?\s*:/.test(text) && /kind["']?\s*:/.test(text);
-  } catch {
-    return true;
+  } finally {
+    closeSync(descriptor);
   }
 }

@@ -1,7 +1,8 @@
 /** Tells which of Flux's sources hold this repository's files. */
+
 import { posix } from "node:path";
 import { get, groupBy, type Json, type JsonMap, listAt, textAt } from "../base/data.ts";
-import { resourceName } from "../base/metadata.ts";
+import { resourceName } from "../kubernetes/resource.ts";
 import { mayBeAt, type Repository } from "./repository.ts";
 
 /** The files of a source. */
@@ -16,7 +17,6 @@ export interface Artifact {
 export type Artifacts = (sourceRef: Json | undefined) => Artifact[];
 
 const FETCHED_KINDS = ["GitRepository", "OCIRepository"];
-export const FLUX_SOURCE_KINDS = [...FETCHED_KINDS, "ArtifactGenerator"];
 
 export function indexArtifacts(objects: JsonMap[], repository: Repository): Artifacts {
   const withUrl = objects.filter((data) => textAt(data, "spec", "url"));

@@ -1,15 +1,24 @@
-/** The repository that some paths lie in, and what of it `check` looks at. */
+/** The repository that some paths lie in: where it ends, and what of it `check` looks at. */
+
 import { realpathSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
-import picomatch from "picomatch";
+import { basename, dirname, join, resolve } from "node:path";
+import { InputError } from "../base/errors.ts";
+import { git, gitList, workTreeOf } from "../base/git.ts";
+import { globMatcher } from "../base/match.ts";
 import { isInside, slashed, withAncestors } from "../base/paths.ts";
+import { Workspace } from "../base/workspace.ts";
 import type { Exclusion } from "../krm/settings.ts";
-import { git, gitPaths, type Runner } from "./git.ts";
+import { Graph } from "../kustomize/load/graph.ts";
+import type { Context } from "../render/deployable.ts";
+import { Files } from "../yaml/read/files.ts";
 
 /** Every path here is a real one. */
 export interface Repository {
   root: string;
+  /** Whether it is a git work tree. If not, the root is only a guess, and no boundary. */
   isGit: boolean;
+  /** Why git cannot tell what it ignores or held before, if that is so. */
+  gitFailure: string | undefined;
   /** The repository names that its remotes end in. */
   names: string[];
   /** The files and folders that git ignores. */
@@ -17,22 +26,54 @@ export interface Repository {
   isExcluded(path: string): boolean;
 }
 
+export interface RepositoryContext extends Context {
+  root: string;
+  repository: Repository;
+}
+
 /** Outside git, the root is the working directory, or else the folder that holds all the paths. */
-export async function openRepository(paths: string[], exclude: Exclusion[], runner: Runner): Promise<Repository> {
+export async function openRepository(
+  paths: string[],
+  run: Pick<Context, "workspace" | "settings" | "flags">,
+): Promise<RepositoryContext> {
+  const { workspace, settings } = run;
   const cwd = realpathSync(".");
   const holdsAll = (folder: string): boolean => paths.every((path) => isInside(folder, path));
+  const workTrees = [...new Set(paths.flatMap((path) => workTreeOf(path) ?? []))];
+  const workTree = workTrees.find(holdsAll) ?? workTrees[0];
   const common = withAncestors(paths[0] ?? cwd).find((path) => statSync(path).isDirectory() && holdsAll(path)) ?? cwd;
-  const isExcluded = matcherOf(exclude);
-  const top = paths.length > 0 && (await git(runner, common, ["rev-parse", "--show-toplevel"]).catch(() => ""));
-  if (!top) return { root: holdsAll(cwd) ? cwd : common, isGit: false, names: [], ignored: new Set(), isExcluded };
+  const root = workTree ?? (holdsAll(cwd) ? cwd : common);
+  const repository = {
+    root,
+    isGit: workTree !== undefined,
+    isExcluded: matcherOf(settings.exclude),
+    ...(await askGit(workTree, workspace)),
+  };
+  const allowed = new Set([...workTrees, ...paths]);
+  // A work tree's `.git` is no content, and its config may hold a token.
+  const isAllowed = (path: string): boolean => {
+    const boundary = withAncestors(path).find((one) => allowed.has(one) || basename(one).toLowerCase() === ".git");
+    return boundary === undefined ? workspace.holds(path) : allowed.has(boundary);
+  };
+  return { ...run, root, repository, graph: new Graph(new Files(workTree ? isAllowed : undefined)) };
+}
 
-  const root = realpathSync(top);
-  const [remotes, ignored] = await Promise.all([
-    git(runner, root, ["remote", "--verbose"]),
-    gitPaths(runner, root, ["ls-files", "--others", "--ignored", "--exclude-standard", "--directory"]),
-  ]);
-  const names = Array.from(remotes.matchAll(/\t(.*) \((?:fetch|push)\)/g), ([, url = ""]) => nameIn(url));
-  return { root, isGit: true, names, ignored: new Set(ignored.map((path) => resolve(root, path))), isExcluded };
+async function askGit(
+  root: string | undefined,
+  workspace: Workspace,
+): Promise<Pick<Repository, "names" | "ignored" | "gitFailure">> {
+  if (!root) return { names: [], ignored: new Set(), gitFailure: "these paths lie in no git repository" };
+  try {
+    const [remotes, ignored] = await Promise.all([
+      git(workspace, root, ["remote", "--verbose"]),
+      gitList(workspace, root, ["ls-files", "--others", "--ignored", "--exclude-standard", "--directory"]),
+    ]);
+    const names = Array.from(remotes.matchAll(/\t(.*) \((?:fetch|push)\)/g), ([, url = ""]) => nameIn(url));
+    return { names, ignored: new Set(ignored.map((path) => resolve(root, path))), gitFailure: undefined };
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return { names: [], ignored: new Set(), gitFailure: error.message };
+  }
 }
 
 /** A glob that names a folder excludes all that is below it. */
@@ -40,11 +81,19 @@ function matcherOf(exclusions: Exclusion[]): (path: string) => boolean {
   const matchers = exclusions.flatMap(({ folder, globs }) => {
     const start = realpathSync(folder);
     return globs.filter(Boolean).map((glob) => {
-      const matches = picomatch(slashed(start, resolve(start, glob)) || "**", { dot: true, nonegate: true });
+      const matches = globMatcher(slashed(start, resolve(start, glob)).replace(/\/\*\*$/, "") || "**");
       return (path: string) => path !== start && matches(slashed(start, path));
     });
   });
-  return (path) => matchers.some((matches) => withAncestors(path).some(matches));
+  const known = new Map<string, boolean>();
+  function isExcluded(path: string): boolean {
+    const answer =
+      known.get(path) ??
+      (matchers.some((matches) => matches(path)) || (dirname(path) !== path && isExcluded(dirname(path))));
+    known.set(path, answer);
+    return answer;
+  }
+  return isExcluded;
 }
 
 /** Forks and mirrors keep the name, and change the rest of the URL. */
@@ -57,18 +106,12 @@ function nameIn(url: string): string {
   return words.map((word) => word.replace(/\.git$/, "")).findLast(Boolean) ?? "";
 }
 
-/** The folder that a Flux or Argo CD object names, if the repository has it. */
-export function folderIn(repository: Repository, ...fromRoot: string[]): string | undefined {
-  const path = realPathIn(repository, join(repository.root, ...fromRoot));
-  return path && statSync(path).isDirectory() ? path : undefined;
-}
-
-/** The real path, if there is such a thing in the repository. */
-export function realPathIn({ root }: Repository, path: string): string | undefined {
-  try {
-    const real = realpathSync(path);
-    return isInside(root, real) ? real : undefined;
-  } catch {
-    return undefined;
-  }
+/** The real path of a file or folder that a controller would find, since it lies in the repository. */
+export function inRepository(
+  { root, graph }: RepositoryContext,
+  type: "file" | "folder",
+  ...parts: string[]
+): string | undefined {
+  const path = graph.files.real(type, join(...parts));
+  return path && isInside(root, path) ? path : undefined;
 }

@@ -1,19 +1,45 @@
-/** Lists that are valid, but that patch tools will get wrong. */
 import { type JsonMap, repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
+import { isKnownToKustomize } from "../kubernetes/kinds.ts";
+import { isPlaceholder } from "../kubernetes/resource.ts";
 import { known } from "../ports/conflicts.ts";
 import { describe, describeAll } from "../ports/describe.ts";
-import { areTwins, type Entry, isPlaceholder, numberOf, statesProtocol } from "../ports/entry.ts";
-import { isKnownToKustomize } from "../ports/kinds.ts";
+import { areTwins, type Entry, numberOf, statesProtocol } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
 import { entriesOf, type Port, pathOf } from "../ports/port.ts";
+
+export const FRAGILE_TWIN: Rule = {
+  id: "fragile-twin",
+  severity: { check: "warning" },
+  meaning: "An entry with no protocol follows its twin, so the next kustomize patch of any kind drops that twin",
+  remedy: "Add `protocol: TCP` to it, and to every patch of it",
+  fix: "list",
+};
+
+export const IMPLICIT_PROTOCOL: Rule = {
+  id: "implicit-protocol",
+  severity: { check: "info" },
+  meaning: "An entry states no protocol",
+  remedy: "Run portmend last, after all patches, to spell it out",
+};
+
+export const SHARED_NUMBER: Rule = {
+  id: "shared-number",
+  severity: { check: "info" },
+  meaning: "Twins or aliases, whose later changes client-side apply corrupts",
+  remedy:
+    "Before you change them, apply the unchanged manifests once with `kubectl apply --server-side --force-conflicts`, and stay with that",
+};
+
+/** Lists that are valid, but that patch tools will get wrong. */
 
 export function implicitProtocol(ports: Port[]): Finding[] {
   const unspelled = ports.filter(({ entry }) => !statesProtocol(entry));
   const [first] = unspelled;
   if (!first) return [];
   const message = `no protocol is stated for ${describeAll(entriesOf(unspelled))}`;
-  return [{ rule: "implicit-protocol", message, path: pathOf(first) }];
+  return [{ rule: IMPLICIT_PROTOCOL, message, path: pathOf(first) }];
 }
 
 function byNumber(ports: Port[]): [Port, ...Port[]][] {
@@ -22,7 +48,7 @@ function byNumber(ports: Port[]): [Port, ...Port[]][] {
 
 export function sharedNumber(ports: Port[]): Finding[] {
   return byNumber(ports).map((group) => ({
-    rule: "shared-number",
+    rule: SHARED_NUMBER,
     message: `${describeAll(entriesOf(group))} share a number, so client-side apply corrupts later changes to them`,
     path: pathOf(group[0]),
   }));
@@ -40,6 +66,6 @@ export function fragileTwin(data: JsonMap, { ports }: PortList): Finding[] {
     const twins = earlier.filter((entry) => areTwins(entry, last.entry) && !isPlaceholder(entry.protocol));
     if (twins.length === 0) return [];
     const message = `${describe(last.entry)} states no protocol, so kustomize's next patch drops ${describeAll(twins)}`;
-    return [{ rule: "fragile-twin", message, path: pathOf(last) }];
+    return [{ rule: FRAGILE_TWIN, message, path: pathOf(last) }];
   });
 }

@@ -1,17 +1,20 @@
 /** Rules for one entry of a Service or a container. */
+
 import type { V1ContainerPort, V1ServicePort } from "@kubernetes/client-node";
 import type { Json } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import { describe } from "../ports/describe.ts";
 import { type Entry, PROTOCOLS, protocolsOf } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
-import { fieldFaults, misplaced, missingNumber } from "./fields.ts";
 import {
   anyNumber,
   anyText,
   appProtocol,
   dnsLabel,
+  fieldFaults,
   ianaName,
+  misplaced,
+  missingNumber,
   numberOrName,
   orDefault,
   portNumber,
@@ -44,10 +47,10 @@ const CONTAINER_PORT: Record<keyof V1ContainerPort, Syntax> = {
 };
 
 /** An entry's fields beside its list. Only Kubernetes' own kinds are known to have no such field there. */
-export function fieldsBesideList(holder: Json | undefined, { podSpec, container }: PortList): Finding[] {
+export function fieldsBesideList(parent: Json | undefined, { podSpec, container }: PortList): Finding[] {
   if (podSpec && !podSpec.kind.builtIn) return [];
   const fields = Object.keys({ ...SERVICE_PORT, ...CONTAINER_PORT }).filter((field) => field !== "name");
-  return misplaced(podSpec ? `container ${container}` : "the Service", holder, fields, "an entry of ports");
+  return misplaced(podSpec ? `container ${container}` : "the Service", parent, fields, "an entry of ports");
 }
 
 export function entryFaults(entry: Entry, { podSpec }: PortList): Finding[] {

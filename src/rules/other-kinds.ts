@@ -1,44 +1,72 @@
-/** Rules for the built-in kinds that hold a port, and are neither a Service nor a workload. */
 import { get, isMap, type Json, type JsonMap, listAt, repeats } from "../base/data.ts";
-import { isKind } from "../base/metadata.ts";
+import { pathsTo } from "../base/pattern.ts";
 import type { Finding } from "../findings/finding.ts";
-import { known } from "../ports/conflicts.ts";
-import { isPlaceholder, nameOf } from "../ports/entry.ts";
-import { type Holding, INGRESS_BACKENDS, OTHER_KINDS } from "../ports/other-kinds.ts";
-import { pathsTo } from "../references/paths.ts";
-import { below, type Fields, fieldFault, fieldFaults, listShape, misplaced, missingNumber } from "./fields.ts";
-import { anyNumber, appProtocol, dnsLabel, ianaName, numberOrName, orDefault, portNumber, protocol } from "./syntax.ts";
+import type { Rule } from "../findings/rule.ts";
+import { INGRESS_BACKENDS, kindOf, type PortShape } from "../kubernetes/kinds.ts";
+import { isPlaceholder } from "../kubernetes/resource.ts";
+import { known, REPEATED_NAME } from "../ports/conflicts.ts";
+import { nameOf } from "../ports/entry.ts";
+import { MISSING_NAME } from "./service.ts";
+import {
+  anyNumber,
+  appProtocol,
+  dnsLabel,
+  FIELD_TYPE,
+  type Fields,
+  fieldFault,
+  fieldFaults,
+  ianaName,
+  listShape,
+  misplaced,
+  missingNumber,
+  numberOrName,
+  orDefault,
+  PORT_NUMBER,
+  portNumber,
+  protocol,
+  under,
+} from "./syntax.ts";
 
-type Rule = (value: Json | undefined) => Finding[];
+export const PORT_RANGE: Rule = {
+  id: "port-range",
+  severity: { check: "error" },
+  meaning: "A NetworkPolicy's `endPort` is below its `port`, or has no number to start from",
+  remedy: "Make `port` the first number of the range, and `endPort` the last",
+};
+
+/** Rules for the built-in kinds that hold a port, and are neither a Service nor a workload. */
+
+type Validator = (value: Json | undefined) => Finding[];
 
 const ENTRY = "an entry";
 
 /** The server reads a null entry as an empty one. */
-function entriesIn(list: Json | undefined): Json[] {
+function itemsOf(list: Json | undefined): Json[] {
   return listAt(list).map((entry) => entry ?? {});
 }
 
 function listFaults(list: Json | undefined, fields: Fields, rule: (entry: JsonMap, i: number) => Finding[]): Finding[] {
-  const entries = entriesIn(list);
+  const entries = itemsOf(list);
   const inEntries = entries.flatMap((entry, i) =>
-    isMap(entry) ? below([i], [...fieldFaults(ENTRY, entry, fields), ...rule(entry, i)]) : [],
+    isMap(entry) ? under([i], [...fieldFaults(ENTRY, entry, fields), ...rule(entry, i)]) : [],
   );
   return [...listShape(Array.isArray(list) ? entries : list), ...inEntries];
 }
 
-const policyPorts: Rule = (list) => listFaults(list, { protocol, port: numberOrName, endPort: portNumber }, portRange);
+const policyPorts: Validator = (list) =>
+  listFaults(list, { protocol, port: numberOrName, endPort: portNumber }, portRange);
 
 function portRange({ port, endPort }: JsonMap): Finding[] {
   if (typeof endPort !== "number" || isPlaceholder(port)) return [];
   if (typeof port === "number" && port <= endPort) return [];
   const start = typeof port === "number" ? `below its port ${port}` : "but no port number to start from";
-  return [{ rule: "port-range", message: `${ENTRY} has endPort ${endPort}, ${start}`, path: ["endPort"] }];
+  return [{ rule: PORT_RANGE, message: `${ENTRY} has endPort ${endPort}, ${start}`, path: ["endPort"] }];
 }
 
-const endpointsPorts: Rule = (list) => {
+const endpointsPorts: Validator = (list) => {
   const name = orDefault(dnsLabel, "");
   const fields = { name, port: orDefault(portNumber, 0), protocol: orDefault(protocol, ""), appProtocol };
-  const unnamed: Finding = { rule: "missing-name", message: `${ENTRY} has no name, in a subset with several ports` };
+  const unnamed: Finding = { rule: MISSING_NAME, message: `${ENTRY} has no name, in a subset with several ports` };
   return listFaults(list, fields, (entry) => {
     const needsName = listAt(list).length > 1 && nameOf(entry) === undefined;
     return [...missingNumber(ENTRY, entry, "port"), ...(needsName ? [unnamed] : [])];
@@ -46,8 +74,8 @@ const endpointsPorts: Rule = (list) => {
 };
 
 /** Here the server checks no number's range, and only one entry may go without a name. */
-const slicePorts: Rule = (list) => {
-  const entries = entriesIn(list);
+const slicePorts: Validator = (list) => {
+  const entries = itemsOf(list);
   const namesakes = repeats([...entries.entries()], ([, entry]) =>
     isMap(entry) ? known(nameOf(entry) ?? "") : undefined,
   );
@@ -55,25 +83,25 @@ const slicePorts: Rule = (list) => {
   return listFaults(list, { name: orDefault(dnsLabel, ""), port: anyNumber, protocol, appProtocol }, (entry, i) => {
     if (!repeated.has(i)) return [];
     const name = nameOf(entry);
-    if (name === undefined) return [{ rule: "missing-name", message: "several entries have no name" }];
-    return [{ rule: "repeated-name", message: `several entries are named ${name}, which the API server rejects` }];
+    if (name === undefined) return [{ rule: MISSING_NAME, message: "several entries have no name" }];
+    return [{ rule: REPEATED_NAME, message: `several entries are named ${name}, which the API server rejects` }];
   });
 };
 
-const ingressBackend: Rule = (service) => {
+const ingressBackend: Validator = (service) => {
   const subject = "the backend's port";
   const port = get(service, "port") ?? {};
   if (isPlaceholder(service) || isPlaceholder(port)) return [];
   if (!isMap(port)) {
     const remedy = "Put it under `number` or `name`";
-    return [{ rule: "field-type", message: `${subject} is not a mapping`, remedy, path: ["port"] }];
+    return [{ rule: FIELD_TYPE, message: `${subject} is not a mapping`, remedy, path: ["port"] }];
   }
   const faults = fieldFaults(subject, port, { name: orDefault(ianaName, ""), number: orDefault(portNumber, 0) });
   const stated = [port.name, port.number].filter(Boolean);
   const isUndecided = stated.length === 0 || (stated.length === 2 && !stated.some(isPlaceholder));
-  if (faults.length > 0 || !isUndecided) return below(["port"], faults);
+  if (faults.length > 0 || !isUndecided) return under(["port"], faults);
   const message = `${subject} has ${stated.length === 0 ? "neither a name nor" : "both a name and"} a number`;
-  return [{ rule: "port-number", message, remedy: "Give it one of the two", path: ["port"] }];
+  return [{ rule: PORT_NUMBER, message, remedy: "Give it one of the two", path: ["port"] }];
 };
 
 /** Until v1, a backend held its port itself. */
@@ -81,13 +109,13 @@ function retiredServicePorts(data: JsonMap): Finding[] {
   if (data.apiVersion !== "networking.k8s.io/v1" || data.kind !== "Ingress") return [];
   const backends = INGRESS_BACKENDS.flatMap((service) => pathsTo(data, service.replace(/\.service$/, "")));
   return backends.flatMap((path) =>
-    below(path, misplaced("the backend", get(data, ...path), ["servicePort"], "`service.port`, as `number` or `name`")),
+    under(path, misplaced("the backend", get(data, ...path), ["servicePort"], "`service.port`, as `number` or `name`")),
   );
 }
 
-const calledService: Rule = (service) => fieldFault("the service", service, "port", portNumber);
+const calledService: Validator = (service) => fieldFault("the service", service, "port", portNumber);
 
-const RULES: Record<Holding, Rule> = {
+const VALIDATORS: Record<PortShape, Validator> = {
   "policy ports": policyPorts,
   backend: ingressBackend,
   "endpoints ports": endpointsPorts,
@@ -96,9 +124,9 @@ const RULES: Record<Holding, Rule> = {
 };
 
 export function otherKindFaults(data: JsonMap): Finding[] {
-  const other = OTHER_KINDS.find(({ group, kind }) => isKind(data, group, kind));
+  const other = kindOf(data)?.validates;
   if (!other) return [];
   const paths = other.paths.flatMap((pattern) => pathsTo(data, pattern));
-  const faults = paths.flatMap((path) => below(path, RULES[other.holds](get(data, ...path))));
+  const faults = paths.flatMap((path) => under(path, VALIDATORS[other.shape](get(data, ...path))));
   return [...faults, ...retiredServicePorts(data)];
 }

@@ -1,16 +1,74 @@
-/** Rules for a pod spec as a whole. Their paths start at the resource. */
 import { get, groupBy, type JsonMap, listAt, type Path, repeats } from "../base/data.ts";
+import { pathsTo } from "../base/pattern.ts";
 import type { Finding } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
+import type { PodKind } from "../kubernetes/kinds.ts";
+import { isPlaceholder } from "../kubernetes/resource.ts";
 import { hostBinding, known, knownKey } from "../ports/conflicts.ts";
 import { describe } from "../ports/describe.ts";
-import { type Entry, isPlaceholder, isUnset, nameOf, show } from "../ports/entry.ts";
-import type { PodKind } from "../ports/kinds.ts";
-import { holderPath, isInit, type PodSpec, type PortList } from "../ports/lists.ts";
+import { type Entry, isUnset, nameOf, show } from "../ports/entry.ts";
+import { isInit, type PodSpec, type PortList, parentPath } from "../ports/lists.ts";
 import { pathOf } from "../ports/port.ts";
 import { actionPaths, PROBES } from "../references/find.ts";
-import { pathsTo } from "../references/paths.ts";
-import { below, misplaced } from "./fields.ts";
-import { numberOrName, portNumber, type Syntax } from "./syntax.ts";
+import { misplaced, numberOrName, portNumber, type Syntax, under } from "./syntax.ts";
+
+export const REPEATED_HOST_PORT: Rule = {
+  id: "repeated-host-port",
+  severity: { check: "error" },
+  meaning: "A pod binds one host address, port and protocol twice",
+  remedy: "Give each its own hostPort",
+};
+
+export const HOST_NETWORK: Rule = {
+  id: "host-network",
+  severity: { check: "error" },
+  meaning: "On the host's network, a hostPort differs from its containerPort",
+  remedy: "Remove the hostPort, or make it the containerPort",
+};
+
+export const EPHEMERAL_PORTS: Rule = {
+  id: "ephemeral-ports",
+  severity: { check: "error" },
+  meaning: "An ephemeral container has ports",
+  remedy: "Remove them",
+};
+
+export const TOO_MANY_PORTS: Rule = {
+  id: "too-many-ports",
+  severity: { check: "error" },
+  meaning: "A Knative Service has more than one port",
+  remedy: "Knative serves one; keep that",
+};
+
+export const PROBE_PORT: Rule = {
+  id: "probe-port",
+  severity: { check: "error" },
+  meaning: "The port of a probe or hook is neither a valid number nor a valid name. A `grpc` probe takes only a number",
+  remedy: "Give a number from 1 to 65535, or a port's name",
+};
+
+export const HOST_IP_ALONE: Rule = {
+  id: "host-ip-alone",
+  severity: { check: "warning" },
+  meaning: "An entry has a hostIP and no hostPort",
+  remedy: "Add the hostPort, or remove the hostIP",
+};
+
+export const OVERLAPPING_PORT: Rule = {
+  id: "overlapping-port",
+  severity: { check: "warning" },
+  meaning: "Two containers of a pod declare one key",
+  remedy: "A pod's containers share their ports; declare it in the one that listens",
+};
+
+export const SHARED_NAME: Rule = {
+  id: "shared-name",
+  severity: { check: "warning" },
+  meaning: "Two containers of a pod use one port name",
+  remedy: "Rename one",
+};
+
+/** Rules for a pod spec as a whole. Their paths start at the resource. */
 
 /** A container's port as the API server sees it, after its defaults. */
 interface PodPort {
@@ -56,7 +114,7 @@ const repeatedHostPort: PodRule = ({ ports }) => {
   const binding = ({ entry, init, list }: PodPort): string | undefined =>
     hostBinding(entry)?.concat(init ? list.path.join() : "");
   return repeats(ports, binding).map(([first, second = first]) => ({
-    rule: "repeated-host-port",
+    rule: REPEATED_HOST_PORT,
     message: `${where(first)} and ${where(second)} both bind host port ${show(first.entry.hostPort)}`,
     path: second.path,
   }));
@@ -71,7 +129,7 @@ const hostNetwork: PodRule = (pod) =>
   pod.ports
     .filter((port) => pod.hostNetwork && !port.init && movesPort(port))
     .map((port) => ({
-      rule: "host-network",
+      rule: HOST_NETWORK,
       message: `${where(port)} is on the host's network, where a port cannot move`,
       path: [...port.path, "hostPort"],
     }));
@@ -80,15 +138,15 @@ const ephemeralPorts: PodRule = ({ data, spec }) =>
   listAt(data, ...spec, "ephemeralContainers").flatMap((container, i): Finding[] => {
     const path = [...spec, "ephemeralContainers", i, "ports"];
     const message = "an ephemeral container cannot have ports";
-    return listAt(container, "ports").length > 0 ? [{ rule: "ephemeral-ports", message, path }] : [];
+    return listAt(container, "ports").length > 0 ? [{ rule: EPHEMERAL_PORTS, message, path }] : [];
   });
 
 const portsOfNoContainer: PodRule = ({ data, kind, spec }) =>
-  kind.builtIn ? below(spec, misplaced("the pod spec", get(data, ...spec), ["ports"], "a container")) : [];
+  kind.builtIn ? under(spec, misplaced("the pod spec", get(data, ...spec), ["ports"], "a container")) : [];
 
 const tooManyPorts: PodRule = ({ kind, ports: [, second] }) => {
   if (!kind.singlePort || !second) return [];
-  return [{ rule: "too-many-ports", message: `${where(second)} is a second port`, path: second.path }];
+  return [{ rule: TOO_MANY_PORTS, message: `${where(second)} is a second port`, path: second.path }];
 };
 
 const probePort: PodRule = ({ data, kind, lists }) => {
@@ -99,11 +157,11 @@ const probePort: PodRule = ({ data, kind, lists }) => {
     const fault = isFilledIn ? undefined : syntax(port);
     if (!fault) return [];
     const message = `a probe or hook has ${port ? `port: ${JSON.stringify(port)}` : "no port"}, which the API server rejects`;
-    return [{ rule: "probe-port", message, remedy: `It must ${fault.must}`, path: [...action, "port"] }];
+    return [{ rule: PROBE_PORT, message, remedy: `It must ${fault.must}`, path: [...action, "port"] }];
   }
 
   return lists.flatMap((list) => {
-    const grpc = PROBES.flatMap((probe) => pathsTo(data, `${probe}.grpc`, holderPath(list)));
+    const grpc = PROBES.flatMap((probe) => pathsTo(data, `${probe}.grpc`, parentPath(list)));
     return [
       ...actionPaths(data, list).flatMap((action) => faultAt(action, numberOrName)),
       ...grpc.flatMap((action) => faultAt(action, portNumber)),
@@ -115,7 +173,7 @@ const hostIpAlone: PodRule = ({ ports }) =>
   ports
     .filter(({ entry }) => !isUnset(entry.hostIP) && !entry.hostPort)
     .map((port) => ({
-      rule: "host-ip-alone",
+      rule: HOST_IP_ALONE,
       message: `${where(port)} has a hostIP but no hostPort`,
       path: [...port.path, "hostIP"],
     }));
@@ -143,7 +201,7 @@ const overlappingPort: PodRule = ({ ports }) => {
     return a.entry.hostPort === b.entry.hostPort && (hostIpOf(a) === hostIpOf(b) || !hostIpOf(a) || !hostIpOf(b));
   };
   return acrossContainers(ports, knownKey, overlap).map(([first, second]) => ({
-    rule: "overlapping-port",
+    rule: OVERLAPPING_PORT,
     message: `${where(first)} and ${where(second)} overlap, and the API server warns of it`,
     path: second.path,
   }));
@@ -151,7 +209,7 @@ const overlappingPort: PodRule = ({ ports }) => {
 
 const sharedName: PodRule = ({ ports }) =>
   acrossContainers(ports, (entry) => known(nameOf(entry))).map(([first, second]) => ({
-    rule: "shared-name",
+    rule: SHARED_NAME,
     message: `${where(first)} and ${where(second)} have one name, and a Service reaches only one of them`,
     path: second.path,
   }));

@@ -1,12 +1,43 @@
-/** Rules for a Service as a whole. Their paths start at its spec. */
 import { groupBy, type JsonMap, listAt, repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
+import { isPlaceholder } from "../kubernetes/resource.ts";
 import { known, unnamedAmongSeveral } from "../ports/conflicts.ts";
 import { describe, describeAll } from "../ports/describe.ts";
-import { isPlaceholder, numberOf, protocolOf, show } from "../ports/entry.ts";
+import { numberOf, protocolOf, show } from "../ports/entry.ts";
 import { entriesOf, type Port, pathOf } from "../ports/port.ts";
-import { fieldFault } from "./fields.ts";
-import { anyBoolean, anyNumber, portNumber } from "./syntax.ts";
+import { anyBoolean, anyNumber, fieldFault, portNumber } from "./syntax.ts";
+
+export const NO_PORTS: Rule = {
+  id: "no-ports",
+  severity: { check: "error" },
+  meaning: "A Service has no ports, and is neither headless nor ExternalName",
+  remedy: "Add one, or make it headless with `clusterIP: None`",
+};
+
+export const MISSING_NAME: Rule = {
+  id: "missing-name",
+  severity: { check: "error" },
+  meaning: "A Service, Endpoints or EndpointSlice with several ports lacks a name that it needs",
+  remedy: "Name every entry",
+};
+
+export const NODE_PORT: Rule = {
+  id: "node-port",
+  severity: { check: "error" },
+  meaning:
+    "A Service asks for a node port that its type does not allow, is headless as a NodePort or LoadBalancer, or has a node port outside 1 to 65535. The cluster's own range is not checked",
+  remedy: "Remove it, or set `type: NodePort`",
+};
+
+export const REPEATED_NODE_PORT: Rule = {
+  id: "repeated-node-port",
+  severity: { check: "error" },
+  meaning: "Entries that are not twins, or an entry and the health check, ask for one nodePort",
+  remedy: "Give each its own; only twins can share one",
+};
+
+/** Rules for a Service as a whole. Their paths start at its spec. */
 
 type ServiceRule = (spec: JsonMap, ports: Port[]) => Finding[];
 
@@ -20,12 +51,12 @@ const noPorts: ServiceRule = (spec) => {
   const mayGoWithout = isHeadless(spec) || isPlaceholder(spec.clusterIP) || mayBe(typeOf(spec), "ExternalName");
   const isEmpty = Array.isArray(spec.ports ?? []) && listAt(spec.ports).length === 0;
   if (mayGoWithout || !isEmpty) return [];
-  return [{ rule: "no-ports", message: "the Service has no ports", path: ["ports"] }];
+  return [{ rule: NO_PORTS, message: "the Service has no ports", path: ["ports"] }];
 };
 
 const missingName: ServiceRule = (_, ports) =>
   unnamedAmongSeveral(ports).map((port) => ({
-    rule: "missing-name",
+    rule: MISSING_NAME,
     message: `${describe(port.entry)} has no name, in a Service with several ports`,
     path: ["ports", ...pathOf(port)],
   }));
@@ -33,17 +64,14 @@ const missingName: ServiceRule = (_, ports) =>
 /** The cluster's own range is narrower, and is not known here. */
 function nodePortRange(number: number, message: string, path: Finding["path"]): Finding[] {
   const fault = portNumber(number);
-  return fault
-    ? [{ rule: "node-port", message, remedy: `It must ${fault.must}, and in the cluster's range`, path }]
-    : [];
+  return fault ? [{ rule: NODE_PORT, message, remedy: `It must ${fault.must}, and in the cluster's range`, path }] : [];
 }
 
 const nodePort: ServiceRule = (spec, ports) =>
   ports.filter(nodePortOf).flatMap((port): Finding[] => {
     const path = ["ports", ...pathOf(port, "nodePort")];
     const message = `${describe(port.entry)} has nodePort ${nodePortOf(port)}`;
-    if (typeOf(spec) === "ClusterIP")
-      return [{ rule: "node-port", message: `${message} in a ClusterIP Service`, path }];
+    if (typeOf(spec) === "ClusterIP") return [{ rule: NODE_PORT, message: `${message} in a ClusterIP Service`, path }];
     return allocatesNodePorts(spec) ? nodePortRange(nodePortOf(port), message, path) : [];
   });
 
@@ -65,7 +93,7 @@ const repeatedNodePort: ServiceRule = (spec, ports) => {
   return repeats(asking, (port) => String(nodePortOf(port)))
     .filter(clashes)
     .map((group) => ({
-      rule: "repeated-node-port",
+      rule: REPEATED_NODE_PORT,
       message: `${describeAll(entriesOf(group))} ask for nodePort ${nodePortOf(group[0])}`,
       path: ["ports", ...pathOf(group[1] ?? group[0], "nodePort")],
     }));
@@ -74,7 +102,7 @@ const repeatedNodePort: ServiceRule = (spec, ports) => {
 const headlessWithNodePorts: ServiceRule = (spec) => {
   if (!isHeadless(spec) || !allocatesNodePorts(spec)) return [];
   const message = `a ${typeOf(spec)} Service is headless, which the API server rejects`;
-  return [{ rule: "node-port", message, remedy: "Remove `clusterIP: None`, or the type", path: ["type"] }];
+  return [{ rule: NODE_PORT, message, remedy: "Remove `clusterIP: None`, or the type", path: ["type"] }];
 };
 
 const healthCheckNodePort: ServiceRule = (spec, ports) => {
@@ -85,11 +113,11 @@ const healthCheckNodePort: ServiceRule = (spec, ports) => {
   const message = `the Service has healthCheckNodePort ${number}`;
   if (!mayBe(typeOf(spec), "LoadBalancer") || !mayBe(show(spec.externalTrafficPolicy), "Local")) {
     const remedy = "Remove it, or set `type: LoadBalancer` and `externalTrafficPolicy: Local`";
-    return [{ rule: "node-port", message: `${message}, but no load balancer that checks it`, remedy, path }];
+    return [{ rule: NODE_PORT, message: `${message}, but no load balancer that checks it`, remedy, path }];
   }
   const taker = ports.find((port) => nodePortOf(port) === number);
   if (!taker) return nodePortRange(number, message, path);
-  return [{ rule: "repeated-node-port", message: `${message}, which ${describe(taker.entry)} asks for too`, path }];
+  return [{ rule: REPEATED_NODE_PORT, message: `${message}, which ${describe(taker.entry)} asks for too`, path }];
 };
 
 const loadBalancerNodePorts: ServiceRule = (spec) => {
@@ -97,7 +125,7 @@ const loadBalancerNodePorts: ServiceRule = (spec) => {
   if (typeof spec[field] !== "boolean") return fieldFault("the Service", spec, field, anyBoolean);
   if (mayBe(typeOf(spec), "LoadBalancer")) return [];
   const remedy = "Remove it, or set `type: LoadBalancer`";
-  return [{ rule: "node-port", message: `a ${typeOf(spec)} Service has ${field}`, remedy, path: [field] }];
+  return [{ rule: NODE_PORT, message: `a ${typeOf(spec)} Service has ${field}`, remedy, path: [field] }];
 };
 
 export const SERVICE_RULES: ServiceRule[] = [

@@ -1,6 +1,6 @@
 // The model of client-side apply, and the steps that its findings give, against kubectl, Helm and a real API server.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { mergeThreeWay } from "../../src/merges/three-way.ts";
+import { mergeThreeWay } from "../../src/apply/three-way.ts";
 import { startApiServer } from "../support/apiserver.ts";
 import { forHistories } from "../support/changes.ts";
 import { deployer, nameOf, spelt, speltPorts, TOOLS } from "../support/deployers.ts";

@@ -1,6 +1,6 @@
 // Each rule of the catalogue is really given, by some input.
 import { expect, test } from "vitest";
-import { RULE_IDS } from "../../src/findings/catalogue.ts";
+import { RULE_IDS } from "../../src/rules/catalogue.ts";
 import { patchOf } from "../support/kustomize.ts";
 import { config, dump, resource, resourceList, UNDER_KUSTOMIZE, workload } from "../support/manifests.ts";
 import { BIN, exec, file, portmend, resultsOf, tree } from "../support/run.ts";

@@ -2,8 +2,8 @@
 import { cpSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { EVERYTHING, readResources } from "../../src/manifests/resources.ts";
-import { Source } from "../../src/manifests/source.ts";
+import { EVERYTHING, readResources } from "../../src/yaml/read/resources.ts";
+import { Source } from "../../src/yaml/read/source.ts";
 import { FORMS, KUBECTL_FORMS, unmarked } from "../support/forms.ts";
 import { resource } from "../support/manifests.ts";
 import { BIN, count, exec, file, ROOT, SEED, succeeded, tree, withPortmend } from "../support/run.ts";

@@ -1,0 +1,61 @@
+/** What the API server makes of a port list that it is sent: its defaults, its nodePorts and its refusals. */
+
+import { groupBy, type JsonMap, repeats, withField } from "../base/data.ts";
+import { isRejected, unnamedAmongSeveral } from "../ports/conflicts.ts";
+import { type Entry, meaningOf, nameOf, numberOf, protocolOf, show } from "../ports/entry.ts";
+import { isServiceList, type PortList } from "../ports/lists.ts";
+import { asOriginals } from "../ports/port.ts";
+
+/** An entry as it is stored, but for a nodePort that the server picks. */
+export function withDefaults(entry: Entry): Entry {
+  const stored = Object.fromEntries(Object.entries(meaningOf(entry)).filter(([, value]) => value !== 0));
+  return withField(stored, "targetPort", stored.targetPort ?? stored.port);
+}
+
+/** Whether the server may have set this field of a stored entry by itself. */
+export function isDefault(entry: Entry, field: string, { hostNetwork }: PortList): boolean {
+  if (field === "targetPort") return entry.targetPort === entry.port;
+  if (field === "hostPort") return hostNetwork && entry.hostPort === entry.containerPort;
+  return field === "nodePort" || (field === "protocol" && entry.protocol === "TCP");
+}
+
+function hasNodePorts({ type }: JsonMap): boolean {
+  return type === "NodePort" || type === "LoadBalancer";
+}
+
+/** A new object's list. Twins get one nodePort, and a negative number stands for one that the server picks. */
+export function created(entries: Entry[], spec: JsonMap): Entry[] {
+  const stored = entries.map(withDefaults);
+  if (!hasNodePorts(spec) || spec.allocateLoadBalancerNodePorts === false) return stored;
+  const byNumber = groupBy(stored, numberOf);
+  return stored.map((entry) => {
+    const [first, ...twins] = byNumber.get(numberOf(entry)) ?? [entry];
+    const asked = [entry, first, ...twins].find(({ nodePort }) => nodePort)?.nodePort;
+    return { ...entry, nodePort: asked ?? -1 - stored.indexOf(first) };
+  });
+}
+
+/** The list that takes the place of `live`. An entry with no nodePort inherits its name's, if that is free. */
+export function updated(entries: Entry[], live: Entry[], spec: JsonMap): Entry[] {
+  const stored = entries.map(withDefaults);
+  if (!hasNodePorts(spec)) return stored.map((entry) => withField(entry, "nodePort", undefined));
+  const taken = new Set(stored.map(({ nodePort }) => nodePort));
+  const free = new Map(live.filter(({ nodePort }) => !taken.has(nodePort)).map((was) => [nameOf(was), was.nodePort]));
+  return stored.map((entry) => withField(entry, "nodePort", entry.nodePort ?? free.get(nameOf(entry))));
+}
+
+export type Refusal = "Required value" | "Duplicate value" | "duplicate nodePort";
+
+/** Why the server does not store a list, in its own words. */
+export function refusalOf(entries: Entry[], list: PortList, spec: JsonMap): Refusal | undefined {
+  const ports = asOriginals(entries);
+  if (isServiceList(list)) {
+    const needsPorts = spec.clusterIP !== "None" && spec.type !== "ExternalName";
+    if ((needsPorts && ports.length === 0) || unnamedAmongSeveral(ports).length > 0) return "Required value";
+  }
+  if (isRejected(ports, list)) return "Duplicate value";
+  const shared = repeats(entries, (entry) =>
+    entry.nodePort ? `${show(entry.nodePort)}/${protocolOf(entry)}` : undefined,
+  );
+  return shared.length > 0 ? "duplicate nodePort" : undefined;
+}

@@ -1,0 +1,174 @@
+/** What a live list should be, where client-side apply's merge by number explains the difference. */
+
+import { groupBy, type JsonMap, withField } from "../base/data.ts";
+import { knownKey } from "../ports/conflicts.ts";
+import { differingFields, type Entry, identityOf, nameOf, numberOf, withFieldsOf } from "../ports/entry.ts";
+import type { PortList } from "../ports/lists.ts";
+import { sameList } from "../ports/match.ts";
+import { asOriginals, entriesOf } from "../ports/port.ts";
+import { withoutRemoved } from "../ports/removal.ts";
+import { isDefault, updated } from "./api-server.ts";
+import { finderIn, pairsOf } from "./apply.ts";
+import {
+  type Cause,
+  causeOfField,
+  type Evidence,
+  explainedNumbers,
+  isLostInMerge,
+  isStray,
+  type OnNumber,
+} from "./blame.ts";
+
+export interface LiveList extends Evidence {
+  list: PortList;
+  spec: JsonMap;
+  live: Entry[];
+  /** What `portmend.dev/removed` lists. */
+  removed: Set<string>;
+}
+
+export interface Healing {
+  /** Undefined when the live list can stay. */
+  entries: Entry[] | undefined;
+  /** Whether the repair goes beyond what the last apply is known to have done. */
+  isAssumed: boolean;
+  /** Live entries that stay other than the manifest has them, as someone else's work. */
+  kept: Entry[];
+  /** What may be a hand edit, and stays: intended entries that are gone, and live ones that moved or changed. */
+  missing: Entry[];
+  moved: Entry[];
+  edited: Entry[];
+}
+
+/** What is known of a list once its live and intended entries are paired. */
+interface Comparison {
+  list: PortList;
+  live: Entry[];
+  onNumberOf(entry: Entry): OnNumber;
+  names: MovedNames;
+  /** Live entries that the manifest lacks, and that go. */
+  strays: Entry[];
+}
+
+/** What becomes of one intended entry: the `healed` one that is written, and what is reported of it. */
+type Verdict = Partial<Record<"healed" | "kept" | "edited" | "missing", Entry>>;
+
+const HEALTHY: Healing = { entries: undefined, isAssumed: false, kept: [], missing: [], moved: [], edited: [] };
+
+export function heal(liveList: LiveList): Healing {
+  if (isPlainlyHealthy(liveList)) return HEALTHY;
+  const { list, live, lastApply } = liveList;
+  const intended = intendedEntries(liveList);
+  const counterparts = pairsOf(live, intended);
+  const explained = lastApply ? explainedNumbers(lastApply, live, intended) : new Set<string>();
+  const onNumberOf = indexByNumber(liveList, intended, counterparts, explained);
+  const names = movedNames(live, intended, (entry) => onNumberOf(entry).isSure);
+
+  const unwanted = live.filter((entry) => !counterparts.has(entry));
+  const strays = unwanted.filter((entry) => names.returning.has(nameOf(entry)) || isStray(entry, onNumberOf(entry)));
+  const others = unwanted.filter((entry) => !strays.includes(entry));
+  const verdicts = intended.map((wanted) => verdictOn(wanted, { list, live, onNumberOf, names, strays }));
+  const all = (role: keyof Verdict): Entry[] =>
+    verdicts.map((verdict) => verdict[role]).filter((entry) => entry !== undefined);
+
+  // In the manifest's order, or the next apply would find something to change.
+  const entries = [...all("healed"), ...others];
+  const changed = [...absentFrom(live, entries), ...absentFrom(entries, live)];
+  return {
+    entries: sameList(asOriginals(entries), asOriginals(live)) ? undefined : entries,
+    isAssumed: changed.some((entry) => !explained.has(numberOf(entry))),
+    kept: absentFrom(names.moved, [...others, ...all("kept")]),
+    missing: all("missing"),
+    moved: names.moved,
+    edited: all("edited"),
+  };
+}
+
+/** Most lists share no number and are all there, and a large cluster has thousands. */
+function isPlainlyHealthy({ live, manifest, lastApply }: LiveList): boolean {
+  if (lastApply?.wrong.size || new Set(live.map(numberOf)).size < live.length) return false;
+  return String(live.map(identityOf)) === String(manifest.map(identityOf));
+}
+
+/** As the server would store them. A Service whose type was changed by hand may take no nodePort. */
+function intendedEntries({ manifest, live, removed, spec }: LiveList): Entry[] {
+  const entries = entriesOf(withoutRemoved(asOriginals(manifest), asOriginals(live), removed));
+  return updated(entries.filter(knownKey), [], spec);
+}
+
+function indexByNumber(
+  { live, manifest, authorOf, lastApply, reopen }: LiveList,
+  intended: Entry[],
+  counterparts: Map<Entry, Entry>,
+  explained: Set<string>,
+): Comparison["onNumberOf"] {
+  const pairs = new Map(Array.from(counterparts, ([found, wanted]) => [wanted, found]));
+  const [wantedOn, presentOn] = [groupBy(intended, numberOf), groupBy(live, numberOf)];
+  return (entry) => {
+    const number = numberOf(entry);
+    const [wanted = [], present = []] = [wantedOn.get(number), presentOn.get(number)];
+    return { manifest, authorOf, lastApply, reopen, wanted, present, pairs, isSure: reopen || explained.has(number) };
+  };
+}
+
+function verdictOn(wanted: Entry, comparison: Comparison): Verdict {
+  const { list, onNumberOf, names } = comparison;
+  const on = onNumberOf(wanted);
+  const found = on.pairs.get(wanted);
+  if (!found) {
+    const comesBack = isLostInMerge(on) && !names.staying.has(nameOf(wanted));
+    return comesBack ? { healed: withNodePort(wanted, comparison, on) } : { missing: wanted };
+  }
+  const fieldsByCause = groupBy(differences(found, wanted, list), (field) => {
+    const ofMovedName = field === "name" ? causeOfName(found, wanted, names) : undefined;
+    return ofMovedName ?? causeOfField(field, found, wanted, on);
+  });
+  const healed = withFieldsOf(found, wanted, fieldsByCause.get("merge") ?? []);
+  if (fieldsByCause.has("unknown")) return { healed, edited: found };
+  return fieldsByCause.has("hand edit") ? { healed, kept: found } : { healed };
+}
+
+function differences(found: Entry, wanted: Entry, list: PortList): string[] {
+  return differingFields(found, wanted).filter((field) => field in wanted || !isDefault(found, field, list));
+}
+
+/**
+ * An entry that comes back takes the nodePort of one that makes way for it, or its twin's, as on a create. Where none
+ * is free, or it moves back to an empty number, the server gives it one.
+ */
+function withNodePort(wanted: Entry, { live, strays }: Comparison, { present }: OnNumber): Entry {
+  const elsewhere = live.filter((entry) => !present.includes(entry) && !strays.includes(entry));
+  const taken = new Set(elsewhere.map(({ nodePort }) => nodePort));
+  const replaced = strays.filter((entry) => present.includes(entry));
+  const giver = [...replaced, ...present].find(({ nodePort }) => nodePort && !taken.has(nodePort));
+  return withField(wanted, "nodePort", wanted.nodePort ?? giver?.nodePort);
+}
+
+function absentFrom(list: Entry[], entries: Entry[]): Entry[] {
+  const find = finderIn(list);
+  return entries.filter((entry) => !find(entry));
+}
+
+/** Names that a live list has on another number than the manifest. Each later apply then repeats them. */
+
+export interface MovedNames {
+  /** The live entries whose name stays where it is. */
+  moved: Entry[];
+  staying: Set<string | undefined>;
+  returning: Set<string | undefined>;
+}
+
+export function movedNames(live: Entry[], intended: Entry[], returns: (entry: Entry) => boolean): MovedNames {
+  const numbers = new Map(intended.filter(nameOf).map((entry) => [nameOf(entry), numberOf(entry)]));
+  const displaced = live.filter(
+    (entry) => numbers.has(nameOf(entry)) && numbers.get(nameOf(entry)) !== numberOf(entry),
+  );
+  const moved = displaced.filter((entry) => !returns(entry));
+  return { moved, staying: new Set(moved.map(nameOf)), returning: new Set(displaced.filter(returns).map(nameOf)) };
+}
+
+/** A name cannot be on two entries, so it stays or returns on both of its numbers at once. */
+export function causeOfName(found: Entry, wanted: Entry, { staying, returning }: MovedNames): Cause | undefined {
+  if (staying.has(nameOf(wanted))) return "hand edit";
+  return returning.has(nameOf(wanted)) || returning.has(nameOf(found)) ? "merge" : undefined;
+}

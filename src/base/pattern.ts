@@ -1,0 +1,46 @@
+/** Path patterns, such as `spec.rules.*.http`. The dots part the keys, and `*` is each item of a list or value of a mapping. */
+
+import { get, isMap, type Json, type JsonMap, mapAt, type Path } from "./data.ts";
+
+export const EACH = "*";
+
+export function stepsOf(pattern: string): string[] {
+  return pattern.split(".");
+}
+
+/** The paths below `above` that fit the pattern. A key that is named must hold a value other than null. */
+export function pathsTo(data: Json, pattern: string, above: Path = []): Path[] {
+  const paths: Path[] = [];
+  const steps = stepsOf(pattern);
+  function visit(value: Json | undefined, path: Path, depth: number): void {
+    const step = steps[depth];
+    if (step === undefined) {
+      paths.push(path);
+    } else if (step === EACH) {
+      const keys: Path = Array.isArray(value) ? [...value.keys()] : Object.keys(mapAt(value));
+      for (const key of keys) visit(get(value, key), [...path, key], depth + 1);
+    } else if ((get(value, step) ?? null) !== null) {
+      visit(get(value, step), [...path, step], depth + 1);
+    }
+  }
+  visit(get(data, ...above), above, 0);
+  return paths;
+}
+
+/** Whether the path fits the pattern, or lies on the way to one that does. */
+export function leadsTo(path: Path, pattern: string): boolean {
+  const steps = stepsOf(pattern);
+  return path.length <= steps.length && path.every((step, i) => steps[i] === EACH || steps[i] === step);
+}
+
+/** `parent` is the nearest mapping above the value. The answer says whether to go on below it. */
+type Visitor = (value: Json, path: Path, parent: JsonMap) => boolean;
+
+export function walk(value: Json, visit: Visitor, path: Path = [], parent: JsonMap = {}): void {
+  if (!visit(value, path, parent)) return;
+  if (Array.isArray(value)) {
+    for (const [i, item] of value.entries()) walk(item, visit, [...path, i], parent);
+  } else if (isMap(value)) {
+    for (const [key, item] of Object.entries(value)) walk(item, visit, [...path, key], value);
+  }
+}

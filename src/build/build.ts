@@ -1,0 +1,102 @@
+/** Builds a tree with the user's kustomize, and beside it follows the patches to put the output's ports right. */
+
+import { readdirSync, realpathSync } from "node:fs";
+import { isAbsolute, join, relative } from "node:path";
+import { explainError, type Place } from "../base/errors.ts";
+import { isInside } from "../base/paths.ts";
+import type { Run } from "../base/processes.ts";
+import { inWorkspace, within } from "../base/workspace.ts";
+import { located } from "../findings/finding.ts";
+import type { Outcome } from "../function/outcome.ts";
+import { type MakeExplicit, restoreAll } from "../function/restore.ts";
+import { type Inventory, takeInventory } from "../krm/inventory.ts";
+import { resourcesOf } from "../krm/selection.ts";
+import type { Settings } from "../krm/settings.ts";
+import { Graph } from "../kustomize/load/graph.ts";
+import { fetchEntry } from "../kustomize/load/remote.ts";
+import { UNSURE_LIST } from "../kustomize/replay/state.ts";
+import { hasFlag, runKustomize } from "../kustomize/run.ts";
+import { timeoutFor } from "../kustomize/trace/copy.ts";
+import { type Context, type Deployable, plainDeployable } from "../render/deployable.ts";
+import { NOT_AT_RISK, type Rendered, render } from "../render/render.ts";
+import { decode, readSource } from "../yaml/read/bytes.ts";
+import { Files } from "../yaml/read/files.ts";
+import { Source } from "../yaml/read/source.ts";
+
+export interface BuildRequest {
+  target: string;
+  flags: string[];
+  /** One file for each resource, as `-o DIR` gives. */
+  asFiles: boolean;
+  /** Whether there is a terminal, on which git may ask for a password. */
+  mayPrompt: boolean;
+}
+
+export interface BuildResult extends Outcome {
+  run: Run;
+  /** kustomize's own output; none if it failed. */
+  sources: Source[];
+}
+
+export function build({ target, flags, asFiles, mayPrompt }: BuildRequest, settings: Settings): Promise<BuildResult> {
+  return inWorkspace(async (workspace) => {
+    const folder = asFiles ? workspace.folder() : undefined;
+    const real = runKustomize(workspace, [target, ...flags, ...(folder ? ["-o", folder] : [])], { mayPrompt });
+    const context = { workspace, graph: new Graph(new Files()), settings, flags };
+    async function follow(): Promise<Rendered> {
+      const deployable = await deployableAt(target, context);
+      const { isComplete, hasCharts } = deployable.reads;
+      // A plugin need not expect to run twice at once, and a chart need not be pulled twice.
+      const mayRunPrograms =
+        (!isComplete || hasCharts) && ["enable-alpha-plugins", "enable-helm"].some((flag) => hasFlag(flags, flag));
+      if (mayRunPrograms && (await real).code !== 0) return NOT_AT_RISK;
+      return render(deployable, context, { onlyAtRisk: true, slim: true, skipsExec: !hasFlag(flags, "enable-exec") });
+    }
+    const following = follow().catch(notFollowed);
+    const run = await real;
+    if (run.code !== 0) return { run, sources: [], edits: [], findings: [] };
+    const sources = folder
+      ? readdirSync(folder).map((name) => readSource(join(folder, name)))
+      : [decode(run.stdout, "kustomize's output")];
+    const inventory = takeInventory(resourcesOf(sources, settings), settings);
+    const rendered = await inTime(following, sources).catch(notFollowed);
+    return { run, sources, ...restoreOutput(inventory, rendered, target, context) };
+  });
+}
+
+/** `target` is what `kustomize build` takes: a folder, or a remote base. */
+export async function deployableAt(target: string, context: Context): Promise<Deployable> {
+  const { graph, workspace } = context;
+  const link = graph.link(".", target, { file: target });
+  const folder = link.type === "url" ? await fetchEntry(link, graph.files, workspace) : link.path;
+  return plainDeployable({ type: "kustomization", folder }, context);
+}
+
+/** A deploy must not wait long for a private copy that hangs. `sources` are the real output. */
+export function inTime<Result>(work: Promise<Result>, sources: Source[]): Promise<Result> {
+  return within(timeoutFor(sources.reduce((sum, { text }) => sum + text.length, 0)), work, "the private copy");
+}
+
+/** Whatever went wrong, a build that works without portmend goes on. That holds for a bug too, which is named as one. */
+export function notFollowed(error: unknown): Rendered {
+  const message = `kustomize's lists stand, and may be damaged: its patches could not be followed: ${explainError(error)}`;
+  return { ...NOT_AT_RISK, findings: [{ rule: UNSURE_LIST, message }] };
+}
+
+/** Restores kustomize's real output. What has no file of the user's, such as a chart's resource, is told at `target`. */
+export function restoreOutput(
+  inventory: Inventory,
+  rendered: Rendered,
+  target: string,
+  { graph, workspace }: Context,
+  makeExplicit?: MakeExplicit,
+): Outcome {
+  const { edits, findings } = restoreAll(inventory, rendered.intended, makeExplicit);
+  const cwd = realpathSync(".");
+  function forUser(place: Place | undefined): Place {
+    if (!place || workspace.holds(place.file)) return { file: graph.kustomizationFiles(target)[0] ?? target };
+    return isAbsolute(target) && !isInside(cwd, place.file) ? place : { ...place, file: relative(cwd, place.file) };
+  }
+  const placed = located([...rendered.findings, ...findings], rendered.locate);
+  return { edits, findings: placed.map((finding) => ({ ...finding, place: forUser(finding.place) })) };
+}

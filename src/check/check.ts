@@ -1,0 +1,108 @@
+/** Renders deployables side by side, and runs the rules over each. */
+
+import { asFinished } from "../base/parallel.ts";
+import type { Finding } from "../findings/finding.ts";
+import { type Inventory, takeInventory } from "../krm/inventory.ts";
+import { type Layer, layersIn, partsOf } from "../kustomize/load/tree.ts";
+import { BuildFailure, hasFlag } from "../kustomize/run.ts";
+import { isLibrary } from "../render/chart.ts";
+import { type Context, type Deployable, settingsFor } from "../render/deployable.ts";
+import { NOT_AT_RISK, type Rendered, render } from "../render/render.ts";
+import { checkAll, withoutSkipped } from "../rules/check.ts";
+import { NOT_FOLLOWED, notChecked } from "../rules/unchecked.ts";
+
+/** What became of one. Its findings are not yet placed in the user's files. */
+export type Checked = {
+  deployable: Deployable;
+  findings: Finding[];
+} /** It `isUnforeseen` if `--since` could not build it as it was. */ & (
+  | { status: "checked"; rendered: Rendered; inventory: Inventory; isUnforeseen?: boolean }
+  /** Not built, since its files show that it has nothing to report. */
+  | { status: "safe" }
+  | { status: "skipped"; reason: string }
+  | { status: "failed"; error: unknown }
+);
+
+/** What is deployed comes first, since what became of that decides what is left to learn from the bases. */
+export async function* checkEach(
+  deployables: Deployable[],
+  context: Context,
+  foresight?: Foresight,
+): AsyncGenerator<Checked> {
+  const bases = new Bases();
+  async function checkDeployed(deployable: Deployable): Promise<Checked> {
+    const checked = await checkOne(deployable, context);
+    bases.learnFrom(checked);
+    return foresight ? foresight(checked) : checked;
+  }
+  yield* asFinished(
+    deployables.filter(({ isDeployed }) => isDeployed),
+    checkDeployed,
+  );
+  yield* asFinished(
+    deployables.filter(({ isDeployed }) => !isDeployed),
+    (base) => bases.check(base, context),
+  );
+}
+
+/** Adds what the next apply would do. */
+export type Foresight = (checked: Checked) => Promise<Checked>;
+
+export async function checkOne(deployable: Deployable, context: Context, onlyAtRisk = false): Promise<Checked> {
+  const {
+    skipped,
+    stages: [first],
+    declaredAt,
+  } = deployable;
+  const nothing = { deployable, findings: [] };
+  if (skipped) return { ...nothing, status: "skipped", reason: skipped.reason };
+  if (first?.type === "chart" && !hasFlag(context.flags, "enable-helm"))
+    return { ...nothing, status: "skipped", reason: "without --enable-helm" };
+  try {
+    if (first?.type === "chart" && isLibrary(first.folder, context.graph.files)) return { ...nothing, status: "safe" };
+    const rendered = await render(deployable, context, { onlyAtRisk, unaccounted: NOT_FOLLOWED });
+    if (rendered === NOT_AT_RISK) return { ...nothing, status: "safe" };
+    const inventory = takeInventory(rendered.resources, settingsFor(deployable, context));
+    const findings = withoutSkipped([...rendered.findings, ...checkAll(inventory, rendered.intended)], inventory);
+    return { deployable, status: "checked", rendered, inventory, findings };
+  } catch (error) {
+    return { deployable, status: "failed", error, findings: [notChecked(error, declaredAt)] };
+  }
+}
+
+/** The kustomizations that others include. Each set holds folders. */
+class Bases {
+  /** Some use of these has no PortMend above it. */
+  readonly #unrepaired = new Set<string>();
+  readonly #built = new Set<string>();
+  /** kustomize refused a tree that has these. */
+  readonly #suspect = new Set<string>();
+
+  learnFrom(checked: Checked): void {
+    const { layers } = checked.deployable.reads;
+    const tree = checked.status === "checked" ? checked.rendered.trace?.tree : undefined;
+    for (const folder of tree ? unrepairedIn(tree.top) : layers) this.#unrepaired.add(folder);
+    for (const folder of layers) {
+      if (tree) this.#built.add(folder);
+      if (checked.status === "failed" && checked.error instanceof BuildFailure) this.#suspect.add(folder);
+    }
+  }
+
+  async check(deployable: Deployable, context: Context): Promise<Checked> {
+    const safe: Checked = { deployable, status: "safe", findings: [] };
+    if (!this.#unrepaired.has(deployable.folder)) return safe;
+    const isBuilt = this.#built.has(deployable.folder);
+    const checked = await checkOne(deployable, context, isBuilt || !this.#suspect.has(deployable.folder));
+    if (checked.status !== "failed")
+      return { ...checked, findings: checked.findings.filter(({ rule }) => rule.fromPatches) };
+    // It needs what the layers above it bring, and their build has followed its patches.
+    return isBuilt ? safe : checked;
+  }
+}
+
+/** Whatever a PortMend fails to repair below it shows in the deployed tree's own build. */
+function unrepairedIn(layer: Layer): string[] {
+  const parts = partsOf([layer, ...layersIn({ resources: [], components: layer.components })]);
+  const isRepaired = parts.some(({ step }) => step.type === "function" && step.settings.mode === "restore");
+  return isRepaired ? [] : [layer.folder, ...layersIn(layer).flatMap(unrepairedIn)];
+}

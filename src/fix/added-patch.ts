@@ -1,0 +1,174 @@
+/** A JSON patch at the end of an overlay, for what no spelling candidates: an alias, a chart's port, a remote base's. */
+
+import { distinctBy, type JsonMap, pointerTo } from "../base/data.ts";
+import { fieldsToNormalize } from "../check/fixable.ts";
+import { groupOf, namespaceOf, resourceName, statedNamespace, title } from "../kubernetes/resource.ts";
+import { align } from "../kustomize/replay/align.ts";
+import { describeAll } from "../ports/describe.ts";
+import {
+  differingFields,
+  type Entry,
+  identityOf,
+  isUnset,
+  keyOf,
+  meaningOf,
+  numberOf,
+  protocolOf,
+  withFieldsOf,
+} from "../ports/entry.ts";
+import { type PortList, parentPath } from "../ports/lists.ts";
+import { entriesOf, type Port } from "../ports/port.ts";
+import { flow, type Style } from "../yaml/edit/format.ts";
+import { Field } from "../yaml/read/resources.ts";
+import { type BuiltList, fragileIn } from "./lists.ts";
+import { addProposal, type Proposal } from "./proposals.ts";
+
+/** An entry of kustomize's list that must change, or go if nothing is meant. */
+interface Correction {
+  actual: Port;
+  intended: Entry | undefined;
+  /** The fields that mean the right thing, but must be written another way. */
+  irregular: string[];
+}
+
+const ONE_LINE: Style = { text: "", json: false, space: " " };
+
+/** `ports` is kustomize's list with the proposals so far. With `normalizes`, it also mends the spelling of entries. */
+export function addedPatch(built: BuiltList, ports: Port[], normalizes: boolean): Proposal[] {
+  const { list, intended, resource } = built;
+  const { missing, wrong } = align(ports, intended);
+  const fragile = fragileIn(ports);
+  const corrections = ports.flatMap((actual): Correction[] => {
+    const fault = wrong.find((one) => one.actual === actual);
+    const irregular = normalizes
+      ? [...fieldsToNormalize(actual.entry), ...(fragile.includes(actual) ? ["protocol"] : [])]
+      : [];
+    if (fault) return [{ actual, intended: fault.intended?.entry, irregular }];
+    return irregular.length > 0 ? [{ actual, intended: actual.entry, irregular }] : [];
+  });
+  const patches = patchListOf(built);
+  if (!patches || missing.length + corrections.length === 0) return [];
+
+  const operations = [
+    ...containerTest(list),
+    ...distinctBy(missing, ({ entry }) => numberOf(entry)).flatMap((port) => neighbourTests(port, ports, list)),
+    // The last first, so that a removal moves none that is still to come.
+    ...corrections.toReversed().flatMap((correction) => correctionOf(correction, list)),
+    ...additions(missing, ports, list),
+  ];
+  const [lost, corrected] = [entriesOf(missing), corrections.map(({ actual }) => actual.entry)];
+  const says = `added a patch for ${describeAll([...lost, ...corrected])} of ${title(resource.data)}`;
+  return [
+    addProposal(patches, says, { target: targetOf(built), patch: patchText(commentOn(lost, corrected), operations) }),
+    ...baseTest(built, lost).map((patch) => addProposal(patches, says, { target: targetOf(built), patch }, "first")),
+  ];
+}
+
+function patchText(comment: string, operations: JsonMap[]): string {
+  return [`# ${comment}`.replace(/[^ -~]/g, "?"), ...operations.map((one) => `- ${flow(one, ONE_LINE)}`)].join("\n");
+}
+
+/** These fail the build unless that entry is at that index. */
+function entryTests({ entry, index = 0 }: Port, list: PortList, fields = ["port", "containerPort", "name"]): JsonMap[] {
+  const tested = fields.filter((field) => !isUnset(entry[field]));
+  return tested.map((field) => ({
+    op: "test",
+    path: pointerTo([...list.path, index, field]),
+    value: entry[field] ?? null,
+  }));
+}
+
+/** Once the base closes the number, the patch must not open it again. */
+function neighbourTests({ entry }: Port, ports: Port[], list: PortList): JsonMap[] {
+  const neighbour = ports.find((port) => numberOf(port.entry) === numberOf(entry));
+  return neighbour ? entryTests(neighbour, list) : [];
+}
+
+/**
+ * After the merge that loses an entry, nothing shows whether the base still has it. So a patch before the merges tests
+ * that it does, where those merges are this kustomization's own `patches`.
+ */
+function baseTest({ steps }: BuiltList, lost: Entry[]): string[] {
+  if (!steps) return [];
+  const { top } = steps.trace.tree;
+  const own = new Set(
+    top.patches
+      .slice(top.file?.named("patchesStrategicMerge").items().length)
+      .flatMap(({ parts }) => parts.map(({ step }) => step)),
+  );
+  const before = steps.history.find(({ step }) => own.has(step))?.before;
+  const present = before?.ports.filter(({ entry }) => lost.some((one) => identityOf(one) === identityOf(entry))) ?? [];
+  if (!before || present.length === 0) return [];
+  const fields = ["port", "containerPort", "name", "protocol", "hostPort", "nodePort"];
+  const tests = [...containerTest(before), ...present.flatMap((port) => entryTests(port, before, fields))];
+  return [
+    patchText(
+      `A later patch gives back ${describeAll(entriesOf(present))}. This fails once the base no longer has that.`,
+      tests,
+    ),
+  ];
+}
+
+function commentOn(lost: Entry[], wrong: Entry[]): string {
+  const faults = [
+    ...(lost.length > 0 ? [`kustomize's merge loses ${describeAll(lost)}`] : []),
+    ...(wrong.length > 0 ? [`${describeAll(wrong)} would be built wrong`] : []),
+  ];
+  return `${faults.join(", and ")}; this puts that right.`;
+}
+
+/** A test fails the build if the base moves things, where the patch would otherwise hit the wrong container or entry. */
+function containerTest(list: PortList): JsonMap[] {
+  return list.container ? [{ op: "test", path: pointerTo([...parentPath(list), "name"]), value: list.container }] : [];
+}
+
+/** An alias goes in front and is spelt as the one that survived, so that a later merge treats the key as it does today. */
+function additions(missing: Port[], ports: Port[], { path }: PortList): JsonMap[] {
+  const add = (place: string, value: Entry): JsonMap => ({ op: "add", path: pointerTo([...path, place]), value });
+  const aliases: JsonMap[] = [];
+  const others: JsonMap[] = [];
+  for (const { entry } of missing) {
+    const survivor = entriesOf(ports).find((other) => keyOf(other) === keyOf(entry));
+    if (survivor) aliases.unshift(add("0", withFieldsOf(entry, survivor, ["protocol"])));
+    else others.push(add("-", { ...entry, protocol: protocolOf(entry) }));
+  }
+  return [...aliases, ...others];
+}
+
+function correctionOf({ actual, intended, irregular }: Correction, list: PortList): JsonMap[] {
+  const { entry, index = 0 } = actual;
+  const pathTo = (...field: string[]): string => pointerTo([...list.path, index, ...field]);
+  const tests = entryTests(actual, list);
+  if (!intended) return [...tests, { op: "remove", path: pathTo() }];
+  const wanted = meaningOf(intended);
+  const fields = new Set([...differingFields(entry, intended), ...irregular]);
+  const writes = [...fields].map((field): JsonMap => {
+    const value = wanted[field];
+    return value === undefined ? { op: "remove", path: pathTo(field) } : { op: "add", path: pathTo(field), value };
+  });
+  return [...tests, ...writes];
+}
+
+/** What a controller's own patches and components lose is put right in its object, which alone has them. */
+export function patchListOf({ deployable: { stages }, steps }: BuiltList): Field | undefined {
+  const last = stages.at(-1);
+  const { patches = [], ...others } = (last?.type === "kustomization" && last.additions?.entries) || {};
+  const ofController = patches.at(-1)?.parent ?? Object.values(others).flat().at(-1)?.parent.parent.at("patches");
+  return ofController ?? steps?.trace.tree.top.file?.named("patches");
+}
+
+/** Patches run before their own kustomization renames anything. */
+function targetOf({ resource: { data }, steps }: BuiltList): JsonMap {
+  const { fields = {} } = steps?.trace.tree.top ?? {};
+  const stated = (field: RegExp): string =>
+    String(Object.entries(fields).findLast(([key]) => field.test(key))?.[1] ?? "");
+  const builtName = resourceName(data);
+  const name = builtName.slice(stated(/^namePrefix$/i).length, builtName.length - stated(/^nameSuffix$/i).length);
+  const namesakes = (steps?.trace.resources ?? [])
+    .map((other) => other.data)
+    .filter((other) => other !== data && other.kind === data.kind && resourceName(other) === builtName);
+  // A target with no namespace or group selects in all of them. Its group is a pattern, so `^$` is the core group.
+  const namespace = namesakes.length > 0 ? namespaceOf(data) : !stated(/^namespace$/i) && statedNamespace(data);
+  const group = groupOf(data) || (namesakes.some(groupOf) && "^$");
+  return { ...(group && { group }), kind: String(data.kind), name, ...(namespace && { namespace }) };
+}

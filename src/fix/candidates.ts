@@ -1,0 +1,154 @@
+/** A candidate is the proposals for lists that share their sources, and so stand or fall together. It tries the least first. */
+
+import { groupBy, isMap, listAt } from "../base/data.ts";
+import { align } from "../kustomize/replay/align.ts";
+import { describeAll } from "../ports/describe.ts";
+import { show } from "../ports/entry.ts";
+import type { Port } from "../ports/port.ts";
+import { fieldOf } from "../yaml/read/resources.ts";
+import { addedPatch } from "./added-patch.ts";
+import {
+  type Build,
+  type Builds,
+  type BuiltList,
+  canEditBase,
+  indexSources,
+  repairsIn,
+  type Sources,
+} from "./lists.ts";
+import type { Proposal } from "./proposals.ts";
+import { allNumbers, numbersAtFault, protocolEdits } from "./protocols.ts";
+
+/** What a trial of some proposals showed: each list as it is built with them. */
+export type TrialResult = (built: BuiltList) => Port[];
+
+/** Yields proposals to try, and gets their result if they are harmless and the best so far. */
+export type Attempts = Generator<Proposal[], void, TrialResult | undefined>;
+
+export interface Candidate {
+  /** Every list that is built from its sources, faulty or not. */
+  lists: BuiltList[];
+  faulty: BuiltList[];
+  attempts: Attempts;
+}
+
+export const TODAY: TrialResult = ({ list }) => list.ports;
+
+export function candidatesFor(builds: Builds, wanted: Set<string>, canEdit: Sources["canEdit"]): Candidate[] {
+  const all = [...builds.values()];
+  const lists = all.flatMap((build) => [...build.lists.values()]);
+  const sources = indexSources(lists, canEdit);
+  // A file that was named alone is cured with the trees that use it.
+  const namedSites = new Set(lists.filter(({ id, steps }) => wanted.has(id) && !steps).map(({ site }) => site));
+  const faulty = lists.filter(({ id, site, isFaulty }) => wanted.has(id) || (isFaulty && namedSites.has(site)));
+  const inTrees = faulty.filter(({ steps }) => steps);
+  const treeSites = new Set(inTrees.map(({ site }) => site));
+  const loose = groupBy(
+    faulty.filter(({ deployable, site }) => deployable.stages[0]?.type === "files" && !treeSites.has(site)),
+    ({ deployable }) => deployable.id,
+  );
+  return [
+    ...linked(inTrees, sources).map(({ own, sites }) => {
+      const reached = [...sites].flatMap((site) => sources.listsAt(site));
+      return { lists: reached, faulty: own, attempts: treeAttempts(own, reached, sources) };
+    }),
+    ...all.flatMap((build) => manifestCandidates(build, loose.get(build.checked.deployable.id) ?? [], sources)),
+  ];
+}
+
+interface Group {
+  own: BuiltList[];
+  sites: Set<string>;
+}
+
+/** Faulty lists go together where their spellings reach one site. */
+function linked(faulty: BuiltList[], sources: Sources): Group[] {
+  const groupOf = new Map<string, Group>();
+  for (const own of groupBy(faulty, ({ site }) => site).values()) {
+    const { sites } = protocolEdits(own, numbersAtFault, sources);
+    const others = [...new Set([...sites].flatMap((site) => groupOf.get(site) ?? []))];
+    const group = {
+      own: [...others.flatMap((other) => other.own), ...own],
+      sites: new Set([...others.flatMap((other) => [...other.sites]), ...sites]),
+    };
+    for (const site of group.sites) groupOf.set(site, group);
+  }
+  return [...new Set(groupOf.values())];
+}
+
+function* treeAttempts(faulty: BuiltList[], lists: BuiltList[], sources: Sources): Attempts {
+  let best: Proposal[] = [];
+  let portsOf = TODAY;
+
+  function* attempt(proposals: Proposal[]): Generator<Proposal[], boolean, TrialResult | undefined> {
+    const result = yield proposals;
+    if (result) [best, portsOf] = [proposals, result];
+    return result !== undefined;
+  }
+
+  function patchFor(built: BuiltList): Proposal[] {
+    const patch = addedPatch(built, portsOf(built), built.deployable.isDeployed && !canEditBase(built, sources));
+    return patch.filter(({ field }) => sources.canEdit(field));
+  }
+
+  const least = protocolEdits(faulty, numbersAtFault, sources);
+  if (least.proposals.length > 0) yield* attempt(least.proposals);
+
+  // kustomize also trips over a list in which only some entries state their protocol.
+  const whole = protocolEdits(faulty, allNumbers, sources);
+  const isLeftWrong = faulty.some((built) => {
+    const ports = portsOf(built);
+    return numbersAtFault(built, ports).size > 0 || align(ports, built.intended).wrong.length > 0;
+  });
+  if (isLeftWrong && whole.proposals.length > least.proposals.length && whole.sites.size === least.sites.size) {
+    yield* attempt(whole.proposals);
+  }
+
+  // A patch in a lower layer may be all that those above it need, so the layers get theirs from the bottom up.
+  let untried = lists.filter((built) => faulty.some((one) => one === built || isBelow(built, one)));
+  for (;;) {
+    const needy = untried.filter((built) => patchFor(built).length > 0);
+    const lowest = needy.filter((built) => !needy.some((other) => isBelow(other, built)));
+    if (lowest.length === 0) return;
+    untried = untried.filter((built) => !lowest.includes(built));
+    const holdTogether = lowest.length > 1 && (yield* attempt([...best, ...lowest.flatMap(patchFor)]));
+    if (holdTogether) continue;
+    for (const built of lowest) yield* attempt([...best, ...patchFor(built)]);
+  }
+}
+
+function isBelow(lower: BuiltList, upper: BuiltList): boolean {
+  if (lower.deployable.object || lower.deployable === upper.deployable || lower.site !== upper.site) return false;
+  const layers = upper.steps?.trace.tree.layers ?? [];
+  return layers.some(({ folder }) => folder === lower.deployable.folder);
+}
+
+/** Plain manifests get what restore would give them. A split may rename a port, and its references go with it. */
+function manifestCandidates({ checked, lists }: Build, faulty: BuiltList[], { canEdit }: Sources): Candidate[] {
+  if (checked.status !== "checked" || faulty.length === 0) return [];
+  const resources = new Set(faulty.map(({ resource }) => resource));
+  const portResources = checked.inventory.portResources.filter(({ resource }) => resources.has(resource));
+  const proposals = repairsIn({ ...checked.inventory, portResources });
+  const hasRenames = proposals.some(({ from }) => from === undefined);
+  const byResource = groupBy(lists.values(), ({ resource }) => resource);
+  return Array.from(groupBy(proposals, ({ resource }) => hasRenames || resource).values(), (own) => {
+    const proposals = own.map(({ resource, path, value, from }): Proposal => {
+      const says = from
+        ? `wrote the ports as ${describeAll(listAt(value).filter(isMap))}`
+        : `pointed the reference at ${show(value)}`;
+      return { field: fieldOf(resource).at(...path), says, revise: (edit) => ({ ...edit, value, from }) };
+    });
+    const reached = [...new Set(own.map(({ resource }) => resource))].flatMap(
+      (resource) => byResource.get(resource) ?? [],
+    );
+    return {
+      lists: reached,
+      faulty: reached.filter(({ isFaulty }) => isFaulty),
+      attempts: once(proposals.every(({ field }) => canEdit(field)) ? proposals : []),
+    };
+  });
+}
+
+function* once(proposals: Proposal[]): Attempts {
+  if (proposals.length > 0) yield proposals;
+}

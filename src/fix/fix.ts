@@ -1,0 +1,212 @@
+/** `check --fix` and `--diff`: works out the edits that make plain kustomize give the ports that are intended. */
+
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { indexDeployed } from "../apply/deployed.ts";
+import { foresee } from "../apply/foresee.ts";
+import { inParallel } from "../base/parallel.ts";
+import { Workspace } from "../base/workspace.ts";
+import { checkEach } from "../check/check.ts";
+import { type CheckRequest, workFor } from "../check/since.ts";
+import { distinct, placedFindings, type Report, Summary } from "../check/summary.ts";
+import { type Finding, keyOfFinding } from "../findings/finding.ts";
+import { readsAny } from "../kustomize/load/graph.ts";
+import { hasCharts } from "../kustomize/load/tree.ts";
+import { type Context, type Deployable, withStandIns } from "../render/deployable.ts";
+import { sparseFiles } from "../repository/commits.ts";
+import { type Plan, planRepository, selectDeployables } from "../repository/plan.ts";
+import type { RepositoryContext } from "../repository/repository.ts";
+import { withoutSkipped } from "../rules/check.ts";
+import { UNPROVED_EDIT } from "../rules/unchecked.ts";
+import type { StandIns } from "../yaml/read/files.ts";
+import { patchListOf } from "./added-patch.ts";
+import { candidatesFor } from "./candidates.ts";
+import { type Build, type Builds, type BuiltList, builtLists, sourcesOf } from "./lists.ts";
+import { type Obstacle, obstaclesIn } from "./obstacles.ts";
+import { Proof, prove, type Rebuild } from "./proof.ts";
+import { draftsFor, type Proposal } from "./proposals.ts";
+
+export interface Fix {
+  /** What `check` says: today, and with the edits made. Each also tells of the edits that were left out. */
+  reports: Record<"today" | "fixed", () => Promise<Report>>;
+  /** By real path, each edited file's text as it was read, and its new text. */
+  texts: Map<string, { before: string; after: string }>;
+  proposals: Proposal[];
+  /** The edited files that others build on. */
+  bases: string[];
+}
+
+export async function planFix(request: CheckRequest, outer: RepositoryContext): Promise<Fix> {
+  const plan = await planRepository(request.paths, outer);
+  const work = await workFor(request, plan);
+  const builds = await buildAll(work.deployables, outer, request);
+  const faulty = new Set(listsIn(builds).flatMap(({ id, isFaulty }) => (isFaulty ? [id] : [])));
+  const today = new Map(builds);
+
+  const users = faulty.size > 0 ? await planWithHiddenUsers(plan, request.paths) : plan;
+  const { context } = users;
+  await addOtherUsers(builds, faulty, selectDeployables(users, [context.root, ...request.paths]), context, request);
+  const rebuild: Rebuild = async (drafts, changed) => {
+    const edited = withStandIns(context, standInsOf(drafts, context.workspace));
+    const affected = [...builds.values()]
+      .map(({ checked }) => checked.deployable)
+      .filter(({ reads }) => readsAny(reads, changed));
+    const holdsDraft = ({ reads }: Deployable): boolean => [...reads.objects].some((file) => drafts.has(file));
+    return buildAll(
+      await inParallel(affected, async (one) => (holdsDraft(one) ? users.gitOps.readAgain(one, edited) : one)),
+      edited,
+      request,
+    );
+  };
+  if (faulty.size > 0) await buildChartsAgain(builds, context, request);
+  const obstacle = obstaclesIn(builds, users, request.paths, outer);
+  const { proofs, builds: fixed } = await prove(
+    candidatesFor(builds, faulty, (field) => !obstacle(field)),
+    builds,
+    rebuild,
+  );
+
+  const proposals = proofs.flatMap((proof) => proof.proposals);
+  const notes = [...proofs.flatMap((proof) => leftOut(proof, obstacle)), ...firstRollout(builds, fixed, context)];
+  async function reportOn(buildOf: (id: string) => Build | undefined): Promise<Report> {
+    const summary = new Summary(work, context);
+    await inParallel(work.deployables, async ({ id, isDeployed }) => {
+      const checked = buildOf(id)?.checked;
+      if (checked) summary.add(isDeployed ? await work.foresight(checked) : checked);
+    });
+    const { findings, coverage } = summary.report();
+    return { findings: [...findings, ...notes], coverage };
+  }
+  const reports = {
+    today: () => reportOn((id) => today.get(id)),
+    fixed: () => reportOn((id) => (fixed.get(id) === builds.get(id) ? today : fixed).get(id)),
+  };
+  const baseFiles = new Set(listsIn(builds).flatMap(({ base, steps }) => (base && steps ? base.outermost.file : [])));
+  const texts = textsFor(proposals);
+  return { reports, texts, proposals, bases: [...texts.keys()].filter((file) => baseFiles.has(file)) };
+}
+
+async function buildAll(deployables: Deployable[], context: Context, { onProgress }: CheckRequest): Promise<Builds> {
+  const builds: Build[] = [];
+  for await (const checked of checkEach(deployables, context)) {
+    builds.push({ checked, lists: new Map(builtLists(checked).map((built) => [built.id, built])) });
+    onProgress?.(builds.length, deployables.length);
+  }
+  // They finish in any order, and the edits must not depend on that.
+  const byId = builds.map((build): [string, Build] => [build.checked.deployable.id, build]);
+  return new Map(byId.sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+function listsIn(builds: Builds): BuiltList[] {
+  return [...builds.values()].flatMap(({ lists }) => [...lists.values()]);
+}
+
+/** What is excluded, ignored or outside a sparse checkout is not checked, but an edit must not harm it. */
+async function planWithHiddenUsers(plan: Plan, paths: string[]): Promise<Plan> {
+  const { context } = plan;
+  const sparse = await sparseFiles(context);
+  const { root, ignored, isGit } = context.repository;
+  const seesAll = sparse.size + ignored.size === 0 && context.settings.exclude.every(({ globs }) => globs.length === 0);
+  if (seesAll && (isGit || paths.includes(root))) return plan;
+  const repository = { ...context.repository, ignored: new Set<string>(), isExcluded: () => false };
+  return planRepository([root, ...paths], { ...withStandIns(context, sparse), repository });
+}
+
+/** Builds whatever else reads a file that may be edited. That can bring in more files. */
+async function addOtherUsers(
+  builds: Builds,
+  faulty: Set<string>,
+  all: Deployable[],
+  context: Context,
+  request: CheckRequest,
+): Promise<void> {
+  const seen = new Set<string>();
+  for (;;) {
+    const lists = [
+      ...candidatesFor(builds, faulty, () => true).flatMap(({ lists }) => lists),
+      ...listsIn(builds).filter(({ id }) => faulty.has(id)),
+    ];
+    const fields = lists.flatMap((built) => [...sourcesOf(built), patchListOf(built)]);
+    const files = new Set(fields.flatMap((field) => field?.outermost.file ?? []).filter((file) => !seen.has(file)));
+    if (files.size === 0) return;
+    for (const file of files) seen.add(file);
+    const others = all.filter(({ id, reads }) => !builds.has(id) && readsAny(reads, files));
+    for (const [id, build] of await buildAll(
+      others.map((one) => ({ ...one, isDeployed: true })),
+      context,
+      request,
+    ))
+      builds.set(id, build);
+  }
+}
+
+/** A chart may render a password or a time, which no edit is to blame for. A second build shows where. */
+async function buildChartsAgain(builds: Builds, context: Context, request: CheckRequest): Promise<void> {
+  const traced = [...builds.values()].flatMap(({ checked }) =>
+    checked.status === "checked" && checked.rendered.trace ? checked : [],
+  );
+  const withCharts = traced.filter(
+    ({ deployable, rendered: { trace } }) => deployable.reads.hasCharts || (trace && hasCharts(trace.tree)),
+  );
+  for (const [id, again] of await buildAll(
+    withCharts.map(({ deployable }) => ({ ...deployable, isDeployed: true })),
+    context,
+    request,
+  )) {
+    const build = builds.get(id);
+    if (build) builds.set(id, { ...build, again });
+  }
+}
+
+function standInsOf(drafts: Map<string, string>, workspace: Workspace): StandIns {
+  const folder = workspace.folder();
+  return new Map(
+    Array.from(drafts, ([file, text], i) => {
+      writeFileSync(join(folder, String(i)), text, { mode: 0o600 });
+      return [file, join(folder, String(i))];
+    }),
+  );
+}
+
+function textsFor(proposals: Proposal[]): Fix["texts"] {
+  const read = new Map(proposals.map(({ field: { outermost } }) => [outermost.file, outermost.text]));
+  return new Map(Array.from(draftsFor(proposals), ([file, after]) => [file, { before: read.get(file) ?? "", after }]));
+}
+
+function leftOut({ candidate, faults, refused }: Proof, obstacle: Obstacle): Finding[] {
+  if (faults === 0) return [];
+  const rule = UNPROVED_EDIT;
+  const [proposal] = refused?.proposals ?? [];
+  if (proposal)
+    return [
+      { rule, message: `on a copy, --fix ${proposal.says}, but ${refused?.reason}`, place: proposal.field.place },
+    ];
+  const blocked = candidate.faulty.flatMap(sourcesOf).find(obstacle);
+  return blocked
+    ? [{ rule, message: `--fix does not edit this file: ${obstacle(blocked)}`, place: blocked.place }]
+    : [];
+}
+
+/** The fix is itself a change that client-side apply can get wrong. */
+function firstRollout(today: Builds, fixed: Builds, context: Context): Finding[] {
+  const damage = [...fixed].map(([id, { checked }]): Finding[] => {
+    const before = today.get(id)?.checked;
+    if (
+      before === checked ||
+      before?.status !== "checked" ||
+      checked.status !== "checked" ||
+      !checked.deployable.isDeployed
+    )
+      return [];
+    const findings = withoutSkipped(
+      foresee(checked.inventory, indexDeployed(before.inventory.resources)),
+      checked.inventory,
+    );
+    return placedFindings({ ...checked, findings }, context).map((finding) => ({
+      ...finding,
+      key: keyOfFinding(finding),
+      circumstance: "fix",
+    }));
+  });
+  return distinct(damage);
+}

@@ -1,0 +1,165 @@
+/** Tries the candidates' edits on copies, many at a time, and keeps those that help and harm nothing. */
+
+import { readsAny } from "../kustomize/load/graph.ts";
+import { type Candidate, TODAY, type TrialResult } from "./candidates.ts";
+import { type Builds, faultCount } from "./lists.ts";
+import { draftsFor, type Proposal } from "./proposals.ts";
+import { type Regression, regressionsIn } from "./regressions.ts";
+
+/** How far one candidate has got. */
+export class Proof {
+  readonly candidate: Candidate;
+  /** The best that have held so far. */
+  proposals: Proposal[] = [];
+  /** How far its lists are from their goals with those. */
+  faults: number;
+  /** What it wants tried next. */
+  next: Proposal[] | undefined;
+  /** The first proposals that failed. */
+  refused: { proposals: Proposal[]; reason: string } | undefined;
+
+  constructor(candidate: Candidate) {
+    this.candidate = candidate;
+    this.faults = this.#faultsIn(TODAY);
+    this.#advance(undefined);
+  }
+
+  /** Takes the result of its trial. */
+  conclude(result: TrialResult): void {
+    const faults = this.#faultsIn(result);
+    if (faults < this.faults) {
+      this.proposals = this.next ?? [];
+      this.faults = faults;
+      this.#advance(result);
+    } else {
+      this.refuse("it would not repair the list");
+    }
+  }
+
+  refuse(reason: string): void {
+    this.refused ??= { proposals: this.next ?? [], reason };
+    this.#advance(undefined);
+  }
+
+  /** Gives up the proposals that had held. */
+  withdraw(reason: string): void {
+    if (this.proposals.length === 0) return;
+    this.refused = { proposals: this.proposals, reason };
+    this.proposals = [];
+    this.faults = this.#faultsIn(TODAY);
+  }
+
+  #advance(result: TrialResult | undefined): void {
+    this.next = this.faults > 0 ? (this.candidate.attempts.next(result).value ?? undefined) : undefined;
+  }
+
+  #faultsIn(portsOf: TrialResult): number {
+    return this.candidate.faulty.reduce((sum, built) => sum + faultCount(portsOf(built), built.intended), 0);
+  }
+}
+
+/** Builds again every deployable that reads one of the `changed` files. */
+export type Rebuild = (drafts: Map<string, string>, changed: Set<string>) => Promise<Builds>;
+
+/** A regression, and those whose proposals may have done it. */
+interface Blame {
+  suspects: Proof[];
+  reason: string;
+}
+
+/** The deployables as they build with the proposals that were last tried. */
+class Trial {
+  readonly builds: Builds;
+  readonly #today: Builds;
+  readonly #rebuild: Rebuild;
+  /** By deployable id. */
+  readonly #regressions = new Map<string, Regression[]>();
+  #drafts = new Map<string, string>();
+
+  constructor(today: Builds, rebuild: Rebuild) {
+    this.builds = new Map(today);
+    this.#today = today;
+    this.#rebuild = rebuild;
+  }
+
+  async try(proposals: Proposal[]): Promise<void> {
+    const [earlier, drafts] = [this.#drafts, draftsFor(proposals)];
+    const changed = [...earlier.keys(), ...drafts.keys()].filter((file) => earlier.get(file) !== drafts.get(file));
+    if (changed.length === 0) return;
+    this.#drafts = drafts;
+    for (const [id, build] of await this.#rebuild(drafts, new Set(changed))) {
+      this.builds.set(id, build);
+      this.#regressions.set(id, regressionsIn(this.#today.get(id), build));
+    }
+  }
+
+  /** It stays the same when other proposals are tried. A lower layer that has nothing at risk is not built. */
+  resultFor({ lists }: Candidate): TrialResult {
+    const now = new Map(lists.map((built) => [built, this.builds.get(built.deployable.id)?.lists.get(built.id)]));
+    return (built) => now.get(built)?.list.ports ?? built.intended;
+  }
+
+  /** A regression to a list is its own candidate's doing. Any other may come of each edit that the deployable reads. */
+  blame(proofs: Proof[]): Blame[] {
+    const owners = new Map(
+      proofs.flatMap((proof) => proof.candidate.lists.map(({ id }): [string, Proof] => [id, proof])),
+    );
+    return [...this.builds.values()].flatMap(({ checked: { deployable } }) => {
+      const isRead = ({ next, proposals }: Proof): boolean =>
+        readsAny(
+          deployable.reads,
+          (next ?? proposals).map(({ field }) => field.outermost.file),
+        );
+      return (this.#regressions.get(deployable.id) ?? []).map(({ lists, reason }) => {
+        const own = new Set(lists.flatMap((list) => owners.get(list) ?? []));
+        return { suspects: own.size > 0 ? [...own] : proofs.filter(isRead), reason };
+      });
+    });
+  }
+}
+
+export async function prove(
+  candidates: Candidate[],
+  today: Builds,
+  rebuild: Rebuild,
+): Promise<{ proofs: Proof[]; builds: Builds }> {
+  const proofs = candidates.map((candidate) => new Proof(candidate));
+  const trial = new Trial(today, rebuild);
+  const batches = [proofs.filter(({ next }) => next)];
+  for (const batch of batches) {
+    if (batch.length === 0) continue;
+    await trial.try(proofs.flatMap((proof) => (batch.includes(proof) && proof.next) || proof.proposals));
+    const unsure = judge(batch, trial);
+    const goingOn = batch.filter((proof) => proof.next && !unsure.includes(proof));
+    // Those that share the blame for a regression are tried again in two halves.
+    const half = (parity: number): Proof[] => unsure.filter((_, i) => i % 2 === parity);
+    batches.push([...goingOn, ...half(0)], half(1));
+  }
+  await proveTogether(proofs, trial);
+  return { proofs, builds: trial.builds };
+}
+
+/** Ends each trial of a batch that was just tried, and returns those for which it cannot tell. */
+function judge(batch: Proof[], trial: Trial): Proof[] {
+  const blames = trial.blame(batch);
+  const unsure: Proof[] = [];
+  for (const proof of batch) {
+    const own = blames.filter(({ suspects }) => suspects.includes(proof));
+    const alone = own.find(({ suspects }) => suspects.length === 1);
+    if (alone) proof.refuse(alone.reason);
+    else if (own.length > 0) unsure.push(proof);
+    else proof.conclude(trial.resultFor(proof.candidate));
+  }
+  return unsure;
+}
+
+/** Edits that were proved in different batches must hold together too. */
+async function proveTogether(proofs: Proof[], trial: Trial): Promise<void> {
+  const standing = proofs.filter(({ proposals }) => proposals.length > 0);
+  await trial.try(standing.flatMap(({ proposals }) => proposals));
+  const blames = trial.blame(standing).filter(({ suspects }) => suspects.length > 0);
+  for (const { suspects, reason } of blames) {
+    for (const proof of suspects) proof.withdraw(reason);
+  }
+  if (blames.length > 0) await proveTogether(standing, trial);
+}

@@ -1,0 +1,83 @@
+/** `aliases: merge`, over a whole input. */
+
+import { type Choice, chooseNames } from "../aliases/choose.ts";
+import type { Aliases } from "../aliases/demands.ts";
+import { groupBy, type JsonMap } from "../base/data.ts";
+import { isIgnored } from "../krm/annotations.ts";
+import type { Inventory } from "../krm/inventory.ts";
+import {
+  type AliasGroup,
+  aliasGroups,
+  mergeGroup,
+  namesInOrder,
+  obstacleInEntries,
+  refusal,
+} from "../ports/aliases.ts";
+import { keyOf, statesProtocol } from "../ports/entry.ts";
+import { andThen, entriesOf, type Repair } from "../ports/port.ts";
+import { afterEdits, editsOf, type Renamed, type RepairedList } from "./renames.ts";
+
+/** The lists of an input, and the references that were rewritten for them. */
+export interface Normalized {
+  lists: RepairedList[];
+  renames: Renamed[];
+}
+
+interface Found extends Aliases {
+  repaired: RepairedList;
+  group: AliasGroup;
+}
+
+export function mergeAliases({ resources, settings }: Inventory, { lists, renames }: Normalized): Normalized {
+  const aliased = groupBy(
+    lists.filter((repaired) => groupsIn(repaired).length > 0),
+    ({ resource }) => resource,
+  );
+  if (aliased.size === 0) return { lists, renames };
+
+  const current = afterEdits(resources, editsOf(lists, renames));
+  const found = [...current].flatMap(([data, resource]) =>
+    (aliased.get(resource) ?? []).flatMap((repaired) => aliasesIn(repaired, data)),
+  );
+  const ignored = new Set([...current].filter(([, resource]) => isIgnored(resource)).map(([data]) => data));
+  const candidates = found.filter(({ group, repaired }) => !obstacleInEntries(group, repaired.list));
+  const choice = chooseNames(candidates, [...current.keys()], ignored, settings.podKinds);
+
+  const byList = groupBy(found, ({ repaired }) => repaired);
+  const followed = choice.renames.flatMap(({ data, path, from, to }) => {
+    const resource = current.get(data);
+    return resource ? [{ resource, path, value: to, formerName: from }] : [];
+  });
+  return {
+    lists: lists.map((repaired) => ({ ...repaired, ...merged(repaired, byList.get(repaired) ?? [], choice) })),
+    renames: [...renames, ...followed],
+  };
+}
+
+function groupsIn({ list, ports }: RepairedList): AliasGroup[] {
+  return aliasGroups({ ...list, ports });
+}
+
+function aliasesIn(repaired: RepairedList, data: JsonMap): Found[] {
+  return groupsIn(repaired).map((group) => ({
+    data,
+    listId: repaired.list.id,
+    key: keyOf(group[0].entry),
+    names: namesInOrder(group),
+    unspelled: !entriesOf(group).every(statesProtocol),
+    repaired,
+    group,
+  }));
+}
+
+function merged(repaired: RepairedList, found: Found[], { kept, obstacles }: Choice): Repair {
+  let repair: Repair = repaired;
+  for (const aliases of found) {
+    const { group } = aliases;
+    const obstacle = obstacleInEntries(group, repaired.list) ?? obstacles.get(aliases);
+    repair = andThen(repair, (ports) =>
+      obstacle ? { ports, findings: [refusal(group, obstacle)] } : mergeGroup(ports, group, kept.get(aliases)),
+    );
+  }
+  return repair;
+}

@@ -1,0 +1,40 @@
+/** Finds each list's originals in the first source that has them, and restores the list from those. */
+
+import { type Declarations, entriesFor } from "../krm/declared.ts";
+import type { PortResource, Restorer } from "../krm/inventory.ts";
+import type { RecordLayer } from "../krm/record.ts";
+import type { Entry } from "../ports/entry.ts";
+import type { PortList } from "../ports/lists.ts";
+import { andThen, type Repair } from "../ports/port.ts";
+import { restore } from "../ports/restore.ts";
+
+/** From config, `--originals` or `portmend.dev/ports`. */
+function givenOriginals(portResource: PortResource, list: PortList, declared: Declarations): Entry[] | undefined {
+  const { resource, lists, annotations } = portResource;
+  return entriesFor(list, lists, declared(resource.data)) ?? entriesFor(list, lists, annotations.written);
+}
+
+/** The list's originals, newest first: only records come in several layers. */
+export function originalsOf(portResource: PortResource, list: PortList, declared: Declarations): Entry[][] {
+  const given = givenOriginals(portResource, list, declared);
+  return given ? [given] : recordedLists(portResource.annotations.recorded, list);
+}
+
+export function restoreFrom(sources: Entry[][], { annotations }: PortResource, list: PortList): Repair {
+  let repair: Repair = { ports: list.ports, findings: [] };
+  for (const originals of sources) {
+    const inKustomize = annotations.recorded.filter((layer) => layer.inKustomize);
+    const removals = { removed: annotations.removed, recorded: recordedLists(inKustomize, list) };
+    repair = andThen(repair, (ports) => restore({ ...list, ports }, originals, removals));
+  }
+  return repair;
+}
+
+function recordedLists(layers: RecordLayer[], { id }: PortList): Entry[][] {
+  const lists = layers.map((layer) => layer.lists.get(id) ?? []);
+  return lists.filter((entries) => entries.length > 0).reverse();
+}
+
+/** For where the patches cannot be seen. */
+export const fromOriginals: Restorer = (portResource, list, declared) =>
+  restoreFrom(originalsOf(portResource, list, declared), portResource, list);

@@ -1,0 +1,92 @@
+import { mapAt, repeats } from "../base/data.ts";
+import { InputError } from "../base/errors.ts";
+import { about, type Finding } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
+import { RECORDED, setRecord } from "../krm/annotations.ts";
+import { isUnderKustomize } from "../krm/hosts.ts";
+import type { Inventory, PortResource } from "../krm/inventory.ts";
+import { formatRecord, type RecordLayer } from "../krm/record.ts";
+import { title } from "../kubernetes/resource.ts";
+import { describe } from "../ports/describe.ts";
+import { numberOf } from "../ports/entry.ts";
+import { withExplicitTcp } from "../ports/normalize.ts";
+import { entriesOf, type Port, pathOf } from "../ports/port.ts";
+import { placeOf, type Resource } from "../yaml/read/resources.ts";
+import { listEdit, type Outcome } from "./outcome.ts";
+
+export const SPELLED_TWIN: Rule = {
+  id: "spelled-twin",
+  severity: { restore: "info" },
+  meaning: "`record` spelt out TCP on an entry that follows its twin, so that kustomize keeps both",
+  remedy: "A later patch of this entry must state `protocol: TCP` too",
+};
+
+/** `record`: notes each list's originals on its resource. */
+
+/** The API server's limit on a resource's annotations, all told. */
+const ANNOTATION_BYTES = 256 * 1024;
+
+export function recordAll({ portResources }: Inventory): Outcome {
+  const outcomes = portResources.map(record);
+  return {
+    edits: outcomes.flatMap(({ edits }) => edits),
+    findings: outcomes.flatMap(({ findings }) => findings),
+  };
+}
+
+function record(portResource: PortResource): Outcome {
+  const { resource } = portResource;
+  const inKustomize = isUnderKustomize(resource.data);
+  const noted = portResource.lists
+    .filter((list) => list.ports.length > 0)
+    .map((list) => ({ list, ports: withExplicitTcp(list.ports, inKustomize ? "later twins" : "none") }));
+  if (noted.length === 0) return { edits: [], findings: [] };
+  const layer = { inKustomize, lists: new Map(noted.map(({ list, ports }) => [list.id, entriesOf(ports)])) };
+  return {
+    edits: [
+      ...noted.flatMap(({ list, ports }) => listEdit(resource, list, ports)),
+      setRecord(resource, recordWith(layer, portResource)),
+    ],
+    findings: noted.flatMap(({ list, ports }) => about(resource, list.path, spelledTwins(list.ports, ports))),
+  };
+}
+
+function spelledTwins(before: Port[], after: Port[]): Finding[] {
+  return after
+    .filter((port, i) => port !== before[i])
+    .map((port) => ({
+      rule: SPELLED_TWIN,
+      message: `${describe(port.entry)} follows its twin, which kustomize would drop`,
+      repair: "spelt out its protocol",
+      path: pathOf(port),
+    }));
+}
+
+/** The resource's record with one more layer, unless that is its last already. */
+function recordWith(layer: RecordLayer, { resource, annotations: { recorded: layers } }: PortResource): string {
+  const isLast = (latest: RecordLayer): boolean => formatRecord(layers.slice(-1)) === formatRecord([latest]);
+  const recordOf = (latest: RecordLayer): string => formatRecord(isLast(latest) ? layers : [...layers, latest]);
+  const fits = (record: string): boolean => Buffer.byteLength(RECORDED + record) <= roomIn(resource);
+  const text = [layer, sharedNumbersOnly(layer)].map(recordOf).find(fits);
+  if (text === undefined) {
+    const remedy = "give its originals in the function config, or mark it portmend.dev/ignore";
+    throw new InputError(
+      `${title(resource.data)}: a record would take its annotations past 256 KiB; ${remedy}`,
+      placeOf(resource),
+    );
+  }
+  return text;
+}
+
+/** Twins and aliases are the entries that a merge loses, so a long list can make do with those. */
+function sharedNumbersOnly({ inKustomize, lists }: RecordLayer): RecordLayer {
+  return {
+    inKustomize,
+    lists: new Map(Array.from(lists, ([id, entries]) => [id, repeats(entries, numberOf).flat()])),
+  };
+}
+
+function roomIn({ data }: Resource): number {
+  const others = Object.entries(mapAt(data, "metadata", "annotations")).filter(([name]) => name !== RECORDED);
+  return others.reduce((room, [name, value]) => room - Buffer.byteLength(name + String(value)), ANNOTATION_BYTES);
+}

@@ -1,0 +1,82 @@
+import { groupBy, type JsonMap } from "../base/data.ts";
+import type { Finding } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
+import { isIgnored } from "../krm/annotations.ts";
+import type { Inventory } from "../krm/inventory.ts";
+import { isLocalConfig } from "../kubernetes/resource.ts";
+import { type Entry, protocolsOf } from "../ports/entry.ts";
+import { isServiceList, type PortList } from "../ports/lists.ts";
+import { entriesOf, type Port, type Repair } from "../ports/port.ts";
+import { referencesOf } from "../references/find.ts";
+import { answeredOnce, nameAfterSplit } from "../references/reference.ts";
+import { type Backend, indexBackends } from "../references/targets.ts";
+import type { Edit } from "../yaml/edit/splices.ts";
+import { editedData } from "../yaml/edit/write.ts";
+import type { Resource } from "../yaml/read/resources.ts";
+import { listEdit } from "./outcome.ts";
+
+export const RENAMED_REFERENCE: Rule = {
+  id: "renamed-reference",
+  severity: { restore: "info" },
+  meaning: "A reference follows its port to another name",
+  remedy: "Write the new name in the source",
+};
+
+/** Keeps references by name working where a split or a merge of aliases changed which name a port has. */
+
+export interface RepairedList extends Repair {
+  resource: Resource;
+  list: PortList;
+  /** Restored, but not yet normalized. */
+  before: Port[];
+}
+
+export interface Renamed extends Edit {
+  value: string;
+  formerName: string;
+}
+
+export function editsOf(lists: RepairedList[], renames: Renamed[]): Edit[] {
+  return [...lists.flatMap(({ resource, list, ports }) => listEdit(resource, list, ports)), ...renames];
+}
+
+export function renameFinding({ resource, path, value, formerName }: Renamed): Finding {
+  const message = `the port that ${formerName} refers to is now named ${value}`;
+  return { rule: RENAMED_REFERENCE, message, repair: "rewrote the reference", resource, path };
+}
+
+/** Each resource that is deployed, by its data as it is after the changes. */
+export function afterEdits(resources: Resource[], edits: Edit[]): Map<JsonMap, Resource> {
+  const byResource = groupBy(edits, ({ resource }) => resource);
+  const edited = new Map<JsonMap, Resource>();
+  for (const resource of resources.filter(({ data }) => !isLocalConfig(data))) {
+    edited.set(editedData(resource.data, byResource.get(resource) ?? []), resource);
+  }
+  return edited;
+}
+
+export function followSplits({ resources, settings }: Inventory, lists: RepairedList[]): Renamed[] {
+  const wasSplit = ({ list, before }: RepairedList): boolean =>
+    !isServiceList(list) && before.some(({ entry }) => protocolsOf(entry).length > 1);
+  const split = groupBy(lists.filter(wasSplit), ({ resource }) => resource);
+  if (split.size === 0) return [];
+
+  const current = afterEdits(resources, editsOf(lists, []));
+  const index = indexBackends([...current.keys()], settings.podKinds);
+
+  function formerly(target: Backend): Entry[] {
+    const resource = current.get(target.data);
+    const own = (resource && split.get(resource)) ?? [];
+    return target.lists.flatMap(({ id, ports }) => entriesOf(own.find(({ list }) => list.id === id)?.before ?? ports));
+  }
+
+  const follow = answeredOnce((reference) => nameAfterSplit(reference, formerly));
+  return [...current].flatMap(([data, resource]) =>
+    referencesOf(data, index).flatMap((reference) => {
+      const value = follow(reference);
+      return value && !isIgnored(resource)
+        ? [{ resource, path: reference.path, value, formerName: reference.name }]
+        : [];
+    }),
+  );
+}

@@ -1,0 +1,111 @@
+import { onDemand } from "../base/memo.ts";
+import { about, circumstanceOf, type Finding } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
+import { removeRecord } from "../krm/annotations.ts";
+import { upstreamTest } from "../krm/hosts.ts";
+import type { Inventory, PortResource, Restorer } from "../krm/inventory.ts";
+import { mistakesIn } from "../krm/mistakes.ts";
+import { aliasFindings } from "../ports/aliases.ts";
+import { conflicts } from "../ports/conflicts.ts";
+import { statesProtocol } from "../ports/entry.ts";
+import { isServiceList, type PortList } from "../ports/lists.ts";
+import { type ExplicitTcp, normalizeEntries, withExplicitTcp } from "../ports/normalize.ts";
+import { andThen, entriesOf, namesOf, type Port, type Repair } from "../ports/port.ts";
+import type { Resource } from "../yaml/read/resources.ts";
+import { mergeAliases } from "./merge.ts";
+import { fromOriginals } from "./originals.ts";
+import type { Outcome } from "./outcome.ts";
+import { editsOf, followSplits, type RepairedList, renameFinding } from "./renames.ts";
+
+export const NO_ORIGINALS: Rule = {
+  id: "no-originals",
+  severity: { restore: "info" },
+  meaning: "Under kustomize, the function could not see the tree and found no originals, so it only normalized",
+  remedy: "Let it see the tree, or give it originals",
+};
+
+export const UPSTREAM_PACKAGE: Rule = {
+  id: "upstream-package",
+  severity: { restore: "info" },
+  meaning: "In a kpt package with an upstream, TCP was spelt out only on twins",
+  remedy: "Set `explicitProtocols: true` to spell it out everywhere",
+};
+
+/** Restores, then normalizes, every list of an input. */
+
+/** Decides which entries of a list get `protocol: TCP`, where that depends on the patches that are still to come. */
+export type MakeExplicit = (resource: Resource, list: PortList, ports: Port[]) => Repair;
+
+/** The function, `restore` and `build`: the repairs, and the clashes that are left after them. */
+export function restoreAll(inventory: Inventory, restorer?: Restorer, makeExplicit?: MakeExplicit): Outcome {
+  const { edits, findings, lists } = repairAll(inventory, restorer, makeExplicit);
+  return { edits, findings: [...findings, ...lists.flatMap(clashesLeft)] };
+}
+
+export function repairAll(
+  inventory: Inventory,
+  restorer = fromOriginals,
+  makeExplicit?: MakeExplicit,
+): Outcome & { lists: RepairedList[] } {
+  const { resources, portResources, settings } = inventory;
+  const restored = portResources.flatMap((portResource) => restoreAndNormalize(portResource, restorer, inventory));
+  const split = { lists: restored, renames: followSplits(inventory, restored) };
+  // TCP is made explicit after the merge, which must see where a protocol was left out.
+  const { lists: merged, renames } = settings.aliases === "merge" ? mergeAliases(inventory, split) : split;
+  const { lists, findings: ofProtocols } = withProtocols(inventory, merged, makeExplicit);
+  const inLists = lists.flatMap(({ resource, list, findings }) =>
+    about(resource, list.path, findings).map((finding) => ({
+      ...finding,
+      circumstance: circumstanceOf(resource.data, settings.applyWith),
+    })),
+  );
+  const findings = [...inLists, ...renames.map(renameFinding), ...mistakesIn(inventory), ...ofProtocols];
+  return { edits: [...editsOf(lists, renames), ...resources.flatMap(removeRecord)], findings, lists };
+}
+
+function withProtocols(
+  { resources, settings }: Inventory,
+  implicit: RepairedList[],
+  makeExplicit: MakeExplicit | undefined,
+): { lists: RepairedList[]; findings: Finding[] } {
+  const tracksUpstream = upstreamTest(resources.map(({ data }) => data));
+  function wantedFor({ data }: Resource): ExplicitTcp {
+    if (settings.explicitProtocols !== undefined) return settings.explicitProtocols ? "all" : "none";
+    return tracksUpstream(data) ? "twins" : "all";
+  }
+  const lists = implicit.map((repaired) => {
+    const { resource, list } = repaired;
+    const wanted = wantedFor(resource);
+    if (!makeExplicit || wanted !== "all") return { ...repaired, ports: withExplicitTcp(repaired.ports, wanted) };
+    return { ...repaired, ...andThen(repaired, (ports) => makeExplicit(resource, list, ports)) };
+  });
+  const isLeftImplicit = ({ resource, ports }: RepairedList): boolean =>
+    wantedFor(resource) === "twins" && !entriesOf(ports).every(statesProtocol);
+  return { lists, findings: lists.some(isLeftImplicit) ? [UPSTREAM] : [] };
+}
+
+function restoreAndNormalize(portResource: PortResource, restorer: Restorer, { declared }: Inventory): RepairedList[] {
+  const all = portResource.lists.map((list) => ({ list, restored: restorer(portResource, list, declared) }));
+  // A new name is unique in the pod, as the API server warns of one that two containers use.
+  const taken = onDemand(() => namesOf(all.flatMap(({ restored }) => restored.ports)));
+  return all.map(({ list, restored }) => {
+    const repair = andThen(restored, (own) => normalizeEntries(own, isServiceList(list), taken));
+    return { resource: portResource.resource, list, before: restored.ports, ...repair };
+  });
+}
+
+function clashesLeft({ resource, list, ports, findings }: RepairedList): Finding[] {
+  const superseded = new Set(findings.flatMap(({ rule }) => rule.supersedes ?? []));
+  const clashes = [...conflicts(ports, isServiceList(list)), ...aliasFindings({ ...list, ports })];
+  return about(
+    resource,
+    list.path,
+    clashes.filter(({ rule }) => !superseded.has(rule.id)),
+  );
+}
+
+const UPSTREAM: Finding = {
+  rule: UPSTREAM_PACKAGE,
+  message:
+    "TCP is spelt out only on twins, because `kpt pkg update` drops upstream changes to an entry spelt another way",
+};

@@ -1,0 +1,39 @@
+/** An input's resources, lists and originals, gathered once for every command. */
+
+import { holdsPorts } from "../kubernetes/kinds.ts";
+import { isLocalConfig } from "../kubernetes/resource.ts";
+import { type PortList, portLists } from "../ports/lists.ts";
+import type { Repair } from "../ports/port.ts";
+import type { Resource } from "../yaml/read/resources.ts";
+import { type Annotations, isIgnored, readAnnotations } from "./annotations.ts";
+import { type Declarations, indexDeclared } from "./declared.ts";
+import type { Settings } from "./settings.ts";
+
+/** A resource whose ports portmend works on. */
+export interface PortResource {
+  resource: Resource;
+  lists: PortList[];
+  annotations: Annotations;
+}
+
+export interface Inventory {
+  /** All that were parsed, with ports or without. */
+  resources: Resource[];
+  portResources: PortResource[];
+  settings: Settings;
+  declared: Declarations;
+}
+
+/** The list that is meant, from someone who has seen the patches. */
+export type Restorer = (portResource: PortResource, list: PortList, declared: Declarations) => Repair;
+
+export function takeInventory(resources: Resource[], settings: Settings): Inventory {
+  const { podKinds, originals } = settings;
+  const portResources = resources
+    .filter((resource) => holdsPorts(resource.data, podKinds) && !isLocalConfig(resource.data) && !isIgnored(resource))
+    .map((resource) => {
+      const lists = portLists(resource.data, podKinds);
+      return { resource, lists, annotations: readAnnotations(resource, lists) };
+    });
+  return { resources, portResources, settings, declared: indexDeclared(originals) };
+}

@@ -1,0 +1,129 @@
+/** Which resources of an input are parsed, and how much of each. */
+
+import { mayMentionPorts } from "../aliases/mentions.ts";
+import { hasValue, type Json } from "../base/data.ts";
+import { kindNames, POD_KINDS, type PodKind, portKindNames } from "../kubernetes/kinds.ts";
+import { LIVE_FIELDS } from "../kubernetes/managed-fields.ts";
+import { aliasGroups } from "../ports/aliases.ts";
+import { portLists } from "../ports/lists.ts";
+import { type Resource, readResources, type Selection, withDocument } from "../yaml/read/resources.ts";
+import { skimFor } from "../yaml/read/skim.ts";
+import { Source } from "../yaml/read/source.ts";
+import { PREFIX } from "./annotations.ts";
+import type { Settings } from "./settings.ts";
+
+export function resourcesOf(sources: Source[], settings: Settings): Resource[] {
+  const resources = readEnough(sources, settings);
+  return settings.mode === "check" ? resources : withNamesAsText(resources);
+}
+
+/** To advise on aliases `check` tries the merge, so it must then read all that the merge would. */
+export function hasAliases(resources: Resource[], podKinds: PodKind[]): boolean {
+  return resources.some(({ data }) => portLists(data, podKinds).some((list) => aliasGroups(list).length > 0));
+}
+
+/** What is deployed, with no more of each object than an apply of its ports depends on. */
+export function deployedResourcesOf(sources: Source[]): Resource[] {
+  const metadata = [...LIVE_FIELDS, "labels", "managedFields"].map((key) => `metadata.${key}`);
+  const selection = portsOnly(POD_KINDS, [...metadata, "spec.type", "spec.allocateLoadBalancerNodePorts"]);
+  return sources.flatMap((source) => readResources(source, selection));
+}
+
+function readEnough(sources: Source[], { podKinds, mode, aliases, originals }: Settings): Resource[] {
+  const read = (selection: Selection): Resource[] => sources.flatMap((source) => readResources(source, selection));
+  if (aliases === "merge") return read(withMentions(checked(podKinds)));
+  if (mode === "record") return read(wholeResources(podKinds));
+  if (mode === "check") {
+    const resources = read(checked(podKinds));
+    return hasAliases(resources, podKinds) ? read(withMentions(checked(podKinds))) : resources;
+  }
+  const resources = read(portsOnly(podKinds));
+  const values = [...resources.map(({ data }) => data), ...originals.map(({ entries }) => entries)];
+  // A split renames a port, and to follow the references to it takes whole resources.
+  return hasValue(values, listsProtocols) ? read(wholeResources(podKinds)) : resources;
+}
+
+/**
+ * kubectl refuses a bare `name: no`, so a deploy that works has kustomize read it later, as text.
+ * Read as a boolean, it would be recorded, copied and split as `false`.
+ */
+function withNamesAsText(resources: Resource[]): Resource[] {
+  const documents = new Set(
+    resources.filter(({ data }) => hasValue(data, isBooleanName)).map(({ document }) => document),
+  );
+  const reread = new Map(Array.from(documents, (document) => [document, document.readAs("kustomize")]));
+  return resources.map((resource) => {
+    const document = reread.get(resource.document);
+    return document ? withDocument(resource, document) : resource;
+  });
+}
+
+/** The kinds that references come from or depend on. */
+const REFERRING_KINDS = [...kindNames(({ refersAs }) => refersAs), "Namespace"];
+
+/** Every resource that bears on ports, parsed whole. */
+function wholeResources(podKinds: PodKind[]): Selection {
+  return ofKinds([...portKindNames(podKinds), ...REFERRING_KINDS]);
+}
+
+/** Those, and the other kinds whose ports `check` judges. Of a CRD, which is large, that is only its webhook. */
+function checked(podKinds: PodKind[]): Selection {
+  const { wants } = ofKinds([
+    ...portKindNames(podKinds),
+    ...REFERRING_KINDS,
+    ...kindNames(({ validates }) => validates),
+  ]);
+  const webhook = skimFor(["apiVersion", "kind", "metadata", "spec.conversion"]);
+  const isDefinition = (kind: string): boolean => kind === "CustomResourceDefinition";
+  return {
+    wants: (kind, text) =>
+      isDefinition(kind) ? text.includes("clientConfig") || text.includes(PREFIX) : wants(kind, text),
+    skim: (kind) => (isDefinition(kind) ? webhook : undefined),
+  };
+}
+
+function withMentions(selection: Selection): Selection {
+  return { ...selection, wants: (kind, text) => selection.wants(kind, text) || mayMentionPorts(kind, text) };
+}
+
+function ofKinds(kinds: string[]): Selection {
+  const wanted = new Set([...kinds, "Kptfile"]);
+  return { wants: (kind, text) => wanted.has(kind) || text.includes(PREFIX) };
+}
+
+/** The resources that hold ports, with no more of each than restore reads. */
+function portsOnly(podKinds: PodKind[], more: string[] = []): Selection {
+  const portKinds = portKindNames(podKinds);
+  const metadata = ["name", "generateName", "namespace", "annotations"].map((key) => `metadata.${key}`);
+  const containers = podKinds.flatMap(({ path }) => [`${path}.containers`, `${path}.initContainers`]);
+  const skim = skimFor([
+    "apiVersion",
+    "kind",
+    ...metadata,
+    ...more,
+    "spec.ports",
+    ...podKinds.map(({ path }) => `${path}.hostNetwork`),
+    ...containers.flatMap((path) => [`${path}.*.name`, `${path}.*.ports`]),
+  ]);
+  return {
+    ...ofKinds([...portKinds]),
+    skim: (kind, text) => (portKinds.has(kind) && !text.includes(PREFIX) ? skim : undefined),
+  };
+}
+
+function isBooleanName(value: Json, key: string): boolean {
+  return typeof value === "boolean" && ["name", "namespace", "targetPort", "appProtocol"].includes(key);
+}
+
+/** Such as `TCP,UDP`, alone or in the text of an annotation. */
+function listsProtocols(value: Json): boolean {
+  return typeof value === "string" && /(?:tcp|udp|sctp)\s*[,/]\s*(?:tcp|udp|sctp)\b/i.test(value);
+}
+
+/** The Flux and Argo CD objects of a file. */
+export function gitOpsResources(source: Source): Resource[] {
+  const kinds = kindNames(({ gitOps }) => gitOps);
+  return /fluxcd\.io|argoproj\.io/.test(source.text)
+    ? readResources(source, { wants: (kind) => kinds.includes(kind) })
+    : [];
+}

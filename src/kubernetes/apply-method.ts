@@ -1,0 +1,37 @@
+/** How a resource is applied, by the way that the rest is and by what its annotations tell Helm and Argo CD. */
+
+import { get, type Json, type JsonMap } from "../base/data.ts";
+import { annotation, annotationText } from "./resource.ts";
+
+/**
+ * "client" and "server" are the two kinds of apply. "replace" merges nothing. "unknown" is either kind of apply, as for
+ * a Helm release whose history decides.
+ */
+export type ApplyMethod = "client" | "server" | "replace" | "unknown";
+
+/** What Argo CD's sync options choose. `Replace` wins over `ServerSideApply`. */
+export function methodOfSyncOptions(options: Json[], usual: ApplyMethod): ApplyMethod {
+  if (options.includes("Replace=true")) return "replace";
+  if (usual === "replace") return options.includes("Replace=false") ? methodOfSyncOptions(options, "client") : usual;
+  if (options.includes("ServerSideApply=true")) return "server";
+  return options.includes("ServerSideApply=false") ? "client" : usual;
+}
+
+/** As in Argo CD, a resource's own sync option wins over `usual`. */
+export function applyMethodOf(data: JsonMap, usual: ApplyMethod = "client"): ApplyMethod {
+  const written = annotationText(data, "argocd.argoproj.io/sync-options") ?? "";
+  return methodOfSyncOptions(
+    written.split(",").map((option) => option.trim()),
+    usual,
+  );
+}
+
+export function isAppliedServerSide(data: JsonMap, usual: ApplyMethod | undefined): boolean {
+  return applyMethodOf(data, usual) === "server";
+}
+
+/** Nothing is merged into a hook, an object with a generated name, or one that is replaced. */
+export function isMadeAnew(data: JsonMap, usual: ApplyMethod | undefined): boolean {
+  const isHook = ["helm.sh/hook", "argocd.argoproj.io/hook"].some((name) => annotation(data, name));
+  return isHook || applyMethodOf(data, usual) === "replace" || !get(data, "metadata", "name");
+}

@@ -1,0 +1,119 @@
+/** Label selectors, and an index that answers them without a pass over every resource. */
+
+import { get, groupBy, type Json, type JsonMap, listAt, mapAt, textAt } from "../base/data.ts";
+import { memo, onDemand } from "../base/memo.ts";
+import { isPlaceholder } from "./resource.ts";
+
+export interface Labelled {
+  name: string;
+  /** As stated. A resource with none goes wherever it is applied. */
+  namespace: string | undefined;
+  labels: JsonMap;
+}
+
+export interface Selected<Item> {
+  sure: Item[];
+  /** Selected or not, by where they are applied or by labels that they get later. */
+  unsure(): Item[];
+  /** The selector is so wide that it is meant for more than the input holds. */
+  openEnded: boolean;
+}
+
+export type Requirement = { key: string; operator: string; values: string[] };
+
+export const ALL_NAMESPACES = "*";
+const UNPLACED = "?";
+
+/** Labels that a controller puts on its pods: those that hold the workload's name, and those that do not. */
+const NAMING_LABEL = /^(?:statefulset\.kubernetes\.io\/pod-name|(?:[\w.]+\/)?job-name)$/;
+const SERIAL_LABEL = /(?:pod-template-(?:hash|generation)|controller-(?:revision-hash|uid)|(?:pod|completion)-index)$/;
+
+const isControllerLabel = (key: string): boolean => NAMING_LABEL.test(key) || SERIAL_LABEL.test(key);
+
+export function isUnplaced(namespace: string | undefined): boolean {
+  return namespace === undefined || isPlaceholder(namespace);
+}
+
+export function requirementsOf(selector: Json | undefined): Requirement[] {
+  const labels = Object.entries(mapAt(selector, "matchLabels"));
+  return [
+    ...labels.map(([key, value]) => ({ key, operator: "In", values: [String(value)] })),
+    ...listAt(selector, "matchExpressions").map((expression) => ({
+      key: textAt(expression, "key") ?? "",
+      operator: textAt(expression, "operator") ?? "",
+      values: listAt(expression, "values").map(String),
+    })),
+  ];
+}
+
+export function meets({ name, labels }: Labelled, { key, operator, values }: Requirement): boolean {
+  const value = get(labels, key);
+  if (value === undefined && isControllerLabel(key)) {
+    const namesIt = (wanted: string): boolean => wanted === name || wanted.replace(/-\d+$/, "") === name;
+    return operator !== "In" || SERIAL_LABEL.test(key) || values.some(namesIt);
+  }
+  const holds = value !== undefined && (operator.endsWith("In") ? values.includes(String(value)) : true);
+  return operator === "In" || operator === "Exists" ? holds : !holds;
+}
+
+/** A label that is missing may be added later, and a placeholder may become anything. */
+export function mayMeet(item: Labelled, requirement: Requirement): boolean {
+  const value = get(item.labels, requirement.key);
+  const mayComeLater = value === undefined && !isControllerLabel(requirement.key);
+  return mayComeLater || [value, ...requirement.values].some(isPlaceholder) || meets(item, requirement);
+}
+
+export type Lookup<Item> = (selector: Json | undefined, namespace: string | undefined) => Selected<Item>;
+
+export function indexByLabel<Item extends Labelled>(items: Item[]): Lookup<Item> {
+  const postings = items.flatMap((item) => {
+    const labels = Object.entries(item.labels).map(([key, value]) => `${key}=${String(value)}`);
+    const places = [item.namespace ?? "default", ALL_NAMESPACES, ...(isUnplaced(item.namespace) ? [UNPLACED] : [])];
+    return ["", ...labels].flatMap((label) => places.map((place) => ({ term: `${place} ${label}`, item })));
+  });
+  const index = groupBy(postings, (posting) => posting.term);
+
+  function find(requirements: Requirement[], place: string): Item[] {
+    const having = (label: string): { item: Item }[] => index.get(`${place} ${label}`) ?? [];
+    let fewest = having("");
+    for (const { key, operator, values } of requirements) {
+      if (operator !== "In" || isControllerLabel(key)) continue;
+      const lists = [...new Set(values)].map((value) => having(`${key}=${value}`));
+      if (lists.reduce((sum, list) => sum + list.length, 0) < fewest.length) fewest = lists.flat();
+    }
+    return fewest.map(({ item }) => item).filter((item) => requirements.every((one) => meets(item, one)));
+  }
+
+  function select(requirements: Requirement[], namespace: string | undefined): Selected<Item> {
+    const home = namespace ?? "default";
+    const elsewhere = isUnplaced(namespace) ? ALL_NAMESPACES : UNPLACED;
+    const sure = find(requirements, home);
+
+    function unsure(): Item[] {
+      const certain = new Set(sure);
+      const matches = find(requirements, elsewhere).filter((item) => !certain.has(item));
+      if (sure.length + matches.length > 0) return matches;
+      // A selector that matches nothing may wait for a label such as `role: primary`, which is set at run time.
+      const nearby = new Set([...find([], home), ...find([], elsewhere)]);
+      return [...nearby].filter((item) => requirements.every((one) => mayMeet(item, one)));
+    }
+
+    const isSpecific = requirements.some(({ key, operator }) => operator === "In" && !SERIAL_LABEL.test(key));
+    return { sure, unsure: onDemand(unsure), openEnded: !isSpecific };
+  }
+
+  const remembered = memo<Selected<Item>>();
+  return (selector, namespace) => {
+    const requirements = requirementsOf(selector);
+    return remembered([namespace ?? null, requirements], () => select(requirements, namespace));
+  };
+}
+
+/** What any of these selects. */
+export function union<Item>(parts: Selected<Item>[]): Selected<Item> {
+  return {
+    sure: [...new Set(parts.flatMap(({ sure }) => sure))],
+    unsure: onDemand(() => parts.flatMap((part) => part.unsure())),
+    openEnded: parts.some(({ openEnded }) => openEnded),
+  };
+}

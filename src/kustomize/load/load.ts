@@ -1,0 +1,232 @@
+/** Turns the graph into the tree that kustomize would build, with its steps numbered in kustomize's order. */
+
+import { isAbsolute } from "node:path";
+import { type JsonMap, mapAt } from "../../base/data.ts";
+import { InputError, type Place } from "../../base/errors.ts";
+import { isInside } from "../../base/paths.ts";
+import { shortened } from "../../base/text.ts";
+import { Workspace } from "../../base/workspace.ts";
+import { Field, resourceFields } from "../../yaml/read/resources.ts";
+import { Source } from "../../yaml/read/source.ts";
+import type { Action, Step } from "../replay/steps.ts";
+import { hasFlag, loadsAnywhere } from "../run.ts";
+import { chartsIn, isBuiltIn, isInline, namedPaths } from "./fields.ts";
+import { Graph, type Kustomization, type Link } from "./graph.ts";
+import {
+  type Instruction,
+  readMergePatch,
+  readPatch,
+  readReplacements,
+  readTransformer,
+  type StepReader,
+} from "./instructions.ts";
+import { fetchEntry, fetchFile, outsideFailure } from "./remote.ts";
+import { configsOf, type Layer, type Member, type Tree } from "./tree.ts";
+
+export interface TreeRequest {
+  /** The lowest first. Each builds on the one before it, as Helm's post-renderers do. */
+  kustomizations: Kustomization[];
+  /** A file of resources for the lowest. */
+  input?: string | undefined;
+  /** kustomize's own. */
+  flags: string[];
+  /** A folder that no path may lead out of, beside the boundary of the files. */
+  confine?: string | undefined;
+  /** Picks one of the top transformers. The tree ends just before that. */
+  endsBefore?: ((config: JsonMap) => boolean) | undefined;
+  /** Picks the resources to load, where only the patches are of interest. */
+  keeps?: (resource: Link) => boolean;
+  /** Builds a folder of configs that does more than list them. */
+  buildConfigs(tree: Tree): Promise<Buffer>;
+}
+
+/** The kustomization does not list the transformer that the tree was to end before. */
+export class NotListed extends InputError {}
+
+/** A kustomization counts each time that it is included, and a few lines can double that again and again. */
+export const MOST_LAYERS = 2000;
+
+export async function loadTree(request: TreeRequest, graph: Graph, workspace: Workspace): Promise<Tree> {
+  const loader = new Loader(request, graph, workspace);
+  const { kustomizations, input } = request;
+  let below: Member[] = input ? [{ type: "file", path: input }] : [];
+  for (const node of kustomizations) below = [{ type: "layer", layer: await loader.loadLayer(node, [], below) }];
+  const top = loader.layers.at(-1);
+  if (!top) throw new Error("a tree needs a kustomization");
+  return { top, layers: loader.layers, steps: loader.steps, files: graph.files };
+}
+
+class Loader {
+  /** Each after those that it includes. */
+  readonly layers: Layer[] = [];
+  readonly steps: Step[] = [];
+  readonly #request: TreeRequest;
+  readonly #graph: Graph;
+  readonly #workspace: Workspace;
+  readonly #loadsAnywhere: boolean;
+  #entered = 0;
+
+  constructor(request: TreeRequest, graph: Graph, workspace: Workspace) {
+    this.#request = request;
+    this.#graph = graph;
+    this.#workspace = workspace;
+    this.#loadsAnywhere = loadsAnywhere(request.flags);
+  }
+
+  /** `above` are the folders that led here. */
+  async loadLayer(node: Kustomization, above: string[], input: Member[] = []): Promise<Layer> {
+    const { folder, entries } = node;
+    const { endsBefore, keeps = () => true } = this.#request;
+    const way = this.#enter(node, above);
+    const ending = above.length === 0 ? endsBefore : undefined;
+    if (ending && node.isComponent) throw new NotListed("a Component does not know what it is applied to");
+    const configs = upTo(await this.#configs(folder, entries("transformers"), way), ending);
+    const reader = this.#readerFor(node);
+    const member = (link: Link): Promise<Member> => this.#member(link, folder, way);
+    const patch = (entry: Field): Promise<Instruction> => readPatch(entry, reader);
+    // The order of these fields is kustomize's, and numbers the steps.
+    const contents = {
+      resources: [...input, ...(await inTurn(node.resources.filter(keeps), member))],
+      components: await inTurn(node.components, member),
+      patches: [
+        ...(await inTurn(entries("patchesStrategicMerge"), (entry) => readMergePatch(entry, reader))),
+        ...(await inTurn(entries("patches"), patch)),
+      ],
+      jsonPatches: await inTurn(entries("patchesJson6902"), patch),
+      transformers: [
+        ...(await readReplacements(entries("replacements"), reader)),
+        ...(await inTurn(configs, (config) => readTransformer(config, reader))).flat(),
+      ],
+      generators: (await this.#configs(folder, entries("generators"), way)).map(({ value }) => mapAt(value)),
+      // A tree that ends early goes without `vars`: one may be meant for a layer above, and no function sees its value.
+      fields: Object.fromEntries(
+        Object.entries(node.fields).filter(([field]) => !endsBefore || !/^vars$/iu.test(field)),
+      ),
+    };
+    const layer = { ...contents, folder, file: node.file, ...this.#filesOf(node, contents) };
+    this.layers.push(layer);
+    return layer;
+  }
+
+  #enter({ folder, failure }: Kustomization, above: string[]): string[] {
+    if (failure) throw failure;
+    if (above.includes(folder)) throw new InputError("the kustomization includes itself", { file: folder });
+    if (++this.#entered > MOST_LAYERS)
+      throw new InputError(`it includes kustomizations more than ${MOST_LAYERS} times`);
+    return [...above, folder];
+  }
+
+  /** Throws unless kustomize would load it under these flags, and it lies within the boundary. */
+  #allowed(link: Link, folder: string): Link {
+    const { name, path, type, place } = link;
+    const clone = this.#workspace.folderHolding(folder);
+    const limit = clone ?? this.#request.confine;
+    if (type === "url") return link;
+    if (type === "outside" || (limit && !isInside(limit, path))) throw outsideFailure(shortened(name), place);
+    if (type === "file" && !isInside(folder, path) && (clone || !this.#loadsAnywhere)) {
+      const remedy = "Pass --load-restrictor LoadRestrictionsNone, as kustomize needs it too";
+      throw new InputError(`it loads ${shortened(name)} from outside its folder`, place, remedy);
+    }
+    return link;
+  }
+
+  /** The real path of a base, a file of resources, or configs. */
+  async #localPath(link: Link, folder: string): Promise<string> {
+    const { name, path, type, place } = this.#allowed(link, folder);
+    if (type === "url") return fetchEntry(link, this.#graph.files, this.#workspace);
+    if (type === "missing") throw new InputError(`there is no file or folder ${shortened(name)}`, place);
+    if (type === "folder" && isAbsolute(name))
+      throw new InputError("kustomize takes no absolute path of a folder", place);
+    return path;
+  }
+
+  async #member(link: Link, folder: string, above: string[]): Promise<Member> {
+    const path = await this.#localPath(link, folder);
+    if (!this.#graph.files.real("folder", path)) return { type: "file", path };
+    return { type: "layer", layer: await this.loadLayer(this.#graph.at(path), above) };
+  }
+
+  #readerFor({ folder, isComponent }: Kustomization): StepReader {
+    const addStep = (action: Action, place: Place): Step => {
+      const step = { ...action, id: this.steps.length + 1, place };
+      this.steps.push(step);
+      return step;
+    };
+    const read = async ({ text = "", place }: Field): Promise<Source> => {
+      const link = this.#allowed(this.#graph.link(folder, text, place), folder);
+      if (link.type === "url") return this.#graph.files.read(await fetchFile(link, this.#workspace));
+      if (link.type !== "file") throw new InputError(`there is no file ${shortened(text)}`, place);
+      return this.#graph.files.read(link.path);
+    };
+    return { addStep, read, isComponent };
+  }
+
+  /** Those of `transformers` or `generators`. kustomize takes the inline ones first, whatever their order. */
+  async #configs(folder: string, entries: Field[], above: string[]): Promise<Field[]> {
+    const { files } = this.#graph;
+    const configs = entries.filter(isInline).flatMap((entry) => resourceFields(entry.inline(), entry));
+    for (const { text = "", place } of entries.filter((entry) => !isInline(entry))) {
+      const path = await this.#localPath(this.#graph.link(folder, text, place), folder);
+      if (files.real("file", path)) configs.push(...resourceFields(files.read(path)));
+      else configs.push(...(await this.#configsOfFolder(this.#graph.at(path), place, above)));
+    }
+    return configs;
+  }
+
+  /** One that only lists them needs no build, which would drop those that are marked as local config. */
+  async #configsOfFolder(node: Kustomization, place: Place, above: string[]): Promise<Field[]> {
+    const onlyLists = Object.keys(mapAt(node.file?.value)).every((field) =>
+      /^(?:apiVersion|kind|metadata|resources)$/iu.test(field),
+    );
+    if (onlyLists) return this.#configs(node.folder, node.entries("resources"), this.#enter(node, above));
+    const loader = new Loader(
+      { ...this.#request, endsBefore: undefined, keeps: () => true },
+      this.#graph,
+      this.#workspace,
+    );
+    loader.#entered = this.#entered;
+    const top = await loader.loadLayer(node, above);
+    this.#entered = loader.#entered;
+    const output = await this.#request.buildConfigs({
+      top,
+      layers: loader.layers,
+      steps: loader.steps,
+      files: this.#graph.files,
+    });
+    return resourceFields(new Source(place.file, output.toString(), "kustomize", place.line));
+  }
+
+  /** The files and charts that a layer's fields and built-in configs name. What is missing is kustomize's to report. */
+  #filesOf(
+    { folder, file }: Kustomization,
+    contents: Omit<Layer, "folder" | "file" | "files" | "charts">,
+  ): Pick<Layer, "files" | "charts"> {
+    const place = { file: file?.place.file ?? folder };
+    const link = (name: string): Link => this.#graph.link(folder, name, place);
+    const builtIn = configsOf(contents).filter(isBuiltIn);
+    const patches = [...contents.patches, ...contents.jsonPatches].map(({ whole }) => whole);
+    const named = namedPaths([contents.fields, patches, builtIn]).map((name) => this.#allowed(link(name), folder));
+    const charts = chartsIn(contents.fields, builtIn);
+    for (const { homes, hasValuesFile, isUnsafe } of hasFlag(this.#request.flags, "enable-helm") ? charts : []) {
+      if (isUnsafe)
+        throw new InputError("the name or version of a chart or release starts with a dash, or holds `..`", place);
+      for (const home of homes.map(link))
+        this.#allowed(hasValuesFile || home.type !== "folder" ? home : { ...home, type: "file" }, folder);
+    }
+    return { files: named.filter(({ type }) => type === "file"), charts };
+  }
+}
+
+function upTo(configs: Field[], isEnd: TreeRequest["endsBefore"]): Field[] {
+  if (!isEnd) return configs;
+  const end = configs.findIndex(({ value }) => isEnd(mapAt(value)));
+  if (end < 0) throw new NotListed("the kustomization does not list the function under transformers");
+  return configs.slice(0, end);
+}
+
+/** One after another, since each may add steps. */
+async function inTurn<Item, Result>(items: Item[], work: (item: Item) => Promise<Result>): Promise<Result[]> {
+  const results: Result[] = [];
+  for (const item of items) results.push(await work(item));
+  return results;
+}

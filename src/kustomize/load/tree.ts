@@ -1,0 +1,74 @@
+/** What kustomize builds: the layers of a tree, their files and their steps. */
+
+import type { JsonMap } from "../../base/data.ts";
+import { Files } from "../../yaml/read/files.ts";
+import { Field } from "../../yaml/read/resources.ts";
+import type { Step } from "../replay/steps.ts";
+import type { ChartUse } from "./fields.ts";
+import { isPlugin, type Link } from "./graph.ts";
+import type { Instruction, Part } from "./instructions.ts";
+
+/** One use of a kustomization or a component. */
+export interface Layer {
+  /** Its real path. */
+  folder: string;
+  /** Undefined where a controller would write the file. */
+  file: Field | undefined;
+  /** The fields that the private copy takes as they are. */
+  fields: JsonMap;
+  resources: Member[];
+  components: Member[];
+  patches: Instruction[];
+  jsonPatches: Instruction[];
+  /** With the replacements, which come first. */
+  transformers: Instruction[];
+  generators: JsonMap[];
+  /** The files that those name, each of which may be read. */
+  files: Link[];
+  charts: ChartUse[];
+}
+
+/** An entry of `resources` or `components`. */
+export type Member = { type: "layer"; layer: Layer } | { type: "file"; path: string };
+
+export interface Tree {
+  top: Layer;
+  /** The top one too. */
+  layers: Layer[];
+  steps: Step[];
+  files: Files;
+}
+
+/** The layers that this one includes itself. */
+export function layersIn({ resources, components }: Pick<Layer, "resources" | "components">): Layer[] {
+  return [...resources, ...components].flatMap((member) => (member.type === "layer" ? [member.layer] : []));
+}
+
+export function partsOf(layers: Layer[]): Part[] {
+  return layers
+    .flatMap(({ patches, jsonPatches, transformers }) => [...patches, ...jsonPatches, ...transformers])
+    .flatMap(({ parts }) => parts);
+}
+
+export function configsOf({ transformers, generators }: Pick<Layer, "transformers" | "generators">): JsonMap[] {
+  return [...transformers.map(({ whole }) => whole), ...generators];
+}
+
+export function hasPlugins({ layers }: Tree): boolean {
+  return layers.flatMap(configsOf).some(isPlugin);
+}
+
+export function hasCharts({ layers }: Tree): boolean {
+  return layers.some(({ charts }) => charts.length > 0);
+}
+
+/** A tree's own OpenAPI schema takes the place of the one that tells kustomize which lists to merge. */
+export function hasOwnSchema({ layers }: Tree): boolean {
+  return layers.some(({ file }) => file?.named("openapi").at("path").text !== undefined);
+}
+
+export type FunctionStep = Extract<Step, { type: "function" }>;
+
+export function functionSteps({ steps }: Tree): FunctionStep[] {
+  return steps.filter((step) => step.type === "function");
+}

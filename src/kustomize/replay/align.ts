@@ -1,0 +1,51 @@
+import { differingFields, identityOf, keyOf, withFieldsOf } from "../../ports/entry.ts";
+import { isServiceList, type PortList } from "../../ports/lists.ts";
+import { counterparts, putBack } from "../../ports/match.ts";
+import type { Origin, Port } from "../../ports/port.ts";
+
+/** `actual` as the list that is meant from here on. Entries that `meant` did not have get `origin`. */
+export function rebased(actual: Port[], intended: Port[], origin: Origin): Port[] {
+  const known = counterparts(actual, intended);
+  return actual.map((port) => ({ ...port, origin: known.get(port)?.origin ?? origin }));
+}
+
+/** `meant` with the changes that led from `before` to `after`. An entry that they add replaces one meant alike. */
+export function withChanges(intended: Port[], before: PortList, after: Port[], origin: Origin): Port[] {
+  const earlier = counterparts(after, before.ports);
+  const later = new Map([...earlier].map(([now, was]) => [was, now]));
+  const actual = counterparts(intended, before.ports);
+  const added = after.filter((port) => !earlier.has(port)).map((port) => ({ ...port, origin }));
+  const identity = ({ entry }: Port): string => (isServiceList(before) ? keyOf(entry) : identityOf(entry));
+  const arrived = new Set(after.map(identity));
+  for (const port of before.ports) arrived.delete(identity(port));
+  const kept = intended.flatMap((port) => {
+    const was = actual.get(port);
+    if (!was) return arrived.has(identity(port)) ? [] : [port];
+    const now = later.get(was)?.entry;
+    return now ? [{ ...port, entry: withFieldsOf(port.entry, now, differingFields(was.entry, now)) }] : [];
+  });
+  return [...kept, ...added];
+}
+
+export interface Alignment {
+  /** The entries that were meant, in the order and spelling of the actual ones. */
+  ports: Port[];
+  missing: Port[];
+  /** Actual entries that should be gone or different, with what was meant instead. */
+  wrong: { actual: Port; intended: Port | undefined }[];
+}
+
+export function align(actual: Port[], intended: Port[]): Alignment {
+  const pairs = counterparts(actual, intended);
+  const corrected = new Map<Port, Port>();
+  const wrong: Alignment["wrong"] = [];
+  for (const port of actual) {
+    const wanted = pairs.get(port);
+    const fields = wanted ? differingFields(port.entry, wanted.entry) : [];
+    if (!wanted || fields.length > 0) wrong.push({ actual: port, intended: wanted });
+    if (wanted) corrected.set({ ...port, entry: withFieldsOf(port.entry, wanted.entry, fields) }, wanted);
+  }
+  const paired = new Set(pairs.values());
+  const missing = intended.filter((port) => !paired.has(port));
+  return { ports: putBack([...corrected.keys()], intended, corrected, new Set(missing)), missing, wrong };
+}

@@ -1,0 +1,194 @@
+/** The list that is meant after strategic merge patches. */
+
+import { equal, get, groupBy, type Json, listAt, mapAt, withField } from "../../base/data.ts";
+import type { Place } from "../../base/errors.ts";
+import type { Finding } from "../../findings/finding.ts";
+import { describe } from "../../ports/describe.ts";
+import { type Entry, halvesOf, hasNumber, keyOf, meaningOf, numberOf, statesProtocol } from "../../ports/entry.ts";
+import { isServiceList, type PortList, parentPath } from "../../ports/lists.ts";
+import { counterparts, sameList } from "../../ports/match.ts";
+import { normalizeEntries } from "../../ports/normalize.ts";
+import { entriesOf, keysOf, namesOf, numbersOf, type Port, stepOf } from "../../ports/port.ts";
+import { REMOVED_PORT, restore } from "../../ports/restore.ts";
+import { Field } from "../../yaml/read/resources.ts";
+import { rebased } from "./align.ts";
+import { isDeletion, mergeByKey } from "./by-key.ts";
+import { letStand, type Replay, UNSURE_LIST } from "./state.ts";
+import { type ListPatch, originIn, type Transition } from "./steps.ts";
+
+/** A patch that does more than merge entries has a transition to itself, so `after` is that patch's own result. */
+export function afterMerges(transition: Transition, replay: Replay, merges: boolean): Port[] {
+  const [only, another] = transition.patches;
+  if (only && !another) {
+    if (isIgnoredWhole(only, transition)) return withWarning(only, replay);
+    if (replacesContainer(only, transition)) return withPortsBack(only, transition, replay);
+    if (!merges && restatesList(only, transition)) return restated(only, transition, replay);
+  }
+  const intended = transition.patches.reduce(
+    (ports, patch) => merged(ports, patch, transition, replay),
+    replay.intended,
+  );
+  return verified(intended, transition, replay);
+}
+
+function parentIn({ patch, list }: ListPatch): Field {
+  return patch.at(...parentPath(list));
+}
+
+function fieldOfEntry({ patch, list }: ListPatch, { index }: Port): Field {
+  return patch.at(...list.path, index ?? 0);
+}
+
+/** kustomize cannot replace one item of a list that it merges, and leaves that container as it was. */
+function isIgnoredWhole(patch: ListPatch, { before, after }: Transition): boolean {
+  const { $patch, ...wanted } = mapAt(parentIn(patch).value);
+  const wasThere = !isServiceList(before) && Object.keys(before.parent).length > 0;
+  const hasTaken = equal(withField(after.parent, "$patch", undefined), wanted);
+  return $patch === "replace" && wasThere && !hasTaken && sameList(before.ports, after.ports);
+}
+
+function withWarning(patch: ListPatch, replay: Replay): Port[] {
+  replay.findings.push({
+    rule: UNSURE_LIST,
+    message: `kustomize ignores the whole patch of container ${patch.list.container}, so its ports stay as they were`,
+    remedy: "Take `$patch: replace` off the container, or replace it with a JSON patch",
+    place: parentIn(patch).place,
+  });
+  return replay.intended;
+}
+
+/** Without a schema for the kind, kustomize puts the patch's containers in the place of the old ones. */
+function replacesContainer(patch: ListPatch, { before, after }: Transition): boolean {
+  const saysNothing = parentIn(patch).at("ports").value === undefined && !startsAnew(patch);
+  return !isServiceList(before) && saysNothing && before.ports.length > 0 && after.ports.length === 0;
+}
+
+function withPortsBack(patch: ListPatch, { before, after }: Transition, replay: Replay): Port[] {
+  const fields = Object.keys(before.parent).filter((field) => field !== "ports" && !(field in after.parent));
+  replay.replaced = { place: parentIn(patch).place, ports: replay.intended, fields };
+  return replay.intended;
+}
+
+function restatesList(patch: ListPatch, { after }: Transition): boolean {
+  return Array.isArray(parentIn(patch).at("ports").value) && sameList(patch.list.ports, after.ports);
+}
+
+/** A patch that restates a list easily leaves a name or protocol out. An entry that it leaves out stays out. */
+function restated(patch: ListPatch, { step, after }: Transition, replay: Replay): Port[] {
+  const originals = entriesOf(replay.intended);
+  const { ports } = restore(after, originals, { removed: new Set(), recorded: [originals] });
+  for (const [written, port] of counterparts(patch.list.ports, ports)) {
+    const field = fieldOfEntry(patch, written);
+    replay.patchEntries.push({
+      entry: written.entry,
+      field,
+      step: step.id,
+      key: keyOf(port.entry),
+      restates: true,
+      alsoDeletes: [],
+    });
+  }
+  return rebased(ports, replay.intended, originIn(step));
+}
+
+function merged(intended: Port[], patch: ListPatch, transition: Transition, replay: Replay): Port[] {
+  const { step, list } = patch;
+  const edits: Port[] = [];
+  for (const port of list.ports) {
+    const { place } = fieldOfEntry(patch, port);
+    if (isEdit(port.entry)) edits.push({ ...port, origin: { type: "patch", step, place } });
+    else if (!isListDirective(port.entry)) replay.findings.push(unclearEntry(port.entry, place));
+  }
+  replay.seen.push(...entriesOf(intended));
+  const { ports, keys } = mergeByKey(startsAnew(patch) ? [] : splitFor(edits, intended, list), edits);
+  const closed = new Set<Port>();
+  for (const [edit, key] of keys) {
+    const field = fieldOfEntry(patch, edit);
+    const twins = closesNumber(edit.entry, transition) ? ports.filter((port) => isOlderOn(port, edit)) : [];
+    for (const twin of twins) closed.add(twin);
+    replay.findings.push(...twins.map(({ entry }) => goesWithDelete(entry, field.place)));
+    replay.patchEntries.push({ entry: edit.entry, field, step, key, restates: false, alsoDeletes: entriesOf(twins) });
+  }
+  return ports.filter((port) => !closed.has(port));
+}
+
+/** A patch entry that states one protocol of a `TCP,UDP` means that half of it. */
+function splitFor(edits: Port[], ports: Port[], list: PortList): Port[] {
+  const stated = keysOf(edits.filter(({ entry }) => statesProtocol(entry)));
+  const taken = namesOf(ports);
+  const isHalfPatched = ({ entry }: Port): boolean => halvesOf(entry).some((key) => stated.has(key));
+  return ports.flatMap((port) =>
+    isHalfPatched(port) ? normalizeEntries([port], isServiceList(list), () => taken).ports : port,
+  );
+}
+
+/** A delete with no protocol may mean the whole number. If kustomize has nothing left on it, that is how it is read. */
+function closesNumber(edit: Entry, { after }: Transition): boolean {
+  return isDeletion(edit) && !statesProtocol(edit) && !numbersOf(after.ports).has(numberOf(edit));
+}
+
+function isOlderOn(port: Port, edit: Port): boolean {
+  return numberOf(port.entry) === numberOf(edit.entry) && stepOf(port) < stepOf(edit);
+}
+
+function goesWithDelete(entry: Entry, place: Place): Finding {
+  return {
+    rule: REMOVED_PORT,
+    message: `${describe(entry)} goes with the delete of ${numberOf(entry)}, which states no protocol, and stays out`,
+    entry,
+    remedy: "To keep it, state the protocol in the delete and in the base",
+    place,
+  };
+}
+
+/** Sets the merged list against kustomize's, which may show that more happened than the patches say. */
+function verified(intended: Port[], transition: Transition, replay: Replay): Port[] {
+  const { before, after, patches } = transition;
+  const edits = patches.flatMap(({ list }) => list.ports).filter(({ entry }) => isEdit(entry));
+  if (after.ports.length === 0 && edits.length === 0 && before.ports.length > 0) return [];
+
+  // A merge never loses a whole number unless told to, so what took one away was the patch's own doing.
+  const gone = numbersOf(before.ports);
+  for (const number of numbersOf([...after.ports, ...edits])) gone.delete(number);
+  const kept = intended.filter(({ entry }) => !gone.has(numberOf(entry)));
+
+  const sources = groupBy(entriesOf([...before.ports, ...edits]).map(meaningOf), numberOf);
+  const isExplained = (entry: Entry): boolean =>
+    Object.keys(entry).every((field) =>
+      sources.get(numberOf(entry))?.some((source) => equal(source[field], entry[field])),
+    );
+  if (entriesOf(after.ports).map(meaningOf).every(isExplained)) return kept;
+  const wasAtRisk = edits.length > 0 || before.ports.length !== after.ports.length || !sameList(kept, before.ports);
+  return letStand(
+    transition,
+    replay,
+    wasAtRisk ? kept : after.ports,
+    "something other than a patch changed it after this one",
+  );
+}
+
+function isListDirective(item: Json): boolean {
+  return Object.keys(mapAt(item)).join() === "$patch";
+}
+
+function isEdit(entry: Entry): boolean {
+  return hasNumber(entry) && (isDeletion(entry) || (entry.$patch ?? "merge") === "merge");
+}
+
+function unclearEntry(entry: Entry, place: Place): Finding {
+  return {
+    rule: UNSURE_LIST,
+    message: `kustomize ignores the patch entry ${describe(entry)}, and what it means is not clear`,
+    remedy: "Give it a port number and a protocol, and no $patch but delete",
+    place,
+  };
+}
+
+/** Whether the patch replaces or deletes the list, or something above it. */
+function startsAnew({ patch, list: { path } }: ListPatch): boolean {
+  const saysSo = (value: Json | undefined): boolean => ["replace", "delete"].includes(String(get(value, "$patch")));
+  const onTheWay = path.map((_, i) => get(patch.value, ...path.slice(0, i + 1)));
+  return onTheWay.some(
+    (value) => value === null || saysSo(value) || listAt(value).filter(isListDirective).some(saysSo),
+  );
+}

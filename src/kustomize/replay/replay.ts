@@ -1,0 +1,147 @@
+import type { Finding } from "../../findings/finding.ts";
+import type { Rule } from "../../findings/rule.ts";
+import { describeAll } from "../../ports/describe.ts";
+import { identityOf, withFieldsOf } from "../../ports/entry.ts";
+import { counterparts, sameList } from "../../ports/match.ts";
+import { entriesOf, type Port } from "../../ports/port.ts";
+import { rebased, withChanges } from "./align.ts";
+import { afterMerges } from "./merges.ts";
+import { followed, letStand, type Replay } from "./state.ts";
+import {
+  type Address,
+  addressesOf,
+  below,
+  type History,
+  isPosition,
+  type Operation,
+  originIn,
+  selects,
+  type Transition,
+  type Written,
+} from "./steps.ts";
+
+export const COPIED_DAMAGE: Rule = {
+  id: "copied-damage",
+  severity: { restore: "warning", check: "warning" },
+  meaning: "A replacement copied a value from a damaged list",
+  remedy: "Check the copied value, and state each entry's protocol in the base and in the patches",
+  fromPatches: true,
+};
+
+/** Goes through a list's history again, with the patches matched by key. */
+
+/** `merges` is whether kustomize surely knows the merge keys of this kind. */
+export function replayHistory(history: History, merges: boolean, written: Written = () => undefined): Replay {
+  const originals = history[0]?.before.ports ?? [];
+  const replay: Replay = {
+    intended: originals.map((port) => ({ ...port, origin: { type: "original", index: port.index ?? 0 } })),
+    seen: [],
+    patchEntries: [],
+    replaced: undefined,
+    findings: [],
+  };
+  for (const transition of history) {
+    const { step, after } = transition;
+    replay.seen.push(...entriesOf(replay.intended));
+    const intended = take(transition, replay, merges, written);
+    // Where kustomize got it right, its order and spelling are the ones to keep.
+    replay.intended = sameList(intended, after.ports) ? rebased(after.ports, intended, originIn(step)) : intended;
+  }
+  return replay;
+}
+
+function take(transition: Transition, replay: Replay, merges: boolean, written: Written): Port[] {
+  const { step, before, after } = transition;
+  switch (step.type) {
+    case "merge":
+      return afterMerges(transition, replay, merges);
+    case "json":
+    case "replace":
+      return afterEdit(transition, replay);
+    case "read":
+      if (below(step.address, before) && !sameList(replay.intended, before.ports)) {
+        replay.findings.push(copiedDamage(transition));
+      }
+      return followed(transition, replay);
+    case "plugin":
+      return followed(transition, replay);
+    case "function": {
+      const ports = written(transition) ?? after.ports;
+      return step.seesPatches
+        ? rebased(ports, replay.intended, originIn(step))
+        : afterFunctionWithoutPatches(transition, ports, replay);
+    }
+  }
+}
+
+/** It has not seen the patches, so an entry that it brings back is already known better here. */
+function afterFunctionWithoutPatches({ step, before }: Transition, ports: Port[], { intended, seen }: Replay): Port[] {
+  const known = new Set([...seen, ...entriesOf(intended)].map(identityOf));
+  const earlier = counterparts(ports, before.ports);
+  const news = ports.filter((port) => earlier.has(port) || !known.has(identityOf(port.entry)));
+  return withChanges(intended, before, news, originIn(step));
+}
+
+function copiedDamage({ step, before }: Transition): Finding {
+  const entries = describeAll(entriesOf(before.ports));
+  const message = `a replacement copies a value from this list while it is damaged, with ${entries}`;
+  return { rule: COPIED_DAMAGE, message, place: step.place };
+}
+
+export function afterEdit(transition: Transition, replay: Replay): Port[] {
+  const { step, before, after } = transition;
+  const addresses = addressesInList(transition);
+  const writesWholeList = addresses.some((address) => address.length === 0);
+  if (writesWholeList || sameList(replay.intended, before.ports)) {
+    return rebased(after.ports, replay.intended, originIn(step));
+  }
+  const guess = followed(transition, replay);
+  if (isByPosition(transition)) {
+    return letStand(transition, replay, guess, "this addresses an entry by position, after a merge that went wrong");
+  }
+  if (step.type === "json") return guess;
+  const replaced = withReplacements(replay.intended, transition, addresses);
+  return replaced ?? letStand(transition, replay, guess, "this replacement met a list that a merge had damaged");
+}
+
+export function isByPosition(transition: Transition): boolean {
+  return addressesInList(transition).some(([entry]) => isPosition(entry));
+}
+
+/** What the step writes to, from the list down. */
+function addressesInList({ step, before, after }: Transition): Address[] {
+  // Adding or removing a container moves the others, and leaves their lists alone.
+  const onlyMovesIt = ({ op, address }: Operation): boolean =>
+    op !== "replace" &&
+    address.length < before.path.length &&
+    isPosition(address.at(-1)) &&
+    sameList(before.ports, after.ports);
+  const addresses =
+    step.type === "json"
+      ? step.operations.filter((one) => !onlyMovesIt(one)).map((one) => one.address)
+      : addressesOf(step);
+  return addresses.map((address) => below(address, before)).filter((address) => address !== undefined);
+}
+
+/**
+ * A selector picks among kustomize's entries, and would have picked the ones that are missing there too. Undefined when
+ * the replacement left no value to go by.
+ */
+function withReplacements(intended: Port[], { before, after }: Transition, addresses: Address[]): Port[] | undefined {
+  if (before.ports.length !== after.ports.length) return undefined;
+  const actual = counterparts(intended, before.ports);
+  const result: Port[] = [];
+  for (const port of intended) {
+    let { entry } = port;
+    for (const [selector = "", field] of addresses) {
+      if (!selects(selector, port.entry)) continue;
+      const picked = before.ports.filter((one) => selects(selector, one.entry));
+      const model = picked.find((one) => one === actual.get(port)) ?? picked[0];
+      const source = model && after.ports[before.ports.indexOf(model)]?.entry;
+      if (!source || field === undefined) return undefined;
+      entry = withFieldsOf(entry, source, [field]);
+    }
+    result.push({ ...port, entry });
+  }
+  return result;
+}

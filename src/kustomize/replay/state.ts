@@ -1,0 +1,66 @@
+import type { Place } from "../../base/errors.ts";
+import type { Finding } from "../../findings/finding.ts";
+import type { Rule } from "../../findings/rule.ts";
+import { describeAll } from "../../ports/describe.ts";
+import type { Entry } from "../../ports/entry.ts";
+import { sameList } from "../../ports/match.ts";
+import { entriesOf, type Port } from "../../ports/port.ts";
+import { Field } from "../../yaml/read/resources.ts";
+import { rebased, withChanges } from "./align.ts";
+import { originIn, type Transition } from "./steps.ts";
+
+export const UNSURE_LIST: Rule = {
+  id: "unsure-list",
+  severity: { restore: "warning", check: "warning" },
+  meaning: "portmend cannot be sure what the patches mean, so kustomize's list stands",
+  remedy: "State each entry's protocol in the base and in the patches, and compare the result",
+  fromPatches: true,
+};
+
+/** What the replay of a list's history knows so far, and the two ways in which it goes on from kustomize's list. */
+
+/** An entry of a merge patch. */
+export interface PatchEntry {
+  entry: Entry;
+  field: Field;
+  step: number;
+  /** The key that it means. */
+  key: string;
+  /** Whether its patch took the place of the whole list. */
+  restates: boolean;
+  /** The twins that a delete with no protocol took with it. */
+  alsoDeletes: Entry[];
+}
+
+/** A container that a patch restated without its ports. */
+export interface ReplacedContainer {
+  place: Place;
+  ports: Port[];
+  /** What else it lost. */
+  fields: string[];
+}
+
+export interface Replay {
+  /** The list as the patches mean it. */
+  intended: Port[];
+  /** Every entry that the list has held. */
+  seen: Entry[];
+  patchEntries: PatchEntry[];
+  replaced: ReplacedContainer | undefined;
+  findings: Finding[];
+}
+
+/** The list that was meant, with the changes that the step made to kustomize's. */
+export function followed({ step, before, after }: Transition, { intended }: Replay): Port[] {
+  if (sameList(intended, before.ports)) return rebased(after.ports, intended, originIn(step));
+  return withChanges(intended, before, after.ports, originIn(step));
+}
+
+/** Goes on from kustomize's list, with a warning if `guess` is another. */
+export function letStand({ step, after }: Transition, replay: Replay, guess: Port[], reason: string): Port[] {
+  if (!sameList(guess, after.ports)) {
+    const message = `kustomize's list stands, and may be damaged: ${reason}. It has ${describeAll(entriesOf(after.ports))}`;
+    replay.findings.push({ rule: UNSURE_LIST, message, place: step.place });
+  }
+  return rebased(after.ports, replay.intended, originIn(step));
+}

@@ -1,0 +1,106 @@
+/** A step is one thing that kustomize does that can change a port list. A list's history is the steps that it met. */
+
+import type { JsonMap } from "../../base/data.ts";
+import type { Place } from "../../base/errors.ts";
+import { leadsTo } from "../../base/pattern.ts";
+import type { FunctionSpec } from "../../krm/hosts.ts";
+import type { Settings } from "../../krm/settings.ts";
+import { type Entry, show } from "../../ports/entry.ts";
+import type { PortList } from "../../ports/lists.ts";
+import type { Origin, Port } from "../../ports/port.ts";
+import { Field } from "../../yaml/read/resources.ts";
+
+export interface Operation {
+  op: string;
+  address: Address;
+  /** What it writes. */
+  value: Field;
+}
+
+export type Action =
+  /** A strategic merge patch. */
+  | { type: "merge"; patch: Field }
+  | { type: "json"; operations: Operation[] }
+  /** The targets of a replacement, and its source. */
+  | { type: "replace"; addresses: Address[] }
+  | { type: "read"; address: Address }
+  | { type: "plugin" }
+  /** portmend itself. One that sees the patches leaves the list as it is intended. */
+  | { type: "function"; config: Field; settings: Settings; runtime: FunctionSpec["runtime"]; seesPatches: boolean };
+
+/** Steps are numbered from 1, in the order in which kustomize takes them. */
+export type Step = Action & { id: number; place: Place };
+
+/** A list as kustomize had it at one time. */
+export interface Snapshot extends PortList {
+  /** The container, or the Service's spec. Empty before there was one. */
+  parent: JsonMap;
+}
+
+/** What a merge patch that reached a resource has in one list's place. */
+export interface ListPatch {
+  step: number;
+  patch: Field;
+  list: PortList;
+}
+
+/** What a list went through between two snapshots: one step, or a run of merge patches that starts with it. */
+export interface Transition {
+  step: Step;
+  before: Snapshot;
+  after: Snapshot;
+  patches: ListPatch[];
+}
+
+/** A history starts with the list as its file has it. */
+export type History = Transition[];
+
+export function originIn({ id, place }: Step): Origin {
+  return { type: "patch", step: id, place };
+}
+
+/** What a JSON patch or a replacement writes to. */
+export function addressesOf(step: Step): Address[] {
+  if (step.type === "json") return step.operations.map(({ address }) => address);
+  return step.type === "replace" ? step.addresses : [];
+}
+
+/** The list as a function step leaves it, where that is known. */
+export type Written = (transition: Transition) => Port[] | undefined;
+
+/** How the field paths of JSON patches and replacements bear on a port list. */
+
+/** A field path, in segments. */
+export type Address = string[];
+
+const ABOVE_PORTS = /(?:^|\/)(?:spec|\w*template|\w*containers(?:\/[^/]*(?:\/name)?)?|)$/i;
+
+/**
+ * Whether an address can lie in a port list, above one, or on the container name that a list is known by. `podSpecs`
+ * are the paths of the kinds at hand.
+ */
+export function nearPorts(address: Address, podSpecs: string[]): boolean {
+  return (
+    address.includes("ports") || ABOVE_PORTS.test(address.join("/")) || podSpecs.some((path) => leadsTo(address, path))
+  );
+}
+
+/** The part of the address below the list: empty if it is the list or lies above it, undefined if it lies elsewhere. */
+export function below(address: Address, { path, container }: PortList): Address | undefined {
+  const agrees = (segment: string, step: string | number | undefined): boolean =>
+    segment === String(step) || (typeof step === "number" && selects(segment, { name: container ?? "" }, true));
+  return address.slice(0, path.length).every((segment, i) => agrees(segment, path[i]))
+    ? address.slice(path.length)
+    : undefined;
+}
+
+/** Whether `*` or `[field=value]` picks an item. `otherwise` answers for a field that the item is not known to have. */
+export function selects(segment: string, item: Entry, otherwise = false): boolean {
+  const [, field, value] = /^\[(\w+)=(.*)\]$/.exec(segment) ?? [];
+  if (field === undefined) return segment === "*";
+  return Object.hasOwn(item, field) ? show(item[field]) === value : otherwise;
+}
+
+export function isPosition(segment: string | undefined): boolean {
+  return /^\d+$/.test(segment ?? "");
+}

@@ -1,0 +1,129 @@
+/** Runs the user's kustomize: its flags, and the cause of a failure. */
+
+import { parseArgs } from "node:util";
+import { InputError } from "../base/errors.ts";
+import type { Run, RunOptions } from "../base/processes.ts";
+import { MissingProgram, Workspace } from "../base/workspace.ts";
+
+const VALUE = { type: "string" } as const;
+
+/** The flags of `kustomize build` that take a value, which must not be read as a path. */
+export const KUSTOMIZE_VALUES = {
+  env: { ...VALUE, short: "e" },
+  "helm-api-versions": { ...VALUE, multiple: true },
+  "helm-command": VALUE,
+  "helm-kube-version": VALUE,
+  "load-restrictor": VALUE,
+  mount: VALUE,
+  "network-name": VALUE,
+  reorder: VALUE,
+} as const;
+
+/** Lets a kustomization load files from outside its folder. */
+export const LOAD_ANYWHERE = ["--load-restrictor=LoadRestrictionsNone"];
+export const PLUGIN_FLAGS = ["--enable-alpha-plugins", "--enable-exec"];
+
+/** The values that a flag was given, in order. A switch with none has "true". */
+export function flagValues(flags: string[], name: string): string[] {
+  const { tokens } = parseArgs({ args: flags, options: KUSTOMIZE_VALUES, strict: false, tokens: true });
+  return tokens.flatMap((token) => (token.kind === "option" && token.name === name ? [token.value ?? "true"] : []));
+}
+
+/** As Go reads a boolean flag: the last one counts, and `=1` is true. */
+export function hasFlag(flags: string[], name: string): boolean {
+  return ["1", "t", "T", "true", "TRUE", "True"].includes(flagValues(flags, name).at(-1) ?? "");
+}
+
+export function loadsAnywhere(flags: string[]): boolean {
+  return flagValues(flags, "load-restrictor").at(-1) === "LoadRestrictionsNone";
+}
+
+/** `kustomize build`, or else `kubectl kustomize`. */
+export async function runKustomize(workspace: Workspace, args: string[], options?: RunOptions): Promise<Run> {
+  for (const [program, verb] of [
+    ["kustomize", "build"],
+    ["kubectl", "kustomize"],
+  ] as const) {
+    try {
+      return await workspace.run(program, [verb, ...args], options);
+    } catch (error) {
+      if (!(error instanceof MissingProgram)) throw error;
+    }
+  }
+  throw new MissingProgram(
+    "neither kustomize nor kubectl is on PATH",
+    undefined,
+    "Install one of them to build a kustomization",
+  );
+}
+
+/** kustomize refused the private copy, as it would the tree itself. */
+export class BuildFailure extends InputError {
+  constructor(stderr: string) {
+    const known = CAUSES.find(({ pattern }) => pattern.test(stderr));
+    const cause = known?.pattern.exec(stderr)?.[0].replace(known.pattern, known.cause);
+    const remedy = known?.flags ? `Pass ${known.flags}` : "Correct what `kustomize build` says of it";
+    super(cause ? `kustomize cannot build this: ${cause}` : "kustomize cannot build this", undefined, remedy);
+  }
+}
+
+/** kustomize's message can quote a patch or a Secret, so only these parts of it are passed on. The first match serves. */
+const CAUSES: { pattern: RegExp; cause: string; flags?: string }[] = [
+  { pattern: /must specify --enable-helm/, cause: "it has a Helm chart", flags: "--enable-helm" },
+  {
+    pattern: /external plugins disabled/,
+    cause: "it has a plugin, which may run any program",
+    flags: "--enable-alpha-plugins --enable-exec",
+  },
+  {
+    pattern: /unable to find plugin root|unable to load external plugin/,
+    cause: "one of its plugins is not installed",
+  },
+  { pattern: /couldn't execute function|failure in plugin/, cause: "one of its plugins failed" },
+  { pattern: /unable to run: '[^'\n]* pull /, cause: "Helm cannot fetch one of its charts" },
+  { pattern: /unable to run: '[^'\n]* template /, cause: "Helm cannot render one of its charts" },
+  { pattern: /unable to run: '[^'\n]* version|requires helm V3/, cause: "it needs a Helm that kustomize can run" },
+  { pattern: /may not add resource with an already registered id: ([^\s']+)/, cause: "it lists $1 twice" },
+  {
+    pattern: /no (?:matches for Id|resource matches strategic merge patch) "?([^\s;"]+)/,
+    cause: "a patch is for $1, which it lacks",
+  },
+  { pattern: /multiple matches for Id ([^\s;]+)/, cause: "a patch for $1 fits several resources" },
+  {
+    pattern: /Name:"([\w.-]+)".* does not exist; cannot merge or replace/,
+    cause: "a generator merges into $1, which it lacks",
+  },
+  {
+    pattern: /Name:"([\w.-]+)".* exists; (?:behavior must be|can not use behavior)/,
+    cause: "a generator makes $1 again",
+  },
+  {
+    pattern: /(\w+) operation does not apply: doc is missing (?:path|key): "?([\w/~.-]+)/,
+    cause: "a JSON patch cannot $1 $2",
+  },
+  {
+    pattern: /operation does not apply|testing value \S+ failed|Unable to (?:remove|access)/,
+    cause: "a JSON patch does not apply",
+  },
+  { pattern: /Get "https?:/, cause: "a file that it names by URL cannot be fetched" },
+  { pattern: /unknown field "([\w-]+)"/, cause: "the field $1 is unknown to kustomize" },
+  {
+    pattern: /(?:lstat|open) \S*?([^\s/\\]+): no such file or directory(?![\s\S]*no such file)/,
+    cause: "there is no file $1",
+  },
+  { pattern: /missing (kind|metadata\.name|Resource metadata)/, cause: "one of its documents has no $1" },
+  {
+    pattern: /expected kind (!?=) 'Component'|expected kind 'Component'/,
+    cause: "it mistakes a Component for a resource, or the reverse",
+  },
+  { pattern: /nothing selected by ([^\s:]+)/, cause: "a replacement reads $1, which it lacks" },
+  {
+    pattern: /(?:unable to find (?:or create )?field|fieldPath) [`"]?([^\s`"]+)/,
+    cause: "a replacement does not find $1",
+  },
+  {
+    pattern: /unable to parse SM or JSON patch/,
+    cause: "one of its patches is neither a merge patch nor a JSON patch",
+  },
+  { pattern: /MalformedYAMLError|yaml: (?:line \d+|unmarshal errors)/, cause: "one of its files is not valid YAML" },
+];

@@ -1,0 +1,139 @@
+/** Does in this process what portmend's own function does where a tree lists it, so that it never runs in the copy. */
+
+import { equal, groupBy, type Json, type JsonMap, mapAt, pointerTo, withValue } from "../../base/data.ts";
+import type { Finding } from "../../findings/finding.ts";
+import { recordAll } from "../../function/record.ts";
+import { restoreAll } from "../../function/restore.ts";
+import { KUSTOMIZE_ID } from "../../krm/hosts.ts";
+import { takeInventory } from "../../krm/inventory.ts";
+import { namespaceOf, resourceName } from "../../kubernetes/resource.ts";
+import { UNMERGEABLE_ALIAS } from "../../ports/aliases.ts";
+import { portLists } from "../../ports/lists.ts";
+import type { Port } from "../../ports/port.ts";
+import type { Edit } from "../../yaml/edit/splices.ts";
+import { editedData, fieldId } from "../../yaml/edit/write.ts";
+import type { Resource } from "../../yaml/read/resources.ts";
+import type { Part } from "../load/instructions.ts";
+import type { FunctionStep } from "../load/tree.ts";
+import { addressesOf, isPosition, type Step } from "../replay/steps.ts";
+import type { CopyBuilds, Rewrite, Rewrites } from "./history.ts";
+import { explicitBelow, partsAfter } from "./later-patches.ts";
+import { restorerFrom } from "./restorer.ts";
+import { dataBefore, ORIGIN_ANNOTATION, type Output } from "./snapshots.ts";
+
+export interface FunctionRuns {
+  rewrites: Rewrites;
+  /** Why a function would fail the build, where the lists that it leaves do not show that. */
+  refusals: Finding[];
+}
+
+/** In order, since each function sees what those before it did. `above` are the steps above a tree that ends early. */
+export function runFunctions(
+  steps: FunctionStep[],
+  builds: Omit<CopyBuilds, "rewrites">,
+  above?: Part[],
+): FunctionRuns {
+  const rewrites: Rewrites = new Map();
+  const refusals: Finding[] = [];
+  const keepsRecords = steps.some(readsRecords);
+  for (const step of steps) {
+    const ids = new Map<Resource, string>();
+    for (const [id, traced] of builds.actual) {
+      if (traced.snapshots.has(step.id)) ids.set({ ...traced.resource, data: asItem(dataBefore(traced, step.id)) }, id);
+    }
+    const idOf = (item: Resource): string => ids.get(item) ?? "";
+    const inventory = takeInventory([...ids.keys()], step.settings);
+    const restorer = step.seesPatches ? restorerFrom({ ...builds, rewrites }, { step: step.id, idOf }) : undefined;
+    // Only under exec can it see the layers above it. It cannot tell which use of its folder it runs for.
+    const later = (): Part[] =>
+      above ?? partsAfter(builds.tree, ({ config }) => fieldId(config) === fieldId(step.config));
+    const makeExplicit = step.runtime === "exec" ? explicitBelow(later(), step.settings.podKinds) : undefined;
+    const { edits, findings } =
+      step.settings.mode === "record" ? recordAll(inventory) : restoreAll(inventory, restorer, makeExplicit);
+    const byItem = groupBy(
+      edits.filter(({ path }) => keepsRecords || path[0] !== "metadata"),
+      ({ resource }) => resource,
+    );
+    rewrites.set(
+      step.id,
+      new Map(
+        Array.from(ids, ([item, id]) => [
+          id,
+          { data: editedData(item.data, byItem.get(item) ?? []), edits: byItem.get(item) ?? [] },
+        ]),
+      ),
+    );
+    for (const finding of findings.filter(({ rule }) => rule === UNMERGEABLE_ALIAS)) {
+      refusals.push({ ...finding, resource: finding.resource && builds.actual.get(idOf(finding.resource))?.resource });
+    }
+  }
+  return { rewrites, refusals };
+}
+
+function readsRecords(step: FunctionStep): boolean {
+  return !step.seesPatches && step.settings.mode !== "record";
+}
+
+/** As kustomize sends it. */
+function asItem(data: JsonMap): JsonMap {
+  return mapAt(withValue(data, ["metadata", "annotations", KUSTOMIZE_ID], ""));
+}
+
+/** The rewrites that a later step would see. */
+export function withLaterSteps(rewrites: Rewrites, output: Output): Rewrites {
+  const isFollowed = (id: string, step: number): boolean =>
+    [...(output.get(id)?.snapshots.keys() ?? [])].some((later) => later > step);
+  return new Map(
+    Array.from(rewrites, ([step, byId]) => [step, new Map([...byId].filter(([id]) => isFollowed(id, step)))]),
+  );
+}
+
+/** Whether the stand-ins that `actual` was built with did what the functions do. */
+export function standInsHold(used: Rewrites, { tree, podKinds, actual, rewrites }: CopyBuilds): boolean {
+  // Each further build gets the order right in one more layer, and only some steps can tell.
+  const orderCounts = tree.steps.some((step) => (step.type === "function" ? readsRecords(step) : hasPosition(step)));
+  const spelling = ({ entry }: Port): string => JSON.stringify(Object.entries(entry).sort());
+  const essence = (data: JsonMap): Json =>
+    orderCounts ? data : portLists(data, podKinds).map(({ ports }) => ports.map(spelling).sort());
+  return [...withLaterSteps(rewrites, actual)].every(([step, byId]) =>
+    [...byId].every(([id, { data }]) => {
+      const traced = actual.get(id);
+      const shown = traced && editedData(asItem(dataBefore(traced, step)), used.get(step)?.get(id)?.edits ?? []);
+      return shown !== undefined && equal(essence(shown), essence(data));
+    }),
+  );
+}
+
+function hasPosition(step: Step): boolean {
+  return addressesOf(step).some(
+    (address) => address.includes("ports") && isPosition(address[address.indexOf("ports") + 1]),
+  );
+}
+
+/** By step: entries of `patches` that make the rewrites. */
+export function standInsFor(rewrites: Rewrites, output: Output): Map<number, JsonMap[]> {
+  const standIns = (byId: Map<string, Rewrite>): JsonMap[] =>
+    [...byId].flatMap(([id, { data, edits }]) =>
+      edits.length > 0
+        ? [{ target: targetFor(data, output.get(id)?.mark), patch: JSON.stringify(edits.map(operationFor)) }]
+        : [],
+    );
+  return new Map(Array.from(rewrites, ([step, byId]) => [step, standIns(byId)]));
+}
+
+/** A name alone would also select a resource that once had it. */
+function targetFor(data: JsonMap, mark: string | undefined): JsonMap {
+  const literal = (text: string): string => text.replace(/[^\w-]/g, "\\$&");
+  return {
+    kind: String(data.kind),
+    name: literal(resourceName(data)),
+    namespace: literal(namespaceOf(data)),
+    ...(mark !== undefined && { annotationSelector: `${ORIGIN_ANNOTATION}=${mark}` }),
+  };
+}
+
+function operationFor({ path, value }: Edit): JsonMap {
+  const pointer = pointerTo(path);
+  if (value === undefined) return { op: "remove", path: pointer };
+  return { op: typeof path.at(-1) === "number" ? "replace" : "add", path: pointer, value };
+}

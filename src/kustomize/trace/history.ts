@@ -1,0 +1,168 @@
+/** Reads each list's history from the snapshots in the private copy's output, and replays it. */
+
+import { type JsonMap, mapAt } from "../../base/data.ts";
+import type { Finding } from "../../findings/finding.ts";
+import type { PodKind } from "../../kubernetes/kinds.ts";
+import { describeAll } from "../../ports/describe.ts";
+import { type PortList, parentPath, portLists, sameListIn } from "../../ports/lists.ts";
+import { sameList } from "../../ports/match.ts";
+import { entriesOf, numbersOf, type Port } from "../../ports/port.ts";
+import type { Edit } from "../../yaml/edit/splices.ts";
+import { editedData } from "../../yaml/edit/write.ts";
+import type { Tree } from "../load/tree.ts";
+import { isByPosition, replayHistory } from "../replay/replay.ts";
+import { type Replay, UNSURE_LIST } from "../replay/state.ts";
+import type { History, ListPatch, Snapshot, Step, Transition } from "../replay/steps.ts";
+import { surelyMerges } from "./risk.ts";
+import { dataBefore, type Output, type Traced } from "./snapshots.ts";
+
+/** What portmend's own function, listed in the tree, does to one resource. */
+export interface Rewrite {
+  data: JsonMap;
+  edits: Edit[];
+}
+
+/** By step, then by resource id. */
+export type Rewrites = Map<number, Map<string, Rewrite>>;
+
+export interface CopyBuilds {
+  tree: Tree;
+  podKinds: PodKind[];
+  /** With stand-ins for the functions, so that it accounts for the real build. */
+  actual: Output;
+  /** Without them, unless a later step needs what they do. It shows what the patches would have done. */
+  plain: Output | undefined;
+  rewrites: Rewrites;
+}
+
+/** A list to follow. */
+interface Sought {
+  /** Its resource's, in the copy. */
+  id: string;
+  list: PortList;
+  /** The history stops just before this one. */
+  step?: number;
+}
+
+export interface Followed {
+  history: History;
+  replay: Replay;
+}
+
+export const THE_END = Number.POSITIVE_INFINITY;
+
+/** The resource at the end. A function that no step follows needs no stand-in, as its changes can be made here. */
+export function finalData(id: string, { resource, snapshots }: Traced, rewrites: Rewrites): JsonMap {
+  const lastStep = [...snapshots.keys()].at(-1) ?? 0;
+  return editedData(resource.data, rewrites.get(lastStep)?.get(id)?.edits ?? []);
+}
+
+/** The list's history in one build, and its replay. `last` is the list as that build has it in the end. */
+function followIn(output: Output, sought: Sought, builds: CopyBuilds): (Followed & { last: Snapshot }) | undefined {
+  const { id, list, step = THE_END } = sought;
+  const { tree, podKinds, rewrites } = builds;
+  const traced = output.get(id);
+  if (!traced) return undefined;
+  const data = step === THE_END ? finalData(id, traced, rewrites) : dataBefore(traced, step);
+  const found = historyOf(traced, { list, step, data }, tree.steps, podKinds);
+  if (!found) return undefined;
+  const written = ({ step, before }: Transition): Port[] | undefined => {
+    const rewrite = rewrites.get(step.id)?.get(id);
+    return rewrite && sameListIn(portLists(rewrite.data, podKinds), before)?.ports;
+  };
+  return { ...found, replay: replayHistory(found.history, surelyMerges(data, tree), written) };
+}
+
+/** Undefined when the copy does not account for the list. */
+export function follow(builds: CopyBuilds, sought: Sought): Followed | undefined {
+  const actual = followIn(builds.actual, sought, builds);
+  if (!actual || !sameList(actual.last.ports, sought.list.ports)) return undefined;
+  const { history, replay } = actual;
+  const firstFunction = history.findIndex((transition) => transition.step.type === "function");
+  if (firstFunction < 0 || builds.plain === builds.actual) return actual;
+
+  // A function in a lower layer must not change what the patches above it mean.
+  const plain = builds.plain && followIn(builds.plain, sought, builds)?.replay;
+  if (plain && sameList(plain.intended, replay.intended)) return actual;
+  const byPosition = history.slice(firstFunction).find(isByPosition);
+  if (byPosition) {
+    return { history, replay: { ...replay, findings: [...replay.findings, seesRepairedList(byPosition)] } };
+  }
+  const isSure = plain && !plain.findings.some(({ rule }) => rule === UNSURE_LIST);
+  return isSure ? { history, replay: { ...replay, intended: plain.intended } } : actual;
+}
+
+function seesRepairedList({ step, before }: Transition): Finding {
+  return {
+    rule: UNSURE_LIST,
+    message: `this addresses an entry by position, in the list as portmend left it in a lower layer: ${describeAll(entriesOf(before.ports))}`,
+    remedy: "Check that it is the right entry, or list portmend in the top layer only",
+    place: step.place,
+  };
+}
+
+/** A list that no patch writes to and that has no number twice is safe under any kustomize. */
+export function mayBeDamaged(builds: CopyBuilds, sought: Sought): boolean {
+  const history = followIn(builds.actual, sought, builds)?.history;
+  if (!history) return sought.list.ports.length > 0;
+  return history.some(
+    ({ before, patches }) => patches.length > 0 || numbersOf(before.ports).size < before.ports.length,
+  );
+}
+
+interface Ending {
+  list: PortList;
+  /** The history stops just before this step. */
+  step: number;
+  /** The resource at that time. */
+  data: JsonMap;
+}
+
+/** Undefined when the snapshots do not account for the list. */
+export function historyOf(
+  traced: Traced,
+  ending: Ending,
+  steps: Step[],
+  podKinds: PodKind[],
+): { history: History; last: Snapshot } | undefined {
+  const { apiVersion = null, kind = null } = ending.data;
+  // With a target, the kind in a patch's own text is ignored.
+  const listsIn = (data: JsonMap): Snapshot[] =>
+    portLists({ ...data, apiVersion, kind }, podKinds).map((one) => ({
+      ...one,
+      parent: mapAt(data, ...parentPath(one)),
+    }));
+  let later = listsIn(ending.data);
+  const last = sameListIn(later, ending.list);
+  if (!last) return undefined;
+
+  const history: History = [];
+  let after = last;
+  let hits = traced.hits.filter((id) => id < ending.step);
+  for (const [id, data] of [...traced.snapshots].reverse()) {
+    const step = steps[id - 1];
+    if (!step || id >= ending.step) continue;
+    const lists = listsIn(data);
+    const before = sameListIn(lists, after) ?? renamed(step, after, lists, later);
+    const patches = hits.filter((hit) => hit >= id).flatMap((hit) => listPatches(steps[hit - 1], after, listsIn));
+    if (patches.length > 0 && step.type !== "merge") return undefined;
+    history.unshift({ step, before: before ?? { ...after, ports: [], parent: {} }, after, patches });
+    if (!before) return { history, last };
+    hits = hits.filter((hit) => hit < id);
+    after = before;
+    later = lists;
+  }
+  return hits.length === 0 ? { history, last } : undefined;
+}
+
+/** A JSON patch or a replacement can give a container another name, and leaves it in its place. */
+function renamed(step: Step, after: Snapshot, earlier: Snapshot[], later: Snapshot[]): Snapshot | undefined {
+  if (step.type !== "json" && step.type !== "replace") return undefined;
+  return earlier.find((list) => list.path.join() === after.path.join() && !sameListIn(later, list));
+}
+
+function listPatches(step: Step | undefined, list: PortList, listsIn: (data: JsonMap) => PortList[]): ListPatch[] {
+  if (step?.type !== "merge") return [];
+  const patched = sameListIn(listsIn(mapAt(step.patch.value)), list);
+  return patched ? [{ step: step.id, patch: step.patch, list: patched }] : [];
+}

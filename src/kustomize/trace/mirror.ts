@@ -1,0 +1,113 @@
+/**
+ * One kustomization's folder in the private copy. Each file that kustomize may load is a real file below it, so
+ * kustomize builds the copy with its own load restriction on, and refuses whatever portmend did not put there.
+ */
+
+import {
+  copyFileSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  realpathSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import paths, { basename, dirname, isAbsolute, join, type PlatformPath, resolve } from "node:path";
+import { attempt, InputError } from "../../base/errors.ts";
+import { isInside } from "../../base/paths.ts";
+import { Files } from "../../yaml/read/files.ts";
+import { KUSTOMIZATION_NAMES } from "../load/graph.ts";
+import { outsideFailure } from "../load/remote.ts";
+
+/** Where an absolute path lies below `root`. A drive or a share becomes a folder. */
+export function standInFor(real: string, root: string, system: PlatformPath = paths): string {
+  const volume = system.parse(real).root;
+  return system.join(root, volume.replace(/\W+/g, " ").trim().replaceAll(" ", "-"), real.slice(volume.length));
+}
+
+export class Mirror {
+  /** It lies as deep as the user's folder, so that a plugin's relative paths can lead to the same files. */
+  readonly path: string;
+  readonly #real: string;
+  readonly #root: string;
+  readonly #files: Files;
+  readonly #moved = new Map<string, string>();
+
+  constructor(real: string, root: string, files: Files) {
+    this.#real = real;
+    this.#root = root;
+    this.#files = files;
+    this.path = standInFor(real, root);
+    mkdirSync(this.path, { recursive: true, mode: 0o700 });
+  }
+
+  write(name: string, text: string): string {
+    writeFileSync(join(this.path, name), text, { flag: "wx", mode: 0o600 });
+    return name;
+  }
+
+  /** What the copy calls a path that the user wrote. One that leaves the folder moves below it, under the same last name. */
+  nameOf(name: string): string {
+    if (
+      !isAbsolute(name) &&
+      isInside(this.path, resolve(this.path, name)) &&
+      !KUSTOMIZATION_NAMES.includes(basename(name))
+    )
+      return name;
+    const moved = this.#moved.get(name) ?? `.portmend-moved/${this.#moved.size}/${basename(resolve(this.#real, name))}`;
+    this.#moved.set(name, moved);
+    return moved;
+  }
+
+  copy(real: string, name: string): void {
+    copyInto(this.#files, real, resolve(this.path, name));
+  }
+
+  /**
+   * For a plugin: makes a relative path lead to the user's file, or to a folder with links to all that is in the user's.
+   * Call this last, since a link could lead a later write into the user's tree.
+   */
+  link(path: string, depth = 1): void {
+    const target = resolve(this.#real, path);
+    const { type } = this.#files.find(target);
+    if (type !== "file" && type !== "folder") return;
+    const standIn = standInFor(target, this.#root);
+    const present = lstatSync(standIn, { throwIfNoEntry: false });
+    // Below a linked folder the path works already, and nothing may be made there.
+    if (present && !(present.isDirectory() && realpathSync(standIn) === standIn)) return;
+    mkdirSync(dirname(standIn), { recursive: true, mode: 0o700 });
+    if (type === "file") {
+      // Windows lets few users link a file.
+      (process.platform === "win32" ? copyFileSync : symlinkSync)(this.#files.onDisk(target), standIn);
+    } else if (present || depth > 0) {
+      mkdirSync(standIn, { recursive: true, mode: 0o700 });
+      for (const name of attempt(() => readdirSync(target)) ?? []) this.link(join(path, name), 0);
+    } else {
+      symlinkSync(target, standIn, "junction");
+    }
+  }
+}
+
+/** Links between folders can make a small chart stand for any number of files. */
+const MOST_COPIED = 50_000;
+
+/** Copies a file, or a folder such as a chart. Links are followed here, so Helm finds none that leads past the boundary. */
+export function copyInto(files: Files, source: string, destination: string): void {
+  const copies: [string, string][] = [[source, destination]];
+  for (const [from, to] of copies) {
+    const { type, path } = files.find(from);
+    if (type === "outside") throw outsideFailure("what this links to", { file: from });
+    if (copies.length > MOST_COPIED) throw new InputError(`it holds more than ${MOST_COPIED} files`, { file: source });
+    if (type === "missing") continue;
+    mkdirSync(type === "folder" ? to : dirname(to), { recursive: true, mode: 0o700 });
+    if (type === "file" && !existsSync(to)) copyFileSync(files.onDisk(path), to);
+    if (type === "folder")
+      copies.push(
+        ...files
+          .names(path)
+          .filter((name) => name !== ".git")
+          .map((name): [string, string] => [join(path, name), join(to, name)]),
+      );
+  }
+}

@@ -1,0 +1,57 @@
+/** Gives each real list what its history in the private copy says is meant. */
+
+import type { Finding } from "../../findings/finding.ts";
+import { originalsOf, restoreFrom } from "../../function/originals.ts";
+import type { Restorer } from "../../krm/inventory.ts";
+import { resourceId } from "../../kubernetes/resource.ts";
+import { type Entry, identityOf } from "../../ports/entry.ts";
+import { andThen, entriesOf, type Port } from "../../ports/port.ts";
+import type { Resource } from "../../yaml/read/resources.ts";
+import { repairFromReplay } from "../replay/repair.ts";
+import { type Replay, UNSURE_LIST } from "../replay/state.ts";
+import { type CopyBuilds, follow, mayBeDamaged, THE_END } from "./history.ts";
+
+const UNACCOUNTED: Finding = {
+  rule: UNSURE_LIST,
+  message: "kustomize's list stands, and may be damaged: building the tree again gave another",
+  remedy: "Check that the kustomize on PATH is the one that builds, and that the build gives the same result each time",
+};
+
+interface RestorerOptions {
+  /** The lists are as they were just before this step. */
+  step?: number;
+  /** Which resource of the copy a portResource is. */
+  idOf?(resource: Resource): string;
+  /** What to say of a list that may be damaged, where the copy does not account for it. */
+  unaccounted?: Finding | undefined;
+}
+
+export function restorerFrom(builds: CopyBuilds, options: RestorerOptions = {}): Restorer {
+  const { step = THE_END, idOf, unaccounted = UNACCOUNTED } = options;
+  return (portResource, list, declared) => {
+    const sought = { id: idOf?.(portResource.resource) ?? resourceId(portResource.resource.data), list, step };
+    const sources = originalsOf(portResource, list, declared);
+    const followed = follow(builds, sought);
+    if (!followed) {
+      const { ports, findings } = restoreFrom(sources, portResource, list);
+      return { ports, findings: mayBeDamaged(builds, sought) ? [unaccounted, ...findings] : findings };
+    }
+    const { history, replay } = followed;
+    if (history.length === 0) return restoreFrom(sources, portResource, list);
+    const repair = { ...repairFromReplay(list, replay, portResource.annotations.removed), former: replay.seen };
+    return andThen(repair, (ports) =>
+      restoreFrom(lostBeforeTree(sources, ports, replay), portResource, { ...list, ports }),
+    );
+  };
+}
+
+/** Originals can still bring back what was lost before the tree, but nothing that the tree removed. */
+function lostBeforeTree(sources: Entry[][], ports: Port[], { seen }: Replay): Entry[][] {
+  if (sources.length === 0) return [];
+  const present = new Set(entriesOf(ports).map(identityOf));
+  const known = new Set([...present, ...seen.map(identityOf)]);
+  const isUnknown = (entry: Entry): boolean => !known.has(identityOf(entry));
+  return sources
+    .filter((originals) => originals.some(isUnknown))
+    .map((originals) => originals.filter((entry) => isUnknown(entry) || present.has(identityOf(entry))));
+}

@@ -1,0 +1,139 @@
+/** Tells from a tree's files alone which of its steps can reach a port list, and whether any can damage one. */
+
+import { get, type Json, type JsonMap, textAt } from "../../base/data.ts";
+import { regexMatcher } from "../../base/match.ts";
+import { isKnownToKustomize, POD_KINDS, type PodKind, portKindNames } from "../../kubernetes/kinds.ts";
+import { portLists } from "../../ports/lists.ts";
+import { numbersOf } from "../../ports/port.ts";
+import { Field, readResources } from "../../yaml/read/resources.ts";
+import type { Part } from "../load/instructions.ts";
+import { functionSteps, hasCharts, hasOwnSchema, hasPlugins, partsOf, type Tree } from "../load/tree.ts";
+import { type Address, addressesOf, nearPorts } from "../replay/steps.ts";
+
+export interface PortKinds {
+  podKinds: PodKind[];
+  /** The names of the kinds that hold ports. */
+  kinds: Set<string>;
+  /** Those of which the tree may have a resource. */
+  present: Set<string>;
+  /** Those of which it may have one with twins or aliases. */
+  shared: Set<string>;
+  /** Those of which it may have a resource whose lists a merge patch replaces. */
+  unmerged: Set<string>;
+}
+
+export function portKindsIn(tree: Tree, given: PodKind[]): PortKinds {
+  const podKinds = [
+    ...given,
+    ...functionSteps(tree).flatMap(({ settings }) => settings.podKinds.filter((kind) => !POD_KINDS.includes(kind))),
+  ];
+  const kinds = portKindNames(podKinds);
+  const portResources = tree.steps.length === 0 ? [] : portResourcesIn(tree, podKinds);
+  if (!portResources) return { podKinds, kinds, present: kinds, shared: kinds, unmerged: kinds };
+  const kindsOf = (some: JsonMap[]): Set<string> => new Set(some.map(({ kind }) => String(kind)));
+  const sharesNumber = (data: JsonMap): boolean =>
+    portLists(data, podKinds).some(({ ports }) => numbersOf(ports).size < ports.length);
+  return {
+    podKinds,
+    kinds,
+    present: kindsOf(portResources),
+    shared: kindsOf(portResources.filter(sharesNumber)),
+    unmerged: kindsOf(portResources.filter((data) => !surelyMerges(data, tree))),
+  };
+}
+
+/** Whether kustomize knows the merge keys of this resource's lists. */
+export function surelyMerges(data: JsonMap, tree: Tree): boolean {
+  return isKnownToKustomize(data) && !hasOwnSchema(tree);
+}
+
+/** Undefined when the files do not show all that the steps meet. */
+function portResourcesIn(tree: Tree, podKinds: PodKind[]): JsonMap[] | undefined {
+  const hasOriginals = functionSteps(tree).some(({ settings }) => settings.originals.length > 0);
+  if (hasPlugins(tree) || hasCharts(tree) || hasOriginals || partsOf(tree.layers).some(changesKind)) return undefined;
+  const kinds = portKindNames(podKinds);
+  const paths = new Set(
+    tree.layers
+      .flatMap(({ resources }) => resources)
+      .flatMap((member) => (member.type === "file" ? [member.path] : [])),
+  );
+  const resources = [...paths].flatMap((path) =>
+    readResources(tree.files.read(path), { wants: (kind) => kinds.has(kind) }),
+  );
+  return resources.map(({ data }) => data).filter(({ kind }) => kinds.has(String(kind)));
+}
+
+function changesKind({ step, config }: Part): boolean {
+  if (step.type === "merge") return get(config, "options", "allowKindChange") === true;
+  return addressesOf(step).some(([field]) => field === "kind" || field === "apiVersion");
+}
+
+/** Those of `kinds` that a target selects. Its kind is a regular expression. */
+export function kindsReached(target: JsonMap, kinds: Set<string>): string[] {
+  const kind = textAt(target, "kind");
+  if (!kind) return [...kinds];
+  return [...kinds].filter(/\W/.test(kind) ? regexMatcher(kind) : (name) => name === kind);
+}
+
+export function reaches(target: JsonMap, kinds: Set<string>): boolean {
+  return kindsReached(target, kinds).length > 0;
+}
+
+export function bearsOnPorts({ step, target }: Part, { kinds, podKinds }: PortKinds): boolean {
+  if (!reaches(target, kinds)) return false;
+  const podSpecs = podKinds.map(({ path }) => path);
+  const isNear = (address: Address): boolean => nearPorts(address, podSpecs);
+  switch (step.type) {
+    case "json":
+    case "replace":
+      return addressesOf(step).some(isNear);
+    case "read":
+      return isNear(step.address);
+    case "function":
+      return step.settings.mode !== "check";
+    default:
+      return true;
+  }
+}
+
+/** What a merge patch has in it, at any depth. */
+export function patchContents(patch: Field): { ports: boolean; containers: boolean; removals: boolean } {
+  const text = JSON.stringify(patch.value);
+  return {
+    ports: text.includes('"ports":'),
+    containers: /"(?:initC|c)ontainers":/.test(text),
+    removals: /"\$patch":|:null|:\[\]/.test(text),
+  };
+}
+
+/** Whether all that a step does to a list is to merge entries into it, which its result need not show. */
+export function isPlainMerge({ step, target }: Part, { unmerged }: PortKinds): boolean {
+  if (step.type !== "merge") return false;
+  const { ports, containers, removals } = patchContents(step.patch);
+  return !removals && !((ports || containers) && reaches(target, unmerged));
+}
+
+/** False proves that kustomize's lists are the ones that are meant. */
+export function isAtRisk(tree: Tree, portKinds: PortKinds): boolean {
+  return partsOf(tree.layers).some((part) => bearsOnPorts(part, portKinds) && mayDamage(part, portKinds));
+}
+
+function mayDamage({ step, target }: Part, { shared, unmerged }: PortKinds): boolean {
+  switch (step.type) {
+    case "merge": {
+      const { ports, containers } = patchContents(step.patch);
+      const mayReplace = reaches(target, unmerged) || JSON.stringify(step.patch.value).includes('"$patch":"replace"');
+      return ports || reaches(target, shared) || (containers && mayReplace);
+    }
+    case "json":
+      return step.operations.some(({ address, value }) => mentionsPorts([address, value.value ?? null]));
+    case "replace":
+      return true;
+    default:
+      return false;
+  }
+}
+
+function mentionsPorts(value: Json): boolean {
+  return JSON.stringify(value).includes('"ports"');
+}

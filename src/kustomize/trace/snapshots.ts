@@ -1,0 +1,173 @@
+/**
+ * The marks in the private copy: writing them, and reading them back from its output. Each step gets a snapshot before
+ * it, which is a JSON patch that copies the resource's spec aside. The output then shows every list around every step.
+ */
+
+import { groupBy, type Json, type JsonMap, mapAt, type Path, textAt, withField } from "../../base/data.ts";
+import { stepsOf } from "../../base/pattern.ts";
+import { kindNames } from "../../kubernetes/kinds.ts";
+import { portLists } from "../../ports/lists.ts";
+import { pathOf } from "../../ports/port.ts";
+import type { Edit } from "../../yaml/edit/splices.ts";
+import type { Resource } from "../../yaml/read/resources.ts";
+import type { Instruction, Part } from "../load/instructions.ts";
+import { bearsOnPorts, isPlainMerge, kindsReached, type PortKinds, patchContents } from "./risk.ts";
+
+/** What the resource held just before a step. */
+const snapshotField = (step: number): string => `portmend-${step}`;
+/** A merge patch sets this, so kustomize itself says which resources it reached. */
+const hitField = (step: number): string => `portmend-${step}-hit`;
+const MARKED_FIELD = /^portmend-(\d+)(-hit)?$/;
+/** The number of the document that the resource was read from. */
+const ORIGIN_FIELD = "portmend-origin";
+/** The same number, for a stand-in to select by. JSON patches keep annotations with this prefix. */
+export const ORIGIN_ANNOTATION = "internal.config.kubernetes.io/portmend-origin";
+/** The run of plain merges that the resource's last snapshot was taken for. */
+const RUN = "portmend-run";
+
+export interface SnapshotPlan {
+  portKinds: PortKinds;
+  /** By step: the JSON patches that stand in for portmend's own function. */
+  standIns: Map<number, JsonMap[]>;
+  /** Later steps are left out. */
+  lastStep: number;
+}
+
+/** The top-level fields that a snapshot of that kind copies. */
+function rootsOf(kind: string, { podKinds, kinds }: PortKinds): string[] {
+  const roots = podKinds.filter((podKind) => podKind.kind === kind).map(({ path }) => stepsOf(path)[0] ?? "");
+  const hasSpec = kind === "Service" || (!kinds.has(kind) && kindNames(({ refersAs }) => refersAs).includes(kind));
+  return [...new Set([...roots, ...(hasSpec ? ["spec"] : [])])];
+}
+
+/** The edits that prepare a resource for the copy. `origin` is the number that it is known by. */
+export function marksFor(resource: Resource, origin: number, { portKinds, standIns }: SnapshotPlan): Edit[] {
+  const { data, document } = resource;
+  const set = (path: Path, value: Json): Edit => ({ resource, path, value });
+  // kustomize merges a blank protocol as it does `""`, and not as the `null` that a snapshot would make of it.
+  const lists = /protocol:[ \t]*(?:#|$)/m.test(document.text) ? portLists(data, portKinds.podKinds) : [];
+  const blanks = lists.flatMap(({ path, ports }) =>
+    ports.filter(({ entry }) => entry.protocol === null).map((port) => [...path, ...pathOf(port, "protocol")]),
+  );
+  return [
+    set([ORIGIN_FIELD], String(origin)),
+    ...(standIns.size > 0 ? [set(["metadata", "annotations", ORIGIN_ANNOTATION], String(origin))] : []),
+    ...blanks.map((path) => set(path, "")),
+    // JSON Patch cannot copy from a path that is missing.
+    ...rootsOf(String(data.kind), portKinds).flatMap((root) =>
+      (data[root] ?? null) === null ? [set([root], {})] : [],
+    ),
+  ];
+}
+
+export class Snapshots {
+  readonly #plan: SnapshotPlan;
+  /** Each snapshot swells what later patches must go through, so one serves a whole run of plain merges. */
+  #run = 0;
+
+  constructor(plan: SnapshotPlan) {
+    this.#plan = plan;
+  }
+
+  /** The entries that take the instructions' place. `entryFor` makes an entry of their list from an entry of `patches`. */
+  rewrite(instructions: Instruction[], entryFor: (patch: JsonMap) => JsonMap): JsonMap[] {
+    const { portKinds, lastStep } = this.#plan;
+    return instructions.flatMap(({ whole, parts }) => {
+      if (parts.some(({ step }) => step.id > lastStep)) return [];
+      // Before kustomize 5.2, an entry of `patches` takes one document only.
+      const isKept = (part: Part): boolean =>
+        part.step.type !== "function" &&
+        !bearsOnPorts(part, portKinds) &&
+        (part.step.type !== "merge" || parts.length === 1);
+      return parts.every(isKept) ? [whole] : parts.flatMap((part) => this.#rewritePart(part, entryFor));
+    });
+  }
+
+  #rewritePart(part: Part, entryFor: (patch: JsonMap) => JsonMap): JsonMap[] {
+    const { step, config } = part;
+    const isFollowed = bearsOnPorts(part, this.#plan.portKinds);
+    const snapshots = isFollowed ? this.#snapshotsBefore(part).map(entryFor) : [];
+    if (step.type === "function") return [...snapshots, ...(this.#plan.standIns.get(step.id) ?? []).map(entryFor)];
+    if (step.type !== "merge") return config ? [...snapshots, config] : snapshots;
+    const { ports, containers } = patchContents(step.patch);
+    const hit = isFollowed && (ports || containers) && { [hitField(step.id)]: true };
+    return [...snapshots, { ...config, patch: JSON.stringify({ ...mapAt(step.patch.value), ...hit }) }];
+  }
+
+  /** One for each set of kinds that have the same fields to copy. */
+  #snapshotsBefore(part: Part): JsonMap[] {
+    const { step } = part;
+    const { portKinds } = this.#plan;
+    // Whether aliases can be merged depends on resources of any kind.
+    const needsAll = step.type === "function" && step.settings.aliases === "merge";
+    const kinds = [
+      ...kindsReached(part.target, portKinds.present),
+      ...(needsAll ? kindNames(({ refersAs }) => refersAs) : []),
+    ];
+    const byRoots = [...groupBy(new Set(kinds), (kind) => rootsOf(kind, portKinds).join()).values()];
+    const groups = byRoots.map((same) => ({ kind: same.join("|"), roots: rootsOf(same[0], portKinds) }));
+    const run = isPlainMerge(part, portKinds) ? `run-${this.#run}` : undefined;
+    if (!run) this.#run = step.id;
+    const field = snapshotField(step.id);
+    return [...(needsAll ? [{ kind: ".*", roots: [] }] : []), ...groups].map(({ kind, roots }) => {
+      const copied = step.type === "function" ? [...roots, "metadata"] : roots;
+      const operations = [
+        { op: "add", path: `/${field}`, value: {} },
+        ...copied.map((root) => ({ op: "copy", from: `/${root}`, path: `/${field}/${root}` })),
+        ...(run ? [{ op: "add", path: `/metadata/annotations/${RUN}`, value: run }] : []),
+      ];
+      const annotationSelector = [textAt(part.target, "annotationSelector"), run && `${RUN}!=${run}`]
+        .filter(Boolean)
+        .join();
+      return { target: { ...part.target, kind, annotationSelector }, patch: JSON.stringify(operations) };
+    });
+  }
+}
+
+/** A resource of the copy's output. */
+export interface Traced {
+  /** Without the marks. */
+  resource: Resource;
+  /** The document that it was read from, unless a chart or a plugin made it. */
+  origin: Resource | undefined;
+  /** The value of its origin mark. */
+  mark: string | undefined;
+  /** By step, in order. */
+  snapshots: Map<number, JsonMap>;
+  hits: number[];
+}
+
+/** By `resourceId`. */
+export type Output = Map<string, Traced>;
+
+export function readMarks(resource: Resource, origins: Resource[]): Traced {
+  const { [ORIGIN_FIELD]: mark, ...fields } = resource.data;
+  const { [ORIGIN_ANNOTATION]: _origin, [RUN]: _run, ...annotations } = mapAt(resource.data, "metadata", "annotations");
+  const metadata = withField(
+    mapAt(resource.data, "metadata"),
+    "annotations",
+    Object.keys(annotations).length > 0 ? annotations : undefined,
+  );
+  const data: JsonMap = { ...fields, metadata };
+  const snapshots: [number, JsonMap][] = [];
+  const hits: number[] = [];
+  for (const field of Object.keys(data)) {
+    const [, step, isHit] = MARKED_FIELD.exec(field) ?? [];
+    if (step === undefined) continue;
+    if (isHit) hits.push(Number(step));
+    else snapshots.push([Number(step), mapAt(data, field)]);
+    delete data[field];
+  }
+  return {
+    resource: { ...resource, data },
+    origin: typeof mark === "string" ? origins[Number(mark)] : undefined,
+    mark: typeof mark === "string" ? mark : undefined,
+    snapshots: new Map(snapshots.sort(([a], [b]) => a - b)),
+    hits: hits.sort((a, b) => a - b),
+  };
+}
+
+/** The resource as it was just before a step, or at the end. */
+export function dataBefore({ resource, snapshots }: Traced, step: number): JsonMap {
+  return { ...resource.data, ...snapshots.get(step) };
+}

@@ -1,0 +1,136 @@
+/** Builds a tree's private copy until that accounts for all of its steps. */
+
+import { mapAt, repeats } from "../../base/data.ts";
+import { Workspace } from "../../base/workspace.ts";
+import type { Finding } from "../../findings/finding.ts";
+import { resourcesOf } from "../../krm/selection.ts";
+import type { Settings } from "../../krm/settings.ts";
+import { resourceId } from "../../kubernetes/resource.ts";
+import { portLists } from "../../ports/lists.ts";
+import { decode } from "../../yaml/read/bytes.ts";
+import { Field, type Resource, readResources } from "../../yaml/read/resources.ts";
+import { Source } from "../../yaml/read/source.ts";
+import type { Part } from "../load/instructions.ts";
+import { functionSteps, hasPlugins, partsOf, type Tree } from "../load/tree.ts";
+import { UNSURE_LIST } from "../replay/state.ts";
+import { BuildFailure } from "../run.ts";
+import { buildCopy, type Tracing } from "./copy.ts";
+import { runFunctions, standInsFor, standInsHold, withLaterSteps } from "./functions.ts";
+import { type CopyBuilds, finalData, type Rewrites, THE_END } from "./history.ts";
+import { bearsOnPorts, type PortKinds, patchContents } from "./risk.ts";
+import { type Output, readMarks } from "./snapshots.ts";
+
+export interface TraceOptions {
+  flags: string[];
+  portKinds: PortKinds;
+  settings: Settings;
+  /** Whether portmend's own function is passed over where it is listed under exec, as kustomize does without the flag. */
+  skipsExec?: boolean | undefined;
+  /** For a tree that ends early: the steps above it. */
+  above?: Part[] | undefined;
+  /** Kinds to read beside those that bear on ports. */
+  moreKinds?: string[] | undefined;
+  /** Whether the copy need not prove that the whole tree builds. */
+  slim?: boolean | undefined;
+}
+
+export interface Trace extends CopyBuilds {
+  /** What the tree builds to, as far as it was read. */
+  resources: Resource[];
+  /** All of it, with the copy's marks. */
+  source: Source;
+  /** Those about the tree, not about one list. */
+  findings: Finding[];
+}
+
+/** One build is enough, unless portmend's own function is listed below a patch. */
+export async function traceTree(tree: Tree, options: TraceOptions, workspace: Workspace): Promise<Trace> {
+  const { flags, portKinds, above, skipsExec = false } = options;
+  const { podKinds } = portKinds;
+  const functions = functionSteps(tree).filter(
+    ({ settings, runtime }) => settings.mode !== "check" && !(skipsExec && runtime === "exec"),
+  );
+  const copyOptions = { portKinds, read: readerFor(tree, options), slim: options.slim === true && !hasPlugins(tree) };
+  let used: Rewrites = new Map();
+  let actual: Output = new Map();
+  let source = new Source("", "");
+  let plain: Output | undefined;
+
+  async function build(lastStep: number): Promise<void> {
+    const tracing = { ...copyOptions, standIns: standInsFor(used, actual), lastStep };
+    const { stdout, origins } = await buildCopy(tree, { flags, tracing }, workspace);
+    source = decode(stdout, "kustomize's output");
+    const traced = copyOptions.read(source).map((resource) => readMarks(resource, origins));
+    actual = new Map(traced.map((one) => [resourceId(one.resource.data), one]));
+  }
+
+  try {
+    await build(THE_END);
+    plain = actual;
+  } catch (error) {
+    if (!(error instanceof BuildFailure) || functions.length === 0) throw error;
+    // A later patch may need what a function restores, so go up one function at a time.
+    for (const { id } of functions) {
+      await build(id);
+      used = runFunctions(functions, { tree, podKinds, actual, plain }, above).rewrites;
+    }
+    await build(THE_END);
+  }
+
+  for (let round = 0; ; round++) {
+    const { rewrites, refusals } = runFunctions(functions, { tree, podKinds, actual, plain }, above);
+    const builds = { tree, podKinds, actual, plain, rewrites };
+    if (round > functions.length || standInsHold(used, builds)) {
+      const resources = Array.from(actual, ([id, traced]) => ({
+        ...traced.resource,
+        data: finalData(id, traced, rewrites),
+      }));
+      return { ...builds, resources, source, findings: [...refusals, ...ignoredPatches(tree, actual, portKinds)] };
+    }
+    used = plain ? withLaterSteps(rewrites, actual) : rewrites;
+    await build(THE_END);
+  }
+}
+
+function readerFor(tree: Tree, { settings, portKinds, moreKinds = [] }: TraceOptions): Tracing["read"] {
+  const mergesAliases = [settings, ...functionSteps(tree).map((step) => step.settings)].some(
+    ({ aliases }) => aliases === "merge",
+  );
+  const whole: Settings = {
+    ...settings,
+    podKinds: portKinds.podKinds,
+    mode: "check",
+    aliases: mergesAliases ? "merge" : "keep",
+  };
+  const isExtra = ({ data }: Resource): boolean => moreKinds.includes(String(data.kind));
+  return (source) => [
+    ...resourcesOf([source], whole).filter((resource) => !isExtra(resource)),
+    ...readResources(source, { wants: (kind) => moreKinds.includes(kind) }).filter(isExtra),
+  ];
+}
+
+/** The parts of patches that kustomize passes over without merging anything, so that no history shows them. */
+function ignoredPatches(tree: Tree, output: Output, portKinds: PortKinds): Finding[] {
+  const hits = new Set([...output.values()].flatMap((traced) => traced.hits));
+  return partsOf(tree.layers).flatMap((part): Finding[] => {
+    const { step } = part;
+    if (step.type !== "merge" || !bearsOnPorts(part, portKinds) || !patchContents(step.patch).ports) return [];
+    if (step.patch.at("$patch").value === "replace" && !hits.has(step.id)) {
+      const message = "kustomize ignores this whole patch, so the ports stay as they were";
+      return [{ rule: UNSURE_LIST, message, remedy: "Move `$patch: replace` down to `spec`", place: step.place }];
+    }
+    return repeatedContainers(step.patch, portKinds);
+  });
+}
+
+function repeatedContainers(patch: Field, { podKinds }: PortKinds): Finding[] {
+  const lists = portLists(mapAt(patch.value), podKinds).filter(({ container }) => container);
+  const namesakes = repeats(lists, ({ podSpec, container }) => `${podSpec?.name} ${container}`);
+  const ignored = namesakes.flatMap(([, ...later]) => later).filter(({ ports }) => ports.length > 0);
+  return ignored.map(({ container, path }) => ({
+    rule: UNSURE_LIST,
+    message: `this patch lists container ${container} again, and kustomize ignores that entry with its ports`,
+    remedy: "List the container once",
+    place: patch.at(...path).place,
+  }));
+}

@@ -1,0 +1,141 @@
+/** The one way from a Deployable to its resources, the ports that are intended for them, and their places. */
+
+import type { Path } from "../base/data.ts";
+import { InputError, type Place } from "../base/errors.ts";
+import type { Finding, Locator } from "../findings/finding.ts";
+import { type Restorer, takeInventory } from "../krm/inventory.ts";
+import { gitOpsResources, hasAliases, resourcesOf } from "../krm/selection.ts";
+import type { Settings } from "../krm/settings.ts";
+import { loadTree, type TreeRequest } from "../kustomize/load/load.ts";
+import { functionSteps, hasCharts, hasPlugins, type Tree } from "../kustomize/load/tree.ts";
+import { LOAD_ANYWHERE } from "../kustomize/run.ts";
+import { buildCopy } from "../kustomize/trace/copy.ts";
+import { locatorFrom, originOf } from "../kustomize/trace/places.ts";
+import { restorerFrom } from "../kustomize/trace/restorer.ts";
+import { isAtRisk, portKindsIn } from "../kustomize/trace/risk.ts";
+import { type Trace, type TraceOptions, traceTree } from "../kustomize/trace/trace.ts";
+import { withoutSkipped } from "../rules/check.ts";
+import { notChecked } from "../rules/unchecked.ts";
+import { placeOf, type Resource } from "../yaml/read/resources.ts";
+import { type RenderedChart, renderChart } from "./chart.ts";
+import { type Context, type Deployable, type Stage, settingsFor } from "./deployable.ts";
+
+export interface Rendered {
+  /** As far as they bear on ports. */
+  resources: Resource[];
+  /** Gives each list as its patches mean it. Undefined where there are none. */
+  intended: Restorer | undefined;
+  /** Where the user wrote a value. It may lie in the workspace, as a remote base does. */
+  locate: Locator;
+  /** About the whole: files that cannot be read, and patches that reach no list. */
+  findings: Finding[];
+  /** Where kustomize built it. */
+  trace?: Trace;
+}
+
+export interface RenderOptions
+  extends Pick<TraceOptions, "skipsExec" | "above" | "moreKinds" | "slim">,
+    Pick<TreeRequest, "endsBefore"> {
+  /** Spares a kustomization its build where its files show that no patch can damage a list. */
+  onlyAtRisk?: boolean;
+  /** What to say of a list that may be damaged, where the private copy does not account for it. */
+  unaccounted?: Finding;
+}
+
+/** What a kustomization renders to when it is spared its build. */
+export const NOT_AT_RISK: Rendered = { resources: [], intended: undefined, locate: () => undefined, findings: [] };
+
+/** Throws an InputError if it cannot be built or followed: a BuildFailure if kustomize refuses it. */
+export async function render(deployable: Deployable, context: Context, options: RenderOptions = {}): Promise<Rendered> {
+  const settings = settingsFor(deployable, context);
+  const [first, next] = deployable.stages;
+  if (first?.type === "files") return renderFiles(first, settings, context);
+  const chart = first?.type === "chart" ? await renderChart(first, context) : undefined;
+  if (!chart || next) return renderTree(deployable, chart, context, options);
+  const resources = resourcesOf([context.graph.files.read(chart.output, "kubectl")], settings);
+  return { resources, intended: undefined, locate: chart.templateOf, findings: [] };
+}
+
+/** The tree of its kustomization stages. `input` is the output of the stage before those. */
+export async function treeOf(
+  deployable: Deployable,
+  context: Context,
+  more: Pick<TreeRequest, "input" | "endsBefore" | "keeps"> = {},
+): Promise<Tree> {
+  const { graph, workspace, root } = context;
+  const { stages, controller } = deployable;
+  const flags = flagsFor(deployable, context);
+  const request: TreeRequest = {
+    ...more,
+    kustomizations: stages.flatMap((stage) =>
+      stage.type === "kustomization" ? graph.at(stage.folder, stage.additions) : [],
+    ),
+    flags,
+    confine: controller && root,
+    buildConfigs: async (tree) => (await buildCopy(tree, { flags }, workspace)).stdout,
+  };
+  const tree = await loadTree(request, graph, workspace);
+  if (controller === "Flux" && (hasPlugins(tree) || functionSteps(tree).length > 0 || hasCharts(tree))) {
+    throw new InputError("Flux cannot build this: it lists a plugin or a Helm chart, and Flux runs neither");
+  }
+  return tree;
+}
+
+function flagsFor({ controller }: Deployable, { flags }: Context): string[] {
+  return controller === "Flux" ? LOAD_ANYWHERE : flags;
+}
+
+async function renderTree(
+  deployable: Deployable,
+  chart: RenderedChart | undefined,
+  context: Context,
+  options: RenderOptions,
+): Promise<Rendered> {
+  const { onlyAtRisk, endsBefore, unaccounted } = options;
+  const settings = settingsFor(deployable, context);
+  const tree = await treeOf(deployable, context, { input: chart?.output, endsBefore });
+  const portKinds = portKindsIn(tree, settings.podKinds);
+  if (onlyAtRisk && !isAtRisk(tree, portKinds)) return NOT_AT_RISK;
+  const trace = await traceTree(
+    tree,
+    { ...options, flags: flagsFor(deployable, context), portKinds, settings },
+    context.workspace,
+  );
+  const inTree = locatorFrom(trace);
+  function locate(resource: Resource, path: Path): Place | undefined {
+    const place = inTree(resource, path);
+    return chart && place?.file === chart.output ? chart.templateOf(originOf(trace, resource) ?? resource) : place;
+  }
+  return {
+    resources: trace.resources,
+    intended: restorerFrom(trace, { unaccounted }),
+    locate,
+    findings: trace.findings,
+    trace,
+  };
+}
+
+/** The files are one input, so that references reach across them. One that cannot be read is left out of it. */
+function renderFiles(
+  { files, piped = [] }: Extract<Stage, { type: "files" }>,
+  settings: Settings,
+  { graph }: Context,
+): Rendered {
+  const failures = new Map<string, Finding>();
+  function read(file: string, aliases: Settings["aliases"]): Resource[] {
+    try {
+      const source = graph.files.read(file, "kubectl");
+      const resources = resourcesOf([source], { ...settings, aliases });
+      // A broken Flux or Argo CD object, or a malformed annotation, shows only when it is read.
+      gitOpsResources(source);
+      withoutSkipped([], takeInventory(resources, settings));
+      return resources;
+    } catch (error) {
+      failures.set(file, notChecked(error, { file }));
+      return [];
+    }
+  }
+  const own = files.flatMap((file) => read(file, settings.aliases));
+  const enough = hasAliases([...piped, ...own], settings.podKinds) ? files.flatMap((file) => read(file, "merge")) : own;
+  return { resources: [...piped, ...enough], intended: undefined, locate: placeOf, findings: [...failures.values()] };
+}

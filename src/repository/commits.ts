@@ -1,0 +1,88 @@
+/** The files of a commit, as stand-ins for today's. The work tree, the index and the stash stay as they are. */
+
+import { existsSync, lstatSync } from "node:fs";
+import { join, resolve, sep } from "node:path";
+import { InputError } from "../base/errors.ts";
+import { GitFailure, git, gitList } from "../base/git.ts";
+import type { StandIns } from "../yaml/read/files.ts";
+import type { RepositoryContext } from "./repository.ts";
+
+export interface Change {
+  /** The files that differ, new and deleted ones too. One that was only touched may be among them. */
+  files: Set<string>;
+  /** What each of those was at the commit. Ignored files and submodules stay as they are today. */
+  before: StandIns;
+  /** Whether a link or a submodule changed, which may be any number of files. */
+  movesFolders: boolean;
+}
+
+export async function changeSince(ref: string, context: RepositoryContext): Promise<Change> {
+  const { workspace, root } = context;
+  const commit = await commitNamed(ref, context);
+  // `git diff` could tell what was only touched, but it writes the index.
+  const [raw, untracked] = await Promise.all([
+    gitList(workspace, root, ["diff-index", "--no-renames", commit, "--"]),
+    gitList(workspace, root, ["ls-files", "--others", "--exclude-standard"]),
+  ]);
+  // Each path follows a line that starts with its old and new mode.
+  const differences = raw.flatMap((line, i) =>
+    i % 2 === 0 ? [{ modes: line.slice(1).split(" ", 2), path: raw[i + 1] ?? "" }] : [],
+  );
+  const [ABSENT, LINK, SUBMODULE] = ["000000", "120000", "160000"];
+  const added = [...untracked, ...differences.filter(({ modes }) => modes[0] === ABSENT).map(({ path }) => path)];
+  const earlier = differences
+    .filter(({ modes: [mode] }) => mode !== ABSENT && mode !== SUBMODULE)
+    .map(({ path }) => path);
+  const isLink = (path: string): boolean =>
+    lstatSync(resolve(root, path), { throwIfNoEntry: false })?.isSymbolicLink() ?? false;
+  return {
+    files: new Set([...untracked, ...differences.map(({ path }) => path)].map((path) => resolve(root, path))),
+    before: new Map([
+      ...added.map((path): [string, undefined] => [resolve(root, path), undefined]),
+      ...(await checkOut(commit, earlier, context)),
+    ]),
+    movesFolders:
+      differences.some(({ modes }) => modes.includes(LINK) || modes.includes(SUBMODULE)) || untracked.some(isLink),
+  };
+}
+
+/** The files that a sparse checkout leaves out. */
+export async function sparseFiles(context: RepositoryContext): Promise<StandIns> {
+  const { workspace, root, repository } = context;
+  if (repository.gitFailure) return new Map();
+  const listed = await gitList(workspace, root, ["ls-files", "-t"]);
+  const skipped = listed.filter((line) => line.startsWith("S ")).map((line) => line.slice(2));
+  return checkOut(
+    "HEAD",
+    skipped.filter((path) => !existsSync(join(root, path))),
+    context,
+  );
+}
+
+async function commitNamed(ref: string, { workspace, root, repository }: RepositoryContext): Promise<string> {
+  if (repository.gitFailure) throw new InputError(`--since needs git: ${repository.gitFailure}`);
+  try {
+    return await git(workspace, root, ["rev-parse", "--verify", "--end-of-options", `${ref}^{commit}`]);
+  } catch (error) {
+    if (!(error instanceof GitFailure)) throw error;
+    const isShallow = (await git(workspace, root, ["rev-parse", "--is-shallow-repository"])) === "true";
+    const remedy = isShallow
+      ? "This clone is shallow: fetch that commit, or check out with `fetch-depth: 0`"
+      : "Check its spelling, or run `git fetch`";
+    throw new InputError(`--since: git knows no commit ${ref}. ${remedy}`);
+  }
+}
+
+/** Writes these files of the commit to the workspace, through an index of its own and with no hook. */
+async function checkOut(commit: string, paths: string[], { workspace, root }: RepositoryContext): Promise<StandIns> {
+  if (paths.length === 0) return new Map();
+  const [folder, scratch] = [workspace.folder(), workspace.folder()];
+  const env = { GIT_INDEX_FILE: join(scratch, "index"), GIT_LFS_SKIP_SMUDGE: "1" };
+  const plainly = ["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", `core.hooksPath=${scratch}`];
+  await git(workspace, root, [...plainly, "read-tree", commit], { env });
+  await git(workspace, root, [...plainly, "checkout-index", "-z", "--stdin", `--prefix=${folder}${sep}`], {
+    env,
+    input: paths.join("\0"),
+  });
+  return new Map(paths.map((path) => [resolve(root, path), join(folder, path)]));
+}

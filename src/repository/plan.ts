@@ -1,0 +1,141 @@
+/** What a repository deploys, worked out once for a run, and which of that some paths ask for. */
+
+import { basename, dirname } from "node:path";
+import { distinctBy, groupBy } from "../base/data.ts";
+import { withAncestors } from "../base/paths.ts";
+import { KUSTOMIZATION_NAMES, type Reads, readsAny } from "../kustomize/load/graph.ts";
+import { addsNoStep, type Deployable, plainDeployable, signatureOf } from "../render/deployable.ts";
+import type { Resource } from "../yaml/read/resources.ts";
+import { contentsOf } from "./contents.ts";
+import { GitOps } from "./gitops.ts";
+import type { RepositoryContext } from "./repository.ts";
+
+/** Nothing that is excluded or ignored is listed. */
+export interface Plan {
+  context: RepositoryContext;
+  gitOps: GitOps;
+  kustomizations: Deployable[];
+  components: Deployable[];
+  /** What Flux and Argo CD deploy. */
+  declared: Deployable[];
+  charts: Deployable[];
+  /** The manifests that mean something on their own: no patch, and no part of a Component. */
+  manifests: string[];
+  /** The controllers' objects and topmost kustomizations that deploy a manifest or a kustomization's folder. */
+  deployersOf(path: string): Deployable[];
+}
+
+/** The id of the one that has the manifests that nothing uses. */
+export const LOOSE_MANIFESTS = "loose manifests";
+
+/** In git, the rest of the repository tells how the paths are used. Every path is a real one. */
+export async function planRepository(paths: string[], context: RepositoryContext): Promise<Plan> {
+  const { repository, graph } = context;
+  const contents = contentsOf(repository.isGit ? [repository.root, ...paths] : paths, context);
+  const isKept = (path: string): boolean => !repository.isExcluded(path);
+  const deployablesIn = (folders: Set<string>, type: "kustomization" | "chart"): Deployable[] =>
+    [...folders].sort().map((folder) => plainDeployable({ type, folder }, context));
+  const layers = deployablesIn(contents.kustomizations, "kustomization");
+  const components = layers.filter(({ folder }) => graph.at(folder).isComponent);
+  const kustomizations = layers.filter(({ folder }) => !graph.at(folder).isComponent && isKept(folder));
+  const manifests = [...contents.manifests].filter(isKept).sort();
+  const tops = notIncluded(kustomizations, kustomizations);
+  const gitOps = new GitOps(manifests, context);
+  const declared = await gitOps.find(tops);
+  const parts = new Set([
+    ...[...layers, ...declared].flatMap(({ reads }) => [...reads.others]),
+    ...components.flatMap(({ reads }) => [...reads.manifests]),
+  ]);
+  return {
+    context,
+    gitOps,
+    kustomizations,
+    components: components.filter(({ folder }) => isKept(folder)),
+    declared: declared.filter(({ folder }) => isKept(folder)),
+    charts: deployablesIn(contents.charts, "chart").filter(({ folder }) => isKept(folder)),
+    manifests: manifests.filter((file) => !parts.has(file)),
+    deployersOf: usersIn([...declared, ...notIncluded(tops, declared)], (reads) => [
+      ...reads.layers,
+      ...reads.manifests,
+    ]),
+  };
+}
+
+/** What lies at or below the paths, and what uses a file among them. What no other of these includes counts as deployed. */
+export function selectDeployables(plan: Plan, paths: string[], piped?: Resource[]): Deployable[] {
+  const { graph } = plan.context;
+  const isKustomization = (path: string): boolean => KUSTOMIZATION_NAMES.includes(basename(path));
+  // A kustomization file stands for its own folder, and not for those below or for its overlays.
+  const [named, folders] = [new Set(paths), new Set(paths.filter(isKustomization).map(dirname))];
+  const files = paths.filter((path) => !isKustomization(path) && graph.files.real("file", path));
+  const isNamed = (path: string): boolean => folders.has(path) || withAncestors(path).some((one) => named.has(one));
+  const isWanted = ({ folder, object, reads, skipped }: Deployable): boolean =>
+    (!skipped && isNamed(folder)) || (object !== undefined && isNamed(object.place.file)) || readsAny(reads, files);
+
+  const declared = distinctBy(plan.declared.filter(isWanted), signatureOf);
+  const kustomizations = plan.kustomizations.filter(isWanted);
+  const used = new Set([...kustomizations, ...declared].flatMap(({ reads }) => [...reads.manifests, ...reads.others]));
+  const deployed = new Set(notIncluded(kustomizations, [...kustomizations, ...declared]));
+  const builtAlike = new Set(declared.filter(addsNoStep).map(({ folder }) => folder));
+  // kustomize keeps a chart in its chart home, or in a folder for its version there.
+  const isRendered = ({ folder }: Deployable): boolean => used.has(folder) || used.has(dirname(folder));
+  return [
+    ...looseDeployables(
+      plan.manifests.filter((file) => isNamed(file) && !used.has(file)),
+      plan,
+      piped,
+    ),
+    ...declared,
+    ...kustomizations
+      .filter(({ folder }) => !builtAlike.has(folder))
+      .map((one) => ({ ...deployedBy(one, plan.deployersOf(one.folder)), isDeployed: deployed.has(one) })),
+    ...plan.charts.filter((chart) => isWanted(chart) && !isRendered(chart)),
+  ];
+}
+
+/** Those that none of `others` includes. Two that include each other both stay, so that the fault is found. */
+function notIncluded(kustomizations: Deployable[], others: Deployable[]): Deployable[] {
+  const usersOf = usersIn(others, ({ layers }) => layers);
+  return kustomizations.filter(({ folder, reads }) =>
+    usersOf(folder).every((user) => !user.object && reads.layers.has(user.folder)),
+  );
+}
+
+function usersIn(
+  deployables: Deployable[],
+  pathsOf: (reads: Reads) => Iterable<string>,
+): (path: string) => Deployable[] {
+  const pairs = deployables.flatMap((user) => Array.from(pathsOf(user.reads), (path) => ({ path, user })));
+  const byPath = groupBy(pairs, ({ path }) => path);
+  return (path) => byPath.get(path)?.map(({ user }) => user) ?? [];
+}
+
+/** An object that is not among the paths may still tell how some of the files are applied. */
+function looseDeployables(
+  files: string[],
+  { context, deployersOf }: Plan,
+  piped: Resource[] | undefined,
+): Deployable[] {
+  const byMethod = groupBy(files, (file) => agreed(deployersOf(file), ({ apply }) => apply));
+  const usual = byMethod.get(undefined) ?? [];
+  const others = [...byMethod].flatMap(([apply, some]) =>
+    apply
+      ? [{ ...plainDeployable({ type: "files", files: some }, context), id: `${LOOSE_MANIFESTS} (${apply})`, apply }]
+      : [],
+  );
+  if (usual.length === 0 && !piped) return others;
+  return [{ ...plainDeployable({ type: "files", files: usual, piped }, context), id: LOOSE_MANIFESTS }, ...others];
+}
+
+/** A part is built and applied in the way that all those who deploy it agree on. */
+function deployedBy(part: Deployable, deployers: Deployable[]): Deployable {
+  const isUnderControllers = agreed(deployers, ({ controller }) => controller !== undefined);
+  const controller =
+    agreed(deployers, (deployer) => deployer.controller) ?? (isUnderControllers ? "Argo CD" : undefined);
+  return { ...part, controller, apply: agreed(deployers, ({ apply }) => apply) };
+}
+
+function agreed<Value>(deployers: Deployable[], pick: (deployer: Deployable) => Value): Value | undefined {
+  const [only, ...others] = new Set(deployers.map(pick));
+  return others.length === 0 ? only : undefined;
+}

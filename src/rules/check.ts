@@ -1,0 +1,118 @@
+/** Runs every rule over one input. */
+
+import { formatPath, get, type JsonMap, mapAt } from "../base/data.ts";
+import { about, circumstanceOf, type Finding } from "../findings/finding.ts";
+import { repairAll } from "../function/restore.ts";
+import { isIgnored, skippedRules } from "../krm/annotations.ts";
+import type { Inventory, PortResource, Restorer } from "../krm/inventory.ts";
+import type { Settings } from "../krm/settings.ts";
+import { isAppliedServerSide } from "../kubernetes/apply-method.ts";
+import { isLocalConfig } from "../kubernetes/resource.ts";
+import { aliasFindings, UNMERGEABLE_ALIAS } from "../ports/aliases.ts";
+import { conflicts } from "../ports/conflicts.ts";
+import { isServiceList, type PortList, parentPath, podSpecsOf } from "../ports/lists.ts";
+import { pathOf } from "../ports/port.ts";
+import { referencesOf } from "../references/find.ts";
+import { indexBackends } from "../references/targets.ts";
+import type { Resource } from "../yaml/read/resources.ts";
+import { fragileTwin, implicitProtocol, sharedNumber } from "./advice.ts";
+import { RULE_IDS } from "./catalogue.ts";
+import { entryFaults, fieldsBesideList } from "./entry.ts";
+import { otherKindFaults } from "./other-kinds.ts";
+import { POD_RULES, podOf } from "./pod.ts";
+import { unresolvedName } from "./references.ts";
+import { SERVICE_RULES } from "./service.ts";
+import { listShape, under } from "./syntax.ts";
+
+/** In the order of the input. */
+export function checkAll(inventory: Inventory, restorer?: Restorer): Finding[] {
+  // `check` changes nothing, so it claims no repair.
+  const damage = repairAll(inventory, restorer).findings.map((finding) => ({ ...finding, repair: undefined }));
+  const all = [...damage, ...checkAliases(inventory, restorer), ...validateAll(inventory)];
+  const order = new Map<Resource | undefined, number>(inventory.resources.map((resource, i) => [resource, i]));
+  return all.sort((a, b) => (order.get(a.resource) ?? -1) - (order.get(b.resource) ?? -1));
+}
+
+/** Reports aliases, with advice from a trial of `aliases: merge`. */
+
+const BY_HAND = "Keep one of them, and point the references to the others at it";
+
+export function checkAliases(inventory: Inventory, restorer?: Restorer): Finding[] {
+  const { portResources, settings } = inventory;
+  const aliases = portResources.flatMap(aliasesOf);
+  if (aliases.length === 0) return [];
+
+  const trial = repairAll({ ...inventory, settings: { ...settings, aliases: "merge" } }, restorer);
+  const refusals = trial.findings.filter(({ rule }) => rule === UNMERGEABLE_ALIAS);
+  // One refusal fails the whole run.
+  const general = refusals.length === 0 ? `${BY_HAND}; \`aliases: merge\` does so` : BY_HAND;
+
+  return aliases.map((finding) => {
+    const { resource, path = [] } = finding;
+    const refusal = refusals.find(
+      (one) => one.resource === resource && formatPath(one.path ?? []) === formatPath(path),
+    );
+    const remedy = refusal?.remedy ?? finding.remedy ?? general;
+    return { ...finding, remedy, circumstance: resource && circumstanceOf(resource.data, settings.applyWith) };
+  });
+}
+
+function aliasesOf({ resource, lists }: PortResource): Finding[] {
+  return lists.flatMap((list) => about(resource, list.path, aliasFindings(list)));
+}
+
+/** Leaves out what `portmend.dev/skip` silences. A misspelt id is refused even on a resource with no finding. */
+export function withoutSkipped(findings: Finding[], { resources }: Inventory): Finding[] {
+  for (const resource of resources) skippedRules(resource, RULE_IDS);
+  return findings.filter(({ rule, resource }) => !resource || !skippedRules(resource, RULE_IDS).includes(rule.id));
+}
+
+/** Judges an input as it stands. */
+
+export function validateAll({ resources, portResources, settings }: Inventory): Finding[] {
+  const deployed = resources.filter(({ data }) => !isLocalConfig(data));
+  const index = indexBackends(
+    deployed.map(({ data }) => data),
+    settings.podKinds,
+  );
+  const beyondLists = (data: JsonMap): Finding[] => [
+    ...otherKindFaults(data),
+    ...referencesOf(data, index).flatMap(unresolvedName),
+  ];
+  return [
+    ...portResources.flatMap((portResource) =>
+      about(portResource.resource, [], validateResource(portResource, settings)),
+    ),
+    ...deployed.flatMap((resource) => (isIgnored(resource) ? [] : about(resource, [], beyondLists(resource.data)))),
+  ];
+}
+
+function validateResource({ resource: { data }, lists }: PortResource, settings: Settings): Finding[] {
+  const pods = podSpecsOf(data, settings.podKinds).map((podSpec) => podOf(data, podSpec, lists));
+  return [
+    ...lists.flatMap((list) => under(list.path, validateList(data, list))),
+    ...lists.flatMap((list) => under(parentPath(list), validateAround(data, list))),
+    ...lists.flatMap((list) => under(list.path, adviseOn(data, list, settings))),
+    ...pods.flatMap((pod) => POD_RULES.flatMap((rule) => rule(pod))),
+  ];
+}
+
+function validateList(data: JsonMap, list: PortList): Finding[] {
+  return [
+    ...list.ports.flatMap((port) => under(pathOf(port), entryFaults(port.entry, list))),
+    ...listShape(get(data, ...list.path)),
+    ...conflicts(list.ports, isServiceList(list)),
+  ];
+}
+
+/** The container, or the Service's spec. */
+function validateAround(data: JsonMap, list: PortList): Finding[] {
+  const parent = mapAt(data, ...parentPath(list));
+  const rules = isServiceList(list) ? SERVICE_RULES : [];
+  return [...rules.flatMap((rule) => rule(parent, list.ports)), ...fieldsBesideList(parent, list)];
+}
+
+function adviseOn(data: JsonMap, list: PortList, settings: Settings): Finding[] {
+  const onApply = isAppliedServerSide(data, settings.applyWith) ? [] : sharedNumber(list.ports);
+  return [...fragileTwin(data, list), ...implicitProtocol(list.ports), ...onApply];
+}

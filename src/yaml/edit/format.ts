@@ -1,0 +1,88 @@
+/** Spells new values so that every Kubernetes tool reads them back the same. */
+
+import { isMap, type Json, mapAt } from "../../base/data.ts";
+import { childOf, type Node } from "../read/outline.ts";
+
+export interface Style {
+  text: string;
+  json: boolean;
+  /** After a colon or comma: none in minified JSON. */
+  space: string;
+  /** Whether text of several lines may be a literal block. */
+  literals?: boolean;
+}
+
+export function styleOf(text: string, root: Node): Style {
+  const start = text.slice(root.start, root.start + 200);
+  const json = root.form === "flow" && /^[[\s]*\{\s*"/.test(start);
+  return { text, json, space: json && /^[^:]*:\S/.test(start) ? "" : " " };
+}
+
+const PLAIN = /^[A-Za-z$/][\w./-]*$/;
+const NOT_TEXT = /^(?:y|n|yes|no|on|off|true|false|null)$/i;
+/** JSON lets these through, but YAML 1.1 reads them as line breaks or refuses them. */
+const UNPRINTABLE = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
+
+function scalar(value: string, { json }: Style, quote = ""): string {
+  if (!json && quote !== '"') {
+    if (quote !== "'" && PLAIN.test(value) && !NOT_TEXT.test(value)) return value;
+    if ((quote === "'" || value.includes('"')) && /^[ -~]*$/.test(value)) return `'${value.replaceAll("'", "''")}'`;
+  }
+  return JSON.stringify(value).replace(UNPRINTABLE, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+/** On one line. What `value` shares with the node it replaces keeps its spelling, so `yes` keeps its meaning. */
+export function flow(value: Json, style: Style, replaced?: Node): string {
+  const old = replaced?.target ?? replaced;
+  const child = (step: string | number): Node | undefined => old && childOf(old, step)?.node;
+  const comma = `,${style.space}`;
+  if (Array.isArray(value)) return `[${value.map((item, i) => flow(item, style, child(i))).join(comma)}]`;
+  if (isMap(value)) {
+    const pairs = Object.entries(value).map(([key, item]) => label(key, style) + flow(item, style, child(key)));
+    return `{${pairs.join(comma)}}`;
+  }
+  const spelling = old?.replaceable ? style.text.slice(old.start, old.end) : "";
+  if (Object.is(old?.value, value) && /^[\w.+-]+$/.test(spelling)) return spelling;
+  return typeof value === "string" ? scalar(value, style, spelling.charAt(0)) : String(value);
+}
+
+export function label(key: string | undefined, style: Style): string {
+  return key === undefined ? "" : `${scalar(key, style)}:${style.space}`;
+}
+
+/** Text of several lines that a literal block holds as it is: printable, and with no space at its edges to guess at. */
+const LITERAL = /^(?=\S)(?:[\t -~\xa1-\u2027\u202a-\ufefe]*\n)+[\t -~\xa1-\u2027\u202a-\ufefe]*$/;
+
+/** The header and the lines of a literal block, if one suits the value. */
+export function literal(value: Json): { header: string; lines: string[] } | undefined {
+  if (typeof value !== "string" || !LITERAL.test(value) || /\n\s+$/.test(value)) return undefined;
+  return { header: value.endsWith("\n") ? "|" : "|-", lines: value.replace(/\n$/, "").split("\n") };
+}
+
+export function indented(lines: string[], indentation = "  "): string[] {
+  return lines.map((line) => line && indentation + line);
+}
+
+/** Whether a collection has text of several lines in it, such as a patch. In brackets, that would be one long line. */
+export function holdsLines(value: Json): boolean {
+  const items = Array.isArray(value) ? value : Object.values(mapAt(value));
+  return items.some((item) => literal(item) !== undefined || holdsLines(item));
+}
+
+/** A top-level key whose dashes are indented. A new list follows that habit. */
+const INDENTED_LIST = /^\w+:\r?\n +- /m;
+
+/** The lines of one entry of a block mapping, or of a block sequence when there is no key. */
+export function blockItem(key: string | undefined, value: Json, style: Style, replaced?: Node): string[] {
+  const lead = label(key, style) || "- ";
+  const text = style.literals ? literal(value) : undefined;
+  if (text) return [lead + text.header, ...indented(text.lines)];
+  const entries: [string | number, Json][] = Array.isArray(value) ? [...value.entries()] : Object.entries(mapAt(value));
+  const [first, ...rest] = entries.flatMap(([step, item]) =>
+    blockItem(typeof step === "string" ? step : undefined, item, style, replaced && childOf(replaced, step)?.node),
+  );
+  if (first === undefined) return [lead + flow(value, style, replaced)];
+  if (key === undefined) return [lead + first, ...indented(rest)];
+  const isFlush = Array.isArray(value) && !INDENTED_LIST.test(style.text);
+  return [lead.trimEnd(), ...indented([first, ...rest], isFlush ? "" : "  ")];
+}

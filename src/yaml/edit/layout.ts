@@ -1,0 +1,147 @@
+/** Where the text of a collection's entry goes, and which text goes with it, in block style and in flow style. */
+
+import type { Json } from "../../base/data.ts";
+import type { Item, Node } from "../read/outline.ts";
+import { columnAt, lineEnd, lineEndBefore, lineStart, type Splice, skipBack } from "../text.ts";
+import { blockItem, flow, holdsLines, indented, label, literal, type Style } from "./format.ts";
+
+export interface NewItem {
+  key: string | undefined;
+  value: Json;
+  /** The node that held this value before, if any. */
+  replaced?: Node | undefined;
+}
+
+/** The item that is worked on or beside keeps the collection from ever being empty. */
+export interface Layout {
+  insertBefore(item: Item, added: NewItem): Splice;
+  insertAfter(item: Item, added: NewItem): Splice;
+  /** Repeats `original` with its comments. `edited` gives the copy's text, up to an offset. */
+  copyAfter(item: Item, original: Item, edited: (end: number) => string): Splice;
+  replace(item: Item, value: Json): Splice;
+  removeBefore(item: Item, next: Item): Splice;
+  removeAfter(item: Item, previous: Item): Splice;
+}
+
+export function blockLayout(collection: Node, style: Style): Layout {
+  const { text } = style;
+  const column = columnAt(text, collection.items[0]?.start ?? collection.start);
+  const newLine = ({ node }: Item): string => lineEndAt(text, node.end) + " ".repeat(column);
+
+  /** A new entry's text, from its dash or key on. `end` is where the old text goes on after it. */
+  function spell(beside: Item, { key, value, replaced }: NewItem, end: number): string {
+    const inBraces = key === undefined && beside.node.form === "flow" && !holdsLines(value);
+    // A text that has no last line end can end in a literal that needs none.
+    const literals = end === text.length ? !JSON.stringify(value).includes('\\n"') : endsLiteral(text, end, column);
+    const lines = inBraces ? [`- ${flow(value, style)}`] : blockItem(key, value, { ...style, literals }, replaced);
+    return indented(lines, " ".repeat(column)).join(lineEndAt(text, beside.node.end)).trimStart();
+  }
+
+  return {
+    insertBefore(item, added) {
+      const above = endOfContentAbove(text, item.start);
+      if (above === undefined) return insertion(item.start, spell(item, added, item.start) + newLine(item));
+      return insertion(above, newLine(item) + spell(item, added, above));
+    },
+    insertAfter(item, added) {
+      const end = lineEnd(text, item.node.end);
+      return insertion(end, newLine(item) + spell(item, added, end));
+    },
+    copyAfter: (item, original, edited) =>
+      insertion(lineEnd(text, item.node.end), newLine(item) + edited(lineEnd(text, original.node.end))),
+    replace(item, value) {
+      const { start, key, node } = item;
+      const anew = spell(item, { key, value, replaced: node }, node.end);
+      return withLiteral(text, node, value) ?? { start, end: node.end, text: anew };
+    },
+    removeBefore(item) {
+      const end = lineEnd(text, item.node.end);
+      return { start: item.start, end: end + text.slice(end).search(/\S/), text: "" };
+    },
+    removeAfter(item) {
+      const start = lineStart(text, item.start);
+      return { start: start - lineEndBefore(text, start), end: lineEnd(text, item.node.end), text: "" };
+    },
+  };
+}
+
+export function flowLayout(collection: Node, style: Style): Layout {
+  const { text } = style;
+  const last = collection.items.at(-1)?.start ?? collection.start;
+  const lineBreak = /\r?\n[ \t]*$/.exec(text.slice(skipBack(text, last, " \t\r\n"), last))?.[0];
+  const comma = `,${lineBreak ?? style.space}`;
+
+  function spell({ key, value, replaced }: NewItem): string {
+    if (!style.json || !lineBreak) {
+      // Go refuses a tab on the line after a value that has no quotes.
+      const json = style.json || /\n *\t/.test(text.slice(collection.start, collection.end));
+      return label(key, { ...style, json }) + flow(value, { ...style, json }, replaced);
+    }
+    const outer = /[ \t]*$/.exec(text.slice(lineStart(text, collection.end - 1), collection.end - 1))?.[0] ?? "";
+    const step = lineBreak.replace(/\r?\n/, "").slice(outer.length);
+    return label(key, style) + JSON.stringify(value, null, step).replaceAll("\n", lineBreak);
+  }
+
+  return {
+    insertBefore: (item, added) => insertion(item.start, spell(added) + comma),
+    insertAfter: (item, added) => insertion(item.node.end, spaceAfter(item) + comma + spell(added)),
+    copyAfter(item, original, edited) {
+      // The comment on the item's line ends up after the copy, so the item needs it anew.
+      const comment = /^[ \t]*,?([ \t]+#.*)/.exec(text.slice(item.node.end, lineEnd(text, item.node.end)))?.[1];
+      const newLine = lineEndAt(text, item.node.end) + " ".repeat(columnAt(text, item.start));
+      const separator = comment ? `,${comment}${newLine}` : comma;
+      return insertion(item.node.end, separator + edited(original.node.end));
+    },
+    replace: (item, value) => ({ start: item.start, end: item.node.end, text: spell({ key: item.key, value }) }),
+    removeBefore: (item, next) => ({ start: item.start, end: next.start, text: "" }),
+    removeAfter: (item, previous) => ({ start: previous.node.end, end: item.node.end, text: spaceAfter(previous) }),
+  };
+}
+
+/** `{a: , b: 1}` needs the space before its comma. Without it, the colon is part of the key. */
+function spaceAfter({ key, node }: Item): string {
+  return node.start === node.end && !key?.endsWith(":") ? " " : "";
+}
+
+/** A line end like the one that follows `offset`. */
+function lineEndAt(text: string, offset: number): string {
+  const next = text.indexOf("\n", offset);
+  return text[(next < 0 ? text.lastIndexOf("\n") : next) - 1] === "\r" ? "\r\n" : "\n";
+}
+
+/** Whether a literal block could stop at `offset`. It would take in a comment or space that is deeper than its key. */
+function endsLiteral(text: string, offset: number, column: number): boolean {
+  const following = /(?:\r?\n)+( *)/y;
+  following.lastIndex = offset;
+  const indentation = following.exec(text)?.[1];
+  return indentation !== undefined && indentation.length <= column && !/\s/.test(text.charAt(following.lastIndex));
+}
+
+/** A literal block's new text, at its old indentation and below its old comment, so that only changed lines differ. */
+function withLiteral(text: string, { form, start, end }: Node, value: Json): Splice | undefined {
+  const block = form === "literal" ? literal(value) : undefined;
+  const old = block && /^[|>][\d+-]*(.*)\s*\n( +)\S/.exec(text.slice(start, end));
+  if (!old) return undefined;
+  const [, comment, indentation] = old;
+  return {
+    start,
+    end,
+    text: [block.header + comment, ...indented(block.lines, indentation)].join(lineEndAt(text, start)),
+  };
+}
+
+function insertion(at: number, text: string): Splice {
+  return { start: at, end: at, text };
+}
+
+/** The end of the last line above an entry and the comments on it, unless the entry shares its line. */
+function endOfContentAbove(text: string, offset: number): number | undefined {
+  let start = lineStart(text, offset);
+  if (text.slice(start, offset).trim()) return undefined;
+  while (start > 0) {
+    const end = start - lineEndBefore(text, start);
+    start = lineStart(text, end);
+    if (/^\s*[^\s#]/.test(text.slice(start, end))) return end;
+  }
+  return undefined;
+}

@@ -1,0 +1,200 @@
+/** Turns changes to a document's data into the fewest changes to its text. */
+
+import { equal, get, groupBy, isMap, type Json, type JsonMap, type Path, withValue } from "../../base/data.ts";
+import { byPrecedence, childOf, type Item, inherited, mergeSources, type Node, type Outline } from "../read/outline.ts";
+import type { Resource } from "../read/resources.ts";
+import { applySplices, type Span, type Splice, skip, skipBack } from "../text.ts";
+import { flow, holdsLines, styleOf } from "./format.ts";
+import { blockLayout, flowLayout, type Layout, type NewItem } from "./layout.ts";
+
+export interface Edit {
+  resource: Resource;
+  /** From the resource. */
+  path: Path;
+  /** Undefined removes a mapping's key. */
+  value: Json | undefined;
+  /**
+   * For a list: the index that each item had before, so that it keeps its text and comments. Where an index comes
+   * again, the later item is a copy of that one, comments and all.
+   */
+  from?: (number | undefined)[];
+}
+
+interface Kept {
+  item: Item;
+  value: Json;
+}
+
+interface Copied {
+  original: Item;
+  value: Json;
+}
+
+/** A collection's entries in their new order. */
+type NewOrder = (Kept | Copied | NewItem)[];
+
+/** The edits' paths start at the document's root here. */
+export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit[]): Splice[] {
+  const style = styleOf(text, root);
+  const hasAnchors = anchors.length > 0;
+  const byPath = new Map(edits.map((edit) => [edit.path.join("\0"), edit]));
+  let splices: Splice[] = [];
+  /** What each node that is still in the text holds after the edits. An alias stays if its target suits it. */
+  const held = new Map<Node, Json>();
+  let isCopying = false;
+
+  /** False when the node's own text cannot take the value, and its whole entry must be written anew. */
+  function rewrite(node: Node, value: Json, path: Path): boolean {
+    if (!hasAnchors && Object.is(node.value, value)) return true;
+    const done = node.target ? equal(held.get(node.target), value) : rewriteInside(node, value, path);
+    if (!done && (!node.replaceable || (node !== root && holdsLines(value)))) return false;
+    if (!done) splices.push({ start: node.start, end: node.end, text: flow(value, style, node) });
+    if (hasAnchors && !isCopying) held.set(node, value);
+    return true;
+  }
+
+  function rewriteInside(node: Node, value: Json, path: Path): boolean {
+    if (node.items.length === 0) return equal(node.value, value);
+    const changed = hasAnchors ? undefined : onlyChange(node, value);
+    if (changed && rewrite(changed.item.node, changed.value, [...path, changed.item.key ?? ""])) return true;
+    let plan: NewOrder = [];
+    if (isMap(node.value) && isMap(value)) plan = planMapping(node, value);
+    if (Array.isArray(node.value) && Array.isArray(value)) plan = planSequence(node, value, path);
+    return carryOut(node, plan, path);
+  }
+
+  function planSequence({ items }: Node, values: Json[], path: Path): NewOrder {
+    const from = byPath.get(path.join("\0"))?.from;
+    let last = -1;
+    return values.map((value, i) => {
+      const index = from ? (from[i] ?? -1) : i;
+      const item = items[index];
+      if (!item) return { key: undefined, value };
+      if (index <= last) return { original: item, value };
+      last = index;
+      return { item, value };
+    });
+  }
+
+  function planMapping(node: Node, wanted: JsonMap): NewOrder {
+    const ranked = byPrecedence(node.items);
+    const merges = keptMerges(node, wanted);
+    const own = new Map(node.items.filter((item) => !item.merge).map((item) => [item.key, item]));
+    const settled = new Set<string>();
+    const plan: NewOrder = [];
+    for (const item of node.items) {
+      const { key = "" } = item;
+      const value = get(wanted, key);
+      const untouched = { item, value: item.node.value };
+      if (merges.includes(item)) plan.push(untouched);
+      if (item.merge || value === undefined) continue;
+      const laterMerges = merges.filter((merge) => ranked.indexOf(merge) > ranked.indexOf(item));
+      const override = brought(laterMerges, key);
+      if (own.get(key) !== item || equal(override, value)) {
+        plan.push(untouched);
+      } else if (override === undefined) {
+        plan.push({ item, value });
+        settled.add(key);
+      }
+    }
+    for (const [key, value] of Object.entries(wanted)) {
+      if (settled.has(key) || equal(brought(merges, key), value)) continue;
+      plan.push({ key, value, replaced: childOf(node, key)?.node });
+    }
+    return plan;
+  }
+
+  function heldBy(source: Node): Json | undefined {
+    return source.target ? held.get(source.target) : source.value;
+  }
+
+  /** What these merge keys bring for a key, after the edits. */
+  function brought(merges: Item[], key: string): Json | undefined {
+    return merges.length > 0 ? get(inherited(merges, heldBy), key) : undefined;
+  }
+
+  /** Merge keys must go if an anchor of theirs has, or if they now bring a key that is not wanted. */
+  function keptMerges({ items }: Node, wanted: JsonMap): Item[] {
+    const merges = items.filter((item) => item.merge);
+    const isWanted = (source: Json | undefined): boolean =>
+      isMap(source) && Object.keys(source).every((key) => Object.hasOwn(wanted, key));
+    return mergeSources(merges).map(heldBy).every(isWanted) ? merges : [];
+  }
+
+  function rewriteItem({ item, value }: Kept, layout: Layout, path: Path): void {
+    if (item.merge) {
+      // Its aliases stay whatever their targets now hold, as `planMapping` has allowed for it.
+      for (const source of mergeSources([item]).reverse()) if (!source.target) rewrite(source, source.value, path);
+    } else if (!rewrite(item.node, value, path)) {
+      splices.push(layout.replace(item, value));
+    }
+  }
+
+  /** The text from the original's start to `end`, edited to hold the copy's value, and without its anchors. */
+  function copyText({ original, value }: Copied, end: number, layout: Layout, path: Path): string {
+    const outer = { splices, isCopying };
+    splices = anchors.filter(({ start }) => start >= original.start && start < end).map(withoutAnchor);
+    isCopying = true;
+    rewriteItem({ item: original, value }, layout, path);
+    const copy = applySplices(text, splices, { start: original.start, end });
+    ({ splices, isCopying } = outer);
+    return copy;
+  }
+
+  /** One run of spaces goes with it: the one after it, or at the end of a line the one before. */
+  function withoutAnchor({ start, end }: Span): Splice {
+    const spaceEnd = skip(/ +(?!\s)/y, text, end);
+    return { start: spaceEnd > end ? start : skipBack(text, start, " "), end: spaceEnd, text: "" };
+  }
+
+  function carryOut(node: Node, plan: NewOrder, path: Path): boolean {
+    const kept = new Set(plan.flatMap((step) => ("item" in step ? [step.item] : [])));
+    const [first] = kept;
+    if (!first) return false;
+    const layout = (node.form === "flow" ? flowLayout : blockLayout)(node, style);
+    let previous: Item | undefined;
+    for (const [index, step] of plan.entries()) {
+      if ("item" in step) {
+        previous = step.item;
+        rewriteItem(step, layout, [...path, previous.key ?? index]);
+      } else if ("original" in step) {
+        const edited = (end: number): string => copyText(step, end, layout, [...path, index]);
+        splices.push(layout.copyAfter(previous ?? first, step.original, edited));
+      } else {
+        splices.push(previous ? layout.insertAfter(previous, step) : layout.insertBefore(node.items[0] ?? first, step));
+      }
+    }
+    for (const [index, item] of node.items.entries()) {
+      if (kept.has(item)) continue;
+      const [above = first, below = first] = [node.items[index - 1], node.items[index + 1]];
+      splices.push(item.start < first.start ? layout.removeBefore(item, below) : layout.removeAfter(item, above));
+    }
+    return true;
+  }
+
+  const wanted = withEdits(root.value, edits) ?? null;
+  if (!rewrite(root, wanted, [])) splices.push({ start: root.start, end: root.end, text: flow(wanted, style, root) });
+  return splices;
+}
+
+/** The usual case on the way down to an edit, which needs no plan: one value of a mapping differs, and no key. */
+function onlyChange({ items, value: was }: Node, value: Json): Kept | undefined {
+  if (!isMap(was) || !isMap(value)) return undefined;
+  if (Object.keys(value).length !== items.length || Object.keys(was).length !== items.length) return undefined;
+  const [item, another] = items.filter(({ key = "", node }) => value[key] !== node.value);
+  const wanted = item && !another && !item.merge ? get(value, item.key ?? "") : undefined;
+  return item && wanted !== undefined ? { item, value: wanted } : undefined;
+}
+
+/** The edits made in turn. A list of resources is copied once, and not once for each edit in it. */
+function withEdits(data: Json | undefined, edits: Edit[], depth = 0): Json | undefined {
+  if (edits.length <= 1 || edits.some(({ path }) => path.length === depth)) {
+    return edits.reduce((edited, { path, value }) => withValue(edited, path.slice(depth), value), data);
+  }
+  const byStep = groupBy(edits, ({ path }) => path[depth] ?? "");
+  if (Array.isArray(data)) return data.map((item, i) => withEdits(item, byStep.get(i) ?? [], depth + 1) ?? null);
+  return [...byStep].reduce<Json | undefined>(
+    (edited, [step, below]) => withValue(edited, [step], withEdits(get(data, step), below, depth + 1)),
+    data,
+  );
+}

@@ -1,0 +1,82 @@
+/** The one writer: turns edits of resources into the new texts of their files. */
+
+import { groupBy, type Json, type JsonMap, mapAt, withValue } from "../../base/data.ts";
+import { Field } from "../read/resources.ts";
+import { Source } from "../read/source.ts";
+import { opening } from "../read/split.ts";
+import { applySplices, type Splice } from "../text.ts";
+import { type Edit, splicesFor } from "./splices.ts";
+
+export function editOf({ document, path, host }: Field, value: Json | undefined): Edit {
+  return { resource: { data: mapAt(document.data), document, root: [], host }, path, value };
+}
+
+/** A resource's data with its edits made. */
+export function editedData(data: JsonMap, edits: Edit[]): JsonMap {
+  return edits.reduce((result, { path, value }) => mapAt(withValue(result, path, value)), data);
+}
+
+/** Each source's text with its share of the edits made. */
+export function writeSources(sources: Source[], edits: Edit[]): string[] {
+  const texts = new Map(Array.from(editedTexts(edits), ([source, text]) => [sourceId(source), text]));
+  return sources.map((source) => texts.get(sourceId(source)) ?? source.text);
+}
+
+/** The new text of each file that they change. Text that is a value in another file is edited first, then that value. */
+export function editedTexts(all: Edit[]): Map<Source, string> {
+  const edits = [...all];
+  const texts = new Map<Source, string>();
+  const deepest = all.reduce((depth, { resource }) => Math.max(depth, depthOf(resource.host)), 0);
+  for (let depth = deepest; depth >= 0; depth--) {
+    const here = edits.filter(({ resource }) => depthOf(resource.host) === depth);
+    for (const own of groupBy(here, ({ resource }) => sourceId(resource.document.source, resource.host)).values()) {
+      const { document, host } = own[0].resource;
+      const text = editedText(document.source, own);
+      if (host) edits.push(editOf(host, text));
+      else texts.set(document.source, text);
+    }
+  }
+  return texts;
+}
+
+function editedText({ text }: Source, edits: Edit[]): string {
+  const byDocument = groupBy(edits, ({ resource: { document } }) => `${document.start} ${document.text.length}`);
+  const splices = [...byDocument.values()].flatMap((own) => {
+    const { document } = own[0].resource;
+    // Which text goes with a removed key depends on the keys beside it, and a skimmed document lacks some of those.
+    const edited = own.some(({ value }) => value === undefined) ? document.whole : document;
+    const rooted = own.map((edit) => ({ ...edit, path: edit.resource.root.concat(edit.path) }));
+    return edited.inSource(splicesFor(edited.text, edited.outline, rooted));
+  });
+  const hasLoneReturns = !text.includes("\n") && text.includes("\r");
+  const withReturns = (splice: Splice): Splice => ({ ...splice, text: splice.text.replaceAll("\n", "\r") });
+  return applySplices(text, hasLoneReturns ? splices.map(withReturns) : splices);
+}
+
+/** The same for a field however often its file is read. */
+export function fieldId({ document, path, host }: Field): string {
+  return `${sourceId(document.source, host)}@${document.start} ${JSON.stringify(path)}`;
+}
+
+function sourceId({ file, text }: Source, host?: Field): string {
+  return host ? fieldId(host) : `${file} ${text.length}`;
+}
+
+function depthOf(host: Field | undefined): number {
+  return host ? depthOf(host.host) + 1 : 0;
+}
+
+/** Several files' texts as one YAML stream. */
+export function joinStreams(texts: string[]): string {
+  if (texts.length === 1) return texts.join("");
+  const lineEnd = texts[0]?.includes("\r\n") ? "\r\n" : "\n";
+  const parts = texts.map((whole, i) => {
+    const text = whole.replace(/^\uFEFF/, "");
+    const start = opening(text);
+    // kubectl would take a stream that opens with a brace for JSON to its end.
+    const marked = i === 0 ? !start.startsWith("{") : /^---(?:\s|$)/.test(start);
+    const marker = marked ? "" : (start.startsWith("%") ? "..." : "---") + lineEnd;
+    return marker + text + (text.endsWith("\n") ? "" : lineEnd);
+  });
+  return parts.join("");
+}

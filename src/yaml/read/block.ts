@@ -1,0 +1,194 @@
+/**
+ * Finds the keys and dashes of block YAML without parsing it, so that the parser can be spared what nothing reads.
+ * It follows each value to its end, so that no line inside one is taken for a key. Where unsure, it gives up.
+ */
+
+import { columnAt, lineEndBefore, perColumn, type Span, type Splice, skip } from "../text.ts";
+import { endOfFlowValue } from "./lexer.ts";
+import { LIMITS } from "./limits.ts";
+
+export interface BlockEntry {
+  /** As written. A sequence's entry has none. */
+  key: string | undefined;
+  start: number;
+  column: number;
+  /** The start of the line of the next entry that is not inside this one. */
+  end: number;
+  entries: BlockEntry[];
+  /** Whether the key is a bare word and only a block of entries follows it. So no anchor, tag or scalar does. */
+  isBare: boolean;
+  /** Whether it is known to be valid, and to hold no anchor or alias: each value in it is a simple one of one line. */
+  isSimple: boolean;
+}
+
+const sticky = (pattern: string): RegExp => new RegExp(pattern, "y");
+
+// A group that repeats has a bound, since each round takes stack.
+const WORD = String.raw`\w[\w./-]*`;
+const PLAIN = String.raw`(?:[^\s?:,[\]{}#&*!|>'"%@\x60-]|-(?=\S))[^\r\n:#]*(?:(?::(?=\S)|(?<![ \t])#)[^\r\n:#]*){0,99}`;
+const QUOTED = String.raw`"[^"\\\n]*(?:\\["\\nrt][^"\\\n]*){0,99}"|'[^'\n]*(?:''[^'\n]*){0,99}'`;
+const SHORT_LIST = String.raw`\[ *(?:(?:${QUOTED}|${WORD}) *(?:, *|(?=\]))){0,99}\]`;
+const LINE_END = String.raw`[ \t]*(?=[\r\n#]|$)`;
+
+/** A dash, or the `?` and `:` that Go writes before a long key and its value. */
+const INDICATOR = /[-?:](?=[ \r\n]|$)/y;
+const WORD_KEY = sticky(String.raw`${WORD}:(?=[ \t\r\n]|$)`);
+const OTHER_KEY = sticky(String.raw`(?:[&!]\S* +){0,2}(?:${QUOTED}|\*?${PLAIN})[ \t]*:(?=[ \t\r\n]|$)`);
+const SIMPLE_VALUE = sticky(String.raw`[ \t]*(?:${QUOTED}|\{\}|${SHORT_LIST}|${PLAIN})${LINE_END}`);
+const ANCHOR_AND_TAG = /[ \t]*(?:[&!]\S*[ \t]*){0,2}/y;
+const UNQUOTED_VALUE = sticky(`[|>]|[*?:]?${PLAIN}`);
+const REST_OF_LINE = sticky(LINE_END);
+const GAP = /[ \r\n]*(?:#.*[ \r\n]*){0,9999}/y;
+
+const shallowLineAt = perColumn((column) => new RegExp(`\\n {0,${column}}[^ \\t\\r\\n#]`, "g"));
+
+/** The entries at the top of a document, each with those inside it. */
+export function blockEntries(text: string): BlockEntry[] | undefined {
+  const scanner = new Scanner(text);
+  for (let steps = 0; scanner.at < text.length; steps++) {
+    if (steps > LIMITS.entries || !scanner.step()) return undefined;
+  }
+  return scanner.document.entries;
+}
+
+export function isDash({ key }: BlockEntry): boolean {
+  return key === undefined;
+}
+
+/** Each method that returns a boolean says whether the text was as expected. */
+class Scanner {
+  readonly document: BlockEntry;
+  at = 0;
+  #column = 0;
+  readonly #text: string;
+  #last: BlockEntry;
+  /** The entries that the last one lies in. */
+  readonly #outer: BlockEntry[] = [];
+  #awaitsValue = true;
+
+  constructor(text: string) {
+    this.#text = text;
+    this.document = this.#newEntry("");
+    this.document.column = -1;
+    this.#last = this.document;
+    this.#moveTo(0);
+  }
+
+  /** Passes a dash, a key with the value on its line, or a value on a line of its own. */
+  step(): boolean {
+    const text = this.#text;
+    const { at } = this;
+    const wordEnd = skip(WORD_KEY, text, at);
+    if (wordEnd > at) return this.#enter(text.slice(at, wordEnd - 1)) && this.#passRest(wordEnd);
+    if (skip(INDICATOR, text, at) > at) {
+      const fits = this.#enter(text[at] === "-" ? undefined : text[at]);
+      if (!isDash(this.#last)) this.#doubt();
+      this.#moveTo(at + 1);
+      return fits;
+    }
+    const keyEnd = skip(OTHER_KEY, text, at);
+    if (keyEnd > at) {
+      const fits = this.#enter(text.slice(at, keyEnd - 1));
+      this.#doubt();
+      return fits && this.#passRest(keyEnd);
+    }
+    const isAwaited = this.#awaitsValue && this.#last !== this.document && this.#column > this.#last.column;
+    return isAwaited && this.#passRest(at);
+  }
+
+  #newEntry(key: string | undefined): BlockEntry {
+    const end = this.#text.length;
+    return { key, start: this.at, column: this.#column, end, entries: [], isBare: true, isSimple: true };
+  }
+
+  /** An entry is either in line with the one before it, or the first of a value. */
+  #enter(key: string | undefined): boolean {
+    const entry = this.#newEntry(key);
+    let parent = this.#last;
+    let previous: BlockEntry | undefined;
+    while (!isInside(entry, parent)) {
+      previous = parent;
+      previous.end = entry.start - entry.column;
+      parent = this.#outer.pop() ?? this.document;
+    }
+    const fits = previous ? previous.column === entry.column && isDash(previous) === isDash(entry) : this.#awaitsValue;
+    parent.entries.push(entry);
+    this.#outer.push(parent);
+    this.#last = entry;
+    this.#awaitsValue = true;
+    return fits && this.#outer.length < LIMITS.depth;
+  }
+
+  /** Passes what a line holds of the last entry's value, and the lines on which that goes on. */
+  #passRest(start: number): boolean {
+    const simpleEnd = skip(SIMPLE_VALUE, this.#text, start);
+    if (simpleEnd > start) {
+      this.#last.isBare = false;
+      this.#awaitsValue = false;
+      this.#moveTo(simpleEnd);
+      if (this.#column <= this.#last.column) return true;
+    }
+    const end = isLineEnd(this.#text, start) ? start : this.#endOfOtherValue(start);
+    if (end === undefined || !isLineEnd(this.#text, end)) return false;
+    this.#moveTo(skip(REST_OF_LINE, this.#text, end));
+    return true;
+  }
+
+  #endOfOtherValue(start: number): number | undefined {
+    const text = this.#text;
+    this.#doubt();
+    const at = skip(ANCHOR_AND_TAG, text, start);
+    this.#awaitsValue = isLineEnd(text, at);
+    if (this.#awaitsValue) return at;
+    if (skip(UNQUOTED_VALUE, text, at) > at) return endOfIndented(text, at, this.#last.column);
+    return `"'[{`.includes(text.charAt(at)) ? endOfFlowValue(text, at) : undefined;
+  }
+
+  /** Leaves the last entry to the parser. */
+  #doubt(): void {
+    this.#last.isBare = false;
+    for (const entry of [...this.#outer, this.#last]) entry.isSimple = false;
+  }
+
+  /** To the first content from `offset` on. */
+  #moveTo(offset: number): void {
+    this.at = skip(GAP, this.#text, offset);
+    this.#column = this.at < this.#text.length ? columnAt(this.#text, this.at) : 0;
+  }
+}
+
+/** A sequence needs no more indentation than its key. */
+function isInside(entry: BlockEntry, outer: BlockEntry): boolean {
+  return entry.column > outer.column || (entry.column === outer.column && isDash(entry) && !isDash(outer));
+}
+
+function isLineEnd(text: string, offset: number): boolean {
+  REST_OF_LINE.lastIndex = offset;
+  return REST_OF_LINE.test(text);
+}
+
+/** A plain or block scalar lasts until a line with content that is not indented past its entry's column. */
+function endOfIndented(text: string, offset: number, column: number): number {
+  const shallowLine = shallowLineAt(column);
+  shallowLine.lastIndex = offset;
+  return shallowLine.exec(text)?.index ?? text.length;
+}
+
+/** Finds the items of a list in block YAML, so that each is parsed on its own or not at all. */
+
+export interface Items {
+  /** Each starts with its dash line. */
+  spans: Span[];
+  /** Puts one empty item in the place of all, which leaves the text around them to parse. */
+  standIn: Splice;
+}
+
+export function splitItems(document: string): Items | undefined {
+  const [items, another] = blockEntries(document)?.filter(({ key }) => key?.includes("items")) ?? [];
+  const [first] = items?.entries ?? [];
+  if (another || items?.key !== "items" || !items.isBare || !first || !isDash(first)) return undefined;
+  return {
+    spans: items.entries.map(({ start, column, end }) => ({ start: start - column, end })),
+    standIn: { start: first.start, end: items.end - lineEndBefore(document, items.end), text: "- {}" },
+  };
+}

@@ -1,0 +1,68 @@
+/** Bytes in and out. */
+
+import { isUtf8 } from "node:buffer";
+import { closeSync, fstatSync, openSync, readSync, writeSync } from "node:fs";
+import { codeOf, InputError, messageOf } from "../../base/errors.ts";
+import { LIMITS } from "./limits.ts";
+import type { Dialect } from "./scalars.ts";
+import { Source } from "./source.ts";
+
+export const STDIN = "-";
+
+export function decode(bytes: Buffer, file: string, dialect?: Dialect): Source {
+  // UTF-16 without a byte order mark is valid UTF-8, but YAML has no zero bytes.
+  if (!isUtf8(bytes) || bytes.includes(0))
+    throw new InputError("the input is not UTF-8; save it in that encoding", { file });
+  return new Source(file, bytes.toString(), dialect);
+}
+
+/** Reads to the end, whatever it is: a file's size is not known beforehand if it is a pipe. */
+function readAll(descriptor: number, file: string): Buffer {
+  let buffer = Buffer.allocUnsafe(2 ** 16);
+  for (let size = 0; ; ) {
+    if (size === buffer.length) {
+      const full = buffer;
+      buffer = Buffer.allocUnsafe(Math.min(size * 16, LIMITS.inputBytes + 1));
+      full.copy(buffer);
+    }
+    const count = whenReady(() => readSync(descriptor, buffer, size, buffer.length - size, null));
+    if (count === 0) return buffer.subarray(0, size);
+    size += count;
+    if (size > LIMITS.inputBytes) throw tooLarge(file);
+  }
+}
+
+/** `file` is the name that messages give it. */
+export function readSource(path: string, dialect?: Dialect, file = path === STDIN ? "stdin" : path): Source {
+  let descriptor = 0;
+  try {
+    if (path !== STDIN) descriptor = openSync(path, "r");
+    if (fstatSync(descriptor).size > LIMITS.inputBytes) throw tooLarge(file);
+    return decode(readAll(descriptor, file), file, dialect);
+  } catch (error) {
+    throw error instanceof InputError ? error : new InputError(`cannot read it: ${messageOf(error)}`, { file });
+  } finally {
+    if (descriptor !== 0) closeSync(descriptor);
+  }
+}
+
+export function writeAll(descriptor: number, text: string): void {
+  const bytes = Buffer.from(text);
+  for (let at = 0; at < bytes.length; ) at += whenReady(() => writeSync(descriptor, bytes, at));
+}
+
+/** Node's streams would do this waiting, but loading them is a fifth of a small run. */
+function whenReady(transfer: () => number): number {
+  for (;;) {
+    try {
+      return transfer();
+    } catch (error) {
+      if (codeOf(error) !== "EAGAIN") throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+    }
+  }
+}
+
+function tooLarge(file: string): InputError {
+  return new InputError(`the input is larger than the limit of ${LIMITS.inputBytes / 2 ** 20} MiB`, { file });
+}

@@ -1,0 +1,144 @@
+/**
+ * The files that a run may read. Every file of a tree or repository is reached through this, so the boundary is checked
+ * in one place, and edits or an earlier commit can stand in for what is on disk.
+ */
+
+import { existsSync, lstatSync, readdirSync, readlinkSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { codeOf, InputError } from "../../base/errors.ts";
+import { withAncestors } from "../../base/paths.ts";
+import { readSource } from "./bytes.ts";
+import type { Dialect } from "./scalars.ts";
+import { Source } from "./source.ts";
+
+export interface Found {
+  /** With its links followed, as far as it exists. */
+  path: string;
+  /** Only regular files count, so a pipe or a device is "missing". What is "outside" may not be read. */
+  type: "file" | "folder" | "missing" | "outside";
+}
+
+/** By real path: where the file that stands in for it lies, or undefined if there is none at that path. */
+export type StandIns = Map<string, string | undefined>;
+
+/** What was read from disk, which holds whatever stands in for other files. */
+interface Cache {
+  sources: Map<string, Source>;
+  /** The length of their texts. */
+  size: number;
+  facts: Map<unknown, Map<string, boolean>>;
+}
+
+/** A parsed text takes many times its own size, so the cache starts anew at this length. */
+const CACHE_SIZE = 2 ** 24;
+const MOST_LINKS = 40;
+
+export class Files {
+  /** Undefined where there is no boundary. */
+  readonly isAllowed: ((path: string) => boolean) | undefined;
+  readonly #standIns: StandIns;
+  /** The names of the stand-ins and of their folders, by folder. */
+  readonly #standInNames = new Map<string, Set<string>>();
+  readonly #found = new Map<string, Found>();
+  readonly #cache: Cache;
+
+  constructor(isAllowed?: (path: string) => boolean, standIns: StandIns = new Map(), cache?: Cache) {
+    this.isAllowed = isAllowed;
+    this.#standIns = standIns;
+    this.#cache = cache ?? { sources: new Map(), size: 0, facts: new Map() };
+    for (const path of [...standIns].flatMap(([path, standIn]) => (standIn ? withAncestors(path).slice(0, -1) : []))) {
+      const names = this.#standInNames.get(dirname(path)) ?? new Set();
+      this.#standInNames.set(dirname(path), names.add(basename(path)));
+    }
+  }
+
+  with(standIns: StandIns): Files {
+    return new Files(this.isAllowed, new Map([...this.#standIns, ...standIns]), this.#cache);
+  }
+
+  find(...parts: string[]): Found {
+    const found = this.#follow(resolve(...parts), 0);
+    return this.isAllowed?.(found.path) === false ? { path: found.path, type: "outside" } : found;
+  }
+
+  /** The real path, if there is a file or folder that may be read. */
+  real(type: "file" | "folder", ...parts: string[]): string | undefined {
+    const found = this.find(...parts);
+    return found.type === type ? found.path : undefined;
+  }
+
+  /** Where a file's bytes lie. Throws if it is none, or may not be read. */
+  onDisk(file: string): string {
+    const { path, type } = this.find(file);
+    if (type === "file") return this.#standIns.get(path) ?? path;
+    throw new InputError(type === "outside" ? "it lies outside the repository" : "cannot read it as a file", { file });
+  }
+
+  read(path: string, dialect: Dialect = "kustomize"): Source {
+    const onDisk = this.onDisk(path);
+    const cache = this.#cache;
+    const known = cache.sources.get(`${dialect} ${onDisk}`);
+    if (known) return known;
+    const source = readSource(onDisk, dialect, this.find(path).path);
+    cache.size += source.text.length;
+    if (cache.size > CACHE_SIZE) Object.assign(cache, { sources: new Map(), size: source.text.length });
+    cache.sources.set(`${dialect} ${onDisk}`, source);
+    return source;
+  }
+
+  /** Asks `test` once about each file, by where it lies on disk. */
+  check(path: string, test: (onDisk: string) => boolean): boolean {
+    const onDisk = this.onDisk(path);
+    const answers = this.#cache.facts.get(test) ?? new Map<string, boolean>();
+    const answer = answers.get(onDisk) ?? test(onDisk);
+    this.#cache.facts.set(test, answers.set(onDisk, answer));
+    return answer;
+  }
+
+  /** The names in a real folder, in order. */
+  names(folder: string): string[] {
+    const standIns = this.#standInNames.get(folder);
+    const onDisk = standIns && !existsSync(folder) ? [] : readdirSync(folder, { withFileTypes: true });
+    for (const entry of onDisk.filter((one) => one.isFile() || one.isDirectory())) {
+      const path = join(folder, entry.name);
+      const isReplaced = this.#standIns.has(path) || standIns?.has(entry.name);
+      if (!isReplaced) this.#found.set(path, { path, type: entry.isFile() ? "file" : "folder" });
+    }
+    return [...new Set([...onDisk.map(({ name }) => name), ...(standIns ?? [])])].sort();
+  }
+
+  /** A real folder's files and folders, in order. A link counts if it is to a file. */
+  list(folder: string): { files: string[]; folders: string[] } {
+    const paths = this.names(folder).map((name) => join(folder, name));
+    return {
+      files: paths.filter((path) => this.real("file", path)),
+      folders: paths.filter((path) => this.real("folder", path) === path),
+    };
+  }
+
+  #follow(path: string, links: number): Found {
+    const known = this.#found.get(path);
+    if (known) return known;
+    if (dirname(path) === path) return { path, type: "folder" };
+    const parent = this.#follow(dirname(path), links);
+    const real = join(parent.path, basename(path));
+    const found: Found = parent.type === "folder" ? this.#lookAt(real, links) : { path: real, type: "missing" };
+    // What is missing may yet come, as a chart does that kustomize pulls.
+    if (found.type !== "missing") this.#found.set(path, found);
+    return found;
+  }
+
+  #lookAt(path: string, links: number): Found {
+    if (this.#standInNames.has(path)) return { path, type: "folder" };
+    const onDisk = this.#standIns.has(path) ? this.#standIns.get(path) : path;
+    if (onDisk === undefined || links > MOST_LINKS) return { path, type: "missing" };
+    try {
+      const stats = lstatSync(onDisk, { throwIfNoEntry: false });
+      if (stats?.isSymbolicLink()) return this.#follow(resolve(dirname(path), readlinkSync(onDisk)), links + 1);
+      return { path, type: stats?.isFile() ? "file" : stats?.isDirectory() ? "folder" : "missing" };
+    } catch (error) {
+      // Reading it then names the cause. Any other error comes of a name that no file can have.
+      return { path, type: codeOf(error) === "EACCES" ? "file" : "missing" };
+    }
+  }
+}

@@ -1,0 +1,109 @@
+/** The lexer of `yaml`, made to cut text where Go's YAML readers do. */
+
+import { CST, Lexer } from "yaml";
+import { skip } from "../text.ts";
+
+type Lexemes<Result> = Iterable<string, Result>;
+
+/** The private members that are used here. */
+interface LexerInternals {
+  buffer: string;
+  pos: number;
+  flowLevel: number;
+  /** How far the next line of the current value must be indented. */
+  indentNext: number;
+  lex(text: string): Lexemes<void>;
+  parseQuotedScalar(): Lexemes<string>;
+  parseFlowCollection(): Lexemes<string>;
+  parsePlainScalar(): Lexemes<string>;
+  pushToIndex(end: number, allowEmpty: boolean): Lexemes<number>;
+  pushIndicators(): Lexemes<number>;
+  pushSpaces(allowTabs: boolean): Lexemes<number>;
+  pushUntil(isEnd: (character: string) => boolean): Lexemes<number>;
+}
+
+/** `yaml` has no public way to change how it lexes. A version without one of these would go wrong in silence. */
+function hasInternals(lexer: { prototype: object }): lexer is new () => LexerInternals {
+  const parsers = ["parseQuotedScalar", "parseFlowCollection", "parsePlainScalar"];
+  return [...parsers, "pushIndicators", "pushSpaces", "pushUntil"].every((method) => method in lexer.prototype);
+}
+
+const StandardLexer: { prototype: object } = Lexer;
+if (!hasInternals(StandardLexer)) throw new Error("this version of yaml has another lexer");
+
+/** Between brackets, a colon ends a value only before a space or an opening bracket: `[host:, b]` holds `host:`. */
+const PLAIN_IN_FLOW = /(?:[ \t\r\n]*(?:[^ \t\r\n:#,[\]{}]+|:(?![ \t\r\n[{])|(?<![ \t\r\n])#))+/y;
+
+/** Spaces and indicators are looked for before each token. A generator for each time that there are none is slow. */
+const EXHAUSTED: Iterator<string, number> = { next: () => ({ done: true, value: 0 }) };
+const NO_LEXEMES: Lexemes<number> = { [Symbol.iterator]: () => EXHAUSTED };
+
+export class GoLexer extends StandardLexer {
+  override parseQuotedScalar(): Lexemes<string> {
+    return this.#atAnyIndentation(super.parseQuotedScalar());
+  }
+
+  override parseFlowCollection(): Lexemes<string> {
+    return this.#atAnyIndentation(super.parseFlowCollection());
+  }
+
+  override parsePlainScalar(): Lexemes<string> {
+    return this.flowLevel > 0 ? this.#parsePlainInFlow() : super.parsePlainScalar();
+  }
+
+  override pushIndicators(): Lexemes<number> {
+    if (!"!&-?:".includes(this.buffer.charAt(this.pos))) return NO_LEXEMES;
+    return this.flowLevel > 0 ? this.#pushIndicatorsInFlow() : super.pushIndicators();
+  }
+
+  override pushSpaces(allowTabs: boolean): Lexemes<number> {
+    const next = this.buffer[this.pos];
+    return next === " " || next === "\t" ? super.pushSpaces(allowTabs) : NO_LEXEMES;
+  }
+
+  /** An alias can be a key, as in `*name: value`. */
+  override pushUntil(isEnd: (character: string) => boolean): Lexemes<number> {
+    return super.pushUntil((character) => character === ":" || isEnd(character));
+  }
+
+  *#parsePlainInFlow(): Lexemes<string> {
+    if (this.buffer[this.pos] === ",") return "flow";
+    const end = skip(PLAIN_IN_FLOW, this.buffer, this.pos);
+    yield CST.SCALAR;
+    yield* this.pushToIndex(end, true);
+    return "flow";
+  }
+
+  /** A `?` needs no space to mark a key, and a dash is a value, as in `[kubectl, apply, -f, -]`. */
+  *#pushIndicatorsInFlow(): Lexemes<number> {
+    const start = this.pos;
+    if (/^\?\S/.test(this.buffer.slice(start, start + 2))) yield* this.pushToIndex(start + 1, false);
+    for (const lexeme of super.pushIndicators()) {
+      if (lexeme === "-") yield CST.SCALAR;
+      yield lexeme;
+    }
+    return this.pos - start;
+  }
+
+  /** Between quotes or brackets, later lines need no indentation. */
+  *#atAnyIndentation(lexemes: Lexemes<string>): Lexemes<string> {
+    const { indentNext } = this;
+    this.indentNext = 0;
+    const next = yield* lexemes;
+    this.indentNext = indentNext;
+    return next;
+  }
+}
+
+/** Where the quoted or bracketed value that starts at `start` ends, if it does. */
+export function endOfFlowValue(text: string, start: number): number | undefined {
+  const lexer = new GoLexer();
+  let depth = 0;
+  for (const lexeme of lexer.lex(text.slice(start))) {
+    if (lexeme === CST.FLOW_END) return undefined;
+    if (lexeme === "[" || lexeme === "{") depth += 1;
+    if (lexeme === "]" || lexeme === "}") depth -= 1;
+    if (depth === 0 && lexeme !== CST.DOCUMENT) return start + lexer.pos + lexeme.length;
+  }
+  return undefined;
+}

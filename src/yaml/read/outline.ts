@@ -1,0 +1,75 @@
+/** A parsed document cut down to its data and the places of its values, at a fraction of a syntax tree's memory. */
+
+import { isMap, type Json, type JsonMap, type Path } from "../../base/data.ts";
+import type { Span } from "../text.ts";
+
+export interface Outline {
+  root: Node;
+  /** Where each `&name` is written. */
+  anchors: Span[];
+  /** False when it is known that no mapping has a key twice, which spares a search. */
+  mayRepeatKeys: boolean;
+}
+
+export interface Node extends Span {
+  /** A "literal" is a scalar written below `|` or `>`, with no tag. */
+  form: "scalar" | "literal" | "alias" | "flow" | "block";
+  /** With aliases and merge keys resolved. */
+  value: Json;
+  /** Whether other text can take the span's place: not so for blocks, tagged values and absent ones. */
+  replaceable: boolean;
+  readonly items: readonly Item[];
+  /** What an alias stands for. */
+  target: Node | undefined;
+}
+
+/** An entry of a collection. It starts at its dash or key, and ends where its node does. */
+export interface Item {
+  key: string | undefined;
+  start: number;
+  node: Node;
+  /** For a merge key (`<<`): what it does to the keys that are written above it. */
+  merge?: "overrides" | "yields";
+}
+
+/** A mapping's items in such an order that the last to set a key wins. */
+export function byPrecedence(items: readonly Item[]): readonly Item[] {
+  const yields = ({ merge }: Item): boolean => merge === "yields";
+  return items.some(yields) ? [...items.filter(yields), ...items.filter((item) => !yields(item))] : items;
+}
+
+/** The mappings that merge keys bring in, the winner last. In one key's list, the first wins. */
+export function mergeSources(items: readonly Item[]): Node[] {
+  return items
+    .filter((item) => item.merge)
+    .flatMap(({ node }) => (isMap(node.value) ? [node] : node.items.map((item) => item.node).reverse()));
+}
+
+/** What a mapping's merge keys bring. */
+export function inherited(items: readonly Item[], read = (node: Node): Json | undefined => node.value): JsonMap {
+  const sources = mergeSources(items).map(read).filter(isMap);
+  return Object.fromEntries(sources.flatMap((source) => Object.entries(source)));
+}
+
+/** The item that holds a key or index, wherever aliases and merge keys have put it. */
+export function childOf(node: Node, step: Path[number]): Item | undefined {
+  const { items } = node.target ?? node;
+  if (typeof step === "number") return items[step];
+  const brings = ({ value }: Node): boolean => isMap(value) && Object.hasOwn(value, step);
+  const winner = byPrecedence(items).findLast((item) =>
+    item.merge ? mergeSources([item]).some(brings) : item.key === step,
+  );
+  const source = winner?.merge && mergeSources([winner]).findLast(brings);
+  return source ? childOf(source, step) : winner;
+}
+
+/** The items on the way to `path`, as far as it exists. */
+export function itemsAlong(root: Node, path: Path): Item[] {
+  const items: Item[] = [];
+  for (const step of path) {
+    const item = childOf(items.at(-1)?.node ?? root, step);
+    if (!item) break;
+    items.push(item);
+  }
+  return items;
+}

@@ -1,0 +1,96 @@
+import { Composer, CST, type ErrorCode, type ParsedNode, Parser, Schema, type YAMLError } from "yaml";
+import { columnAt, type Span } from "../text.ts";
+import { GoLexer } from "./lexer.ts";
+import { LIMITS } from "./limits.ts";
+
+/** A fault in YAML text. Its message never quotes the text, which may be a Secret's. */
+export class YamlProblem extends Error {
+  readonly offset: number;
+  constructor(message: string, offset: number) {
+    super(message);
+    this.offset = offset;
+  }
+}
+
+/** Text after the end of the root value, where Go has stopped reading. */
+export class StrayText extends YamlProblem {}
+
+export interface Parsed {
+  /** Null for an empty document. Every scalar is still text. */
+  root: ParsedNode | null;
+  /** Where each `&name` is written. */
+  anchors: Span[];
+}
+
+const CAUSES: Partial<Record<ErrorCode, string>> = {
+  BAD_DQ_ESCAPE: "a double-quoted value has a bad backslash escape",
+  BAD_INDENT: "the indentation is wrong, or a bracket is not closed",
+  BAD_SCALAR_START: "a value starts with a reserved character, and needs quotes",
+  BLOCK_AS_IMPLICIT_KEY: "the indentation is wrong, or a value with a colon needs quotes",
+  BLOCK_IN_FLOW: "a block is inside brackets",
+  MISSING_CHAR: "a quote, bracket, comma, colon or space is missing",
+  MULTILINE_IMPLICIT_KEY: "a key lacks its colon, or the indentation is wrong",
+  TAB_AS_INDENT: "a tab is used for indentation",
+  UNEXPECTED_TOKEN: "there is text where none can be; check the indentation and quotes",
+};
+
+const schema = new Schema({ schema: "failsafe" });
+
+export function parseYaml(text: string): Parsed {
+  const { tokens, anchors } = tokenize(text);
+  const composer = new Composer({ schema, keepSourceTokens: true, uniqueKeys: false, strict: false });
+  const [document, second] = composer.compose(tokens, true, text.length);
+  const root = document?.contents ?? null;
+  const error = document?.errors.find((error) => !goAccepts(error, text));
+  if (error) {
+    const cause = CAUSES[error.code] ?? error.code.toLowerCase().replaceAll("_", " ");
+    const Problem = root && followsRoot(error, root, text) ? StrayText : YamlProblem;
+    throw new Problem(`invalid YAML: ${cause}`, error.pos[0]);
+  }
+  if (second) throw new YamlProblem("invalid YAML: text follows the end of the document", second.range[0]);
+  return { root, anchors };
+}
+
+function goAccepts({ code, message, pos: [offset] }: YAMLError, text: string): boolean {
+  if (code === "BAD_DQ_ESCAPE") return text.startsWith("\\'", offset);
+  // A template leaves a literal of only spaces, and a comment follows it.
+  if (message.startsWith("Block scalars with more-indented")) return text[offset] === "#";
+  return message.startsWith("Comments must be separated");
+}
+
+/** A root ends with its closing bracket, at a line that is indented less, or at the next document's directive. */
+function followsRoot({ code, pos: [offset] }: YAMLError, { range, srcToken }: ParsedNode, text: string): boolean {
+  const [start, end] = range;
+  const column = columnAt(text, offset);
+  if (column === 0 && text.startsWith("%YAML", offset)) return true;
+  if (code !== "UNEXPECTED_TOKEN" || offset < end) return false;
+  return srcToken?.type === "flow-collection" || column < columnAt(text, start);
+}
+
+function tokenize(text: string): { tokens: CST.Token[]; anchors: Span[] } {
+  const parser = new Parser();
+  const tokens: CST.Token[] = [];
+  const anchors: Span[] = [];
+  let count = 0;
+  let previous = "";
+  for (const lexeme of new GoLexer().lex(text)) {
+    const indicator = previous === CST.SCALAR ? undefined : lexeme[0];
+    if (indicator === "&") anchors.push({ start: parser.offset, end: parser.offset + lexeme.length });
+    if (indicator === "|" || indicator === ">") indentHeader(parser);
+    previous = lexeme;
+    for (const token of parser.next(lexeme)) tokens.push(token);
+    if (parser.stack.length > LIMITS.depth) {
+      throw new YamlProblem(`values are nested more than ${LIMITS.depth} deep`, parser.offset);
+    }
+    if (++count > LIMITS.tokens) {
+      throw new YamlProblem(`one document has more than ${LIMITS.tokens} tokens; split it into several`, 0);
+    }
+  }
+  return { tokens: [...tokens, ...parser.end()], anchors };
+}
+
+/** Go takes a `|` on the line below its key even at the key's own column, where `toYaml | indent` can put it. */
+function indentHeader(parser: Parser): void {
+  Array.from(parser.next(" "));
+  parser.offset -= 1;
+}

@@ -1,0 +1,85 @@
+/** What a scalar means to Go's YAML readers, which follow neither YAML 1.1 nor 1.2 in full. */
+
+import { CST, type Scalar } from "yaml";
+
+type Value = null | boolean | number | string;
+
+export const TAG = "tag:yaml.org,2002:";
+
+const spellings = (value: Value, ...words: string[]): [string, Value][] =>
+  words
+    .flatMap((word) => [word, word.toUpperCase(), word.charAt(0).toUpperCase() + word.slice(1)])
+    .map((word) => [word, value]);
+
+const COMMON_WORDS = [...spellings(null, "", "~", "null"), ...spellings(true, "true"), ...spellings(false, "false")];
+const WORDS: Record<Dialect, Map<string, Value>> = {
+  kustomize: new Map(COMMON_WORDS),
+  kubectl: new Map([...COMMON_WORDS, ...spellings(true, "y", "yes", "on"), ...spellings(false, "n", "no", "off")]),
+};
+
+export function scalarValue(scalar: Scalar.Parsed, dialect: Dialect): Value {
+  const text = scalarText(scalar);
+  switch (scalar.tag) {
+    case undefined:
+      return scalar.type === "PLAIN" ? plainValue(text, dialect) : text;
+    case `${TAG}null`:
+    case `${TAG}bool`:
+    case `${TAG}int`:
+    case `${TAG}float`:
+      return plainValue(text, "kubectl");
+    case `${TAG}binary`:
+      return Buffer.from(text, "base64").toString();
+    default:
+      return text;
+  }
+}
+
+function scalarText({ source, srcToken }: Scalar.Parsed): string {
+  if (srcToken?.type !== "double-quoted-scalar" || !/\\['\r\n]/.test(srcToken.source)) return source;
+  const respelt = srcToken.source.replace(/\\(?:(?:\r?\n[ \t]*)+|.)/g, asYamlSpellsIt);
+  return CST.resolveAsScalar({ ...srcToken, source: respelt }, false).value;
+}
+
+/** Unlike `yaml`, Go has the escape `\'`, and keeps the blank lines that follow an escaped line end. */
+function asYamlSpellsIt(escaped: string): string {
+  if (escaped === "\\'") return "'";
+  const blankLines = escaped.split("\n").length - 2;
+  return blankLines > 0 ? "\\n".repeat(blankLines) : escaped;
+}
+
+/** A key in JSON is text. Go writes a fraction with no more digits than tell 32-bit numbers apart. */
+export function keyText(key: Value): string {
+  if (typeof key !== "number" || Number.isInteger(key)) return String(key);
+  for (let digits = 1; ; digits++) {
+    const rounded = Number(key.toPrecision(digits));
+    if (Math.fround(rounded) === Math.fround(key)) return String(rounded);
+  }
+}
+
+function plainValue(text: string, dialect: Dialect): Value {
+  const word = WORDS[dialect].get(text);
+  if (word !== undefined) return word;
+  const number = /^(?:[\d+-]|\.\d)/.test(text) ? numberIn(text.replaceAll("_", "")) : Number.NaN;
+  return Number.isFinite(number) ? number : text;
+}
+
+/** JavaScript spells numbers as Go does, but for the octal `0644` and the sign of `-0x10`. */
+function numberIn(text: string): number {
+  const digits = text.replace(/^[+-]/, "");
+  if (!/^[\d.]\S*$/.test(digits)) return Number.NaN;
+  const size = /^0[0-7]+$/.test(digits) ? Number.parseInt(digits, 8) : Number(digits);
+  return text.startsWith("-") ? 0 - size : size;
+}
+
+/**
+ * Where the readers of Kubernetes tools differ. kubectl reads a bare `yes`, `on` or `n` as a boolean, and lets a merge
+ * key override the keys above it. kustomize reads the first as text, and lets a mapping's own keys win.
+ */
+export type Dialect = "kubectl" | "kustomize";
+
+const SENT_BY_KUSTOMIZE = /kustomize\.config\.k8s\.io\/id["']?:/;
+
+/** kustomize quotes what it takes for text before kubectl sees it, so its reading of its own items is final. */
+export function dialectOf(text: string, usual: Dialect): Dialect {
+  return SENT_BY_KUSTOMIZE.test(text) ? "kustomize" : usual;
+}

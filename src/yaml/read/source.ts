@@ -1,0 +1,154 @@
+/** One file's text: its documents and list items, each parsed only when asked for. */
+
+import { type Json, type Path, textAt } from "../../base/data.ts";
+import { InputError, type Place } from "../../base/errors.ts";
+import { applySplices, type Splice } from "../text.ts";
+import { type Items, splitItems } from "./block.ts";
+import { jsonOutline } from "./json.ts";
+import { Lines, opensAsJson } from "./lines.ts";
+import { itemsAlong, type Outline } from "./outline.ts";
+import { StrayText, YamlProblem } from "./parse.ts";
+import { type Dialect, dialectOf } from "./scalars.ts";
+import { splitDocuments } from "./split.ts";
+import { UnknownAlias, yamlOutline } from "./yaml.ts";
+
+export class Source {
+  readonly file: string;
+  readonly text: string;
+  readonly dialect: Dialect;
+  /** Without the empty ones. */
+  readonly documents: Document[];
+  readonly #hostLine: number | undefined;
+  readonly #lines: Lines;
+
+  /** Text that is a value in another file is reported at `hostLine`, the line of that value. */
+  constructor(file: string, text: string, dialect: Dialect = "kubectl", hostLine?: number) {
+    this.#hostLine = hostLine;
+    this.file = file;
+    this.text = text;
+    this.dialect = dialect;
+    this.#lines = new Lines(text);
+    this.documents = splitDocuments(this.#lines.text).map(
+      ({ start, end }) => new Document(this, this.#lines.text.slice(start, end), (offset) => start + offset),
+    );
+  }
+
+  lineAt(offset: number): number {
+    return this.#hostLine ?? this.#lines.numberAt(offset);
+  }
+}
+
+/** A YAML document, or an item of a list of resources: a stretch of a source that parses on its own. */
+export class Document {
+  readonly source: Source;
+  readonly text: string;
+  readonly #toSource: (offset: number) => number;
+  /** What this document was cut down from. */
+  #whole: Document | undefined;
+  #dialect: Dialect | undefined;
+  #outline: Outline | undefined;
+  #items: Items | undefined;
+
+  constructor(source: Source, text: string, toSource: (offset: number) => number) {
+    this.source = source;
+    this.text = text;
+    this.#toSource = toSource;
+  }
+
+  get data(): Json {
+    return this.outline.root.value;
+  }
+
+  /** The same text as that tool reads it. */
+  readAs(dialect: Dialect): Document {
+    const document = new Document(this.source, this.text, this.#toSource);
+    document.#dialect = dialect;
+    document.#whole = this.#whole?.readAs(dialect);
+    return document;
+  }
+
+  get outline(): Outline {
+    try {
+      return this.#parsed();
+    } catch (error) {
+      if (!(error instanceof YamlProblem)) throw error;
+      const offset = this.#toSource(Math.min(error.offset, this.text.trimEnd().length));
+      throw new InputError(error.message, { file: this.source.file, line: this.source.lineAt(offset) });
+    }
+  }
+
+  /** Where the entries of its `items` are, if they can be told without a parse. */
+  get items(): Items | undefined {
+    this.#items ??= splitItems(this.text);
+    return this.#items;
+  }
+
+  /** Whether it has an alias of an anchor that lies outside it. */
+  get isDependent(): boolean {
+    try {
+      this.#parsed();
+      return false;
+    } catch (error) {
+      return error instanceof UnknownAlias;
+    }
+  }
+
+  part(start: number, end: number): Document {
+    return new Document(this.source, this.text.slice(start, end), (offset) => this.#toSource(start + offset));
+  }
+
+  /** This document with some stretches, given in order, left out or replaced by a stand-in. */
+  spliced(cuts: Splice[]): Document {
+    const toWhole = (offset: number): number =>
+      cuts.reduce(
+        (at, { start, end, text }) => (at >= start + text.length ? at + end - start - text.length : at),
+        offset,
+      );
+    const document = new Document(this.source, applySplices(this.text, cuts), (offset) =>
+      this.#toSource(toWhole(offset)),
+    );
+    document.#whole = this;
+    return document;
+  }
+
+  /** Where its text starts in the source's. */
+  get start(): number {
+    return this.#whole?.start ?? this.#toSource(0);
+  }
+
+  /** The document that this one was cut down from, or else itself. */
+  get whole(): Document {
+    return this.#whole ?? this;
+  }
+
+  /** The place of the value at `path`, or of the nearest one above it. */
+  placeOf(path: Path): Place {
+    const { root } = this.outline;
+    const offset = this.#toSource((itemsAlong(root, path).at(-1) ?? root).start);
+    return { file: this.source.file, line: this.source.lineAt(offset), offset };
+  }
+
+  /** Splices of this document's text, as splices of the source's. */
+  inSource(splices: Splice[]): Splice[] {
+    return splices.map(({ start, end, text }) => ({ start: this.#toSource(start), end: this.#toSource(end), text }));
+  }
+
+  #parsed(): Outline {
+    this.#outline ??= jsonOutline(this.text) ?? this.#parsedAsYaml();
+    return this.#outline;
+  }
+
+  /** kubectl passes over what follows a resource in its document, except in a file of JSON. */
+  #parsedAsYaml(): Outline {
+    const { text, source } = this;
+    const dialect = this.#dialect ?? dialectOf(text, source.dialect);
+    try {
+      return yamlOutline(text, dialect);
+    } catch (error) {
+      if (!(error instanceof StrayText) || opensAsJson(source.text)) throw error;
+      const outline = yamlOutline(text.slice(0, error.offset), dialect);
+      if (!textAt(outline.root.value, "kind")) throw error;
+      return outline;
+    }
+  }
+}

@@ -1,0 +1,112 @@
+/** The outline of a YAML document. */
+
+import { type CST, isAlias, isMap as isMapNode, isScalar, type Pair, type ParsedNode } from "yaml";
+import { isMap, type Json, type JsonMap } from "../../base/data.ts";
+import { lineEndBefore, skipBack } from "../text.ts";
+import { LIMITS } from "./limits.ts";
+import { byPrecedence, type Item, inherited, type Node, type Outline } from "./outline.ts";
+import { parseYaml, YamlProblem } from "./parse.ts";
+import { type Dialect, keyText, scalarValue, TAG } from "./scalars.ts";
+
+export class UnknownAlias extends YamlProblem {}
+
+const NO_ITEMS: readonly Item[] = [];
+const LAYOUT = new Set(["space", "newline", "comment", "comma"]);
+
+export function yamlOutline(text: string, dialect: Dialect): Outline {
+  const { root: contents, anchors } = parseYaml(text);
+  const anchored = new Map<string, { node: Node; size: number }>();
+  let values = 0;
+  let aliased = 0;
+  let mayRepeatKeys = false;
+
+  function visit(parsed: ParsedNode | null, fallback: number): Node {
+    if (!parsed) return leaf("scalar", fallback, fallback, null, false);
+    const before = values++;
+    const node = convert(parsed);
+    if (parsed.anchor) anchored.set(parsed.anchor, { node, size: values - before });
+    return node;
+  }
+
+  function convert(parsed: ParsedNode): Node {
+    const [start, end] = parsed.range;
+    if (isAlias(parsed)) {
+      const anchor = anchored.get(parsed.source);
+      if (!anchor) throw new UnknownAlias("invalid YAML: an alias (*) has no complete anchor (&) before it", start);
+      values += anchor.size;
+      aliased += anchor.size;
+      if (aliased > LIMITS.aliasedValues) {
+        throw new YamlProblem(`aliases expand to more than ${LIMITS.aliasedValues} values`, start);
+      }
+      return { ...leaf("alias", start, end, anchor.node.value, true), target: anchor.node };
+    }
+    if (isScalar(parsed)) {
+      const isBlock = parsed.srcToken?.type === "block-scalar";
+      const trimmed = start === end ? skipBack(text, end, " \t") : end - (isBlock ? lineEndBefore(text, end) : 0);
+      const replaceable = start < end && !isBlock && !parsed.tag;
+      const form = isBlock && !parsed.tag ? "literal" : "scalar";
+      return leaf(form, Math.min(start, trimmed), trimmed, scalarValue(parsed, dialect), replaceable);
+    }
+    const token = parsed.srcToken;
+    const items = isMapNode(parsed) ? parsed.items.map(pairItem) : sequenceItems(parsed.items, token);
+    const value = isMapNode(parsed) ? mapValue(items) : items.map((item) => item.node.value);
+    mayRepeatKeys ||= isMap(value) && (items.some(({ merge }) => merge) || Object.keys(value).length < items.length);
+    const last = items.at(-1)?.node.end ?? end;
+    // The one pair of `[a: 1]` has no brackets to add another in, so it can only be replaced.
+    if (!token) return leaf("scalar", items[0]?.start ?? start, last, value, true);
+    const flow = token.type === "flow-collection";
+    const form = flow ? "flow" : "block";
+    return { form, start, end: flow ? end : last, value, replaceable: flow && !parsed.tag, items, target: undefined };
+  }
+
+  function pairItem({ key, value, srcToken }: Pair<ParsedNode, ParsedNode | null>): Item {
+    const name = visit(key, 0);
+    if (typeof name.value === "object" && name.value !== null) {
+      throw new YamlProblem("invalid YAML: a key is not text (is this a template that was not rendered?)", name.start);
+    }
+    const start = (srcToken && itemStart(srcToken)) ?? name.start;
+    const item = { key: keyText(name.value), start, node: visit(value, name.end) };
+    if (!isMergeKey(key)) return item;
+    if (!isMergeable(item.node)) throw new YamlProblem("invalid YAML: a merge key (<<) takes only mappings", start);
+    return { ...item, merge: dialect === "kubectl" ? "overrides" : "yields" };
+  }
+
+  function sequenceItems(children: ParsedNode[], token: CST.Token | undefined): Item[] {
+    const sources: CST.CollectionItem[] = token && "items" in token ? token.items : [];
+    const starts = sources.map(itemStart).filter((start) => start !== undefined);
+    return children.map((child, i) => ({ key: undefined, start: starts[i] ?? child.range[0], node: visit(child, 0) }));
+  }
+
+  const root = visit(contents, 0);
+  return { root, anchors, mayRepeatKeys };
+}
+
+function leaf(form: Node["form"], start: number, end: number, value: Json, replaceable: boolean): Node {
+  return { form, start, end, value, replaceable, items: NO_ITEMS, target: undefined };
+}
+
+function itemStart({ start, key, sep, value }: CST.CollectionItem): number | undefined {
+  return (start.find((token) => !LAYOUT.has(token.type)) ?? key ?? sep?.[0] ?? value)?.offset;
+}
+
+/** Go writes `<<` back as `!!merge <<`. In quotes it is a key like any other. */
+function isMergeKey(key: ParsedNode): boolean {
+  if (!isScalar(key) || key.source !== "<<") return false;
+  return key.tag ? key.tag === `${TAG}merge` || key.tag === "!" : key.type === "PLAIN";
+}
+
+function isMergeable({ value, target }: Node): boolean {
+  return isMap(value) || (Array.isArray(value) && !target && value.every(isMap));
+}
+
+function mapValue(items: Item[]): JsonMap {
+  let map: JsonMap = {};
+  for (const item of byPrecedence(items)) {
+    const { key = "", node, merge } = item;
+    if (merge) map = { ...map, ...inherited([item]) };
+    // Assigning to `__proto__` would set no key.
+    else if (key === "__proto__") map = { ...map, [key]: node.value };
+    else map[key] = node.value;
+  }
+  return map;
+}
