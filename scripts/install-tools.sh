@@ -20,6 +20,9 @@ apt() {
 {
   apt git git
   apt script bsdutils
+  apt ps procps
+  apt lsof lsof
+  apt docker-registry docker-registry
   apt buildah buildah
   apt kpt google-cloud-cli-kpt
 } &

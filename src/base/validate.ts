@@ -2,6 +2,7 @@
 
 import * as z from "zod/mini";
 import { formatPath, type Path } from "./data.ts";
+import { shortened } from "./text.ts";
 
 /** An object that refuses unknown keys. */
 export function only<Shape extends z.core.$ZodLooseShape>(shape: Shape): z.ZodMiniObject<Shape, z.core.$strict> {
@@ -18,7 +19,7 @@ function explain(issue: z.core.$ZodRawIssue): string {
     ? "a list"
     : typeof input === "object" && input
       ? "a mapping"
-      : JSON.stringify(input);
+      : shortened(JSON.stringify(input));
   if (issue.code === "invalid_value") return `must be ${issue.values.join(" or ")}, not ${came}`;
   if (issue.code !== "invalid_type") return `cannot be ${came}`;
   const words: Record<string, string> = {

@@ -1,12 +1,12 @@
 /** Renders deployables side by side, and runs the rules over each. */
 
 import { asFinished } from "../base/parallel.ts";
-import type { Finding } from "../findings/finding.ts";
+import { MissingProgram } from "../base/workspace.ts";
+import { type Finding, located } from "../findings/finding.ts";
 import { type Inventory, takeInventory } from "../krm/inventory.ts";
 import { type Layer, layersIn, partsOf } from "../kustomize/load/tree.ts";
-import { BuildFailure, hasFlag } from "../kustomize/run.ts";
-import { isLibrary } from "../render/chart.ts";
-import { type Context, type Deployable, settingsFor } from "../render/deployable.ts";
+import { BuildFailure } from "../kustomize/run.ts";
+import { type Context, type Deployable, NotFollowed, settingsFor } from "../render/deployable.ts";
 import { NOT_AT_RISK, type Rendered, render } from "../render/render.ts";
 import { checkAll, withoutSkipped } from "../rules/check.ts";
 import { NOT_FOLLOWED, notChecked } from "../rules/unchecked.ts";
@@ -49,23 +49,17 @@ export async function* checkEach(
 export type Foresight = (checked: Checked) => Promise<Checked>;
 
 export async function checkOne(deployable: Deployable, context: Context, onlyAtRisk = false): Promise<Checked> {
-  const {
-    skipped,
-    stages: [first],
-    declaredAt,
-  } = deployable;
+  const { skipped, declaredAt } = deployable;
   const nothing = { deployable, findings: [] };
   if (skipped) return { ...nothing, status: "skipped", reason: skipped.reason };
-  if (first?.type === "chart" && !hasFlag(context.flags, "enable-helm"))
-    return { ...nothing, status: "skipped", reason: "without --enable-helm" };
   try {
-    if (first?.type === "chart" && isLibrary(first.folder, context.graph.files)) return { ...nothing, status: "safe" };
     const rendered = await render(deployable, context, { onlyAtRisk, unaccounted: NOT_FOLLOWED });
     if (rendered === NOT_AT_RISK) return { ...nothing, status: "safe" };
     const inventory = takeInventory(rendered.resources, settingsFor(deployable, context));
     const findings = withoutSkipped([...rendered.findings, ...checkAll(inventory, rendered.intended)], inventory);
     return { deployable, status: "checked", rendered, inventory, findings };
   } catch (error) {
+    if (error instanceof NotFollowed) return { ...nothing, status: "skipped", reason: error.problem };
     return { deployable, status: "failed", error, findings: [notChecked(error, declaredAt)] };
   }
 }
@@ -105,4 +99,21 @@ function unrepairedIn(layer: Layer): string[] {
   const parts = partsOf([layer, ...layersIn({ resources: [], components: layer.components })]);
   const isRepaired = parts.some(({ step }) => step.type === "function" && step.settings.mode === "restore");
   return isRepaired ? [] : [layer.folder, ...layersIn(layer).flatMap(unrepairedIn)];
+}
+
+/** Gives each finding a place in the user's files. What has none, such as a remote base's resource, is told at the deployable. */
+export function placedFindings(checked: Checked, { workspace, graph }: Context): Finding[] {
+  const { deployable, findings } = checked;
+  const isPlaceless = checked.status === "failed" && checked.error instanceof MissingProgram;
+  const isRead = checked.status === "checked" && deployable.stages[0]?.type === "files";
+  return located(findings, checked.status === "checked" ? checked.rendered.locate : undefined).map((finding) => {
+    const { place } = finding;
+    if (isPlaceless || (place && isRead)) return finding;
+    const type = place && !workspace.holds(place.file) ? graph.files.find(place.file).type : "missing";
+    if (!place || type === "missing") return { ...finding, place: deployable.declaredAt };
+    // A fault of a whole folder is told at its kustomization.
+    return type === "folder"
+      ? { ...finding, place: { file: graph.kustomizationFiles(place.file)[0] ?? place.file } }
+      : finding;
+  });
 }

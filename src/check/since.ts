@@ -9,7 +9,7 @@ import { isExpected } from "../base/errors.ts";
 import { type Finding, keyOfFinding } from "../findings/finding.ts";
 import { isAppliedServerSide } from "../kubernetes/apply-method.ts";
 import { resourceId } from "../kubernetes/resource.ts";
-import { Graph, readsAny } from "../kustomize/load/graph.ts";
+import { type Graph, readsAny } from "../kustomize/load/graph.ts";
 import { type Deployable, plainDeployable, signatureOf, withStandIns } from "../render/deployable.ts";
 import { render } from "../render/render.ts";
 import { type Change, changeSince } from "../repository/commits.ts";
@@ -17,8 +17,7 @@ import { type Plan, planRepository, selectDeployables } from "../repository/plan
 import type { RepositoryContext } from "../repository/repository.ts";
 import { withoutSkipped } from "../rules/check.ts";
 import type { Resource } from "../yaml/read/resources.ts";
-import { type Checked, checkOne, type Foresight } from "./check.ts";
-import { placedFindings } from "./summary.ts";
+import { type Checked, checkOne, type Foresight, placedFindings } from "./check.ts";
 
 export interface CheckRequest {
   /** Real paths of files and folders. */
@@ -35,14 +34,14 @@ export interface CheckRequest {
   onProgress?(done: number, total: number): void;
 }
 
-export interface Work {
+export interface ToCheck {
   deployables: Deployable[];
   /** Those that the change cannot affect. */
   unaffected: Deployable[];
   foresight: Foresight;
 }
 
-export async function workFor(request: CheckRequest, plan: Plan): Promise<Work> {
+export async function workFor(request: CheckRequest, plan: Plan): Promise<ToCheck> {
   const { paths, piped, against, live, since, configFiles } = request;
   const selected = selectDeployables(plan, paths, piped);
   const past = since === undefined ? undefined : await openPast(await changeSince(since, plan.context), paths, plan);

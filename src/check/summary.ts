@@ -2,17 +2,16 @@
 
 import { groupBy, mapAt } from "../base/data.ts";
 import type { Place } from "../base/errors.ts";
-import { MissingProgram } from "../base/workspace.ts";
-import { type Finding, keyOfFinding, located } from "../findings/finding.ts";
+import { type Finding, keyOfFinding } from "../findings/finding.ts";
 import { UNMATCHED_ORIGINALS } from "../krm/mistakes.ts";
 import type { Context, Deployable } from "../render/deployable.ts";
 import { planRepository } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { Document, Source } from "../yaml/read/source.ts";
-import { type Checked, checkEach } from "./check.ts";
+import { type Checked, checkEach, placedFindings } from "./check.ts";
 import { isFixable } from "./fixable.ts";
-import { type CheckRequest, type Work, workFor } from "./since.ts";
+import { type CheckRequest, type ToCheck, workFor } from "./since.ts";
 
 export interface Report {
   /** Each has the real path of a file of the user's, where it has a place. */
@@ -26,8 +25,8 @@ export interface Covered {
   noun: string;
   count: number;
   place: Place;
-  /** Why it was skipped. */
-  reason?: string;
+  /** Why it was skipped, or what it was checked without. */
+  reason?: string | undefined;
 }
 
 export async function checkRepository(request: CheckRequest, context: RepositoryContext): Promise<Report> {
@@ -39,30 +38,13 @@ export async function checkRepository(request: CheckRequest, context: Repository
   return summary.report();
 }
 
-/** Gives each finding a place in the user's files. What has none, such as a remote base's resource, is told at the deployable. */
-export function placedFindings(checked: Checked, { workspace, graph }: Context): Finding[] {
-  const { deployable, findings } = checked;
-  const isPlaceless = checked.status === "failed" && checked.error instanceof MissingProgram;
-  const isRead = checked.status === "checked" && deployable.stages[0]?.type === "files";
-  return located(findings, checked.status === "checked" ? checked.rendered.locate : undefined).map((finding) => {
-    const { place } = finding;
-    if (isPlaceless || (place && isRead)) return finding;
-    const type = place && !workspace.holds(place.file) ? graph.files.find(place.file).type : "missing";
-    if (!place || type === "missing") return { ...finding, place: deployable.declaredAt };
-    // A fault of a whole folder is told at its kustomization.
-    return type === "folder"
-      ? { ...finding, place: { file: graph.kustomizationFiles(place.file)[0] ?? place.file } }
-      : finding;
-  });
-}
-
 /** It keeps no more of a deployable than the report needs. */
 export class Summary {
-  readonly #work: Work;
+  readonly #work: ToCheck;
   readonly #context: Context;
   readonly #results = new Map<string, { findings: Finding[]; status: Checked["status"]; coverage: Covered[] }>();
 
-  constructor(work: Work, context: Context) {
+  constructor(work: ToCheck, context: Context) {
     this.#work = work;
     this.#context = context;
   }
@@ -127,11 +109,11 @@ function coverageOf(checked: Checked): Covered[] {
     return [{ status: checked.status === "safe" ? "checked" : "failed", noun, count: 1, place }];
   const unread = deployable.stages[0]?.type === "files" ? checked.rendered.findings.length : 0;
   const all: Covered[] = [
-    { status: "checked", noun, count: sizeOf(deployable) - (object ? 0 : unread), place },
+    { status: "checked", noun, count: sizeOf(deployable) - (object ? 0 : unread), place, reason: deployable.caveat },
     { status: "failed", noun: "file", count: unread, place },
     {
       status: "skipped",
-      noun: "rollout",
+      noun: "apply",
       count: checked.isUnforeseen ? 1 : 0,
       place,
       reason: "from a tree that did not build",

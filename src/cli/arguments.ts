@@ -26,6 +26,8 @@ const values = z.object({
   version: flag,
   format: z.optional(z.enum(["text", "json", "github", "sarif"])),
   strict: flag,
+  patch: z.optional(z.array(file)),
+  live: flag,
   verbose: flag,
   exclude: z.optional(z.array(z.string("needs a glob"))),
   against: z.optional(z.array(file)),
@@ -43,6 +45,8 @@ export interface Invocation {
   paths: string[];
   options: z.output<typeof values>;
   kustomizeFlags: string[];
+  /** Those that choose the cluster for `--live`. */
+  kubectlFlags: string[];
 }
 
 export function parseArguments(args: string[]): Invocation {
@@ -62,5 +66,5 @@ export function parseArguments(args: string[]): Invocation {
     return token.inlineValue ? [`--${token.name}=${token.value}`] : [token.rawName, token.value];
   });
   const options = validate(values, parsed.values, (problem) => usage(`--${problem}`));
-  return { command, paths: command ? rest : parsed.positionals, options, kustomizeFlags };
+  return { command, paths: command ? rest : parsed.positionals, options, kustomizeFlags, kubectlFlags: [] };
 }

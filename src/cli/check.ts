@@ -7,6 +7,7 @@ import { isInside } from "../base/paths.ts";
 import { inWorkspace } from "../base/workspace.ts";
 import type { CheckRequest } from "../check/since.ts";
 import { checkRepository, type Report } from "../check/summary.ts";
+import { liveReader } from "../cluster/live.ts";
 import { exitCode, type Finding, fails, grade } from "../findings/finding.ts";
 import { formatCoverage } from "../report/coverage.ts";
 import { formatGithub } from "../report/github.ts";
@@ -51,7 +52,8 @@ export async function withRepository(
   };
   return inWorkspace(async (workspace) => {
     const context = await openRepository(paths, { workspace, settings, flags });
-    return withProgress((onProgress) => work({ ...request, onProgress }, context));
+    const live = options.live ? liveReader(invocation.kubectlFlags, workspace) : undefined;
+    return withProgress((onProgress) => work({ ...request, live, onProgress }, context));
   });
 }
 

@@ -32,6 +32,18 @@ const PAGES: Record<Command, Page> = {
     more: "Every other flag goes to kustomize.",
     example: "portmend build overlays/prod --enable-helm -o deploy.yaml",
   },
+  update: {
+    usage: "update [PKG][@VERSION]",
+    does: "kpt pkg update, with the ports that both sides intend",
+    more: "Every flag goes to kpt.",
+    example: "portmend update dns@v2",
+  },
+  apply: {
+    usage: "apply [FILE...]",
+    does: "kubectl apply, with the ports as the manifests have them",
+    more: "Every flag goes to kubectl. Input is stdin unless files are named.",
+    example: "portmend build overlays/prod | portmend apply --context prod",
+  },
   heal: {
     usage: "heal [FILE...]",
     does: "Print kubectl patches that repair live objects",
@@ -45,7 +57,7 @@ const EXIT_CODES = "Exit codes\n  0 done, 1 an error finding, 2 bad usage, confi
 const OVERVIEW = `portmend restores the Kubernetes ports that patch tools drop, clone or ignore.
 
 Usage
-${COMMANDS.map((command) => `  portmend ${PAGES[command].usage.padEnd(21)}${PAGES[command].does}`).join("\n")}
+${COMMANDS.map((command) => `  portmend ${PAGES[command].usage.padEnd(23)}${PAGES[command].does}`).join("\n")}
 
 portmend COMMAND --help shows that command's options.
 

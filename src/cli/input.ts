@@ -13,9 +13,10 @@ import { RULE_IDS } from "../rules/catalogue.ts";
 import { readSource, STDIN } from "../yaml/read/bytes.ts";
 import { Files } from "../yaml/read/files.ts";
 import { EVERYTHING, type Resource, readResources } from "../yaml/read/resources.ts";
-import { Source } from "../yaml/read/source.ts";
+import type { Source } from "../yaml/read/source.ts";
 import { plainKind } from "../yaml/read/split.ts";
 import type { Invocation } from "./arguments.ts";
+import type { Command } from "./options.ts";
 
 export interface Input {
   sources: Source[];
@@ -27,7 +28,13 @@ export interface Input {
 export const DEFAULT_CONFIG = ".portmend.yaml";
 
 /** `heal` reads live objects whole, as `check` does. */
-const MODES = { restore: "restore", record: "record", check: "check", build: "restore", heal: "check" } as const;
+const MODES: Partial<Record<Command, Settings["mode"]>> = {
+  restore: "restore",
+  record: "record",
+  check: "check",
+  build: "restore",
+  heal: "check",
+};
 
 export async function readInput(invocation: Invocation): Promise<Input> {
   const { paths } = invocation;

@@ -1,7 +1,10 @@
 /** The commands and their options, for the parser and the help alike. */
-export const COMMANDS = ["restore", "record", "check", "build", "heal"] as const;
+export const COMMANDS = ["restore", "record", "check", "build", "update", "apply", "heal"] as const;
 
 export type Command = (typeof COMMANDS)[number];
+
+/** These give all their flags to the program that they run. */
+const PASSING_ON: Command[] = ["update", "apply"];
 
 export interface Option {
   /** What stands for its value in the help. A switch has none. */
@@ -19,14 +22,16 @@ export const OPTIONS: Record<string, Option> = {
   diff: { commands: ["check"], does: "Print those edits for git apply, and write nothing" },
   since: { commands: ["check"], value: "REF", does: "Foresee the apply from that git commit" },
   against: { commands: ["check", "heal"], value: "FILE", multiple: true, does: "What was applied before; for check also live objects" },
+  live: { commands: ["check"], does: "Foresee the apply over what the cluster has now" },
   "apply-with": { commands: ["check"], value: "client|server", does: "How the manifests are applied" },
   exclude: { commands: ["check"], value: "GLOB", multiple: true, does: "Leave these paths out" },
   format: { commands: ["check"], value: "FORMAT", does: "text, json, github or sarif" },
-  strict: { commands: ["check"], does: "Fail on warnings too" },
+  strict: { commands: ["restore", "build", "check"], does: "Fail where portmend is unsure; in check, on any warning" },
+  patch: { commands: ["restore"], value: "FILE", multiple: true, does: "A merge patch that was applied since the originals" },
   verbose: { commands: ["check"], does: "List the info findings too" },
   output: { commands: ["build"], value: "PATH", short: "o", does: "Write to this file, or into this folder" },
   reopen: { commands: ["heal"], does: "Also undo what may be a hand edit" },
-  originals: { value: "FILE", multiple: true, does: "Manifests from before the patches" },
+  originals: { value: "PATH", multiple: true, does: "Manifests from before the patches" },
   config: { value: "FILE", does: "A PortMend" },
   aliases: { value: "keep|merge", does: "merge keeps one entry for each number and protocol" },
   "no-explicit-protocols": { does: "Do not add protocol: TCP" },
@@ -36,5 +41,6 @@ export const OPTIONS: Record<string, Option> = {
 };
 
 export function optionsOf(command: Command): [string, Option][] {
-  return Object.entries(OPTIONS).filter(([, { commands }]) => commands?.includes(command) ?? true);
+  const isOwn = (name: string): boolean => name === "help" || !PASSING_ON.includes(command);
+  return Object.entries(OPTIONS).filter(([name, { commands }]) => commands?.includes(command) ?? isOwn(name));
 }

@@ -24,6 +24,8 @@ export interface Rule {
   remedy: string;
   /** Whether it is about what patches do, and so holds for a base that is not deployed itself. */
   fromPatches?: true;
+  /** Whether it is about a reference that reaches no port. `check --fix` makes no edit that gives a new one. */
+  breaksReference?: true;
   /** What `check --fix` edits to remove the fault: the sources of the whole list, or the way one entry is written. */
   fix?: "list" | "entry";
   /** The ids of the rules that need not report on the same entry, because this one tells the cause. */

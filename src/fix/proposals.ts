@@ -7,7 +7,7 @@ import { listValue, portsIn } from "../ports/lists.ts";
 import type { Port } from "../ports/port.ts";
 import type { Edit } from "../yaml/edit/splices.ts";
 import { editedTexts, editOf, fieldId } from "../yaml/edit/write.ts";
-import { Field } from "../yaml/read/resources.ts";
+import type { Field } from "../yaml/read/resources.ts";
 
 export interface Proposal {
   field: Field;

@@ -8,7 +8,6 @@ import { align } from "../kustomize/replay/align.ts";
 import { describeAll } from "../ports/describe.ts";
 import { portLists } from "../ports/lists.ts";
 import { entriesOf, type Port } from "../ports/port.ts";
-import { UNRESOLVED_NAME } from "../rules/references.ts";
 import { plainKind } from "../yaml/read/split.ts";
 import type { Build, BuiltList } from "./lists.ts";
 
@@ -77,7 +76,7 @@ function isNoWorse(ports: Port[], { list, intended }: BuiltList): boolean {
 function faultsOf({ checked }: Build): Map<string, [Finding, ...Finding[]]> {
   const graded = grade(checked.findings, "check");
   const faults = graded.filter(
-    (finding) => finding.rule === UNRESOLVED_NAME || (fails(finding) && !finding.rule.fromPatches),
+    (finding) => finding.rule.breaksReference || (fails(finding) && !finding.rule.fromPatches),
   );
   return groupBy(faults, ({ resource, rule }) => `${resource && resourceId(resource.data)} ${rule.id}`);
 }

@@ -23,7 +23,7 @@ export interface Normalized {
   renames: Renamed[];
 }
 
-interface Found extends Aliases {
+interface FoundAliases extends Aliases {
   repaired: RepairedList;
   group: AliasGroup;
 }
@@ -58,7 +58,7 @@ function groupsIn({ list, ports }: RepairedList): AliasGroup[] {
   return aliasGroups({ ...list, ports });
 }
 
-function aliasesIn(repaired: RepairedList, data: JsonMap): Found[] {
+function aliasesIn(repaired: RepairedList, data: JsonMap): FoundAliases[] {
   return groupsIn(repaired).map((group) => ({
     data,
     listId: repaired.list.id,
@@ -70,7 +70,7 @@ function aliasesIn(repaired: RepairedList, data: JsonMap): Found[] {
   }));
 }
 
-function merged(repaired: RepairedList, found: Found[], { kept, obstacles }: Choice): Repair {
+function merged(repaired: RepairedList, found: FoundAliases[], { kept, obstacles }: Choice): Repair {
   let repair: Repair = repaired;
   for (const aliases of found) {
     const { group } = aliases;

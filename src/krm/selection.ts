@@ -2,13 +2,14 @@
 
 import { mayMentionPorts } from "../aliases/mentions.ts";
 import { hasValue, type Json } from "../base/data.ts";
+import { EACH } from "../base/pattern.ts";
 import { kindNames, POD_KINDS, type PodKind, portKindNames } from "../kubernetes/kinds.ts";
 import { LIVE_FIELDS } from "../kubernetes/managed-fields.ts";
 import { aliasGroups } from "../ports/aliases.ts";
 import { portLists } from "../ports/lists.ts";
 import { type Resource, readResources, type Selection, withDocument } from "../yaml/read/resources.ts";
 import { skimFor } from "../yaml/read/skim.ts";
-import { Source } from "../yaml/read/source.ts";
+import type { Source } from "../yaml/read/source.ts";
 import { PREFIX } from "./annotations.ts";
 import type { Settings } from "./settings.ts";
 
@@ -103,6 +104,8 @@ function portsOnly(podKinds: PodKind[], more: string[] = []): Selection {
     ...more,
     "spec.ports",
     ...podKinds.map(({ path }) => `${path}.hostNetwork`),
+    // A pod spec in a list is known by its item's name.
+    ...podKinds.filter(({ path }) => path.includes(EACH)).map(({ path }) => path.slice(0, path.indexOf(EACH) + 1)),
     ...containers.flatMap((path) => [`${path}.*.name`, `${path}.*.ports`]),
   ]);
   return {

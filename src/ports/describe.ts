@@ -1,5 +1,6 @@
 /** How messages speak of entries. */
 
+import { shortened } from "../base/text.ts";
 import { type Entry, isUnset, keyOf, nameOf, show } from "./entry.ts";
 
 const MOST_LISTED = 12;
@@ -7,7 +8,8 @@ const MOST_LISTED = 12;
 /** `53/UDP (dns)`, or `53/UDP (dns on [::]:53)` */
 export function describe(entry: Entry): string {
   const details = [nameOf(entry), describeBinding(entry)].filter(Boolean).join(" ");
-  return details ? `${keyOf(entry)} (${details})` : keyOf(entry);
+  const key = shortened(keyOf(entry));
+  return details ? `${key} (${shortened(details)})` : key;
 }
 
 function describeBinding({ hostIP, hostPort }: Entry): string | undefined {

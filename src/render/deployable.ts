@@ -1,9 +1,9 @@
 /** A Deployable is one thing that reaches a cluster: the stages that make its resources, and the way they are applied. */
 
 import { join } from "node:path";
-import type { Place } from "../base/errors.ts";
+import { InputError, type Place } from "../base/errors.ts";
 import { slashed } from "../base/paths.ts";
-import { Workspace } from "../base/workspace.ts";
+import type { Workspace } from "../base/workspace.ts";
 import type { Settings } from "../krm/settings.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
 import { type Additions, Graph, type Reads, readsOf } from "../kustomize/load/graph.ts";
@@ -47,6 +47,8 @@ export interface Deployable {
   reads: Reads;
   /** The Flux or Argo CD object that declares it, and whatever deploys that object. */
   object?: { place: Place; parent?: Deployable | undefined };
+  /** Follows the noun where it is rendered without some input, as in "without the values of a Secret". */
+  caveat?: string | undefined;
   /** Set where it has no stages, since it cannot be followed. */
   skipped?: Skipped;
 }
@@ -126,10 +128,13 @@ export function addsNoStep({ stages: [stage, another] }: Pick<Deployable, "stage
 }
 
 /** Two with one signature give the same resources from the same files, and apply them in the same way. */
-export function signatureOf({ id, stages, controller, apply, skipped }: Deployable): string {
+export function signatureOf({ stages, controller, apply, skipped, object }: Deployable): string {
   const plain = (key: string, value: unknown): unknown => {
     if (key === "piped") return undefined;
     return value instanceof Field ? [value.value, value.outermost.file] : value;
   };
-  return skipped ? id : JSON.stringify([stages, controller === "Flux", apply], plain);
+  return JSON.stringify(skipped ? [skipped, object?.place] : [stages, controller === "Flux", apply], plain);
 }
+
+/** Thrown where a stage cannot be followed through no fault of the files. Its message is the reason, as in `Skipped`. */
+export class NotFollowed extends InputError {}

@@ -8,7 +8,7 @@ import { gitOpsResources, hasAliases, resourcesOf } from "../krm/selection.ts";
 import type { Settings } from "../krm/settings.ts";
 import { loadTree, type TreeRequest } from "../kustomize/load/load.ts";
 import { functionSteps, hasCharts, hasPlugins, type Tree } from "../kustomize/load/tree.ts";
-import { LOAD_ANYWHERE } from "../kustomize/run.ts";
+import { hasFlag, LOAD_ANYWHERE } from "../kustomize/run.ts";
 import { buildCopy } from "../kustomize/trace/copy.ts";
 import { locatorFrom, originOf } from "../kustomize/trace/places.ts";
 import { restorerFrom } from "../kustomize/trace/restorer.ts";
@@ -17,8 +17,8 @@ import { type Trace, type TraceOptions, traceTree } from "../kustomize/trace/tra
 import { withoutSkipped } from "../rules/check.ts";
 import { notChecked } from "../rules/unchecked.ts";
 import { placeOf, type Resource } from "../yaml/read/resources.ts";
-import { type RenderedChart, renderChart } from "./chart.ts";
-import { type Context, type Deployable, type Stage, settingsFor } from "./deployable.ts";
+import { isLibrary, type RenderedChart, renderChart } from "./chart.ts";
+import { type Context, type Deployable, NotFollowed, type Stage, settingsFor } from "./deployable.ts";
 
 export interface Rendered {
   /** As far as they bear on ports. */
@@ -42,7 +42,7 @@ export interface RenderOptions
   unaccounted?: Finding;
 }
 
-/** What a kustomization renders to when it is spared its build. */
+/** What a deployable renders to when its files show that there is no need to build it. */
 export const NOT_AT_RISK: Rendered = { resources: [], intended: undefined, locate: () => undefined, findings: [] };
 
 /** Throws an InputError if it cannot be built or followed: a BuildFailure if kustomize refuses it. */
@@ -50,6 +50,8 @@ export async function render(deployable: Deployable, context: Context, options: 
   const settings = settingsFor(deployable, context);
   const [first, next] = deployable.stages;
   if (first?.type === "files") return renderFiles(first, settings, context);
+  if (first?.type === "chart" && !hasFlag(context.flags, "enable-helm")) throw new NotFollowed("without --enable-helm");
+  if (first?.type === "chart" && isLibrary(first.folder, context.graph.files)) return NOT_AT_RISK;
   const chart = first?.type === "chart" ? await renderChart(first, context) : undefined;
   if (!chart || next) return renderTree(deployable, chart, context, options);
   const resources = resourcesOf([context.graph.files.read(chart.output, "kubectl")], settings);

@@ -19,7 +19,7 @@ export function formatCoverage(coverage: Covered[]): string {
     const parts = Array.from(groups.values(), (same) => {
       const [{ noun, reason }] = same;
       const count = same.reduce((sum, one) => sum + one.count, 0);
-      return [count, count === 1 ? noun : `${noun}s`, reason].filter(Boolean).join(" ");
+      return [count, count === 1 ? noun : `${noun.replace(/(?<=pl)y$/, "ie")}s`, reason].filter(Boolean).join(" ");
     });
     return parts.length > 0 ? `${verb} ${parts.join(", ")}.` : [];
   });

@@ -1,10 +1,11 @@
+import { oneLine } from "../base/text.ts";
 import type { Graded } from "../findings/finding.ts";
 import { fullMessageOf, subjectOf } from "./describe.ts";
 
 const LEVELS = { error: "error", warning: "warning", info: "notice" };
 
-const escapeData = (text: string): string => text.replace(/[%\r\n]/g, encodeURIComponent);
-const escapeProperty = (text: string): string => text.replace(/[%\r\n:,]/g, encodeURIComponent);
+const escapeData = (text: string): string => oneLine(text).replaceAll("%", "%25");
+const escapeProperty = (text: string): string => escapeData(text).replace(/[:,]/g, encodeURIComponent);
 
 export function formatGithub(findings: Graded[], ending: string): string {
   const commands = findings.map((finding) => {

@@ -29,6 +29,7 @@ import {
 import { UNRESOLVED_NAME } from "./references.ts";
 import { MISSING_NAME, NO_PORTS, NODE_PORT, REPEATED_NODE_PORT } from "./service.ts";
 import { APP_PROTOCOL, FIELD_TYPE, NAME_SYNTAX, PORT_NUMBER, PROTOCOL, UNKNOWN_FIELD } from "./syntax.ts";
+import { WRONG_KUSTOMIZATION } from "./transformer.ts";
 import { NOT_CHECKED, UNPROVED_EDIT } from "./unchecked.ts";
 
 export const RULE_GROUPS: Record<string, Rule[]> = {
@@ -80,6 +81,7 @@ export const RULE_GROUPS: Record<string, Rule[]> = {
   "Input and config": [
     NOT_CHECKED,
     UNPROVED_EDIT,
+    WRONG_KUSTOMIZATION,
     REPEATED_FIELD,
     UNMATCHED_ORIGINALS,
     UNMATCHED_POD_SPEC,

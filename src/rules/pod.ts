@@ -1,5 +1,6 @@
 import { get, groupBy, type JsonMap, listAt, type Path, repeats } from "../base/data.ts";
 import { pathsTo } from "../base/pattern.ts";
+import { shortened } from "../base/text.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import type { PodKind } from "../kubernetes/kinds.ts";
@@ -156,7 +157,7 @@ const probePort: PodRule = ({ data, kind, lists }) => {
     const isFilledIn = isPlaceholder(get(data, ...action)) || isPlaceholder(port) || (kind.singlePort && !port);
     const fault = isFilledIn ? undefined : syntax(port);
     if (!fault) return [];
-    const message = `a probe or hook has ${port ? `port: ${JSON.stringify(port)}` : "no port"}, which the API server rejects`;
+    const message = `a probe or hook has ${port ? `port: ${shortened(JSON.stringify(port))}` : "no port"}, which the API server rejects`;
     return [{ rule: PROBE_PORT, message, remedy: `It must ${fault.must}`, path: [...action, "port"] }];
   }
 

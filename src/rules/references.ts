@@ -8,6 +8,7 @@ import { type Backend, entriesIn } from "../references/targets.ts";
 
 export const UNRESOLVED_NAME: Rule = {
   id: "unresolved-name",
+  breaksReference: true,
   severity: { check: "warning" },
   meaning: "A reference names no port, and the pods or Service that it means are in the input",
   remedy: "Name the port so, or refer to one that is there",

@@ -1,6 +1,7 @@
 /** The API server's grammar for the values of ports, and judging a mapping's fields by it. */
 
 import { get, isMap, type Json, type JsonMap, listAt, type Path } from "../base/data.ts";
+import { shortened } from "../base/text.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { isPlaceholder } from "../kubernetes/resource.ts";
@@ -134,7 +135,7 @@ export function fieldFault(subject: string, parent: Json | undefined, field: str
   const value = get(parent, field) ?? null;
   const fault = value === null || isPlaceholder(value) ? undefined : syntax(value);
   if (!fault) return [];
-  const message = `${subject} has ${field}: ${JSON.stringify(value)}, which the API server rejects`;
+  const message = `${subject} has ${field}: ${shortened(JSON.stringify(value))}, which the API server rejects`;
   return [{ rule: fault.rule, message, remedy: `It must ${fault.must}`, path: [field] }];
 }
 
@@ -154,7 +155,7 @@ export function misplaced(subject: string, parent: Json | undefined, fields: str
 }
 
 function unknownField(subject: string, field: string, remedy: string): Finding {
-  const message = `${subject} has the unknown field ${field}, which strict validation rejects`;
+  const message = `${subject} has the unknown field ${shortened(field)}, which strict validation rejects`;
   return { rule: UNKNOWN_FIELD, message, remedy, path: [field] };
 }
 

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startApiServer } from "../support/apiserver.ts";
 import { runExample } from "../support/examples.ts";
 import { dump, load, portsOf, resource, workload } from "../support/manifests.ts";
-import { manualOn, withTools } from "../support/packaging.ts";
+import { projectFile, withTools } from "../support/packaging.ts";
 import { exec, ROOT, succeeded, tree, withPortmend } from "../support/run.ts";
 
 const HELM = { 3: "helm3", 4: "kube" };
@@ -20,7 +20,7 @@ test("examples/helm gives its expected output under Helm 3 too", () => {
 });
 
 describe.each([3, 4])("under Helm %i", (major) => {
-  const lines = manualOn("Helm")
+  const lines = projectFile("docs/helm.md")
     .split(`# Helm ${major}\n`)[1]
     .split(/\n\n|```/)[0];
 

@@ -2,12 +2,12 @@
 
 import { basename, join, relative, resolve } from "node:path";
 import { type Json, type JsonMap, mapAt } from "../../base/data.ts";
-import { removeFolder, Workspace } from "../../base/workspace.ts";
+import { removeFolder, type Workspace } from "../../base/workspace.ts";
 import { groupOf } from "../../kubernetes/resource.ts";
 import { writeSources } from "../../yaml/edit/write.ts";
 import { blockEntries } from "../../yaml/read/block.ts";
 import type { Resource } from "../../yaml/read/resources.ts";
-import { Document, Source } from "../../yaml/read/source.ts";
+import { type Document, Source } from "../../yaml/read/source.ts";
 import { plainKind } from "../../yaml/read/split.ts";
 import { applySplices, type Splice } from "../../yaml/text.ts";
 import { isBuiltIn, withPaths } from "../load/fields.ts";
@@ -49,7 +49,8 @@ export async function buildCopy(
   const copy = new Copy(tree, workspace.folder(), options);
   const folder = copy.writeLayer(tree.top);
   // `kubectl kustomize` does not know --enable-exec, which a tree with no plugin can do without.
-  const needed = flags.filter((flag) => hasPlugins(tree) || !PLUGIN_FLAGS.includes(flag));
+  const unneeded = [...(hasPlugins(tree) ? [] : PLUGIN_FLAGS), ...(hasCharts(tree) ? [] : ["--enable-helm"])];
+  const needed = flags.filter((flag) => !unneeded.includes(flag));
   const args = [folder, ...needed, "--load-restrictor=LoadRestrictionsRootOnly"];
   const timeoutSeconds = timeoutFor(copy.size) + (hasPlugins(tree) || hasCharts(tree) ? FETCH_SECONDS : 0);
   const { code, stdout, stderr } = await runKustomize(workspace, args, { env: { [IN_COPY]: "true" }, timeoutSeconds });

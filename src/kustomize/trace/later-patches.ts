@@ -68,10 +68,11 @@ export function explicitBelow(later: Part[], podKinds: PodKind[]): MakeExplicit 
     const explicit = ports.map((port, i) => {
       const entries = implicit.get(numberOf(port.entry));
       if (!entries) return all[i] ?? port;
-      if (twins[i] === port) return port;
       const deletion = entries.find(({ entry }) => isDeletion(entry));
-      findings.push(twinWarning(port, deletion ?? entries[0]));
-      return deletion ? port : (twins[i] ?? port);
+      if (twins[i] !== port) findings.push(twinWarning(port, deletion ?? entries[0]));
+      if (!deletion || statesProtocol(port.entry)) return twins[i] ?? port;
+      // kustomize ignores such a delete once any entry states a protocol, unless its own has an empty one, which is TCP.
+      return { ...port, entry: { ...port.entry, protocol: "" } };
     });
     if (byPosition && !equal(entriesOf(explicit), entriesOf(list.ports))) {
       const message = `this addresses an entry by position, in the list as portmend leaves it in a lower layer: ${describeAll(entriesOf(explicit))}`;

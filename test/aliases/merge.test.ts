@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { run } from "../src/cli/run.ts";
-import { config, dump, holderOf, load, ports, portsOf, resourceList, workload } from "./support/manifests.ts";
-import { egress, monitor, object, policy, service } from "./support/references.ts";
-import { count, docsAfter, file, portmend, resultsOf, SEED, succeeded, tree } from "./support/run.ts";
-import { withSecond } from "./support/verdicts.ts";
+import { run } from "../../src/cli/run.ts";
+import { config, dump, holderOf, load, ports, portsOf, resourceList, workload } from "../support/manifests.ts";
+import { egress, monitor, object, policy, service } from "../support/references.ts";
+import { count, docsAfter, file, portmend, resultsOf, SEED, succeeded, tree } from "../support/run.ts";
+import { withSecond } from "../support/verdicts.ts";
 
 const MERGE = ["--aliases", "merge", "--no-explicit-protocols"];
 const merge = (...docs) => portmend(docs, ...MERGE);

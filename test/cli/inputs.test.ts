@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { run } from "../src/cli/run.ts";
-import { unmarked } from "./support/forms.ts";
-import { config, dump, load, portsOf, resource, resourceList } from "./support/manifests.ts";
-import { docsAfter, file, portmend, succeeded, textAfter } from "./support/run.ts";
+import { run } from "../../src/cli/run.ts";
+import { unmarked } from "../support/forms.ts";
+import { config, dump, load, portsOf, resource, resourceList } from "../support/manifests.ts";
+import { docsAfter, file, portmend, succeeded, textAfter } from "../support/run.ts";
 
 const HEAD = "apiVersion: v1\nkind: Service\nmetadata: {name: a}\n";
 const SERVICE = `${HEAD}spec:\n  ports:\n  - port: 80\n`;

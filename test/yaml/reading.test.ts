@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
-import { repeatedFields } from "../src/yaml/read/repeated.ts";
-import { dataAs, EVERYTHING, placeOf, readResources } from "../src/yaml/read/resources.ts";
-import { writeSources } from "../src/yaml/edit/write.ts";
-import { Source } from "../src/yaml/read/source.ts";
-import { FORMS, KUBECTL_FORMS, unmarked } from "./support/forms.ts";
-import { load, portsOf } from "./support/manifests.ts";
-import { docsAfter, file, portmend, textAfter } from "./support/run.ts";
+import { writeSources } from "../../src/yaml/edit/write.ts";
+import { repeatedFields } from "../../src/yaml/read/repeated.ts";
+import { dataAs, EVERYTHING, placeOf, readResources } from "../../src/yaml/read/resources.ts";
+import { Source } from "../../src/yaml/read/source.ts";
+import { FORMS, KUBECTL_FORMS, unmarked } from "../support/forms.ts";
+import { load, portsOf } from "../support/manifests.ts";
+import { docsAfter, file, portmend, textAfter } from "../support/run.ts";
 
 const read = (text, dialect) => readResources(new Source("f", text, dialect), EVERYTHING);
 const HEAD = "apiVersion: v1\nkind: Service\nmetadata:\n  name: a\n";

@@ -4,8 +4,8 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { dump, resource } from "./support/manifests.ts";
-import { BIN, exec, file, ROOT } from "./support/run.ts";
+import { dump, resource } from "../support/manifests.ts";
+import { BIN, exec, file, ROOT } from "../support/run.ts";
 
 const SERVICE = dump(resource("Service", "80"));
 const LARGE = `${SERVICE}---\n${dump({ kind: "ConfigMap", data: { a: "é".repeat(2_000_000) } })}`;

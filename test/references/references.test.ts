@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { dump, portsOf, workload } from "./support/manifests.ts";
-import { egress, monitor, object, policy, service, WEB } from "./support/references.ts";
-import { docsAfter, resultsOf } from "./support/run.ts";
-import { withSecond } from "./support/verdicts.ts";
+import { dump, portsOf, workload } from "../support/manifests.ts";
+import { egress, monitor, object, policy, service, WEB } from "../support/references.ts";
+import { docsAfter, resultsOf } from "../support/run.ts";
+import { withSecond } from "../support/verdicts.ts";
 
 /** Each kind of reference to a container port of the `web` pods, as the resources that make it. */
 const TO_PODS = {

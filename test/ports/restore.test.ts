@@ -9,8 +9,8 @@ import {
   resource,
   resourceList,
   UNDER_KUSTOMIZE,
-} from "./support/manifests.ts";
-import { docsAfter, file, portmend, succeeded, textAfter } from "./support/run.ts";
+} from "../support/manifests.ts";
+import { docsAfter, file, portmend, succeeded, textAfter } from "../support/run.ts";
 
 /** Each way to give originals: the input and flags for a list that was `original` and is now `given`. */
 const SOURCES = {

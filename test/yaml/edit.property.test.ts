@@ -1,14 +1,14 @@
 // Reading and editing text, judged by the data that the text was written from and by a plain parse with `yaml`.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { get, isMap, withValue } from "../src/base/data.ts";
-import { EVERYTHING, readResources } from "../src/yaml/read/resources.ts";
-import { writeSources } from "../src/yaml/edit/write.ts";
-import { skimFor } from "../src/yaml/read/skim.ts";
-import { Source } from "../src/yaml/read/source.ts";
-import { load } from "./support/manifests.ts";
-import { count, SEED } from "./support/run.ts";
-import { anyStyle, chooser, saved, styled, TRICKY_TEXT } from "./support/styles.ts";
+import { get, isMap, withValue } from "../../src/base/data.ts";
+import { writeSources } from "../../src/yaml/edit/write.ts";
+import { EVERYTHING, readResources } from "../../src/yaml/read/resources.ts";
+import { skimFor } from "../../src/yaml/read/skim.ts";
+import { Source } from "../../src/yaml/read/source.ts";
+import { load } from "../support/manifests.ts";
+import { count, SEED } from "../support/run.ts";
+import { anyStyle, chooser, saved, styled, TRICKY_TEXT } from "../support/styles.ts";
 
 const anyKey = fc.constantFrom("name", "ports", "items", "kind", "spec", "x y", "a.b/c", "constructor");
 const anyScalar = fc.oneof(

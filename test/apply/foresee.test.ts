@@ -1,8 +1,8 @@
 // `check --against`. test/e2e/apply.test.ts holds the model to the real tools.
 import { expect, test } from "vitest";
-import { sortAsGo } from "../src/apply/go-sort.ts";
-import { resource, workload } from "./support/manifests.ts";
-import { file, portmend, resultsOf } from "./support/run.ts";
+import { sortAsGo } from "../../src/apply/go-sort.ts";
+import { resource, workload } from "../support/manifests.ts";
+import { file, portmend, resultsOf } from "../support/run.ts";
 
 const BOTH = "web=80/TCP tls=443/TCP quic=443/UDP";
 const ONE = "web=80/TCP tls=443/TCP";

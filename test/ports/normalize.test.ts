@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { config, holderOf, load, portsOf, resource, resourceList, workload } from "./support/manifests.ts";
-import { docsAfter, file, portmend, succeeded, textAfter } from "./support/run.ts";
+import { config, holderOf, load, portsOf, resource, resourceList, workload } from "../support/manifests.ts";
+import { docsAfter, file, portmend, succeeded, textAfter } from "../support/run.ts";
 
 const both = (fields) => ({ protocol: "TCP,UDP", ...fields });
 

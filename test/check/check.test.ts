@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { run } from "../src/cli/run.ts";
-import { dump, resource, workload } from "./support/manifests.ts";
-import { BIN, exec, portmend, tree } from "./support/run.ts";
+import { run } from "../../src/cli/run.ts";
+import { dump, resource, workload } from "../support/manifests.ts";
+import { BIN, exec, portmend, tree } from "../support/run.ts";
 
 const BAD = resource("Service", "a=53/TCP b=53/TCP", { name: "dns" });
 const check = (input, ...flags) => exec(BIN, ["check", ...flags], { input: dump(input) });

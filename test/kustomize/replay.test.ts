@@ -1,15 +1,15 @@
 // The replay of kustomize's steps, on histories that are written out.
 import { expect, test } from "vitest";
-import { Field } from "../src/yaml/read/resources.ts";
-import { Source } from "../src/yaml/read/source.ts";
-import { repairFromReplay } from "../src/kustomize/replay/repair.ts";
-import { replayHistory } from "../src/kustomize/replay/replay.ts";
-import { POD_KINDS } from "../src/kubernetes/kinds.ts";
-import { portLists } from "../src/ports/lists.ts";
-import { matchLists } from "../src/ports/match.ts";
-import { HISTORIES } from "./support/histories.ts";
-import { patchOf } from "./support/kustomize.ts";
-import { holderOf, notation, ports, resource } from "./support/manifests.ts";
+import { POD_KINDS } from "../../src/kubernetes/kinds.ts";
+import { repairFromReplay } from "../../src/kustomize/replay/repair.ts";
+import { replayHistory } from "../../src/kustomize/replay/replay.ts";
+import { portLists } from "../../src/ports/lists.ts";
+import { matchLists } from "../../src/ports/match.ts";
+import { Field } from "../../src/yaml/read/resources.ts";
+import { Source } from "../../src/yaml/read/source.ts";
+import { HISTORIES } from "../support/histories.ts";
+import { patchOf } from "../support/kustomize.ts";
+import { holderOf, notation, ports, resource } from "../support/manifests.ts";
 
 function snapshot(kind, list) {
   const doc = resource(kind, list);
@@ -40,7 +40,7 @@ const spelt = (repair) => notation(repair.ports.map(({ entry }) => entry));
 
 test.each(HISTORIES)("%s", (_, kind, base, steps, intended, rules) => {
   const repair = repaired(kind, historyOf(kind, base, steps));
-  expect([spelt(repair), repair.findings.map(({ rule }) => rule)]).toEqual([intended, rules]);
+  expect([spelt(repair), repair.findings.map(({ rule }) => rule.id)]).toEqual([intended, rules]);
 });
 
 test("a run of merges under one snapshot gives what one snapshot each does", () => {
@@ -61,7 +61,7 @@ test("each entry knows the original or the patch that it came from", () => {
     ["w=80", "w=80 t=53"],
   ]);
   expect(repaired("Service", history).ports.map(({ origin }) => origin)).toEqual([
-    { type: "patch", step: 2, place: { file: "patch-2.yaml", line: 1 } },
+    { type: "patch", step: 2, place: { file: "patch-2.yaml", line: 1, offset: expect.any(Number) } },
     { type: "original", index: 0 },
     { type: "original", index: 1 },
   ]);

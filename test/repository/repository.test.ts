@@ -3,9 +3,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { symlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { config, dump, resource, resourceList, workload } from "./support/manifests.ts";
-import { application, check, findingsIn, invalid, SERVER_SIDE, source } from "./support/repository.ts";
-import { BIN, exec, tree } from "./support/run.ts";
+import { config, dump, resource, resourceList, workload } from "../support/manifests.ts";
+import { application, check, findingsIn, invalid, SERVER_SIDE, source } from "../support/repository.ts";
+import { BIN, exec, tree } from "../support/run.ts";
 
 const BROKEN = "apiVersion: v1\nkind: Service\nspec: [";
 const CHART = "{apiVersion: v2, name: c, version: 1.0.0}";
@@ -125,7 +125,7 @@ describe("an Argo CD Application on a plain folder", () => {
     symlinkSync("../../outside/a.yaml", `${top}/repo/apps/a.yaml`);
     expect(check(`${top}/repo`)).toMatchObject({
       code: 0,
-      stdout: expect.stringContaining("Skipped 2 Flux or Argo CD"),
+      stdout: expect.stringContaining("Skipped 2 Argo CD sources outside"),
     });
   });
 });
@@ -145,8 +145,7 @@ describe("a pipe", () => {
 describe("the report", () => {
   test("lists info only under --verbose, and ends with what was checked and skipped", () => {
     const root = tree({ "a.yaml": resource("Service", "80"), "chart/Chart.yaml": CHART });
-    const ending =
-      "0 errors, 0 warnings, 1 info. Checked 1 file. Skipped 1 chart. Pass --enable-helm to render charts.\n";
+    const ending = "0 errors, 0 warnings, 1 info. Checked 1 file. Skipped 1 chart without --enable-helm.\n";
     expect(check(root).stdout).toBe(ending);
     expect(check(root, ["--verbose", "."]).stdout).toContain("[implicit-protocol]");
   });

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { holderOf, load, ports, portsOf, resource, UNDER_KUSTOMIZE } from "./support/manifests.ts";
-import { docsAfter, file, portmend, ROOT, succeeded, textAfter } from "./support/run.ts";
+import { holderOf, load, ports, portsOf, resource, UNDER_KUSTOMIZE } from "../support/manifests.ts";
+import { docsAfter, file, portmend, ROOT, succeeded, textAfter } from "../support/run.ts";
 
 /** Records the first list, puts each later one in its place and records again, and restores the last. */
 async function history(kind, annotations, lists, ...flags) {

@@ -1,13 +1,14 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { withRuleTables } from "../scripts/rule-tables.ts";
-import { RULES } from "../src/rules/catalogue.ts";
-import { dump, resource, workload } from "./support/manifests.ts";
-import { file, ROOT, resultsOf } from "./support/run.ts";
-import { VERDICTS } from "./support/verdicts.ts";
+import { withRuleTables } from "../../scripts/rule-tables.ts";
+import { RULES } from "../../src/rules/catalogue.ts";
+import { dump, resource, workload } from "../support/manifests.ts";
+import { file, ROOT, resultsOf } from "../support/run.ts";
+import { VERDICTS } from "../support/verdicts.ts";
 
 const rulesOf = async (input, ...flags) => (await resultsOf(input, ...flags)).map(({ tags }) => tags.rule);
-const faultsOf = async (input) => (await rulesOf(input)).filter((rule) => RULES.find(({ id }) => id === rule).severity.check !== "info");
+const faultsOf = async (input) =>
+  (await rulesOf(input)).filter((rule) => RULES.find(({ id }) => id === rule).severity.check !== "info");
 
 test.each(VERDICTS)("%s", async (_, manifest, rules) => {
   expect(await faultsOf(manifest)).toEqual(rules);

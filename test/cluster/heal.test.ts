@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { notation, resource } from "./support/manifests.ts";
-import { exec, file, textAfter, tree } from "./support/run.ts";
+import { notation, resource } from "../support/manifests.ts";
+import { exec, file, textAfter, tree } from "../support/run.ts";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 const NODE_PORT = { spec: { type: "NodePort" } };

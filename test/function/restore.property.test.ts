@@ -1,10 +1,10 @@
 // The product's promises, over generated manifests in many YAML styles.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { anyDamage, anyManifest, numberOf } from "./support/damage.ts";
-import { config, holderOf, load, resourceList } from "./support/manifests.ts";
-import { count, file, portmend, SEED, textAfter } from "./support/run.ts";
-import { anyStyle, chooser, saved, styled, TRICKY_TEXT } from "./support/styles.ts";
+import { anyDamage, anyManifest, numberOf } from "../support/damage.ts";
+import { config, holderOf, load, resourceList } from "../support/manifests.ts";
+import { count, file, portmend, SEED, textAfter } from "../support/run.ts";
+import { anyStyle, chooser, saved, styled, TRICKY_TEXT } from "../support/styles.ts";
 
 const holds = (arbitraries, property) =>
   fc.assert(fc.asyncProperty(...arbitraries, property), { seed: SEED, numRuns: count(300) });

@@ -2,9 +2,9 @@
 import { readFileSync } from "node:fs";
 import { win32 } from "node:path";
 import { expect, test } from "vitest";
-import { standInFor } from "../src/kustomize/trace/mirror.ts";
-import { config, dump, load, notation, ports, portsOf, resource, resourceList } from "./support/manifests.ts";
-import { docsAfter, file, portmend, ROOT, resultsOf, textAfter } from "./support/run.ts";
+import { standInFor } from "../../src/kustomize/trace/mirror.ts";
+import { config, dump, load, notation, ports, portsOf, resource, resourceList } from "../support/manifests.ts";
+import { docsAfter, file, portmend, ROOT, resultsOf, textAfter } from "../support/run.ts";
 
 const pod = (list, name = "app") => ({ containers: [{ name, ports: ports(list, "Pod") }] });
 const custom = (spec, annotations) => ({

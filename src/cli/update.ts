@@ -1,0 +1,8 @@
+/** `portmend update` */
+
+import { InputError } from "../base/errors.ts";
+import type { Reply } from "./reply.ts";
+
+export async function updateCommand(_args: string[]): Promise<Reply> {
+  throw new InputError("not built yet");
+}
