@@ -24,6 +24,12 @@ export interface Finding {
   key?: string;
   /** The file and line at fault. */
   place?: Place;
+  /** In place of `remedy`, for a resource that one of these deploys. */
+  remedies?: Partial<Record<"Helm" | "Argo CD", string>>;
+  /** The list as it is intended, and as it comes out. `label` says how it does, such as "built" or "applied". */
+  comparison?: { intended: JsonMap[]; actual: JsonMap[]; label: string };
+  /** A second place that bears on it. `says` leads up to its file and line, as in "the port is declared at". */
+  related?: { resource: Resource; path: Path; says: string };
   /** Whether its repair adds a twin, which client-side apply cannot roll out. */
   givesBackTwin?: boolean;
   /** What `check` knows of the way that its resource is deployed. */
