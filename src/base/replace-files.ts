@@ -31,7 +31,7 @@ interface Replacement {
 }
 
 /** No file is replaced before all the new ones are whole. Nothing here waits, so no signal handler can interrupt it. */
-export function replaceFiles(texts: Map<string, string>): void {
+export function replaceFiles(texts: Iterable<[file: string, text: string]>): void {
   const replacements: Replacement[] = [];
   const begun: Replacement[] = [];
   let current = "";

@@ -33,8 +33,15 @@ interface Correction {
 
 const ONE_LINE: Style = { text: "", json: false, space: " " };
 
-/** `ports` is kustomize's list with the proposals so far. With `normalizes`, it also mends the spelling of entries. */
-export function addedPatch(built: BuiltList, ports: Port[], normalizes: boolean): Proposal[] {
+interface PatchOptions {
+  /** Whether it also normalizes entries, because their own file cannot be edited. */
+  normalizes: boolean;
+  /** Whether a lower layer has such a patch, whose tests then serve this one too. */
+  isTestedBelow: boolean;
+}
+
+/** `ports` is kustomize's list with the edits so far. */
+export function addedPatch(built: BuiltList, ports: Port[], { normalizes, isTestedBelow }: PatchOptions): Proposal[] {
   const { list, intended, resource } = built;
   const { missing, wrong } = align(ports, intended);
   const fragile = fragileIn(ports);
@@ -49,9 +56,15 @@ export function addedPatch(built: BuiltList, ports: Port[], normalizes: boolean)
   const patches = patchListOf(built);
   if (!patches || missing.length + corrections.length === 0) return [];
 
+  const originals = entriesOf(built.steps?.history[0]?.before.ports ?? []);
+  const fromBase = originals.filter((original) =>
+    missing.some(({ entry }) => identityOf(entry) === identityOf(original)),
+  );
+  const before = isTestedBelow ? [] : baseTest(built, fromBase);
+  const untested = isTestedBelow || before.length > 0 ? [] : distinctBy(fromBase, numberOf);
   const operations = [
     ...containerTest(list),
-    ...distinctBy(missing, ({ entry }) => numberOf(entry)).flatMap((port) => neighbourTests(port, ports, list)),
+    ...untested.flatMap((entry) => neighbourTests(entry, ports, list)),
     // The last first, so that a removal moves none that is still to come.
     ...corrections.toReversed().flatMap((correction) => correctionOf(correction, list)),
     ...additions(missing, ports, list),
@@ -60,7 +73,7 @@ export function addedPatch(built: BuiltList, ports: Port[], normalizes: boolean)
   const says = `added a patch for ${describeAll([...lost, ...corrected])} of ${title(resource.data)}`;
   return [
     addProposal(patches, says, { target: targetOf(built), patch: patchText(commentOn(lost, corrected), operations) }),
-    ...baseTest(built, lost).map((patch) => addProposal(patches, says, { target: targetOf(built), patch }, "first")),
+    ...before.map((patch) => addProposal(patches, says, { target: targetOf(built), patch }, "first")),
   ];
 }
 
@@ -78,8 +91,8 @@ function entryTests({ entry, index = 0 }: Port, list: PortList, fields = ["port"
   }));
 }
 
-/** Once the base closes the number, the patch must not open it again. */
-function neighbourTests({ entry }: Port, ports: Port[], list: PortList): JsonMap[] {
+/** Where the base cannot be tested, this at least keeps the patch from opening a number that the base has closed. */
+function neighbourTests(entry: Entry, ports: Port[], list: PortList): JsonMap[] {
   const neighbour = ports.find((port) => numberOf(port.entry) === numberOf(entry));
   return neighbour ? entryTests(neighbour, list) : [];
 }

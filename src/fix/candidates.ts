@@ -79,6 +79,7 @@ function linked(faulty: BuiltList[], sources: Sources): Group[] {
 function* treeAttempts(faulty: BuiltList[], lists: BuiltList[], sources: Sources): Attempts {
   let best: Proposal[] = [];
   let portsOf = TODAY;
+  const patched: BuiltList[] = [];
 
   function* attempt(proposals: Proposal[]): Generator<Proposal[], boolean, TrialResult | undefined> {
     const result = yield proposals;
@@ -87,7 +88,11 @@ function* treeAttempts(faulty: BuiltList[], lists: BuiltList[], sources: Sources
   }
 
   function patchFor(built: BuiltList): Proposal[] {
-    const patch = addedPatch(built, portsOf(built), built.deployable.isDeployed && !canEditBase(built, sources));
+    const normalizes = built.deployable.isDeployed && !canEditBase(built, sources);
+    const patch = addedPatch(built, portsOf(built), {
+      normalizes,
+      isTestedBelow: patched.some((lower) => isBelow(lower, built)),
+    });
     return patch.filter(({ field }) => sources.canEdit(field));
   }
 
@@ -112,8 +117,10 @@ function* treeAttempts(faulty: BuiltList[], lists: BuiltList[], sources: Sources
     if (lowest.length === 0) return;
     untried = untried.filter((built) => !lowest.includes(built));
     const holdTogether = lowest.length > 1 && (yield* attempt([...best, ...lowest.flatMap(patchFor)]));
-    if (holdTogether) continue;
-    for (const built of lowest) yield* attempt([...best, ...patchFor(built)]);
+    if (holdTogether) patched.push(...lowest);
+    for (const built of holdTogether ? [] : lowest) {
+      if (yield* attempt([...best, ...patchFor(built)])) patched.push(built);
+    }
   }
 }
 

@@ -7,7 +7,7 @@ import { listValue, portsIn } from "../ports/lists.ts";
 import type { Port } from "../ports/port.ts";
 import type { Edit } from "../yaml/edit/splices.ts";
 import { editedTexts, editOf, fieldId } from "../yaml/edit/write.ts";
-import type { Field } from "../yaml/read/resources.ts";
+import { Field } from "../yaml/read/resources.ts";
 
 export interface Proposal {
   field: Field;
@@ -60,5 +60,22 @@ export function draftsFor(proposals: Proposal[]): Map<string, string> {
   const edits = Array.from(groupBy(proposals, ({ field }) => fieldId(field)).values(), (own) =>
     own.reduce((edit, { revise }) => revise(edit), editOf(own[0].field, own[0].field.value)),
   );
-  return new Map(Array.from(editedTexts(edits), ([{ file }, text]) => [file, text]));
+  const lists = new Map(
+    edits.map(({ resource: { document, host }, path, from }) => [fieldId(new Field(document, path, host)), from]),
+  );
+  const moved = edits.map((edit) => ({
+    ...edit,
+    resource: { ...edit.resource, host: movedHost(edit.resource.host, lists) },
+  }));
+  return new Map(Array.from(editedTexts(moved), ([{ file }, text]) => [file, text]));
+}
+
+/** An inline patch is written back after the list that holds it is edited, which may have moved it down. */
+function movedHost(host: Field | undefined, lists: Map<string, Edit["from"]>): Field | undefined {
+  if (!host) return undefined;
+  const path = host.path.map((step, i) => {
+    const from = lists.get(fieldId(new Field(host.document, host.path.slice(0, i), host.host)));
+    return from && typeof step === "number" ? from.indexOf(step) : step;
+  });
+  return new Field(host.document, path, movedHost(host.host, lists));
 }

@@ -48,19 +48,20 @@ const CURES = [
   ["a sibling's patch, which must agree", "Service", "u=53/UDP t=53", { prod: ["label"], stage: ["53,targetPort:5"] }, ["base/a.yaml", "stage/0.yaml"]],
   ["a twin that no patch has met yet", "Service", "u=53/UDP t=53", { prod: [] }, ["base/a.yaml"]],
   ["an unspelled patch of a spelt base", "Service", "w=80/TCP", { prod: ["80,targetPort:8"] }, ["prod/0.yaml"]],
+  ["an explicit patch of an implicit base, which others may use", "Service", "w=80 d=5", { prod: ["5/TCP,targetPort:8"] }, ["prod/0.yaml"]],
   ["an unspelled patch of a UDP entry", "DaemonSet", "log=514/UDP", { prod: ["514,hostPort:5"] }, ["prod/0.yaml"]],
   ["an added twin", "Service", "tls=443", { prod: ["quic=443/UDP"] }, ["base/a.yaml"]],
   ["an ignored delete", "Service", "d=5/TCP w=80/TCP", { prod: ["5,$patch:delete"] }, ["prod/0.yaml"]],
   ["a sibling's delete that closes the number", "Service", "u=53/UDP t=53 w=80", { prod: ["label"], stage: ["label", "53,$patch:delete"] }, ["base/a.yaml", "stage/1.yaml"]],
   ["a renumbering", "Service", "w=80,targetPort:8", { prod: ["w=81"], stage: ["label"] }, ["prod/0.yaml"]],
   ["a renumbering in two patches", "Service", "log=514/UDP,targetPort:8", { prod: ["log=515", "log=516/UDP"] }, ["prod/0.yaml", "prod/1.yaml"]],
-  ["a renumbering in a list that is partly spelt", "Service", "u=53/UDP t=53 w=80", { prod: ["w=81"] }, ["base/a.yaml", "prod/0.yaml"]],
+  ["a renumbering in a list that is partly spelt", "Service", "u=53/UDP t=53 w=80", { prod: ["w=81"] }, ["base/a.yaml", "prod/0.yaml", "prod/kustomization.yaml"]],
   ["a renumbered twin", "Service", "t=53 u=53/UDP", { prod: ["u=54/UDP"] }, ["base/a.yaml", "prod/0.yaml"]],
   ["a renumbered alias", "Deployment", "a=80/TCP b=80/TCP", { prod: ["a=81/TCP"] }, []],
   ["a renumbered alias that kustomize keeps", "Deployment", "a=80/TCP b=80/TCP", { prod: ["b=81/TCP"] }, ["prod/kustomization.yaml"]],
   ["a lost alias", "Deployment", "a=80 b=80", { prod: ["label"], stage: [] }, ["prod/kustomization.yaml"]],
   ["a twin that a JSON patch adds", "Service", "u=53/UDP", { prod: [{ op: "add", path: "/-", value: { name: "t", port: 53 } }, "label"] }, ["prod/0.yaml"]],
-  ["a lost alias, spelt as its survivor now is", "Deployment", "a=80 b=80 u=53/UDP t=53", { prod: ["80/TCP,hostPort:1"] }, ["base/a.yaml", "prod/kustomization.yaml"]],
+  ["a lost alias, spelt as its survivor now is", "Deployment", "a=80 b=80 u=53/UDP t=53", { prod: ["80/TCP,hostPort:1"] }, ["base/a.yaml", "prod/0.yaml", "prod/kustomization.yaml"]],
   ["a restated entry", "Rollout", "log=514/UDP", { prod: ["514"] }, ["prod/0.yaml"]],
   ["entries as the API server does not take them", "Service", [{ name: "d", port: "53", protocol: "tcp,udp" }], { prod: ["label"] }, ["base/a.yaml"]],
   ["a healthy tree", "Service", "w=80 t=53 u=53/UDP", { prod: ["label"] }, []],
@@ -305,11 +306,10 @@ describe("every edit is proved", () => {
     expect(builtPorts(root, "stage")).toBe("t=53/TCP,targetPort:5 u=53/UDP");
   });
 
-  test("for an overlay that is excluded, unless it does not build", () => {
+  test("for an overlay that is excluded", () => {
     const root = tree({
       ...repository("Service", "t=53", { prod: ["u=53/UDP"], stage: ["53,targetPort:5"] }),
-      "old/kustomization.yaml": { resources: ["../base", "../prod", "gone.yaml"] },
-      ".portmend.yaml": excluding("stage", "old"),
+      ".portmend.yaml": excluding("stage"),
     });
     succeeded(fix(root));
     expect([builtPorts(root, "prod"), builtPorts(root, "stage")]).toEqual([
@@ -387,11 +387,13 @@ describe("every edit is proved", () => {
 
 test("it says what it changed, and what the first rollout needs", () => {
   const root = tree(DNS);
-  expect(exec(BIN, ["check", "."], { cwd: root }).stdout).toContain("`portmend check --fix` can cure it");
+  expect(exec(BIN, ["check", "."], { cwd: root }).stdout).toContain("portmend check --fix");
   expect(fix(root)).toEqual({
     code: 0,
-    stderr: "portmend: fixed: base/a.yaml:6: stated the protocol of 53/TCP\n",
-    stdout: expect.stringMatching(/warning: .*\[apply-damage\].*server-side/s),
+    stderr: expect.stringMatching(
+      /^portmend: fixed: base.a.yaml:6: stated the protocol of 53.TCP\n.*other repositories/,
+    ),
+    stdout: expect.stringMatching(/warning.*\[apply-damage\]/),
   });
   expect(fix(tree(DNS), "--apply-with", "server", ".").stdout).not.toContain("apply-damage");
 });

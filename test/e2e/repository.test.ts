@@ -127,10 +127,9 @@ describe("a tree that cannot be built", () => {
 
   test("tries an unreachable remote base once", () => {
     const remote = over("file://$ROOT/absent.git//base?ref=main");
-    const { env, runs } = counting();
     const root = tree({ "a/kustomization.yaml": remote, "b/kustomization.yaml": remote, "c.yaml": invalid() });
-    expect(check(root, ["."], env).stdout.match(/cannot be fetched/g)).toHaveLength(2);
-    expect(runs()).toEqual(["localize"]);
+    const { stdout, stderr } = check(root, ["."], { ...process.env, PORTMEND_DEBUG: "1" });
+    expect([stdout.match(/cannot be fetched/g).length, stderr.match(/running git .* fetch /g).length]).toEqual([2, 1]);
   });
 });
 

@@ -108,7 +108,7 @@ test("builds again only what the change can affect", () => {
   const other = { "other/a.yaml": BOTH, "other/kustomization.yaml": { resources: ["a.yaml"] } };
   const { env, runs } = counting();
   check(changed({ ...APP, ...other }, { "app/a.yaml": ONE }), SINCE, env);
-  expect(runs()).toHaveLength(3);
+  expect(runs()).toHaveLength(2);
 });
 
 describe("the repository", () => {

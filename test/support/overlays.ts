@@ -95,7 +95,7 @@ function overlayFrom({ kind, shapes, steps }, index) {
 }
 
 export const canonical = (entries = []) =>
-  unordered(notation(entries.map((entry) => ({ ...entry, protocol: entry.protocol ?? "TCP" }))));
+  unordered(notation(entries.map((entry) => ({ ...entry, protocol: entry.protocol || "TCP" }))));
 export const listOf = (doc) => canonical(holderOf(doc).ports);
 
 /** Holds `property` for batches of overlays, since one run of kustomize serves many. COUNT is the number of overlays. */
