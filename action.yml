@@ -10,6 +10,9 @@ inputs:
   since:
     description: The commit, branch or tag that is deployed now. Empty leaves the apply unchecked.
     default: ${{ github.event.pull_request.base.sha }}
+  working-directory:
+    description: The folder that the repository is checked out in, where actions/checkout was given a `path`.
+    default: .
 runs:
   using: composite
   steps:
@@ -20,6 +23,7 @@ runs:
 
     - name: Check ports
       shell: bash
+      working-directory: ${{ inputs.working-directory }}
       env:
         PORTMEND_PATHS: ${{ inputs.paths }}
         PORTMEND_ARGS: ${{ inputs.args }}

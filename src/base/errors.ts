@@ -1,5 +1,6 @@
 /** Tells bad input, which is the user's to mend, from a bug in portmend. */
 
+import type { Json, Path } from "./data.ts";
 import { oneLine } from "./text.ts";
 
 export interface Place {
@@ -7,8 +8,20 @@ export interface Place {
   line?: number;
   /** Where in the file's text the value starts, which tells two values on one line apart. */
   offset?: number;
+  /** The value's own text and that of the values around it, the innermost first. It keeps the whole file in memory. */
+  written?: (() => WrittenValue[]) | undefined;
   /** The document's index in the file, where a host gives that and no line. */
   index?: number;
+}
+
+/** A value as the user wrote it. */
+export interface WrittenValue {
+  path: Path;
+  value: Json;
+  /** From its key or dash on, with spaces in place of what is before that on its first line. */
+  text(): string;
+  /** Undefined inside an inline patch, whose lines are not the file's. */
+  firstLine: number | undefined;
 }
 
 export function formatPlace({ file, line }: Place): string {

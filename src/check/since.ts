@@ -18,6 +18,7 @@ import type { RepositoryContext } from "../repository/repository.ts";
 import { withoutSkipped } from "../rules/check.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { type Checked, checkOne, type Foresight, placedFindings } from "./check.ts";
+import { isPortless } from "./portless.ts";
 
 export interface CheckRequest {
   /** Real paths of files and folders. */
@@ -36,8 +37,9 @@ export interface CheckRequest {
 
 export interface ToCheck {
   deployables: Deployable[];
-  /** Those that the change cannot affect. */
+  /** Those that the change cannot affect, and those that have nothing to do with ports. */
   unaffected: Deployable[];
+  portless: Deployable[];
   foresight: Foresight;
 }
 
@@ -64,8 +66,15 @@ export async function workFor(request: CheckRequest, plan: Plan): Promise<ToChec
     const damage = withoutSkipped(foresee(inventory, deployed ?? indexDeployed(objects)), inventory);
     return { ...checked, findings: [...checked.findings, ...damage], ...(!deployed && { isUnforeseen: true }) };
   }
-  const byAffected = groupBy(selected, isAffected);
-  return { deployables: byAffected.get(true) ?? [], unaffected: byAffected.get(false) ?? [], foresight };
+  const groups = groupBy(selected, (one) =>
+    !isAffected(one) ? "unaffected" : isPortless(one, plan.context) ? "portless" : "to check",
+  );
+  return {
+    deployables: groups.get("to check") ?? [],
+    unaffected: groups.get("unaffected") ?? [],
+    portless: groups.get("portless") ?? [],
+    foresight,
+  };
 }
 
 async function openPast(change: Change, paths: string[], now: Plan): Promise<Past> {

@@ -1,15 +1,17 @@
 /** Joins what became of each deployable into one report, which says each thing once. */
 
-import { groupBy, mapAt } from "../base/data.ts";
-import type { Place } from "../base/errors.ts";
-import { type Finding, keyOfFinding } from "../findings/finding.ts";
+import { distinctBy, groupBy, mapAt } from "../base/data.ts";
+import { formatPlace, type Place } from "../base/errors.ts";
+import { isInside } from "../base/paths.ts";
+import { type Deployment, type Finding, keyOfFinding } from "../findings/finding.ts";
 import { UNMATCHED_ORIGINALS } from "../krm/mistakes.ts";
+import { readsAny } from "../kustomize/load/graph.ts";
 import type { Context, Deployable } from "../render/deployable.ts";
 import { planRepository } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
-import type { Resource } from "../yaml/read/resources.ts";
 import { Document, Source } from "../yaml/read/source.ts";
 import { type Checked, checkEach, placedFindings } from "./check.ts";
+import { excerptOf } from "./excerpt.ts";
 import { isFixable } from "./fixable.ts";
 import { type CheckRequest, type ToCheck, workFor } from "./since.ts";
 
@@ -30,12 +32,28 @@ export interface Covered {
 }
 
 export async function checkRepository(request: CheckRequest, context: RepositoryContext): Promise<Report> {
-  const work = await workFor(request, await planRepository(request.paths, context));
+  const plan = await planRepository(request.paths, context);
+  const work = await workFor(request, plan);
   const summary = new Summary(work, context);
   for await (const checked of checkEach(work.deployables, context, work.foresight)) {
     request.onProgress?.(summary.add(checked), work.deployables.length);
   }
-  return summary.report();
+  const report = summary.report();
+  if (report.coverage.length > 0) return report;
+  const isNamed = ({ folder, reads }: Deployable): boolean =>
+    request.paths.some((path) => isInside(path, folder)) || readsAny(reads, request.paths);
+  const reason = "(it only changes what lists it, so name such a kustomization)";
+  const components = plan.components.filter(isNamed);
+  return {
+    ...report,
+    coverage: components.map(({ declaredAt }) => ({
+      status: "skipped",
+      noun: "Component",
+      count: 1,
+      place: declaredAt,
+      reason,
+    })),
+  };
 }
 
 /** It keeps no more of a deployable than the report needs. */
@@ -52,17 +70,22 @@ export class Summary {
   /** Returns how many it has by now. */
   add(checked: Checked): number {
     const { deployable, status } = checked;
-    const findings = placedFindings(checked, this.#context).map((finding) => ({
-      ...finding,
-      key: keyOfFinding(finding),
-      deployment: { controller: deployable.controller, isFixable: canFix(checked) && isFixable(finding) },
-      resource: finding.resource && nameOnly(finding.resource),
-    }));
+    const {
+      controller,
+      stages: [first],
+      object,
+      folder,
+    } = deployable;
+    const deployer = controller ?? (first?.type === "chart" ? "Helm" : undefined);
+    const builtIn = object ? [object.place] : first?.type === "files" ? [] : [{ file: folder }];
+    const findings = placedFindings(checked, this.#context).map((finding) =>
+      forReport(finding, { deployer, builtIn, isFixable: canFix(checked) && isFixable(finding) }, this.#context),
+    );
     return this.#results.set(deployable.id, { findings, status, coverage: coverageOf(checked) }).size;
   }
 
   report(): Report {
-    const { deployables, unaffected } = this.#work;
+    const { deployables, unaffected, portless } = this.#work;
     const results = deployables.flatMap((deployable) => {
       const result = this.#results.get(deployable.id);
       return result ? [{ ...result, deployable }] : [];
@@ -72,21 +95,35 @@ export class Summary {
         status === "failed" && !deployable.isDeployed ? deployable.folder : [],
       ),
     );
-    // A broken base is told once, at the lowest layer that has the fault.
+    // A broken base is told once, at the lowest layer that has the fault. It names the overlays that fail with it.
     const isToldBelow = ({ reads, folder, isDeployed }: Deployable): boolean =>
       [...reads.layers].some((layer) => brokenBases.has(layer) && (isDeployed || layer !== folder));
+    const failedAbove = results.filter(({ status, deployable }) => status === "failed" && isToldBelow(deployable));
     const inputs = results
-      .filter(({ status, deployable }) => status !== "failed" || !isToldBelow(deployable))
+      .filter((result) => !failedAbove.includes(result))
       .filter(
         ({ status, deployable, findings }) => findings.length > 0 || (status === "checked" && deployable.isDeployed),
-      );
-    const left = unaffected.map(
-      (one): Covered => ({ status: "unaffected", noun: one.noun, count: sizeOf(one), place: one.declaredAt }),
-    );
-    return {
-      findings: distinct(inputs.map(({ findings }) => findings)),
-      coverage: [...results.flatMap(({ coverage }) => coverage), ...left],
-    };
+      )
+      .map(({ status, deployable, findings }) => {
+        const overlays =
+          status === "failed"
+            ? failedAbove.filter((above) => above.deployable.reads.layers.has(deployable.folder))
+            : [];
+        return findings.map((finding) =>
+          alsoBuiltIn(
+            finding,
+            overlays.flatMap((overlay) => overlay.findings),
+          ),
+        );
+      });
+    const covered = (status: Covered["status"], some: Deployable[]): Covered[] =>
+      some.map((one) => ({ status, noun: one.noun, count: sizeOf(one), place: one.declaredAt }));
+    const coverage = [
+      ...results.flatMap((result) => result.coverage),
+      ...covered("checked", portless),
+      ...covered("unaffected", unaffected),
+    ];
+    return { findings: distinct(inputs), coverage };
   }
 }
 
@@ -124,14 +161,23 @@ function coverageOf(checked: Checked): Covered[] {
 
 const NO_TEXT = new Document(new Source("", ""), "", () => 0);
 
-/** A report only names the resource, which would otherwise keep its deployable's whole output in memory. */
-function nameOnly({ data }: Resource): Resource {
-  const { apiVersion = null, kind = null, metadata } = data;
+/** A finding that no longer keeps its files, or its deployable's whole output, in memory. */
+export function forReport(finding: Finding, deployment: Deployment, { workspace }: Context): Finding {
+  const { resource, place, related, cause } = finding;
+  const plain = (one: Place | undefined): Place | undefined =>
+    one && !workspace.holds(one.file) ? { ...one, written: undefined } : undefined;
+  const { apiVersion = null, kind = null, metadata } = resource?.data ?? {};
   const { name = null, generateName = null, namespace = null } = mapAt(metadata);
+  const data = structuredClone({ apiVersion, kind, metadata: { name, generateName, namespace } });
   return {
-    data: structuredClone({ apiVersion, kind, metadata: { name, generateName, namespace } }),
-    document: NO_TEXT,
-    root: [],
+    ...finding,
+    key: keyOfFinding(finding),
+    deployment: { ...deployment, builtIn: deployment.builtIn.flatMap((one) => plain(one) ?? []) },
+    excerpt: excerptOf(finding),
+    resource: resource && { data, document: NO_TEXT, root: [] },
+    place: plain(place),
+    cause: plain(cause),
+    related: related && { path: related.path, says: related.says, place: plain(related.place) },
   };
 }
 
@@ -141,16 +187,29 @@ function nameOnly({ data }: Resource): Resource {
  */
 export function distinct(inputs: Finding[][]): Finding[] {
   const all = inputs.flatMap((findings, input) => findings.map((finding) => ({ finding, input })));
-  const where = ({ place }: Finding): string => `${place?.file} ${place?.line}`;
+  const idAt = (id: string, place: Place | undefined): string => `${id} ${place?.file} ${place?.line}`;
   const superseded = new Set(
-    inputs.flat().flatMap((finding) => finding.rule.supersedes?.map((id) => `${id} ${where(finding)}`) ?? []),
+    inputs
+      .flat()
+      .flatMap(({ rule, place, related }) =>
+        (rule.supersedes ?? []).flatMap((id) => [idAt(id, place), idAt(id, related?.place ?? place)]),
+      ),
   );
   return [...groupBy(all, ({ finding }) => finding.key).values()]
     .flatMap((same) => {
       const { finding, input } = same.find((one) => one.finding.circumstance === "serverSide") ?? same[0];
       // Originals are unmatched only if no input has a use for them.
       const isUsed = finding.rule === UNMATCHED_ORIGINALS && !finding.resource && same.length < inputs.length;
-      return isUsed ? [] : same.filter((one) => one.input === input).map((one) => one.finding);
+      const others = same.map((one) => one.finding);
+      return isUsed ? [] : same.filter((one) => one.input === input).map((one) => alsoBuiltIn(one.finding, others));
     })
-    .filter((finding) => !superseded.has(`${finding.rule.id} ${where(finding)}`));
+    .filter((finding) => !superseded.has(idAt(finding.rule.id, finding.place)));
+}
+
+function alsoBuiltIn(finding: Finding, others: Finding[]): Finding {
+  const builtIn = distinctBy(
+    [finding, ...others].flatMap(({ deployment }) => deployment?.builtIn ?? []),
+    formatPlace,
+  );
+  return finding.deployment ? { ...finding, deployment: { ...finding.deployment, builtIn } } : finding;
 }

@@ -2,14 +2,14 @@
 
 import { realpathSync, statSync } from "node:fs";
 import { isAbsolute, relative, resolve } from "node:path";
-import { attempt, InputError } from "../base/errors.ts";
+import { attempt, InputError, type Place } from "../base/errors.ts";
 import { isInside } from "../base/paths.ts";
 import { inWorkspace } from "../base/workspace.ts";
 import type { CheckRequest } from "../check/since.ts";
 import { checkRepository, type Report } from "../check/summary.ts";
 import { liveReader } from "../cluster/live.ts";
-import { exitCode, type Finding, fails, grade } from "../findings/finding.ts";
-import { formatCoverage } from "../report/coverage.ts";
+import { exitCode, fails, grade, withPlaces } from "../findings/finding.ts";
+import { formatCoverage, formatSkipped } from "../report/coverage.ts";
 import { formatGithub } from "../report/github.ts";
 import { formatLog } from "../report/log.ts";
 import { formatJson } from "../report/results.ts";
@@ -19,7 +19,7 @@ import { openRepository, type RepositoryContext } from "../repository/repository
 import { STDIN, writeAll } from "../yaml/read/bytes.ts";
 import type { Invocation } from "./arguments.ts";
 import { DEFAULT_CONFIG, readAgainst, readInput, readSettings } from "./input.ts";
-import { isTerminal, type Reply } from "./reply.ts";
+import { isTerminal, type Reply, terminal } from "./reply.ts";
 
 export function checkCommand(invocation: Invocation): Promise<Reply> {
   return withRepository(invocation, async (request, context) =>
@@ -63,41 +63,52 @@ export function isOnDisk(path: string): boolean {
 }
 
 /** The report in the format that was asked for, with the exit code. */
-export function replyWith(
-  { findings: found, coverage }: Report,
-  { paths, options }: Invocation,
-  context: RepositoryContext,
-): Reply {
-  const { settings, repository } = context;
-  const named = withUsersPaths(found, paths);
+export function replyWith(report: Report, invocation: Invocation, { settings, root }: RepositoryContext): Reply {
+  const { paths, options } = invocation;
+  const { findings: found, coverage } = withUsersPaths(report, paths);
   if (!coverage.some(({ status }) => status === "checked" || status === "unaffected")) {
-    if (found.length > 0) return { stdout: "", stderr: formatLog(grade(named, "check"), false), code: 2 };
+    if (found.length > 0) return { stdout: "", stderr: formatLog(grade(found, "check"), false), code: 2 };
     const problem = ["found no manifest and no kustomization to check", formatCoverage(coverage)];
     throw new InputError(problem.filter(Boolean).join(". "), { file: paths.join(", ") });
   }
-  const findings = grade(named, "check", settings.rules);
+  const findings = grade(found, "check", settings.rules);
   const listed = settings.quiet ? findings.filter((finding) => fails(finding, options.strict)) : findings;
   const forPeople = listed.filter(({ severity }) => options.verbose || severity !== "info");
-  const ending = `${formatCount(listed)}. ${formatCoverage(coverage)}`;
+  const ending = [
+    ...(options.verbose ? formatSkipped(coverage) : []),
+    `${formatCount(listed)}. ${formatCoverage(coverage)}`,
+  ];
+  const wording = { fixCommand: options.fix ? undefined : fixCommandFor(invocation) };
   const formats = {
-    text: () => formatText(forPeople, ending, isTerminal(1) && !process.env.NO_COLOR),
-    github: () => formatGithub(forPeople, ending),
-    sarif: () => formatSarif(forPeople, repository.root),
-    json: () => formatJson(listed),
+    text: () => formatText(forPeople, ending, wording, terminal()),
+    github: () => formatGithub(forPeople, ending, wording, root),
+    sarif: () => formatSarif(forPeople, wording, root),
+    json: () => formatJson(listed, wording),
   };
   return { stdout: formats[options.format ?? "text"](), stderr: "", code: exitCode(findings, options.strict) };
 }
 
+/** With this run's own paths and flags, where those are few and a shell would take them as they are. */
+function fixCommandFor({ paths, kustomizeFlags, options: { config } }: Invocation): string {
+  const words = [...(config ? ["--config", config] : []), ...kustomizeFlags, ...paths].join(" ");
+  const isPlain = /^[\w./=@+ -]{1,200}$/.test(words) && paths.length <= 3 && !paths.some((path) => /^-| /.test(path));
+  return `portmend check --fix ${isPlain ? words : "."}`;
+}
+
 /** From the working directory, unless the user named absolute paths outside it. */
-function withUsersPaths(findings: Finding[], paths: string[]): Finding[] {
+function withUsersPaths({ findings, coverage }: Report, paths: string[]): Report {
   const cwd = realpathSync(".");
   const isRelative = !paths.some((path) => isAbsolute(path));
-  const shown = (file: string): string =>
-    isAbsolute(file) && (isRelative || isInside(cwd, file)) ? relative(cwd, file) || "." : file;
-  return findings.map((finding) => {
-    const { place } = finding;
-    return place ? { ...finding, place: { ...place, file: shown(place.file) } } : finding;
-  });
+  function shown(place: Place): Place {
+    const { file } = place;
+    return isAbsolute(file) && (isRelative || isInside(cwd, file))
+      ? { ...place, file: relative(cwd, file) || "." }
+      : place;
+  }
+  return {
+    findings: findings.map((finding) => withPlaces(finding, shown)),
+    coverage: coverage.map((one) => ({ ...one, place: shown(one.place) })),
+  };
 }
 
 /** A run that is done by then shows nothing. */

@@ -23,33 +23,55 @@ export interface Finding {
   /** Tells it from the rule's other findings about the same value, where there can be several. */
   key?: string;
   /** The file and line at fault. */
-  place?: Place;
+  place?: Place | undefined;
   /** In place of `remedy`, for a resource that one of these deploys. */
-  remedies?: Partial<Record<"Helm" | "Argo CD", string>>;
+  remedies?: Partial<Record<NonNullable<Deployment["deployer"]>, string>>;
   /** The list as it is intended, and as it comes out. `label` says how it does, such as "built" or "applied". */
   comparison?: { intended: JsonMap[]; actual: JsonMap[]; label: string };
   /** A second place that bears on it. `says` leads up to its file and line, as in "the port is declared at". */
-  related?: { resource: Resource; path: Path; says: string };
+  related?: { resource?: Resource; path: Path; says: string; place?: Place | undefined } | undefined;
+  /** The patch that does the damage, where that is not its own place. */
+  cause?: Place | undefined;
   /** Whether its repair adds a twin, which client-side apply cannot roll out. */
   givesBackTwin?: boolean;
-  /** What `check` knows of the way that its resource is deployed. */
-  deployment?: { controller: string | undefined; isFixable: boolean };
+  deployment?: Deployment | undefined;
+  /** The entry or reference at fault, as it is written. */
+  excerpt?: { lines: string[]; firstLine: number | undefined } | undefined;
   /** Picks another of the rule's severities. */
   circumstance?: "serverSide" | "unknownMethod" | "fix";
 }
 
-/** Ties findings about the value at `above` to its resource. */
-export function about(resource: Resource, above: Path, findings: Finding[]): Finding[] {
-  return findings.map((finding) => ({ ...finding, resource, path: [...above, ...(finding.path ?? [])] }));
+/** What `check` knows of the way that a finding's resource is deployed. */
+export interface Deployment {
+  /** Undefined for kubectl, or whatever else applies plain manifests and kustomize's output. */
+  deployer: "Flux" | "Argo CD" | "Helm" | undefined;
+  isFixable: boolean;
+  /** The folders of the kustomizations that have the fault, or the places of the objects that deploy them. */
+  builtIn: Place[];
 }
 
-/** Where the user wrote a resource's value, if that is known. */
-export type Locator = (resource: Resource, path: Path) => Place | undefined;
+/** Ties findings about the value at `above` to its resource. */
+export function about(resource: Resource, above: Path, findings: Finding[]): Finding[] {
+  return findings.map((finding) => {
+    const { path = [], related } = finding;
+    const tied = related &&
+      !related.resource && { related: { ...related, resource, path: [...above, ...related.path] } };
+    return { ...finding, resource, path: [...above, ...path], ...tied };
+  });
+}
+
+/** Where the user wrote a resource's value, or an entry that is `missing` from the list there, if that is known. */
+export type Locator = (resource: Resource, path: Path, missing?: JsonMap) => Place | undefined;
 
 export function located<Found extends Finding>(findings: Found[], locate: Locator = placeOf): Found[] {
   return findings.map((finding) => {
-    const { place, resource, path = [] } = finding;
-    return place || !resource ? finding : { ...finding, place: locate(resource, path) };
+    const { resource, path = [], entry, related } = finding;
+    const place = finding.place ?? (resource && locate(resource, path, entry));
+    return {
+      ...finding,
+      place,
+      related: related && { ...related, place: related.resource && locate(related.resource, related.path) },
+    };
   });
 }
 
@@ -100,4 +122,16 @@ export function keyOfFinding({ rule, key, resource, path = [], entry, place }: F
   const subject = resource && place?.offset === undefined ? [resourceId(resource.data), path] : field;
   const detail = [key, entry, typeof value === "object" ? undefined : value];
   return JSON.stringify([rule.id, place?.file, place?.line, place?.offset, subject, detail]);
+}
+
+/** The finding with each of its places changed. */
+export function withPlaces<Found extends Finding>(finding: Found, change: (place: Place) => Place): Found {
+  const { place, cause, related, deployment } = finding;
+  return {
+    ...finding,
+    place: place && change(place),
+    cause: cause && change(cause),
+    related: related && { ...related, place: related.place && change(related.place) },
+    deployment: deployment && { ...deployment, builtIn: deployment.builtIn.map(change) },
+  };
 }

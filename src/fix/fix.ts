@@ -8,8 +8,8 @@ import { inParallel } from "../base/parallel.ts";
 import type { Workspace } from "../base/workspace.ts";
 import { checkEach, placedFindings } from "../check/check.ts";
 import { type CheckRequest, workFor } from "../check/since.ts";
-import { distinct, type Report, Summary } from "../check/summary.ts";
-import { type Finding, keyOfFinding } from "../findings/finding.ts";
+import { distinct, forReport, type Report, Summary } from "../check/summary.ts";
+import type { Finding } from "../findings/finding.ts";
 import { readsAny } from "../kustomize/load/graph.ts";
 import { hasCharts } from "../kustomize/load/tree.ts";
 import { type Context, type Deployable, withStandIns } from "../render/deployable.ts";
@@ -202,11 +202,13 @@ function firstRollout(today: Builds, fixed: Builds, context: Context): Finding[]
       foresee(checked.inventory, indexDeployed(before.inventory.resources)),
       checked.inventory,
     );
-    return placedFindings({ ...checked, findings }, context).map((finding) => ({
-      ...finding,
-      key: keyOfFinding(finding),
-      circumstance: "fix",
-    }));
+    return placedFindings({ ...checked, findings }, context).map((finding) =>
+      forReport(
+        { ...finding, circumstance: "fix" },
+        { deployer: checked.deployable.controller, isFixable: false, builtIn: [] },
+        context,
+      ),
+    );
   });
   return distinct(damage);
 }

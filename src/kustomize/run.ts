@@ -3,6 +3,7 @@
 import { parseArgs } from "node:util";
 import { InputError } from "../base/errors.ts";
 import type { Run, RunOptions } from "../base/processes.ts";
+import { shortened } from "../base/text.ts";
 import { MissingProgram, type Workspace } from "../base/workspace.ts";
 
 const VALUE = { type: "string" } as const;
@@ -59,15 +60,36 @@ export async function runKustomize(workspace: Workspace, args: string[], options
 
 /** kustomize refused the private copy, as it would the tree itself. */
 export class BuildFailure extends InputError {
-  constructor(stderr: string) {
+  /** `secrets` is all the text of the tree that may hold a Secret's data. */
+  constructor(output: string, secrets: () => string) {
+    // Each Component puts the error in quotes once more.
+    const stderr = output.replace(/\\+"/g, '"');
     const known = CAUSES.find(({ pattern }) => pattern.test(stderr));
-    const cause = known?.pattern.exec(stderr)?.[0].replace(known.pattern, known.cause);
+    const cause =
+      known?.pattern.exec(stderr)?.[0].replace(known.pattern, known.cause) ??
+      withoutSecrets(innermostError(stderr), secrets());
     const remedy = known?.flags ? `Pass ${known.flags}` : "Correct what `kustomize build` says of it";
-    super(cause ? `kustomize cannot build this: ${cause}` : "kustomize cannot build this", undefined, remedy);
+    super(`kustomize cannot build this: ${shortened(cause, 200)}`, undefined, remedy);
   }
 }
 
-/** kustomize's message can quote a patch or a Secret, so only these parts of it are passed on. The first match serves. */
+/** kustomize wraps its error once for each layer, and puts a patch or a resource in brackets or quotes. */
+function innermostError(stderr: string): string {
+  const [error = ""] = /^(?:Error|error|panic): (.*)/m.exec(stderr)?.slice(1) ?? [stderr.trim().split("\n").at(-1)];
+  const innermost = error.split(/accumulat\w+ (?:\w+ )*?path '[^']*': /).at(-1) ?? "";
+  return innermost.replace(/[[{`].*(?:[\]}`]|$)/, "...").replace(/["':\s]+$/, "") || "it gave no reason";
+}
+
+/** A message may also quote a value bare, or only its start. So no word stays that the Secrets have. */
+function withoutSecrets(message: string, secrets: string): string {
+  const FIELD_NAMES = /^(?:apiVersion|kind|metadata|name|namespace|data|stringData|type|Secret|literals|files|envs)$/;
+  const words = new Set(secrets.match(/[\p{L}\d]+/gu));
+  const isSecret = (word: string): boolean =>
+    !FIELD_NAMES.test(word) && (word.length < 4 ? words.has(word) : secrets.includes(word));
+  return message.replace(/[\p{L}\d]+/gu, (word) => (isSecret(word) ? "***" : word));
+}
+
+/** The usual causes, in plainer words. The first match serves. */
 const CAUSES: { pattern: RegExp; cause: string; flags?: string }[] = [
   { pattern: /must specify --enable-helm/, cause: "it has a Helm chart", flags: "--enable-helm" },
   {

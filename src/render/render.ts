@@ -1,6 +1,6 @@
 /** The one way from a Deployable to its resources, the ports that are intended for them, and their places. */
 
-import type { Path } from "../base/data.ts";
+import type { JsonMap, Path } from "../base/data.ts";
 import { InputError, type Place } from "../base/errors.ts";
 import type { Finding, Locator } from "../findings/finding.ts";
 import { type Restorer, takeInventory } from "../krm/inventory.ts";
@@ -104,8 +104,8 @@ async function renderTree(
     context.workspace,
   );
   const inTree = locatorFrom(trace);
-  function locate(resource: Resource, path: Path): Place | undefined {
-    const place = inTree(resource, path);
+  function locate(resource: Resource, path: Path, missing?: JsonMap): Place | undefined {
+    const place = inTree(resource, path, missing);
     return chart && place?.file === chart.output ? chart.templateOf(originOf(trace, resource) ?? resource) : place;
   }
   return {

@@ -1,6 +1,7 @@
 /** The last line of a report: what was checked, and what was not. */
 
 import { groupBy } from "../base/data.ts";
+import { formatPlace } from "../base/errors.ts";
 import type { Covered } from "../check/summary.ts";
 
 const VERBS = {
@@ -24,4 +25,11 @@ export function formatCoverage(coverage: Covered[]): string {
     return parts.length > 0 ? `${verb} ${parts.join(", ")}.` : [];
   });
   return sentences.join(" ");
+}
+
+/** One line for each thing that deploys and was not followed in full. */
+export function formatSkipped(coverage: Covered[]): string[] {
+  return coverage.flatMap(({ status, noun, place, reason }) =>
+    reason ? `${status}: ${formatPlace(place)}: ${noun} ${reason}` : [],
+  );
 }

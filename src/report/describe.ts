@@ -1,19 +1,91 @@
-/** The parts of a finding that every output format shows. */
+/** The parts of a finding that several output formats show. */
 
-import { formatPath } from "../base/data.ts";
+import { formatPath, groupBy } from "../base/data.ts";
+import { formatPlace } from "../base/errors.ts";
+import { shortened } from "../base/text.ts";
 import type { Finding } from "../findings/finding.ts";
 import { title } from "../kubernetes/resource.ts";
-import { remedyOf } from "./remedy.ts";
+import { differingFields, type Entry, isUnset, keyOf, nameOf, numberOf, sameEntry, show } from "../ports/entry.ts";
+import { matchLists } from "../ports/match.ts";
+import { remedyOf, rolloutNote, type Wording } from "./remedy.ts";
 
 /** `Service infra/dns spec.ports[1]` */
 export function subjectOf({ resource, path = [] }: Finding): string {
-  return resource ? `${title(resource.data)} ${formatPath(path)}`.trimEnd() : "";
+  return resource ? shortened(`${title(resource.data)} ${formatPath(path)}`.trimEnd(), 200) : "";
 }
 
 export function statementOf({ message, repair }: Finding): string {
   return repair ? `${message}; ${repair}` : message;
 }
 
-export function fullMessageOf(finding: Finding): string {
-  return `${statementOf(finding)}. ${remedyOf(finding)}.`;
+/** The other places that bear on it, each as a phrase. */
+export function placesAround({ cause, related }: Finding): string[] {
+  return [
+    ...(cause ? [`caused by the patch at ${formatPlace(cause)}`] : []),
+    ...(related?.place ? [`${related.says} ${formatPlace(related.place)}`] : []),
+  ];
 }
+
+/** All of it in sentences, for the formats that have room for one text only. */
+export function fullMessageOf(finding: Finding, wording?: Wording): string {
+  const { comparison } = finding;
+  const rows = comparison?.label === "applied" ? comparisonRows(finding) : [];
+  const listed = (side: "intended" | "actual"): string =>
+    rows.flatMap((row) => (row[side] ? [`${row[side]}${row.name && ` (${row.name})`}`] : [])).join("; ") || "none";
+  const lists = rows.length > 0 && `Intended: ${listed("intended")}. Applied: ${listed("actual")}`;
+  const remedy = remedyOf(finding, wording);
+  const sentences = [
+    [statementOf(finding), ...placesAround(finding)].join("; "),
+    lists,
+    remedy === wording?.fixCommand ? `Run \`${remedy}\`` : remedy,
+    rolloutNote(finding),
+  ];
+  return `${sentences.filter(Boolean).join(". ")}.`;
+}
+
+export interface Row {
+  name: string;
+  intended: string | undefined;
+  actual: string | undefined;
+}
+
+const MOST_ROWS = 12;
+
+/** The entries that differ between the two lists, with their twins and aliases. */
+export function comparisonRows({ comparison, entry }: Finding): Row[] {
+  if (!comparison) return [];
+  const [intended, actual] = [onNumberOf(entry, comparison.intended), onNumberOf(entry, comparison.actual)];
+  const { pairs, missing, added } = matchLists(intended, actual);
+  const all = [
+    ...[...pairs, ...missing.map((before) => ({ before, after: -1 }))].sort((a, b) => a.before - b.before),
+    ...added.map((after) => ({ before: -1, after })),
+  ].map(({ before, after }) => ({ was: intended[before], now: actual[after] }));
+  const numberIn = ({ was, now }: (typeof all)[number]): string => numberOf(was ?? now ?? {});
+  const wrong = new Set(all.filter(({ was, now }) => !was || !now || !sameEntry(was, now)).map(numberIn));
+  return all
+    .filter((pair) => wrong.has(numberIn(pair)))
+    .slice(0, MOST_ROWS)
+    .map(({ was, now }) => {
+      const fields = was && now ? differingFields(was, now).filter((field) => field !== "protocol") : [];
+      const cell = (one: Entry | undefined): string | undefined =>
+        one &&
+        shortened(
+          [
+            keyOf(one),
+            ...fields.map((field) => (isUnset(one[field]) ? `no ${field}` : `${field}: ${show(one[field])}`)),
+          ].join(", "),
+          44,
+        );
+      return { name: shortened(nameOf(was ?? now ?? {}) ?? "", 20), intended: cell(was), actual: cell(now) };
+    });
+}
+
+/** A long list may have a finding for each of its entries, and each then shows only its own number. */
+function onNumberOf(entry: Entry | undefined, list: Entry[]): Entry[] {
+  if (!entry) return list;
+  const byNumber = BY_NUMBER.get(list) ?? groupBy(list, numberOf);
+  BY_NUMBER.set(list, byNumber);
+  return byNumber.get(numberOf(entry)) ?? [];
+}
+
+const BY_NUMBER = new WeakMap<Entry[], Map<string, Entry[]>>();

@@ -1,20 +1,26 @@
+import { formatPlace } from "../base/errors.ts";
+import { slashed } from "../base/paths.ts";
 import { oneLine } from "../base/text.ts";
 import type { Graded } from "../findings/finding.ts";
 import { fullMessageOf, subjectOf } from "./describe.ts";
+import type { Wording } from "./remedy.ts";
 
 const LEVELS = { error: "error", warning: "warning", info: "notice" };
 
 const escapeData = (text: string): string => oneLine(text).replaceAll("%", "%25");
 const escapeProperty = (text: string): string => escapeData(text).replace(/[:,]/g, encodeURIComponent);
 
-export function formatGithub(findings: Graded[], ending: string): string {
+/** Paths are written from `root`. GitHub keeps only ten annotations and logs only their messages, so these hold the place too. */
+export function formatGithub(findings: Graded[], ending: string[], wording: Wording, root: string): string {
   const commands = findings.map((finding) => {
-    const { place } = finding;
+    const place = finding.place && { ...finding.place, file: slashed(root, finding.place.file) };
     const properties = Object.entries({ file: place?.file, line: place?.line, title: `portmend ${finding.rule.id}` })
       .filter(([, value]) => value !== undefined)
       .map(([name, value]) => `${name}=${escapeProperty(String(value))}`);
-    const message = [subjectOf(finding), fullMessageOf(finding)].filter(Boolean).join(": ");
+    const message = [place && formatPlace(place), subjectOf(finding), fullMessageOf(finding, wording)]
+      .filter(Boolean)
+      .join(": ");
     return `::${LEVELS[finding.severity]} ${properties.join(",")}::${escapeData(message)}\n`;
   });
-  return `${commands.join("")}${ending}\n`;
+  return `${commands.join("")}${ending.map(oneLine).join("\n")}\n`;
 }

@@ -1,13 +1,53 @@
-/** Chooses a finding's remedy last, when it is known how its resource is deployed. */
+/** Chooses a finding's one remedy last, when it is known how its resource is deployed. */
 
+import { sep } from "node:path";
+import { APPLY_DAMAGE } from "../apply/foresee.ts";
+import type { Place } from "../base/errors.ts";
 import type { Finding } from "../findings/finding.ts";
+import { LOST_PORT } from "../ports/restore.ts";
+import { NOT_CHECKED } from "../rules/unchecked.ts";
 
-const FIRST_ROLLOUT =
-  "Client-side apply cannot add a twin and may drop the working one, so for the first rollout apply the deployed " +
-  "manifests server-side, unchanged, and then these, server-side too";
+/** How this run speaks of paths, and of itself. */
+export interface Wording {
+  /** The command that makes the edits, unless this run has just tried. */
+  fixCommand?: string | undefined;
+}
 
-export function remedyOf({ rule, remedy = rule.remedy, givesBackTwin, circumstance, deployment }: Finding): string {
-  const needsSteps = givesBackTwin && circumstance !== "serverSide";
-  const command = deployment?.isFixable && "`portmend check --fix` can make the edit";
-  return [remedy, needsSteps && FIRST_ROLLOUT, command].filter(Boolean).join(". ");
+const ONE_OF_ALIASES = "Keep one entry for that number and protocol in the base, since server-side apply rejects two";
+const SAY_METHOD = "Set `spec.upgrade.serverSideApply` in the HelmRelease, since only that tells how Flux applies it";
+const FLUX_UPGRADE =
+  "First upgrade the unchanged release with `spec.upgrade.serverSideApply: enabled`, then make this change";
+
+export function remedyOf(finding: Finding, { fixCommand }: Wording = {}): string {
+  const { rule, remedy = rule.remedy, remedies, deployment, circumstance, givesBackTwin, entry } = finding;
+  const { deployer, isFixable, builtIn = [] } = deployment ?? {};
+  if (isFixable && fixCommand) return fixCommand;
+  if (rule === NOT_CHECKED)
+    return withExclusion(remedy, builtIn.length > 0 ? builtIn : finding.place ? [finding.place] : []);
+  if (rule === LOST_PORT && entry && !givesBackTwin && circumstance === "serverSide") return ONE_OF_ALIASES;
+  if (rule === APPLY_DAMAGE && deployer === "Flux" && circumstance !== "serverSide") return FLUX_UPGRADE;
+  if (rule.severity.serverSide && circumstance === "unknownMethod") return `${remedy}. ${SAY_METHOD}`;
+  return (deployer && remedies?.[deployer]) ?? remedy;
+}
+
+/** A base that is excluded is still built as part of its overlays, so it is those that must be named. */
+function withExclusion(remedy: string, places: Place[]): string {
+  const paths = places.map(({ file }) => file);
+  const outermost = [...new Set(paths)].filter((path) => !paths.some((other) => path.startsWith(`${other}${sep}`)));
+  if (outermost.length === 0 || outermost.includes(".")) return remedy;
+  const more = outermost.length > 3 ? ` and ${outermost.length - 3} more` : "";
+  return `${remedy}, or list ${outermost.slice(0, 3).join(", ")}${more} under \`exclude\``;
+}
+
+const FIRST_ROLLOUT = {
+  kubectl: "roll this out with `portmend apply`",
+  Helm: "first upgrade the unchanged release with `--server-side=true`",
+  "Argo CD": "first sync the unchanged Application with `ServerSideApply=true`",
+  Flux: "first upgrade the unchanged release with `spec.upgrade.serverSideApply: enabled`",
+};
+
+/** What the first rollout needs once a twin is back. */
+export function rolloutNote({ givesBackTwin, circumstance, deployment }: Finding): string | undefined {
+  if (!givesBackTwin || circumstance === "serverSide") return undefined;
+  return `Client-side apply cannot add a twin and may drop the working port, so ${FIRST_ROLLOUT[deployment?.deployer ?? "kubectl"]}`;
 }

@@ -4,11 +4,16 @@ import { formatPath, type JsonMap, textAt } from "../base/data.ts";
 import type { Graded } from "../findings/finding.ts";
 import { resourceName, statedNamespace } from "../kubernetes/resource.ts";
 import { fullMessageOf } from "./describe.ts";
+import type { Wording } from "./remedy.ts";
 
 export function toResult(finding: Graded): JsonMap {
+  return resultOf(finding, {});
+}
+
+function resultOf(finding: Graded, wording: Wording): JsonMap {
   const { severity, rule, resource, path = [], place } = finding;
   return {
-    message: fullMessageOf(finding),
+    message: fullMessageOf(finding, wording),
     severity,
     ...(resource && { resourceRef: referenceTo(resource.data) }),
     ...(path.length > 0 && { field: { path: formatPath(path) } }),
@@ -23,6 +28,10 @@ function referenceTo(data: JsonMap): JsonMap {
   return { apiVersion, kind, name: resourceName(data), ...(namespace && { namespace }) };
 }
 
-export function formatJson(findings: Graded[]): string {
-  return `${JSON.stringify(findings.map(toResult), null, 2)}\n`;
+export function formatJson(findings: Graded[], wording: Wording): string {
+  return `${JSON.stringify(
+    findings.map((finding) => resultOf(finding, wording)),
+    null,
+    2,
+  )}\n`;
 }

@@ -7,17 +7,18 @@ import type { Graded } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { RULES } from "../rules/catalogue.ts";
 import { fullMessageOf, subjectOf } from "./describe.ts";
+import type { Wording } from "./remedy.ts";
 
 const LEVELS = { error: "error", warning: "warning", info: "note" };
 
 /** Paths are written from `root`, the repository's. */
-export function formatSarif(findings: Graded[], root: string): string {
+export function formatSarif(findings: Graded[], wording: Wording, root: string): string {
   const rules = RULES.filter(({ severity }) => severity.check);
   const results = findings.map((finding) => ({
     ruleId: finding.rule.id,
     ruleIndex: rules.indexOf(finding.rule),
     level: LEVELS[finding.severity],
-    message: { text: asPlainText([subjectOf(finding), fullMessageOf(finding)].filter(Boolean).join(": ")) },
+    message: { text: asPlainText([subjectOf(finding), fullMessageOf(finding, wording)].filter(Boolean).join(": ")) },
     locations: [{ physicalLocation: locationOf(finding, root) }],
   }));
   const run = { tool: { driver: { name: "portmend", version, rules: rules.map(descriptorOf) } }, results };

@@ -9,7 +9,7 @@ export const NOT_CHECKED: Rule = {
   id: "not-checked",
   severity: { check: "error" },
   meaning: "A file or tree cannot be read, built or followed",
-  remedy: "Mend it, or leave it out with `exclude`",
+  remedy: "Correct it",
 };
 
 export const UNPROVED_EDIT: Rule = {
@@ -33,6 +33,6 @@ export function notChecked(error: unknown, home: Place): Finding {
   if (!(error instanceof InputError)) return { rule: NOT_CHECKED, place: home, message };
   // A program that is missing is no file's fault, and is told once.
   if (error instanceof MissingProgram) return { rule: NOT_CHECKED, message, key: message, remedy: error.remedy };
-  const remedy = error.remedy && `${error.remedy}, or leave it out with \`exclude\``;
+  const { remedy } = error;
   return { rule: NOT_CHECKED, place: error.place ?? home, message: error.problem, remedy };
 }

@@ -1,5 +1,6 @@
 // action.yml's steps, run as a GitHub runner would run them, and linted by actionlint.
 import { existsSync, writeFileSync } from "node:fs";
+import { basename, dirname, resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { dump, load, resource } from "../support/manifests.ts";
 import { clone, git, projectFile, withTools } from "../support/packaging.ts";
@@ -27,7 +28,10 @@ function runAction(actionPath, { cwd, base = "", inputs = {} }) {
   for (const step of action.runs.steps) {
     const stepEnv = Object.entries(step.env ?? {}).map(([name, value]) => [name, evaluate(value)]);
     const env = { ...withTools([]), ...Object.fromEntries(stepEnv), GITHUB_ACTION_PATH: actionPath };
-    reply = exec(step.shell, ["--noprofile", "--norc", "-eo", "pipefail", "-c", step.run], { cwd, env });
+    reply = exec(step.shell, ["--noprofile", "--norc", "-eo", "pipefail", "-c", step.run], {
+      cwd: resolve(cwd, evaluate(step["working-directory"] ?? ".")),
+      env,
+    });
     if (reply.code !== 0) break;
   }
   return reply;
@@ -61,10 +65,16 @@ describe("with the real portmend", () => {
     });
   });
 
+  test("under checkout's path, it fetches there and gives paths from that repository's root", () => {
+    const { cwd, base } = pullRequest("https=443/TCP", "quic=443/UDP https=443/TCP");
+    const { stdout } = runAction(REAL, { cwd: dirname(cwd), base, inputs: { "working-directory": basename(cwd) } });
+    expect(stdout).toMatch(/^::error file=service.yaml,.*::service.yaml:\d/);
+  });
+
   test("the example workflow's inputs annotate a warning, and fail on it", () => {
     expect(runAction(REAL, { cwd: `${ROOT}/examples/ci`, inputs: exampleStep.with })).toMatchObject({
       code: 1,
-      stdout: expect.stringContaining("::warning file=manifests/web.yaml,line=28,"),
+      stdout: expect.stringContaining("::warning file=examples/ci/manifests/web.yaml,line=28,"),
     });
   });
 });

@@ -14,12 +14,16 @@ test("with a terminal on stdin and no arguments, it prints help", () => {
 
 test("check has colour on a terminal, unless NO_COLOR is set", () => {
   const FILE = file(resource("Service", "0"));
-  expect(onTerminal('"$BIN" check "$FILE"', { FILE })).toContain("\x1b[31merror");
-  expect(onTerminal('"$BIN" check "$FILE"', { FILE, NO_COLOR: "1" })).toMatch(/^[^\p{Cc}]*: error: /u);
+  expect(onTerminal('"$BIN" check "$FILE"', { FILE })).toContain("\x1b[1;31merror");
+  expect(onTerminal('"$BIN" check "$FILE"', { FILE, NO_COLOR: "1" })).toMatch(/^error\[[^\p{Cc}]*\r\n/u);
 });
 
 test("a long check shows its progress on a terminal, and clears it before the report", () => {
-  const ROOT = tree({ "a/kustomization.yaml": { resources: [] }, "slow.sh": "#!/bin/sh\nsleep 1.2\n" });
+  const ROOT = tree({
+    "a/kustomization.yaml": { resources: ["a.yaml"] },
+    "a/a.yaml": resource("Service", "80"),
+    "slow.sh": "#!/bin/sh\nsleep 1.2\n",
+  });
   exec("mv", ["slow.sh", "kustomize"], { cwd: ROOT });
   const shown = onTerminal('PATH="$ROOT:$PATH" "$BIN" check "$ROOT"', { ROOT });
   expect(shown).toContain("Checked 1 of 1\r\x1b[K0 errors");

@@ -5,6 +5,7 @@ import type { Rule } from "../../findings/rule.ts";
 import { isRejected } from "../../ports/conflicts.ts";
 import { describe, describeAll } from "../../ports/describe.ts";
 import {
+  areTwins,
   differingFields,
   type Entry,
   halvesOf,
@@ -128,8 +129,18 @@ function missingFinding(port: Port, { ports }: PortList, replay: Replay): Findin
   }
   const neighbours = ports.filter((other) => numberOf(other.entry) === numberOf(entry));
   const culprit = neighbours.find((other) => !statesProtocol(other.entry)) ?? neighbours[0];
-  const message = `kustomize's merge loses ${describe(entry)}`;
-  return { rule: LOST_PORT, message, entry, repair: "restored it", ...advice, path: culprit && pathOf(culprit) };
+  const message = `kustomize drops ${describe(entry)}`;
+  const isImplicitTwin = culprit && areTwins(entry, culprit.entry) && !statesProtocol(culprit.entry);
+  const related = isImplicitTwin ? { path: pathOf(culprit), says: "its twin states no protocol at" } : undefined;
+  return {
+    rule: LOST_PORT,
+    message,
+    entry,
+    repair: "restored it",
+    ...advice,
+    related,
+    path: culprit && pathOf(culprit),
+  };
 }
 
 function wrongFinding(actual: Port, intended: Entry | undefined, replay: Replay): Finding {

@@ -1,22 +1,19 @@
 /** Writes the private copy of a tree, with each layer rewritten and its resources marked, and has kustomize build it. */
 
+import { readFileSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
 import { type Json, type JsonMap, mapAt } from "../../base/data.ts";
 import { removeFolder, type Workspace } from "../../base/workspace.ts";
-import { groupOf } from "../../kubernetes/resource.ts";
 import { writeSources } from "../../yaml/edit/write.ts";
-import { blockEntries } from "../../yaml/read/block.ts";
 import type { Resource } from "../../yaml/read/resources.ts";
-import { type Document, Source } from "../../yaml/read/source.ts";
-import { plainKind } from "../../yaml/read/split.ts";
-import { applySplices, type Splice } from "../../yaml/text.ts";
-import { isBuiltIn, withPaths } from "../load/fields.ts";
+import type { Source } from "../../yaml/read/source.ts";
+import { isBuiltIn, namedPaths, withPaths } from "../load/fields.ts";
 import { isPlugin } from "../load/graph.ts";
-import { builtin, type Instruction, type Part } from "../load/instructions.ts";
+import { builtin, type Instruction } from "../load/instructions.ts";
 import { configsOf, hasCharts, hasPlugins, type Layer, type Member, partsOf, type Tree } from "../load/tree.ts";
 import { BuildFailure, hasFlag, PLUGIN_FLAGS, runKustomize } from "../run.ts";
 import { Mirror } from "./mirror.ts";
-import type { PortKinds } from "./risk.ts";
+import { NO_SHORTCUTS, type Shortcuts, smallSchema, withoutDefinitionSchemas } from "./shortcuts.ts";
 import { marksFor, type SnapshotPlan, Snapshots } from "./snapshots.ts";
 
 export interface CopyOptions {
@@ -29,8 +26,7 @@ export interface CopyOptions {
 export interface Tracing extends SnapshotPlan {
   /** The resources of a file that a finding may be about. */
   read(source: Source): Resource[];
-  /** Whether to leave out the bodies of CustomResourceDefinitions, which kustomize spends most of its time on. */
-  slim: boolean;
+  shortcuts: Shortcuts;
 }
 
 /** Set for kustomize when it builds a copy. A function that still finds itself run there must not make another. */
@@ -56,9 +52,16 @@ export async function buildCopy(
   const { code, stdout, stderr } = await runKustomize(workspace, args, { env: { [IN_COPY]: "true" }, timeoutSeconds });
   removeFolder(copy.root);
   if (code === 0) return { stdout, origins: copy.origins };
-  // A patch or a replacement may need what a slim copy lacks.
-  if (tracing && copy.isSlim) return buildCopy(tree, { flags, tracing: { ...tracing, slim: false } }, workspace);
-  throw new BuildFailure(stderr.replace(/\.portmend-\d+-/g, ""));
+  // A patch or a replacement may need what a shortcut left out.
+  if (tracing && copy.tookShortcut)
+    return buildCopy(tree, { flags, tracing: { ...tracing, shortcuts: NO_SHORTCUTS } }, workspace);
+  throw new BuildFailure(
+    stderr
+      .split(copy.root)
+      .join("")
+      .replace(/\.portmend-\d+-|(?<=[ '"])\/\d+(?=\/)/g, ""),
+    () => secretsIn(tree),
+  );
 }
 
 /** What a chart or an image may take to pull. */
@@ -74,7 +77,7 @@ class Copy {
   readonly origins: Resource[] = [];
   /** The length of its resources' text. */
   size = 0;
-  isSlim = false;
+  tookShortcut = false;
   readonly #tree: Tree;
   readonly #options: CopyOptions;
   readonly #snapshots: Snapshots | undefined;
@@ -123,8 +126,9 @@ class Copy {
       ),
       generators: configFile("generators", layer.generators),
     };
-    if (layer === this.#tree.top && tracing && needsNoSchema(this.#tree, tracing.portKinds)) {
-      kustomization.openapi = { path: mirror.write(".portmend-schema.json", JSON.stringify({ definitions: {} })) };
+    if (layer === this.#tree.top && tracing?.shortcuts.smallSchema) {
+      kustomization.openapi = { path: mirror.write(".portmend-schema.json", smallSchema()) };
+      this.tookShortcut = true;
     }
     mirror.write(
       basename(layer.file?.place.file ?? "").match(/^kustomization\.yml$|^Kustomization$/)?.[0] ?? "kustomization.yaml",
@@ -149,8 +153,8 @@ class Copy {
     const resources = tracing.read(source).filter(({ data }) => !Array.isArray(data.items));
     const marks = resources.flatMap((resource) => marksFor(resource, this.origins.push(resource) - 1, tracing));
     const [marked = ""] = writeSources([source], marks);
-    const slim = tracing.slim ? slimmed(marked) : undefined;
-    this.isSlim ||= slim !== undefined;
+    const slim = tracing.shortcuts.noDefinitions ? withoutDefinitionSchemas(marked) : undefined;
+    this.tookShortcut ||= slim !== undefined;
     return slim ?? marked;
   }
 }
@@ -171,35 +175,26 @@ function pluginPaths(config: JsonMap): string[] {
   return [...(JSON.stringify(config).match(/\.\.\/[\w./@+-]*/g) ?? []), "."];
 }
 
-/**
- * kustomize spends nine tenths of a small build loading Kubernetes' schema, which it does at the first merge patch.
- * That schema says nothing of custom kinds. Where only those are merged, an empty one gives the same output.
- */
-function needsNoSchema(tree: Tree, { kinds }: PortKinds): boolean {
-  const merges = partsOf(tree.layers).filter(({ step }) => step.type === "merge");
-  const choosesSchema = tree.layers.some(({ file }) => file?.named("openapi").value !== undefined);
-  // A custom kind may have a built-in one's name, as Knative's Service does, and a target may select both.
-  function isForCustomKind({ step, target }: Part): boolean {
-    const patch = step.type === "merge" ? mapAt(step.patch.value) : {};
-    const group = groupOf(patch) ?? "";
-    return (
-      group.includes(".") && !group.endsWith(".k8s.io") && target.kind === patch.kind && !kinds.has(String(patch.kind))
+/** Each document or patch that speaks of a Secret, the generators that make one, and the files that those read. */
+function secretsIn({ layers, files }: Tree): string {
+  const texts = layers.flatMap((layer) => {
+    const generators = Object.entries(layer.fields).flatMap(([field, value]) =>
+      /^secretGenerator$/iu.test(field) ? [value] : [],
     );
-  }
-  return merges.length > 0 && !choosesSchema && !hasPlugins(tree) && merges.every(isForCustomKind);
-}
-
-/** The text without the bodies of its definitions, or undefined if it has none. */
-function slimmed(text: string): string | undefined {
-  const source = new Source("", text, "kustomize");
-  const cuts = source.documents.filter(({ text }) => plainKind(text) === "CustomResourceDefinition").flatMap(bodyOf);
-  return cuts.length > 0 ? applySplices(source.text, cuts) : undefined;
-}
-
-function bodyOf(definition: Document): Splice[] {
-  const { text } = definition;
-  const spec = blockEntries(text)?.find(({ key }) => key === "spec");
-  // What follows may have an alias of an anchor in the body.
-  if (!spec || text.includes("*", spec.end)) return [];
-  return definition.inSource([{ start: spec.start - spec.column, end: spec.end, text: "" }]);
+    const configs = [...generators, ...layer.generators.filter(({ kind }) => kind === "SecretGenerator")];
+    const inputs = layer.files.filter(({ name }) => namedPaths(configs).includes(name));
+    const manifests = layer.resources.flatMap((member) =>
+      member.type === "file" ? files.read(member.path).documents : [],
+    );
+    const patches = partsOf([layer]).map(({ step, target, config }) =>
+      JSON.stringify([target, config, step.type === "merge" && step.patch.value]),
+    );
+    return [
+      JSON.stringify(configs),
+      ...inputs.map(({ path }) => readFileSync(files.onDisk(path), "utf8")),
+      ...[...manifests.map(({ text }) => text), ...patches].filter((text) => /kind\W+Secret\b/.test(text)),
+    ];
+  });
+  // Also as the characters that an escape such as \n stands before.
+  return texts.flatMap((text) => [text, text.replace(/\\./g, " ")]).join("\n");
 }

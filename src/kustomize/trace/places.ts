@@ -4,6 +4,7 @@ import type { JsonMap, Path } from "../../base/data.ts";
 import type { Place } from "../../base/errors.ts";
 import type { Locator } from "../../findings/finding.ts";
 import { resourceId } from "../../kubernetes/resource.ts";
+import { type Entry, identityOf } from "../../ports/entry.ts";
 import { type PortList, parentPath, portLists, sameListIn } from "../../ports/lists.ts";
 import { counterparts } from "../../ports/match.ts";
 import { placeOf, type Resource } from "../../yaml/read/resources.ts";
@@ -15,27 +16,35 @@ export function originOf({ actual }: CopyBuilds, { data }: Resource): Resource |
 }
 
 export function locatorFrom(builds: CopyBuilds): Locator {
-  return (resource, path) => {
+  return (resource, path, missing) => {
     const lists = portLists(resource.data, builds.podKinds);
     const list = lists.find((one) => parentPath(one).every((step, i) => step === path[i]));
-    if (list) return placeInHolder(builds, resource, list, path.slice(parentPath(list).length));
+    if (list) return placeInHolder(builds, resource, list, path.slice(parentPath(list).length), missing);
     const origin = originOf(builds, resource);
     return origin && placeOf(origin, path);
   };
 }
 
 /** Merges reorder containers and entries, so a path from a list's portResource is followed back through that list's history. */
-function placeInHolder(builds: CopyBuilds, resource: Resource, list: PortList, path: Path): Place | undefined {
+function placeInHolder(
+  builds: CopyBuilds,
+  resource: Resource,
+  list: PortList,
+  path: Path,
+  missing?: Entry,
+): Place | undefined {
   const [field, index, ...inEntry] = path;
   const { history: [first] = [], replay } = follow(builds, { id: resourceId(resource.data), list }) ?? {};
   const port = field === "ports" ? list.ports.find((one) => one.index === index) : undefined;
-  const cameFrom = port && replay && first ? counterparts(list.ports, replay.intended).get(port)?.origin : undefined;
+  const lost = missing && replay?.intended.find(({ entry }) => identityOf(entry) === identityOf(missing));
+  const cameFrom = (lost ?? (port && replay && first && counterparts(list.ports, replay.intended).get(port)))?.origin;
   if (cameFrom?.type === "patch") return cameFrom.place;
 
   const origin = originOf(builds, resource);
   const writtenLists = origin ? portLists({ ...origin.data, ...typeOf(resource) }, builds.podKinds) : [];
   const written = sameListIn(writtenLists, first?.before ?? list);
   if (!origin || !written) return first?.step.place;
+  if (lost && cameFrom?.type === "original") return placeOf(origin, [...written.path, cameFrom.index]);
   if (!port) return placeOf(origin, [...parentPath(written), ...path]);
   const at = cameFrom?.type === "original" ? cameFrom.index : counterparts(list.ports, written.ports).get(port)?.index;
   return placeOf(origin, at === undefined ? written.path : [...written.path, at, ...inEntry]);

@@ -1,5 +1,7 @@
 /** Gives each real list what its history in the private copy says is meant. */
 
+import type { Place } from "../../base/errors.ts";
+import { onDemand } from "../../base/memo.ts";
 import type { Finding } from "../../findings/finding.ts";
 import { originalsOf, restoreFrom } from "../../function/originals.ts";
 import type { Restorer } from "../../krm/inventory.ts";
@@ -9,6 +11,7 @@ import { andThen, entriesOf, type Port } from "../../ports/port.ts";
 import type { Resource } from "../../yaml/read/resources.ts";
 import { repairFromReplay } from "../replay/repair.ts";
 import { type Replay, UNSURE_LIST } from "../replay/state.ts";
+import type { History } from "../replay/steps.ts";
 import { type CopyBuilds, follow, mayBeDamaged, THE_END } from "./history.ts";
 
 const UNACCOUNTED: Finding = {
@@ -38,7 +41,15 @@ export function restorerFrom(builds: CopyBuilds, options: RestorerOptions = {}):
     }
     const { history, replay } = followed;
     if (history.length === 0) return restoreFrom(sources, portResource, list);
-    const repair = { ...repairFromReplay(list, replay, portResource.annotations.removed), former: replay.seen };
+    const { ports: intended, findings } = repairFromReplay(list, replay, portResource.annotations.removed);
+    const comparison = { intended: entriesOf(intended), actual: entriesOf(list.ports), label: "built" };
+    const causes = onDemand(() => droppedBy(history));
+    const explained = findings.map((finding) =>
+      finding.repair
+        ? { ...finding, comparison, cause: finding.entry && causes().get(identityOf(finding.entry)) }
+        : finding,
+    );
+    const repair = { ports: intended, findings: explained, former: replay.seen };
     return andThen(repair, (ports) =>
       restoreFrom(lostBeforeTree(sources, ports, replay), portResource, { ...list, ports }),
     );
@@ -54,4 +65,15 @@ function lostBeforeTree(sources: Entry[][], ports: Port[], { seen }: Replay): En
   return sources
     .filter((originals) => originals.some(isUnknown))
     .map((originals) => originals.filter((entry) => isUnknown(entry) || present.has(identityOf(entry))));
+}
+
+/** By an entry's identity: the last step that took it out of the list. */
+function droppedBy(history: History): Map<string, Place> {
+  const causes = new Map<string, Place>();
+  for (const { step, before, after } of history) {
+    const kept = new Set(entriesOf(after.ports).map(identityOf));
+    for (const identity of entriesOf(before.ports).map(identityOf))
+      if (!kept.has(identity)) causes.set(identity, step.place);
+  }
+  return causes;
 }

@@ -11,13 +11,14 @@ import { decode } from "../../yaml/read/bytes.ts";
 import { type Field, type Resource, readResources } from "../../yaml/read/resources.ts";
 import { Source } from "../../yaml/read/source.ts";
 import type { Part } from "../load/instructions.ts";
-import { functionSteps, hasPlugins, partsOf, type Tree } from "../load/tree.ts";
+import { functionSteps, partsOf, type Tree } from "../load/tree.ts";
 import { UNSURE_LIST } from "../replay/state.ts";
 import { BuildFailure } from "../run.ts";
 import { buildCopy, type Tracing } from "./copy.ts";
 import { runFunctions, standInsFor, standInsHold, withLaterSteps } from "./functions.ts";
 import { type CopyBuilds, finalData, type Rewrites, THE_END } from "./history.ts";
 import { bearsOnPorts, type PortKinds, patchContents } from "./risk.ts";
+import { shortcutsFor } from "./shortcuts.ts";
 import { type Output, readMarks } from "./snapshots.ts";
 
 export interface TraceOptions {
@@ -50,7 +51,11 @@ export async function traceTree(tree: Tree, options: TraceOptions, workspace: Wo
   const functions = functionSteps(tree).filter(
     ({ settings, runtime }) => settings.mode !== "check" && !(skipsExec && runtime === "exec"),
   );
-  const copyOptions = { portKinds, read: readerFor(tree, options), slim: options.slim === true && !hasPlugins(tree) };
+  const copyOptions = {
+    portKinds,
+    read: readerFor(tree, options),
+    shortcuts: shortcutsFor(tree, options.settings, options.slim !== true),
+  };
   let used: Rewrites = new Map();
   let actual: Output = new Map();
   let source = new Source("", "");

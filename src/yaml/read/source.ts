@@ -1,12 +1,13 @@
 /** One file's text: its documents and list items, each parsed only when asked for. */
 
 import { type Json, type Path, textAt } from "../../base/data.ts";
-import { InputError, type Place } from "../../base/errors.ts";
-import { applySplices, type Splice } from "../text.ts";
+import { InputError, type Place, type WrittenValue } from "../../base/errors.ts";
+import { applySplices, columnAt, type Splice } from "../text.ts";
 import { type Items, splitItems } from "./block.ts";
 import { jsonOutline } from "./json.ts";
+import { LIMITS } from "./limits.ts";
 import { Lines, opensAsJson } from "./lines.ts";
-import { itemsAlong, type Outline } from "./outline.ts";
+import { type Item, itemsAlong, type Outline } from "./outline.ts";
 import { StrayText, YamlProblem } from "./parse.ts";
 import { type Dialect, dialectOf } from "./scalars.ts";
 import { splitDocuments } from "./split.ts";
@@ -31,6 +32,10 @@ export class Source {
     this.documents = splitDocuments(this.#lines.text).map(
       ({ start, end }) => new Document(this, this.#lines.text.slice(start, end), (offset) => start + offset),
     );
+  }
+
+  get isInline(): boolean {
+    return this.#hostLine !== undefined;
   }
 
   lineAt(offset: number): number {
@@ -123,9 +128,21 @@ export class Document {
 
   /** The place of the value at `path`, or of the nearest one above it. */
   placeOf(path: Path): Place {
-    const { root } = this.outline;
-    const offset = this.#toSource((itemsAlong(root, path).at(-1) ?? root).start);
-    return { file: this.source.file, line: this.source.lineAt(offset), offset };
+    const { source, outline } = this;
+    const items = itemsAlong(outline.root, path);
+    const offset = this.#toSource((items.at(-1) ?? outline.root).start);
+    const writtenAs = ({ start, node }: Item, i: number): WrittenValue => {
+      const [from, to] = [this.#toSource(start), this.#toSource(node.end)];
+      const text = (): string =>
+        " ".repeat(Math.min(columnAt(source.text, from), LIMITS.depth)) + source.text.slice(from, to);
+      return {
+        path: path.slice(0, i + 1),
+        value: node.value,
+        text,
+        firstLine: source.isInline ? undefined : source.lineAt(from),
+      };
+    };
+    return { file: source.file, line: source.lineAt(offset), offset, written: () => items.map(writtenAs).reverse() };
   }
 
   /** Splices of this document's text, as splices of the source's. */

@@ -1,0 +1,36 @@
+/** Cuts the entry or reference at fault out of its file. It takes nothing else, since the neighbours may be secret. */
+
+import { isMap, type Json } from "../base/data.ts";
+import type { WrittenValue } from "../base/errors.ts";
+import { shortened } from "../base/text.ts";
+import type { Finding } from "../findings/finding.ts";
+import { NOT_CHECKED } from "../rules/unchecked.ts";
+
+const ENTRY_FIELD = /^(?:name|protocol|appProtocol|hostIP|number|\$patch|(?:target|node|container|host|end)Port|port)$/;
+const PORT_FIELD = /^(?:\w*[pP]ort|protocol|appProtocol|number|type|allocateLoadBalancerNodePorts)$/;
+const MOST_LINES = 10;
+const LONGEST_LINE = 100;
+
+export function excerptOf({ place, rule }: Finding): Finding["excerpt"] {
+  const around = rule === NOT_CHECKED ? [] : (place?.written?.() ?? []);
+  const [innermost] = around;
+  const written = around.slice(0, 2).find(isEntry) ?? (innermost && isPortField(innermost) ? innermost : undefined);
+  if (!written) return undefined;
+  const lines = written.text().split(/\r?\n/).slice(0, MOST_LINES);
+  const indentation = Math.min(...lines.filter((line) => line.trim()).map((line) => line.search(/\S/)));
+  return { lines: lines.map((line) => shortened(line.slice(indentation), LONGEST_LINE)), firstLine: written.firstLine };
+}
+
+const isScalar = (value: Json): boolean => typeof value !== "object" || value === null;
+
+/** One with an unknown field may be something else that slipped into the list, such as an environment variable. */
+function isEntry({ path, value }: WrittenValue): boolean {
+  const isPort = path.at(-2) === "ports" || path.at(-1) === "port";
+  return (
+    isPort && isMap(value) && Object.entries(value).every(([field, item]) => ENTRY_FIELD.test(field) && isScalar(item))
+  );
+}
+
+function isPortField({ path, value }: WrittenValue): boolean {
+  return PORT_FIELD.test(String(path.at(-1))) && isScalar(value);
+}

@@ -1,0 +1,57 @@
+/** Tells from a kustomization's files alone that it has nothing to do with ports, and so need not be built. */
+
+import { textAt } from "../base/data.ts";
+import { attempt } from "../base/errors.ts";
+import { PREFIX } from "../krm/annotations.ts";
+import { kindNames } from "../kubernetes/kinds.ts";
+import type { Context, Deployable } from "../render/deployable.ts";
+import type { Source } from "../yaml/read/source.ts";
+import { plainKind } from "../yaml/read/split.ts";
+
+/** Anything that may give a workload a port or a probe, or make a resource another kind. An escape may hide any of these. */
+const PORT_WORDS = /port|probe|lifecycle|clientConfig|allowKindChange|["' ]\/kind\b|\\[xu]/i;
+
+export function isPortless(deployable: Deployable, { graph, settings }: Context): boolean {
+  const { stages, reads } = deployable;
+  if (stages[0]?.type !== "kustomization" || !reads.isComplete || reads.hasCharts) return false;
+  const { files } = graph;
+  const workloads = new Set(settings.podKinds.map(({ kind }) => kind));
+  const others = new Set(kindNames(({ podSpec, gitOps }) => !podSpec && gitOps !== "source"));
+  const verdicts = Array.from(
+    reads.manifests,
+    (file) => attempt(() => verdictOn(files.read(file), workloads, others)) ?? "has ports",
+  );
+  // A tree that is broken may have more files than can be seen.
+  if (verdicts.includes("has ports") || [...reads.layers].some((folder) => graph.at(folder).failure)) return false;
+  const added = stages.flatMap((stage) =>
+    stage.type === "kustomization" ? Object.values(stage.additions?.entries ?? {}).flat() : [],
+  );
+  const texts = [
+    ...added.map(({ value }) => JSON.stringify(value)),
+    ...[...reads.others]
+      .filter((path) => files.real("file", path))
+      .map((file) => attempt(() => files.read(file).text) ?? ""),
+  ];
+  const hasWorkload = verdicts.includes("has a workload");
+  return !texts.some((text) => (hasWorkload ? PORT_WORDS : KIND_WORDS).test(text));
+}
+
+const KIND_WORDS = /allowKindChange|["' ]\/kind\b|PortMend|\\[xu]/i;
+
+function verdictOn(
+  { documents }: Source,
+  workloads: Set<string>,
+  others: Set<string>,
+): "has ports" | "has a workload" | "neither" {
+  let hasWorkload = false;
+  for (const document of documents) {
+    const { text } = document;
+    const kind = plainKind(text) ?? textAt(document.data, "kind");
+    if (!kind || kind.endsWith("List") || text.includes(PREFIX)) return "has ports";
+    // A definition has a port only in its conversion webhook, which a patch may add.
+    const isOpen = workloads.has(kind) || kind === "CustomResourceDefinition";
+    if (isOpen ? (workloads.has(kind) ? PORT_WORDS : /clientConfig/).test(text) : others.has(kind)) return "has ports";
+    hasWorkload ||= isOpen;
+  }
+  return hasWorkload ? "has a workload" : "neither";
+}

@@ -1,0 +1,102 @@
+/** What the private copy can do without, to spare kustomize most of its time. A copy that fails is built again whole. */
+
+import type { JsonMap } from "../../base/data.ts";
+import { onDemand } from "../../base/memo.ts";
+import { stepsOf } from "../../base/pattern.ts";
+import type { Settings } from "../../krm/settings.ts";
+import { isKnownToKustomize, POD_KINDS } from "../../kubernetes/kinds.ts";
+import { blockEntries } from "../../yaml/read/block.ts";
+import { type Document, Source } from "../../yaml/read/source.ts";
+import { plainKind } from "../../yaml/read/split.ts";
+import { applySplices, type Splice } from "../../yaml/text.ts";
+import { functionSteps, hasPlugins, partsOf, type Tree } from "../load/tree.ts";
+
+export interface Shortcuts {
+  /** Leaves out the schemas in CustomResourceDefinitions, which are most of the text of many trees. */
+  noDefinitions: boolean;
+  /** Loading Kubernetes' schema is nine tenths of a small build, so kustomize gets one with only the lists that matter. */
+  smallSchema: boolean;
+}
+
+export const NO_SHORTCUTS: Shortcuts = { noDefinitions: false, smallSchema: false };
+
+/**
+ * Under the small schema a patch replaces other lists, such as `env`, where it would merge them. That changes no port,
+ * unless something copies from those lists or looks for port names in them.
+ */
+export function shortcutsFor(tree: Tree, settings: Settings, mayUseSmallSchema: boolean): Shortcuts {
+  if (hasPlugins(tree)) return NO_SHORTCUTS;
+  const parts = partsOf(tree.layers);
+  const choosesSchema = tree.layers.some(({ file }) => file?.named("openapi").value !== undefined);
+  const mergesAliases = [settings, ...functionSteps(tree).map((step) => step.settings)].some(
+    ({ aliases }) => aliases === "merge",
+  );
+  const readsOtherLists = parts.some(
+    ({ step }) => step.type === "read" && step.address.some((name) => OTHER_LISTS.test(name)),
+  );
+  const merges = parts.some(({ step }) => step.type === "merge");
+  return {
+    noDefinitions: true,
+    smallSchema: mayUseSmallSchema && merges && !choosesSchema && !mergesAliases && !readsOtherLists,
+  };
+}
+
+/** The lists of built-in kinds that Kubernetes' schema merges, and the small one does not. */
+const OTHER_LISTS =
+  /^(?:env|volume\w+|imagePullSecrets|secrets|hostAliases|topologySpreadConstraints|finalizers|ownerReferences)$/;
+
+export const smallSchema = onDemand(() => {
+  const merged = (key: string, fields: JsonMap = {}): JsonMap => ({
+    type: "array",
+    items: { type: "object", properties: fields },
+    "x-kubernetes-patch-strategy": "merge",
+    "x-kubernetes-patch-merge-key": key,
+  });
+  const ports = (key: string): JsonMap => ({
+    ports: { ...merged(key), "x-kubernetes-list-map-keys": [key, "protocol"] },
+  });
+  const containers = merged("name", ports("containerPort"));
+  const podSpec = { containers, initContainers: containers, ephemeralContainers: merged("name") };
+  const nested = (path: string, fields: JsonMap): JsonMap =>
+    stepsOf(path).reduceRight((properties, step) => ({ [step]: { type: "object", properties } }), fields);
+  const definition = (group: string, version: string, kind: string, properties: JsonMap): [string, JsonMap] => [
+    `${group}.${version}.${kind}`,
+    { type: "object", properties, "x-kubernetes-group-version-kind": [{ group, version, kind }] },
+  ];
+  const workloads = POD_KINDS.filter(({ group }) => isKnownToKustomize({ apiVersion: group ? `${group}/v1` : "v1" }));
+  const definitions = [
+    definition("", "v1", "Service", nested("spec", ports("port"))),
+    ...workloads.flatMap(({ group, kind, path }) =>
+      (kind === "CronJob" ? ["v1", "v1beta1"] : ["v1"]).map((version) =>
+        definition(group, version, kind, nested(path, podSpec)),
+      ),
+    ),
+    ...["Mutating", "Validating"].flatMap((type) =>
+      ["v1", "v1beta1"].map((version) =>
+        definition("admissionregistration.k8s.io", version, `${type}WebhookConfiguration`, {
+          webhooks: merged("name"),
+        }),
+      ),
+    ),
+  ];
+  return JSON.stringify({ definitions: Object.fromEntries(definitions) });
+});
+
+/** The text without the schemas of its CustomResourceDefinitions, or undefined if it has none. */
+export function withoutDefinitionSchemas(text: string): string | undefined {
+  if (!text.includes("CustomResourceDefinition")) return undefined;
+  const { documents } = new Source("", text, "kustomize");
+  const cuts = documents
+    .filter((document) => plainKind(document.text) === "CustomResourceDefinition")
+    .flatMap(schemasIn);
+  return cuts.length > 0 ? applySplices(text, cuts) : undefined;
+}
+
+function schemasIn(definition: Document): Splice[] {
+  const { text } = definition;
+  const spec = blockEntries(text)?.find(({ key }) => key === "spec");
+  const schemas = spec?.entries.filter(({ key }) => key === "versions" || key === "validation") ?? [];
+  // What follows may have an alias of an anchor in there.
+  const unused = schemas.filter(({ end }) => !text.includes("*", end));
+  return definition.inSource(unused.map(({ start, column, end }) => ({ start: start - column, end, text: "" })));
+}
