@@ -167,7 +167,7 @@ describe("bad input gets exit 2, no output, and the cause", () => {
 
   test.each([
     [["--nope"], /--nope is not an option/],
-    [["--strict"], /--strict is not an option of restore/],
+    [["--reopen"], /--reopen is not an option of restore/],
     [["--aliases", "drop"], /--aliases must be keep or merge, not "drop"/],
     [["--config"], /--config needs a file name/],
     [["biuld"], /neither a command nor a file/],
