@@ -49,9 +49,10 @@ function verdictOn(
     const kind = plainKind(text) ?? textAt(document.data, "kind");
     if (!kind || kind.endsWith("List") || text.includes(PREFIX)) return "has ports";
     // A definition has a port only in its conversion webhook, which a patch may add.
-    const isOpen = workloads.has(kind) || kind === "CustomResourceDefinition";
-    if (isOpen ? (workloads.has(kind) ? PORT_WORDS : /clientConfig/).test(text) : others.has(kind)) return "has ports";
-    hasWorkload ||= isOpen;
+    const isDefinition = kind === "CustomResourceDefinition";
+    if (isDefinition ? text.includes("clientConfig") : others.has(kind)) return "has ports";
+    if (workloads.has(kind) && PORT_WORDS.test(text)) return "has ports";
+    hasWorkload ||= isDefinition || workloads.has(kind);
   }
   return hasWorkload ? "has a workload" : "neither";
 }

@@ -11,9 +11,12 @@ describe("reports", () => {
     expect(check(BAD, "--quiet")).toEqual({
       code: 1,
       stderr: "",
-      stdout: `stdin:10: error: Service dns spec.ports[1] [repeated-key]
-  53/TCP (a), 53/TCP (b) have one number and protocol, which the API server rejects.
-  Remove one, or state the protocol that it should have. If a patch did this, give portmend the originals or use \`portmend build\`.
+      stdout: `error[repeated-key]: Service dns: 53/TCP (a), 53/TCP (b) have one number and protocol, which the API server rejects
+  --> stdin:10
+  10 | - name: b
+  11 |   port: 53
+  12 |   protocol: TCP
+  fix: Remove one, or state the protocol that it should have
 
 1 error, 0 warnings, 0 info. Checked 1 file.
 `,
@@ -33,7 +36,7 @@ describe("reports", () => {
     const root = tree({ "a,b:c.yaml": resource("Service", "0/TCP", { name: "100%\n::error::x" }) });
     expect(exec(BIN, ["check", "--format", "github", "."], { cwd: root }).stdout.split("\n")).toEqual([
       expect.stringMatching(
-        /^::error file=a%2Cb%3Ac\.yaml,line=\d+,title=portmend port-number::Service 100%25%0A::error::x /,
+        /^::error file=a%2Cb%3Ac\.yaml,line=\d+,title=portmend port-number::a,b:c.yaml:\d+: Service 100%25\\u000a::error::x /,
       ),
       "1 error, 0 warnings, 0 info. Checked 1 file.",
       "",
