@@ -8,8 +8,9 @@ export function isInside(folder: string, path: string): boolean {
 
 /** The path, its folder, and so on upwards. */
 export function withAncestors(path: string): string[] {
-  const parent = dirname(path);
-  return parent === path ? [path] : [path, ...withAncestors(parent)];
+  const paths = [path];
+  for (let parent = dirname(path); parent !== paths.at(-1); parent = dirname(parent)) paths.push(parent);
+  return paths;
 }
 
 /** A relative path as git, globs and URLs write it on every system. */

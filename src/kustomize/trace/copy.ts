@@ -3,10 +3,10 @@
 import { readFileSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
 import { type Json, type JsonMap, mapAt } from "../../base/data.ts";
-import { removeFolder, type Workspace } from "../../base/workspace.ts";
+import { removeFolder, Workspace } from "../../base/workspace.ts";
 import { writeSources } from "../../yaml/edit/write.ts";
 import type { Resource } from "../../yaml/read/resources.ts";
-import type { Source } from "../../yaml/read/source.ts";
+import { Source } from "../../yaml/read/source.ts";
 import { isBuiltIn, namedPaths, withPaths } from "../load/fields.ts";
 import { isPlugin } from "../load/graph.ts";
 import { builtin, type Instruction } from "../load/instructions.ts";
@@ -59,7 +59,7 @@ export async function buildCopy(
     stderr
       .split(copy.root)
       .join("")
-      .replace(/\.portmend-\d+-|(?<=[ '"])\/\d+(?=\/)/g, ""),
+      .replace(/\.portmend-\d+-|(?<=[ '"])\/\d+\//g, ""),
     () => secretsIn(tree),
   );
 }
@@ -97,7 +97,14 @@ class Copy {
   /** Returns its folder. Layers are written in kustomize's order, since a snapshot depends on those before it. */
   writeLayer(layer: Layer): string {
     const { flags, tracing } = this.#options;
-    const mirror = new Mirror(layer.folder, join(this.root, String(this.#mirrors++)), this.#tree.files);
+    const plugins = hasFlag(flags, "enable-alpha-plugins") ? configsOf(layer).filter(isPlugin) : [];
+    const mirror = new Mirror(
+      layer.folder,
+      join(this.root, String(this.#mirrors++)),
+      this.#tree.files,
+      plugins.length > 0,
+    );
+    const resources = layer.resources.flatMap(withoutPlainLayers);
     const member = (one: Member, index: number): string =>
       one.type === "layer"
         ? relative(mirror.path, this.writeLayer(one.layer))
@@ -116,8 +123,8 @@ class Copy {
     );
     const kustomization: JsonMap = {
       ...relocated(Object.fromEntries(fields)),
-      resources: layer.resources.map(member),
-      components: layer.components.map((one, i) => member(one, layer.resources.length + i)),
+      resources: resources.map(member),
+      components: layer.components.map((one, i) => member(one, resources.length + i)),
       patches: rewritten(layer.patches, (patch) => patch).map(relocated),
       patchesJson6902: rewritten(layer.jsonPatches, withTargetName).map(relocated),
       transformers: configFile(
@@ -140,7 +147,6 @@ class Copy {
         for (const name of folders)
           mirror.copy(resolve(layer.folder, home, `./${name}`), join(mirror.nameOf(home), name));
     }
-    const plugins = hasFlag(flags, "enable-alpha-plugins") ? configsOf(layer).filter(isPlugin) : [];
     for (const path of plugins.flatMap(pluginPaths)) mirror.link(path);
     return mirror.path;
   }
@@ -157,6 +163,18 @@ class Copy {
     this.tookShortcut ||= slim !== undefined;
     return slim ?? marked;
   }
+}
+
+/** A kustomization that only lists resources changes none, so the layer above can list them in its place. */
+function withoutPlainLayers(member: Member): Member[] {
+  if (member.type === "file") return [member];
+  const { file, resources } = member.layer;
+  const fields = Object.entries(mapAt(file?.value));
+  const isPlain = ([field, value]: [string, Json]): boolean =>
+    field === "resources" ||
+    (field === "kind" && value === "Kustomization") ||
+    (field === "apiVersion" && value === "kustomize.config.k8s.io/v1beta1");
+  return file && fields.every(isPlain) ? resources.flatMap(withoutPlainLayers) : [member];
 }
 
 /** kustomize wants each config to have a name of its own. */

@@ -15,8 +15,7 @@ import {
 } from "node:fs";
 import paths, { basename, dirname, isAbsolute, join, type PlatformPath, resolve } from "node:path";
 import { attempt, InputError } from "../../base/errors.ts";
-import { isInside } from "../../base/paths.ts";
-import type { Files } from "../../yaml/read/files.ts";
+import { Files } from "../../yaml/read/files.ts";
 import { KUSTOMIZATION_NAMES } from "../load/graph.ts";
 import { outsideFailure } from "../load/remote.ts";
 
@@ -27,18 +26,18 @@ export function standInFor(real: string, root: string, system: PlatformPath = pa
 }
 
 export class Mirror {
-  /** It lies as deep as the user's folder, so that a plugin's relative paths can lead to the same files. */
   readonly path: string;
   readonly #real: string;
   readonly #root: string;
   readonly #files: Files;
   readonly #moved = new Map<string, string>();
 
-  constructor(real: string, root: string, files: Files) {
+  /** With a plugin, it lies as deep below `root` as the user's folder lies, so that relative paths can lead to the same files. */
+  constructor(real: string, root: string, files: Files, hasPlugin: boolean) {
     this.#real = real;
     this.#root = root;
     this.#files = files;
-    this.path = standInFor(real, root);
+    this.path = hasPlugin ? standInFor(real, root) : root;
     mkdirSync(this.path, { recursive: true, mode: 0o700 });
   }
 
@@ -49,11 +48,7 @@ export class Mirror {
 
   /** What the copy calls a path that the user wrote. One that leaves the folder moves below it, under the same last name. */
   nameOf(name: string): string {
-    if (
-      !isAbsolute(name) &&
-      isInside(this.path, resolve(this.path, name)) &&
-      !KUSTOMIZATION_NAMES.includes(basename(name))
-    )
+    if (!isAbsolute(name) && !name.split(/[/\\]/).includes("..") && !KUSTOMIZATION_NAMES.includes(basename(name)))
       return name;
     const moved = this.#moved.get(name) ?? `.portmend-moved/${this.#moved.size}/${basename(resolve(this.#real, name))}`;
     this.#moved.set(name, moved);
