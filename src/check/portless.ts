@@ -5,7 +5,7 @@ import { attempt } from "../base/errors.ts";
 import { PREFIX } from "../krm/annotations.ts";
 import { kindNames } from "../kubernetes/kinds.ts";
 import type { Context, Deployable } from "../render/deployable.ts";
-import { Source } from "../yaml/read/source.ts";
+import type { Source } from "../yaml/read/source.ts";
 import { plainKind } from "../yaml/read/split.ts";
 
 /** Anything that may give a workload a port or a probe, or make a resource another kind. An escape may hide any of these. */

@@ -7,7 +7,7 @@ import { InputError, type Place } from "../base/errors.ts";
 import { removeFolder } from "../base/workspace.ts";
 import { flagValues } from "../kustomize/run.ts";
 import { copyInto } from "../kustomize/trace/mirror.ts";
-import { Files } from "../yaml/read/files.ts";
+import type { Files } from "../yaml/read/files.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import type { Context, Release, Stage } from "./deployable.ts";
 

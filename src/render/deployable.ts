@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { InputError, type Place } from "../base/errors.ts";
 import { slashed } from "../base/paths.ts";
-import { Workspace } from "../base/workspace.ts";
+import type { Workspace } from "../base/workspace.ts";
 import type { Settings } from "../krm/settings.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
 import { type Additions, Graph, type Reads, readsOf } from "../kustomize/load/graph.ts";

@@ -6,7 +6,7 @@ import { attempt } from "../base/errors.ts";
 import { onDemand } from "../base/memo.ts";
 import { isInside } from "../base/paths.ts";
 import { KUSTOMIZATION_NAMES } from "../kustomize/load/graph.ts";
-import { Files } from "../yaml/read/files.ts";
+import type { Files } from "../yaml/read/files.ts";
 import type { RepositoryContext } from "./repository.ts";
 
 export interface Contents {

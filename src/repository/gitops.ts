@@ -13,7 +13,7 @@ import { originOf } from "../kustomize/trace/places.ts";
 import { reaches } from "../kustomize/trace/risk.ts";
 import { addsNoStep, type Deployable, readsOfStages, signatureOf } from "../render/deployable.ts";
 import { render, treeOf } from "../render/render.ts";
-import { Field, fieldOf, type Resource } from "../yaml/read/resources.ts";
+import { type Field, fieldOf, type Resource } from "../yaml/read/resources.ts";
 import { applicationSetDeclarations } from "./application-set.ts";
 import { argoDeclarations } from "./argo.ts";
 import { fluxDeclarations } from "./flux.ts";

@@ -4,7 +4,7 @@ import { equal, type JsonMap, listAt, mapAt, type Path } from "../base/data.ts";
 import type { Place } from "../base/errors.ts";
 import type { Additions } from "../kustomize/load/graph.ts";
 import type { Deployable, Skipped, Stage } from "../render/deployable.ts";
-import { Files } from "../yaml/read/files.ts";
+import type { Files } from "../yaml/read/files.ts";
 import { Field } from "../yaml/read/resources.ts";
 import { Source } from "../yaml/read/source.ts";
 

@@ -1,3 +1,5 @@
+import { execFileSync } from "node:child_process";
+import { appendFileSync } from "node:fs";
 import { service } from "../input.mjs";
 import { compare, PORTMEND, peakMiB, tree } from "../measure.mjs";
 
@@ -33,3 +35,20 @@ const loop = [["sh", "-ec", 'for folder in "$0"/*/*/; do kustomize build "$folde
 
 compare("check of 180 kustomizations, against building each", checkOf(small), loop, 3);
 compare(`check of 1,800 in ${peakMiB(["check", large])} MiB, against check of 180`, checkOf(large), checkOf(small), 1);
+
+for (const [root, count] of [
+  [small, "180"],
+  [large, "1,800"],
+]) {
+  for (const args of ["init -q", "add .", "-c user.name=bench -c user.email=bench@example.com commit -qm all"]) {
+    execFileSync("git", args.split(" "), { cwd: root });
+  }
+  appendFileSync(`${root}/app-1/base/all.yaml`, "# changed\n");
+  const since = [[...PORTMEND, "check", "--since", "HEAD", root]];
+  compare(
+    `check --since with one changed file, against check of ${count}`,
+    since,
+    checkOf(root),
+    root === small ? 3 : 1,
+  );
+}
