@@ -1,6 +1,6 @@
 /** Tells from a kustomization's files alone that it has nothing to do with ports, and so need not be built. */
 
-import { textAt } from "../base/data.ts";
+import { mapAt, textAt } from "../base/data.ts";
 import { attempt } from "../base/errors.ts";
 import { PREFIX } from "../krm/annotations.ts";
 import { kindNames } from "../kubernetes/kinds.ts";
@@ -15,6 +15,10 @@ export function isPortless(deployable: Deployable, { graph, settings }: Context)
   const { stages, reads } = deployable;
   if (stages[0]?.type !== "kustomization" || !reads.isComplete || reads.hasCharts) return false;
   const { files } = graph;
+  // One that seems to make nothing at all may have misspelt `resources`.
+  const generates = (folder: string): boolean =>
+    /generator/iu.test(Object.keys(mapAt(graph.at(folder).file?.value)).join());
+  if (reads.manifests.size === 0 && ![...reads.layers].some(generates)) return false;
   const workloads = new Set(settings.podKinds.map(({ kind }) => kind));
   const others = new Set(kindNames(({ podSpec, gitOps }) => !podSpec && gitOps !== "source"));
   const verdicts = Array.from(

@@ -82,7 +82,7 @@ export function formatText(
       "",
     ];
   });
-  return `${[...blocks.flat(), ...ending.flatMap((line) => wrapped(line, width, width))].join("\n")}\n`;
+  return `${[...blocks.flat(), ...ending.flatMap((line) => wrapped(line, width, width, /(?<=[.,]) /))].join("\n")}\n`;
 }
 
 /** `base/service.yaml:9, built in prod and 2 more`. Without an excerpt, the field's path says where to look. */
@@ -103,9 +103,9 @@ function locationOf({ place, path = [], excerpt, deployment }: Finding): string 
 }
 
 /** Breaks at spaces, so only a long path can pass the width. Each line is made safe by itself. */
-export function wrapped(text: string, firstWidth: number, width: number): string[] {
+export function wrapped(text: string, firstWidth: number, width: number, breaks = / /): string[] {
   const lines = [""];
-  for (const word of oneLine(text).split(" ")) {
+  for (const word of oneLine(text).split(breaks)) {
     const line = lines.at(-1) ?? "";
     const fits = line === "" || line.length + 1 + word.length <= (lines.length === 1 ? firstWidth : width);
     if (fits) lines[lines.length - 1] = line === "" ? word : `${line} ${word}`;

@@ -19,18 +19,18 @@ describe("check on a kustomization", () => {
   const errorsIn = (cwd, path) => JSON.parse(exec(BIN, ["check", "--quiet", "--format", "json", path], { cwd }).stdout);
 
   test.each(["prod", "prod/kustomization.yaml", "."])(
-    "%s names the files at fault, and the edits that cure them",
+    "%s names the files at fault, and the command that fixes them",
     (path) => {
       expect(errorsIn(tree(files), path)).toMatchObject([
         {
           file: { path: "base/dns.yaml" },
-          tags: { rule: "lost-port", line: "13" },
-          message: expect.stringContaining("Add `protocol: TCP` to 53/TCP (t)"),
+          tags: { rule: "lost-port", line: "10" },
+          message: expect.stringContaining("caused by the patch at prod/edit.yaml:1"),
         },
         {
           file: { path: "prod/edit.yaml" },
           tags: { rule: "ignored-patch", line: "7" },
-          message: expect.stringContaining("Add `protocol: TCP` to this patch entry"),
+          message: expect.stringContaining(`portmend check --fix ${path}`),
         },
       ]);
     },

@@ -1,5 +1,5 @@
 // The hooks, installed by the real pre-commit and started by `git commit`.
-import { readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { dump, resource } from "../support/manifests.ts";
 import { clone, git, NPM, withTools } from "../support/packaging.ts";
@@ -48,14 +48,16 @@ describe.each(Object.entries(NPM))("under npm %s", (_, tools) => {
   });
 
   test("a remote base is not fetched into the repository that is being committed to", () => {
-    const remote = tree(overlay(SOUND));
-    commitAll(remote);
     const cwd = repository({}, [{ id: "portmend" }]);
     // git gives a hook both GIT_DIR and GIT_INDEX_FILE in a linked worktree.
     const worktree = tree();
     succeeded(git(cwd, ["worktree", "add", worktree]));
+    // It lies in the work tree, as `check` reads no other repository of the machine.
+    const remote = `${worktree}/remote`;
+    cpSync(tree(overlay(SOUND)), remote, { recursive: true });
+    commitAll(remote);
     writeFileSync(`${worktree}/kustomization.yaml`, dump({ resources: [`file://${remote}//prod?ref=main`] }));
-    succeeded(git(worktree, ["add", "."]));
+    succeeded(git(worktree, ["add", "kustomization.yaml"]));
     const before = readFileSync(`${cwd}/.git/config`, "utf8");
     expect(git(worktree, ["commit", "-m", "remote"], env)).toMatchObject({
       code: 0,

@@ -97,22 +97,45 @@ describe("a tree that cannot be built", () => {
       "a JSON patch cannot replace /spec/ports/9",
       over("../base", { patches: [patchOf("Service", "a", { op: "replace", path: "/9/name", value: "hunter2" })] }),
     ],
-    ["kustomize cannot build this", { secretGenerator: [{ name: "s", literals: ["hunter2"] }] }],
+    ["invalid literal source ***", { secretGenerator: [{ name: "s", literals: ["hunter2"] }] }],
+    ["illegally repeats the key", { secretGenerator: [{ name: "s", literals: ["a=hunter2", "a=hunter2"] }] }],
+    ["resource with name gone does not match", { replicas: [{ name: "gone", count: 1 }] }],
   ])("says %s, and quotes no data", (cause, kustomization) => {
     const root = tree({
       ...BASE,
-      "bad/kustomization.yaml": kustomization,
+      "bad/kustomization.yaml": { resources: ["../base"], ...kustomization },
       "bad/plugin.yaml": plugin,
       "bad/plugin.sh": "#!/bin/sh\ntouch $ROOT/ran",
     });
     const { code, stdout } = check(root, ["--quiet", "."]);
-    expect([code, stdout.match(/^\S+(?=.*not-checked)/gm)]).toEqual([
+    expect([code, stdout.match(/not-checked/g).length, stdout.match(/--> (.*?)(?::|$)/m)[1]]).toEqual([
       1,
-      [expect.stringMatching(/^bad\/kustomization.yaml/)],
+      1,
+      "bad/kustomization.yaml",
     ]);
-    expect(stdout).toContain(cause);
+    expect(stdout.replace(/[ \n]+/g, " ")).toContain(cause);
     expect(stdout).not.toContain("hunter2");
     expect(existsSync(`${root}/ran`)).toBe(false);
+  });
+
+  test("names the overlays to exclude, since an excluded base is still built", () => {
+    const root = tree({
+      "base/kustomization.yaml": { resources: ["gone.yaml"] },
+      "a/kustomization.yaml": over("../base"),
+      "c.yaml": resource("Service", "1/TCP"),
+    });
+    const [, paths] = /list (.*) under `exclude`/.exec(check(root).stdout);
+    expect(check(root, [...paths.split(", ").flatMap((path) => ["--exclude", path]), "."]).code).toBe(0);
+  });
+
+  test("is not a Component, which says why it is not judged alone", () => {
+    const root = tree({
+      "c/kustomization.yaml": { apiVersion: "kustomize.config.k8s.io/v1alpha1", kind: "Component", patches: [LABEL] },
+    });
+    expect(check(root, ["c"])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("1 Component (it only changes what lists it"),
+    });
   });
 
   test.each([{ resources: ["gone.yaml"] }, { patches: [LABEL] }])("is told at its lowest broken layer: %j", (base) => {

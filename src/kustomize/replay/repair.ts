@@ -164,20 +164,18 @@ function lastPatchEntry(entry: Entry, { patchEntries }: Replay): PatchEntry | un
   return patchEntries.findLast(({ key }) => key === keyOf(entry));
 }
 
-/** kustomize gets a number right when every entry on it, in the base and in the patches, has a stated key of its own. */
+/** kustomize gets a number right when each patch entry states its protocol as the base does, and twins all state theirs. */
 function remedyFor(entry: Entry, replay: Replay): string {
-  const intended = entriesOf(replay.intended);
-  const sharers = intended.filter((one) => keyOf(one) === keyOf(entry));
-  if (sharers.length > 1) {
-    return "Every merge keeps only the last entry of a key, so add this one with a JSON patch after the merges";
+  const onNumber = [...replay.seen, ...entriesOf(replay.intended)].filter((one) => numberOf(one) === numberOf(entry));
+  if (entriesOf(replay.intended).filter((one) => keyOf(one) === keyOf(entry)).length > 1) {
+    return "Add it with a JSON patch after the merge patches, since each merge keeps only the last alias";
   }
-  const isUnspelled = (one: Entry): boolean => numberOf(one) === numberOf(entry) && !statesProtocol(one);
-  const edits: string[] = [];
+  if (hasTwinIn(entry, onNumber))
+    return `State the protocol of each entry on ${numberOf(entry)}, in the base and in every patch`;
   const inPatch = lastPatchEntry(entry, replay)?.entry;
-  if (inPatch && isUnspelled(inPatch)) edits.push(`\`protocol: ${protocolOf(entry)}\` to this patch entry`);
-  const declared = [...replay.seen, ...intended.filter((one) => !sharers.includes(one))].find(isUnspelled);
-  if (declared)
-    edits.push(`\`protocol: TCP\` to ${describe(declared)} where it is declared and wherever it is patched`);
-  if (edits.length > 0) return `Add ${edits.join(", and ")}`;
-  return `State the protocol of every patch entry on ${numberOf(entry)}, and list each key once in a patch`;
+  const declared = replay.seen.find((one) => numberOf(one) === numberOf(entry));
+  if (!inPatch || !declared || statesProtocol(inPatch) === statesProtocol(declared)) return IGNORED_PATCH.remedy;
+  return statesProtocol(declared)
+    ? `Add \`protocol: ${protocolOf(entry)}\` to this patch entry`
+    : "Remove the protocol from this patch entry, as its base has none";
 }
