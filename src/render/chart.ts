@@ -1,15 +1,21 @@
-/** Renders a chart with the user's `helm template`. */
+/** Renders a chart with the user's `helm template`. Helm gets only copies, under names that portmend chose. */
 
-import { writeFileSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
-import { textAt } from "../base/data.ts";
-import { InputError, type Place } from "../base/errors.ts";
+import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { basename, isAbsolute, join, resolve } from "node:path";
+import { hasValue, type Json, textAt } from "../base/data.ts";
+import { attempt, InputError, type Place } from "../base/errors.ts";
+import { isInside, slashed } from "../base/paths.ts";
+import { shortened } from "../base/text.ts";
 import { removeFolder } from "../base/workspace.ts";
 import { flagValues } from "../kustomize/run.ts";
 import { copyInto } from "../kustomize/trace/mirror.ts";
+import { readSource } from "../yaml/read/bytes.ts";
 import type { Files } from "../yaml/read/files.ts";
 import type { Resource } from "../yaml/read/resources.ts";
-import type { Context, Release, Stage } from "./deployable.ts";
+import { missingDependencies } from "./dependencies.ts";
+import { type ChartStage, type Context, type Deployable, NotFollowed, type Release } from "./deployable.ts";
+import { capabilityFlags, fetchChart, runHelm } from "./helm.ts";
+import { mergedMaps, valuesIn } from "./values.ts";
 
 export interface RenderedChart {
   /** The file in the workspace that holds its resources. */
@@ -17,55 +23,156 @@ export interface RenderedChart {
   templateOf(resource: Resource): Place;
 }
 
-const DEFAULTS: Release = { name: "release", namespace: undefined, valueFiles: [], values: "", flags: [] };
-/** A template can loop for as long as it likes. */
-const TIMEOUT_SECONDS = 120;
+const DEFAULTS: Release = {
+  name: "release",
+  namespace: undefined,
+  valueFiles: [],
+  values: "",
+  parameters: [],
+  skips: [],
+};
+const SKIP_FLAGS = { tests: "--skip-tests", hooks: "--no-hooks", schema: "--skip-schema-validation" };
+/** Charts that each depend on the next one twice stand for any number of copies. */
+const MOST_DEPENDENCIES = 200;
 
-export async function renderChart(
-  { folder, release = DEFAULTS }: Extract<Stage, { type: "chart" }>,
-  context: Context,
-): Promise<RenderedChart> {
-  const {
-    flags,
-    workspace,
-    graph: { files },
-  } = context;
-  const { name, namespace, valueFiles, values } = release;
+export async function renderChart(stage: ChartStage, deployable: Deployable, context: Context): Promise<RenderedChart> {
+  const { flags, workspace } = context;
+  const { release = DEFAULTS } = stage;
+  const { name, namespace, cluster } = release;
   const scratch = workspace.folder();
-  const [copy, inline, output] = [join(scratch, "chart"), join(scratch, "values.yaml"), join(scratch, "output.yaml")];
-  copyInto(files, folder, copy);
-  writeFileSync(inline, values, { mode: 0o600 });
+  const folder = "remote" in stage ? await fetchChart(stage.remote, deployable.declaredAt, context) : stage.folder;
+  const valueFlags = writeValues(release, folder, scratch, context);
+  const chart = await prepareChart(stage, folder, join(scratch, "chart"), deployable.declaredAt, context);
+  const skips = new Set([...release.skips, ...(hasClosedSchemas(chart) ? [] : (["schema"] as const))]);
+  const given = {
+    kubeVersion: flagValues(flags, "helm-kube-version").at(-1),
+    apiVersions: flagValues(flags, "helm-api-versions"),
+  };
   const args = [
     "template",
     ...(namespace ? [`--namespace=${namespace}`] : []),
-    ...flagValues(flags, "helm-kube-version").map((version) => `--kube-version=${version}`),
-    ...flagValues(flags, "helm-api-versions").map((version) => `--api-versions=${version}`),
-    ...release.flags,
-    // Helm parts a path at its commas, so it gets copies.
-    ...valueFiles.map((file, i) => {
-      copyInto(files, file, join(scratch, `${i}.yaml`));
-      return `--values=${i}.yaml`;
-    }),
-    ...["--values=values.yaml", "--", name, copy],
+    // The last version counts, and the lists add up.
+    ...capabilityFlags({ ...given, apiVersions: given.apiVersions.flatMap((list) => list.split(",")) }),
+    ...capabilityFlags(cluster),
+    ...Array.from(skips, (what) => SKIP_FLAGS[what]),
+    ...[...valueFlags, "--", name, chart],
   ];
-  const { code, stdout, stderr } = await workspace.run(helmCommand(flags), args, {
-    cwd: scratch,
-    timeoutSeconds: TIMEOUT_SECONDS,
-  });
-  removeFolder(copy);
-  if (code !== 0) throw new InputError(`Helm cannot render this chart${causeIn(stderr)}`);
+  const { code, stdout, stderr } = await runHelm(args, scratch, context);
+  if (code !== 0) throw failureOf(stderr, chart, stage, deployable);
+  removeFolder(join(scratch, "chart"));
+  const output = join(scratch, "output.yaml");
   writeFileSync(output, stdout, { mode: 0o600 });
+
   // Helm names the template above each document, starting with the chart's name. Its lines are not the output's.
   function templateOf({ document }: Resource): Place {
-    const [, template = "Chart.yaml"] = /^# Source: [^/]+\/(templates\/.+)/m.exec(document.text) ?? [];
-    return { file: join(folder, template) };
+    const { offset: _, ...declared } = deployable.declaredAt;
+    const [, template = "Chart.yaml"] = /^# Source: [^/]+\/((?:charts\/.+\/)?templates\/.+)/m.exec(document.text) ?? [];
+    const paths = "folder" in stage ? [join(stage.folder, template), join(stage.folder, "Chart.yaml")] : [];
+    const file = paths.find((path) => context.graph.files.real("file", path));
+    return file ? { file } : declared;
   }
   return { output, templateOf };
 }
 
-function helmCommand(flags: string[]): string {
-  const command = flagValues(flags, "helm-command").at(-1) ?? "helm";
-  return basename(command) === command ? command : resolve(command);
+/** Throws unless it is there, and inside the repository. */
+function required(type: "file" | "folder", path: string, what: string, { graph, root }: Context): string {
+  const found = graph.files.find(path);
+  const name = shortened(root ? slashed(root, path) : path, 100);
+  if (found.type === "outside" || (root && !isInside(root, found.path)))
+    throw new InputError(`its ${what} ${name} lies outside the repository`, undefined, "Move it into the repository");
+  if (found.type !== type) throw new InputError(`its ${what} ${name} is missing`, undefined, "Correct the path");
+  return found.path;
+}
+
+/** The real paths of value files. One with a relative path is inside the chart. */
+function valueFilesOf(names: string[], mayBeMissing: boolean | undefined, chart: string, context: Context): string[] {
+  return names
+    .filter((name) => !mayBeMissing || context.graph.files.find(chart, name).type !== "missing")
+    .map((name) =>
+      required("file", resolve(chart, name), "value file", isAbsolute(name) ? context : { ...context, root: chart }),
+    );
+}
+
+/** Returns the flags that name them, from `scratch`. Helm parts such a flag at its commas. */
+function writeValues(release: Release, chart: string, scratch: string, context: Context): string[] {
+  const { values, parameters } = release;
+  const valueFiles = valueFilesOf(release.valueFiles, release.mayLackValueFiles, chart, context);
+  function copy(file: string, name: string): string {
+    copyInto(context.graph.files, file, join(scratch, name));
+    return name;
+  }
+  writeFileSync(join(scratch, "values.yaml"), values, { mode: 0o600 });
+  return [
+    ...valueFiles.map((file, i) => `--values=${copy(file, `values-${i}.yaml`)}`),
+    "--values=values.yaml",
+    ...parameters.map(({ flag, name, value }, i) => {
+      if (flag !== "set-file")
+        return `--${flag}=${name}=${/^\{.*\}$/s.test(value) ? value : value.replace(/(?<!\\),/g, "\\,")}`;
+      // With `=` or a comma, a name could bring a file of its own.
+      if (!/^(?:[\w./[\]-]|\\\.)+$/.test(name)) throw new InputError(`${shortened(name)} is not the name of a value`);
+      const [file = ""] = valueFilesOf([value], false, chart, context);
+      return `--set-file=${name}=${copy(file, `parameter-${i}`)}`;
+    }),
+  ];
+}
+
+/** The chart as its controller packages it: with its dependencies, and with other default values where it says so. */
+async function prepareChart(
+  stage: ChartStage,
+  folder: string,
+  copy: string,
+  place: Place,
+  context: Context,
+): Promise<string> {
+  const { files } = context.graph;
+  const { defaults } = stage.release ?? {};
+  if ("remote" in stage && !defaults) return folder;
+  copyInto(files, folder, copy);
+  if (files.real("file", folder)) {
+    if (defaults) throw new NotFollowed("with `valuesFiles` for a packaged chart");
+    return copy;
+  }
+  if (stage.release && "folder" in stage) await addDependencies(folder, copy, place, context);
+  const values = valueFilesOf(defaults?.files ?? [], defaults?.mayBeMissing, folder, context)
+    .map((file) => valuesIn(files.read(file, "kubectl")))
+    .reduce(mergedMaps, {});
+  if (Object.keys(values).length > 0) {
+    // The copy is as read-only as its original.
+    rmSync(join(copy, "values.yaml"), { recursive: true, force: true });
+    writeFileSync(join(copy, "values.yaml"), JSON.stringify(values));
+  }
+  return copy;
+}
+
+/** `helm dependency build` would follow `file://` anywhere, and fetch each version again for each chart. */
+async function addDependencies(top: string, topCopy: string, place: Place, context: Context): Promise<void> {
+  const { files } = context.graph;
+  const charts: [string, string][] = [[top, topCopy]];
+  for (const [chart, copy] of charts) {
+    for (const [i, dependency] of missingDependencies(chart, files).entries()) {
+      const isLocal = "folder" in dependency;
+      const folder = isLocal
+        ? required("folder", dependency.folder, "dependency", context)
+        : await fetchChart(dependency.remote, place, context);
+      const destination = join(copy, "charts", `dependency-${i}`);
+      copyInto(files, folder, destination);
+      if (isLocal && charts.push([folder, destination]) > MOST_DEPENDENCIES)
+        throw new InputError(`it depends on more than ${MOST_DEPENDENCIES} charts, or on itself`);
+    }
+  }
+}
+
+/** Helm opens each file or URL that a schema refers to, so it may validate only where none can. An archive may hide one. */
+function hasClosedSchemas(chart: string): boolean {
+  if (!statSync(chart).isDirectory()) return false;
+  const leadsOut = (value: Json, key: string): boolean =>
+    /^\$(?:ref|dynamicRef|recursiveRef|schema)$/.test(key) &&
+    !/^(?:#|https?:\/\/json-schema\.org\/(?:draft|schema))/.test(String(value));
+  const isClosed = (file: string): boolean =>
+    attempt(() => !readSource(join(chart, file)).documents.some(({ data }) => hasValue(data, leadsOut))) === true;
+  return readdirSync(chart, { recursive: true, encoding: "utf8" }).every(
+    (file) => !file.endsWith(".tgz") && (basename(file) !== "values.schema.json" || isClosed(file)),
+  );
 }
 
 /** It holds helpers for other charts, and renders nothing. */
@@ -74,11 +181,22 @@ export function isLibrary(folder: string, files: Files): boolean {
 }
 
 /** A template's own message may quote a value, so only its place is passed on. */
-function causeIn(stderr: string): string {
+function failureOf(stderr: string, chart: string, { release }: ChartStage, { caveat }: Deployable): InputError {
+  if (caveat) return new NotFollowed(`whose chart fails ${caveat}`);
+  const failure = (cause: string): InputError => new InputError(`Helm cannot render this chart${cause}`);
   if (/missing in charts\/ directory/.test(stderr))
-    return ": its dependencies are missing, which `helm dependency build` fetches";
-  if (/requires kubeVersion/.test(stderr)) return ": it needs another --helm-kube-version";
-  if (/values don't meet the specifications/.test(stderr)) return ": the values do not meet its schema";
-  const [template] = /[\w./-]+\/templates\/[\w./-]+(?::\d+)?/.exec(stderr) ?? [];
-  return template ? `: it fails at ${template}` : "";
+    return failure(": its dependencies are missing, which `helm dependency build` fetches");
+  if (/requires kubeVersion/.test(stderr)) return failure(": it needs another --helm-kube-version");
+  if (/values don't meet the specifications/.test(stderr)) return failure(": the values do not meet its schema");
+  if (/release name .*invalid|invalid release name/.test(stderr))
+    return failure(": the name of its release is not valid");
+  const [template, file = "", line] = /[\w.-]+\/((?:[\w./-]+\/)?templates\/[\w./-]+)(?::(\d+))?/.exec(stderr) ?? [];
+  // A controller tells the chart which APIs the cluster has, and a chart may refuse to go on without one.
+  const isCheck = release && !release.cluster?.apiVersions.length && isInside(chart, join(chart, file));
+  const lines = (isCheck && attempt(() => readFileSync(join(chart, file), "utf8").split("\n"))) || [];
+  if (
+    lines.slice(Math.max(Number(line) - 4, 0), Number(line)).some((text) => text.includes(".Capabilities.APIVersions"))
+  )
+    return new NotFollowed("whose chart fails without --helm-api-versions");
+  return failure(template ? `: it fails at ${template}` : "");
 }

@@ -1,31 +1,58 @@
 /** A Deployable is one thing that reaches a cluster: the stages that make its resources, and the way they are applied. */
 
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
+import type { JsonMap } from "../base/data.ts";
 import { InputError, type Place } from "../base/errors.ts";
 import { slashed } from "../base/paths.ts";
 import type { Workspace } from "../base/workspace.ts";
 import type { Settings } from "../krm/settings.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
 import { type Additions, Graph, type Reads, readsOf } from "../kustomize/load/graph.ts";
-import type { StandIns } from "../yaml/read/files.ts";
+import type { Files, StandIns } from "../yaml/read/files.ts";
 import { Field, type Resource } from "../yaml/read/resources.ts";
+import { withLocalDependencies } from "./dependencies.ts";
 
 export type Stage =
   /** `piped` is what was read from stdin. */
   | { type: "files"; files: string[]; piped?: Resource[] | undefined }
-  | { type: "chart"; folder: string; release?: Release }
-  /** After another stage, it has that one's output as its resources. */
-  | { type: "kustomization"; folder: string; additions?: Additions };
+  | ChartStage
+  /** After another stage, it has that one's output as its resources. `cluster` is for the charts that it lists. */
+  | { type: "kustomization"; folder: string; additions?: Additions; cluster?: Capabilities };
 
-/** How a chart is rendered. */
+/** `folder` may be a packaged chart too. Without a release, it gets its default values. */
+export type ChartStage = { type: "chart"; release?: Release } & ({ folder: string } | { remote: RemoteChart });
+
+export interface RemoteChart {
+  /** Of a chart repository, or `oci://` and the path above the chart. */
+  url: string;
+  name: string;
+  /** A version or a range. Empty for the latest. */
+  version: string;
+  digest?: string | undefined;
+  /** Whether its registry has no TLS. */
+  isPlainHttp?: boolean | undefined;
+}
+
+/** What a chart is told of the cluster, in place of what the user's flags say. */
+export interface Capabilities {
+  kubeVersion: string | undefined;
+  apiVersions: string[];
+}
+
+/** How a controller renders a chart. A file with a relative path is inside a remote chart. */
 export interface Release {
   name: string;
   namespace: string | undefined;
+  /** These replace the chart's own values. */
+  defaults?: { files: string[]; mayBeMissing: boolean } | undefined;
   valueFiles: string[];
+  mayLackValueFiles?: boolean;
   /** The text of one more file, which wins over those. */
   values: string;
-  /** Helm's own, such as `--set`. */
-  flags: string[];
+  /** Single values, which win over all files. That of `set-file` is a file. */
+  parameters: { flag: "set" | "set-string" | "set-file"; name: string; value: string }[];
+  cluster?: Capabilities;
+  skips: ("tests" | "hooks" | "schema")[];
 }
 
 export interface Deployable {
@@ -46,7 +73,11 @@ export interface Deployable {
   isDeployed: boolean;
   reads: Reads;
   /** The Flux or Argo CD object that declares it, and whatever deploys that object. */
-  object?: { place: Place; parent?: Deployable | undefined };
+  object?: { place: Place; data: JsonMap; parent?: Deployable | undefined };
+  /** Whether a resource that is applied server-side may be only a part of its object, as under `Validate=false`. */
+  allowsPartial?: boolean | undefined;
+  /** Why its object cannot be read. */
+  failure?: InputError | undefined;
   /** Follows the noun where it is rendered without some input, as in "without the values of a Secret". */
   caveat?: string | undefined;
   /** Set where it has no stages, since it cannot be followed. */
@@ -82,7 +113,7 @@ export function settingsFor({ apply }: Deployable, { settings }: Context): Setti
 }
 
 /** One that no Flux or Argo CD object is known to deploy. */
-export function plainDeployable(stage: Stage, context: Context): Deployable {
+export function plainDeployable(stage: Exclude<Stage, { remote: RemoteChart }>, context: Context): Deployable {
   const { graph, root = "" } = context;
   const folder = stage.type === "files" ? root : stage.folder;
   const [kustomization = folder] = stage.type === "kustomization" ? graph.kustomizationFiles(folder) : [];
@@ -100,8 +131,7 @@ export function plainDeployable(stage: Stage, context: Context): Deployable {
 export function readsOfStages(stages: Stage[], graph: Graph): Reads {
   const all = stages.map((stage): Reads => {
     if (stage.type === "files") return readsOf({ manifests: new Set(stage.files) });
-    if (stage.type === "chart")
-      return readsOf({ others: new Set([stage.folder, ...(stage.release?.valueFiles ?? [])]), hasCharts: true });
+    if (stage.type === "chart") return readsOf({ others: new Set(inputsOfChart(stage, graph.files)), hasCharts: true });
     const added = Object.values(stage.additions?.entries ?? {}).flat();
     return {
       ...graph.reads(graph.at(stage.folder, stage.additions)),
@@ -120,6 +150,17 @@ export function readsOfStages(stages: Stage[], graph: Graph): Reads {
   };
 }
 
+function inputsOfChart(stage: ChartStage, files: Files): string[] {
+  const { valueFiles = [], parameters = [], defaults } = stage.release ?? {};
+  const given = [...valueFiles, ...parameters.flatMap(({ flag, value }) => (flag === "set-file" ? value : []))];
+  if ("remote" in stage) return given.filter((file) => isAbsolute(file));
+  return [
+    ...(stage.release ? withLocalDependencies(stage.folder, files) : [stage.folder]),
+    ...(defaults?.files ?? []),
+    ...given,
+  ];
+}
+
 /** Whether it is a kustomization to which no controller adds a patch or a component. */
 export function addsNoStep({ stages: [stage, another] }: Pick<Deployable, "stages">): boolean {
   return (
@@ -128,13 +169,17 @@ export function addsNoStep({ stages: [stage, another] }: Pick<Deployable, "stage
 }
 
 /** Two with one signature give the same resources from the same files, and apply them in the same way. */
-export function signatureOf({ stages, controller, apply, skipped, object }: Deployable): string {
+export function signatureOf(deployable: Deployable): string {
+  const { stages, controller, apply, allowsPartial, caveat, skipped, failure, object } = deployable;
   const plain = (key: string, value: unknown): unknown => {
     if (key === "piped") return undefined;
     return value instanceof Field ? [value.value, value.outermost.file] : value;
   };
-  return JSON.stringify(skipped ? [skipped, object?.place] : [stages, controller === "Flux", apply], plain);
+  if (skipped) return JSON.stringify([skipped, object?.place, deployable.id.replace(/ #\d+$/, "")]);
+  return JSON.stringify([stages, controller === "Flux", apply, allowsPartial, caveat, failure?.message], plain);
 }
+
+export const WITHOUT_HELM = "without --enable-helm";
 
 /** Thrown where a stage cannot be followed through no fault of the files. Its message is the reason, as in `Skipped`. */
 export class NotFollowed extends InputError {}

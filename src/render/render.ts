@@ -1,11 +1,14 @@
 /** The one way from a Deployable to its resources, the ports that are intended for them, and their places. */
 
-import type { JsonMap, Path } from "../base/data.ts";
+import { get, type JsonMap, type Path } from "../base/data.ts";
 import { InputError, type Place } from "../base/errors.ts";
 import type { Finding, Locator } from "../findings/finding.ts";
 import { type Restorer, takeInventory } from "../krm/inventory.ts";
 import { gitOpsResources, hasAliases, resourcesOf } from "../krm/selection.ts";
 import type { Settings } from "../krm/settings.ts";
+import { isAppliedServerSide } from "../kubernetes/apply-method.ts";
+import { isService } from "../kubernetes/kinds.ts";
+import { annotationText } from "../kubernetes/resource.ts";
 import { loadTree, type TreeRequest } from "../kustomize/load/load.ts";
 import { functionSteps, hasCharts, hasPlugins, type Tree } from "../kustomize/load/tree.ts";
 import { hasFlag, LOAD_ANYWHERE } from "../kustomize/run.ts";
@@ -16,9 +19,11 @@ import { isAtRisk, portKindsIn } from "../kustomize/trace/risk.ts";
 import { type Trace, type TraceOptions, traceTree } from "../kustomize/trace/trace.ts";
 import { withoutSkipped } from "../rules/check.ts";
 import { notChecked } from "../rules/unchecked.ts";
-import { placeOf, type Resource } from "../yaml/read/resources.ts";
+import { placeOf, type Resource, readResources } from "../yaml/read/resources.ts";
 import { isLibrary, type RenderedChart, renderChart } from "./chart.ts";
-import { type Context, type Deployable, NotFollowed, type Stage, settingsFor } from "./deployable.ts";
+import { type Context, type Deployable, NotFollowed, type Stage, settingsFor, WITHOUT_HELM } from "./deployable.ts";
+import { capabilityFlags } from "./helm.ts";
+import { withKnownFields } from "./known-fields.ts";
 
 export interface Rendered {
   /** As far as they bear on ports. */
@@ -47,15 +52,38 @@ export const NOT_AT_RISK: Rendered = { resources: [], intended: undefined, locat
 
 /** Throws an InputError if it cannot be built or followed: a BuildFailure if kustomize refuses it. */
 export async function render(deployable: Deployable, context: Context, options: RenderOptions = {}): Promise<Rendered> {
+  if (deployable.failure) throw deployable.failure;
+  const rendered = await renderStages(deployable, context, options);
+  const isWhole = ({ data }: Resource): boolean => !isPartialService(data, deployable, context);
+  return rendered.resources.every(isWhole) ? rendered : { ...rendered, resources: rendered.resources.filter(isWhole) };
+}
+
+async function renderStages(deployable: Deployable, context: Context, options: RenderOptions): Promise<Rendered> {
+  const { files } = context.graph;
   const settings = settingsFor(deployable, context);
   const [first, next] = deployable.stages;
   if (first?.type === "files") return renderFiles(first, settings, context);
-  if (first?.type === "chart" && !hasFlag(context.flags, "enable-helm")) throw new NotFollowed("without --enable-helm");
-  if (first?.type === "chart" && isLibrary(first.folder, context.graph.files)) return NOT_AT_RISK;
-  const chart = first?.type === "chart" ? await renderChart(first, context) : undefined;
-  if (!chart || next) return renderTree(deployable, chart, context, options);
-  const resources = resourcesOf([context.graph.files.read(chart.output, "kubectl")], settings);
+  if (first?.type !== "chart") return renderTree(deployable, undefined, context, options);
+  if (!hasFlag(context.flags, "enable-helm")) throw new NotFollowed(WITHOUT_HELM);
+  if ("folder" in first && !first.release && isLibrary(first.folder, files)) return NOT_AT_RISK;
+  const chart = await renderChart(first, deployable, context);
+  if (next) return renderTree(deployable, chart, context, options);
+  const output = files.read(chart.output, "kubectl");
+  const { moreKinds = [] } = options;
+  const isExtra = ({ data }: Resource): boolean => moreKinds.includes(String(data.kind));
+  const resources = [
+    ...resourcesOf([output], settings).filter((resource) => !isExtra(resource)),
+    ...readResources(output, { wants: (kind) => moreKinds.includes(kind) }).filter(isExtra),
+  ];
   return { resources, intended: undefined, locate: chart.templateOf, findings: [] };
+}
+
+/** Argo CD can apply a few fields to a Service that something else made. Such a manifest says nothing of the ports. */
+function isPartialService(data: JsonMap, deployable: Deployable, context: Context): boolean {
+  if (!context.root || !isService(data) || get(data, "spec", "ports")) return false;
+  const options = annotationText(data, "argocd.argoproj.io/sync-options") ?? "";
+  const allowsPartial = deployable.allowsPartial || options.includes("Validate=false");
+  return allowsPartial && isAppliedServerSide(data, settingsFor(deployable, context).applyWith);
 }
 
 /** The tree of its kustomization stages. `input` is the output of the stage before those. */
@@ -80,11 +108,14 @@ export async function treeOf(
   if (controller === "Flux" && (hasPlugins(tree) || functionSteps(tree).length > 0 || hasCharts(tree))) {
     throw new InputError("Flux cannot build this: it lists a plugin or a Helm chart, and Flux runs neither");
   }
-  return tree;
+  const isRewritten = controller === "Flux" && stages.some((stage) => "additions" in stage);
+  return isRewritten ? withKnownFields(tree) : tree;
 }
 
-function flagsFor({ controller }: Deployable, { flags }: Context): string[] {
-  return controller === "Flux" ? LOAD_ANYWHERE : flags;
+function flagsFor({ controller, stages: [first] }: Deployable, { flags }: Context): string[] {
+  if (controller === "Flux") return LOAD_ANYWHERE;
+  const cluster = first?.type === "kustomization" && hasFlag(flags, "enable-helm") ? first.cluster : undefined;
+  return [...flags, ...capabilityFlags(cluster, "helm-")];
 }
 
 async function renderTree(

@@ -1,73 +1,138 @@
 /** Reads an Argo CD Application as its repo server does. */
 
-import { get, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
-import { attempt } from "../base/errors.ts";
+import { dirname, posix } from "node:path";
+import { distinctBy, get, type Json, type JsonMap, listAt, mapAt, type Path, textAt, withValue } from "../base/data.ts";
+import { attempt, InputError } from "../base/errors.ts";
 import { globMatcher } from "../base/match.ts";
 import { slashed } from "../base/paths.ts";
 import { methodOfSyncOptions } from "../kubernetes/apply-method.ts";
 import { resourceName } from "../kubernetes/resource.ts";
-import type { Release, Skipped, Stage } from "../render/deployable.ts";
+import type { RemoteChart } from "../render/deployable.ts";
+import { ociChart } from "../render/helm.ts";
+import { mergedMaps } from "../render/values.ts";
+import { Field } from "../yaml/read/resources.ts";
+import { argoRelease, capabilitiesIn } from "./argo-helm.ts";
 import { isChart, isManifest, listFolder } from "./contents.ts";
-import { additionsOf, type Declaration, type GitOpsObject, OUTSIDE } from "./objects.ts";
+import { additionsOf, type Declaration, type GitOpsObject, OUTSIDE, placeIn, type StagesOrSkipped } from "./objects.ts";
 import { inRepository, mayBeAt, type RepositoryContext } from "./repository.ts";
 
+const WITH_PLUGIN = "with a plugin";
 const SKIP_FILE = "+argocd:skip-file-rendering";
-const ARGO_FIELDS = { namespaceField: "namespace", lists: ["components", "patches"] };
 
 /** One for each of its sources. */
 export function argoDeclarations(object: GitOpsObject, context: RepositoryContext): Declaration[] {
-  const { data, origin } = object;
-  const method = methodOfSyncOptions(listAt(data, "spec", "syncPolicy", "syncOptions"), "unknown");
-  const several = listAt(data, "spec", "sources").map((_, i): Path => ["spec", "sources", i]);
-  // A source with neither only lends its files to another, as `$ref`.
-  const deploys = (path: Path): boolean => ["path", "chart"].some((field) => get(data, ...path, field));
-  return (several.length > 0 ? several : [["spec", "source"]]).filter(deploys).map((path) => ({
-    noun: "Argo CD source",
-    controller: "Argo CD",
-    apply: method === "unknown" ? undefined : method,
-    name: resourceName(data),
-    place: origin.at(...path).place,
-    ...sourceAt(object, path, context),
-  }));
+  const { data } = object;
+  const options = listAt(data, "spec", "syncPolicy", "syncOptions");
+  const method = methodOfSyncOptions(options, "unknown");
+  // A source with neither a path nor a chart only lends its files to another, as `$ref`.
+  const deploys = (path: Path): boolean => {
+    const source = mapAt(data, ...path);
+    return Boolean(source.path || remoteChartOf(source));
+  };
+  return sourcePaths(data)
+    .filter(deploys)
+    .map((path) => ({
+      noun: "Argo CD source",
+      controller: "Argo CD",
+      apply: method === "unknown" ? undefined : method,
+      allowsPartial: options.includes("Validate=false"),
+      name: resourceName(data),
+      place: placeIn(object, path),
+      ...sourceAt(object, path, context),
+    }));
 }
 
-function sourceAt(
-  object: GitOpsObject,
-  path: Path,
-  context: RepositoryContext,
-): { folder: string; stages: Stage[] } | { skipped: Skipped } {
-  const { repository, graph, root } = context;
+/** The hydrator renders its dry source to a branch, and that branch is what is deployed. */
+export function sourcePaths(application: Json | undefined): Path[] {
+  if (get(application, "spec", "sourceHydrator")) return [["spec", "sourceHydrator", "drySource"]];
+  const several = listAt(application, "spec", "sources").map((_, i): Path => ["spec", "sources", i]);
+  return several.length > 0 ? several : [["spec", "source"]];
+}
+
+type FollowedSource = StagesOrSkipped & Pick<Declaration, "caveat" | "failure">;
+
+function sourceAt(object: GitOpsObject, path: Path, context: RepositoryContext): FollowedSource {
   const source = mapAt(object.data, ...path);
-  const isHere = !source.chart && mayBeAt(repository, textAt(source, "repoURL") ?? "");
-  const folder = isHere && inRepository(context, "folder", root, textAt(source, "path") ?? "");
+  const url = textAt(source, "repoURL") ?? "";
+  const remote = remoteChartOf(source);
+  if (remote && !source.plugin) {
+    const { release, caveat } = argoRelease(object.data, source, undefined, context);
+    return { folder: dirname(placeIn(object).file), stages: [{ type: "chart", remote, release }], caveat };
+  }
+  if (remote) return { skipped: { reason: WITH_PLUGIN } };
+  const isHere = !url.startsWith("oci://") && mayBeAt(context.repository, url);
+  const folder = isHere && inRepository(context, "folder", context.root, textAt(source, "path") ?? "");
   if (!folder) return { skipped: OUTSIDE };
+  try {
+    return folderSource(withOverrides(object, path, folder, context), path, folder, context);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return { ...folderSource(object, path, folder, context), failure: error };
+  }
+}
+
+/** A URL with no scheme is an OCI registry's. Under `oci://`, the URL names the chart itself. */
+function remoteChartOf(source: JsonMap): RemoteChart | undefined {
+  const [url, name] = [textAt(source, "repoURL") ?? "", textAt(source, "chart")];
+  const version = String(source.targetRevision ?? "").replace(/^HEAD$/, "");
+  if (url.startsWith("oci://") && (name || source.helm)) {
+    const whole = ociChart(url, version);
+    return !name || name === whole.name ? whole : ociChart(`${url.replace(/\/$/, "")}/${name}`, version);
+  }
+  return name ? { url: url.includes("://") ? url : `oci://${url}`, name, version } : undefined;
+}
+
+/** These files in a source's folder are merge patches of the source. Argo CD's image updater writes them. */
+function withOverrides(object: GitOpsObject, path: Path, folder: string, context: RepositoryContext): GitOpsObject {
+  const overrides = [".argocd-source.yaml", `.argocd-source-${resourceName(object.data)}.yaml`]
+    .flatMap((name) => inRepository(context, "file", folder, name) ?? [])
+    .flatMap((file) => context.graph.files.read(file, "kubectl").documents.slice(0, 1))
+    .map((document) => new Field(document));
+  const source = overrides.reduce((merged, { value }) => mergedMaps(merged, mapAt(value)), mapAt(object.data, ...path));
+  return { ...object, data: mapAt(withValue(object.data, path, source)), patches: [...object.patches, ...overrides] };
+}
+
+function folderSource(object: GitOpsObject, path: Path, folder: string, context: RepositoryContext): FollowedSource {
+  const { graph, root } = context;
+  const source = mapAt(object.data, ...path);
   const hasKustomization = graph.kustomizationFiles(folder).length > 0;
   // A plugin is never run. Its folder's kustomization is the closest to what it deploys.
   if (source.plugin && !hasKustomization)
-    return { skipped: { reason: "with a plugin", mayPatch: `${slashed(root, folder)}/**` } };
+    return { skipped: { reason: WITH_PLUGIN, mayPatch: posix.join(slashed(root, folder), "**") } };
   // The settings of a tool choose it. Without any, the folder's files do.
   const chosen = ["kustomize", "helm", "directory"].find((tool) => !source.plugin && isSet(source[tool]));
   const found = hasKustomization ? "kustomize" : isChart(folder, graph.files) ? "helm" : "directory";
   switch (chosen ?? found) {
     case "kustomize": {
-      const additions = additionsOf(object, [...path, "kustomize"], folder, ARGO_FIELDS, graph.files);
-      return { folder, stages: [{ type: "kustomization", folder, additions }] };
-    }
-    case "helm":
+      const additions = additionsOf(object, [...path, "kustomize"], folder, "namespace", graph.files);
+      // `kustomize edit add component` passes over one that is listed already.
+      const listed = new Set(graph.at(folder).components.map(({ name }) => name));
+      const components = distinctBy(additions.entries.components ?? [], ({ text }) => text);
+      additions.entries.components = components.filter(({ text = "" }) => !listed.has(text));
       return {
         folder,
-        stages: [{ type: "chart", folder, release: releaseOf(object.data, mapAt(source, "helm"), folder, context) }],
+        stages: [{ type: "kustomization", folder, additions, cluster: capabilitiesIn(source.kustomize) }],
       };
-    default:
-      return { folder, stages: [{ type: "files", files: manifestsIn(folder, mapAt(source, "directory"), context) }] };
+    }
+    case "helm": {
+      const { release, caveat } = argoRelease(object.data, source, folder, context);
+      return { folder, stages: [{ type: "chart", folder, release }], caveat };
+    }
+    default: {
+      const chosenFiles = filesIn(folder, mapAt(source, "directory"), context);
+      const files = chosenFiles
+        .filter(
+          (file) => isManifest(file, graph.files) && !attempt(() => graph.files.read(file).text.includes(SKIP_FILE)),
+        )
+        .map((file) => graph.files.find(file).path);
+      const caveat = chosenFiles.some((file) => file.endsWith(".jsonnet")) ? "without the Jsonnet files" : undefined;
+      return { folder, stages: [{ type: "files", files }], caveat };
+    }
   }
 }
 
-function manifestsIn(top: string, directory: JsonMap, context: RepositoryContext): string[] {
-  const {
-    repository,
-    graph: { files },
-  } = context;
+function filesIn(top: string, directory: JsonMap, context: RepositoryContext): string[] {
+  const { repository } = context;
   function below(folder: string): string[] {
     const listed = listFolder(folder, context);
     return [...listed.files, ...(directory.recurse ? listed.folders.flatMap(below) : [])];
@@ -77,33 +142,11 @@ function manifestsIn(top: string, directory: JsonMap, context: RepositoryContext
     globMatcher(textAt(directory, "include") || "*", true),
     globMatcher(textAt(directory, "exclude") ?? "", true),
   ];
-  return below(top)
-    .filter((file) => isIncluded(slashed(top, file)) && !isExcluded(slashed(top, file)) && !repository.isExcluded(file))
-    .filter((file) => isManifest(file, files) && !attempt(() => files.read(file).text.includes(SKIP_FILE)))
-    .map((file) => files.find(file).path);
-}
-
-function releaseOf(application: JsonMap, helm: JsonMap, folder: string, context: RepositoryContext): Release {
-  // `$ref/file` and `/file` start from the root.
-  const fromRoot = /^(?:\$[^/]*)?\//;
-  const pathOf = (file: string): string | undefined =>
-    inRepository(context, "file", fromRoot.test(file) ? context.root : folder, file.replace(fromRoot, ""));
-  return {
-    name: textAt(helm, "releaseName") ?? resourceName(application),
-    namespace: textAt(helm, "namespace") ?? textAt(application, "spec", "destination", "namespace"),
-    valueFiles: listAt(helm, "valueFiles").flatMap((file) => pathOf(String(file)) ?? []),
-    values: isMap(helm.valuesObject) ? JSON.stringify(helm.valuesObject) : (textAt(helm, "values") ?? ""),
-    flags: listAt(helm, "parameters").filter(isMap).map(flagFor),
-  };
+  return below(top).filter(
+    (file) => isIncluded(slashed(top, file)) && !isExcluded(slashed(top, file)) && !repository.isExcluded(file),
+  );
 }
 
 function isSet(value: Json | undefined): boolean {
   return typeof value === "object" && value !== null ? Object.values(value).some(isSet) : Boolean(value);
-}
-
-/** Helm splits at each comma, which only a list in braces wants. */
-function flagFor({ name, value, forceString }: JsonMap): string {
-  const text = String(value ?? "");
-  const escaped = /^\{.*\}$/.test(text) ? text : text.replace(/(?<!\\),/g, "\\,");
-  return `--${forceString ? "set-string" : "set"}=${name}=${escaped}`;
 }

@@ -3,11 +3,12 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { attempt } from "../base/errors.ts";
+import { globMatcher } from "../base/match.ts";
 import { onDemand } from "../base/memo.ts";
-import { isInside } from "../base/paths.ts";
+import { isInside, slashed } from "../base/paths.ts";
 import { KUSTOMIZATION_NAMES } from "../kustomize/load/graph.ts";
 import type { Files } from "../yaml/read/files.ts";
-import type { RepositoryContext } from "./repository.ts";
+import { inRepository, type RepositoryContext } from "./repository.ts";
 
 export interface Contents {
   kustomizations: Set<string>;
@@ -30,6 +31,28 @@ export function listFolder(
     return path === file || isInside(root, path);
   };
   return { files: files.filter(isKept).filter(staysInside), folders: folders.filter(isKept) };
+}
+
+/** The files or folders whose path from `top` fits a glob, in order. A star stops at a slash, unless it is doubled. */
+export function pathsMatching(
+  top: string,
+  glob: string,
+  type: "files" | "folders",
+  context: RepositoryContext,
+): string[] {
+  const parts = glob.split("/").filter((part) => part !== "" && part !== ".");
+  const plain = parts.findIndex((part) => /[*?[{]/.test(part));
+  const skipped = plain < 0 ? parts.length - 1 : plain;
+  const start = inRepository(context, "folder", top, ...parts.slice(0, skipped));
+  if (!start) return [];
+  const rest = parts.slice(skipped).join("/");
+  const matches = globMatcher(rest);
+  function below(folder: string, depth: number): string[] {
+    const listed = listFolder(folder, context);
+    return [...listed[type], ...(depth > 1 ? listed.folders.flatMap((one) => below(one, depth - 1)) : [])];
+  }
+  const depth = rest.includes("**") ? Number.POSITIVE_INFINITY : parts.length - skipped;
+  return below(start, depth).filter((path) => matches(slashed(start, path)));
 }
 
 export function isChart(folder: string, files: Files): boolean {

@@ -1,15 +1,27 @@
 /** Reads a Flux Kustomization as kustomize-controller does. */
 
-import { get, textAt } from "../base/data.ts";
+import { join, posix } from "node:path";
+import { get, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
 import { attempt } from "../base/errors.ts";
 import { globMatcher, type Matcher } from "../base/match.ts";
 import { memo } from "../base/memo.ts";
 import { isInside, slashed, withAncestors } from "../base/paths.ts";
-import { resourceName } from "../kubernetes/resource.ts";
-import { EmptyKustomization } from "../kustomize/load/graph.ts";
+import { isPlaceholder, resourceName } from "../kubernetes/resource.ts";
+import { type Additions, EmptyKustomization } from "../kustomize/load/graph.ts";
+import { readsOfStages, type Skipped, type Stage } from "../render/deployable.ts";
+import type { Field } from "../yaml/read/resources.ts";
 import { listFolder } from "./contents.ts";
-import type { Artifact, Artifacts } from "./flux-sources.ts";
-import { additionsOf, type Declaration, type GitOpsObject, OUTSIDE } from "./objects.ts";
+import { type Artifacts, type Located, locateArtifact } from "./flux-sources.ts";
+import {
+  additionsOf,
+  type Declaration,
+  type GitOpsObject,
+  mayAddSteps,
+  OUTSIDE,
+  placeIn,
+  unwritten,
+  WITH_UNKNOWN_VARIABLE,
+} from "./objects.ts";
 import { inRepository, type RepositoryContext } from "./repository.ts";
 
 /** The YAML files that source-controller leaves out of what it fetches. */
@@ -18,42 +30,84 @@ const NEVER_FETCHED = [
   ...["codeship-services.yml", "codeship-steps.yml", ".goreleaser.yml", ".sops.yaml", ".flux.yaml"],
 ];
 
-const FLUX_FIELDS = {
-  namespaceField: "targetNamespace",
-  lists: ["components", "patchesStrategicMerge", "patches", "patchesJson6902"],
-};
-
 export function fluxDeclarations(
   object: GitOpsObject,
   artifactsOf: Artifacts,
   context: RepositoryContext,
 ): Declaration[] {
-  const { data, origin } = object;
+  const { data } = object;
   const { graph, root } = context;
+  const place = placeIn(object);
   const common = {
     noun: "Flux Kustomization",
     controller: "Flux",
     apply: "server",
     name: resourceName(data),
-    place: origin.place,
+    place,
   } as const;
-  const folderIn = ({ start }: Artifact): string | undefined =>
-    inRepository(context, "folder", root, start, textAt(data, "spec", "path") ?? "");
-  const artifact = artifactsOf(get(data, "spec", "sourceRef")).find(folderIn);
-  const folder = artifact && folderIn(artifact);
-  if (!folder) return [{ ...common, skipped: OUTSIDE }];
-  const additions = additionsOf(object, ["spec"], folder, FLUX_FIELDS, graph.files);
-  if (graph.kustomizationFiles(folder).length === 0) additions.resources = scan(folder, artifact.ignore, context);
+  const path = textAt(data, "spec", "path") ?? "";
+  const folderIn = (top: string): string | undefined => inRepository(context, "folder", top, path);
+  const artifact = locateArtifact(artifactsOf(get(data, "spec", "sourceRef")), place.file, root, folderIn);
+  const folder = artifact && folderIn(artifact.top);
+  if (!folder) return [{ ...common, skipped: whyNotFound(data, path) }];
+
+  const additions = additionsOf(object, ["spec"], folder, "targetNamespace", graph.files);
+  Object.assign(additions.entries, olderPatches(object, ["spec"]));
+  if (graph.kustomizationFiles(folder).length === 0) additions.resources = scan(folder, artifact, context);
   // Unlike kustomize, Flux takes a kustomization whose resources are all commented out.
   else if (graph.at(folder).failure instanceof EmptyKustomization) additions.resources = [];
-  return [{ ...common, folder, stages: [{ type: "kustomization", folder, additions }] }];
+  const stages: Stage[] = [{ type: "kustomization", folder, additions }];
+
+  const included = artifact.included.map((name) => join(artifact.top, name));
+  if (included.length === 0) return [{ ...common, folder, stages }];
+  const reads = readsOfStages(stages, graph);
+  const isIncluded = (file: string): boolean =>
+    included.some((one) => isInside(one, file)) && graph.files.find(file).type === "missing";
+  if ([...reads.manifests, ...reads.others].some(isIncluded)) {
+    const all = [...reads.manifests, ...reads.others].map((file) => slashed(root, file).replace(/[^\w./-]/g, "?"));
+    const skipped = { reason: "with files that a GitRepository includes", mayPatch: `{${all.join()}}` };
+    return [{ ...common, folder, reads, skipped }];
+  }
+  const listsIncluded = additions.resources && included.some((one) => isInside(folder, one));
+  return [
+    {
+      ...common,
+      folder,
+      stages,
+      caveat: listsIncluded ? "without the files that a GitRepository includes" : undefined,
+    },
+  ];
+}
+
+function whyNotFound(data: JsonMap, path: string): Skipped {
+  const patches = mayAddSteps(data.spec);
+  if (isPlaceholder(path))
+    return {
+      reason: WITH_UNKNOWN_VARIABLE,
+      mayPatch: patches ? posix.join(".", path).replace(/\$.*/s, "*") : undefined,
+    };
+  if (get(data, "spec", "sourceRef", "kind") !== "ExternalArtifact") return OUTSIDE;
+  return { reason: "from an artifact that is laid out anew", mayPatch: patches ? "**" : undefined };
+}
+
+/** Flux's older lists hold each patch as data, where kustomize wants it as text. */
+export function olderPatches(object: GitOpsObject, path: Path): Additions["entries"] {
+  const entries = (list: string, asText: (entry: Json) => Json): Field[] =>
+    listAt(object.data, ...path, list).map((entry) => unwritten(asText(entry), placeIn(object, [...path, list])));
+  return {
+    patchesStrategicMerge: entries("patchesStrategicMerge", (entry) => JSON.stringify(entry)),
+    patchesJson6902: entries("patchesJson6902", (entry) => ({
+      target: mapAt(entry, "target"),
+      patch: JSON.stringify(listAt(entry, "patch")),
+    })),
+  };
 }
 
 /** What Flux lists for a folder with no kustomization: each YAML file below it, and each folder that has one. */
-function scan(top: string, patterns: string, context: RepositoryContext): string[] {
+function scan(top: string, artifact: Located, context: RepositoryContext): string[] {
   const { graph, repository } = context;
   function below(folder: string): string[] {
-    const isIgnored = ignoreRulesIn(folder, patterns, context);
+    const isIgnored = ignoreRulesIn(folder, artifact, context);
     if (graph.kustomizationFiles(folder).some((file) => !isIgnored(file))) return [folder];
     const { files, folders } = listFolder(folder, context);
     return [...files.filter((file) => /\.ya?ml$/.test(file) && !isIgnored(file)), ...folders.flatMap(below)];
@@ -67,7 +121,7 @@ function scan(top: string, patterns: string, context: RepositoryContext): string
  * The last pattern that matches a file or one of its folders decides, so unlike git's, one can take a file back in below
  * an ignored folder. The source's own patterns come after each `.sourceignore`, and a deeper file after a higher one.
  */
-function ignoreRulesIn(folder: string, patterns: string, context: RepositoryContext): (file: string) => boolean {
+function ignoreRulesIn(folder: string, artifact: Located, context: RepositoryContext): (file: string) => boolean {
   const { root, graph } = context;
   const inFiles = withAncestors(folder)
     .filter((start) => isInside(root, start))
@@ -76,7 +130,8 @@ function ignoreRulesIn(folder: string, patterns: string, context: RepositoryCont
       const file = inRepository(context, "file", start, ".sourceignore");
       return file ? rulesOf(attempt(() => graph.files.read(file).text) ?? "", start) : [];
     });
-  const rules = [...rulesOf(NEVER_FETCHED.join("\n"), root), ...inFiles, ...rulesOf(patterns, root)];
+  const top = artifact.start === undefined ? artifact.top : root;
+  const rules = [...rulesOf(NEVER_FETCHED.join("\n"), top), ...inFiles, ...rulesOf(artifact.ignore, top)];
   return (file) => rules.findLast(({ matches }) => matches(file))?.ignores ?? false;
 }
 

@@ -1,173 +1,216 @@
-/** Finds what Flux and Argo CD deploy, from their objects as the kustomizations that deploy those leave them. */
+/** Finds what Flux and Argo CD deploy, from their objects as whatever deploys those leaves them. */
 
-import { distinctBy, groupBy, type JsonMap } from "../base/data.ts";
-import { attempt, isExpected } from "../base/errors.ts";
+import { dirname } from "node:path";
+import { distinctBy, get, groupBy, type JsonMap } from "../base/data.ts";
+import { InputError, isExpected, messageOf } from "../base/errors.ts";
 import { inParallel } from "../base/parallel.ts";
-import { isInside, slashed } from "../base/paths.ts";
-import { gitOpsResources } from "../krm/selection.ts";
-import { kindNames, kindOf } from "../kubernetes/kinds.ts";
-import { isLocalConfig } from "../kubernetes/resource.ts";
-import type { Part } from "../kustomize/load/instructions.ts";
-import { partsOf } from "../kustomize/load/tree.ts";
-import { originOf } from "../kustomize/trace/places.ts";
-import { reaches } from "../kustomize/trace/risk.ts";
-import { addsNoStep, type Deployable, readsOfStages, signatureOf } from "../render/deployable.ts";
-import { render, treeOf } from "../render/render.ts";
-import { type Field, fieldOf, type Resource } from "../yaml/read/resources.ts";
+import { slashed } from "../base/paths.ts";
+import { resourceName, title } from "../kubernetes/resource.ts";
+import { hasFlag } from "../kustomize/run.ts";
+import { addsNoStep, type Deployable, readsOfStages, type Stage, signatureOf } from "../render/deployable.ts";
 import { applicationSetDeclarations } from "./application-set.ts";
 import { argoDeclarations } from "./argo.ts";
+import { DeployedObjects, deploys, type LookUp, objectsInChart } from "./deployed-objects.ts";
 import { fluxDeclarations } from "./flux.ts";
 import { type Artifacts, indexArtifacts } from "./flux-sources.ts";
-import type { Declaration, GitOpsObject } from "./objects.ts";
+import { withVariables } from "./flux-variables.ts";
+import { helmReleaseDeclarations } from "./helm-release.ts";
+import { type Declaration, type GitOpsObject, mayAddSteps, placeIn } from "./objects.ts";
 import type { RepositoryContext } from "./repository.ts";
 
-/** An object that patches itself would never settle. */
-const MOST_ROUNDS = 10;
-const DEPLOYING_KINDS = kindNames(({ gitOps }) => gitOps === "deploys");
+/** An object that patches itself would never settle, and a chart can render ever more objects that deploy it again. */
+const MOST_ROUNDS = 12;
+const MOST_FROM_CHARTS = 2000;
 
 export class GitOps {
   readonly #context: RepositoryContext;
   readonly #manifests: string[];
+  readonly #objects: DeployedObjects;
   readonly #artifactsOf: Artifacts;
-  readonly #written = new Map<string, Resource[]>();
-  readonly #children = new Map<string, Promise<Deployable[]>>();
+  /** Of objects that refer to no other, and so are the same in every round. */
+  readonly #declarations = new WeakMap<GitOpsObject, Declaration[]>();
 
   /** `manifests` are the files that may hold objects. */
   constructor(manifests: string[], context: RepositoryContext) {
     this.#context = context;
     this.#manifests = manifests;
-    const all = manifests.flatMap((file) => this.#resourcesIn(file));
+    this.#objects = new DeployedObjects(context);
     this.#artifactsOf = indexArtifacts(
-      all.map(({ data }) => data),
+      this.#objects.writtenIn(manifests).map(({ data }) => data),
       context.repository,
     );
   }
 
-  /** Which objects there are depends on what is deployed, and the reverse. So this repeats until both settle. */
+  /**
+   * Which objects there are depends on what is deployed, and the reverse. So this repeats until both settle: first
+   * without the HelmReleases, which cost the most. `tops` are the charts, and the kustomizations that no other includes.
+   */
   async find(tops: Deployable[]): Promise<Deployable[]> {
-    const keyOf = (deployable: Deployable): string => deployable.id + signatureOf(deployable);
+    const keyOf = (one: Deployable): string =>
+      JSON.stringify([one.id, signatureOf(one), get(one.object?.data, "spec", "postBuild")]);
     let found: Deployable[] = [];
-    for (let round = 0; round < MOST_ROUNDS; round++) {
-      const included = new Set(found.flatMap(({ reads }) => [...reads.layers]));
-      const parents = [...found, ...tops.filter(({ folder }) => !included.has(folder))];
-      const used = new Set(parents.flatMap(({ reads }) => [...reads.manifests, ...reads.others]));
-      const loose = this.#deployablesOf(this.#writtenIn(this.#manifests.filter((file) => !used.has(file))), undefined);
-      const children = await inParallel(parents, (parent) => this.#declaredBy(parent));
-      const next = distinctBy([...loose, ...children.flat()], keyOf);
+    let withReleases = !hasFlag(this.#context.flags, "enable-helm");
+    for (let round = 1; ; round++) {
+      const next = distinctBy(await this.#declaredWith(found, tops, withReleases), keyOf);
       const known = new Set(found.map(keyOf));
-      if (next.length === found.length && next.every((deployable) => known.has(keyOf(deployable)))) break;
+      const isNew = (one: Deployable): boolean => !known.has(keyOf(one));
+      const isSettled = next.length === found.length && !next.some(isNew);
+      if (withReleases && isSettled) return numbered(next);
+      const fromCharts = next.filter(({ object }) => object?.parent?.stages[0]?.type === "chart");
+      if (round === MOST_ROUNDS || fromCharts.length > MOST_FROM_CHARTS) {
+        const skipped = { reason: "nested too deeply", mayPatch: "**" };
+        return numbered(next.map((one) => (isNew(one) ? { ...one, stages: [], skipped } : one)));
+      }
+      withReleases ||= isSettled || round === MOST_ROUNDS / 2;
       found = next;
     }
-    return numbered(found);
+  }
+
+  async #declaredWith(found: Deployable[], tops: Deployable[], withReleases: boolean): Promise<Deployable[]> {
+    const objects = this.#objects;
+    const included = new Set(found.flatMap(({ reads }) => [...reads.layers, ...reads.others]));
+    objects.parents = [...found, ...tops.filter(({ folder }) => !included.has(folder))];
+    const used = new Set(objects.parents.flatMap(({ reads }) => [...reads.manifests, ...reads.others]));
+    objects.loose = this.#manifests.filter((file) => !used.has(file));
+    const isDue = ({ data }: GitOpsObject): boolean => withReleases || data.kind !== "HelmRelease";
+    const declared = await inParallel([undefined, ...objects.parents], async (parent) => {
+      const own = parent
+        ? await objects.deployedBy(parent, withReleases)
+        : objects.writtenIn(objects.loose).filter(deploys);
+      return own ? this.#deployablesOf(own.filter(isDue), parent, this.#context) : this.#unrendered(parent);
+    });
+    return declared.flat();
   }
 
   /** The same deployable, from its object as it is in other files: those with the edits of `--fix`. */
   async readAgain(deployable: Deployable, context: RepositoryContext): Promise<Deployable> {
     const { object, id, isDeployed } = deployable;
     if (!object) return deployable;
-    const edited = new GitOps([], context);
+    const edited = new DeployedObjects(context);
     const parent = object.parent && (await this.readAgain(object.parent, context));
-    const objects = parent ? await edited.#objectsOf(parent) : edited.#writtenIn([object.place.file]);
-    const candidates = this.#deployablesOf(objects, parent, context).filter(
-      (one) => id === one.id || id.startsWith(`${one.id} #`),
+    const all = parent ? await edited.deployedBy(parent, true) : edited.writtenIn([object.place.file]).filter(deploys);
+    const candidates = (await this.#deployablesOf(all ?? [], parent, context)).filter(
+      (one) => (id === one.id || id.startsWith(`${one.id} #`)) && one.folder === deployable.folder,
     );
-    const same = candidates.find(({ folder }) => folder === deployable.folder);
+    const same = candidates.find(({ stages }) => equalCharts(stages, deployable.stages));
     return same ? { ...same, id, isDeployed } : deployable;
   }
 
-  #resourcesIn(file: string): Resource[] {
-    const resources =
-      this.#written.get(file) ?? attempt(() => gitOpsResources(this.#context.graph.files.read(file))) ?? [];
-    this.#written.set(file, resources);
-    return resources;
+  /** Stands for the objects in a chart that cannot be rendered. */
+  #unrendered(chart: Deployable | undefined): Deployable[] {
+    const held = chart && objectsInChart(chart, this.#context);
+    if (!held) return [];
+    const skipped = {
+      reason: "of Flux or Argo CD objects in a chart that was not rendered",
+      mayPatch: held.mayAddSteps ? "**" : undefined,
+    };
+    return [deployableOf({ noun: "set", name: "objects", place: held.place, skipped }, {}, chart, this.#context)];
   }
 
-  #writtenIn(files: Iterable<string>): GitOpsObject[] {
-    const resources = [...files].flatMap((file) => this.#resourcesIn(file)).filter(({ data }) => deploys(data));
-    return resources.map((resource) => ({ data: resource.data, origin: fieldOf(resource), patches: [] }));
-  }
-
-  #declaredBy(parent: Deployable): Promise<Deployable[]> {
-    const signature = signatureOf(parent);
-    const children =
-      this.#children.get(signature) ?? this.#objectsOf(parent).then((objects) => this.#deployablesOf(objects, parent));
-    this.#children.set(signature, children);
-    return children;
-  }
-
-  /** A tree that cannot be built is reported when it is checked. Its objects are then taken as they are written. */
-  async #objectsOf(parent: Deployable): Promise<GitOpsObject[]> {
-    const asWritten = this.#writtenIn(parent.reads.manifests);
-    if (asWritten.length === 0 || parent.stages[0]?.type !== "kustomization") return asWritten;
-    const kinds = new Set(asWritten.map(({ data }) => String(data.kind)));
-    try {
-      const parts = partsOf((await treeOf(parent, this.#context)).layers).filter(({ target }) =>
-        reaches(target, kinds),
-      );
-      const { trace } =
-        parts.length > 0 ? await render(parent, this.#context, { moreKinds: [...kinds], slim: true }) : {};
-      if (!trace) return asWritten;
-      const patches = parts.flatMap(valuesWrittenBy);
-      return trace.resources.flatMap((resource) => {
-        const origin = deploys(resource.data) && originOf(trace, resource);
-        const isOurs = origin && isInside(this.#context.root, origin.document.source.file);
-        return isOurs ? [{ data: resource.data, origin: fieldOf(origin), patches }] : [];
-      });
-    } catch (error) {
-      if (!isExpected(error)) throw error;
-      return asWritten;
+  async #deployablesOf(
+    objects: GitOpsObject[],
+    parent: Deployable | undefined,
+    context: RepositoryContext,
+  ): Promise<Deployable[]> {
+    const deployables: Deployable[] = [];
+    for (const written of objects.filter((object) => !context.repository.isExcluded(placeIn(object).file))) {
+      const place = placeIn(written);
+      let { data } = written;
+      let declarations: Declaration[];
+      try {
+        const isOnlyCounted = data.kind === "HelmRelease" && !hasFlag(context.flags, "enable-helm");
+        const object = isOnlyCounted ? written : await this.#withVariables(written, parent);
+        data = object.data;
+        declarations = await this.#declarationsOf(object, parent, context);
+      } catch (error) {
+        if (!isExpected(error)) throw error;
+        const failure = error instanceof InputError ? error : new InputError(messageOf(error));
+        declarations = [
+          {
+            noun: String(data.kind),
+            name: resourceName(data),
+            place,
+            folder: dirname(place.file),
+            stages: [],
+            failure,
+          },
+        ];
+      }
+      deployables.push(...declarations.map((declaration) => deployableOf(declaration, data, parent, context)));
     }
+    return deployables;
   }
 
-  #deployablesOf(objects: GitOpsObject[], parent: Deployable | undefined, context = this.#context): Deployable[] {
-    return objects
-      .filter(({ origin }) => !context.repository.isExcluded(origin.outermost.file))
-      .flatMap((object) => attempt(() => this.#declarationsOf(object, context)) ?? [])
-      .map((declaration) => deployableOf(declaration, parent, context));
+  async #declarationsOf(
+    object: GitOpsObject,
+    parent: Deployable | undefined,
+    context: RepositoryContext,
+  ): Promise<Declaration[]> {
+    if (object.data.kind === "HelmRelease") {
+      const lookUp: LookUp = async (reference, namespace) => {
+        const found = await this.#objects.find(reference, namespace, { file: placeIn(object).file, parent });
+        return found && this.#withVariables(found.object, found.parent);
+      };
+      return helmReleaseDeclarations(object, { artifactsOf: this.#artifactsOf, lookUp }, context);
+    }
+    const declarations = this.#declarations.get(object) ?? declarationsOf(object, this.#artifactsOf, context);
+    this.#declarations.set(object, declarations);
+    return declarations;
   }
 
-  #declarationsOf(object: GitOpsObject, context: RepositoryContext): Declaration[] {
-    switch (object.data.kind) {
-      case "Kustomization":
-        return fluxDeclarations(object, this.#artifactsOf, context);
-      case "Application":
-        return argoDeclarations(object, context);
-      case "ApplicationSet":
-        return applicationSetDeclarations(object, context);
-      default:
-        return [];
+  #withVariables(object: GitOpsObject, parent: Deployable | undefined): Promise<GitOpsObject> {
+    const { place, data, parent: above } = parent?.object ?? {};
+    const lookUp: LookUp = async (reference, namespace) =>
+      (await this.#objects.find(reference, namespace, { file: place?.file ?? "", parent: above }))?.object;
+    return withVariables(object, data, lookUp);
+  }
+}
+
+function declarationsOf(object: GitOpsObject, artifactsOf: Artifacts, context: RepositoryContext): Declaration[] {
+  const { data } = object;
+  switch (data.kind) {
+    case "Kustomization":
+      return fluxDeclarations(object, artifactsOf, context);
+    case "Application":
+      return argoDeclarations(object, context);
+    case "ApplicationSet":
+      return applicationSetDeclarations(object, context);
+    default: {
+      const skipped = { reason: "that portmend cannot follow", mayPatch: mayAddSteps(data.spec) ? "**" : undefined };
+      return [{ noun: String(data.kind), name: resourceName(data), place: placeIn(object), skipped }];
     }
   }
 }
 
-function deploys(data: JsonMap): boolean {
-  return DEPLOYING_KINDS.includes(String(data.kind)) && kindOf(data)?.gitOps === "deploys" && !isLocalConfig(data);
-}
-
-function valuesWrittenBy({ step }: Part): Field[] {
-  if (step.type === "merge") return [step.patch];
-  return step.type === "json" ? step.operations.map(({ value }) => value) : [];
+/** Tells apart the sources of one Application that are all remote charts. An edit of patches changes no chart. */
+function equalCharts([one]: Stage[], [other]: Stage[]): boolean {
+  return one?.type !== "chart" || JSON.stringify(one) === JSON.stringify(other);
 }
 
 function deployableOf(
   { name, place, ...declared }: Declaration,
+  data: JsonMap,
   parent: Deployable | undefined,
   { root, graph }: RepositoryContext,
 ): Deployable {
-  const { folder, stages } = "stages" in declared ? declared : { folder: root, stages: [] };
-  const reads = readsOfStages(stages, graph);
+  const { folder = root } = declared;
+  const stages = "stages" in declared ? declared.stages : [];
+  const reads = ("reads" in declared && declared.reads) || readsOfStages(stages, graph);
   reads.objects.add(place.file);
   // A fault of the whole is told at the kustomization, unless the object has a share in the build.
   const [kustomization] = addsNoStep({ stages }) ? graph.kustomizationFiles(folder) : [];
+  // Each cluster gives a shared HelmRelease values of its own, so it is known by what deploys it.
+  const isRelease = data.kind === "HelmRelease";
+  const owner = isRelease && stages.length > 0 && parent?.stages[0]?.type === "kustomization" && `of ${parent.id}`;
   return {
     ...declared,
-    id: `${declared.controller} ${name} in ${slashed(root, place.file)}`,
+    id: `${isRelease ? title(data) : `${declared.controller ?? declared.noun} ${name}`} ${owner || `in ${slashed(root, place.file)}`}`,
     declaredAt: kustomization ? { file: kustomization } : place,
     folder,
     stages,
     isDeployed: true,
     reads,
-    object: { place, parent },
+    object: { place, data, parent },
   };
 }
 

@@ -1,12 +1,13 @@
 /** What Flux's and Argo CD's objects have in common. */
 
-import { equal, type JsonMap, listAt, mapAt, type Path } from "../base/data.ts";
+import { basename } from "node:path";
+import { equal, type Json, type JsonMap, listAt, mapAt, type Path } from "../base/data.ts";
 import type { Place } from "../base/errors.ts";
-import type { Additions } from "../kustomize/load/graph.ts";
+import type { Additions, Reads } from "../kustomize/load/graph.ts";
 import type { Deployable, Skipped, Stage } from "../render/deployable.ts";
 import type { Files } from "../yaml/read/files.ts";
 import { Field } from "../yaml/read/resources.ts";
-import { Source } from "../yaml/read/source.ts";
+import { Document, Source } from "../yaml/read/source.ts";
 
 /** A Flux or Argo CD object, as it is deployed. */
 export interface GitOpsObject {
@@ -15,45 +16,70 @@ export interface GitOpsObject {
   origin: Field;
   /** The patches that may have changed it since. */
   patches: Field[];
+  /** Where it is told, if no file has it as it is: at the chart's template, or at what names the remote base. */
+  home?: Place;
+  /** Whether it keeps a `${VARIABLE}` of Flux's whose value the files do not give. */
+  lacksVariables?: boolean;
 }
 
 /** What an object says of one thing that it deploys. The rest of a Deployable follows from that. */
-export type Declaration = Pick<Deployable, "noun" | "controller" | "apply" | "caveat"> & {
+export type Declaration = Pick<Deployable, "noun" | "controller" | "apply" | "allowsPartial" | "caveat" | "failure"> & {
   name: string;
   place: Place;
-} & ({ folder: string; stages: Stage[] } | { skipped: Skipped });
+} & StagesOrSkipped;
+
+/** One that is skipped may still tell which files are its own. */
+export type StagesOrSkipped =
+  { folder: string; stages: Stage[] } | { skipped: Skipped; folder?: string; reads?: Reads };
 
 export const OUTSIDE: Skipped = { reason: "outside this repository" };
+export const WITH_UNKNOWN_VARIABLE = "with a variable that the files do not give";
 
-/** What both controllers read in the same way from the mapping at `path`. `lists` are those that they append. */
+export function placeIn({ origin, home }: GitOpsObject, path: Path = []): Place {
+  return home ?? origin.at(...path).place;
+}
+
+/** Whether something that is not followed may give a kustomization patches or components. */
+export function mayAddSteps(value: Json | undefined): boolean {
+  return /patches|components/.test(JSON.stringify(value ?? null));
+}
+
+/** What both controllers read in the same way from the mapping at `path`. */
 export function additionsOf(
   object: GitOpsObject,
   path: Path,
   folder: string,
-  { namespaceField, lists }: { namespaceField: string; lists: string[] },
+  namespaceField: string,
   files: Files,
 ): Additions {
   const { [namespaceField]: namespace, namePrefix, nameSuffix, ignoreMissingComponents } = mapAt(object.data, ...path);
-  const isKept = (list: string, { text = "" }: Field): boolean =>
-    list !== "components" || ignoreMissingComponents !== true || files.find(folder, text).type !== "missing";
+  const isKept = ({ text = "" }: Field): boolean =>
+    ignoreMissingComponents !== true || files.find(folder, text).type !== "missing";
   return {
     fields: { ...(namespace && { namespace }), ...(namePrefix && { namePrefix }), ...(nameSuffix && { nameSuffix }) },
-    entries: Object.fromEntries(
-      lists.map((list) => [list, entriesAt(object, [...path, list]).filter((entry) => isKept(list, entry))]),
-    ),
+    entries: {
+      components: entriesAt(object, [...path, "components"]).filter(isKept),
+      patches: entriesAt(object, [...path, "patches"]),
+    },
   };
 }
 
-/** Each entry where the user wrote it. One that only the build put together is told at the object's list. */
-function entriesAt({ data, origin, patches }: GitOpsObject, path: Path): Field[] {
+/** Each entry of a list, where the user wrote it. */
+export function entriesAt(object: GitOpsObject, path: Path): Field[] {
+  const { data, origin, patches } = object;
   const own = origin.at(...path);
-  return listAt(data, ...path).flatMap((value) => {
+  return listAt(data, ...path).map((value, i) => {
     const isSame = (field: Field): boolean => equal(field.value, value);
-    const written = own.items().find(isSame) ?? patches.flatMap(fieldsBelow).findLast(isSame);
-    if (written) return [written];
-    const { file, line } = own.place;
-    return new Source(file, JSON.stringify(value), "kustomize", line).documents.map((document) => new Field(document));
+    const written = [own.at(i), ...own.items()].find(isSame) ?? patches.flatMap(fieldsBelow).findLast(isSame);
+    return written ?? unwritten(value, placeIn(object, path));
   });
+}
+
+/** A value that was put together from what is written at that place. It names no real file, so `--fix` cannot edit it. */
+export function unwritten(value: Json, { file, line }: Place): Field {
+  const text = JSON.stringify([value]);
+  const source = new Source(`${basename(file)} as it is deployed`, text, "kustomize", line ?? 1);
+  return new Field(new Document(source, text, (offset) => offset), [0]);
 }
 
 function fieldsBelow(field: Field): Field[] {

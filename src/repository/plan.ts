@@ -37,11 +37,17 @@ export async function planRepository(paths: string[], context: RepositoryContext
     [...folders].sort().map((folder) => plainDeployable({ type, folder }, context));
   const layers = deployablesIn(contents.kustomizations, "kustomization");
   const components = layers.filter(({ folder }) => graph.at(folder).isComponent);
-  const kustomizations = layers.filter(({ folder }) => !graph.at(folder).isComponent && isKept(folder));
+  const buildable = layers.filter(({ folder }) => !graph.at(folder).isComponent && isKept(folder));
+  const charts = deployablesIn(contents.charts, "chart").filter(({ folder }) => isKept(folder));
   const manifests = [...contents.manifests].filter(isKept).sort();
-  const tops = notIncluded(kustomizations, kustomizations);
+  const tops = notIncluded(buildable, buildable);
   const gitOps = new GitOps(manifests, context);
-  const declared = await gitOps.find(tops);
+  const declared = await gitOps.find([...tops, ...charts]);
+  // One that needs files which only a Flux source has is counted with the object that deploys it.
+  const skippedLayers = new Set(declared.flatMap(({ skipped, reads }) => (skipped ? [...reads.layers] : [])));
+  const kustomizations = buildable.filter(
+    ({ folder, reads }) => !skippedLayers.has(folder) || !lacksFiles(reads, context),
+  );
   const parts = new Set([
     ...[...layers, ...declared].flatMap(({ reads }) => [...reads.others]),
     ...components.flatMap(({ reads }) => [...reads.manifests]),
@@ -52,13 +58,18 @@ export async function planRepository(paths: string[], context: RepositoryContext
     kustomizations,
     components: components.filter(({ folder }) => isKept(folder)),
     declared: declared.filter(({ folder }) => isKept(folder)),
-    charts: deployablesIn(contents.charts, "chart").filter(({ folder }) => isKept(folder)),
+    charts,
     manifests: manifests.filter((file) => !parts.has(file)),
     deployersOf: usersIn([...declared, ...notIncluded(tops, declared)], (reads) => [
       ...reads.layers,
       ...reads.manifests,
     ]),
   };
+}
+
+function lacksFiles({ manifests, others }: Reads, { graph }: RepositoryContext): boolean {
+  const named = [...manifests, ...[...others].filter((path) => !KUSTOMIZATION_NAMES.includes(basename(path)))];
+  return named.some((path) => graph.files.find(path).type === "missing");
 }
 
 /** What lies at or below the paths, and what uses a file among them. What no other of these includes counts as deployed. */
@@ -70,7 +81,9 @@ export function selectDeployables(plan: Plan, paths: string[], piped?: Resource[
   const files = paths.filter((path) => !isKustomization(path) && graph.files.real("file", path));
   const isNamed = (path: string): boolean => folders.has(path) || withAncestors(path).some((one) => named.has(one));
   const isWanted = ({ folder, object, reads, skipped }: Deployable): boolean =>
-    (!skipped && isNamed(folder)) || (object !== undefined && isNamed(object.place.file)) || readsAny(reads, files);
+    ((!skipped || reads.layers.size > 0) && isNamed(folder)) ||
+    (object !== undefined && isNamed(object.place.file)) ||
+    readsAny(reads, files);
 
   const declared = distinctBy(plan.declared.filter(isWanted), signatureOf);
   const kustomizations = plan.kustomizations.filter(isWanted);
@@ -132,7 +145,8 @@ function deployedBy(part: Deployable, deployers: Deployable[]): Deployable {
   const isUnderControllers = agreed(deployers, ({ controller }) => controller !== undefined);
   const controller =
     agreed(deployers, (deployer) => deployer.controller) ?? (isUnderControllers ? "Argo CD" : undefined);
-  return { ...part, controller, apply: agreed(deployers, ({ apply }) => apply) };
+  const allowsPartial = agreed(deployers, (deployer) => deployer.allowsPartial);
+  return { ...part, controller, allowsPartial, apply: agreed(deployers, ({ apply }) => apply) };
 }
 
 function agreed<Value>(deployers: Deployable[], pick: (deployer: Deployable) => Value): Value | undefined {

@@ -1,0 +1,246 @@
+/** The Flux and Argo CD objects, ConfigMaps and Secrets of a repository, each as whatever deploys it leaves it. */
+
+import { isAbsolute, join, sep } from "node:path";
+import { type Json, type JsonMap, listAt, mapAt, textAt } from "../base/data.ts";
+import { attempt, isExpected, type Place } from "../base/errors.ts";
+import { isInside } from "../base/paths.ts";
+import { gitOpsResources } from "../krm/selection.ts";
+import { kindNames, kindOf } from "../kubernetes/kinds.ts";
+import { isKind, isLocalConfig, isPlaceholder, resourceName, statedNamespace } from "../kubernetes/resource.ts";
+import type { Part } from "../kustomize/load/instructions.ts";
+import { configsOf, type Layer, partsOf } from "../kustomize/load/tree.ts";
+import { hasFlag } from "../kustomize/run.ts";
+import { originOf } from "../kustomize/trace/places.ts";
+import { reaches } from "../kustomize/trace/risk.ts";
+import { type Deployable, signatureOf } from "../render/deployable.ts";
+import { render, treeOf } from "../render/render.ts";
+import { type Field, fieldOf, type Resource, readResources } from "../yaml/read/resources.ts";
+import type { Source } from "../yaml/read/source.ts";
+import { pathsMatching } from "./contents.ts";
+import { type GitOpsObject, mayAddSteps, placeIn, unwritten } from "./objects.ts";
+import type { RepositoryContext } from "./repository.ts";
+
+/** Finds what a reference with a `kind` and a `name` stands for. `namespace` serves where it has none of its own. */
+export type LookUp = (reference: Json | undefined, namespace: string | undefined) => Promise<GitOpsObject | undefined>;
+
+const DEPLOYING_KINDS = kindNames(({ gitOps }) => gitOps === "deploys");
+const GENERATORS = { ConfigMap: "configMapGenerator", Secret: "secretGenerator" };
+const DATA_KINDS = Object.keys(GENERATORS);
+const ALL_KINDS = [...kindNames(({ gitOps }) => gitOps), ...DATA_KINDS];
+/** The fields of a kustomization that rename, move or make resources. */
+const NAMING_FIELDS = /^(?:namespace|namePrefix|nameSuffix|configMapGenerator|secretGenerator|vars)$/iu;
+
+export class DeployedObjects {
+  /** What is known to be deployed, where references are looked up. */
+  parents: Deployable[] = [];
+  /** The manifests that none of those uses. */
+  loose: string[] = [];
+  readonly #context: RepositoryContext;
+  readonly #rendersCharts: boolean;
+  readonly #written = new Map<string, GitOpsObject[]>();
+  readonly #built = new Map<string, Promise<GitOpsObject[] | undefined>>();
+
+  constructor(context: RepositoryContext) {
+    this.#context = context;
+    this.#rendersCharts = hasFlag(context.flags, "enable-helm");
+  }
+
+  /** Flux's and Argo CD's objects, or else the ConfigMaps or Secrets. A file that is broken is reported when it is checked. */
+  writtenIn(files: Iterable<string>, kind = ""): GitOpsObject[] {
+    const dataKind = DATA_KINDS.includes(kind) ? kind : undefined;
+    const read = (source: Source): Resource[] =>
+      dataKind ? readResources(source, { wants: (one) => one === dataKind }) : gitOpsResources(source);
+    return [...files].flatMap((file) => {
+      const key = `${dataKind} ${file}`;
+      const objects =
+        this.#written.get(key) ??
+        (attempt(() => read(this.#context.graph.files.read(file))) ?? [])
+          .filter(({ data }) => (dataKind ? isKind(data, "", dataKind) : kindOf(data)?.gitOps))
+          .map((resource) => ({ data: resource.data, origin: fieldOf(resource), patches: [] }));
+      this.#written.set(key, objects);
+      return objects;
+    });
+  }
+
+  /**
+   * The objects in it that deploy something. Undefined for a chart that has some and cannot be rendered.
+   * HelmReleases are worth a build only `withReleases`, and only if their charts are to be rendered.
+   */
+  async deployedBy(parent: Deployable, withReleases: boolean): Promise<GitOpsObject[] | undefined> {
+    if (parent.stages[0]?.type === "chart") {
+      if (!objectsInChart(parent, this.#context)) return [];
+      return (await this.#build(parent, ALL_KINDS, true))?.filter(deploys);
+    }
+    const written = this.writtenIn(parent.reads.manifests).filter(deploys);
+    const needsReleases = withReleases && this.#rendersCharts;
+    const kinds = new Set(
+      written.map(({ data }) => String(data.kind)).filter((kind) => needsReleases || kind !== "HelmRelease"),
+    );
+    if (kinds.size === 0) return written;
+    const built = await this.#build(parent, this.#rendersCharts ? ALL_KINDS : [...kinds], this.#rendersCharts);
+    if (!built) return written;
+    const isBuilt = ({ data }: GitOpsObject): boolean => this.#rendersCharts || kinds.has(String(data.kind));
+    return [...built.filter(deploys).filter(isBuilt), ...written.filter((object) => !isBuilt(object))];
+  }
+
+  /** For the references of an object in `file`, which `parent` deploys. Each result has what deploys it in turn. */
+  async find(
+    reference: Json | undefined,
+    usualNamespace: string | undefined,
+    { file, parent }: { file: string; parent: Deployable | undefined },
+  ): Promise<{ object: GitOpsObject; parent: Deployable | undefined } | undefined> {
+    const [kind = "", name = ""] = [textAt(reference, "kind"), textAt(reference, "name")];
+    const namespace = textAt(reference, "namespace") ?? usualNamespace;
+    // One that states no namespace goes wherever it is applied.
+    const isSame = (other = namespace): boolean =>
+      !namespace || other === namespace || isPlaceholder(other) || isPlaceholder(namespace);
+    const fits = ({ data }: GitOpsObject): boolean =>
+      data.kind === kind && resourceName(data) === name && isSame(statedNamespace(data));
+    const objectsIn = async (holder: Deployable): Promise<GitOpsObject[]> =>
+      ((await this.#build(holder, ALL_KINDS, true)) ?? this.writtenIn(holder.reads.manifests, kind)).filter(fits);
+
+    // A generated name ends in a hash, which only a reference from the same build can know.
+    const [own] = parent && (this.#rendersCharts || this.#mayHold(parent, kind, name)) ? await objectsIn(parent) : [];
+    if (own) return { object: own, parent };
+    // Each cluster may have its own object of that name, so the one that is deployed from the nearest files serves.
+    const way = wayTo(file, parent);
+    const nearness = (other: string[]): number => {
+      const differing = way.findIndex((step, i) => step !== other[i]);
+      return differing < 0 ? way.length : differing;
+    };
+    const candidates = [
+      ...this.parents
+        .filter((one) => this.#mayHold(one, kind, name))
+        .map((holder) => ({ holder, object: undefined, way: wayTo(holder.folder, holder) })),
+      ...this.writtenIn(this.loose, kind)
+        .filter(fits)
+        .map((object) => ({ holder: undefined, object, way: wayTo(placeIn(object).file) })),
+    ];
+    for (const { holder, object } of candidates.sort((a, b) => nearness(b.way) - nearness(a.way))) {
+      const found = holder ? (await objectsIn(holder))[0] : object;
+      if (found) return { object: found, parent: holder };
+    }
+    return undefined;
+  }
+
+  /** Told from its files alone. */
+  #mayHold({ reads, stages: [first] }: Deployable, kind: string, name: string): boolean {
+    const layers = [
+      ...Array.from(reads.layers, (folder) => this.#context.graph.at(folder).fields),
+      (first?.type === "kustomization" && first.additions?.fields) || {},
+    ];
+    const generated = layers.flatMap((fields) => listAt(fields, textAt(GENERATORS, kind) ?? ""));
+    const written = this.writtenIn(reads.manifests, kind).filter(({ data }) => data.kind === kind);
+    const names = [
+      ...generated.map((one) => textAt(one, "name") ?? ""),
+      ...written.map(({ data }) => resourceName(data)),
+    ];
+    const renames = layers.some(({ namePrefix, nameSuffix }) => namePrefix || nameSuffix);
+    return names.some((one) => (renames ? name.includes(one) : name === one));
+  }
+
+  /** Undefined where the files serve as they are written, and for a build that fails, which is reported when it is checked. */
+  #build(parent: Deployable, kinds: string[], namesMatter: boolean): Promise<GitOpsObject[] | undefined> {
+    const key = `${kinds} ${signatureOf(parent)}`;
+    const built =
+      this.#built.get(key) ??
+      builtObjects(parent, kinds, namesMatter, this.#context).catch((error: unknown) => {
+        if (!isExpected(error)) throw error;
+        return undefined;
+      });
+    this.#built.set(key, built);
+    return built;
+  }
+}
+
+export function deploys({ data }: GitOpsObject): boolean {
+  return DEPLOYING_KINDS.includes(String(data.kind)) && kindOf(data)?.gitOps === "deploys" && !isLocalConfig(data);
+}
+
+/** The names in the paths that lead to a file: that of each deployer, the topmost first, and then its own. */
+function wayTo(path: string, parent?: Deployable): string[] {
+  const above = parent ? wayTo(parent.object?.place.file ?? parent.folder, parent.object?.parent) : [];
+  return [...above, ...path.split(sep)];
+}
+
+async function builtObjects(
+  parent: Deployable,
+  kinds: string[],
+  namesMatter: boolean,
+  context: RepositoryContext,
+): Promise<GitOpsObject[] | undefined> {
+  const [first] = parent.stages;
+  const patches: Field[] = [];
+  if (first?.type === "kustomization") {
+    const { layers } = await treeOf(parent, context);
+    const parts = partsOf(layers).filter(({ target }) => reaches(target, new Set(kinds)));
+    const changesNames = (layer: Layer): boolean =>
+      configsOf(layer).length > 0 || Object.keys(layer.fields).some((field) => NAMING_FIELDS.test(field));
+    if (parts.length === 0 && !(namesMatter && layers.some(changesNames))) return undefined;
+    patches.push(...parts.flatMap(valuesWrittenBy));
+  } else if (first?.type !== "chart" || !objectsInChart(parent, context)) {
+    return undefined;
+  }
+  const { resources, trace, locate } = await render(parent, context, { moreKinds: kinds, slim: true });
+  const isOurs = (file: string): boolean => isInside(context.root, file) && !context.workspace.holds(file);
+  return resources
+    .filter(({ data }) => kinds.includes(String(data.kind)))
+    .map((resource): GitOpsObject => {
+      const { data } = resource;
+      const origin = trace && originOf(trace, resource);
+      if (origin && isOurs(origin.document.source.file)) return { data, origin: fieldOf(origin), patches };
+      const place = locate(resource, []);
+      const home = place && isOurs(place.file) ? place : parent.declaredAt;
+      return { data, origin: unwritten({}, home), patches, home };
+    });
+}
+
+function valuesWrittenBy({ step }: Part): Field[] {
+  if (step.type === "merge") return [step.patch];
+  return step.type === "json" ? step.operations.map(({ value }) => value) : [];
+}
+
+/** Values with such a field are likely to become a Flux or Argo CD object, as those of the argocd-apps chart do. */
+export const NAMES_A_SOURCE = /\b(?:repoURL|sourceRef)["']?\s*:/;
+
+/** Where a chart may render objects that deploy something, and whether those may have patches. Told from its files alone. */
+export function objectsInChart(
+  { stages: [chart], declaredAt }: Deployable,
+  context: RepositoryContext,
+): { place: Place; mayAddSteps: boolean } | undefined {
+  if (chart?.type !== "chart") return undefined;
+  const { files } = context.graph;
+  const textOf = (file: string): string => attempt(() => files.read(file).text) ?? "";
+  const { values = "", valueFiles = [], defaults } = chart.release ?? {};
+  const valueTexts = (...more: string[]): string[] => [
+    values,
+    ...[...valueFiles, ...(defaults?.files ?? []), ...more].filter((file) => isAbsolute(file)).map(textOf),
+  ];
+  const folder = "folder" in chart ? chart.folder : undefined;
+  const templates = folder ? (attempt(() => pathsMatching(folder, "templates/**", "files", context)) ?? []) : [];
+  const kindLine = new RegExp(`kind["']?: *["']?(?:${DEPLOYING_KINDS.join("|")})\\b`);
+  const template = templates.find(
+    (file) => kindLine.test(textOf(file)) && /fluxcd\.io|argoproj\.io/.test(textOf(file)),
+  );
+  const texts = folder ? valueTexts(join(folder, "values.yaml")) : valueTexts();
+  if (!template && !texts.some((text) => NAMES_A_SOURCE.test(text))) return undefined;
+  return {
+    place: template ? { file: template } : declaredAt,
+    mayAddSteps: mayAddSteps([...texts, ...templates.map(textOf)]),
+  };
+}
+
+/** What SOPS left of a value, or a file with such values. */
+export function isEncryptedText(value: Json): boolean {
+  return typeof value === "string" && value.includes("ENC[AES256_GCM,");
+}
+
+/** The texts of a ConfigMap or Secret, by key. An encrypted one stays as it is. */
+export function dataOf(resource: JsonMap): Map<string, string> {
+  const texts = (field: string, isBase64: boolean): [string, string][] =>
+    Object.entries(mapAt(resource, field)).map(([key, value]) => {
+      const text = String(value ?? "");
+      return [key, isBase64 && !isEncryptedText(text) ? Buffer.from(text, "base64").toString() : text];
+    });
+  return new Map([...texts("data", resource.kind === "Secret"), ...texts("stringData", false)]);
+}
