@@ -23,6 +23,14 @@ import type { RepositoryContext } from "./repository.ts";
 /** Finds what a reference with a `kind` and a `name` stands for. `namespace` serves where it has none of its own. */
 export type LookUp = (reference: Json | undefined, namespace: string | undefined) => Promise<GitOpsObject | undefined>;
 
+/** Where a reference is written. */
+interface Referrer {
+  file: string;
+  parent: Deployable | undefined;
+  /** What else happens to an object on its way to the cluster. */
+  finish?(object: GitOpsObject, parent: Deployable | undefined): Promise<GitOpsObject>;
+}
+
 const DEPLOYING_KINDS = kindNames(({ gitOps }) => gitOps === "deploys");
 const GENERATORS = { ConfigMap: "configMapGenerator", Secret: "secretGenerator" };
 const DATA_KINDS = Object.keys(GENERATORS);
@@ -83,42 +91,44 @@ export class DeployedObjects {
     return [...built.filter(deploys).filter(isBuilt), ...written.filter((object) => !isBuilt(object))];
   }
 
-  /** For the references of an object in `file`, which `parent` deploys. Each result has what deploys it in turn. */
+  /** What a reference stands for, among the objects as `finish` leaves them. `parent` deploys the object that has it. */
   async find(
     reference: Json | undefined,
     usualNamespace: string | undefined,
-    { file, parent }: { file: string; parent: Deployable | undefined },
-  ): Promise<{ object: GitOpsObject; parent: Deployable | undefined } | undefined> {
+    { file, parent, finish }: Referrer,
+  ): Promise<GitOpsObject | undefined> {
     const [kind = "", name = ""] = [textAt(reference, "kind"), textAt(reference, "name")];
     const namespace = textAt(reference, "namespace") ?? usualNamespace;
     // One that states no namespace goes wherever it is applied.
-    const isSame = (other = namespace): boolean =>
-      !namespace || other === namespace || isPlaceholder(other) || isPlaceholder(namespace);
-    const fits = ({ data }: GitOpsObject): boolean =>
-      data.kind === kind && resourceName(data) === name && isSame(statedNamespace(data));
-    const objectsIn = async (holder: Deployable): Promise<GitOpsObject[]> =>
-      ((await this.#build(holder, ALL_KINDS, true)) ?? this.writtenIn(holder.reads.manifests, kind)).filter(fits);
+    const isInNamespace = (other: string | undefined): boolean =>
+      other === namespace || [other, namespace].some((one) => !one || isPlaceholder(one));
+    async function among(objects: GitOpsObject[], holder?: Deployable): Promise<GitOpsObject | undefined> {
+      for (const object of objects.filter(({ data }) => data.kind === kind && mayBecome(resourceName(data), name))) {
+        const finished = (await finish?.(object, holder)) ?? object;
+        if (resourceName(finished.data) === name && isInNamespace(statedNamespace(finished.data))) return finished;
+      }
+      return undefined;
+    }
+    const heldBy = async (holder: Deployable): Promise<GitOpsObject | undefined> =>
+      among((await this.#build(holder, ALL_KINDS, true)) ?? this.writtenIn(holder.reads.manifests, kind), holder);
 
     // A generated name ends in a hash, which only a reference from the same build can know.
-    const [own] = parent && (this.#rendersCharts || this.#mayHold(parent, kind, name)) ? await objectsIn(parent) : [];
-    if (own) return { object: own, parent };
+    const own = parent && (this.#rendersCharts || this.#mayHold(parent, kind, name)) && (await heldBy(parent));
+    if (own) return own;
+    const others = [
+      ...this.parents
+        .filter((holder) => this.#mayHold(holder, kind, name))
+        .map((holder) => ({ way: wayTo(holder.folder, holder), look: () => heldBy(holder) })),
+      ...this.writtenIn(this.loose, kind)
+        .filter(({ data }) => resourceName(data) === name)
+        .map((object) => ({ way: wayTo(placeIn(object).file), look: () => among([object]) })),
+    ];
     // Each cluster may have its own object of that name, so the one that is deployed from the nearest files serves.
     const way = wayTo(file, parent);
-    const nearness = (other: string[]): number => {
-      const differing = way.findIndex((step, i) => step !== other[i]);
-      return differing < 0 ? way.length : differing;
-    };
-    const candidates = [
-      ...this.parents
-        .filter((one) => this.#mayHold(one, kind, name))
-        .map((holder) => ({ holder, object: undefined, way: wayTo(holder.folder, holder) })),
-      ...this.writtenIn(this.loose, kind)
-        .filter(fits)
-        .map((object) => ({ holder: undefined, object, way: wayTo(placeIn(object).file) })),
-    ];
-    for (const { holder, object } of candidates.sort((a, b) => nearness(b.way) - nearness(a.way))) {
-      const found = holder ? (await objectsIn(holder))[0] : object;
-      if (found) return { object: found, parent: holder };
+    const nearness = (other: string[]): number => [...way, ""].findIndex((step, i) => step !== other[i]);
+    for (const { look } of others.sort((a, b) => nearness(b.way) - nearness(a.way))) {
+      const found = await look();
+      if (found) return found;
     }
     return undefined;
   }
@@ -136,7 +146,7 @@ export class DeployedObjects {
       ...written.map(({ data }) => resourceName(data)),
     ];
     const renames = layers.some(({ namePrefix, nameSuffix }) => namePrefix || nameSuffix);
-    return names.some((one) => (renames ? name.includes(one) : name === one));
+    return names.some((one) => (renames ? name.includes(one) : mayBecome(one, name)));
   }
 
   /** Undefined where the files serve as they are written, and for a build that fails, which is reported when it is checked. */
@@ -155,6 +165,11 @@ export class DeployedObjects {
 
 export function deploys({ data }: GitOpsObject): boolean {
   return DEPLOYING_KINDS.includes(String(data.kind)) && kindOf(data)?.gitOps === "deploys" && !isLocalConfig(data);
+}
+
+/** Whether a name is that one, or may be once its variables are filled in. */
+function mayBecome(written: string, name: string): boolean {
+  return written.includes("${") ? written.split(/\$\{[^}]*\}/).every((part) => name.includes(part)) : written === name;
 }
 
 /** The names in the paths that lead to a file: that of each deployer, the topmost first, and then its own. */

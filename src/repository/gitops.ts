@@ -147,10 +147,8 @@ export class GitOps {
     context: RepositoryContext,
   ): Promise<Declaration[]> {
     if (object.data.kind === "HelmRelease") {
-      const lookUp: LookUp = async (reference, namespace) => {
-        const found = await this.#objects.find(reference, namespace, { file: placeIn(object).file, parent });
-        return found && this.#withVariables(found.object, found.parent);
-      };
+      const referrer = { file: placeIn(object).file, parent, finish: this.#withVariables.bind(this) };
+      const lookUp: LookUp = (reference, namespace) => this.#objects.find(reference, namespace, referrer);
       return helmReleaseDeclarations(object, { artifactsOf: this.#artifactsOf, lookUp }, context);
     }
     const declarations = this.#declarations.get(object) ?? declarationsOf(object, this.#artifactsOf, context);
@@ -160,8 +158,8 @@ export class GitOps {
 
   #withVariables(object: GitOpsObject, parent: Deployable | undefined): Promise<GitOpsObject> {
     const { place, data, parent: above } = parent?.object ?? {};
-    const lookUp: LookUp = async (reference, namespace) =>
-      (await this.#objects.find(reference, namespace, { file: place?.file ?? "", parent: above }))?.object;
+    const lookUp: LookUp = (reference, namespace) =>
+      this.#objects.find(reference, namespace, { file: place?.file ?? "", parent: above });
     return withVariables(object, data, lookUp);
   }
 }
