@@ -53,7 +53,11 @@ export function withKnownFields(tree: Tree): Tree {
   const patch = (entry: JsonMap): JsonMap => mapAt(pruned(entry, KUSTOMIZATION().patches));
   const instruction = ({ whole, parts }: Instruction): Instruction => ({
     whole: patch(whole),
-    parts: parts.map((part) => ({ ...part, config: part.config && patch(part.config) })),
+    parts: parts.map((part) => ({
+      ...part,
+      config: part.config && patch(part.config),
+      target: mapAt(patch({ target: part.target }), "target"),
+    })),
   });
   const top = {
     ...tree.top,

@@ -9,6 +9,7 @@ import {
   check,
   findingsIn,
   fluxKustomization,
+  fluxSource,
   invalid,
   SERVER_SIDE,
   source,
@@ -72,6 +73,62 @@ describe("a Flux Kustomization", () => {
     const root = tree({ "apps/a.yaml": resource("Service", ports), "cluster/apps.yaml": object });
     const isLost = !portsOf(fluxBuild(root, object)[0]).includes("UDP");
     expect(findingsIn(root)).toEqual(isLost ? ["lost-port apps/a.yaml"] : []);
+  });
+
+  test.each([
+    { patchesStrategicMerge: [resource("Service", "80,targetPort:8080")] },
+    { patchesStrategicMerge: [resource("Service", "80/TCP,targetPort:70000")] },
+    {
+      patchesJson6902: [
+        {
+          target: { kind: "Service", name: "a" },
+          patch: [{ op: "add", path: "/spec/ports/0/targetPort", value: 70000 }],
+        },
+      ],
+    },
+  ])("applies %j, and --fix leaves that as it is", (patches) => {
+    const object = {
+      ...fluxKustomization({ path: "./apps", ...patches }),
+      apiVersion: "kustomize.toolkit.fluxcd.io/v1beta2",
+    };
+    const root = tree({ "apps/a.yaml": resource("Service", "80/TCP"), "sync.yaml": object });
+    expect(findingsIn(root)).toEqual([
+      expect.stringMatching(JSON.stringify(patches).includes("70000") ? /^port-number/ : /^ignored-patch sync/),
+    ]);
+    expect(check(root, ["--fix", "."]).code).toBe(1);
+    expect(readFileSync(`${root}/sync.yaml`, "utf8")).toBe(dump(object));
+  });
+
+  test("may have unknown fields in its own kustomization, as under flux", () => {
+    const object = fluxKustomization({ path: "./apps" });
+    const root = tree({
+      "apps/a.yaml": DNS,
+      "apps/kustomization.yaml": {
+        resources: ["a.yaml"],
+        interval: "1m",
+        images: [{ name: "a", tag: "b" }],
+        patches: [{ ...LABEL, note: "a", target: { kind: "Service", apiVersion: "v1" } }],
+      },
+      "cluster/apps.yaml": object,
+    });
+    expect(portsOf(fluxBuild(root, object)[0])).toBe("t=53");
+    expect(findingsIn(root)).toEqual(["lost-port apps/a.yaml"]);
+  });
+
+  test("that needs the files of an included repository is skipped, with its bases", () => {
+    const include = [{ repository: { name: "other" }, toPath: "vendor" }];
+    const root = tree({
+      "base/kustomization.yaml": { resources: ["../vendor/dns"] },
+      "apps/kustomization.yaml": { resources: ["../base"] },
+      "a.yaml": [
+        fluxSource("GitRepository", "flux-system", { url: "https://example.com/repo", include }),
+        fluxKustomization({ path: "apps" }),
+      ],
+    });
+    expect(check(root)).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("1 Flux Kustomization with files that a GitRepository includes"),
+    });
   });
 
   test("has the patches that its own deployer gives it, and a finding points at them there", () => {
@@ -204,6 +261,31 @@ describe("an Argo CD Application", () => {
     const [lost, ignored] = results(root, ".");
     expect([lost.file.path, ignored.file.path]).toEqual(["dns/a.yaml", "app.yaml"]);
     expect(readFileSync(`${root}/app.yaml`, "utf8").split("\n")[ignored.tags.line - 1]).toContain("patch:");
+  });
+
+  test.each([
+    [["ServerSideApply=true", "Validate=false"], undefined, []],
+    [[], "ServerSideApply=true, Validate=false", []],
+    [["ServerSideApply=true"], undefined, ["no-ports web/a.yaml"]],
+    [["Validate=false"], undefined, ["no-ports web/a.yaml"]],
+  ])("with the sync options %j and %s, a Service that has no ports gives %j", (syncOptions, own, findings) => {
+    const annotations = own && { "argocd.argoproj.io/sync-options": own };
+    const root = tree({
+      ...overlay("web", resource("Service", undefined, { annotations, spec: { type: "LoadBalancer" } })),
+      "app.yaml": application({ source: source("web"), syncPolicy: { syncOptions } }),
+    });
+    expect(findingsIn(root)).toEqual(findings);
+  });
+
+  test("has the patches of .argocd-source.yaml followed and fixed", () => {
+    const root = tree({
+      ...overlay("web", resource("Service", "80/TCP")),
+      "web/.argocd-source.yaml": { kustomize: { patches: [patchOf("Service", "a", "80,targetPort:8080")] } },
+      "app.yaml": application({ source: source("web") }),
+    });
+    expect(findingsIn(root)).toEqual(["ignored-patch web/.argocd-source.yaml"]);
+    expect(check(root, ["--fix", "."]).code).toBe(0);
+    expect(readFileSync(`${root}/web/.argocd-source.yaml`, "utf8")).toContain("TCP");
   });
 
   test("is read as the overlay that deploys it leaves it", () => {

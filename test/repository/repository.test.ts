@@ -105,8 +105,9 @@ describe("an Argo CD Application on a plain folder", () => {
     [{ git: { directories: [{ path: "teams/*" }, { path: "teams/b", exclude: true }] } }, "{{ path }}", ["a"]],
     [{ git: { directories: [{ path: "*/b" }] } }, "teams/{{.path.basename}}", ["b"]],
     [{ list: { elements: [{ team: "a" }, { team: "b" }] } }, "teams/{{team}}", ["a", "b"]],
-    [{ list: { elements: [{ team: "a" }] } }, "teams/{{ .team | lower }}", []],
-    [{ clusters: {} }, "teams/a", []],
+    [{ list: { elements: [{ team: "a" }] } }, "teams/{{ .team | trunc 1 }}", []],
+    [{ clusters: {} }, "teams/a", ["a"]],
+    [{ clusters: {} }, "teams/{{name}}", []],
   ])("may come from an ApplicationSet with %j and the path %s", (generator, path, teams) => {
     const template = { metadata: { name: "a" }, spec: { ...SERVER_SIDE, source: source(path) } };
     const set = { ...application({ generators: [generator], template }), kind: "ApplicationSet" };

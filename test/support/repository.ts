@@ -1,6 +1,6 @@
 // Repositories for `check`, and its findings in short.
 import { readFileSync } from "node:fs";
-import { resource } from "./manifests.ts";
+import { ports, resource } from "./manifests.ts";
 import { BIN, exec, succeeded, tree } from "./run.ts";
 
 export const check = (cwd, args = ["."], env = process.env) => exec(BIN, ["check", ...args], { cwd, env });
@@ -42,3 +42,39 @@ export const application = (spec) => ({
 });
 
 export const SERVER_SIDE = { syncPolicy: { syncOptions: ["ServerSideApply=true"] } };
+
+const fluxObject = (group, kind, name, spec, metadata = {}) => ({
+  apiVersion: `${group}.toolkit.fluxcd.io/v${group === "helm" ? 2 : 1}`,
+  kind,
+  metadata: { name, ...metadata },
+  spec,
+});
+
+export const fluxSource = (kind, name, spec, metadata) => fluxObject("source", kind, name, spec, metadata);
+
+/** `chart` is its `chart.spec`, by default for the folder chart/ of the repository. */
+export function helmRelease({ chart = {}, ...spec } = {}, name = "dns", metadata = {}) {
+  const ours = { chart: "./chart", sourceRef: { kind: "GitRepository", name: "flux-system" }, ...chart };
+  return fluxObject(
+    "helm",
+    "HelmRelease",
+    name,
+    { ...(!spec.chartRef && { chart: { spec: ours } }), ...spec },
+    metadata,
+  );
+}
+
+export const configMap = (name, data, metadata = {}) => ({
+  apiVersion: "v1",
+  kind: "ConfigMap",
+  metadata: { name, ...metadata },
+  data,
+});
+
+/** A chart with one Service, named after the release, whose ports are its value `ports`. */
+export const chartFiles = (folder, list = "web=80/TCP", fields = {}) => ({
+  [`${folder}/Chart.yaml`]: { apiVersion: "v2", name: "dns", version: "1.0.0", ...fields },
+  [`${folder}/values.yaml`]: { ports: ports(list) },
+  [`${folder}/templates/service.yaml`]:
+    "apiVersion: v1\nkind: Service\nmetadata:\n  name: {{ .Release.Name }}\nspec:\n  ports: {{ toJson .Values.ports }}\n",
+});
