@@ -175,8 +175,11 @@ export function signatureOf(deployable: Deployable): string {
     if (key === "piped") return undefined;
     return value instanceof Field ? [value.value, value.outermost.file] : value;
   };
-  if (skipped) return JSON.stringify([skipped, object?.place, deployable.id.replace(/ #\d+$/, "")]);
-  return JSON.stringify([stages, controller === "Flux", apply, allowsPartial, caveat, failure?.message], plain);
+  if (skipped) return JSON.stringify([skipped, object?.place, object?.data, deployable.id.replace(/ #\d+$/, "")]);
+  return JSON.stringify(
+    [stages, controller === "Flux", apply, allowsPartial, caveat, failure && [failure.message, object?.place.file]],
+    plain,
+  );
 }
 
 export const WITHOUT_HELM = "without --enable-helm";

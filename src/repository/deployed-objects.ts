@@ -1,8 +1,8 @@
 /** The Flux and Argo CD objects, ConfigMaps and Secrets of a repository, each as whatever deploys it leaves it. */
 
-import { isAbsolute, join, sep } from "node:path";
+import { sep } from "node:path";
 import { type Json, type JsonMap, listAt, mapAt, textAt } from "../base/data.ts";
-import { attempt, isExpected, type Place } from "../base/errors.ts";
+import { attempt, isExpected } from "../base/errors.ts";
 import { isInside } from "../base/paths.ts";
 import { gitOpsResources } from "../krm/selection.ts";
 import { kindNames, kindOf } from "../kubernetes/kinds.ts";
@@ -16,22 +16,24 @@ import { type Deployable, signatureOf } from "../render/deployable.ts";
 import { render, treeOf } from "../render/render.ts";
 import { type Field, fieldOf, type Resource, readResources } from "../yaml/read/resources.ts";
 import type { Source } from "../yaml/read/source.ts";
-import { pathsMatching } from "./contents.ts";
-import { type GitOpsObject, mayAddSteps, placeIn, unwritten } from "./objects.ts";
+import { DEPLOYING_KINDS, hasRemoteObjects, type ObjectsInCharts, objectsInCharts } from "./hidden-objects.ts";
+import { type GitOpsObject, placeIn, unwritten } from "./objects.ts";
 import type { RepositoryContext } from "./repository.ts";
 
 /** Finds what a reference with a `kind` and a `name` stands for. `namespace` serves where it has none of its own. */
 export type LookUp = (reference: Json | undefined, namespace: string | undefined) => Promise<GitOpsObject | undefined>;
 
+/** What is worth a build: a step that reaches the objects, or also a change of their names, or anything at all. */
+type BuildReason = "steps" | "names" | "always";
+
 /** Where a reference is written. */
-interface Referrer {
+interface ReferringObject {
   file: string;
   parent: Deployable | undefined;
   /** What else happens to an object on its way to the cluster. */
   finish?(object: GitOpsObject, parent: Deployable | undefined): Promise<GitOpsObject>;
 }
 
-const DEPLOYING_KINDS = kindNames(({ gitOps }) => gitOps === "deploys");
 const GENERATORS = { ConfigMap: "configMapGenerator", Secret: "secretGenerator" };
 const DATA_KINDS = Object.keys(GENERATORS);
 const ALL_KINDS = [...kindNames(({ gitOps }) => gitOps), ...DATA_KINDS];
@@ -45,10 +47,13 @@ export class DeployedObjects {
   loose: string[] = [];
   readonly #context: RepositoryContext;
   readonly #rendersCharts: boolean;
+  readonly #isAsked: (parent: Deployable) => boolean;
   readonly #written = new Map<string, GitOpsObject[]>();
   readonly #built = new Map<string, Promise<GitOpsObject[] | undefined>>();
 
-  constructor(context: RepositoryContext) {
+  /** Remote bases are fetched only for what `isAsked` for, since checking that fetches them anyway. */
+  constructor(context: RepositoryContext, isAsked: (parent: Deployable) => boolean) {
+    this.#isAsked = isAsked;
     this.#context = context;
     this.#rendersCharts = hasFlag(context.flags, "enable-helm");
   }
@@ -71,31 +76,39 @@ export class DeployedObjects {
   }
 
   /**
-   * The objects in it that deploy something. Undefined for a chart that has some and cannot be rendered.
+   * The objects in it that deploy something, and what is known of those in a chart that cannot be rendered.
    * HelmReleases are worth a build only `withReleases`, and only if their charts are to be rendered.
    */
-  async deployedBy(parent: Deployable, withReleases: boolean): Promise<GitOpsObject[] | undefined> {
-    if (parent.stages[0]?.type === "chart") {
-      if (!objectsInChart(parent, this.#context)) return [];
-      return (await this.#build(parent, ALL_KINDS, true))?.filter(deploys);
-    }
+  async deployedBy(
+    parent: Deployable,
+    withReleases: boolean,
+  ): Promise<{ objects: GitOpsObject[]; unrendered?: ObjectsInCharts | undefined }> {
     const written = this.writtenIn(parent.reads.manifests).filter(deploys);
+    const inCharts = objectsInCharts(parent, this.#context);
+    if (
+      (inCharts && this.#rendersCharts) ||
+      (this.#isAsked(parent) && (await hasRemoteObjects(parent, this.#context)))
+    ) {
+      const all = await this.#build(parent, ALL_KINDS, "always");
+      return all ? { objects: all.filter(deploys) } : { objects: written, unrendered: inCharts };
+    }
     const needsReleases = withReleases && this.#rendersCharts;
     const kinds = new Set(
       written.map(({ data }) => String(data.kind)).filter((kind) => needsReleases || kind !== "HelmRelease"),
     );
-    if (kinds.size === 0) return written;
-    const built = await this.#build(parent, this.#rendersCharts ? ALL_KINDS : [...kinds], this.#rendersCharts);
-    if (!built) return written;
-    const isBuilt = ({ data }: GitOpsObject): boolean => this.#rendersCharts || kinds.has(String(data.kind));
-    return [...built.filter(deploys).filter(isBuilt), ...written.filter((object) => !isBuilt(object))];
+    if (kinds.size === 0) return { objects: written, unrendered: inCharts };
+    if (this.#rendersCharts)
+      return { objects: (await this.#build(parent, ALL_KINDS, "names"))?.filter(deploys) ?? written };
+    const built = await this.#build(parent, [...kinds], "steps");
+    const others = written.filter(({ data }) => !kinds.has(String(data.kind)));
+    return { objects: built ? [...built.filter(deploys), ...others] : written, unrendered: inCharts };
   }
 
   /** What a reference stands for, among the objects as `finish` leaves them. `parent` deploys the object that has it. */
   async find(
     reference: Json | undefined,
     usualNamespace: string | undefined,
-    { file, parent, finish }: Referrer,
+    { file, parent, finish }: ReferringObject,
   ): Promise<GitOpsObject | undefined> {
     const [kind = "", name = ""] = [textAt(reference, "kind"), textAt(reference, "name")];
     const namespace = textAt(reference, "namespace") ?? usualNamespace;
@@ -110,7 +123,11 @@ export class DeployedObjects {
       return undefined;
     }
     const heldBy = async (holder: Deployable): Promise<GitOpsObject | undefined> =>
-      among((await this.#build(holder, ALL_KINDS, true)) ?? this.writtenIn(holder.reads.manifests, kind), holder);
+      among(
+        (await this.#build(holder, ALL_KINDS, objectsInCharts(holder, this.#context) ? "always" : "names")) ??
+          this.writtenIn(holder.reads.manifests, kind),
+        holder,
+      );
 
     // A generated name ends in a hash, which only a reference from the same build can know.
     const own = parent && (this.#rendersCharts || this.#mayHold(parent, kind, name)) && (await heldBy(parent));
@@ -150,11 +167,11 @@ export class DeployedObjects {
   }
 
   /** Undefined where the files serve as they are written, and for a build that fails, which is reported when it is checked. */
-  #build(parent: Deployable, kinds: string[], namesMatter: boolean): Promise<GitOpsObject[] | undefined> {
-    const key = `${kinds} ${signatureOf(parent)}`;
+  #build(parent: Deployable, kinds: string[], when: BuildReason): Promise<GitOpsObject[] | undefined> {
+    const key = `${kinds} ${when} ${signatureOf(parent)}`;
     const built =
       this.#built.get(key) ??
-      builtObjects(parent, kinds, namesMatter, this.#context).catch((error: unknown) => {
+      builtObjects(parent, kinds, when, this.#context).catch((error: unknown) => {
         if (!isExpected(error)) throw error;
         return undefined;
       });
@@ -181,7 +198,7 @@ function wayTo(path: string, parent?: Deployable): string[] {
 async function builtObjects(
   parent: Deployable,
   kinds: string[],
-  namesMatter: boolean,
+  when: BuildReason,
   context: RepositoryContext,
 ): Promise<GitOpsObject[] | undefined> {
   const [first] = parent.stages;
@@ -191,13 +208,15 @@ async function builtObjects(
     const parts = partsOf(layers).filter(({ target }) => reaches(target, new Set(kinds)));
     const changesNames = (layer: Layer): boolean =>
       configsOf(layer).length > 0 || Object.keys(layer.fields).some((field) => NAMING_FIELDS.test(field));
-    if (parts.length === 0 && !(namesMatter && layers.some(changesNames))) return undefined;
+    const isNeeded = when === "always" || parts.length > 0 || (when === "names" && layers.some(changesNames));
+    if (!isNeeded) return undefined;
     patches.push(...parts.flatMap(valuesWrittenBy));
-  } else if (first?.type !== "chart" || !objectsInChart(parent, context)) {
+  } else if (when !== "always") {
     return undefined;
   }
   const { resources, trace, locate } = await render(parent, context, { moreKinds: kinds, slim: true });
   const isOurs = (file: string): boolean => isInside(context.root, file) && !context.workspace.holds(file);
+  const sources = resources.map(({ data }) => data).filter((data) => kindOf(data)?.gitOps === "source");
   return resources
     .filter(({ data }) => kinds.includes(String(data.kind)))
     .map((resource): GitOpsObject => {
@@ -206,43 +225,13 @@ async function builtObjects(
       if (origin && isOurs(origin.document.source.file)) return { data, origin: fieldOf(origin), patches };
       const place = locate(resource, []);
       const home = place && isOurs(place.file) ? place : parent.declaredAt;
-      return { data, origin: unwritten({}, home), patches, home };
+      return { data, origin: unwritten({}, home), patches, home, sources };
     });
 }
 
 function valuesWrittenBy({ step }: Part): Field[] {
   if (step.type === "merge") return [step.patch];
   return step.type === "json" ? step.operations.map(({ value }) => value) : [];
-}
-
-/** Values with such a field are likely to become a Flux or Argo CD object, as those of the argocd-apps chart do. */
-export const NAMES_A_SOURCE = /\b(?:repoURL|sourceRef)["']?\s*:/;
-
-/** Where a chart may render objects that deploy something, and whether those may have patches. Told from its files alone. */
-export function objectsInChart(
-  { stages: [chart], declaredAt }: Deployable,
-  context: RepositoryContext,
-): { place: Place; mayAddSteps: boolean } | undefined {
-  if (chart?.type !== "chart") return undefined;
-  const { files } = context.graph;
-  const textOf = (file: string): string => attempt(() => files.read(file).text) ?? "";
-  const { values = "", valueFiles = [], defaults } = chart.release ?? {};
-  const valueTexts = (...more: string[]): string[] => [
-    values,
-    ...[...valueFiles, ...(defaults?.files ?? []), ...more].filter((file) => isAbsolute(file)).map(textOf),
-  ];
-  const folder = "folder" in chart ? chart.folder : undefined;
-  const templates = folder ? (attempt(() => pathsMatching(folder, "templates/**", "files", context)) ?? []) : [];
-  const kindLine = new RegExp(`kind["']?: *["']?(?:${DEPLOYING_KINDS.join("|")})\\b`);
-  const template = templates.find(
-    (file) => kindLine.test(textOf(file)) && /fluxcd\.io|argoproj\.io/.test(textOf(file)),
-  );
-  const texts = folder ? valueTexts(join(folder, "values.yaml")) : valueTexts();
-  if (!template && !texts.some((text) => NAMES_A_SOURCE.test(text))) return undefined;
-  return {
-    place: template ? { file: template } : declaredAt,
-    mayAddSteps: mayAddSteps([...texts, ...templates.map(textOf)]),
-  };
 }
 
 /** What SOPS left of a value, or a file with such values. */

@@ -1,20 +1,21 @@
 /** Finds what Flux and Argo CD deploy, from their objects as whatever deploys those leaves them. */
 
 import { dirname } from "node:path";
-import { distinctBy, get, groupBy, type JsonMap } from "../base/data.ts";
+import { distinctBy, get, groupBy, type JsonMap, textAt } from "../base/data.ts";
 import { InputError, isExpected, messageOf } from "../base/errors.ts";
 import { inParallel } from "../base/parallel.ts";
-import { slashed } from "../base/paths.ts";
+import { isInside, slashed } from "../base/paths.ts";
 import { resourceName, title } from "../kubernetes/resource.ts";
 import { hasFlag } from "../kustomize/run.ts";
 import { addsNoStep, type Deployable, readsOfStages, type Stage, signatureOf } from "../render/deployable.ts";
 import { applicationSetDeclarations } from "./application-set.ts";
 import { argoDeclarations } from "./argo.ts";
-import { DeployedObjects, deploys, type LookUp, objectsInChart } from "./deployed-objects.ts";
+import { DeployedObjects, deploys, type LookUp } from "./deployed-objects.ts";
 import { fluxDeclarations } from "./flux.ts";
 import { type Artifacts, indexArtifacts } from "./flux-sources.ts";
 import { withVariables } from "./flux-variables.ts";
-import { helmReleaseDeclarations } from "./helm-release.ts";
+import { helmReleaseDeclaration } from "./helm-release.ts";
+import type { ObjectsInCharts } from "./hidden-objects.ts";
 import { type Declaration, type GitOpsObject, mayAddSteps, placeIn } from "./objects.ts";
 import type { RepositoryContext } from "./repository.ts";
 
@@ -30,11 +31,11 @@ export class GitOps {
   /** Of objects that refer to no other, and so are the same in every round. */
   readonly #declarations = new WeakMap<GitOpsObject, Declaration[]>();
 
-  /** `manifests` are the files that may hold objects. */
-  constructor(manifests: string[], context: RepositoryContext) {
+  /** `manifests` are the files that may hold objects, and `paths` those that are to be checked. */
+  constructor(manifests: string[], paths: string[], context: RepositoryContext) {
     this.#context = context;
     this.#manifests = manifests;
-    this.#objects = new DeployedObjects(context);
+    this.#objects = new DeployedObjects(context, ({ folder }) => paths.some((path) => isInside(path, folder)));
     this.#artifactsOf = indexArtifacts(
       this.#objects.writtenIn(manifests).map(({ data }) => data),
       context.repository,
@@ -73,38 +74,33 @@ export class GitOps {
     const used = new Set(objects.parents.flatMap(({ reads }) => [...reads.manifests, ...reads.others]));
     objects.loose = this.#manifests.filter((file) => !used.has(file));
     const isDue = ({ data }: GitOpsObject): boolean => withReleases || data.kind !== "HelmRelease";
-    const declared = await inParallel([undefined, ...objects.parents], async (parent) => {
-      const own = parent
-        ? await objects.deployedBy(parent, withReleases)
-        : objects.writtenIn(objects.loose).filter(deploys);
-      return own ? this.#deployablesOf(own.filter(isDue), parent, this.#context) : this.#unrendered(parent);
+    const loose = await this.#deployablesOf(
+      objects.writtenIn(objects.loose).filter(deploys).filter(isDue),
+      undefined,
+      this.#context,
+    );
+    const children = await inParallel(objects.parents, async (parent) => {
+      const { objects: own, unrendered } = await objects.deployedBy(parent, withReleases);
+      const followed = await this.#deployablesOf(own.filter(isDue), parent, this.#context);
+      return unrendered ? [...followed, deployableOf(skippedIn(unrendered), {}, parent, this.#context)] : followed;
     });
-    return declared.flat();
+    return [...loose, ...children.flat()];
   }
 
   /** The same deployable, from its object as it is in other files: those with the edits of `--fix`. */
   async readAgain(deployable: Deployable, context: RepositoryContext): Promise<Deployable> {
     const { object, id, isDeployed } = deployable;
     if (!object) return deployable;
-    const edited = new DeployedObjects(context);
+    const edited = new DeployedObjects(context, () => true);
     const parent = object.parent && (await this.readAgain(object.parent, context));
-    const all = parent ? await edited.deployedBy(parent, true) : edited.writtenIn([object.place.file]).filter(deploys);
-    const candidates = (await this.#deployablesOf(all ?? [], parent, context)).filter(
+    const all = parent
+      ? (await edited.deployedBy(parent, true)).objects
+      : edited.writtenIn([object.place.file]).filter(deploys);
+    const candidates = (await this.#deployablesOf(all, parent, context)).filter(
       (one) => (id === one.id || id.startsWith(`${one.id} #`)) && one.folder === deployable.folder,
     );
     const same = candidates.find(({ stages }) => equalCharts(stages, deployable.stages));
     return same ? { ...same, id, isDeployed } : deployable;
-  }
-
-  /** Stands for the objects in a chart that cannot be rendered. */
-  #unrendered(chart: Deployable | undefined): Deployable[] {
-    const held = chart && objectsInChart(chart, this.#context);
-    if (!held) return [];
-    const skipped = {
-      reason: "of Flux or Argo CD objects in a chart that was not rendered",
-      mayPatch: held.mayAddSteps ? "**" : undefined,
-    };
-    return [deployableOf({ noun: "set", name: "objects", place: held.place, skipped }, {}, chart, this.#context)];
   }
 
   async #deployablesOf(
@@ -146,12 +142,21 @@ export class GitOps {
     parent: Deployable | undefined,
     context: RepositoryContext,
   ): Promise<Declaration[]> {
+    const artifactsOf: Artifacts = (sourceRef) => {
+      const own = object.sources?.filter((data) => resourceName(data) === textAt(sourceRef, "name")) ?? [];
+      return (own.length > 0 ? indexArtifacts(own, context.repository) : this.#artifactsOf)(sourceRef);
+    };
     if (object.data.kind === "HelmRelease") {
       const referrer = { file: placeIn(object).file, parent, finish: this.#withVariables.bind(this) };
-      const lookUp: LookUp = (reference, namespace) => this.#objects.find(reference, namespace, referrer);
-      return helmReleaseDeclarations(object, { artifactsOf: this.#artifactsOf, lookUp }, context);
+      const refersTo: string[] = [];
+      const lookUp: LookUp = async (reference, namespace) => {
+        const found = await this.#objects.find(reference, namespace, referrer);
+        if (found) refersTo.push(placeIn(found).file);
+        return found;
+      };
+      return [{ ...(await helmReleaseDeclaration(object, { artifactsOf, lookUp }, context)), refersTo }];
     }
-    const declarations = this.#declarations.get(object) ?? declarationsOf(object, this.#artifactsOf, context);
+    const declarations = this.#declarations.get(object) ?? declarationsOf(object, artifactsOf, context);
     this.#declarations.set(object, declarations);
     return declarations;
   }
@@ -162,6 +167,11 @@ export class GitOps {
       this.#objects.find(reference, namespace, { file: place?.file ?? "", parent: above });
     return withVariables(object, data, lookUp);
   }
+}
+
+function skippedIn({ place, mayAddSteps }: ObjectsInCharts): Declaration {
+  const reason = "of Flux or Argo CD objects in a chart that was not rendered";
+  return { noun: "set", name: "of objects", place, skipped: { reason, mayPatch: mayAddSteps ? "**" : undefined } };
 }
 
 function declarationsOf(object: GitOpsObject, artifactsOf: Artifacts, context: RepositoryContext): Declaration[] {
@@ -186,7 +196,7 @@ function equalCharts([one]: Stage[], [other]: Stage[]): boolean {
 }
 
 function deployableOf(
-  { name, place, ...declared }: Declaration,
+  { name, place, refersTo = [], ...declared }: Declaration,
   data: JsonMap,
   parent: Deployable | undefined,
   { root, graph }: RepositoryContext,
@@ -194,7 +204,7 @@ function deployableOf(
   const { folder = root } = declared;
   const stages = "stages" in declared ? declared.stages : [];
   const reads = ("reads" in declared && declared.reads) || readsOfStages(stages, graph);
-  reads.objects.add(place.file);
+  for (const file of [place.file, ...refersTo]) reads.objects.add(file);
   // A fault of the whole is told at the kustomization, unless the object has a share in the build.
   const [kustomization] = addsNoStep({ stages }) ? graph.kustomizationFiles(folder) : [];
   // Each cluster gives a shared HelmRelease values of its own, so it is known by what deploys it.

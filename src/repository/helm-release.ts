@@ -7,29 +7,35 @@ import { attempt, InputError } from "../base/errors.ts";
 import { shortened } from "../base/text.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
 import { isPlaceholder, resourceName, statedNamespace } from "../kubernetes/resource.ts";
-import type { Additions } from "../kustomize/load/graph.ts";
+import { type Additions, readsOf } from "../kustomize/load/graph.ts";
 import { hasFlag } from "../kustomize/run.ts";
 import { type Release, type RemoteChart, type Stage, WITHOUT_HELM } from "../render/deployable.ts";
 import { ociChart } from "../render/helm.ts";
 import { mergedMaps, parsedValue, valuePath, valuesIn, withValueSet } from "../render/values.ts";
 import { Source } from "../yaml/read/source.ts";
 import { isChart } from "./contents.ts";
-import { dataOf, isEncryptedText, type LookUp, NAMES_A_SOURCE } from "./deployed-objects.ts";
+import { dataOf, isEncryptedText, type LookUp } from "./deployed-objects.ts";
 import { olderPatches } from "./flux.ts";
 import { type Artifacts, locateArtifact } from "./flux-sources.ts";
+import { NAMES_A_SOURCE } from "./hidden-objects.ts";
 import { type Declaration, entriesAt, type GitOpsObject, OUTSIDE, placeIn, WITH_UNKNOWN_VARIABLE } from "./objects.ts";
 import { inRepository, type RepositoryContext } from "./repository.ts";
 
-export async function helmReleaseDeclarations(
+export async function helmReleaseDeclaration(
   object: GitOpsObject,
   { artifactsOf, lookUp }: { artifactsOf: Artifacts; lookUp: LookUp },
   context: RepositoryContext,
-): Promise<Declaration[]> {
+): Promise<Declaration> {
   const { data } = object;
   const spec = mapAt(data, "spec");
   const place = placeIn(object);
   const common = { noun: "HelmRelease", controller: "Flux", name: resourceName(data), place } as const;
-  const skipped = (reason: string): Declaration[] => [{ ...common, skipped: { reason, mayPatch: patchedBy(spec) } }];
+  // Its inputs are not known, so no report may say that a change cannot affect it.
+  const skipped = (reason: string): Declaration => ({
+    ...common,
+    reads: readsOf({ isComplete: false }),
+    skipped: { reason, mayPatch: patchedBy(spec) },
+  });
   if (!hasFlag(context.flags, "enable-helm")) return skipped(WITHOUT_HELM);
 
   const found = await chartOf(object, artifactsOf, lookUp, context);
@@ -51,15 +57,13 @@ export async function helmReleaseDeclarations(
   if (spec.postRenderStrategy === "nohooks" && postRenderers.length > 0) release.skips.push("hooks");
   if (["install", "upgrade"].some((action) => get(spec, action, "disableSchemaValidation")))
     release.skips.push("schema");
-  return [
-    {
-      ...common,
-      apply: methodOfUpgrade(mapAt(spec, "upgrade"), context.settings.applyWith),
-      caveat: lacks ?? (object.lacksVariables ? "without the values of some variables" : undefined),
-      folder: "folder" in chart ? chart.folder : dirname(place.file),
-      stages: [{ type: "chart", ...chart, release }, ...postRenderers],
-    },
-  ];
+  return {
+    ...common,
+    apply: methodOfUpgrade(mapAt(spec, "upgrade"), context.settings.applyWith),
+    caveat: lacks ?? (object.lacksVariables ? "without the values of some variables" : undefined),
+    folder: "folder" in chart ? chart.folder : dirname(place.file),
+    stages: [{ type: "chart", ...chart, release }, ...postRenderers],
+  };
 }
 
 /** A chart that is not rendered may make Flux or Argo CD objects of its values, with patches for any folder. */

@@ -18,6 +18,8 @@ export interface GitOpsObject {
   patches: Field[];
   /** Where it is told, if no file has it as it is: at the chart's template, or at what names the remote base. */
   home?: Place;
+  /** For such a one: Flux's sources that come from the same chart or build. */
+  sources?: JsonMap[];
   /** Whether it keeps a `${VARIABLE}` of Flux's whose value the files do not give. */
   lacksVariables?: boolean;
 }
@@ -26,6 +28,8 @@ export interface GitOpsObject {
 export type Declaration = Pick<Deployable, "noun" | "controller" | "apply" | "allowsPartial" | "caveat" | "failure"> & {
   name: string;
   place: Place;
+  /** The files of the objects that it refers to. */
+  refersTo?: string[];
 } & StagesOrSkipped;
 
 /** One that is skipped may still tell which files are its own. */

@@ -41,7 +41,7 @@ export async function planRepository(paths: string[], context: RepositoryContext
   const charts = deployablesIn(contents.charts, "chart").filter(({ folder }) => isKept(folder));
   const manifests = [...contents.manifests].filter(isKept).sort();
   const tops = notIncluded(buildable, buildable);
-  const gitOps = new GitOps(manifests, context);
+  const gitOps = new GitOps(manifests, paths, context);
   const declared = await gitOps.find([...tops, ...charts]);
   // One that needs files which only a Flux source has is counted with the object that deploys it.
   const skippedLayers = new Set(declared.flatMap(({ skipped, reads }) => (skipped ? [...reads.layers] : [])));
@@ -83,7 +83,9 @@ export function selectDeployables(plan: Plan, paths: string[], piped?: Resource[
   const isWanted = ({ folder, object, reads, skipped }: Deployable): boolean =>
     ((!skipped || reads.layers.size > 0) && isNamed(folder)) ||
     (object !== undefined && isNamed(object.place.file)) ||
-    readsAny(reads, files);
+    readsAny(reads, files) ||
+    // A HelmRelease is a part of whatever deploys it, which may also patch it or generate its values.
+    (object?.data.kind === "HelmRelease" && object.parent !== undefined && isWanted(object.parent));
 
   const declared = distinctBy(plan.declared.filter(isWanted), signatureOf);
   const kustomizations = plan.kustomizations.filter(isWanted);

@@ -41,8 +41,8 @@ const summary = (root, args) =>
     .sort();
 
 /** Each release gets a number that is too high, so the findings tell which chart and values it was rendered with. */
-const numbersIn = (root) =>
-  resultsIn(root)
+const numbersIn = (root, args) =>
+  resultsIn(root, args)
     .map(({ resourceRef, message }) => `${resourceRef?.name} ${/7\d{4}/.exec(message) ?? message}`)
     .sort();
 
@@ -127,6 +127,11 @@ describe("a HelmRelease", () => {
       ...cluster("stage", 70002),
     });
     expect(numbersIn(root)).toEqual(["prod 70001", "stage 70002"]);
+    commitAll(root);
+    expect(numbersIn(root, ["--enable-helm", "apps/stage"])).toEqual(["stage 70002"]);
+    writeFileSync(`${root}/clusters/prod/all.yaml`, dump(...cluster("prod", 70003)["clusters/prod/all.yaml"]));
+    expect(numbersIn(root, ["--since", "main", ...HELM])).toEqual(["prod 70003"]);
+    expect(run(root, ["--since", "main", "."]).stdout).toContain("1 HelmRelease without --enable-helm");
   });
 
   test("goes without values that cannot be had, and says so", () => {
@@ -343,13 +348,35 @@ describe("an Argo CD source", () => {
       "base/kustomization.yaml": { resources: ["a.yaml"] },
     };
     const root = tree(files);
-    expect(summary(root)).toEqual(["error lost-port base/a.yaml"]);
-    for (const args of [["."], HELM]) {
-      run(root, ["--fix", ...args]);
-      for (const name of ["base/a.yaml", "apps/templates/dns.yaml"])
-        expect(readFileSync(`${root}/${name}`, "utf8")).toBe(dump(files[name]));
-    }
+    expect(summary(root)).toEqual(["error ignored-patch apps/templates/dns.yaml", "error lost-port base/a.yaml"]);
+    const isUnchanged = (name) => readFileSync(`${root}/${name}`, "utf8") === dump(files[name]);
+    expect(run(root, ["--fix", "."]).stdout).toContain("unproved-edit");
+    expect(isUnchanged("base/a.yaml")).toBe(true);
+    run(root, ["--fix", ...HELM]);
+    expect(["base/a.yaml", "apps/templates/dns.yaml"].map(isUnchanged)).toEqual([false, true]);
   });
+});
+
+test("the objects in a remote base, and in a chart that a kustomization lists, are followed", () => {
+  const elsewhere = [
+    fluxSource("GitRepository", "vendor", { url: "https://example.com/vendor" }),
+    fluxKustomization({ path: "./", sourceRef: { kind: "GitRepository", name: "vendor" } }),
+  ];
+  const root = tree({
+    ...chartFiles("chart"),
+    "shared/all.yaml": [helmRelease({ values: onPort(70001) }, "remote"), ...elsewhere],
+    "shared/kustomization.yaml": { resources: ["all.yaml"] },
+    "site/kustomization.yaml": { resources: ["file://$ROOT//shared?ref=main"] },
+    "site2/kustomization.yaml": { helmCharts: [{ name: "apps", releaseName: "a" }] },
+    "site2/charts/apps/Chart.yaml": { apiVersion: "v2", name: "apps", version: "1.0.0" },
+    "site2/charts/apps/values.yaml": "{}",
+    "site2/charts/apps/templates/a.yaml": helmRelease({ values: onPort(70002) }, "rendered"),
+  });
+  commitAll(root);
+  for (const args of ["rm -rq shared", "remote add origin https://example.com/ours"])
+    succeeded(exec("git", args.split(" "), { cwd: root }));
+  expect(numbersIn(root)).toEqual(["remote 70001", "rendered 70002"]);
+  expect(run(root).stdout).toContain("1 Flux Kustomization outside this repository");
 });
 
 test("no content makes Helm read outside the repository, or becomes one of its options", () => {
