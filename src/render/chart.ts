@@ -34,6 +34,8 @@ const DEFAULTS: Release = {
 const SKIP_FLAGS = { tests: "--skip-tests", hooks: "--no-hooks", schema: "--skip-schema-validation" };
 /** Charts that each depend on the next one twice stand for any number of copies. */
 const MOST_DEPENDENCIES = 200;
+/** A template can fail with any text, and the cause is at its start. */
+const LONGEST_MESSAGE = 2000;
 
 export async function renderChart(stage: ChartStage, deployable: Deployable, context: Context): Promise<RenderedChart> {
   const { flags, workspace } = context;
@@ -58,7 +60,7 @@ export async function renderChart(stage: ChartStage, deployable: Deployable, con
     ...[...valueFlags, "--", name, chart],
   ];
   const { code, stdout, stderr } = await runHelm(args, scratch, context);
-  if (code !== 0) throw failureOf(stderr, chart, stage, deployable);
+  if (code !== 0) throw failureOf(stderr.slice(0, LONGEST_MESSAGE), chart, stage, deployable);
   removeFolder(join(scratch, "chart"));
   const output = join(scratch, "output.yaml");
   writeFileSync(output, stdout, { mode: 0o600 });
@@ -177,7 +179,8 @@ function hasClosedSchemas(chart: string): boolean {
 
 /** It holds helpers for other charts, and renders nothing. */
 export function isLibrary(folder: string, files: Files): boolean {
-  return textAt(files.read(join(folder, "Chart.yaml")).documents[0]?.data, "type") === "library";
+  const file = files.real("file", folder, "Chart.yaml");
+  return file !== undefined && textAt(files.read(file).documents[0]?.data, "type") === "library";
 }
 
 /** A template's own message may quote a value, so only its place is passed on. */

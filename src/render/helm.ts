@@ -14,6 +14,8 @@ import type { Capabilities, Context, RemoteChart } from "./deployable.ts";
 /** A template can loop for as long as it likes, and a server need never answer. */
 const TIMEOUT_SECONDS = 120;
 
+const LAST_SLASHES = /(?<!\/)\/+$/;
+
 /** It has no terminal and no stdin, so it cannot ask for a password. */
 export function runHelm(args: string[], cwd: string, { workspace, flags }: Context): Promise<Run> {
   const command = flagValues(flags, "helm-command").at(-1) ?? "helm";
@@ -42,7 +44,7 @@ export function ociChart(url: string, reference: string): RemoteChart {
  */
 export function fetchChart(chart: RemoteChart, place: Place, context: Context): Promise<string> {
   const { name, version, digest = "" } = chart;
-  const url = chart.url.replace(/\/+$/, "");
+  const url = chart.url.replace(LAST_SLASHES, "");
   // No message quotes the URL, which may hold a token.
   const failure = (cause: string, remedy: string): InputError =>
     new InputError(`Helm cannot fetch the chart ${shortened(`${name} ${version}`.trim())}: ${cause}`, place, remedy);
@@ -92,7 +94,7 @@ async function* waysTo(chart: RemoteChart, cwd: string, context: Context): Async
   // Helm uses the password of `helm repo add` only for a repository that is called by its name.
   const { code, stdout } = await runHelm(["repo", "list", "--output=json"], cwd, context);
   const added = code === 0 ? listAt(decode(stdout, "Helm's output").documents[0]?.data) : [];
-  const same = added.find((one) => textAt(one, "url")?.replace(/\/+$/, "") === url);
+  const same = added.find((one) => textAt(one, "url")?.replace(LAST_SLASHES, "") === url);
   if (same) yield ["--", `${textAt(same, "name")}/${name}`];
 }
 

@@ -65,7 +65,7 @@ async function renderStages(deployable: Deployable, context: Context, options: R
   if (first?.type === "files") return renderFiles(first, settings, context);
   if (first?.type !== "chart") return renderTree(deployable, undefined, context, options);
   if (!hasFlag(context.flags, "enable-helm")) throw new NotFollowed(WITHOUT_HELM);
-  if ("folder" in first && !first.release && isLibrary(first.folder, files)) return NOT_AT_RISK;
+  if ("folder" in first && isLibrary(first.folder, files)) return NOT_AT_RISK;
   const chart = await renderChart(first, deployable, context);
   if (next) return renderTree(deployable, chart, context, options);
   const output = files.read(chart.output, "kubectl");

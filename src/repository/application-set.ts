@@ -2,7 +2,7 @@
 
 import { basename, dirname, posix } from "node:path";
 import { get, hasValue, isMap, type Json, type JsonMap, listAt, mapAt, textAt, withValue } from "../base/data.ts";
-import { attempt } from "../base/errors.ts";
+import { attempt, InputError } from "../base/errors.ts";
 import { globMatcher } from "../base/match.ts";
 import { slashed } from "../base/paths.ts";
 import { resourceName } from "../kubernetes/resource.ts";
@@ -21,7 +21,9 @@ interface Parameters {
 const UNKNOWN: Parameters[] = [{ values: new Map(), isComplete: false }];
 /** A few lists in a matrix can stand for any number. */
 const MOST_APPLICATIONS = 5000;
-const ACTION = /\{\{-?(.*?)-?\}\}/gs;
+/** The most text that all the Applications of a set may have. */
+const MOST_TEXT = 2 ** 25;
+const ACTION = /\{\{-?([^{}]*?)-?\}\}/g;
 
 /** If some Application needs more than the files give, the set also counts as skipped. */
 export function applicationSetDeclarations(object: GitOpsObject, context: RepositoryContext): Declaration[] {
@@ -31,7 +33,9 @@ export function applicationSetDeclarations(object: GitOpsObject, context: Reposi
     // A patch of the template, or a second one, may set anything.
     spec.templatePatch || hasOwnTemplate(generator) ? undefined : parametersOf(generator, context),
   );
-  const applications = generated.flatMap((all) => all ?? []).map((parameters) => applicationOf(spec, parameters));
+  const all = generated.flatMap((some) => some ?? []);
+  if (all.length * JSON.stringify(spec.template ?? null).length > MOST_TEXT) throw tooLarge();
+  const applications = all.map((parameters) => applicationOf(spec, parameters));
   const followed = applications.flatMap((application) =>
     application
       ? argoDeclarations({ ...object, data: application, origin: origin.at("spec", "template") }, context)
@@ -43,6 +47,10 @@ export function applicationSetDeclarations(object: GitOpsObject, context: Reposi
     ...followed,
     { noun: "ApplicationSet", controller: "Argo CD", name: resourceName(data), place: placeIn(object), skipped },
   ];
+}
+
+function tooLarge(): InputError {
+  return new InputError("this ApplicationSet makes more text than can be checked");
 }
 
 function hasOwnTemplate(generator: Json): boolean {
@@ -80,8 +88,15 @@ function mentionsIn(text: Json): string[] {
 }
 
 function filledIn(value: Json, values: Parameters["values"]): Json {
-  const inText = (text: string): string =>
-    text.replace(ACTION, (mention, action: string) => evaluate(action, values) ?? mention);
+  function inText(text: string): string {
+    let added = 0;
+    return text.replace(ACTION, (mention, action: string) => {
+      const filled = evaluate(action, values) ?? mention;
+      added += filled.length;
+      if (added > MOST_TEXT / 32) throw tooLarge();
+      return filled;
+    });
+  }
   if (Array.isArray(value)) return value.map((item) => filledIn(item, values));
   if (isMap(value))
     return Object.fromEntries(Object.entries(value).map(([key, inner]) => [inText(key), filledIn(inner, values)]));
@@ -92,7 +107,6 @@ const FUNCTIONS = new Map<string, (text: string) => string>([
   ["normalize", sanitized],
   ["lower", (text) => text.toLowerCase()],
   ["upper", (text) => text.toUpperCase()],
-  ["quote", (text) => JSON.stringify(text)],
   ["base", (text) => posix.basename(text)],
 ]);
 
@@ -174,7 +188,7 @@ function gitParameters(git: JsonMap, context: RepositoryContext): Parameters[] |
     const glob = textAt(entry, "path") ?? "";
     if (type === "folders") return pathsMatching(root, glob.replace(/\*+/g, "*"), type, context);
     const matches = globMatcher(glob, true);
-    const below = pathsMatching(root, glob.replace(/[^/]*[*?[].*/s, "**"), type, context);
+    const below = pathsMatching(root, glob.replace(/(?<![^/])[^/]*[*?[].*/s, "**"), type, context);
     return below.filter((file) => matches(slashed(root, file)));
   };
   const excluded = new Set(entries.filter((entry) => get(entry, "exclude")).flatMap(pathsOf));

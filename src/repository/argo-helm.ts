@@ -8,6 +8,9 @@ import type { Capabilities, Release } from "../render/deployable.ts";
 import { pathsMatching } from "./contents.ts";
 import { mayBeAt, type RepositoryContext } from "./repository.ts";
 
+/** No name, path or URL is longer, and one that is must not be copied again and again. */
+const LONGEST_VARIABLE = 1024;
+
 /** `folder` is the chart's, if it lies in the repository. The caveat says what it is rendered without. */
 export function argoRelease(
   application: JsonMap,
@@ -24,7 +27,7 @@ export function argoRelease(
   function pathOf(written: string): string | undefined {
     const lender = listAt(application, "spec", "sources").find((one) => written.startsWith(`$${textAt(one, "ref")}/`));
     const name = expanded(lender ? written.slice(written.indexOf("/")) : written);
-    const isHere = lender ? mayBeAt(repository, textAt(lender, "repoURL") ?? "") : !/^\w+[\w+.-]*:\/\//.test(name);
+    const isHere = lender ? mayBeAt(repository, textAt(lender, "repoURL") ?? "") : !/^\w[\w+.-]*:\/\//.test(name);
     if (isHere && (lender || folder)) return join(name.startsWith("/") ? root : (folder ?? root), name);
     if (isHere) return posix.join(".", name);
     caveat = "without a value file from elsewhere";
@@ -82,5 +85,8 @@ function withEnvironment(text: string, application: JsonMap, source: JsonMap): s
     ["ARGOCD_APP_SOURCE_PATH", textAt(source, "path")],
     ["ARGOCD_APP_SOURCE_TARGET_REVISION", textAt(source, "targetRevision")],
   ]);
-  return text.replace(/\$(?:\{(\w+)\}|(\w+|\$))/g, (_, braced, bare) => environment.get(braced ?? bare) ?? "");
+  return text.replace(
+    /\$(?:\{(\w+)\}|(\w+|\$))/g,
+    (_, braced, bare) => environment.get(braced ?? bare)?.slice(0, LONGEST_VARIABLE) ?? "",
+  );
 }

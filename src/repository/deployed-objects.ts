@@ -186,7 +186,7 @@ export function deploys({ data }: GitOpsObject): boolean {
 
 /** Whether a name is that one, or may be once its variables are filled in. */
 function mayBecome(written: string, name: string): boolean {
-  return written.includes("${") ? written.split(/\$\{[^}]*\}/).every((part) => name.includes(part)) : written === name;
+  return written.includes("${") ? written.split(/\$\{[^{}]*\}/).every((part) => name.includes(part)) : written === name;
 }
 
 /** The names in the paths that lead to a file: that of each deployer, the topmost first, and then its own. */

@@ -9,7 +9,7 @@ import { dataOf, isEncryptedText, type LookUp } from "./deployed-objects.ts";
 import type { GitOpsObject } from "./objects.ts";
 
 /** `$${ESCAPED}`, or a variable with whatever follows its name, in which there may be other variables. */
-const MENTION = /\$(\$)(?=\{)|\$\{([A-Za-z_]\w*)((?:[^{}]|\{[^{}]*\})*)\}/g;
+const MENTION = /\$(\$)(?=\{)|\$\{([A-Za-z_]\w*)\b((?:[^{}]|\{[^{}]*\}){0,4096})\}/g;
 const SWITCH = "kustomize.toolkit.fluxcd.io/substitute";
 /** More than the API server stores of one object. */
 const MOST_FILLED_IN = 4 * 2 ** 20;

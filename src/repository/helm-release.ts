@@ -12,7 +12,7 @@ import { hasFlag } from "../kustomize/run.ts";
 import { type Release, type RemoteChart, type Stage, WITHOUT_HELM } from "../render/deployable.ts";
 import { ociChart } from "../render/helm.ts";
 import { mergedMaps, parsedValue, valuePath, valuesIn, withValueSet } from "../render/values.ts";
-import { Source } from "../yaml/read/source.ts";
+import { decode } from "../yaml/read/bytes.ts";
 import { isChart } from "./contents.ts";
 import { dataOf, isEncryptedText, type LookUp } from "./deployed-objects.ts";
 import { olderPatches } from "./flux.ts";
@@ -164,7 +164,7 @@ async function valuesOf(data: JsonMap, lookUp: LookUp): Promise<{ values: JsonMa
     const isQuoted = /^(?:'.*'|".*")$/s.test(text);
     const value = get(reference, "literal")
       ? text
-      : parsedValue(isQuoted ? text.replace(/^['"]+|['"]+$/g, "") : text, isQuoted);
+      : parsedValue(isQuoted ? text.replace(/^['"]+|(?<!['"])['"]+$/g, "") : text, isQuoted);
     const path = valuePath(target);
     // Flux sets it in a shallow copy. So it also changes `values`, where it lies in a part that the copy shares with them.
     const merged = mergedMaps(values, inline);
@@ -180,7 +180,7 @@ async function valuesOf(data: JsonMap, lookUp: LookUp): Promise<{ values: JsonMa
 
 /** A parser's message could quote a Secret. */
 function parsedValues(text: string, reference: Json): JsonMap {
-  const values = attempt(() => valuesIn(new Source("", text)));
+  const values = attempt(() => valuesIn(decode(Buffer.from(text), "")));
   if (values) return values;
   const name = shortened(`${textAt(reference, "kind")} ${textAt(reference, "name")}`);
   throw new InputError(`the values in ${name} are not valid YAML`);

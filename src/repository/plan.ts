@@ -87,7 +87,9 @@ export function selectDeployables(plan: Plan, paths: string[], piped?: Resource[
     // A HelmRelease is a part of whatever deploys it, which may also patch it or generate its values.
     (object?.data.kind === "HelmRelease" && object.parent !== undefined && isWanted(object.parent));
 
-  const declared = distinctBy(plan.declared.filter(isWanted), signatureOf);
+  // Two releases that are alike today may have differed before, as when one cluster gets another's version.
+  const keyOf = (one: Deployable): string => signatureOf(one) + (one.stages[0]?.type === "chart" ? one.id : "");
+  const declared = distinctBy(plan.declared.filter(isWanted), keyOf);
   const kustomizations = plan.kustomizations.filter(isWanted);
   const used = new Set([...kustomizations, ...declared].flatMap(({ reads }) => [...reads.manifests, ...reads.others]));
   const deployed = new Set(notIncluded(kustomizations, [...kustomizations, ...declared]));

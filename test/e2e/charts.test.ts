@@ -32,7 +32,11 @@ const served = await serveCharts([
 ]);
 afterAll(served.stop);
 
-const run = (root, args = HELM) => check(root, args, served.env);
+function run(root, args = HELM) {
+  const { code, stdout } = check(root, args, served.env);
+  // The text report wraps its lines.
+  return { code, stdout: stdout.replace(/\s+/g, " ") };
+}
 const resultsIn = (root, args = HELM) =>
   JSON.parse(run(root, ["--format", "json", ...args]).stdout).filter(({ severity }) => severity !== "info");
 const summary = (root, args) =>
@@ -55,7 +59,9 @@ const fromRepository = (version, more = {}) => ({
 const repository = (url = served.url) => fluxSource("HelmRepository", "web", { url });
 
 describe("a HelmRelease", () => {
-  test("gets its chart from each kind of source", () => {
+  test("gets its chart from each kind of source", async () => {
+    const manifest = `http://${served.registry.replace("/", "/v2/")}/dns/manifests/2.0.0_build`;
+    const { headers } = await fetch(manifest, { headers: { accept: "application/vnd.oci.image.manifest.v1+json" } });
     const url = `oci://${served.registry}`;
     const oci = (name, ref) => [
       fluxSource("OCIRepository", name, { url: `${url}/dns`, insecure: true, ref }),
@@ -83,10 +89,12 @@ describe("a HelmRelease", () => {
         ),
         helmRelease({ chartRef: { kind: "HelmChart", name: "shared" } }, "shared"),
         ...oci("tag", { tag: "2.0.0_build" }),
+        ...oci("digest", { digest: headers.get("docker-content-digest"), tag: "1.0.0" }),
         ...oci("range", { semver: "2.x", tag: "1.0.0" }),
       ],
     });
     expect(numbersIn(root)).toEqual([
+      "digest 70002",
       "files 70003",
       "git 70001",
       "git-files 70004",
@@ -215,6 +223,22 @@ describe("a HelmRelease", () => {
       "error apply-damage client.yaml",
       "error apply-damage open.yaml",
     ]);
+  });
+
+  test("is foreseen in a cluster that gets the version which another has", () => {
+    const overlay = (version) => ({
+      resources: ["../base"],
+      patches: [{ patch: dump(helmRelease({ chart: fromRepository(version) })) }],
+    });
+    const root = tree({
+      "base/all.yaml": [repository(), helmRelease()],
+      "base/kustomization.yaml": { resources: ["all.yaml"] },
+      "canary/kustomization.yaml": overlay("1.1.0"),
+      "prod/kustomization.yaml": overlay("1.0.0"),
+    });
+    commitAll(root);
+    writeFileSync(`${root}/prod/kustomization.yaml`, dump(overlay("1.1.0")));
+    expect(summary(root, ["--since", "main", ...HELM])).toEqual(["warning apply-damage base/all.yaml"]);
   });
 
   test("costs no run of kustomize without --enable-helm", () => {

@@ -158,7 +158,7 @@ describe("a HelmRelease", () => {
         configMap("one", { "values.yaml": "a: {x: 1, w: 1, z: 1}", port: "80", quoted: "'80'", list: "{true,x\\,y}" }),
         configMap("two", { "values.yaml": "a: {x: 3}" }, { namespace: "other" }),
         configMap("two", { "values.yaml": "a: {x: 2}" }, { namespace: "home" }),
-        { ...configMap("one", { own: btoa("b: 1") }), kind: "Secret" },
+        { ...configMap("one", { own: Buffer.from("\uFEFFb: 1\r\n").toString("base64") }), kind: "Secret" },
         helmRelease({ valuesFrom, values }, "dns", { namespace: "home" }),
       ],
     });
@@ -374,4 +374,26 @@ describe("an ApplicationSet", () => {
     const declared = await declaredIn(setOf(generator, { metadata: { name: "a" }, spec: { source: one } }, spec));
     expect(declared.map(({ noun, skipped }) => [noun, skipped.mayPatch])).toEqual([["ApplicationSet", mayPatch]]);
   });
+});
+
+test("long texts that repeat are refused or passed over, and soon", async () => {
+  const long = (text) => text.repeat(200_000);
+  const set = (name, generators) => ({
+    ...application({ generators, template: { metadata: { name }, spec: { source: source("apps") } } }),
+    kind: "ApplicationSet",
+  });
+  const declared = await declaredIn({
+    ...chartFiles("chart"),
+    "apps/a.yaml": [
+      helmRelease({ values: { a: long(variable("A")) } }),
+      helmRelease({ values: { a: `\${${long("a")}` } }, "open"),
+    ],
+    "sync.yaml": fluxKustomization({ path: "apps", postBuild: { substitute: { A: long("a") } } }),
+    "open.yaml": set(long("{{"), [{ clusters: {} }, { git: { files: [{ path: long("a") }] } }]),
+    "large.yaml": set(long("{{a}}"), [{ list: { elements: [{ a: long("a") }] } }]),
+  });
+  expect(declared.flatMap(({ failure }) => failure?.message ?? [])).toEqual([
+    expect.stringContaining("more text"),
+    expect.stringContaining("too large"),
+  ]);
 });

@@ -25,8 +25,10 @@ describe("what cannot be checked", () => {
 
   test("is told once where kustomize is missing", () => {
     const root = tree({
-      "a/kustomization.yaml": "resources: []",
-      "b/kustomization.yaml": "resources: []",
+      "a/x.yaml": invalid(),
+      "a/kustomization.yaml": "resources: [x.yaml]",
+      "b/x.yaml": invalid(),
+      "b/kustomization.yaml": "resources: [x.yaml]",
       "c.yaml": invalid(),
     });
     const { stdout } = exec(process.execPath, [BIN, "check", "."], { cwd: root, env: { PATH: "" } });
