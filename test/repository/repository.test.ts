@@ -25,8 +25,10 @@ describe("what cannot be checked", () => {
 
   test("is told once where kustomize is missing", () => {
     const root = tree({
-      "a/kustomization.yaml": "resources: []",
-      "b/kustomization.yaml": "resources: []",
+      "a/x.yaml": invalid(),
+      "a/kustomization.yaml": "resources: [x.yaml]",
+      "b/x.yaml": invalid(),
+      "b/kustomization.yaml": "resources: [x.yaml]",
       "c.yaml": invalid(),
     });
     const { stdout } = exec(process.execPath, [BIN, "check", "."], { cwd: root, env: { PATH: "" } });
@@ -105,8 +107,9 @@ describe("an Argo CD Application on a plain folder", () => {
     [{ git: { directories: [{ path: "teams/*" }, { path: "teams/b", exclude: true }] } }, "{{ path }}", ["a"]],
     [{ git: { directories: [{ path: "*/b" }] } }, "teams/{{.path.basename}}", ["b"]],
     [{ list: { elements: [{ team: "a" }, { team: "b" }] } }, "teams/{{team}}", ["a", "b"]],
-    [{ list: { elements: [{ team: "a" }] } }, "teams/{{ .team | lower }}", []],
-    [{ clusters: {} }, "teams/a", []],
+    [{ list: { elements: [{ team: "a" }] } }, "teams/{{ .team | trunc 1 }}", []],
+    [{ clusters: {} }, "teams/a", ["a"]],
+    [{ clusters: {} }, "teams/{{name}}", []],
   ])("may come from an ApplicationSet with %j and the path %s", (generator, path, teams) => {
     const template = { metadata: { name: "a" }, spec: { ...SERVER_SIDE, source: source(path) } };
     const set = { ...application({ generators: [generator], template }), kind: "ApplicationSet" };
