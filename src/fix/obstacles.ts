@@ -35,7 +35,8 @@ export function obstaclesIn(
 
   function obstacleTo(source: Source): string | undefined {
     const { file } = source;
-    if (!isAbsolute(file) || !isInside(root, file) || workspace.holds(file)) return "it lies outside the repository";
+    if (!isAbsolute(file)) return "no file has it as it is deployed";
+    if (!isInside(root, file) || workspace.holds(file)) return "it lies outside the repository";
     if (isExcluded(file)) return "`exclude` names it";
     const unnamed = withAncestors(file).filter((path) => !named.has(path));
     if (unnamed.some((path) => ignored.has(path))) return "git ignores it";

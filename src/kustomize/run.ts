@@ -77,16 +77,19 @@ export class BuildFailure extends InputError {
 function innermostError(stderr: string): string {
   const [error = ""] = /^(?:Error|error|panic): (.*)/m.exec(stderr)?.slice(1) ?? [stderr.trim().split("\n").at(-1)];
   const innermost = error.split(/accumulat\w+ (?:\w+ )*?path '[^']*': /).at(-1) ?? "";
-  return innermost.replace(/[[{`].*(?:[\]}`]|$)/, "...").replace(/["':\s]+$/, "") || "it gave no reason";
+  return innermost.replace(/[[{`](?:.*[\]}`]|.*)/, "...").replace(/["':\s]+$/, "") || "it gave no reason";
 }
 
 /** A message may also quote a value bare, or only its start. So no word stays that the Secrets have. */
 function withoutSecrets(message: string, secrets: string): string {
-  const FIELD_NAMES = /^(?:apiVersion|kind|metadata|name|namespace|data|stringData|type|Secret|literals|files|envs)$/;
-  const words = new Set(secrets.match(/[\p{L}\d]+/gu));
-  const isSecret = (word: string): boolean =>
-    !FIELD_NAMES.test(word) && (word.length < 4 ? words.has(word) : secrets.includes(word));
-  return message.replace(/[\p{L}\d]+/gu, (word) => (isSecret(word) ? "***" : word));
+  const values = secrets.replace(
+    /\b(?:apiVersion|kind|metadata|name|namespace|data|stringData|type|literals|files|envs)"?:/g,
+    " ",
+  );
+  const words = new Set(values.match(/[\p{L}\d]+/gu));
+  return message.replace(/[\p{L}\d]+/gu, (word) =>
+    (word.length < 4 ? words.has(word) : values.includes(word)) ? "***" : word,
+  );
 }
 
 /** The usual causes, in plainer words. The first match serves. */
