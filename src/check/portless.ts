@@ -3,24 +3,27 @@
 import { mapAt, textAt } from "../base/data.ts";
 import { attempt } from "../base/errors.ts";
 import { PREFIX } from "../krm/annotations.ts";
+import { gitOpsResources } from "../krm/selection.ts";
 import { kindNames } from "../kubernetes/kinds.ts";
-import type { Context, Deployable } from "../render/deployable.ts";
-import type { Source } from "../yaml/read/source.ts";
+import type { Deployable } from "../render/deployable.ts";
+import type { Plan } from "../repository/plan.ts";
+import { Source } from "../yaml/read/source.ts";
 import { plainKind } from "../yaml/read/split.ts";
 
 /** Anything that may give a workload a port or a probe, or make a resource another kind. An escape may hide any of these. */
 const PORT_WORDS = /port|probe|lifecycle|clientConfig|allowKindChange|["' ]\/kind\b|\\[xu]/i;
 
-export function isPortless(deployable: Deployable, { graph, settings }: Context): boolean {
+export function isPortless(deployable: Deployable, { context: { graph, settings }, gitOps }: Plan): boolean {
   const { stages, reads } = deployable;
-  if (stages[0]?.type !== "kustomization" || !reads.isComplete || reads.hasCharts) return false;
+  if (stages[0]?.type !== "kustomization" || !reads.isComplete || reads.hasCharts || gitOps.isUnbuilt(deployable))
+    return false;
   const { files } = graph;
   // One that seems to make nothing at all may have misspelt `resources`.
   const generates = (folder: string): boolean =>
     /generator/iu.test(Object.keys(mapAt(graph.at(folder).file?.value)).join());
   if (reads.manifests.size === 0 && ![...reads.layers].some(generates)) return false;
   const workloads = new Set(settings.podKinds.map(({ kind }) => kind));
-  const others = new Set(kindNames(({ podSpec, gitOps }) => !podSpec && gitOps !== "source"));
+  const others = new Set(kindNames((kind) => !kind.podSpec && !kind.gitOps));
   const verdicts = Array.from(
     reads.manifests,
     (file) => attempt(() => verdictOn(files.read(file), workloads, others)) ?? "has ports",
@@ -43,12 +46,14 @@ export function isPortless(deployable: Deployable, { graph, settings }: Context)
 const KIND_WORDS = /allowKindChange|["' ]\/kind\b|PortMend|\\[xu]/i;
 
 function verdictOn(
-  { documents }: Source,
+  source: Source,
   workloads: Set<string>,
   others: Set<string>,
 ): "has ports" | "has a workload" | "neither" {
+  // Planning has followed its Flux and Argo CD objects, unless this throws because one cannot be read.
+  gitOpsResources(source);
   let hasWorkload = false;
-  for (const document of documents) {
+  for (const document of source.documents) {
     const { text } = document;
     const kind = plainKind(text) ?? textAt(document.data, "kind");
     if (!kind || kind.endsWith("List") || text.includes(PREFIX)) return "has ports";

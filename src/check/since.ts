@@ -9,7 +9,7 @@ import { isExpected } from "../base/errors.ts";
 import { type Finding, keyOfFinding } from "../findings/finding.ts";
 import { isAppliedServerSide } from "../kubernetes/apply-method.ts";
 import { resourceId } from "../kubernetes/resource.ts";
-import { type Graph, readsAny } from "../kustomize/load/graph.ts";
+import { Graph, readsAny } from "../kustomize/load/graph.ts";
 import { type Deployable, plainDeployable, signatureOf, withStandIns } from "../render/deployable.ts";
 import { render } from "../render/render.ts";
 import { type Change, changeSince } from "../repository/commits.ts";
@@ -67,7 +67,7 @@ export async function workFor(request: CheckRequest, plan: Plan): Promise<ToChec
     return { ...checked, findings: [...checked.findings, ...damage], ...(!deployed && { isUnforeseen: true }) };
   }
   const groups = groupBy(selected, (one) =>
-    !isAffected(one) ? "unaffected" : isPortless(one, plan.context) ? "portless" : "to check",
+    !isAffected(one) ? "unaffected" : isPortless(one, plan) ? "portless" : "to check",
   );
   return {
     deployables: groups.get("to check") ?? [],

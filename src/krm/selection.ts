@@ -9,7 +9,7 @@ import { aliasGroups } from "../ports/aliases.ts";
 import { portLists } from "../ports/lists.ts";
 import { type Resource, readResources, type Selection, withDocument } from "../yaml/read/resources.ts";
 import { skimFor } from "../yaml/read/skim.ts";
-import type { Source } from "../yaml/read/source.ts";
+import { Source } from "../yaml/read/source.ts";
 import { PREFIX } from "./annotations.ts";
 import type { Settings } from "./settings.ts";
 

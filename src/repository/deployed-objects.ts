@@ -14,8 +14,8 @@ import { originOf } from "../kustomize/trace/places.ts";
 import { reaches } from "../kustomize/trace/risk.ts";
 import { type Deployable, signatureOf } from "../render/deployable.ts";
 import { render, treeOf } from "../render/render.ts";
-import { type Field, fieldOf, type Resource, readResources } from "../yaml/read/resources.ts";
-import type { Source } from "../yaml/read/source.ts";
+import { Field, fieldOf, type Resource, readResources } from "../yaml/read/resources.ts";
+import { Source } from "../yaml/read/source.ts";
 import { DEPLOYING_KINDS, hasRemoteObjects, type ObjectsInCharts, objectsInCharts } from "./hidden-objects.ts";
 import { type GitOpsObject, placeIn, unwritten } from "./objects.ts";
 import type { RepositoryContext } from "./repository.ts";
@@ -41,6 +41,8 @@ const ALL_KINDS = [...kindNames(({ gitOps }) => gitOps), ...DATA_KINDS];
 const NAMING_FIELDS = /^(?:namespace|namePrefix|nameSuffix|configMapGenerator|secretGenerator|vars)$/iu;
 
 export class DeployedObjects {
+  /** The folders of the trees whose objects were taken as written, because they do not build. */
+  readonly unbuilt = new Set<string>();
   /** What is known to be deployed, where references are looked up. */
   parents: Deployable[] = [];
   /** The manifests that none of those uses. */
@@ -173,6 +175,7 @@ export class DeployedObjects {
       this.#built.get(key) ??
       builtObjects(parent, kinds, when, this.#context).catch((error: unknown) => {
         if (!isExpected(error)) throw error;
+        this.unbuilt.add(parent.folder);
         return undefined;
       });
     this.#built.set(key, built);

@@ -87,6 +87,11 @@ export class GitOps {
     return [...loose, ...children.flat()];
   }
 
+  /** Whether its objects needed a build that failed. It must then be checked, so that the failure is told. */
+  isUnbuilt({ folder }: Deployable): boolean {
+    return this.#objects.unbuilt.has(folder);
+  }
+
   /** The same deployable, from its object as it is in other files: those with the edits of `--fix`. */
   async readAgain(deployable: Deployable, context: RepositoryContext): Promise<Deployable> {
     const { object, id, isDeployed } = deployable;
