@@ -83,7 +83,7 @@ export function notFollowed(error: unknown): Rendered {
   return { ...NOT_AT_RISK, findings: [{ rule: UNSURE_LIST, message }] };
 }
 
-/** Restores kustomize's real output. What has no file of the user's, such as a chart's resource, is told at `target`. */
+/** Restores kustomize's real output. What has no file of the user's, such as a chart's resource, is reported at `target`. */
 export function restoreOutput(
   inventory: Inventory,
   rendered: Rendered,

@@ -1,9 +1,9 @@
-/** The function as a transformer of a kustomization, where it follows the patches before it and spares those after it. */
+/** The function as a transformer of a kustomization, where it follows the patches before it and keeps those after it working. */
 
 import { basename, dirname } from "node:path";
 import { type JsonMap, mapAt } from "../base/data.ts";
 import { inWorkspace, MissingProgram } from "../base/workspace.ts";
-import { fromOriginals, originalsOf } from "../function/originals.ts";
+import { fromOriginals, hasOriginals, lacksOriginals } from "../function/originals.ts";
 import type { Outcome } from "../function/outcome.ts";
 import { type MakeExplicit, NO_ORIGINALS, restoreAll } from "../function/restore.ts";
 import { type FunctionSpec, functionSpecOf } from "../krm/hosts.ts";
@@ -23,10 +23,12 @@ import { render, treeOf } from "../render/render.ts";
 import { Files } from "../yaml/read/files.ts";
 import { Source } from "../yaml/read/source.ts";
 import { deployableAt, inTime, notFollowed, restoreOutput } from "./build.ts";
+import { fromMount, unreadableTree } from "./mount.ts";
 
 const MOUNT =
   "Mount the tree with kustomize's --mount, and set spec.kustomization to the folder that lists the function";
 const LIST = "List the function under `transformers` of a kustomization, not of a Component";
+const NAME = "Set spec.kustomization to the folder that lists the function, which cannot be a Component";
 const INSTALL = "Put kustomize on the function's PATH";
 
 /** Restores the items that kustomize sent. `config` is the function's own. */
@@ -36,13 +38,15 @@ export async function restoreAsTransformer(inventory: Inventory, config: JsonMap
   const { runtime } = functionSpecOf(config);
   const graph = new Graph(new Files());
   const folder = folderOf(runtime, settings.kustomization);
-  if (folder === undefined || graph.kustomizationFiles(folder).length === 0) {
-    return restoreWithoutPatches(inventory, runtime === "container" ? MOUNT : LIST);
-  }
+  if (folder === undefined) return restoreWithoutPatches(inventory, MOUNT);
+  const isNamed = runtime !== "exec" && settings.kustomization !== undefined;
+  const unreadable = isNamed ? unreadableTree(folder, graph) : undefined;
+  if (unreadable && !hasOriginals(inventory.portResources, inventory.declared)) throw unreadable;
+  if (unreadable || graph.kustomizationFiles(folder).length === 0) return restoreWithoutPatches(inventory, LIST);
   // The function would not run without the flags that its tree needs, and the copy gets only those that it uses.
   const flags = [...LOAD_ANYWHERE, "--enable-helm", ...PLUGIN_FLAGS.slice(0, runtime === "exec" ? 2 : 1)];
   const isOwn = (other: JsonMap): boolean => other.kind === config.kind && resourceName(other) === resourceName(config);
-  return inWorkspace(async (workspace) => {
+  const outcome = await inWorkspace(async (workspace) => {
     const context = { workspace, graph, settings, flags };
     const own = await deployableAt(folder, context);
     let above: Part[] | undefined;
@@ -58,11 +62,12 @@ export async function restoreAsTransformer(inventory: Inventory, config: JsonMap
       );
       return restoreOutput(inventory, rendered, folder, context, makeExplicit);
     } catch (error) {
-      if (error instanceof NotListed) return restoreWithoutPatches(inventory, LIST, makeExplicit);
+      if (error instanceof NotListed) return restoreWithoutPatches(inventory, isNamed ? NAME : LIST, makeExplicit);
       if (error instanceof MissingProgram) return restoreWithoutPatches(inventory, INSTALL, makeExplicit);
       return restoreOutput(inventory, notFollowed(error), folder, context, makeExplicit);
     }
   });
+  return runtime === "container" ? { ...outcome, findings: fromMount(outcome.findings, folder) } : outcome;
 }
 
 /** An exec function starts in the folder of the kustomization that lists it. A container must be told. */
@@ -90,13 +95,8 @@ async function partsAbove(own: Deployable, isOwn: (config: JsonMap) => boolean, 
 }
 
 function restoreWithoutPatches(inventory: Inventory, remedy: string, makeExplicit?: MakeExplicit): Outcome {
-  const { portResources, declared } = inventory;
   const { edits, findings } = restoreAll(inventory, fromOriginals, makeExplicit);
-  const hasPorts = portResources.some(({ lists }) => lists.some(({ ports }) => ports.length > 0));
-  const hasOriginals = portResources.some((one) =>
-    one.lists.some((list) => originalsOf(one, list, declared).length > 0),
-  );
-  if (hasOriginals || !hasPorts) return { edits, findings };
+  if (!lacksOriginals(inventory)) return { edits, findings };
   const message = "cannot see the patches and found no originals, so ports were only normalized";
   return { edits, findings: [...findings, { rule: NO_ORIGINALS, message, remedy }] };
 }

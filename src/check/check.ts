@@ -9,6 +9,7 @@ import { BuildFailure } from "../kustomize/run.ts";
 import { type Context, type Deployable, NotFollowed, settingsFor } from "../render/deployable.ts";
 import { NOT_AT_RISK, type Rendered, render } from "../render/render.ts";
 import { checkAll, withoutSkipped } from "../rules/check.ts";
+import { wrongKustomizations } from "../rules/transformer.ts";
 import { NOT_FOLLOWED, notChecked } from "../rules/unchecked.ts";
 
 /** What became of one. Its findings are not yet placed in the user's files. */
@@ -56,7 +57,9 @@ export async function checkOne(deployable: Deployable, context: Context, onlyAtR
     const rendered = await render(deployable, context, { onlyAtRisk, unaccounted: NOT_FOLLOWED });
     if (rendered === NOT_AT_RISK) return { ...nothing, status: "safe" };
     const inventory = takeInventory(rendered.resources, settingsFor(deployable, context));
-    const findings = withoutSkipped([...rendered.findings, ...checkAll(inventory, rendered.intended)], inventory);
+    const ofConfigs = rendered.trace ? wrongKustomizations(rendered.trace.tree) : [];
+    const all = [...rendered.findings, ...ofConfigs, ...checkAll(inventory, rendered.intended)];
+    const findings = withoutSkipped(all, inventory);
     return { deployable, status: "checked", rendered, inventory, findings };
   } catch (error) {
     if (error instanceof NotFollowed) return { ...nothing, status: "skipped", reason: error.problem };

@@ -11,6 +11,7 @@ import { Source } from "../yaml/read/source.ts";
 import type { Invocation } from "./arguments.ts";
 import { readSettings } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";
+import { withStrictness } from "./strict.ts";
 
 export async function buildCommand(invocation: Invocation): Promise<Reply> {
   const { paths, kustomizeFlags, options } = invocation;
@@ -23,7 +24,7 @@ export async function buildCommand(invocation: Invocation): Promise<Reply> {
   const { run, sources, edits, findings } = await build(request, settings);
   if (run.code !== 0) return { stdout: "", stderr: run.stderr, code: run.code };
 
-  const graded = grade(findings, "restore");
+  const graded = withStrictness(grade(findings, "restore"), settings);
   const stderr = run.stderr + formatLog(graded, settings.quiet);
   if (exitCode(graded)) return { stdout: "", stderr, code: 1 };
   const texts = writeSources(sources, edits);

@@ -16,6 +16,7 @@ import { EVERYTHING, type Resource, readResources } from "../yaml/read/resources
 import { Source } from "../yaml/read/source.ts";
 import { plainKind } from "../yaml/read/split.ts";
 import type { Invocation } from "./arguments.ts";
+import { manifestsBelow } from "./folder.ts";
 import type { Command } from "./options.ts";
 
 export interface Input {
@@ -23,6 +24,8 @@ export interface Input {
   resources: Resource[];
   resourceList: Resource | undefined;
   settings: Settings;
+  /** What `--patch` names, in order. */
+  patches: Source[];
 }
 
 export const DEFAULT_CONFIG = ".portmend.yaml";
@@ -47,7 +50,8 @@ export async function readInput(invocation: Invocation): Promise<Input> {
   const configured = findResourceList(outer, documentCount);
   const settings = readSettings(invocation, configured ? readConfig(configured, ["functionConfig"], RULE_IDS) : {});
   const resources = resourcesOf(sources, settings);
-  return { sources, resources, resourceList: findResourceList(resources, documentCount), settings };
+  const patches = (invocation.options.patch ?? []).map((path) => readSource(path, "kustomize"));
+  return { sources, resources, resourceList: findResourceList(resources, documentCount), settings, patches };
 }
 
 /** A large input is still done within a second, so V8 would spend more on inlining than that saves. */
@@ -76,15 +80,29 @@ export function readSettings({ command, options }: Invocation, functionConfig: P
     aliases: options.aliases,
     applyWith: options["apply-with"],
     quiet: options.quiet,
+    strict: options.strict,
+    // Live objects with like names are other objects, and must not be given these ports.
+    followsRenames: command !== "heal",
     explicitProtocols: options["no-explicit-protocols"] ? false : undefined,
     exclude: [{ folder: ".", globs: options.exclude ?? [] }],
   };
   const config = options.config ?? (command === "check" || command === "build" ? defaultConfig() : undefined);
   const settings = combineSettings(functionConfig, config ? readConfigFile(config) : {}, flags);
-  const sources = (options.originals ?? []).map((path) => readSource(path, "kustomize"));
-  for (const source of sources) requireManifests([source]);
-  const manifests = resourcesOf(sources, settings);
+  const manifests = resourcesOf((options.originals ?? []).flatMap(readOriginals), settings);
   return { ...settings, originals: [...settings.originals, ...declaredBy(manifests, settings.podKinds)] };
+}
+
+/** A file, or the manifests in a folder and below it. */
+function readOriginals(path: string): Source[] {
+  const files = new Files();
+  if (path === STDIN || !files.real("folder", path)) {
+    const source = readSource(path, "kustomize");
+    requireManifests([source]);
+    return [source];
+  }
+  const sources = manifestsBelow(path, files);
+  if (sources.length === 0) throw new InputError("this folder has no YAML or JSON manifests", { file: path });
+  return sources;
 }
 
 /** What `--against` names. */

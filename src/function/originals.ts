@@ -1,7 +1,7 @@
 /** Finds each list's originals in the first source that has them, and restores the list from those. */
 
 import { type Declarations, entriesFor } from "../krm/declared.ts";
-import type { PortResource, Restorer } from "../krm/inventory.ts";
+import type { Inventory, PortResource, Restorer } from "../krm/inventory.ts";
 import type { RecordLayer } from "../krm/record.ts";
 import type { Entry } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
@@ -33,6 +33,16 @@ export function restoreFrom(sources: Entry[][], { annotations }: PortResource, l
 function recordedLists(layers: RecordLayer[], { id }: PortList): Entry[][] {
   const lists = layers.map((layer) => layer.lists.get(id) ?? []);
   return lists.filter((entries) => entries.length > 0).reverse();
+}
+
+/** Whether the input has ports, and no source has originals for any of its lists. */
+export function lacksOriginals({ portResources, declared }: Inventory): boolean {
+  const hasPorts = portResources.some(({ lists }) => lists.some(({ ports }) => ports.length > 0));
+  return hasPorts && !hasOriginals(portResources, declared);
+}
+
+export function hasOriginals(portResources: PortResource[], declared: Declarations): boolean {
+  return portResources.some((one) => one.lists.some((list) => originalsOf(one, list, declared).length > 0));
 }
 
 /** For where the patches cannot be seen. */

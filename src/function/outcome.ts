@@ -7,7 +7,6 @@ import { entriesOf, type Port } from "../ports/port.ts";
 import type { Edit } from "../yaml/edit/splices.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 
-/** What a command makes of an inventory. */
 export interface Outcome {
   edits: Edit[];
   findings: Finding[];

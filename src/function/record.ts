@@ -1,3 +1,5 @@
+/** `record`: notes each list's originals on its resource. */
+
 import { mapAt, repeats } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
 import { about, type Finding } from "../findings/finding.ts";
@@ -17,11 +19,9 @@ import { listEdit, type Outcome } from "./outcome.ts";
 export const SPELLED_TWIN: Rule = {
   id: "spelled-twin",
   severity: { restore: "info" },
-  meaning: "`record` spelt out TCP on an entry that follows its twin, so that kustomize keeps both",
+  meaning: "`record` made TCP explicit on an entry that follows its twin, so that kustomize keeps both",
   remedy: "A later patch of this entry must state `protocol: TCP` too",
 };
-
-/** `record`: notes each list's originals on its resource. */
 
 /** The API server's limit on a resource's annotations, all told. */
 const ANNOTATION_BYTES = 256 * 1024;
@@ -47,17 +47,17 @@ function record(portResource: PortResource): Outcome {
       ...noted.flatMap(({ list, ports }) => listEdit(resource, list, ports)),
       setRecord(resource, recordWith(layer, portResource)),
     ],
-    findings: noted.flatMap(({ list, ports }) => about(resource, list.path, spelledTwins(list.ports, ports))),
+    findings: noted.flatMap(({ list, ports }) => about(resource, list.path, explicitTwins(list.ports, ports))),
   };
 }
 
-function spelledTwins(before: Port[], after: Port[]): Finding[] {
+function explicitTwins(before: Port[], after: Port[]): Finding[] {
   return after
     .filter((port, i) => port !== before[i])
     .map((port) => ({
       rule: SPELLED_TWIN,
       message: `${describe(port.entry)} follows its twin, which kustomize would drop`,
-      repair: "spelt out its protocol",
+      repair: "made its protocol explicit",
       path: pathOf(port),
     }));
 }

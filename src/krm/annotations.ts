@@ -97,14 +97,14 @@ function commaSeparated(resource: Resource, name: string, example: string): stri
 const NAME_OR_KEY = /^(?:[a-z\d-]+|(?:\d+|\$[{(]\w+[)}])\/(?:TCP|UDP|SCTP))$/i;
 
 function readRemoved(resource: Resource): Set<string> {
-  const spelt = commaSeparated(resource, REMOVED, "53/UDP, metrics").map((word) => {
+  const words = commaSeparated(resource, REMOVED, "53/UDP, metrics").map((word) => {
     if (!NAME_OR_KEY.test(word)) {
       throw malformed(resource, REMOVED, `${JSON.stringify(word)} is neither a key, such as 53/UDP, nor a port name`);
     }
     const [numberOrName = "", protocol] = word.split("/");
     return protocol ? `${numberOrName}/${protocol.toUpperCase()}` : word.toLowerCase();
   });
-  return new Set(spelt);
+  return new Set(words);
 }
 
 /** The ids that `portmend.dev/skip` lists. Only `check` reads them, so a slip fails no deploy. */

@@ -40,7 +40,7 @@ export function readConfig(resource: Resource, root: Path, ruleIds?: string[]): 
   return { ...scalars, originals: declared, podKinds: podSpecs ?? [], exclude: exclusions, rules: rules ?? {} };
 }
 
-const SWITCHES = ["explicitProtocols", "quiet"];
+const SWITCHES = ["explicitProtocols", "quiet", "strict"];
 
 /** A bare `no` or `off` is text in a name or a severity, and a boolean in a switch. */
 function configAt(resource: Resource, root: Path): Json {

@@ -1,8 +1,15 @@
-/** Originals that are given beside the input, in config or with `--originals`, and which list each is meant for. */
+/** Originals that are given beside the input, in config or with `--originals`, and which list each belongs to. */
 
-import { groupBy, type JsonMap } from "../base/data.ts";
+import { groupBy, type JsonMap, repeats } from "../base/data.ts";
 import type { PodKind } from "../kubernetes/kinds.ts";
-import { groupOf, isLocalConfig, namespaceOf, resourceName, statedNamespace } from "../kubernetes/resource.ts";
+import {
+  groupOf,
+  isLocalConfig,
+  namespaceOf,
+  resourceId,
+  resourceName,
+  statedNamespace,
+} from "../kubernetes/resource.ts";
 import type { Entry } from "../ports/entry.ts";
 import { listNamed, type PortList, portLists } from "../ports/lists.ts";
 import { entriesOf } from "../ports/port.ts";
@@ -27,7 +34,7 @@ export function declaredBy(manifests: Resource[], podKinds: PodKind[]): Declared
     );
 }
 
-/** The declared originals that are meant for a resource, the closest match first. */
+/** The declared originals that belong to a resource, the closest match first. */
 export type Declarations = (data: JsonMap) => Declared[];
 
 export function indexDeclared(originals: Declared[]): Declarations {
@@ -45,7 +52,58 @@ export function indexDeclared(originals: Declared[]): Declarations {
   };
 }
 
-/** The first of the originals that is meant for this one of `lists`. A name that fits several serves none. */
+/** The originals of one resource, and the resource that has their name with a prefix or suffix. */
+export interface RenamedResource {
+  originals: [Declared, ...Declared[]];
+  resource: Resource;
+}
+
+/**
+ * Finds the resource for originals that match none by name. It must be the only one that fits, among those with no
+ * originals of their own. Longer names go first, so that `prod-dns-metrics` is not taken for a renamed `dns`.
+ */
+export function followRenames(
+  originals: Declared[],
+  resources: Resource[],
+  declared: Declarations,
+  hasAnnotatedOriginals: (resource: Resource) => boolean,
+): RenamedResource[] {
+  if (originals.length === 0) return [];
+  const matched = new Set(resources.flatMap(({ data }) => declared(data)));
+  const unmatched = groupBy(
+    originals.filter((one) => !matched.has(one)),
+    ({ kind, namespace, name }) => `${kind} ${namespace} ${name}`,
+  );
+  const free = new Set(
+    resources.filter(
+      (one) => !isLocalConfig(one.data) && declared(one.data).length === 0 && !hasAnnotatedOriginals(one),
+    ),
+  );
+  const byLength = [...groupBy(unmatched.values(), ([{ name }]) => name.length)].sort(([a], [b]) => b - a);
+  return byLength.flatMap(([, groups]) => {
+    const claims = groups.flatMap((group): RenamedResource[] => {
+      const [resource, another] = [...free].filter(({ data }) => mayBeRenamed(group[0], data));
+      return resource && !another ? [{ originals: group, resource }] : [];
+    });
+    for (const { resource } of claims) free.delete(resource);
+    const contested = new Set(repeats(claims, ({ resource }) => resourceId(resource.data)).flat());
+    return claims.filter((claim) => !contested.has(claim));
+  });
+}
+
+function mayBeRenamed({ group, kind, name, namespace }: Declared, data: JsonMap): boolean {
+  if (data.kind !== kind || name === "" || !resourceName(data).includes(name)) return false;
+  const namespaces = [namespaceOf(data), ...formerly(data, "Namespaces")];
+  return (group === undefined || group === groupOf(data)) && (!namespace || namespaces.includes(namespace));
+}
+
+export function withRenamed(declared: Declarations, renamed: RenamedResource[]): Declarations {
+  if (renamed.length === 0) return declared;
+  const byId = new Map(renamed.map(({ resource, originals }) => [resourceId(resource.data), originals]));
+  return (data) => byId.get(resourceId(data)) ?? declared(data);
+}
+
+/** The first of the originals that belongs to this one of `lists`. A name that fits several serves none. */
 export function entriesFor(
   list: PortList,
   lists: PortList[],

@@ -1,15 +1,13 @@
 /** What kustomize and kpt send to a function, and how a config tells them to run it. */
 
 import { posix } from "node:path";
-import { type JsonMap, listAt, textAt } from "../base/data.ts";
+import { get, type Json, type JsonMap, listAt, textAt } from "../base/data.ts";
 import { InputError, type Place } from "../base/errors.ts";
 import type { Locator } from "../findings/finding.ts";
 import { annotation, annotationText, isKind } from "../kubernetes/resource.ts";
 import type { Edit } from "../yaml/edit/splices.ts";
 import { placeOf, type Resource } from "../yaml/read/resources.ts";
 import { Source } from "../yaml/read/source.ts";
-
-/** What the annotations of kustomize and kpt tell about a resource. */
 
 const INTERNAL = "internal.config.kubernetes.io";
 
@@ -53,8 +51,25 @@ export function upstreamTest(resources: JsonMap[]): (data: JsonMap) => boolean {
       posix.dirname(hostFile(data)?.file ?? ""),
       "/",
     );
-  const packages = resources.filter((data) => isKind(data, "kpt.dev", "Kptfile") && data.upstream).map(folder);
+  const packages = resources.filter((data) => isKptfile(data) && data.upstream).map(folder);
   return (data) => packages.some((root) => folder(data).startsWith(root));
+}
+
+/** Whether a mutator of a kpt pipeline has `explicitProtocols: false`, in the Kptfile or in a PortMend that it names. */
+export function mutatorLeavesImplicit(resources: JsonMap[]): boolean {
+  const isOff = (settings: Json | undefined): boolean => String(get(settings, "explicitProtocols")) === "false";
+  const offIn = resources.filter((data) => isPortmend(data) && isOff(data.spec)).map((data) => hostFile(data)?.file);
+  return resources
+    .filter(isKptfile)
+    .flatMap((data) => listAt(data, "pipeline", "mutators"))
+    .some((mutator) => {
+      const path = textAt(mutator, "configPath");
+      return path ? offIn.includes(posix.normalize(path)) : isOff(get(mutator, "configMap"));
+    });
+}
+
+function isKptfile(data: JsonMap): boolean {
+  return isKind(data, "kpt.dev", "Kptfile");
 }
 
 /** The ResourceList that is the whole input, if there is one. */
@@ -74,7 +89,6 @@ export function addResults(list: Resource, results: JsonMap[]): Edit[] {
 }
 
 /** How a config tells its host to run the function. */
-
 export interface FunctionSpec {
   runtime: "exec" | "container" | undefined;
   /** The executable's path, or the image. */

@@ -1,12 +1,12 @@
 /** An input's resources, lists and originals, gathered once for every command. */
 
 import { holdsPorts } from "../kubernetes/kinds.ts";
-import { isLocalConfig } from "../kubernetes/resource.ts";
+import { annotation, isLocalConfig } from "../kubernetes/resource.ts";
 import { type PortList, portLists } from "../ports/lists.ts";
 import type { Repair } from "../ports/port.ts";
 import type { Resource } from "../yaml/read/resources.ts";
-import { type Annotations, isIgnored, readAnnotations } from "./annotations.ts";
-import { type Declarations, indexDeclared } from "./declared.ts";
+import { type Annotations, isIgnored, PORTS, RECORDED, readAnnotations } from "./annotations.ts";
+import { type Declarations, followRenames, indexDeclared, type RenamedResource, withRenamed } from "./declared.ts";
 import type { Settings } from "./settings.ts";
 
 /** A resource whose ports portmend works on. */
@@ -22,9 +22,11 @@ export interface Inventory {
   portResources: PortResource[];
   settings: Settings;
   declared: Declarations;
+  /** The resources that `declared` found by a name with a prefix or suffix. */
+  renamed: RenamedResource[];
 }
 
-/** The list that is meant, from someone who has seen the patches. */
+/** Gives a list as it is intended, from its originals or from its patches. */
 export type Restorer = (portResource: PortResource, list: PortList, declared: Declarations) => Repair;
 
 export function takeInventory(resources: Resource[], settings: Settings): Inventory {
@@ -35,5 +37,8 @@ export function takeInventory(resources: Resource[], settings: Settings): Invent
       const lists = portLists(resource.data, podKinds);
       return { resource, lists, annotations: readAnnotations(resource, lists) };
     });
-  return { resources, portResources, settings, declared: indexDeclared(originals) };
+  const byName = indexDeclared(originals);
+  const hasAnnotated = ({ data }: Resource): boolean => [PORTS, RECORDED].some((name) => annotation(data, name));
+  const renamed = settings.followsRenames ? followRenames(originals, resources, byName, hasAnnotated) : [];
+  return { resources, portResources, settings, declared: withRenamed(byName, renamed), renamed };
 }

@@ -1,11 +1,14 @@
+/** What is most likely a slip in the input or its config, whichever command reads them. */
+
 import { formatPath, groupBy } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { POD_KINDS, type PodKind } from "../kubernetes/kinds.ts";
-import { isKind } from "../kubernetes/resource.ts";
+import { isKind, resourceName } from "../kubernetes/resource.ts";
 import { listsNamed, podSpecsOf, portLists } from "../ports/lists.ts";
 import { repeatedFields } from "../yaml/read/repeated.ts";
 import { PORTS } from "./annotations.ts";
+import type { RenamedResource } from "./declared.ts";
 import type { Inventory, PortResource } from "./inventory.ts";
 import type { Declared } from "./settings.ts";
 
@@ -19,7 +22,7 @@ export const REPEATED_FIELD: Rule = {
 export const UNMATCHED_ORIGINALS: Rule = {
   id: "unmatched-originals",
   severity: { restore: "warning", check: "warning" },
-  meaning: "Originals match no resource or container, or fit several containers",
+  meaning: "Originals or a `--patch` match no resource or container by name, or originals fit several containers",
   remedy: "Check the kind, name, namespace and container",
 };
 
@@ -30,12 +33,11 @@ export const UNMATCHED_POD_SPEC: Rule = {
   remedy: "Check the path; `*` stands for each item of a list or value of a mapping",
 };
 
-/** What is most likely a slip in the input or its config, whichever command reads them. */
-
 export function mistakesIn(inventory: Inventory): Finding[] {
   const { portResources, settings } = inventory;
   const configured = settings.podKinds.filter((kind) => !POD_KINDS.includes(kind));
   return [
+    ...inventory.renamed.flatMap(renamedOriginals),
     ...unmatchedOriginals(inventory),
     ...portResources.flatMap((portResource) => [
       ...repeatedOnTheWay(portResource),
@@ -54,6 +56,15 @@ function repeatedOnTheWay({ resource, lists }: PortResource): Finding[] {
     resource,
     path,
   }));
+}
+
+function renamedOriginals({ originals, resource }: RenamedResource): Finding[] {
+  if (originals.every(({ entries }) => entries.length === 0)) return [];
+  const [first] = originals;
+  const name = titleOf({ ...first, container: undefined });
+  const message = `the originals of ${name} match no resource, so they serve this one, whose name has a prefix or suffix`;
+  const remedy = `Check that it is the same resource, and name it ${resourceName(resource.data)} in the originals`;
+  return [{ rule: UNMATCHED_ORIGINALS, message, remedy, resource, place: first.place(), key: name }];
 }
 
 const FITS_SEVERAL = "Put the pod spec's path before the container's name, as in spec.leader/app";

@@ -55,6 +55,7 @@ export function configSchemas(ruleIds?: string[]) {
       "Set to false for a container in a base that later overlays patch.",
     ),
     quiet: described(z.optional(z.boolean()), "Keeps all but errors off stderr."),
+    strict: described(z.optional(z.boolean()), "Fails where portmend is unsure, or has nothing to restore from."),
     kustomization: described(z.optional(z.string()), "Where a container finds the kustomization that lists it."),
     applyWith: described(z.optional(z.enum(["client", "server"])), "How the manifests are applied. Default: client."),
   };

@@ -29,7 +29,11 @@ export interface Settings {
   /** Undefined leaves it to the default, which depends on the resource's kpt package. */
   explicitProtocols: boolean | undefined;
   quiet: boolean;
+  /** Fail where portmend is unsure, or has nothing to restore from. */
+  strict: boolean;
   originals: Declared[];
+  /** Whether originals may serve a resource that has their name with a prefix or suffix. */
+  followsRenames: boolean;
   podKinds: PodKind[];
   /** Where a container finds the kustomization that lists it. */
   kustomization: string | undefined;
@@ -48,7 +52,9 @@ export function combineSettings(...layers: Partial<Settings>[]): Settings {
     aliases: last("aliases") ?? "keep",
     explicitProtocols: last("explicitProtocols"),
     quiet: last("quiet") ?? false,
+    strict: last("strict") ?? false,
     originals: layers.flatMap((layer) => layer.originals ?? []),
+    followsRenames: last("followsRenames") ?? true,
     podKinds: [...POD_KINDS, ...layers.flatMap((layer) => layer.podKinds ?? [])],
     kustomization: last("kustomization"),
     applyWith: last("applyWith"),

@@ -1,0 +1,15 @@
+/** `--strict`, and `strict` in a config. */
+
+import type { Graded } from "../findings/finding.ts";
+import { NO_ORIGINALS } from "../function/restore.ts";
+import { UNMATCHED_ORIGINALS } from "../krm/mistakes.ts";
+import type { Settings } from "../krm/settings.ts";
+import { UNSURE_LIST } from "../kustomize/replay/state.ts";
+
+/** portmend could not do its job. A repair is not among these: there it did. */
+const NOT_DONE = [UNSURE_LIST, UNMATCHED_ORIGINALS, NO_ORIGINALS];
+
+export function withStrictness(findings: Graded[], { strict }: Settings): Graded[] {
+  if (!strict) return findings;
+  return findings.map((finding) => (NOT_DONE.includes(finding.rule) ? { ...finding, severity: "error" } : finding));
+}

@@ -1,0 +1,198 @@
+/** Sets each port list that kpt left against the merge by key, and gives a file's right text. */
+
+import { posix } from "node:path";
+import { shortened } from "../base/text.ts";
+import { about, type Finding } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
+import { listEdit } from "../function/outcome.ts";
+import { isIgnored, readAnnotations } from "../krm/annotations.ts";
+import { POD_KINDS } from "../kubernetes/kinds.ts";
+import { isLocalConfig } from "../kubernetes/resource.ts";
+import { describeAll } from "../ports/describe.ts";
+import { type Entry, numberOf, sameEntry, statesProtocol } from "../ports/entry.ts";
+import { isServiceList, type PortList, portLists, sameListIn } from "../ports/lists.ts";
+import { counterparts, sameList } from "../ports/match.ts";
+import { asOriginals, entriesOf, type Port, pathOf } from "../ports/port.ts";
+import { withoutRemoved } from "../ports/removal.ts";
+import type { Edit } from "../yaml/edit/splices.ts";
+import { writeSources } from "../yaml/edit/write.ts";
+import type { Resource } from "../yaml/read/resources.ts";
+import { Source } from "../yaml/read/source.ts";
+import { applySplices } from "../yaml/text.ts";
+import { commentSplices, commentsOf } from "./comments.ts";
+import { type CommentedEntry, type MergedList, mergeLists, UPDATE_CONFLICT } from "./merge.ts";
+import { type PackageResource, type PackageVersion, portResourcesIn } from "./package.ts";
+import type { UpstreamChange } from "./upstream.ts";
+
+export const MISMERGED_LIST: Rule = {
+  id: "mismerged-list",
+  severity: { restore: "warning" },
+  meaning: "`kpt pkg update` dropped, cloned or ignored a change to a list, and `update` merged it again by key",
+  remedy: "Review the list before you commit it",
+};
+
+/** A resource in the versions that one of kpt's merges had. */
+interface ResourceChange {
+  base: Resource | undefined;
+  upstream: Resource;
+  /** Its file upstream, where the local package has it in another. */
+  movedFrom?: string;
+}
+
+/** A list that must be written again. */
+interface Correction {
+  /** Which of its file's resources has it. */
+  index: number;
+  list: PortList;
+  entries: CommentedEntry[];
+  edits: Edit[];
+}
+
+export interface RepairedFile {
+  /** Undefined where kpt's stands. */
+  text: string | undefined;
+  findings: Finding[];
+}
+
+/** `results` are the resources of one file after kpt's update, and `before` is the local package before it. */
+export function repairFile(results: PackageResource[], before: PackageVersion, merges: UpstreamChange[]): RepairedFile {
+  const corrections: Correction[] = [];
+  const findings: Finding[] = [];
+  for (const [index, result] of results.entries()) {
+    const { resource, path, id } = result;
+    if (isLocalConfig(resource.data) || isIgnored(resource)) continue;
+    const local = before.find(path, id);
+    const changes = merges.flatMap((merge) => changeOf(result, local, before, merge) ?? []);
+    if (changes.length === 0) continue;
+    const lists = portLists(resource.data, POD_KINDS);
+    const { removed } = readAnnotations(resource, lists);
+    for (const list of lists) {
+      const merged = intendedList(list, local?.resource, changes, removed);
+      if (!merged) continue;
+      const { entries } = merged;
+      const ports = portsFor(entries, list);
+      const isRight = sameList(ports, list.ports);
+      if (!isRight || dropsDetail(resource, list, entries, ports)) {
+        corrections.push({ index, list, entries, edits: editsFor(resource, list, ports) });
+      }
+      const movedFrom = changes.find((change) => change.movedFrom)?.movedFrom;
+      const repairs = isRight ? [] : [movedFrom ? notFollowedByKpt(movedFrom) : mismerged(list, ports)];
+      findings.push(...about(resource, list.path, [...repairs, ...merged.findings]));
+    }
+  }
+  const [first] = results;
+  const source = first?.resource.document.source;
+  // Lines move when the file is written again.
+  const placed = findings.map((finding) => ({ ...finding, place: source && { file: source.file } }));
+  return { text: source && corrections.length > 0 ? corrected(source, corrections) : undefined, findings: placed };
+}
+
+/** kpt matches a resource only within its file, and takes one that was moved for the user's own. This follows it. */
+function changeOf(
+  { path, id }: PackageResource,
+  local: PackageResource | undefined,
+  before: PackageVersion,
+  { folder, from, to }: UpstreamChange,
+): ResourceChange | undefined {
+  const inPackage = posix.relative(folder, path);
+  const [base, upstream] = [from.find(inPackage, id), to.find(inPackage, id)];
+  // Of several copies, none is known to be the one that upstream's changes are for.
+  const moved = !base && local && before.only(local.upstreamId) === local ? from.only(local.upstreamId) : undefined;
+  if (!moved || upstream) return upstream && { base: (base ?? moved)?.resource, upstream: upstream.resource };
+  const now = to.find(moved.path, moved.id) ?? to.only(moved.upstreamId);
+  return now && { base: moved.resource, upstream: now.resource, movedFrom: moved.path };
+}
+
+/** Undefined where one side removed the list's container, which is kpt's to settle. */
+function intendedList(
+  list: PortList,
+  local: Resource | undefined,
+  changes: ResourceChange[],
+  removed: Set<string>,
+): MergedList | undefined {
+  const own = entriesIn(local, list);
+  let entries = own;
+  const findings: Finding[] = [];
+  for (const change of changes) {
+    const [base, upstream] = [entriesIn(change.base, list), entriesIn(change.upstream, list)];
+    if (base && (!upstream || !entries)) return undefined;
+    const merged = mergeLists(
+      { base: base ?? [], upstream: upstream ?? [], local: entries ?? [] },
+      isServiceList(list),
+    );
+    entries = merged.entries;
+    findings.push(...merged.findings);
+  }
+  const asPorts = (some: CommentedEntry[] = []): Port[] => asOriginals(some.map(({ entry }) => entry));
+  const allowed = new Set(entriesOf(withoutRemoved(asPorts(entries), asPorts(own), removed)));
+  return entries && { entries: entries.filter(({ entry }) => allowed.has(entry)), findings };
+}
+
+function entriesIn(resource: Resource | undefined, list: PortList): CommentedEntry[] | undefined {
+  const own = resource && sameListIn(portLists(resource.data, POD_KINDS), list);
+  if (!resource || !own) return undefined;
+  return own.ports.map((port) => ({
+    entry: port.entry,
+    comments: commentsOf(resource, [...own.path, ...pathOf(port)]),
+  }));
+}
+
+/** The entries, each with the index of kpt's entry whose text it can keep. */
+function portsFor(entries: CommentedEntry[], list: PortList): Port[] {
+  const ports = asOriginals(entries.map(({ entry }) => entry));
+  const inResult = counterparts(ports, list.ports);
+  return ports.map((port) => ({ ...port, index: inResult.get(port)?.index }));
+}
+
+/** Where the two sides write TCP differently, kpt replaces the whole entry: its explicit protocol and comments go. */
+function dropsDetail(resource: Resource, list: PortList, entries: CommentedEntry[], ports: Port[]): boolean {
+  const byIndex = new Map(list.ports.map(({ index, entry }) => [index, entry]));
+  const lines = entries.flatMap(({ comments }) => Object.values(comments).flatMap((comment) => comment.split("\n")));
+  return (
+    ports.some(({ entry, index }) => statesProtocol(entry) && !statesProtocol(byIndex.get(index) ?? {})) ||
+    lines.some((line) => !resource.document.text.includes(line))
+  );
+}
+
+function editsFor(resource: Resource, list: PortList, ports: Port[]): Edit[] {
+  return ports.length === 0 ? [{ resource, path: list.path, value: undefined }] : listEdit(resource, list, ports);
+}
+
+/** The values go in first, so that each entry is there to take its comments. */
+function corrected(source: Source, corrections: Correction[]): string {
+  const [text = ""] = writeSources(
+    [source],
+    corrections.flatMap(({ edits }) => edits),
+  );
+  const resources = portResourcesIn(new Source(source.file, text, source.dialect), "");
+  const splices = corrections.flatMap(({ index, list, entries }) => {
+    const resource = resources[index]?.resource;
+    const written = resource && sameListIn(portLists(resource.data, POD_KINDS), list);
+    if (!resource || !written) return [];
+    return written.ports.flatMap((port, i) =>
+      commentSplices(resource, [...written.path, ...pathOf(port)], entries[i]?.comments ?? {}),
+    );
+  });
+  return applySplices(text, splices);
+}
+
+function mismerged(list: PortList, intended: Port[]): Finding {
+  const only = (ports: Port[], others: Port[]): Entry[] => {
+    const pairs = counterparts(ports, others);
+    return entriesOf(ports.filter((port) => !sameEntry(port.entry, pairs.get(port)?.entry ?? {})));
+  };
+  const [missing, extra] = [only(intended, list.ports), only(list.ports, intended)];
+  const numbers = new Set([...missing, ...extra].map((entry) => shortened(numberOf(entry))));
+  const message = `kpt's merge is wrong on port ${[...numbers].join(", ")}`;
+  const repair = missing.length > 0 ? `wrote ${describeAll(missing)} as intended` : `removed ${describeAll(extra)}`;
+  return { rule: MISMERGED_LIST, message, repair };
+}
+
+function notFollowedByKpt(path: string): Finding {
+  return {
+    rule: UPDATE_CONFLICT,
+    message: `kpt does not update this resource, as it no longer matches the one in upstream's ${path}`,
+    repair: "merged its ports alone",
+    remedy: "Make upstream's other changes to it by hand",
+  };
+}

@@ -1,0 +1,100 @@
+/** Which versions of which upstreams kpt merged into a folder, and fetching those. */
+
+import { join, posix } from "node:path";
+import { equal } from "../base/data.ts";
+import { InputError } from "../base/errors.ts";
+import { withAncestors } from "../base/paths.ts";
+import type { Workspace } from "../base/workspace.ts";
+import { type Lock, PackageVersion } from "./package.ts";
+import { takeSnapshot } from "./snapshot.ts";
+
+/** One three-way merge that kpt made of a package's upstream. */
+export interface UpstreamChange {
+  /** The package's, from the top of the one that is updated. */
+  folder: string;
+  from: PackageVersion;
+  to: PackageVersion;
+}
+
+/** What a package that was never fetched is merged from. */
+const NOTHING = new PackageVersion(new Map(), (path) => path);
+
+export class Upstreams {
+  readonly #before: PackageVersion;
+  readonly #after: PackageVersion;
+  readonly #workspace: Workspace;
+  readonly #fetched = new Map<string, PackageVersion>();
+
+  /** `before` and `after` are the local package, around kpt's update. */
+  constructor(before: PackageVersion, after: PackageVersion, workspace: Workspace) {
+    this.#before = before;
+    this.#after = after;
+    this.#workspace = workspace;
+  }
+
+  /**
+   * The merges that reached the files of a folder, in kpt's order. A subpackage with an upstream of its own first gets
+   * the changes to its parents' copies of it. There are none where another strategy had a part.
+   */
+  async changesIn(folder: string): Promise<UpstreamChange[]> {
+    const packages = withAncestors(folder)
+      .filter((one) => this.#after.kptfile(one)?.upstream !== undefined)
+      .reverse();
+    const own = packages.at(-1);
+    return own === undefined ? [] : ((await this.#changesOf(own, packages.slice(0, -1))) ?? []);
+  }
+
+  /** The last is from the package's own upstream. */
+  async #changesOf(folder: string, parents: string[]): Promise<UpstreamChange[] | undefined> {
+    const updated = this.#after.kptfile(folder);
+    if (!updated?.mergesResources) return undefined;
+    const local = this.#before.kptfile(folder);
+    let { upstream, lock } = local ?? {};
+    const changes: UpstreamChange[] = [];
+    for (const [i, parent] of parents.entries()) {
+      const change = await this.#ownChange(parent, parents.slice(0, i));
+      const inParent = posix.relative(parent, folder);
+      const [from, to] = [change.from.kptfile(inParent), change.to.kptfile(inParent)];
+      // kpt leaves a subpackage to itself once the user has pointed it elsewhere.
+      if (!to || (upstream !== undefined && !equal(upstream, from?.upstream))) continue;
+      if (local && !local.mergesResources) return undefined;
+      changes.push(change);
+      upstream = to.upstream;
+      // A parent that only names the subpackage has no lock for it. Its copy was fetched just now, so that lock is no guide.
+      if (!lock || lock.commit === from?.lock?.commit) lock = to.lock;
+    }
+    return [...changes, { folder, from: await this.#fetch(lock), to: await this.#fetch(updated.lock) }];
+  }
+
+  async #ownChange(folder: string, parents: string[]): Promise<UpstreamChange> {
+    const change = (await this.#changesOf(folder, parents))?.at(-1);
+    if (change) return change;
+    const [from, to] = [this.#before.kptfile(folder)?.lock, this.#after.kptfile(folder)?.lock];
+    return { folder, from: await this.#fetch(from), to: await this.#fetch(to) };
+  }
+
+  /** With the user's kpt, which has these commits in its cache by now. One at a time, since they share that cache. */
+  async #fetch(lock: Lock | undefined): Promise<PackageVersion> {
+    if (!lock) return NOTHING;
+    const { repo, directory, commit } = lock;
+    const url = `${repo.replace(/\/+$/, "")}.git${posix.join("/", directory)}@${commit}`;
+    const known = this.#fetched.get(url);
+    if (known) return known;
+    const folder = join(this.#workspace.folder(), "package");
+    const { code, stderr } = await this.#workspace.run("kpt", ["pkg", "get", "--", url, folder], { mayPrompt: true });
+    const name = (path: string): string => `upstream's ${posix.join(directory, path)} at ${commit.slice(0, 12)}`;
+    if (code !== 0) throw new InputError(`cannot fetch ${name(".")}: ${failureIn(stderr)}`);
+    const version = new PackageVersion(takeSnapshot(folder), name);
+    this.#fetched.set(url, version);
+    return version;
+  }
+}
+
+/** kpt reports its progress first. A URL may hold a password or a token. */
+function failureIn(stderr: string): string {
+  const failure = stderr.slice(Math.max(stderr.search(/^error:/im), 0));
+  return failure
+    .replace(/(?<=\/\/)[^/\s]*@/g, "")
+    .replace(/\s+/g, " ")
+    .trim();
+}
