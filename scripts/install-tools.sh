@@ -24,6 +24,7 @@ apt() {
   apt lsof lsof
   apt docker-registry docker-registry
   apt buildah buildah
+  apt busybox busybox-static
   apt kpt google-cloud-cli-kpt
 } &
 apt_job=$!
@@ -36,6 +37,7 @@ conda node20.18 nodejs=20.18
 conda node20.20 nodejs=20.20
 conda node22 nodejs=22 # comes with npm 10
 conda node24 'nodejs>=24.15,<25' # npm 12 needs this much
+conda node26 nodejs=26 # as in the Dockerfile
 [ -x "$tools/npm12/bin/npm" ] || PATH=$tools/node24/bin:$PATH npm install --global --prefix "$tools/npm12" npm@12
 
 wait "$apt_job"

@@ -1,4 +1,4 @@
-# List this last under `transformers`, in the folder that is built, and mount the tree:
+# List this last under `transformers`, in the folder that is built, and mount the tree by its absolute path:
 #   kustomize build --enable-alpha-plugins --mount "type=bind,src=$PWD,dst=/repo" prod
 apiVersion: portmend.dev/v1alpha1
 kind: PortMend

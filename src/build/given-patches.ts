@@ -3,7 +3,7 @@
  * history are seen here: its originals, and the input.
  */
 
-import { isMap, type JsonMap, mapAt, textAt } from "../base/data.ts";
+import { isMap, type JsonMap, mapAt, repeats, textAt } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
 import type { Finding } from "../findings/finding.ts";
 import { fromOriginals, originalsOf, restoreFrom } from "../function/originals.ts";
@@ -20,10 +20,11 @@ import { IGNORED_PATCH, repairFromReplay } from "../kustomize/replay/repair.ts";
 import { replayHistory } from "../kustomize/replay/replay.ts";
 import { UNSURE_LIST } from "../kustomize/replay/state.ts";
 import type { History, ListPatch, Snapshot, Step } from "../kustomize/replay/steps.ts";
+import { describe } from "../ports/describe.ts";
 import { keyOf, numberOf, PROTOCOLS, statesProtocol } from "../ports/entry.ts";
 import { type PortList, parentPath, portLists, portsIn, sameListIn } from "../ports/lists.ts";
-import { entriesOf, keysOf, numbersOf, type Port, type Repair } from "../ports/port.ts";
-import { LOST_PORT } from "../ports/restore.ts";
+import { entriesOf, keysOf, numbersOf, type Port, pathOf, type Repair } from "../ports/port.ts";
+import { LOST_PORT, OVERWRITTEN_PORT } from "../ports/restore.ts";
 import { Field } from "../yaml/read/resources.ts";
 import type { Source } from "../yaml/read/source.ts";
 
@@ -95,7 +96,12 @@ function replayed(patches: ListPatch[], portResource: PortResource, list: PortLi
   const history = merges ? mergedHistory(first, patches, last) : replacedHistory(first, patches, last);
   const replay = replayHistory(history, merges);
   const { ports, findings } = repairFromReplay(list, replay, annotations.removed);
-  return { ports, findings: findings.map(ofPatchTool), former: replay.seen };
+  const copies = copiesIn(list.ports, ports);
+  const reworded = findings.map((finding) => {
+    const copy = finding.rule === IGNORED_PATCH && copies.find(({ index }) => index === finding.path?.[0]);
+    return ofPatchTool(copy ? copyFinding(copy) : finding);
+  });
+  return { ports, findings: reworded, former: replay.seen };
 }
 
 /**
@@ -146,10 +152,27 @@ function replacedHistory(first: Snapshot, patches: ListPatch[], last: Snapshot):
   return patches.map((patch, i) => ({ step: stepFor(patch), before: after(i - 1), after: after(i), patches: [patch] }));
 }
 
+/** kubectl merges a patch entry into the first entry with its number, which makes that one a copy of its twin. */
+function copiesIn(actual: Port[], repaired: Port[]): Port[] {
+  const kept = new Set(repaired.map(({ index }) => index));
+  const hasKeyTwice = new Set(repeats(actual, ({ entry }) => keyOf(entry)).flat());
+  return actual.filter(
+    (port) => !kept.has(port.index) && hasKeyTwice.has(port) && keysOf(repaired).has(keyOf(port.entry)),
+  );
+}
+
+function copyFinding(port: Port): Finding {
+  const message = `the patch tool overwrote another entry with ${describe(port.entry)}`;
+  return { rule: OVERWRITTEN_PORT, message, repair: "removed that copy", path: pathOf(port) };
+}
+
+const KEEP = "Keep portmend and --patch after this tool";
+
 const REMEDIES = new Map([
   [UNSURE_LIST, "Give --patch every patch that was applied since the originals, in order"],
-  [IGNORED_PATCH, "Keep portmend and --patch after this tool"],
-  [LOST_PORT, "Keep portmend and --patch after this tool"],
+  [IGNORED_PATCH, KEEP],
+  [OVERWRITTEN_PORT, KEEP],
+  [LOST_PORT, KEEP],
 ]);
 
 /** The replay speaks of kustomize, and advises what suits kustomize's merge. Here the tool is not known. */

@@ -26,10 +26,15 @@ export function mergeComments(base: Comments, upstream: Comments, local: Comment
   return Object.fromEntries(Object.keys({ ...upstream, ...local }).map((name) => [name, merged(name)]));
 }
 
-/** Splices of the resource's file that give the entry just these comments. */
-export function commentSplices(resource: Resource, entry: Path, comments: Comments): Splice[] {
+/**
+ * Splices of the resource's file that give the entry these comments. `placed` are the lines whose place in the list is
+ * known. Any other comment stays where kpt left it.
+ */
+export function commentSplices(resource: Resource, entry: Path, comments: Comments, placed: Set<string>): Splice[] {
   const splices = [...slotsOf(resource, entry)].flatMap(([name, { start, end, comment, write }]) => {
-    const intended = comments[name] ?? "";
+    const others = comment.split("\n").filter((line) => !placed.has(line));
+    const lines = [...others, comments[name]].filter(Boolean);
+    const intended = name.startsWith("above") ? lines.join("\n") : (lines.at(-1) ?? "");
     return intended === comment ? [] : [{ start, end, text: write(intended) }];
   });
   return resource.document.inSource(splices);

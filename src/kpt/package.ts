@@ -3,7 +3,8 @@
 import { existsSync } from "node:fs";
 import { join, posix } from "node:path";
 import { get, type Json, textAt } from "../base/data.ts";
-import { attempt } from "../base/errors.ts";
+import { globMatcher } from "../base/match.ts";
+import { withAncestors } from "../base/paths.ts";
 import { holdsPorts, POD_KINDS, portKindNames } from "../kubernetes/kinds.ts";
 import { annotationText, groupOf, resourceName, statedNamespace } from "../kubernetes/resource.ts";
 import { decode } from "../yaml/read/bytes.ts";
@@ -47,6 +48,7 @@ export class PackageVersion {
   readonly #snapshot: FolderSnapshot;
   readonly #nameOf: (path: string) => string;
   readonly #resources = new Map<string, PackageResource[]>();
+  #resourceFiles: string[] | undefined;
 
   /** `nameOf` gives a file the name that messages use. */
   constructor(snapshot: FolderSnapshot, nameOf: (path: string) => string) {
@@ -54,12 +56,11 @@ export class PackageVersion {
     this.#nameOf = nameOf;
   }
 
+  /** The files that kpt reads. */
   get resourceFiles(): string[] {
-    return [...this.#snapshot.keys()].filter((path) => RESOURCE_FILE.test(path) && this.bytes(path));
-  }
-
-  bytes(path: string): Buffer | undefined {
-    return bytesAt(this.#snapshot, path);
+    const isRead = (path: string): boolean => RESOURCE_FILE.test(path) && this.#has(path) && !this.#isIgnored(path);
+    this.#resourceFiles ??= [...this.#snapshot.keys()].filter(isRead);
+    return this.#resourceFiles;
   }
 
   kptfile(folder: string): Kptfile | undefined {
@@ -85,26 +86,40 @@ export class PackageVersion {
     return this.resourcesAt(path).find((one) => one.id === id);
   }
 
-  /** The one resource with that identity upstream, in whichever file. A file that kpt ignores may be no YAML. */
+  /** The one resource with that identity upstream, in whichever file. */
   only(upstreamId: string): PackageResource | undefined {
-    const all = this.resourceFiles.flatMap((path) => attempt(() => this.resourcesAt(path)) ?? []);
+    const all = this.resourceFiles.flatMap((path) => this.resourcesAt(path));
     const [found, another] = all.filter((one) => one.upstreamId === upstreamId);
     return another ? undefined : found;
   }
 
+  #has(path: string): boolean {
+    return bytesAt(this.#snapshot, path) !== undefined;
+  }
+
+  /** A `.krmignore` has git's patterns, and covers its own package without the subpackages. */
+  #isIgnored(path: string): boolean {
+    const folder = withAncestors(posix.dirname(path)).find((one) => this.#has(posix.join(one, KPTFILE))) ?? ".";
+    const lines = String(bytesAt(this.#snapshot, posix.join(folder, ".krmignore")) ?? "").split("\n");
+    const patterns = lines.map((line) => line.trim()).filter((line) => line !== "" && !line.startsWith("#"));
+    const isListed = (name: string): boolean => {
+      const last = patterns.findLast((pattern) => {
+        const glob = pattern.replace(/^!/, "").replace(/\/$/, "");
+        return globMatcher(glob.replace(/^\//, ""))(glob.includes("/") ? name : posix.basename(name));
+      });
+      return last !== undefined && !last.startsWith("!");
+    };
+    return withAncestors(posix.relative(folder, path)).slice(0, -1).some(isListed);
+  }
+
   #source(path: string): Source | undefined {
-    const bytes = this.bytes(path);
+    const bytes = bytesAt(this.#snapshot, path);
     return bytes && decode(bytes, this.#nameOf(path), "kustomize");
   }
 }
 
 export function hasKptfile(folder: string): boolean {
   return existsSync(join(folder, KPTFILE));
-}
-
-/** Whether kpt marked a resource in this file, as it does in each that it reads. */
-export function isMarkedByKpt(bytes: Buffer): boolean {
-  return bytes.includes(UPSTREAM_IDENTIFIER);
 }
 
 export function portResourcesIn(source: Source, path: string): PackageResource[] {

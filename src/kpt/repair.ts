@@ -72,7 +72,7 @@ export function repairFile(results: PackageResource[], before: PackageVersion, m
       const { entries } = merged;
       const ports = portsFor(entries, list);
       const isRight = sameList(ports, list.ports);
-      if (!isRight || dropsDetail(resource, list, entries, ports)) {
+      if (!isRight || isReordered(list, local?.resource) || dropsDetail(resource, list, entries, ports)) {
         corrections.push({ index, list, entries, edits: editsFor(resource, list, ports) });
       }
       const movedFrom = changes.find((change) => change.movedFrom)?.movedFrom;
@@ -80,8 +80,7 @@ export function repairFile(results: PackageResource[], before: PackageVersion, m
       findings.push(...about(resource, list.path, [...repairs, ...merged.findings]));
     }
   }
-  const [first] = results;
-  const source = first?.resource.document.source;
+  const source = results[0]?.resource.document.source;
   // Lines move when the file is written again.
   const placed = findings.map((finding) => ({ ...finding, place: source && { file: source.file } }));
   return { text: source && corrections.length > 0 ? corrected(source, corrections) : undefined, findings: placed };
@@ -144,14 +143,25 @@ function portsFor(entries: CommentedEntry[], list: PortList): Port[] {
   return ports.map((port) => ({ ...port, index: inResult.get(port)?.index }));
 }
 
+/** kpt may move an entry that has a twin to the front. Client-side apply goes by the order of twins. */
+function isReordered(list: PortList, local: Resource | undefined): boolean {
+  const own = local && sameListIn(portLists(local.data, POD_KINDS), list);
+  const inLocal = counterparts(list.ports, own?.ports ?? []);
+  const indexes = list.ports.flatMap((port) => inLocal.get(port)?.index ?? []);
+  return indexes.some((index, i) => index < (indexes[i - 1] ?? 0));
+}
+
 /** Where the two sides write TCP differently, kpt replaces the whole entry: its explicit protocol and comments go. */
 function dropsDetail(resource: Resource, list: PortList, entries: CommentedEntry[], ports: Port[]): boolean {
   const byIndex = new Map(list.ports.map(({ index, entry }) => [index, entry]));
-  const lines = entries.flatMap(({ comments }) => Object.values(comments).flatMap((comment) => comment.split("\n")));
   return (
     ports.some(({ entry, index }) => statesProtocol(entry) && !statesProtocol(byIndex.get(index) ?? {})) ||
-    lines.some((line) => !resource.document.text.includes(line))
+    commentLines(entries).some((line) => !resource.document.text.includes(line))
   );
+}
+
+function commentLines(entries: CommentedEntry[]): string[] {
+  return entries.flatMap(({ comments }) => Object.values(comments).flatMap((comment) => comment.split("\n")));
 }
 
 function editsFor(resource: Resource, list: PortList, ports: Port[]): Edit[] {
@@ -169,8 +179,9 @@ function corrected(source: Source, corrections: Correction[]): string {
     const resource = resources[index]?.resource;
     const written = resource && sameListIn(portLists(resource.data, POD_KINDS), list);
     if (!resource || !written) return [];
+    const placed = new Set(commentLines(entries));
     return written.ports.flatMap((port, i) =>
-      commentSplices(resource, [...written.path, ...pathOf(port)], entries[i]?.comments ?? {}),
+      commentSplices(resource, [...written.path, ...pathOf(port)], entries[i]?.comments ?? {}, placed),
     );
   });
   return applySplices(text, splices);

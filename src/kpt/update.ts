@@ -5,7 +5,7 @@ import type { Run } from "../base/processes.ts";
 import { replaceFiles } from "../base/replace-files.ts";
 import { inWorkspace, type Workspace } from "../base/workspace.ts";
 import type { Finding } from "../findings/finding.ts";
-import { hasKptfile, isMarkedByKpt, PackageVersion } from "./package.ts";
+import { hasKptfile, PackageVersion } from "./package.ts";
 import { repairFile } from "./repair.ts";
 import { type FolderSnapshot, returnTo, takeSnapshot } from "./snapshot.ts";
 import { Upstreams } from "./upstream.ts";
@@ -51,7 +51,7 @@ async function mergePorts(folder: string, snapshot: FolderSnapshot, workspace: W
   const texts = new Map<string, string>();
   const findings: Finding[] = [];
   for (const path of after.resourceFiles) {
-    const results = wasReadByKpt(before.bytes(path), after.bytes(path)) ? after.resourcesAt(path) : [];
+    const results = after.resourcesAt(path);
     if (results.length === 0) continue;
     const repaired = repairFile(results, before, await upstreams.changesIn(posix.dirname(path)));
     if (repaired.text !== undefined) texts.set(onDisk(path), repaired.text);
@@ -59,9 +59,4 @@ async function mergePorts(folder: string, snapshot: FolderSnapshot, workspace: W
   }
   replaceFiles(texts);
   return findings;
-}
-
-/** It passes over what `.krmignore` lists, which need not be YAML. */
-function wasReadByKpt(before: Buffer | undefined, after: Buffer | undefined): boolean {
-  return after !== undefined && (isMarkedByKpt(after) || before?.equals(after) === false);
 }

@@ -1,99 +1,60 @@
-// The Dockerfile's stages and the image's name under kpt, with stand-ins for all that needs a registry or Docker.
-import { chmodSync, cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import { load, portsOf, resource } from "../support/manifests.ts";
-import { expectRestores, projectFile, withTools } from "../support/packaging.ts";
-import { BIN, exec, ROOT, succeeded, tree, withPortmend } from "../support/run.ts";
+// The whole Dockerfile, built with buildah and run under each host.
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { readFileSync, statSync } from "node:fs";
+import { createServer } from "node:http";
+import { afterAll, expect, onTestFinished, test } from "vitest";
+import { imageStore } from "../support/buildah.ts";
+import { testImage } from "../support/image.ts";
+import { projectFile, withTools } from "../support/packaging.ts";
+import { BIN, exec, ROOT, succeeded, tree } from "../support/run.ts";
 
-const [firstStage, lastStage] = projectFile("Dockerfile").split(/^(?=FROM)/m);
+const store = imageStore();
+afterAll(store.remove);
+const image = await store.build("function");
+const env = store.withDocker(image.config.Entrypoint);
 
-test("the files that the first stage copies are enough to build the bundle", () => {
-  const cwd = tree();
-  for (const [, names] of firstStage.matchAll(/^COPY (.*) \S+$/gm)) {
-    for (const name of names.split(" ")) cpSync(`${ROOT}/${name}`, `${cwd}/${name}`, { recursive: true });
-  }
-  for (const [, line] of firstStage.matchAll(/^RUN (.*)/gm)) {
-    succeeded(exec("sh", ["-c", line], { cwd, env: withTools(["node22"]) }));
-  }
-  expectRestores(`${cwd}/dist/portmend.cjs`);
+test("it holds the bundle that the other tests run, and runs as nobody", () => {
+  expect(readFileSync(`${image.files}/usr/local/bin/portmend`).equals(readFileSync(BIN))).toBe(true);
+  expect(image.config.User).toBe("nobody");
 });
 
-/** Builds the last stage on an empty base. Gives the image's config, and the folder that holds its files. */
-function buildLastStage() {
-  const store = tree();
-  const storage = ["--root", `${store}/root`, "--runroot", `${store}/run`, "--storage-driver", "vfs"];
-  const buildah = (...args) => succeeded(exec("buildah", [...storage, ...args])).trim();
-  const build = (tag, files) => buildah("build", "--pull-never", "--isolation", "chroot", "--tag", tag, tree(files));
-
-  // The makers' image has the binary at this path; the real one of that version stands in for theirs.
-  const version = succeeded(exec("kustomize", ["version"])).match(/\d+\.\d+\.\d+/)[0];
-  build(`registry.k8s.io/kustomize/kustomize:v${version}`, {
-    Dockerfile: "FROM scratch\nCOPY --chmod=755 kustomize /app/\n",
-    kustomize: readFileSync(succeeded(exec("sh", ["-c", "command -v kustomize"])).trim()),
-  });
-  build(/^FROM (\S+)/.exec(lastStage)[1], { Dockerfile: "FROM scratch\nWORKDIR /usr/local/bin\n" });
-  build("portmend:latest", {
-    Dockerfile: `FROM scratch AS build\nCOPY portmend.cjs /src/dist/\n${lastStage}`,
-    "portmend.cjs": readFileSync(BIN),
-  });
-  const container = buildah("from", "--pull-never", "portmend:latest");
-  return { config: JSON.parse(buildah("inspect", container)).OCIv1.config, files: buildah("mount", container) };
-}
-
-/** Only root can become another account; anyone else is unprivileged already. */
-function asNobody() {
-  const id = (flag) => Number(succeeded(exec("id", [flag, "nobody"])));
-  return process.getuid() === 0 ? { uid: id("-u"), gid: id("-g") } : {};
-}
-
-test("the last stage's files and Node are enough for nobody to build an overlay, in a private temporary folder", () => {
-  expect(lastStage).not.toMatch(/^RUN/m);
-  const { config, files } = buildLastStage();
-  expect(config.User).toBe("nobody");
-
-  // The tests' own folders are closed to other accounts.
-  const root = mkdtempSync(join(tmpdir(), "image-"));
-  onTestFinished(() => rmSync(root, { recursive: true }));
-  cpSync(files, root, { recursive: true });
-  cpSync(`${ROOT}/examples/build`, `${root}/repo`, { recursive: true });
-  cpSync(tree(), `${root}/tmp`, { recursive: true });
-  symlinkSync(process.execPath, `${root}/usr/local/bin/node`);
-  chmodSync(root, 0o755);
-  chmodSync(`${root}/tmp`, 0o1777);
-
-  const [program, script] = config.Entrypoint;
-  const env = { PATH: `${root}/usr/local/bin`, TMPDIR: `${root}/tmp` };
-  const built = exec(program, [root + script, "build", "repo/prod"], { cwd: root, env, ...asNobody() });
-  expect(portsOf(load(succeeded(built))[0])).toBe("dns=53/UDP dns-tcp=53/TCP");
-  expect(readdirSync(`${root}/tmp`)).toEqual([]);
+test("it names one version of kustomize, which is the one that the tests run", () => {
+  const [version] = succeeded(exec("kustomize", ["version"])).match(/\d+\.\d+\.\d+/);
+  expect(new Set(projectFile("Dockerfile").match(/(?<=v)\d+\.\d+\.\d+/g))).toEqual(new Set([version]));
 });
 
-/** Renders a package with a stand-in for Docker, which runs the bundle. Gives the images that kpt asked for. */
-function renderWithKpt(Kptfile) {
-  const root = tree({
-    "package/Kptfile": Kptfile,
-    "package/a.yaml": resource("Service", "u=53/UDP t=53"),
-    docker: `#!/bin/sh
-[ "$1" = run ] || exec echo 28.2.2
-for image; do :; done
-echo "$image" >> $ROOT/images
-exec portmend
-`,
-  });
-  chmodSync(`${root}/docker`, 0o755);
-  const env = withPortmend({ ...process.env, PATH: `${root}:${process.env.PATH}`, KPT_FN_RUNTIME: "docker" });
-  succeeded(exec("kpt", ["fn", "render", `${root}/package`], { env }));
-  expect(load(readFileSync(`${root}/package/a.yaml`, "utf8"))).toMatchObject([
-    resource("Service", "u=53/UDP t=53/TCP"),
-  ]);
-  return new Set(readFileSync(`${root}/images`, "utf8").trim().split("\n"));
-}
+testImage(env);
 
-test("with fn-config/kpt, kpt asks for the image that was built locally; with a bare name it would not", () => {
-  const Kptfile = projectFile("fn-config/kpt/Kptfile");
-  expect(renderWithKpt(Kptfile)).toEqual(new Set(["docker.io/library/portmend:latest"]));
-  const [bare] = renderWithKpt(Kptfile.replaceAll("docker.io/library/", ""));
-  expect(bare).toMatch(/kpt.*\/portmend:latest$/);
+test("kpt would look for a bare portmend:latest in its own catalog", () => {
+  const root = tree({ Kptfile: projectFile("fn-config/kpt/Kptfile").replaceAll("docker.io/library/", "") });
+  const { stderr } = exec("kpt", ["fn", "render", root], { env: { ...env, KPT_FN_RUNTIME: "docker" } });
+  expect(stderr).toMatch(/no such image: \S*kpt\S*\/portmend:latest/);
+});
+
+test("for arm64 it takes kustomize from the release archive, and only with the right checksum", async () => {
+  const cwd = tree({ "kustomize.sh": "for arm64\n" });
+  succeeded(exec("tar", ["-czf", "archive", "--transform", "s/.sh//", "kustomize.sh"], { cwd }));
+  const archive = readFileSync(`${cwd}/archive`);
+  const server = createServer(({ url }, response) => {
+    response.statusCode = /^\/kustomize\/(v[\d.]+)\/kustomize_\1_linux_arm64\.tar\.gz$/.test(url) ? 200 : 404;
+    response.end(archive);
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close());
+  await once(server, "listening");
+  const flags = ["--platform", "linux/arm64", "--target", "kustomize", "--http-proxy=false"];
+  flags.push("--build-arg", `KUSTOMIZE_RELEASES=http://127.0.0.1:${server.address().port}`);
+
+  await expect(store.build("refused", ...flags)).rejects.toThrow(/did NOT match/);
+  const sum = createHash("sha256").update(archive).digest("hex");
+  const { files } = await store.build("arm64", ...flags, "--build-arg", `KUSTOMIZE_ARM64_SHA256=${sum}`);
+  expect(readFileSync(`${files}/app/kustomize`, "utf8")).toBe("for arm64\n");
+  expect(statSync(`${files}/app/kustomize`).mode & 0o777).toBe(0o755);
+});
+
+test("actionlint passes the release workflow, which uses the image's Node", () => {
+  const workflow = ".github/workflows/release.yaml";
+  const reply = exec("actionlint", [workflow], { cwd: ROOT, env: withTools(["packaging"]) });
+  expect(reply).toEqual({ code: 0, stdout: "", stderr: "" });
+  expect(projectFile("Dockerfile")).toContain(`node:${/node-version: (\d+)/.exec(projectFile(workflow))[1]}-`);
 });

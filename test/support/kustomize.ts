@@ -44,7 +44,10 @@ export const byName = (reply) => Object.fromEntries(load(succeeded(reply)).map((
 export const withoutPorts = (reply) =>
   JSON.stringify(load(succeeded(reply)), (key, value) => (key === "ports" ? undefined : value));
 
-/** Runs the bundle when asked for the image as a host asks for it: in another folder, with /repo as it is mounted. */
+/**
+ * A quick stand-in for the image, which test/e2e/image.test.ts runs for real. It starts the bundle in another folder,
+ * and gives it the mount's source in place of /repo.
+ */
 const DOCKER = `#!/bin/sh
 case "$*" in *"--user nobody"*portmend:latest) ;; *) exit 1;; esac
 source=$(echo "$*" | sed -n 's|.*source=\\([^,]*\\),target=/repo.*|\\1|p')

@@ -1,4 +1,4 @@
-# An update merged 53/UDP away.
+# An earlier merge lost 53/UDP.
 apiVersion: v1
 kind: Service
 metadata:

@@ -1,0 +1,15 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: dns
+spec:
+  selector:
+    app: dns
+  ports:
+  - name: dns
+    port: 53
+    protocol: UDP
+    targetPort: 1053
+  - name: dns-tcp
+    port: 53
+    targetPort: 1053

@@ -1,0 +1,5 @@
+spec:
+  ports:
+  - port: 53
+    protocol: UDP
+    $patch: delete
