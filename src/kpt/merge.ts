@@ -40,13 +40,13 @@ export interface MergedList {
 }
 
 /** One entry in each version of the list that has it. */
-interface Versions {
+interface EntryVersions {
   base?: CommentedEntry | undefined;
   upstream?: CommentedEntry | undefined;
   local?: CommentedEntry | undefined;
 }
 
-type Row = Versions & { merged: CommentedEntry };
+type MergedEntry = EntryVersions & { merged: CommentedEntry };
 
 /** `base` is the upstream that was locked. The local order stays. */
 export function mergeLists(
@@ -56,7 +56,7 @@ export function mergeLists(
   const { local } = lists;
   const [base, upstream] = [splitAsIn(local, lists.base, service), splitAsIn(local, lists.upstream, service)];
   const findings: Finding[] = [];
-  const rows = versionsOf(base, upstream, local, service).flatMap((versions): Row[] => {
+  const rows = versionsOf(base, upstream, local, service).flatMap((versions): MergedEntry[] => {
     const { merged, conflict } = mergeEntry(versions);
     if (conflict) findings.push({ rule: UPDATE_CONFLICT, message: conflict });
     return merged ? [{ ...versions, merged }] : [];
@@ -86,7 +86,7 @@ function versionsOf(
   upstream: CommentedEntry[],
   local: CommentedEntry[],
   service: boolean,
-): Versions[] {
+): EntryVersions[] {
   const [inUpstream, inLocal] = [pairUp(base, upstream, service), pairUp(base, local, service)];
   const addedIn = (list: CommentedEntry[], pairs: Map<CommentedEntry, CommentedEntry>): CommentedEntry[] => {
     const old = new Set(pairs.values());
@@ -94,7 +94,7 @@ function versionsOf(
   };
   const [addedUpstream, addedLocally] = [addedIn(upstream, inUpstream), addedIn(local, inLocal)];
   const addedInBoth = pairUp(addedLocally, addedUpstream, service);
-  const all: Versions[] = [
+  const all: EntryVersions[] = [
     ...base.map((one) => ({ base: one, upstream: inUpstream.get(one), local: inLocal.get(one) })),
     ...addedLocally.map((one) => ({ upstream: addedInBoth.get(one), local: one })),
     ...addedIn(addedUpstream, addedInBoth).map((one) => ({ upstream: one })),
@@ -109,14 +109,14 @@ function versionsOf(
   return ordered;
 }
 
-interface Likeness {
+interface PairingRule {
   /** Undefined where it says nothing of the entry. */
   by(entry: Entry): string | undefined;
   when?(was: Entry, now: Entry): boolean;
 }
 
 /** From the surest to the least sure. On one number the key tells more than the name, which twins may have swapped. */
-const LIKENESSES: Likeness[] = [
+const PAIRING_RULES: PairingRule[] = [
   { by: identityOf },
   { by: nameOf, when: (was, now) => numberOf(was) !== numberOf(now) },
   { by: keyOf },
@@ -131,10 +131,10 @@ function pairUp(
 ): Map<CommentedEntry, CommentedEntry> {
   // A Service's only entry needs no name.
   const isSole = service && earlier.length === 1 && later.length === 1;
-  const bothUnnamed: Likeness = { by: (entry) => (isSole && nameOf(entry) === undefined ? "" : undefined) };
+  const bothUnnamed: PairingRule = { by: (entry) => (isSole && nameOf(entry) === undefined ? "" : undefined) };
   const pairs = new Map<CommentedEntry, CommentedEntry>();
   const free = new Set(later);
-  for (const { by, when } of [...LIKENESSES, bothUnnamed]) {
+  for (const { by, when } of [...PAIRING_RULES, bothUnnamed]) {
     const groups = groupBy(free, ({ entry }) => by(entry));
     for (const was of earlier) {
       const value = pairs.has(was) ? undefined : by(was.entry);
@@ -147,7 +147,10 @@ function pairUp(
 }
 
 /** A removal wins over an edit, whichever side made it, so that no port is opened again. */
-function mergeEntry({ base, upstream, local }: Versions): { merged?: CommentedEntry | undefined; conflict?: string } {
+function mergeEntry({ base, upstream, local }: EntryVersions): {
+  merged?: CommentedEntry | undefined;
+  conflict?: string;
+} {
   if (upstream && local) return mergeFields(base, upstream, local);
   const kept = upstream ?? local;
   if (!base || !kept) return { merged: kept };
@@ -184,7 +187,7 @@ function mergeFields(
 }
 
 /** The local entries whose name or key upstream has now given to another entry. The API server would reject the two. */
-function clashing(rows: Row[], by: (entry: Entry) => string | undefined): Row[] {
+function clashing(rows: MergedEntry[], by: (entry: Entry) => string | undefined): MergedEntry[] {
   return repeats(rows, ({ merged }) => by(merged.entry)).flatMap((group) => {
     const hasIt = (version: CommentedEntry | undefined): boolean =>
       version !== undefined && by(version.entry) === by(group[0].merged.entry);

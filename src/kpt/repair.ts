@@ -40,7 +40,7 @@ interface ResourceChange {
 }
 
 /** A list that must be written again. */
-interface Correction {
+interface ListCorrection {
   /** Which of its file's resources has it. */
   index: number;
   list: PortList;
@@ -56,7 +56,7 @@ export interface RepairedFile {
 
 /** `results` are the resources of one file after kpt's update, and `before` is the local package before it. */
 export function repairFile(results: PackageResource[], before: PackageVersion, merges: UpstreamChange[]): RepairedFile {
-  const corrections: Correction[] = [];
+  const corrections: ListCorrection[] = [];
   const findings: Finding[] = [];
   for (const [index, result] of results.entries()) {
     const { resource, path, id } = result;
@@ -169,7 +169,7 @@ function editsFor(resource: Resource, list: PortList, ports: Port[]): Edit[] {
 }
 
 /** The values go in first, so that each entry is there to take its comments. */
-function corrected(source: Source, corrections: Correction[]): string {
+function corrected(source: Source, corrections: ListCorrection[]): string {
   const [text = ""] = writeSources(
     [source],
     corrections.flatMap(({ edits }) => edits),

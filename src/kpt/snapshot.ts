@@ -14,11 +14,11 @@ import {
 import { join, posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 
-type Item =
+type FolderItem =
   { type: "folder"; mode: number } | { type: "file"; mode: number; bytes: Buffer } | { type: "link"; target: string };
 
 /** By path from the folder. A folder comes before what it holds. */
-export type FolderSnapshot = Map<string, Item>;
+export type FolderSnapshot = Map<string, FolderItem>;
 
 /** kpt does not touch `.git`, and follows no link. */
 export function takeSnapshot(root: string): FolderSnapshot {
