@@ -22,6 +22,13 @@ import { normalizeEntries } from "../ports/normalize.ts";
 import { asOriginals } from "../ports/port.ts";
 import { type Comments, mergeComments } from "./comments.ts";
 
+export const MISMERGED_LIST: Rule = {
+  id: "mismerged-list",
+  severity: { restore: "warning" },
+  meaning: "`kpt pkg update` dropped, cloned or ignored a change to a list, and `update` merged it again by key",
+  remedy: "Review the list before you commit it",
+};
+
 export const UPDATE_CONFLICT: Rule = {
   id: "update-conflict",
   severity: { restore: "warning" },

@@ -3,7 +3,6 @@
 import { posix } from "node:path";
 import { shortened } from "../base/text.ts";
 import { about, type Finding } from "../findings/finding.ts";
-import type { Rule } from "../findings/rule.ts";
 import { listEdit } from "../function/outcome.ts";
 import { isIgnored, readAnnotations } from "../krm/annotations.ts";
 import { POD_KINDS } from "../kubernetes/kinds.ts";
@@ -20,16 +19,9 @@ import type { Resource } from "../yaml/read/resources.ts";
 import { Source } from "../yaml/read/source.ts";
 import { applySplices } from "../yaml/text.ts";
 import { commentSplices, commentsOf } from "./comments.ts";
-import { type CommentedEntry, type MergedList, mergeLists, UPDATE_CONFLICT } from "./merge.ts";
+import { type CommentedEntry, type MergedList, MISMERGED_LIST, mergeLists, UPDATE_CONFLICT } from "./merge.ts";
 import { type PackageResource, type PackageVersion, portResourcesIn } from "./package.ts";
 import type { UpstreamChange } from "./upstream.ts";
-
-export const MISMERGED_LIST: Rule = {
-  id: "mismerged-list",
-  severity: { restore: "warning" },
-  meaning: "`kpt pkg update` dropped, cloned or ignored a change to a list, and `update` merged it again by key",
-  remedy: "Review the list before you commit it",
-};
 
 /** A resource in the versions that one of kpt's merges had. */
 interface ResourceChange {
