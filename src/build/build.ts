@@ -21,7 +21,7 @@ import { type Context, type Deployable, plainDeployable } from "../render/deploy
 import { NOT_AT_RISK, type Rendered, render } from "../render/render.ts";
 import { decode, readSource } from "../yaml/read/bytes.ts";
 import { Files } from "../yaml/read/files.ts";
-import { Source } from "../yaml/read/source.ts";
+import type { Source } from "../yaml/read/source.ts";
 
 export interface BuildRequest {
   target: string;

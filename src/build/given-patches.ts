@@ -23,6 +23,8 @@ import type { History, ListPatch, Snapshot, Step } from "../kustomize/replay/ste
 import { describe } from "../ports/describe.ts";
 import { keyOf, numberOf, PROTOCOLS, statesProtocol } from "../ports/entry.ts";
 import { type PortList, parentPath, portLists, portsIn, sameListIn } from "../ports/lists.ts";
+import { sameList } from "../ports/match.ts";
+import { withExplicitTcp } from "../ports/normalize.ts";
 import { entriesOf, keysOf, numbersOf, type Port, pathOf, type Repair } from "../ports/port.ts";
 import { LOST_PORT, OVERWRITTEN_PORT } from "../ports/restore.ts";
 import { Field } from "../yaml/read/resources.ts";
@@ -92,7 +94,7 @@ function replayed(patches: ListPatch[], portResource: PortResource, list: PortLi
   const { resource, annotations } = portResource;
   const last: Snapshot = { ...list, parent: mapAt(resource.data, ...parentPath(list)) };
   const first: Snapshot = { ...last, ports: startOf(portResource, list, declared) };
-  const merges = isKnownToKustomize(resource.data);
+  const merges = isKnownToKustomize(resource.data) && !wasReplaced(first.ports, patches, last.ports);
   const history = merges ? mergedHistory(first, patches, last) : replacedHistory(first, patches, last);
   const replay = replayHistory(history, merges);
   const { ports, findings } = repairFromReplay(list, replay, annotations.removed);
@@ -113,6 +115,20 @@ function startOf(portResource: PortResource, list: PortList, declared: Declarati
   if (!newest) return list.ports;
   const { ports } = restoreFrom(older, portResource, { ...list, ports: portsIn(newest) });
   return portsIn(entriesOf(ports));
+}
+
+/**
+ * Whether the last patch took the list's place, as under `kubectl patch --type merge`. The input is then that patch's
+ * list, and lacks something that a strategic merge would have kept.
+ */
+function wasReplaced(before: Port[], patches: ListPatch[], after: Port[]): boolean {
+  if (!sameList(patches.at(-1)?.list.ports ?? [], after)) return false;
+  const accounted = numbersOf([...after, ...patches.flatMap(({ list }) => list.ports)]);
+  if ([...numbersOf(before)].some((number) => !accounted.has(number))) return true;
+  // kustomize drops an alias, and a twin that an entry with no protocol follows.
+  const hasAliases = keysOf(before).size < before.length;
+  const isFragile = hasAliases || withExplicitTcp(before, "later twins").some((port, i) => port !== before[i]);
+  return patches.length === 1 && !isFragile && after.length < before.length;
 }
 
 function stepFor({ step, patch }: ListPatch): Step {

@@ -21,7 +21,7 @@ import { withExplicitTcp } from "../ports/normalize.ts";
 import type { Context, Deployable } from "../render/deployable.ts";
 import { render, treeOf } from "../render/render.ts";
 import { Files } from "../yaml/read/files.ts";
-import { Source } from "../yaml/read/source.ts";
+import type { Source } from "../yaml/read/source.ts";
 import { deployableAt, inTime, notFollowed, restoreOutput } from "./build.ts";
 import { fromMount, unreadableTree } from "./mount.ts";
 

@@ -7,7 +7,7 @@ import { build } from "../build/build.ts";
 import { exitCode, grade } from "../findings/finding.ts";
 import { formatLog } from "../report/log.ts";
 import { writeSources } from "../yaml/edit/write.ts";
-import { Source } from "../yaml/read/source.ts";
+import type { Source } from "../yaml/read/source.ts";
 import type { Invocation } from "./arguments.ts";
 import { readSettings } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";

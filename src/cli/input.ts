@@ -13,7 +13,7 @@ import { RULE_IDS } from "../rules/catalogue.ts";
 import { readSource, STDIN } from "../yaml/read/bytes.ts";
 import { Files } from "../yaml/read/files.ts";
 import { EVERYTHING, type Resource, readResources } from "../yaml/read/resources.ts";
-import { Source } from "../yaml/read/source.ts";
+import type { Source } from "../yaml/read/source.ts";
 import { plainKind } from "../yaml/read/split.ts";
 import type { Invocation } from "./arguments.ts";
 import { manifestsBelow } from "./folder.ts";

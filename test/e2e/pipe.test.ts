@@ -45,6 +45,17 @@ test("with --patch, random patches of twins give the intended lists", () => {
   expect(wrongWithout).toBeGreaterThan(0);
 });
 
+test.each(["t=53/TCP u=53/UDP", "u=53/UDP t=53 web=80"])(
+  "a twin that --type merge took out of %s stays out",
+  (list) => {
+    const patch = file({ spec: resource("Service", "t=53/TCP").spec });
+    const base = file(resource("Service", list));
+    const args = ["patch", "--local", "-f", base, "--type", "merge", "--patch-file", patch, "-o", "yaml"];
+    const reply = exec(BIN, ["--originals", base, "--patch", patch], { input: succeeded(exec("kubectl", args)) });
+    expect(notation(load(succeeded(reply))[0].spec.ports)).toBe("t=53/TCP");
+  },
+);
+
 test("build --strict fails where kustomize's list stands", () => {
   const root = tree({
     "a.yaml": resource("Service", "u=53/UDP t=53 web=80"),
