@@ -57,7 +57,7 @@ export async function restoreAsTransformer(inventory: Inventory, config: JsonMap
     try {
       above = runtime === "exec" ? await inTime(partsAbove(own, isOwn, context), sources) : [];
       const rendered = await inTime(
-        render(own, context, { onlyAtRisk: true, slim: true, endsBefore: isOwn, above }),
+        render(own, context, { onlyAtRisk: true, isForDeploy: true, endsBefore: isOwn, above }),
         sources,
       );
       return restoreOutput(inventory, rendered, folder, context, makeExplicit);

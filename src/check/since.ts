@@ -143,7 +143,7 @@ class Past {
 
   async #render(deployable: Deployable): Promise<Resource[] | undefined> {
     try {
-      return (await render(deployable, this.#context, { slim: true })).resources;
+      return (await render(deployable, this.#context)).resources;
     } catch (error) {
       if (!isExpected(error)) throw error;
       return undefined;

@@ -39,7 +39,7 @@ export interface Rendered {
 }
 
 export interface RenderOptions
-  extends Pick<TraceOptions, "skipsExec" | "above" | "moreKinds" | "slim">,
+  extends Pick<TraceOptions, "skipsExec" | "above" | "moreKinds" | "isForDeploy">,
     Pick<TreeRequest, "endsBefore"> {
   /** Spares a kustomization its build where its files show that no patch can damage a list. */
   onlyAtRisk?: boolean;

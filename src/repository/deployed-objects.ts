@@ -217,7 +217,7 @@ async function builtObjects(
   } else if (when !== "always") {
     return undefined;
   }
-  const { resources, trace, locate } = await render(parent, context, { moreKinds: kinds, slim: true });
+  const { resources, trace, locate } = await render(parent, context, { moreKinds: kinds });
   const isOurs = (file: string): boolean => isInside(context.root, file) && !context.workspace.holds(file);
   const sources = resources.map(({ data }) => data).filter((data) => kindOf(data)?.gitOps === "source");
   return resources

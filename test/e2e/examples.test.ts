@@ -34,10 +34,10 @@ test.each(["exec", "container"])(
 
 test("kpt writes the result over the package, comments and all, and says each thing once", () => {
   const root = tree();
-  cpSync(`${ROOT}/examples/kpt/dns`, root, { recursive: true });
+  cpSync(`${ROOT}/examples/kpt-pipeline/dns`, root, { recursive: true });
   const { stderr } = exec("kpt", ["fn", "render", "--allow-exec", root], { env: withPortmend() });
   expect(stderr.match(/restored it/g)).toHaveLength(1);
-  expect(readFileSync(`${ROOT}/examples/kpt/expected.txt`, "utf8")).toContain(
+  expect(readFileSync(`${ROOT}/examples/kpt-pipeline/expected.txt`, "utf8")).toContain(
     readFileSync(`${root}/service.yaml`, "utf8"),
   );
 });

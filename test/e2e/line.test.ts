@@ -183,7 +183,7 @@ describe("where it cannot see the tree", () => {
 
   test("in a container with no mount", () => {
     const reply = unmounted(tree(listed({}, { "line.yaml": inContainer("restore-ports.yaml") })));
-    expect([portsIn(reply), reply.stderr]).toEqual([UNMENDED, oneLine("--mount")]);
+    expect(reply).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("--mount") });
   });
 
   test("a record still serves there", () => {

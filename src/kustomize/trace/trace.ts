@@ -31,8 +31,8 @@ export interface TraceOptions {
   above?: Part[] | undefined;
   /** Kinds to read beside those that bear on ports. */
   moreKinds?: string[] | undefined;
-  /** Whether the copy need not prove that the whole tree builds. */
-  slim?: boolean | undefined;
+  /** Whether its lists are set against a real build, and so must be merged by kustomize's own schema. */
+  isForDeploy?: boolean | undefined;
 }
 
 export interface Trace extends CopyBuilds {
@@ -54,7 +54,7 @@ export async function traceTree(tree: Tree, options: TraceOptions, workspace: Wo
   const copyOptions = {
     portKinds,
     read: readerFor(tree, options),
-    shortcuts: shortcutsFor(tree, options.settings, options.slim !== true),
+    shortcuts: shortcutsFor(tree, options.settings, !options.isForDeploy),
   };
   let used: Rewrites = new Map();
   let actual: Output = new Map();
