@@ -1,3 +1,5 @@
+/** Keeps references by name working where a split or a merge of aliases changed which name a port has. */
+
 import { groupBy, type JsonMap } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
@@ -22,13 +24,13 @@ export const RENAMED_REFERENCE: Rule = {
   remedy: "Write the new name in the source",
 };
 
-/** Keeps references by name working where a split or a merge of aliases changed which name a port has. */
-
 export interface RepairedList extends Repair {
   resource: Resource;
   list: PortList;
   /** Restored, but not yet normalized. */
   before: Port[];
+  /** The names that are left repeated, because to renumber them would leave a reference behind. */
+  unrenumbered?: Set<string>;
 }
 
 export interface Renamed extends Edit {

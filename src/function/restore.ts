@@ -1,3 +1,5 @@
+/** Restores, then normalizes, every list of an input. */
+
 import { onDemand } from "../base/memo.ts";
 import { about, circumstanceOf, type Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
@@ -7,15 +9,16 @@ import type { Inventory, PortResource, Restorer } from "../krm/inventory.ts";
 import { mistakesIn } from "../krm/mistakes.ts";
 import { aliasFindings } from "../ports/aliases.ts";
 import { conflicts } from "../ports/conflicts.ts";
-import { statesProtocol } from "../ports/entry.ts";
+import { nameOf, statesProtocol } from "../ports/entry.ts";
 import { isServiceList, type PortList } from "../ports/lists.ts";
 import { type ExplicitTcp, normalizeEntries, withExplicitTcp } from "../ports/normalize.ts";
 import { andThen, entriesOf, namesOf, type Port, type Repair } from "../ports/port.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { mergeAliases } from "./merge.ts";
-import { fromOriginals } from "./originals.ts";
+import { fromOriginals, originalsOf } from "./originals.ts";
 import type { Outcome } from "./outcome.ts";
 import { editsOf, followSplits, type RepairedList, renameFinding } from "./renames.ts";
+import { staleWarnings, withoutStranding } from "./stale.ts";
 
 export const NO_ORIGINALS: Rule = {
   id: "no-originals",
@@ -31,15 +34,13 @@ export const UPSTREAM_PACKAGE: Rule = {
   remedy: "Set `explicitProtocols: true` to spell it out everywhere",
 };
 
-/** Restores, then normalizes, every list of an input. */
-
 /** Decides which entries of a list get `protocol: TCP`, where that depends on the patches that are still to come. */
 export type MakeExplicit = (resource: Resource, list: PortList, ports: Port[]) => Repair;
 
 /** The function, `restore` and `build`: the repairs, and the clashes that are left after them. */
 export function restoreAll(inventory: Inventory, restorer?: Restorer, makeExplicit?: MakeExplicit): Outcome {
   const { edits, findings, lists } = repairAll(inventory, restorer, makeExplicit);
-  return { edits, findings: [...findings, ...lists.flatMap(clashesLeft)] };
+  return { edits, findings: [...findings, ...lists.flatMap(clashesLeft), ...staleWarnings(inventory, lists)] };
 }
 
 export function repairAll(
@@ -48,7 +49,8 @@ export function repairAll(
   makeExplicit?: MakeExplicit,
 ): Outcome & { lists: RepairedList[] } {
   const { resources, portResources, settings } = inventory;
-  const restored = portResources.flatMap((portResource) => restoreAndNormalize(portResource, restorer, inventory));
+  const repaired = portResources.flatMap((portResource) => restoreAndNormalize(portResource, restorer, inventory));
+  const { lists: restored, findings: stranded } = withoutStranding(inventory, repaired);
   const split = { lists: restored, renames: followSplits(inventory, restored) };
   // TCP is made explicit after the merge, which must see where a protocol was left out.
   const { lists: merged, renames } = settings.aliases === "merge" ? mergeAliases(inventory, split) : split;
@@ -59,7 +61,7 @@ export function repairAll(
       circumstance: circumstanceOf(resource.data, settings.applyWith),
     })),
   );
-  const findings = [...inLists, ...renames.map(renameFinding), ...mistakesIn(inventory), ...ofProtocols];
+  const findings = [...inLists, ...stranded, ...renames.map(renameFinding), ...mistakesIn(inventory), ...ofProtocols];
   return { edits: [...editsOf(lists, renames), ...resources.flatMap(removeRecord)], findings, lists };
 }
 
@@ -90,13 +92,15 @@ function restoreAndNormalize(portResource: PortResource, restorer: Restorer, { d
   const taken = onDemand(() => namesOf(all.flatMap(({ restored }) => restored.ports)));
   return all.map(({ list, restored }) => {
     const repair = andThen(restored, (own) => normalizeEntries(own, isServiceList(list), taken));
-    return { resource: portResource.resource, list, before: restored.ports, ...repair };
+    const former = [...(restored.former ?? []), ...originalsOf(portResource, list, declared).flat()];
+    return { resource: portResource.resource, list, before: restored.ports, ...repair, former };
   });
 }
 
-function clashesLeft({ resource, list, ports, findings }: RepairedList): Finding[] {
+function clashesLeft({ resource, list, ports, findings, unrenumbered }: RepairedList): Finding[] {
   const superseded = new Set(findings.flatMap(({ rule }) => rule.supersedes ?? []));
-  const clashes = [...conflicts(ports, isServiceList(list)), ...aliasFindings({ ...list, ports })];
+  const unexplained = unrenumbered ? ports.filter(({ entry }) => !unrenumbered.has(nameOf(entry) ?? "")) : ports;
+  const clashes = [...conflicts(unexplained, isServiceList(list)), ...aliasFindings({ ...list, ports })];
   return about(
     resource,
     list.path,

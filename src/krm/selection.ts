@@ -1,9 +1,9 @@
 /** Which resources of an input are parsed, and how much of each. */
 
 import { mayMentionPorts } from "../aliases/mentions.ts";
-import { hasValue, type Json } from "../base/data.ts";
+import { groupBy, hasValue, type Json } from "../base/data.ts";
 import { EACH } from "../base/pattern.ts";
-import { kindNames, POD_KINDS, type PodKind, portKindNames } from "../kubernetes/kinds.ts";
+import { holdsPorts, isService, kindNames, POD_KINDS, type PodKind, portKindNames } from "../kubernetes/kinds.ts";
 import { LIVE_FIELDS } from "../kubernetes/managed-fields.ts";
 import { aliasGroups } from "../ports/aliases.ts";
 import { portLists } from "../ports/lists.ts";
@@ -33,7 +33,7 @@ export function deployedResourcesOf(sources: Source[]): Resource[] {
 function readEnough(sources: Source[], { podKinds, mode, aliases, originals }: Settings): Resource[] {
   const read = (selection: Selection): Resource[] => sources.flatMap((source) => readResources(source, selection));
   if (aliases === "merge") return read(withMentions(checked(podKinds)));
-  if (mode === "record") return read(wholeResources(podKinds));
+  if (mode === "record") return read(podReferrers(podKinds));
   if (mode === "check") {
     const resources = read(checked(podKinds));
     return hasAliases(resources, podKinds) ? read(withMentions(checked(podKinds))) : resources;
@@ -41,7 +41,7 @@ function readEnough(sources: Source[], { podKinds, mode, aliases, originals }: S
   const resources = read(portsOnly(podKinds));
   const values = [...resources.map(({ data }) => data), ...originals.map(({ entries }) => entries)];
   // A split renames a port, and to follow the references to it takes whole resources.
-  return hasValue(values, listsProtocols) ? read(wholeResources(podKinds)) : resources;
+  return hasValue(values, listsProtocols) ? read(podReferrers(podKinds)) : resources;
 }
 
 /**
@@ -60,20 +60,11 @@ function withNamesAsText(resources: Resource[]): Resource[] {
 }
 
 /** The kinds that references come from or depend on. */
-const REFERRING_KINDS = [...kindNames(({ refersAs }) => refersAs), "Namespace"];
+const REFERRING_KINDS = [...kindNames(({ references }) => references), "Namespace"];
 
-/** Every resource that bears on ports, parsed whole. */
-function wholeResources(podKinds: PodKind[]): Selection {
-  return ofKinds([...portKindNames(podKinds), ...REFERRING_KINDS]);
-}
-
-/** Those, and the other kinds whose ports `check` judges. Of a CRD, which is large, that is only its webhook. */
-function checked(podKinds: PodKind[]): Selection {
-  const { wants } = ofKinds([
-    ...portKindNames(podKinds),
-    ...REFERRING_KINDS,
-    ...kindNames(({ validates }) => validates),
-  ]);
+/** Every resource that bears on ports, parsed whole. Of a CRD, which is large, that is only its webhook. */
+function wholeResources(podKinds: PodKind[], more: string[] = []): Selection {
+  const { wants } = ofKinds([...portKindNames(podKinds), ...REFERRING_KINDS, ...more]);
   const webhook = skimFor(["apiVersion", "kind", "metadata", "spec.conversion"]);
   const isDefinition = (kind: string): boolean => kind === "CustomResourceDefinition";
   return {
@@ -81,6 +72,55 @@ function checked(podKinds: PodKind[]): Selection {
       isDefinition(kind) ? text.includes("clientConfig") || text.includes(PREFIX) : wants(kind, text),
     skim: (kind) => (isDefinition(kind) ? webhook : undefined),
   };
+}
+
+/** Those, and the other kinds whose ports `check` validates. */
+function checked(podKinds: PodKind[]): Selection {
+  return wholeResources(
+    podKinds,
+    kindNames(({ validates }) => validates),
+  );
+}
+
+/** What restore and record follow by name are container ports, so they need not parse routes and webhooks. */
+function podReferrers(podKinds: PodKind[]): Selection {
+  return ofKinds([...portKindNames(podKinds), ...kindNames(({ refersAs }) => refersAs), "Namespace"]);
+}
+
+/**
+ * Restore parses little more than port lists. This gives the rest of what it takes to find the references to some
+ * numbers of `owners`: each resource as it was read, or else a new one, mapped to the same resource parsed whole.
+ */
+export function withReferrers(
+  resources: Resource[],
+  { podKinds, mode }: Settings,
+  numbers: string[],
+  owners: Set<Resource>,
+): Map<Resource, Resource> {
+  const inText = new Set(numbers);
+  const hasNumber = (text: string): boolean => text.match(/\d+/g)?.some((number) => inText.has(number)) ?? false;
+  const whole = new Map<Resource, Resource>();
+  for (const resource of resources) {
+    const { data, document } = resource;
+    const isSkimmed = document.whole !== document && holdsPorts(data, podKinds);
+    // Any other workload has no probe on those numbers, and no port with which a reference could be content.
+    const isNeeded = owners.has(resource) || isService(data) || hasNumber(document.whole.text);
+    if (!isSkimmed) whole.set(resource, resource);
+    else if (isNeeded) whole.set(resource, withDocument(resource, document.whole));
+  }
+  if (mode === "check") return whole;
+
+  const portKinds = portKindNames(podKinds);
+  const { wants, skim } = wholeResources(podKinds);
+  const others = { wants: (kind: string, text: string) => !portKinds.has(kind) && wants(kind, text), skim };
+  const position = ({ document, root }: Resource): string => `${document.start} ${root.join()}`;
+  for (const [source, read] of groupBy(resources, ({ document }) => document.source)) {
+    const positions = new Set(read.map(position));
+    for (const resource of readResources(source, others)) {
+      if (!positions.has(position(resource)) && !holdsPorts(resource.data, podKinds)) whole.set(resource, resource);
+    }
+  }
+  return whole;
 }
 
 function withMentions(selection: Selection): Selection {

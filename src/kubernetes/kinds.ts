@@ -18,19 +18,39 @@ export interface PodKind {
 }
 
 /** The shape of a port field of a kind that is neither a Service nor a workload. */
-export type PortShape = "policy ports" | "backend" | "endpoints ports" | "slice ports" | "called service";
+export type PortShape =
+  "policy ports" | "backend" | "endpoints ports" | "slice ports" | "called service" | "collector ports";
 
-/** The way in which a kind refers to the ports of others. */
-export type Referrer =
-  | "service"
-  | "network policy"
-  | "ingress"
-  | "pod monitor"
-  | "service monitor"
-  | "pod monitoring"
-  | "cilium policy"
-  | "linkerd server"
-  | "canary";
+/** How the Services or pods that a field refers to are found. */
+export type Via =
+  | "service name"
+  | "service host"
+  | "service selector"
+  | "podSelector"
+  | "endpointSelector"
+  | "selector"
+  | "egress peers"
+  | "targetRef"
+  | "monitored services"
+  | "monitored pods"
+  | "pods of monitored services";
+
+/** A field that refers to a port, by number or by name. */
+export interface ReferringField {
+  /** A path pattern for the mappings that hold the field. */
+  at: string;
+  /** Its path in such a mapping. The default is `port`. */
+  field?: string;
+  via: Via;
+  /** What it means when it is left out: a number, or the value of another field. */
+  fallback?: number | string;
+  /** Its traffic's protocol, which is TCP by default. Or a `protocol` stands beside it, and means this when left out. */
+  protocol?: "UDP" | "stated or TCP" | "stated or any";
+  /** A policy allows or denies ports and a monitor looks for them. Any other field sends traffic to its port. */
+  role?: "policy" | "monitor";
+  /** It takes no number, so even digits are a name. */
+  isName?: true;
+}
 
 export interface Kind {
   group: string;
@@ -40,7 +60,10 @@ export interface Kind {
   immutable?: boolean;
   /** Other port fields, which only `check` validates. */
   validates?: { paths: string[]; shape: PortShape };
-  refersAs?: Referrer;
+  /** The probes and hooks of a pod spec need no row. */
+  references?: ReferringField[];
+  /** Whether its `spec` may name a container's port, which a merge of aliases must then follow. */
+  refersAs?: boolean;
   /** A Flux or Argo CD object that deploys files, or that says where those come from. */
   gitOps?: "deploys" | "source";
 }
@@ -48,13 +71,41 @@ export interface Kind {
 const TEMPLATE = "spec.template.spec";
 export const INGRESS_BACKENDS = ["spec.defaultBackend.service", "spec.rules.*.http.paths.*.backend.service"];
 
-function rows(group: string, names: string[], traits: Omit<Kind, "group" | "kind">): Kind[] {
-  return names.map((kind) => ({ group, kind, ...traits }));
+const ROUTE_BACKENDS = [
+  "backendRefs.*",
+  "filters.*.requestMirror.backendRef",
+  "backendRefs.*.filters.*.requestMirror.backendRef",
+].map((path) => `spec.rules.*.${path}`);
+const DESTINATIONS = [
+  "http.*.route.*.destination",
+  "tcp.*.route.*.destination",
+  "tls.*.route.*.destination",
+  "http.*.mirror",
+  "http.*.mirrors.*.destination",
+].map((path) => `spec.${path}`);
+const TRAEFIK = ["traefik.io", "traefik.containo.us"];
+
+function rows(groups: string | string[], names: string[], traits: Omit<Kind, "group" | "kind">): Kind[] {
+  const refersAs = traits.references?.some(({ via }) => via !== "service name" && via !== "service host");
+  return [groups].flat().flatMap((group) => names.map((kind) => ({ group, kind, refersAs, ...traits })));
+}
+
+/** The same field in several places. */
+function atEach(patterns: string[], field: Omit<ReferringField, "at">): ReferringField[] {
+  return patterns.map((at) => ({ at, ...field }));
+}
+
+/** A kind that has the API server call a Service. */
+function calls(at: string): Pick<Kind, "validates" | "references"> {
+  return {
+    validates: { paths: [at], shape: "called service" },
+    references: [{ at, via: "service name", fallback: 443 }],
+  };
 }
 
 // biome-ignore format: one row a line
 export const KINDS: Kind[] = [
-  ...rows("", ["Service"], { refersAs: "service" }),
+  ...rows("", ["Service"], { references: [{ at: "spec.ports.*", field: "targetPort", via: "service selector", fallback: "port", protocol: "stated or TCP" }] }),
   ...rows("", ["Pod"], { podSpec: { path: "spec", builtIn: true }, immutable: true }),
   ...rows("", ["PodTemplate"], { podSpec: { path: "template.spec", builtIn: true } }),
   ...rows("", ["ReplicationController"], { podSpec: { path: TEMPLATE, builtIn: true } }),
@@ -69,21 +120,47 @@ export const KINDS: Kind[] = [
   ...rows("serving.knative.dev", ["Service"], { podSpec: { path: TEMPLATE, partial: true, singlePort: true } }),
   ...rows("operators.coreos.com", ["ClusterServiceVersion"], { podSpec: { path: `spec.install.spec.deployments.*.${TEMPLATE}` } }),
   ...rows("kubeflow.org", ["MPIJob"], { podSpec: { path: "spec.mpiReplicaSpecs.*.template.spec" } }),
-  ...rows("monitoring.coreos.com", ["Prometheus", "Alertmanager"], { podSpec: { path: "spec", partial: true } }),
+  ...rows("monitoring.coreos.com", ["Prometheus", "PrometheusAgent", "Alertmanager", "ThanosRuler"], { podSpec: { path: "spec", partial: true } }),
 
-  ...rows("networking.k8s.io", ["NetworkPolicy"], { validates: { paths: ["spec.ingress.*.ports", "spec.egress.*.ports"], shape: "policy ports" }, refersAs: "network policy" }),
-  ...rows("networking.k8s.io", ["Ingress"], { validates: { paths: INGRESS_BACKENDS, shape: "backend" }, refersAs: "ingress" }),
   ...rows("", ["Endpoints"], { validates: { paths: ["subsets.*.ports"], shape: "endpoints ports" } }),
   ...rows("discovery.k8s.io", ["EndpointSlice"], { validates: { paths: ["ports"], shape: "slice ports" } }),
-  ...rows("admissionregistration.k8s.io", ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"], { validates: { paths: ["webhooks.*.clientConfig.service"], shape: "called service" } }),
-  ...rows("apiregistration.k8s.io", ["APIService"], { validates: { paths: ["spec.service"], shape: "called service" } }),
-  ...rows("apiextensions.k8s.io", ["CustomResourceDefinition"], { validates: { paths: ["spec.conversion.webhook.clientConfig.service"], shape: "called service" } }),
-  ...rows("monitoring.coreos.com", ["PodMonitor"], { refersAs: "pod monitor" }),
-  ...rows("monitoring.coreos.com", ["ServiceMonitor"], { refersAs: "service monitor" }),
-  ...rows("monitoring.googleapis.com", ["PodMonitoring", "ClusterPodMonitoring"], { refersAs: "pod monitoring" }),
-  ...rows("cilium.io", ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"], { refersAs: "cilium policy" }),
-  ...rows("policy.linkerd.io", ["Server"], { refersAs: "linkerd server" }),
-  ...rows("flagger.app", ["Canary"], { refersAs: "canary" }),
+  ...rows("opentelemetry.io", ["OpenTelemetryCollector"], { validates: { paths: ["spec.ports"], shape: "collector ports" } }),
+
+  ...rows("networking.k8s.io", ["Ingress"], { validates: { paths: INGRESS_BACKENDS, shape: "backend" }, references: [
+    ...atEach(INGRESS_BACKENDS, { field: "port.name", via: "service name" }),
+    ...atEach(INGRESS_BACKENDS, { field: "port.number", via: "service name" }),
+  ] }),
+  ...rows("admissionregistration.k8s.io", ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"], calls("webhooks.*.clientConfig.service")),
+  ...rows("apiregistration.k8s.io", ["APIService"], calls("spec.service")),
+  ...rows("apiextensions.k8s.io", ["CustomResourceDefinition"], calls("spec.conversion.webhook.clientConfig.service")),
+  ...rows("gateway.networking.k8s.io", ["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute"], { references: atEach(ROUTE_BACKENDS, { via: "service name" }) }),
+  ...rows("gateway.networking.k8s.io", ["UDPRoute"], { references: [{ at: "spec.rules.*.backendRefs.*", via: "service name", protocol: "UDP" }] }),
+  ...rows(TRAEFIK, ["IngressRoute", "IngressRouteTCP"], { references: [{ at: "spec.routes.*.services.*", via: "service name" }] }),
+  ...rows(TRAEFIK, ["IngressRouteUDP"], { references: [{ at: "spec.routes.*.services.*", via: "service name", protocol: "UDP" }] }),
+  ...rows(TRAEFIK, ["TraefikService"], { references: atEach(["spec.weighted.services.*", "spec.mirroring", "spec.mirroring.mirrors.*"], { via: "service name" }) }),
+  ...rows("networking.istio.io", ["VirtualService"], { references: atEach(DESTINATIONS, { field: "port.number", via: "service host" }) }),
+
+  ...rows("networking.k8s.io", ["NetworkPolicy"], { validates: { paths: ["spec.ingress.*.ports", "spec.egress.*.ports"], shape: "policy ports" }, references: [
+    { at: "spec.ingress.*.ports.*", via: "podSelector", protocol: "stated or TCP", role: "policy" },
+    { at: "spec.egress.*.ports.*", via: "egress peers", protocol: "stated or TCP", role: "policy" },
+  ] }),
+  // Cilium's egress rules are left out, since their peers are selected in too many ways.
+  ...rows("cilium.io", ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"], { references: [
+    { at: "spec.ingress.*.toPorts.*.ports.*", via: "endpointSelector", protocol: "stated or any", role: "policy" },
+    { at: "spec.ingressDeny.*.toPorts.*.ports.*", via: "endpointSelector", protocol: "stated or any", role: "policy" },
+  ] }),
+  ...rows("policy.linkerd.io", ["Server"], { references: [{ at: "spec", via: "podSelector", role: "policy" }] }),
+  ...rows("monitoring.coreos.com", ["PodMonitor"], { references: [
+    { at: "spec.podMetricsEndpoints.*", via: "monitored pods", role: "monitor", isName: true },
+    { at: "spec.podMetricsEndpoints.*", field: "portNumber", via: "monitored pods", role: "monitor" },
+    { at: "spec.podMetricsEndpoints.*", field: "targetPort", via: "monitored pods", role: "monitor" },
+  ] }),
+  ...rows("monitoring.coreos.com", ["ServiceMonitor"], { references: [
+    { at: "spec.endpoints.*", via: "monitored services", role: "monitor", isName: true },
+    { at: "spec.endpoints.*", field: "targetPort", via: "pods of monitored services", role: "monitor" },
+  ] }),
+  ...rows("monitoring.googleapis.com", ["PodMonitoring", "ClusterPodMonitoring"], { references: [{ at: "spec.endpoints.*", via: "selector", role: "monitor" }] }),
+  ...rows("flagger.app", ["Canary"], { references: [{ at: "spec.service", field: "targetPort", via: "targetRef", fallback: "port" }] }),
 
   ...rows("kustomize.toolkit.fluxcd.io", ["Kustomization"], { gitOps: "deploys" }),
   ...rows("helm.toolkit.fluxcd.io", ["HelmRelease"], { gitOps: "deploys" }),
@@ -104,6 +181,7 @@ export function kindOf(data: JsonMap): Kind | undefined {
 export function kindNames(test: (kind: Kind) => unknown): string[] {
   return KINDS.filter(test).map(({ kind }) => kind);
 }
+
 export function portKindNames(podKinds: PodKind[]): Set<string> {
   return new Set(["Service", ...podKinds.map(({ kind }) => kind)]);
 }

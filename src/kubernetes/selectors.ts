@@ -15,14 +15,15 @@ export interface Selected<Item> {
   sure: Item[];
   /** Selected or not, by where they are applied or by labels that they get later. */
   unsure(): Item[];
-  /** The selector is so wide that it is meant for more than the input holds. */
+  /** The selector is so wide that it is intended for more than the input holds. */
   openEnded: boolean;
 }
 
 export type Requirement = { key: string; operator: string; values: string[] };
 
 export const ALL_NAMESPACES = "*";
-const UNPLACED = "?";
+/** Stands for the namespace of the resources that state none, or a placeholder. */
+export const UNPLACED = "?";
 
 /** Labels that a controller puts on its pods: those that hold the workload's name, and those that do not. */
 const NAMING_LABEL = /^(?:statefulset\.kubernetes\.io\/pod-name|(?:[\w.]+\/)?job-name)$/;
@@ -111,8 +112,14 @@ export function indexByLabel<Item extends Labelled>(items: Item[]): Lookup<Item>
 
 /** What any of these selects. */
 export function union<Item>(parts: Selected<Item>[]): Selected<Item> {
+  const [only] = parts;
+  if (only && parts.length === 1) return only;
+  const sure = onDemand(() => [...new Set(parts.flatMap((part) => part.sure))]);
   return {
-    sure: [...new Set(parts.flatMap(({ sure }) => sure))],
+    // A wide selection is seldom looked into, and to copy it for each policy would take quadratic time.
+    get sure() {
+      return sure();
+    },
     unsure: onDemand(() => parts.flatMap((part) => part.unsure())),
     openEnded: parts.some(({ openEnded }) => openEnded),
   };

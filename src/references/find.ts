@@ -1,70 +1,113 @@
-/** The fields that are known to refer to a port, and what each looks the port up in. */
+/** Finds a resource's references, by its rows in the table of kinds, and the pods or Services that each is about. */
 
-import { get, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
+import { get, groupBy, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
 import { onDemand } from "../base/memo.ts";
-import { pathsTo } from "../base/pattern.ts";
-import { INGRESS_BACKENDS, kindOf, type Referrer } from "../kubernetes/kinds.ts";
+import { pathsTo, stepsOf } from "../base/pattern.ts";
+import { kindOf, type ReferringField, type Via } from "../kubernetes/kinds.ts";
 import { isPlaceholder, statedNamespace } from "../kubernetes/resource.ts";
-import { ALL_NAMESPACES, type Lookup, union } from "../kubernetes/selectors.ts";
-import { isUnset, protocolOf, show } from "../ports/entry.ts";
+import { ALL_NAMESPACES, union } from "../kubernetes/selectors.ts";
+import { protocolOf, show, statesProtocol } from "../ports/entry.ts";
 import { type PortList, parentPath, portLists } from "../ports/lists.ts";
-import { asPattern, type Reference } from "./reference.ts";
-import { type Backend, type Backends, byName, exactly, type Scope } from "./targets.ts";
+import { asPattern, isNumber, type Reference } from "./reference.ts";
+import { type Backend, type Backends, backendOf, byName, exactly, type Scope } from "./targets.ts";
 
-type Finder = (data: JsonMap, index: Backends) => Reference[];
+/** `at` is the path of the mapping that holds the field. */
+type ScopeFinder = (data: JsonMap, index: Backends, at: Path) => Scope;
 
-export const PROBES = ["livenessProbe", "readinessProbe", "startupProbe"];
-
-const HANDLERS = [...PROBES, "lifecycle.postStart", "lifecycle.preStop"];
-
-const FINDERS: Record<Referrer, Finder> = {
-  service: inService,
-  "network policy": inNetworkPolicy,
-  ingress: inIngress,
-  "pod monitor": inPodMonitor,
-  "service monitor": inServiceMonitor,
-  "pod monitoring": inPodMonitoring,
-  "cilium policy": inCiliumPolicy,
-  "linkerd server": inLinkerdServer,
-  canary: inCanary,
+const SCOPES: Record<Via, ScopeFinder> = {
+  "service name": serviceByName,
+  "service host": serviceByHost,
+  "service selector": podsBehind,
+  podSelector: selectedBy("podSelector"),
+  endpointSelector: selectedBy("endpointSelector"),
+  selector: selectedBy("selector"),
+  "egress peers": egressPeers,
+  targetRef: targetWorkload,
+  "monitored services": (data, index) => monitored(data, index, "services"),
+  "monitored pods": (data, index) => monitored(data, index, "pods"),
+  "pods of monitored services": podsOfMonitoredServices,
 };
 
 export function referencesOf(data: JsonMap, index: Backends): Reference[] {
-  const { refersAs } = kindOf(data) ?? {};
-  const find = refersAs ? FINDERS[refersAs] : inProbes;
-  return find(data, index).filter(({ name, protocol }) => name && !isPlaceholder(name) && !isPlaceholder(protocol));
+  const inFields = (kindOf(data)?.references ?? []).flatMap((row) =>
+    pathsTo(data, row.at).flatMap((at) => referenceAt(data, at, row, index)),
+  );
+  return [...inFields, ...inProbes(data, index)].filter(
+    ({ name, protocol }) => name && !isPlaceholder(name) && !isPlaceholder(protocol),
+  );
 }
 
-/** The names at each path that fits the pattern. */
-function namesAt(data: JsonMap, pattern: string, scope: () => Scope, above: Path = []): Reference[] {
-  return pathsTo(data, pattern, above).flatMap((path) => {
-    const name = textAt(data, ...path);
-    return name === undefined ? [] : [{ path, name, scope: scope() }];
-  });
+/** "" where the value is left out, or is neither a name nor a number. */
+function nameFrom(value: Json | undefined): string {
+  return value && (typeof value === "string" || typeof value === "number") ? String(value) : "";
 }
 
-/** The protocol stands beside the name. */
-function overProtocol(data: JsonMap, reference: Reference): Reference {
-  return { ...reference, protocol: protocolOf(mapAt(data, ...reference.path.slice(0, -1))) };
+function referenceAt(data: JsonMap, at: Path, row: ReferringField, index: Backends): Reference[] {
+  const { field = "port", via, fallback, role, isName } = row;
+  const holder = mapAt(data, ...at);
+  const name = nameFrom(get(holder, ...stepsOf(field)) || (typeof fallback === "string" ? holder[fallback] : fallback));
+  if (!name || isPlaceholder(holder.endPort)) return [];
+  return [
+    {
+      path: [...at, ...stepsOf(field)],
+      name,
+      scope: SCOPES[via](data, index, at),
+      ...protocolIn(holder, row),
+      endPort: Number(holder.endPort) > Number(name) ? Number(holder.endPort) : undefined,
+      role,
+      isName,
+      // A monitor's port is a regular expression.
+      pattern: role === "monitor" && /[^\w-]/.test(name) ? asPattern(name) : undefined,
+      firstOnly: via === "service selector",
+    },
+  ];
 }
 
-/** A monitor's port is a regular expression. */
-function mayBePattern(reference: Reference): Reference {
-  return /^[\w-]*$/.test(reference.name) ? reference : { ...reference, pattern: asPattern(reference.name) };
+function protocolIn(holder: JsonMap, { protocol }: ReferringField): Pick<Reference, "protocol" | "speaks"> {
+  if (protocol === undefined || protocol === "UDP") return { speaks: protocol ?? "TCP" };
+  const isAny = protocol === "stated or any" && (!statesProtocol(holder) || holder.protocol === "ANY");
+  return isAny ? {} : { protocol: protocolOf(holder) };
 }
 
-/** The `httpGet` and `tcpSocket` of a container's probes and lifecycle hooks. */
+const HANDLERS = ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"];
+
+/** The `httpGet`, `tcpSocket` and `grpc` of a container's probes and lifecycle hooks. */
 export function actionPaths(data: JsonMap, list: PortList): Path[] {
   const handlers = HANDLERS.flatMap((handler) => pathsTo(data, handler, parentPath(list)));
-  return handlers.flatMap((handler) => ["httpGet", "tcpSocket"].flatMap((action) => pathsTo(data, action, handler)));
+  return handlers.flatMap((handler) =>
+    ["httpGet", "tcpSocket", "grpc"].flatMap((action) => pathsTo(data, action, handler)),
+  );
 }
 
-/** The kubelet looks a name up in that container alone. */
+/** The kubelet looks a name up in that container alone. A number reaches whichever container of the pod listens. */
 function inProbes(data: JsonMap, { podKinds }: Backends): Reference[] {
-  return portLists(data, podKinds).flatMap((list) => {
-    const container = (): Scope => exactly([{ data, lists: [list], partial: list.podSpec?.kind.partial ?? false }]);
-    return actionPaths(data, list).flatMap((action) => namesAt(data, "port", container, action));
-  });
+  const byPod = groupBy(portLists(data, podKinds), ({ podSpec }) => podSpec?.name);
+  return [...byPod.values()].flatMap((pod) =>
+    pod.flatMap((list) =>
+      actionPaths(data, list).flatMap((action): Reference[] => {
+        const { port, host } = mapAt(data, ...action);
+        const name = nameFrom(port);
+        const isElsewhere = host && !["localhost", "127.0.0.1", "::1"].includes(show(host));
+        if (isNumber(name) ? isElsewhere : action.at(-1) === "grpc") return [];
+        const scope = exactly([backendOf(data, isNumber(name) ? pod : [list])]);
+        return [{ path: [...action, "port"], name, scope, speaks: isElsewhere ? undefined : "TCP" }];
+      }),
+    ),
+  );
+}
+
+/** A route may name a backend of another kind, or in another namespace. */
+function serviceByName(data: JsonMap, index: Backends, at: Path): Scope {
+  const { group, kind, name, namespace } = mapAt(data, ...at);
+  if (group && group !== "core") return exactly([]);
+  return index.services(byName(kind || "Service", name), namespace ? show(namespace) : statedNamespace(data));
+}
+
+/** Istio looks for a name with no dots in the rule's own namespace, and takes any other for a full one. */
+function serviceByHost(data: JsonMap, index: Backends, at: Path): Scope {
+  const host = textAt(data, ...at, "host") ?? "";
+  const [, name, namespace = statedNamespace(data)] = /^([^.]+)(?:\.([^.]+)\.svc\.cluster\.local)?$/.exec(host) ?? [];
+  return name ? index.services(byName("Service", name), namespace) : exactly([]);
 }
 
 export function podsBehind(service: JsonMap, index: Backends): Scope {
@@ -73,37 +116,22 @@ export function podsBehind(service: JsonMap, index: Backends): Scope {
   return selects ? index.pods({ matchLabels }, statedNamespace(service)) : exactly([]);
 }
 
-/** One that goes by number counts too, since its protocol tells what the container listens on. */
-function inService(data: JsonMap, index: Backends): Reference[] {
-  const scope = podsBehind(data, index);
-  return pathsTo(data, "spec.ports.*").map((path) => {
-    const entry = mapAt(data, ...path);
-    const name = show(entry.targetPort || entry.port || "");
-    return { path: [...path, "targetPort"], name, scope, protocol: protocolOf(entry), firstOnly: true };
-  });
+/** With no such selector, it may be about something else, as a Cilium policy for nodes is. */
+function selectedBy(field: string): ScopeFinder {
+  return (data, index) => {
+    const selector = get(data, "spec", field);
+    const namespace = /Cluster/.test(String(data.kind)) ? ALL_NAMESPACES : statedNamespace(data);
+    return selector ? index.pods(selector, namespace) : index.anyPod;
+  };
 }
 
-function selectedBy(field: string, data: JsonMap, index: Backends): () => Scope {
-  const namespace = /Cluster/.test(String(data.kind)) ? ALL_NAMESPACES : statedNamespace(data);
-  return () => index.pods(get(data, "spec", field), namespace);
-}
-
-/** An ingress rule names a port of the policy's own pods, and an egress rule one of its peers. */
-function inNetworkPolicy(data: JsonMap, index: Backends): Reference[] {
-  const ingress = namesAt(data, "spec.ingress.*.ports.*.port", selectedBy("podSelector", data, index));
-  const egress = pathsTo(data, "spec.egress.*").flatMap((rule) => {
-    const peers = (): Scope => peersOf(listAt(data, ...rule, "to"), statedNamespace(data), index);
-    return namesAt(data, "ports.*.port", peers, rule);
-  });
-  return [...ingress, ...egress].map((reference) => overProtocol(data, reference));
-}
-
-function peersOf(peers: Json[], namespace: string | undefined, index: Backends): Scope {
-  const anyPod = index.pods({}, ALL_NAMESPACES);
-  if (peers.length === 0) return anyPod;
+function egressPeers(data: JsonMap, index: Backends, at: Path): Scope {
+  const peers = listAt(data, ...at.slice(0, -2), "to");
+  const namespace = statedNamespace(data);
+  if (peers.length === 0) return index.anyPod;
 
   function podsOfPeer(peer: Json): Scope {
-    if (get(peer, "ipBlock")) return anyPod;
+    if (get(peer, "ipBlock")) return index.anyPod;
     const namespaces = get(peer, "namespaceSelector");
     const selector = get(peer, "podSelector");
     return namespaces ? index.podsAcross(namespaces, selector) : index.pods(selector, namespace);
@@ -112,66 +140,37 @@ function peersOf(peers: Json[], namespace: string | undefined, index: Backends):
   return index.remembered(["peers", peers, namespace ?? null], () => union(peers.map(podsOfPeer)));
 }
 
-/** Only its ingress rules: its peers are selected in too many ways. No protocol means any. */
-function inCiliumPolicy(data: JsonMap, index: Backends): Reference[] {
-  const pods = selectedBy("endpointSelector", data, index);
-  return ["ingress", "ingressDeny"]
-    .flatMap((rules) => namesAt(data, `spec.${rules}.*.toPorts.*.ports.*.port`, pods))
-    .map((reference) => {
-      const protocol = get(data, ...reference.path.slice(0, -1), "protocol");
-      return isUnset(protocol) || protocol === "ANY" ? reference : overProtocol(data, reference);
-    });
-}
-
-function inLinkerdServer(data: JsonMap, index: Backends): Reference[] {
-  return namesAt(data, "spec.port", selectedBy("podSelector", data, index));
-}
-
-function inPodMonitoring(data: JsonMap, index: Backends): Reference[] {
-  return namesAt(data, "spec.endpoints.*.port", selectedBy("selector", data, index)).map(mayBePattern);
-}
-
-function inCanary(data: JsonMap, index: Backends): Reference[] {
+function targetWorkload(data: JsonMap, index: Backends): Scope {
   const { kind, name } = mapAt(data, "spec", "targetRef");
-  return namesAt(data, "spec.service.targetPort", () => index.pods(byName(kind, name), statedNamespace(data)));
+  return index.pods(byName(kind, name), statedNamespace(data));
 }
 
-function inIngress(data: JsonMap, index: Backends): Reference[] {
-  return INGRESS_BACKENDS.flatMap((pattern) => pathsTo(data, pattern)).flatMap((backend) => {
-    const selector = byName("Service", get(data, ...backend, "name"));
-    return namesAt(data, "port.name", () => index.services(selector, statedNamespace(data)), backend);
+/** What decides a monitor's selection. */
+function selectionOf(monitor: JsonMap): { selector: Json; namespaces: (string | null)[] } {
+  const { selector = null, namespaceSelector } = mapAt(monitor, "spec");
+  if (get(namespaceSelector, "any") === true) return { selector, namespaces: [ALL_NAMESPACES] };
+  const listed = listAt(namespaceSelector, "matchNames").map(String);
+  return { selector, namespaces: listed.length > 0 ? listed : [statedNamespace(monitor) ?? null] };
+}
+
+function monitored(monitor: JsonMap, index: Backends, what: "pods" | "services"): Scope {
+  const { selector, namespaces } = selectionOf(monitor);
+  return index.remembered([what, selector, namespaces], () =>
+    union(namespaces.map((namespace) => index[what](selector, namespace ?? undefined))),
+  );
+}
+
+/** Where none of the Services is in the input, they may select any pod. */
+function podsOfMonitoredServices(monitor: JsonMap, index: Backends): Scope {
+  return index.remembered(["pods of services", selectionOf(monitor)], () => {
+    const services = monitored(monitor, index, "services");
+    const behind = (some: Backend[]): Scope => union([...new Set(some.map(({ data }) => podsBehind(data, index)))]);
+    const { sure, openEnded } = behind(services.sure);
+    const unsure = onDemand(() => {
+      const all = [...services.sure, ...services.unsure()];
+      const doubtful = behind(services.unsure());
+      return all.length > 0 ? [...doubtful.sure, ...behind(all).unsure()] : index.anyPod.unsure();
+    });
+    return { sure, unsure, openEnded: openEnded || services.openEnded || services.sure.length === 0 };
   });
-}
-
-function monitored(monitor: JsonMap, lookup: Lookup<Backend>): Scope {
-  const selector = get(monitor, "spec", "selector");
-  if (get(monitor, "spec", "namespaceSelector", "any") === true) return lookup(selector, ALL_NAMESPACES);
-  const listed = listAt(monitor, "spec", "namespaceSelector", "matchNames");
-  if (listed.length <= 1) return lookup(selector, listed[0]?.toString() ?? statedNamespace(monitor));
-  return union(listed.map((namespace) => lookup(selector, String(namespace))));
-}
-
-function inPodMonitor(data: JsonMap, index: Backends): Reference[] {
-  const pods = onDemand(() => monitored(data, index.pods));
-  return ["port", "targetPort"]
-    .flatMap((field) => namesAt(data, `spec.podMetricsEndpoints.*.${field}`, pods))
-    .map(mayBePattern);
-}
-
-function inServiceMonitor(data: JsonMap, index: Backends): Reference[] {
-  const services = onDemand(() => monitored(data, index.services));
-  const pods = onDemand(() => podsBehindAll(services(), index));
-  const references = [
-    ...namesAt(data, "spec.endpoints.*.port", services),
-    ...namesAt(data, "spec.endpoints.*.targetPort", pods),
-  ];
-  return references.map(mayBePattern);
-}
-
-/** Where none of the Services is in the input, they may stand before any pod. */
-function podsBehindAll(services: Scope, index: Backends): Scope {
-  const all = [...services.sure, ...services.unsure()];
-  if (all.length === 0) return index.pods({}, ALL_NAMESPACES);
-  const pods = union(all.map(({ data }) => podsBehind(data, index)));
-  return services.sure.length > 0 && !services.openEnded ? pods : { ...pods, openEnded: true };
 }

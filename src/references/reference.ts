@@ -1,18 +1,27 @@
-/** A place that names a port. */
+/** A place that refers to a port, by name or by number. */
 
 import type { Path } from "../base/data.ts";
 import { regexMatcher } from "../base/match.ts";
 import { type Memo, memo } from "../base/memo.ts";
-import { type Entry, nameOf, numberOf, protocolsOf } from "../ports/entry.ts";
+import type { ReferringField } from "../kubernetes/kinds.ts";
+import { type Entry, nameOf, numberOf, PROTOCOLS, protocolsOf } from "../ports/entry.ts";
 import { type Backend, entriesIn, type Scope } from "./targets.ts";
 
 export interface Reference {
+  /** The field is absent where the reference is its default. */
   path: Path;
   /** As written: a name, a pattern or a number. */
   name: string;
   scope: Scope;
-  /** Set where the name resolves only within a protocol. */
+  /** Set where it has a `protocol` field, and so finds only a port of that protocol. */
   protocol?: string | undefined;
+  /** The protocol of its traffic, where it has no such field. It then finds a name on any protocol. */
+  speaks?: string | undefined;
+  /** Where it stands for a range of numbers: the last. */
+  endPort?: number | undefined;
+  role?: ReferringField["role"];
+  /** Set where digits are a name, because the field takes no number. */
+  isName?: boolean | undefined;
   /** Set where `name` stands for any name that passes this test. */
   pattern?: ((name: string) => boolean) | undefined;
   /** Of several ports with the name in one pod it means the first, as a Service does. Others mean them all. */
@@ -25,19 +34,42 @@ export function isNumber(name: string): boolean {
   return /^\d+$/.test(name);
 }
 
+export function isByNumber({ name, isName }: Reference): boolean {
+  return !isName && isNumber(name);
+}
+
+/** Undefined where it takes any protocol, or states none that is valid. */
+export function trafficOf({ protocol, speaks }: Reference): string | undefined {
+  return PROTOCOLS.find((one) => one === (protocol ?? speaks));
+}
+
+/** Whether the entry is surely a port that the reference stands for. */
+export function covers(reference: Reference, entry: Entry): boolean {
+  const { name, endPort = Number(name), pattern } = reference;
+  const traffic = trafficOf(reference);
+  if (traffic && !protocolsOf(entry).includes(traffic)) return false;
+  if (!isByNumber(reference)) return pattern ? pattern(nameOf(entry) ?? "") : nameOf(entry) === name;
+  return Number(name) <= Number(numberOf(entry)) && Number(numberOf(entry)) <= endPort;
+}
+
+/** Whether one of a resource's references takes in that entry of the pods that `reference` is about. */
+export function isCoveredBeside(reference: Reference, siblings: Reference[], entry: Entry): boolean {
+  return siblings.some((sibling) => sibling.scope === reference.scope && covers(sibling, entry));
+}
+
 /** The words of a text that could be port names, which those of a URL or a path are not. */
 export function namesIn(text: string): string[] {
   return text.match(/(?<![\w./-])[a-z\d][a-z\d-]*(?![\w.-]|:\/)/g) ?? [];
 }
 
-/** A regular expression matches a whole name, as in Prometheus. Any name that it spells out counts too. */
+/** A regular expression matches a whole name, as in Prometheus. Any name that is written in it counts too. */
 export function asPattern(text: string): (name: string) => boolean {
   const written = namesIn(text);
   const matches = regexMatcher(text);
   return (name) => written.includes(name) || matches(name);
 }
 
-/** Many references ask the same of one scope, whose pods are then gone through once. */
+/** Remembers each answer, so that the pods of a scope are searched once for all the references that are alike. */
 export function answeredOnce<Answer>(answer: (reference: Reference) => Answer): (reference: Reference) => Answer {
   const memos = new WeakMap<Scope, Memo<Answer>>();
   return (reference) => {
@@ -49,9 +81,10 @@ export function answeredOnce<Answer>(answer: (reference: Reference) => Answer): 
   };
 }
 
-/** Points a reference at the name that its port has after an entry with several protocols was split. */
-
-/** Undefined when the reference reaches what it did, or no one name would. `formerly` gives a target's old entries. */
+/**
+ * The name that a reference's port has after an entry with several protocols was split. Undefined if the old name still
+ * works, or if no one name works in every pod. `formerly` gives a target's entries before the split.
+ */
 export function nameAfterSplit(reference: Reference, formerly: (target: Backend) => Entry[]): string | undefined {
   const { name, protocol, scope } = reference;
   if (!protocol || scope.openEnded) return undefined;
@@ -69,7 +102,7 @@ export function nameAfterSplit(reference: Reference, formerly: (target: Backend)
   const moved = scope.sure.find((target) => !reachesAsBefore(name, target));
   if (!moved) return undefined;
   const number = numberNamed(name, formerly(moved));
-  const heir = served(entriesIn(moved)).find((entry) => numberOf(entry) === number);
-  const renamed = heir && nameOf(heir);
+  const successor = served(entriesIn(moved)).find((entry) => numberOf(entry) === number);
+  const renamed = successor && nameOf(successor);
   return renamed && scope.sure.every((target) => reachesAsBefore(renamed, target)) ? renamed : undefined;
 }

@@ -1,4 +1,4 @@
-/** The pods and Services of an input, as things that a port name can refer to. */
+/** The pods and Services of an input, as things that a reference can reach. */
 
 import { get, groupBy, type Json, type JsonMap, mapAt } from "../base/data.ts";
 import { type Memo, memo, onDemand } from "../base/memo.ts";
@@ -14,12 +14,14 @@ import {
   meets,
   requirementsOf,
   type Selected,
+  UNPLACED,
+  union,
 } from "../kubernetes/selectors.ts";
 import type { Entry } from "../ports/entry.ts";
 import { isInit, type PodSpec, type PortList, parentPath, podSpecsOf, portLists } from "../ports/lists.ts";
 import { entriesOf } from "../ports/port.ts";
 
-/** Some of a resource's port lists: those in which a name is looked up. */
+/** Some of a resource's port lists: those in which a reference looks for its port. */
 export interface Backend {
   data: JsonMap;
   lists: PortList[];
@@ -27,13 +29,15 @@ export interface Backend {
   partial: boolean;
 }
 
-/** Where a reference looks its name up. */
+/** Where a reference looks for its port. */
 export type Scope = Selected<Backend>;
 
 export interface Backends {
   podKinds: PodKind[];
   pods: Lookup<Backend>;
   services: Lookup<Backend>;
+  /** For a reference that does not say which pods it means, if it means any. */
+  anyPod: Scope;
   podsAcross(namespaceSelector: Json, podSelector: Json | undefined): Scope;
   remembered: Memo<Scope>;
 }
@@ -49,11 +53,15 @@ export function exactly(targets: Backend[]): Scope {
   return { sure: targets, unsure: () => [], openEnded: false };
 }
 
+const NAMESPACE_NAME = "kubernetes.io/metadata.name";
+
 export function indexBackends(resources: JsonMap[], podKinds: PodKind[]): Backends {
   const services = resources
     .filter(isService)
-    .map((data) => labelled({ data, lists: portLists(data, podKinds), partial: false }, mapAt(data, "metadata")));
-  const pods = indexByLabel(resources.flatMap((data) => podsOf(data, podKinds)));
+    .map((data) => labelled(backendOf(data, portLists(data, podKinds)), mapAt(data, "metadata")));
+  const allPods = resources.flatMap((data) => podsOf(data, podKinds));
+  const pods = indexByLabel(allPods);
+  const remembered = memo<Scope>();
   const namespaces = groupBy(
     resources.filter((data) => isKind(data, "", "Namespace")),
     resourceName,
@@ -65,7 +73,7 @@ export function indexBackends(resources: JsonMap[], podKinds: PodKind[]): Backen
     function fit({ namespace }: Labelled): "sure" | "unsure" | "none" {
       const name = namespace ?? "default";
       const declared = namespaces.get(name)?.[0];
-      const labels = { ...mapAt(declared, "metadata", "labels"), "kubernetes.io/metadata.name": name };
+      const labels = { ...mapAt(declared, "metadata", "labels"), [NAMESPACE_NAME]: name };
       const own = { name, namespace: undefined, labels };
       if (requirements.every((one) => meets(own, one))) return "sure";
       const mayFit = isUnplaced(namespace) || (!declared && requirements.every((one) => mayMeet(own, one)));
@@ -73,7 +81,10 @@ export function indexBackends(resources: JsonMap[], podKinds: PodKind[]): Backen
     }
 
     const anywhere = pods(podSelector, ALL_NAMESPACES);
-    const byFit = groupBy(anywhere.sure, fit);
+    // Most selectors name their namespaces, and the pods of the others then need no look.
+    const names = requirements.find(({ key, operator }) => key === NAMESPACE_NAME && operator === "In")?.values;
+    const near = names && !names.some(isPlaceholder) ? [...names, UNPLACED] : [ALL_NAMESPACES];
+    const byFit = groupBy(union(near.map((name) => pods(podSelector, name))).sure, fit);
     return {
       sure: byFit.get("sure") ?? [],
       unsure: onDemand(() => [...(byFit.get("unsure") ?? []), ...anywhere.unsure()]),
@@ -81,7 +92,25 @@ export function indexBackends(resources: JsonMap[], podKinds: PodKind[]): Backen
     };
   }
 
-  return { podKinds, pods, services: indexByLabel(services), podsAcross, remembered: memo() };
+  return {
+    podKinds,
+    pods,
+    services: indexByLabel(services),
+    anyPod: { sure: [], unsure: () => allPods, openEnded: true },
+    podsAcross: (across, podSelector) =>
+      remembered(["across", across, podSelector ?? null], () => podsAcross(across, podSelector)),
+    remembered,
+  };
+}
+
+export function backendOf(data: JsonMap, lists: PortList[]): Backend {
+  function isPartial({ path, podSpec }: PortList): boolean {
+    const written = [get(data, ...path)].flat();
+    const type = podSpec ? undefined : get(data, "spec", "type");
+    // An ExternalName Service is only a DNS name, so any port works through it.
+    return podSpec?.kind.partial || type === "ExternalName" || [type, ...written].some(isPlaceholder);
+  }
+  return { data, lists, partial: lists.some(isPartial) };
 }
 
 function labelled(target: Backend, metadata: JsonMap): Backend & Labelled {
@@ -100,8 +129,8 @@ export function podsOf(data: JsonMap, podKinds: PodKind[]): (Backend & Labelled)
 
   const byPod = groupBy(portLists(data, podKinds).filter(serves), ({ podSpec }) => podSpec?.name);
   return podSpecsOf(data, podKinds).map((podSpec) => {
-    const target = { data, lists: byPod.get(podSpec.name) ?? [], partial: podSpec.kind.partial ?? false };
-    return labelled(target, podMetadata(data, podSpec));
+    const target = backendOf(data, byPod.get(podSpec.name) ?? []);
+    return labelled({ ...target, partial: podSpec.kind.partial || target.partial }, podMetadata(data, podSpec));
   });
 }
 

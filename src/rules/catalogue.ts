@@ -14,6 +14,7 @@ import { REPEATED_KEY, REPEATED_NAME } from "../ports/conflicts.ts";
 import { NORMALIZED_PORT } from "../ports/normalize.ts";
 import { RENUMBERED_PORT, RENUMBERED_TWIN, REPEATED_ENTRY } from "../ports/repeats.ts";
 import { LOST_FIELD, LOST_PORT, OVERWRITTEN_PORT, REMOVED_PORT } from "../ports/restore.ts";
+import { STALE_REFERENCE } from "../references/stale.ts";
 import { FRAGILE_TWIN, IMPLICIT_PROTOCOL, SHARED_NUMBER } from "./advice.ts";
 import { PORT_RANGE } from "./other-kinds.ts";
 import {
@@ -26,7 +27,7 @@ import {
   SHARED_NAME,
   TOO_MANY_PORTS,
 } from "./pod.ts";
-import { UNRESOLVED_NAME } from "./references.ts";
+import { PROTOCOL_MISMATCH, UNDECLARED_PORT, UNRESOLVED_NAME, UNRESOLVED_PORT } from "./references.ts";
 import { MISSING_NAME, NO_PORTS, NODE_PORT, REPEATED_NODE_PORT } from "./service.ts";
 import { APP_PROTOCOL, FIELD_TYPE, NAME_SYNTAX, PORT_NUMBER, PROTOCOL, UNKNOWN_FIELD } from "./syntax.ts";
 import { WRONG_KUSTOMIZATION } from "./transformer.ts";
@@ -74,10 +75,10 @@ export const RULE_GROUPS: Record<string, Rule[]> = {
     HOST_IP_ALONE,
     OVERLAPPING_PORT,
     SHARED_NAME,
-    UNRESOLVED_NAME,
     IMPLICIT_PROTOCOL,
     SHARED_NUMBER,
   ],
+  References: [UNRESOLVED_NAME, UNRESOLVED_PORT, PROTOCOL_MISMATCH, STALE_REFERENCE, UNDECLARED_PORT],
   "Input and config": [
     NOT_CHECKED,
     UNPROVED_EDIT,

@@ -1,7 +1,8 @@
 /** Runs every rule over one input. */
 
-import { formatPath, get, type JsonMap, mapAt } from "../base/data.ts";
+import { formatPath, get, type Json, type JsonMap, mapAt } from "../base/data.ts";
 import { about, circumstanceOf, type Finding } from "../findings/finding.ts";
+import type { RepairedList } from "../function/renames.ts";
 import { repairAll } from "../function/restore.ts";
 import { isIgnored, skippedRules } from "../krm/annotations.ts";
 import type { Inventory, PortResource, Restorer } from "../krm/inventory.ts";
@@ -12,31 +13,29 @@ import { aliasFindings, UNMERGEABLE_ALIAS } from "../ports/aliases.ts";
 import { conflicts } from "../ports/conflicts.ts";
 import { isServiceList, type PortList, parentPath, podSpecsOf } from "../ports/lists.ts";
 import { pathOf } from "../ports/port.ts";
-import { referencesOf } from "../references/find.ts";
-import { indexBackends } from "../references/targets.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { fragileTwin, implicitProtocol, sharedNumber } from "./advice.ts";
 import { RULE_IDS } from "./catalogue.ts";
 import { entryFaults, fieldsBesideList } from "./entry.ts";
 import { otherKindFaults } from "./other-kinds.ts";
 import { POD_RULES, podOf } from "./pod.ts";
-import { unresolvedName } from "./references.ts";
-import { SERVICE_RULES } from "./service.ts";
+import { entriesInDoubt, referenceFaults } from "./references.ts";
+import { SERVICE_RULES, sharedNodePorts } from "./service.ts";
 import { listShape, under } from "./syntax.ts";
 
 /** In the order of the input. */
 export function checkAll(inventory: Inventory, restorer?: Restorer): Finding[] {
+  const { findings, lists } = repairAll(inventory, restorer);
   // `check` changes nothing, so it claims no repair.
-  const damage = repairAll(inventory, restorer).findings.map((finding) => ({ ...finding, repair: undefined }));
-  const all = [...damage, ...checkAliases(inventory, restorer), ...validateAll(inventory)];
+  const damage = findings.map((finding) => ({ ...finding, repair: undefined }));
+  const all = [...damage, ...checkAliases(inventory, restorer), ...validateAll(inventory, lists)];
   const order = new Map<Resource | undefined, number>(inventory.resources.map((resource, i) => [resource, i]));
   return all.sort((a, b) => (order.get(a.resource) ?? -1) - (order.get(b.resource) ?? -1));
 }
 
-/** Reports aliases, with advice from a trial of `aliases: merge`. */
-
 const BY_HAND = "Keep one of them, and point the references to the others at it";
 
+/** Reports aliases, with advice from a trial of `aliases: merge`. */
 export function checkAliases(inventory: Inventory, restorer?: Restorer): Finding[] {
   const { portResources, settings } = inventory;
   const aliases = portResources.flatMap(aliasesOf);
@@ -67,32 +66,34 @@ export function withoutSkipped(findings: Finding[], { resources }: Inventory): F
   return findings.filter(({ rule, resource }) => !resource || !skippedRules(resource, RULE_IDS).includes(rule.id));
 }
 
-/** Judges an input as it stands. */
-
-export function validateAll({ resources, portResources, settings }: Inventory): Finding[] {
+/** Judges an input as it stands. `repaired` tells what the patches did to its lists, where that is known. */
+export function validateAll(
+  { resources, portResources, settings }: Inventory,
+  repaired: RepairedList[] = [],
+): Finding[] {
   const deployed = resources.filter(({ data }) => !isLocalConfig(data));
-  const index = indexBackends(
-    deployed.map(({ data }) => data),
-    settings.podKinds,
-  );
-  const beyondLists = (data: JsonMap): Finding[] => [
-    ...otherKindFaults(data),
-    ...referencesOf(data, index).flatMap(unresolvedName),
-  ];
+  const ofReferences = referenceFaults(deployed, settings.podKinds, repaired);
+  const inDoubt = entriesInDoubt(ofReferences);
   return [
     ...portResources.flatMap((portResource) =>
-      about(portResource.resource, [], validateResource(portResource, settings)),
+      about(portResource.resource, [], validateResource(portResource, settings, inDoubt)),
     ),
-    ...deployed.flatMap((resource) => (isIgnored(resource) ? [] : about(resource, [], beyondLists(resource.data)))),
+    ...deployed.flatMap((resource) => (isIgnored(resource) ? [] : about(resource, [], otherKindFaults(resource.data)))),
+    ...sharedNodePorts(portResources),
+    ...ofReferences,
   ];
 }
 
-function validateResource({ resource: { data }, lists }: PortResource, settings: Settings): Finding[] {
+function validateResource(
+  { resource: { data }, lists }: PortResource,
+  settings: Settings,
+  inDoubt: Set<Json | undefined>,
+): Finding[] {
   const pods = podSpecsOf(data, settings.podKinds).map((podSpec) => podOf(data, podSpec, lists));
   return [
     ...lists.flatMap((list) => under(list.path, validateList(data, list))),
     ...lists.flatMap((list) => under(parentPath(list), validateAround(data, list))),
-    ...lists.flatMap((list) => under(list.path, adviseOn(data, list, settings))),
+    ...lists.flatMap((list) => under(list.path, adviseOn(data, list, settings, inDoubt))),
     ...pods.flatMap((pod) => POD_RULES.flatMap((rule) => rule(pod))),
   ];
 }
@@ -112,7 +113,8 @@ function validateAround(data: JsonMap, list: PortList): Finding[] {
   return [...rules.flatMap((rule) => rule(parent, list.ports)), ...fieldsBesideList(parent, list)];
 }
 
-function adviseOn(data: JsonMap, list: PortList, settings: Settings): Finding[] {
+function adviseOn(data: JsonMap, list: PortList, settings: Settings, inDoubt: Set<Json | undefined>): Finding[] {
   const onApply = isAppliedServerSide(data, settings.applyWith) ? [] : sharedNumber(list.ports);
-  return [...fragileTwin(data, list), ...implicitProtocol(list.ports), ...onApply];
+  const undoubted = list.ports.filter(({ entry }) => !inDoubt.has(entry));
+  return [...fragileTwin(data, list), ...implicitProtocol(undoubted), ...onApply];
 }

@@ -24,11 +24,11 @@ import {
 
 const entryProtocol: Syntax = (value) => {
   const fault = orDefault(protocol, "")(value);
-  const isMendable = protocolsOf({ protocol: value }).every((one) => PROTOCOLS.includes(one));
-  return fault && isMendable ? { ...fault, must: `${fault.must}; \`portmend restore\` rewrites it so` } : fault;
+  const isRestorable = protocolsOf({ protocol: value }).every((one) => PROTOCOLS.includes(one));
+  return fault && isRestorable ? { ...fault, must: `${fault.must}; \`portmend restore\` rewrites it so` } : fault;
 };
 
-const SERVICE_PORT: Record<keyof V1ServicePort, Syntax> = {
+export const SERVICE_PORT: Record<keyof V1ServicePort, Syntax> = {
   name: orDefault(dnsLabel, ""),
   port: orDefault(portNumber, 0),
   protocol: entryProtocol,

@@ -1,11 +1,15 @@
+/** Rules for the kinds that hold a port, and are neither a Service nor a workload. */
+
 import { get, isMap, type Json, type JsonMap, listAt, repeats } from "../base/data.ts";
 import { pathsTo } from "../base/pattern.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { INGRESS_BACKENDS, kindOf, type PortShape } from "../kubernetes/kinds.ts";
 import { isPlaceholder } from "../kubernetes/resource.ts";
-import { known, REPEATED_NAME } from "../ports/conflicts.ts";
+import { conflicts, known, REPEATED_NAME } from "../ports/conflicts.ts";
 import { nameOf } from "../ports/entry.ts";
+import { portsIn } from "../ports/lists.ts";
+import { SERVICE_PORT } from "./entry.ts";
 import { MISSING_NAME } from "./service.ts";
 import {
   anyNumber,
@@ -33,8 +37,6 @@ export const PORT_RANGE: Rule = {
   meaning: "A NetworkPolicy's `endPort` is below its `port`, or has no number to start from",
   remedy: "Make `port` the first number of the range, and `endPort` the last",
 };
-
-/** Rules for the built-in kinds that hold a port, and are neither a Service nor a workload. */
 
 type Validator = (value: Json | undefined) => Finding[];
 
@@ -88,6 +90,18 @@ const slicePorts: Validator = (list) => {
   });
 };
 
+/** The operator makes a Service's port and a container's of each entry. Its webhook wants a name that suits both. */
+const collectorPorts: Validator = (list) => {
+  const more = { name: orDefault(ianaName, ""), protocol: orDefault(protocol, ""), hostPort: orDefault(portNumber, 0) };
+  const unnamed: Finding = { rule: MISSING_NAME, message: `${ENTRY} has no name, which the operator rejects` };
+  const faults = listFaults(list, { ...SERVICE_PORT, ...more }, (entry) => [
+    ...missingNumber(ENTRY, entry, "port"),
+    ...(nameOf(entry) === undefined ? [unnamed] : []),
+  ]);
+  // Restore leaves this list alone, so the advice to use it does not hold.
+  return [...faults, ...conflicts(portsIn(list), true).map((finding) => ({ ...finding, remedy: undefined }))];
+};
+
 const ingressBackend: Validator = (service) => {
   const subject = "the backend's port";
   const port = get(service, "port") ?? {};
@@ -121,6 +135,7 @@ const VALIDATORS: Record<PortShape, Validator> = {
   "endpoints ports": endpointsPorts,
   "slice ports": slicePorts,
   "called service": calledService,
+  "collector ports": collectorPorts,
 };
 
 export function otherKindFaults(data: JsonMap): Finding[] {

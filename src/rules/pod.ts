@@ -1,5 +1,6 @@
+/** Rules for a pod spec as a whole. Their paths start at the resource. */
+
 import { get, groupBy, type JsonMap, listAt, type Path, repeats } from "../base/data.ts";
-import { pathsTo } from "../base/pattern.ts";
 import { shortened } from "../base/text.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
@@ -8,9 +9,9 @@ import { isPlaceholder } from "../kubernetes/resource.ts";
 import { hostBinding, known, knownKey } from "../ports/conflicts.ts";
 import { describe } from "../ports/describe.ts";
 import { type Entry, isUnset, nameOf, show } from "../ports/entry.ts";
-import { isInit, type PodSpec, type PortList, parentPath } from "../ports/lists.ts";
+import { isInit, type PodSpec, type PortList } from "../ports/lists.ts";
 import { pathOf } from "../ports/port.ts";
-import { actionPaths, PROBES } from "../references/find.ts";
+import { actionPaths } from "../references/find.ts";
 import { misplaced, numberOrName, portNumber, type Syntax, under } from "./syntax.ts";
 
 export const REPEATED_HOST_PORT: Rule = {
@@ -68,8 +69,6 @@ export const SHARED_NAME: Rule = {
   meaning: "Two containers of a pod use one port name",
   remedy: "Rename one",
 };
-
-/** Rules for a pod spec as a whole. Their paths start at the resource. */
 
 /** A container's port as the API server sees it, after its defaults. */
 interface PodPort {
@@ -161,13 +160,8 @@ const probePort: PodRule = ({ data, kind, lists }) => {
     return [{ rule: PROBE_PORT, message, remedy: `It must ${fault.must}`, path: [...action, "port"] }];
   }
 
-  return lists.flatMap((list) => {
-    const grpc = PROBES.flatMap((probe) => pathsTo(data, `${probe}.grpc`, parentPath(list)));
-    return [
-      ...actionPaths(data, list).flatMap((action) => faultAt(action, numberOrName)),
-      ...grpc.flatMap((action) => faultAt(action, portNumber)),
-    ];
-  });
+  const actions = lists.flatMap((list) => actionPaths(data, list));
+  return actions.flatMap((action) => faultAt(action, action.at(-1) === "grpc" ? portNumber : numberOrName));
 };
 
 const hostIpAlone: PodRule = ({ ports }) =>

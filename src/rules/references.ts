@@ -1,48 +1,272 @@
+/** References that reach no port, where the pods or the Service that they are about are in the input. */
+
+import { get, groupBy, type Json, type JsonMap, mapAt } from "../base/data.ts";
+import { onDemand } from "../base/memo.ts";
+import { shortened } from "../base/text.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
-import { isPlaceholder, title } from "../kubernetes/resource.ts";
-import { describeAll } from "../ports/describe.ts";
-import { nameOf, protocolOf, protocolsOf } from "../ports/entry.ts";
-import { answeredOnce, isNumber, type Reference } from "../references/reference.ts";
-import { type Backend, entriesIn } from "../references/targets.ts";
+import type { RepairedList } from "../function/renames.ts";
+import { isIgnored } from "../krm/annotations.ts";
+import { isService, type PodKind } from "../kubernetes/kinds.ts";
+import { title } from "../kubernetes/resource.ts";
+import { describe, describeAll } from "../ports/describe.ts";
+import { type Entry, keyOf, nameOf, numberOf, protocolOf, show, statesProtocol } from "../ports/entry.ts";
+import { entriesOf } from "../ports/port.ts";
+import { referencesOf } from "../references/find.ts";
+import { covers, isByNumber, isCoveredBeside, isNumber, type Reference, trafficOf } from "../references/reference.ts";
+import { type DeclaredPort, declaresPorts, mayFind, portsWith } from "../references/resolve.ts";
+import {
+  type AbsentPort,
+  describeReference,
+  type FormerPort,
+  goneFrom,
+  howToPoint,
+  indexAbsent,
+  staleFinding,
+  staleTest,
+} from "../references/stale.ts";
+import { type Backend, type Backends, entriesIn, indexBackends, type Scope } from "../references/targets.ts";
+import type { Resource } from "../yaml/read/resources.ts";
+import { portNumber } from "./syntax.ts";
 
 export const UNRESOLVED_NAME: Rule = {
   id: "unresolved-name",
   breaksReference: true,
   severity: { check: "warning" },
   meaning: "A reference names no port, and the pods or Service that it means are in the input",
-  remedy: "Name the port so, or refer to one that is there",
+  remedy: "Give the port that name, or refer to one that is there",
 };
 
-/** A name that resolves to nothing, where what it is looked up in is part of the input. */
+export const UNRESOLVED_PORT: Rule = {
+  id: "unresolved-port",
+  breaksReference: true,
+  severity: { check: "warning" },
+  meaning:
+    "A route or a webhook uses a number that its Service lacks, a Service's target misses the pod's port of the same name, or a policy has a Service's number in place of the pod's",
+  remedy: "Refer to a number that is there",
+};
+
+export const PROTOCOL_MISMATCH: Rule = {
+  id: "protocol-mismatch",
+  severity: { check: "warning" },
+  meaning: "A reference's number or name is there, but only on another protocol",
+  remedy: "State the same protocol on both sides",
+};
+
+export const UNDECLARED_PORT: Rule = {
+  id: "undeclared-port",
+  severity: { check: "info" },
+  meaning: "A reference uses a number that its pods do not declare, though they declare others. That is legal",
+  remedy: "If the program listens there, declare the port",
+};
+
+/** Traffic by number reaches a pod whatever it declares. A name on another protocol reaches nothing. */
+const NAME_ON_OTHER_PROTOCOL: Rule = { ...PROTOCOL_MISMATCH, breaksReference: true };
 
 /** The ports of the sidecars that Istio, Linkerd and Dapr add once a pod is created. */
 const INJECTED = /^(?:http-envoy-prom|linkerd-(?:admin|proxy)|dapr-\w+)$/;
 
-function mayResolveIn(target: Backend, { name, protocol }: Reference): boolean {
-  if (target.partial) return true;
-  return entriesIn(target).some((entry) => {
-    const own = nameOf(entry);
-    const fitsName = own === name || isPlaceholder(own);
-    const fitsProtocol = !protocol || isPlaceholder(protocolOf(entry)) || protocolsOf(entry).includes(protocol);
-    return fitsName && fitsProtocol;
+/** A reference in its resource. */
+interface Referral {
+  data: JsonMap;
+  reference: Reference;
+  /** The mapping that holds the field, such as a Service's entry. */
+  holder: JsonMap;
+  /** All the references of that resource. */
+  siblings: Reference[];
+}
+
+/** A finding about a reference, with the port that it nearly reaches. */
+type Miss = Finding & { port?: DeclaredPort | undefined };
+
+/** `lists` tell what the patches did to each list, and what restore would make of it. */
+export function referenceFaults(resources: Resource[], podKinds: PodKind[], lists: RepairedList[]): Finding[] {
+  const byData = new Map(resources.map((resource) => [resource.data, resource]));
+  const index = indexBackends([...byData.keys()], podKinds);
+  const all = resources.map((resource) => ({ resource, referrals: referralsOf(resource.data, index) }));
+  const servicesOf = onDemand(() =>
+    indexServices(all.flatMap(({ resource, referrals }) => (isService(resource.data) ? referrals : []))),
+  );
+  const leftBy = staleTest(lists.flatMap(removedByPatches));
+  const lostFor = indexAbsent(lists.flatMap(lostInMerge));
+
+  function judge(referral: Referral): Miss | undefined {
+    const { data, reference, siblings } = referral;
+    if (!isByNumber(reference)) return nameFault(referral);
+    const former = leftBy(reference, siblings);
+    if (former) return staleFinding(data, reference, former, former.resource);
+    // The loss has a finding of its own, and the reference is right.
+    const isLost = lostFor(reference).some(({ entry }) => covers(reference, entry));
+    return isLost ? undefined : numberFault(referral, servicesOf);
+  }
+
+  return all.flatMap(({ resource, referrals }) =>
+    (isIgnored(resource) ? [] : referrals).flatMap((referral): Finding[] => {
+      const fault = judge(referral);
+      if (!fault) return [];
+      const { port, ...finding } = fault;
+      const owner = port && byData.get(port.data);
+      const related = owner ? { resource: owner, path: port.path, says: "the port is declared at" } : finding.related;
+      return [{ ...finding, resource, path: referral.reference.path, related }];
+    }),
+  );
+}
+
+function referralsOf(data: JsonMap, index: Backends): Referral[] {
+  return referencesOf(data, index).map((reference, _, siblings) => {
+    return { data, reference, siblings, holder: mapAt(data, ...reference.path.slice(0, -1)) };
   });
 }
 
-const mayResolve = answeredOnce((reference) => {
-  const { name, pattern, scope } = reference;
-  // A pattern is written to fit ports that may or may not be there.
-  if (scope.openEnded || pattern || isNumber(name) || INJECTED.test(name)) return true;
-  const resolves = (target: Backend): boolean => mayResolveIn(target, reference);
-  return scope.sure.some(resolves) || scope.unsure().some(resolves);
-});
+function removedByPatches({
+  resource,
+  list,
+  ports,
+  former = [],
+}: RepairedList): (FormerPort & { resource: Resource })[] {
+  return goneFrom([...ports, ...list.ports], former).map((gone) => ({ ...gone, resource, data: resource.data, list }));
+}
 
-export function unresolvedName(reference: Reference): Finding[] {
-  const { name, protocol, scope, path } = reference;
+function lostInMerge({ resource, list, before }: RepairedList): AbsentPort[] {
+  const lost = before === list.ports ? [] : goneFrom(list.ports, entriesOf(before));
+  return lost.map(({ entry }) => ({ data: resource.data, list, entry }));
+}
+
+/** `Deployment web and 2 more` */
+function describeTargets({ sure }: Scope): string {
+  return `${title(sure[0]?.data ?? {})}${sure.length > 1 ? ` and ${sure.length - 1} more` : ""}`;
+}
+
+function portsToOffer({ sure: [first] }: Scope): string {
+  return describeAll(first ? entriesIn(first) : []);
+}
+
+function nameFault(referral: Referral): Miss | undefined {
+  const { data, reference } = referral;
+  const { name, pattern, protocol, scope } = reference;
+  const traffic = trafficOf(reference);
+  // A pattern is written to fit ports that may or may not be there.
+  if (pattern || INJECTED.test(name) || mayFind(scope, "name", name, traffic)) return undefined;
+  const [port] = portsWith(scope.sure, "name", name);
+  if (port && protocol) return { ...mismatch(referral, port), rule: NAME_ON_OTHER_PROTOCOL };
+  // Here the name only stands for a number, on which a twin may serve the traffic.
+  if (port) return mayFind(scope, "number", numberOf(port.entry), traffic) ? undefined : mismatch(referral, port);
+  if (!protocol && mayFind(scope, "name", name)) return undefined;
+  return {
+    rule: UNRESOLVED_NAME,
+    message: `${describeReference(data, reference)}, but no port of ${describeTargets(scope)} has that name`,
+    remedy: `Give the port that name, or refer to one that is there: ${portsToOffer(scope)}`,
+  };
+}
+
+function numberFault(referral: Referral, servicesOf: () => ServicesOf): Miss | undefined {
+  const { data, reference, holder, siblings } = referral;
+  const { name, endPort, role, scope } = reference;
+  if (endPort || portNumber(Number(name)) || mayFind(scope, "number", name, trafficOf(reference))) return undefined;
+  const [port] = portsWith(scope.sure, "number", name);
+  // Policies often allow a number on both protocols, to be safe.
+  if (port && !(role === "policy" && isCoveredBeside(reference, siblings, port.entry))) return mismatch(referral, port);
+
+  const says = describeReference(data, reference);
+  const targets = describeTargets(scope);
   const [first] = scope.sure;
-  if (!first || mayResolve(reference)) return [];
-  const others = scope.sure.length > 1 ? ` or the ${scope.sure.length - 1} other selected` : "";
-  const message = `no ${protocol ? `${protocol} ` : ""}port of ${title(first.data)}${others} is named ${name}`;
-  const remedy = `Name the port so, or refer to one that it has: ${describeAll(entriesIn(first))}`;
-  return [{ rule: UNRESOLVED_NAME, message, remedy, path }];
+  if (first && isService(first.data)) {
+    const front = entriesIn(first).find(({ targetPort }) => show(targetPort) === name);
+    const remedy = front
+      ? `${howToPoint(reference, numberOf(front))}, the Service's own port for the targetPort ${name}`
+      : `Refer to a port that it has: ${portsToOffer(scope)}`;
+    return { rule: UNRESOLVED_PORT, message: `${says}, which is no port of ${targets}`, remedy };
+  }
+  const namesake = isService(data) ? namesakeOf(holder, scope) : undefined;
+  if (namesake) {
+    const message = `${says}, but the port of the same name in ${title(namesake.data)} is ${describe(namesake.entry)}`;
+    return { rule: UNRESOLVED_PORT, message, remedy: howToPoint(reference, numberOf(namesake.entry)), port: namesake };
+  }
+  const undeclared = { rule: UNDECLARED_PORT, message: `${says}, which is not declared in ${targets}` };
+  return (
+    (role === "policy" && servicePortInPolicy(referral, servicesOf()(scope))) ||
+    (declaresPorts(scope.sure) ? undeclared : undefined)
+  );
+}
+
+/** The pods' port that has the name and the protocol of a Service's entry. */
+function namesakeOf(entry: Entry, { sure }: Scope): DeclaredPort | undefined {
+  const name = nameOf(entry);
+  return name ? portsWith(sure, "name", name).find((port) => protocolOf(port.entry) === protocolOf(entry)) : undefined;
+}
+
+function mismatch(referral: Referral, port: DeclaredPort): Miss {
+  const { data, reference } = referral;
+  const over = reference.protocol && isByNumber(reference) ? "" : ` over ${trafficOf(reference)}`;
+  const message = `${describeReference(data, reference)}${over}, but ${title(port.data)} has only ${describe(port.entry)}`;
+  return { rule: PROTOCOL_MISMATCH, message, remedy: sideToChange(referral, port), port };
+}
+
+/** The side that states no protocol most likely forgot it, unless the port is in use as it is. */
+function sideToChange({ reference, holder, siblings }: Referral, { data, entry }: DeclaredPort): string {
+  const traffic = trafficOf(reference);
+  const here = `\`protocol: ${protocolOf(entry)}\``;
+  const there = `\`protocol: ${traffic}\` on port ${shortened(numberOf(entry))} of ${title(data)}`;
+  if (isCoveredBeside(reference, siblings, entry) || (!reference.protocol && statesProtocol(entry))) {
+    const andUse = isByNumber(reference) ? "" : ", and refer to that";
+    return `If it serves ${traffic} too, declare ${shortened(numberOf(entry))}/${traffic} in ${title(data)}${andUse}`;
+  }
+  if (!statesProtocol(entry)) return `Set ${there}`;
+  return statesProtocol(holder) ? `Set ${here} here, or ${there}` : `Set ${here} here`;
+}
+
+/** The entries of the Services that have one selector. */
+interface ServiceEntries {
+  byKey: Map<string, Referral[]>;
+  /** The keys that they send traffic to. */
+  targets: Set<string>;
+}
+
+/** Gives the Services in front of some pods. */
+type ServicesOf = (pods: Scope) => ServiceEntries[];
+
+function indexServices(entries: Referral[]): ServicesOf {
+  const pairs = [...groupBy(entries, ({ reference }) => reference.scope)].flatMap(([{ sure }, own]) => {
+    const targets = new Set(own.map(({ reference }) => `${reference.name}/${reference.protocol}`));
+    const services = { byKey: groupBy(own, ({ holder }) => keyOf(holder)), targets };
+    return sure.map((pod) => ({ pod, services }));
+  });
+  const byPod = groupBy(pairs, ({ pod }): Backend => pod);
+  const known = new Map<Scope, ServiceEntries[]>();
+  return (pods) => {
+    const found = known.get(pods) ?? [
+      ...new Set(pods.sure.flatMap((pod) => byPod.get(pod)?.map(({ services }) => services) ?? [])),
+    ];
+    known.set(pods, found);
+    return found;
+  };
+}
+
+/** A policy sees traffic after the Service has turned its port into the target. */
+function servicePortInPolicy({ data, reference, siblings }: Referral, services: ServiceEntries[]): Miss | undefined {
+  const protocol = trafficOf(reference) ?? "TCP";
+  const key = `${reference.name}/${protocol}`;
+  const service = services.find(({ byKey }) => byKey.has(key))?.byKey.get(key)?.[0];
+  if (!service || services.some(({ targets }) => targets.has(key))) return undefined;
+  const { name, path } = service.reference;
+  const [declared] = portsWith(reference.scope.sure, isNumber(name) ? "number" : "name", name);
+  const target = declared?.entry ?? (isNumber(name) ? { port: name } : undefined);
+  if (!target || isCoveredBeside(reference, siblings, { ...target, protocol })) return undefined;
+  return {
+    rule: UNRESOLVED_PORT,
+    message: `${describeReference(data, reference)}, the port of ${title(service.data)}, but its pods get that traffic on ${numberOf(target)}`,
+    remedy: howToPoint(reference, numberOf(target)),
+    port: { data: service.data, entry: service.holder, path: path.slice(0, -1) },
+  };
+}
+
+/** The entries on either side of a `protocol-mismatch`. To make TCP explicit there would be the wrong advice. */
+export function entriesInDoubt(findings: Finding[]): Set<Json | undefined> {
+  const mismatches = findings.filter(({ rule }) => rule.id === PROTOCOL_MISMATCH.id);
+  return new Set(
+    mismatches.flatMap(({ resource, path = [], related }) => [
+      get(resource?.data, ...path.slice(0, -1)),
+      related && get(related.resource.data, ...related.path),
+    ]),
+  );
 }

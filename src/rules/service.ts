@@ -1,11 +1,17 @@
-import { groupBy, type JsonMap, listAt, repeats } from "../base/data.ts";
+/** Rules for a Service as a whole. */
+
+import { distinctBy, get, groupBy, type JsonMap, listAt, mapAt, type Path, repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
-import { isPlaceholder } from "../kubernetes/resource.ts";
+import type { PortResource } from "../krm/inventory.ts";
+import { isPlaceholder, resourceName, statedNamespace, title } from "../kubernetes/resource.ts";
+import { isUnplaced } from "../kubernetes/selectors.ts";
 import { known, unnamedAmongSeveral } from "../ports/conflicts.ts";
 import { describe, describeAll } from "../ports/describe.ts";
 import { numberOf, protocolOf, show } from "../ports/entry.ts";
+import { isServiceList, type PortList } from "../ports/lists.ts";
 import { entriesOf, type Port, pathOf } from "../ports/port.ts";
+import type { Resource } from "../yaml/read/resources.ts";
 import { anyBoolean, anyNumber, fieldFault, portNumber } from "./syntax.ts";
 
 export const NO_PORTS: Rule = {
@@ -18,7 +24,8 @@ export const NO_PORTS: Rule = {
 export const MISSING_NAME: Rule = {
   id: "missing-name",
   severity: { check: "error" },
-  meaning: "A Service, Endpoints or EndpointSlice with several ports lacks a name that it needs",
+  meaning:
+    "A Service, Endpoints or EndpointSlice with several ports, or an OpenTelemetryCollector, lacks a port name that it needs",
   remedy: "Name every entry",
 };
 
@@ -33,12 +40,12 @@ export const NODE_PORT: Rule = {
 export const REPEATED_NODE_PORT: Rule = {
   id: "repeated-node-port",
   severity: { check: "error" },
-  meaning: "Entries that are not twins, or an entry and the health check, ask for one nodePort",
+  meaning:
+    "Entries that are not twins, an entry and the health check, or two Services that are deployed together ask for one nodePort",
   remedy: "Give each its own; only twins can share one",
 };
 
-/** Rules for a Service as a whole. Their paths start at its spec. */
-
+/** The paths of its findings start at the spec. */
 type ServiceRule = (spec: JsonMap, ports: Port[]) => Finding[];
 
 const nodePortOf = ({ entry }: Port): number => (typeof entry.nodePort === "number" ? entry.nodePort : 0);
@@ -137,3 +144,45 @@ export const SERVICE_RULES: ServiceRule[] = [
   healthCheckNodePort,
   loadBalancerNodePorts,
 ];
+
+/** A node port belongs to one Service in the cluster, whatever the protocol. Separate files may be alternatives. */
+export function sharedNodePorts(portResources: PortResource[]): Finding[] {
+  const requests = portResources.flatMap(({ resource, lists }) =>
+    lists.filter(isServiceList).flatMap((list) => nodePortsOf(resource, list)),
+  );
+  return [...groupBy(requests, ({ resource }) => resource.document.source).values()]
+    .flatMap((together) => repeats(together, ({ number }) => String(number)))
+    .flatMap(([first, ...later]) =>
+      later
+        .filter(({ resource }) => !mayBeSameService(first.resource.data, resource.data))
+        .map(({ resource, path, number }) => ({
+          rule: REPEATED_NODE_PORT,
+          message: `${title(first.resource.data)} and ${title(resource.data)} both ask for nodePort ${number}, so the API server rejects one`,
+          remedy: "Give each Service its own, or put both ports into one Service",
+          resource,
+          path,
+          key: "in another Service",
+          related: { resource: first.resource, path: first.path, says: "the other asks for it at" },
+        })),
+    );
+}
+
+function nodePortsOf(
+  resource: Resource,
+  { path, ports }: PortList,
+): { resource: Resource; path: Path; number: number }[] {
+  const spec = mapAt(resource.data, "spec");
+  const paths = [...ports.map((port) => [...path, ...pathOf(port, "nodePort")]), ["spec", "healthCheckNodePort"]];
+  const requests = (allocatesNodePorts(spec) ? paths : []).flatMap((at) => {
+    const number = get(resource.data, ...at);
+    return typeof number === "number" && number > 0 ? [{ resource, path: at, number }] : [];
+  });
+  return distinctBy(requests, ({ number }) => number);
+}
+
+/** The later of two manifests of one object is an update of it. */
+function mayBeSameService(a: JsonMap, b: JsonMap): boolean {
+  const mayEqual = (x = "", y = ""): boolean => x === y || [x, y].some(isPlaceholder);
+  const namespaces = [a, b].map(statedNamespace);
+  return mayEqual(resourceName(a), resourceName(b)) && (namespaces.some(isUnplaced) || namespaces[0] === namespaces[1]);
+}

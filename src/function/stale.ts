@@ -1,0 +1,120 @@
+/** Keeps restore from leaving a reference on a number that a port no longer has. */
+
+import { groupBy, type JsonMap, type Path, repeats } from "../base/data.ts";
+import type { Finding } from "../findings/finding.ts";
+import type { Rule } from "../findings/rule.ts";
+import { isIgnored } from "../krm/annotations.ts";
+import type { Inventory } from "../krm/inventory.ts";
+import { withReferrers } from "../krm/selection.ts";
+import { keyOf, nameOf, numberOf } from "../ports/entry.ts";
+import { isServiceList } from "../ports/lists.ts";
+import { entriesOf, type Port, pathOf } from "../ports/port.ts";
+import { RENUMBERED_PORT } from "../ports/repeats.ts";
+import { referencesOf } from "../references/find.ts";
+import { type FormerPort, goneFrom, STALE_REFERENCE, staleFinding, staleTest } from "../references/stale.ts";
+import { indexBackends } from "../references/targets.ts";
+import type { Resource } from "../yaml/read/resources.ts";
+import { afterEdits, editsOf, type RepairedList } from "./renames.ts";
+
+/** The same rule, where the move is portmend's own doing. */
+const STRANDED_REFERENCE: Rule = { ...STALE_REFERENCE, severity: { restore: "error", check: "error" } };
+
+interface Moved extends Omit<FormerPort, "data"> {
+  resource: Resource;
+}
+
+/**
+ * Takes back each renumbering that would leave a reference behind, with an error for each such reference. Only the user
+ * knows whether the program moved too, so the reference is never rewritten.
+ */
+export function withoutStranding(
+  inventory: Inventory,
+  lists: RepairedList[],
+): { lists: RepairedList[]; findings: Finding[] } {
+  const stale = staleReferences(inventory, lists, lists.flatMap(renumberedIn));
+  if (stale.length === 0) return { lists, findings: [] };
+  const byList = groupBy(stale, ({ moved }) => moved.list);
+  const findings = stale.map(({ finding }) => ({
+    ...finding,
+    rule: STRANDED_REFERENCE,
+    key: `renumbered to ${finding.key}`,
+    message: `${finding.message}, so the port was not renumbered`,
+    remedy: `${finding.remedy ?? STALE_REFERENCE.remedy} if the program moved too, or else give the new port a name of its own`,
+  }));
+  const namesIn = ({ list }: RepairedList): Set<string> =>
+    new Set(byList.get(list)?.flatMap(({ moved }) => nameOf(moved.entry) ?? []));
+  return { lists: lists.map((one) => (byList.has(one.list) ? unrenumbered(one, namesIn(one)) : one)), findings };
+}
+
+/** Warns of the references to numbers that the patches themselves moved or removed. */
+export function staleWarnings(inventory: Inventory, lists: RepairedList[]): Finding[] {
+  const moved = lists.flatMap(({ resource, list, ports, former = [] }) =>
+    goneFrom(ports, former).map((gone) => ({ ...gone, resource, list })),
+  );
+  const findings = staleReferences(inventory, lists, moved).map(({ finding }) => finding);
+  return findings.filter(({ resource }) => resource && !isIgnored(resource));
+}
+
+/** The input's entries that the repair moves to another key. That includes applying a delete beside their namesake. */
+function renumberedIn({ resource, list, before, findings }: RepairedList): Moved[] {
+  if (before === list.ports) return [];
+  const indexes = new Set(findings.flatMap(({ rule, path }) => (rule === RENUMBERED_PORT ? path?.[0] : [])));
+  const namesakes = repeats(list.ports, ({ entry }) => nameOf(entry)).flat();
+  const candidates = [...namesakes, ...list.ports.filter(({ index }) => indexes.has(index))];
+  return goneFrom(before, entriesOf(candidates)).flatMap(({ entry, successor }) => {
+    if (!successor) return [];
+    // The patch's own entry is the one to show.
+    const { index } = namesakes.find((port) => keyOf(port.entry) === keyOf(successor.entry)) ?? successor;
+    return [{ resource, list, entry, successor: { ...successor, index } }];
+  });
+}
+
+/** The list with the input's own entries under these names, and its other repairs. */
+function unrenumbered(repaired: RepairedList, names: Set<string>): RepairedList {
+  const isNamed = ({ entry }: Port): boolean => names.has(nameOf(entry) ?? "");
+  const given = repaired.list.ports.filter(isNamed);
+  const indexes = new Set<unknown>(given.map(({ index }) => index));
+  const namesakes = groupBy(given, ({ entry }) => nameOf(entry));
+  return {
+    ...repaired,
+    ports: repaired.ports.flatMap((port) => namesakes.get(nameOf(port.entry)) ?? port),
+    findings: repaired.findings.filter(({ path = [] }) => !indexes.has(path[0])),
+    unrenumbered: names,
+  };
+}
+
+/** The references are taken as the repairs leave them, since a patch may move a Service's target along with its pods. */
+function staleReferences(
+  { resources, settings }: Inventory,
+  lists: RepairedList[],
+  all: Moved[],
+): { moved: Moved; finding: Finding }[] {
+  if (all.length === 0) return [];
+  const numbers = all.map(({ entry }) => numberOf(entry));
+  const owners = new Set(all.map(({ resource }) => resource));
+  const whole = withReferrers(resources, settings, numbers, owners);
+  const edits = editsOf(lists, []).map((edit) => ({ ...edit, resource: whole.get(edit.resource) ?? edit.resource }));
+  const current = afterEdits([...whole.values()], edits);
+  const dataOf = new Map<Resource | undefined, JsonMap>(Array.from(current, ([data, resource]) => [resource, data]));
+  const index = indexBackends([...current.keys()], settings.podKinds);
+  const leftBy = staleTest(all.map((moved) => ({ ...moved, data: dataOf.get(whole.get(moved.resource)) ?? {} })));
+  const services = new Map(
+    lists.filter(({ list }) => isServiceList(list)).map((one) => [whole.get(one.resource), one]),
+  );
+
+  /** A repair may have moved a Service's entry within its list. */
+  function inInput(resource: Resource, path: Path): Path {
+    const service = services.get(resource);
+    const port = service?.ports[Number(path[2])];
+    return service && port ? [...service.list.path, ...pathOf(port, ...path.slice(3))] : path;
+  }
+
+  return [...current].flatMap(([data, resource]) =>
+    referencesOf(data, index).flatMap((reference, _, siblings) => {
+      const moved = leftBy(reference, siblings);
+      if (!moved) return [];
+      const finding = staleFinding(data, reference, moved, moved.resource);
+      return [{ moved, finding: { ...finding, resource, path: inInput(resource, reference.path) } }];
+    }),
+  );
+}
