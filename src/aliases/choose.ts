@@ -101,8 +101,7 @@ function renameOf({ data, path, name }: Use, [demand]: Demand[], kept: Choice["k
   return demand.reached.every((aliases) => kept.get(aliases) === to) ? [{ data, path, from: name, to }] : [];
 }
 
-/** The names that each set of aliases may still keep. Sets that one reference reaches must keep the same. */
-
+/** Sets of aliases that must keep the same name, because one reference reaches them all. */
 interface SharedChoice {
   members: Aliases[];
   names: string[];
@@ -110,6 +109,7 @@ interface SharedChoice {
   cause?: string;
 }
 
+/** The names that each set of aliases may still keep. */
 class AllowedNames {
   readonly #choices = new Map<Aliases, SharedChoice>();
 
@@ -117,7 +117,7 @@ class AllowedNames {
     return this.#choiceOf(aliases).names;
   }
 
-  /** AllowedNames these together, on the allowed names. Where that leaves none, it changes nothing and returns the causes. */
+  /** Ties these sets to one name out of `allowed`. If no name is left, it changes nothing and returns the reasons. */
   narrow(reached: Aliases[], allowed: string[], cause: string): string | undefined {
     const joined = [...new Set(reached.map((aliases) => this.#choiceOf(aliases)))];
     const [choice, ...others] = joined;

@@ -16,7 +16,7 @@ export interface Aliases {
   /** The one to keep by default comes first. */
   names: string[];
   /** One of them states no protocol. */
-  unspelled: boolean;
+  hasImplicitProtocol: boolean;
 }
 
 /** These aliases must all keep the same name, and one of `names`. */
@@ -73,29 +73,29 @@ export function demandsOf(reference: Reference, index: AliasIndex): Demand[] {
   if (!first) return [];
   if (fixed) return [{ reached, names: [name], reason: fixed }];
   if (scope.openEnded || aliasesAmong(scope.sure, named, index).length === 0) {
-    return [{ reached, names: [name], reason: "may be meant for pods that are not in the input" }];
+    return [{ reached, names: [name], reason: "may be intended for pods that are not in the input" }];
   }
 
   // Another name will do if it means the same ports in every pod, and none where this name means none.
-  const dissenter = (other: string): Backend | undefined =>
+  const differingPod = (other: string): Backend | undefined =>
     targets.find((target) => resolve(reference, other, target).join() !== named(target).join());
-  const names = first.names.filter((other) => !dissenter(other));
-  const [example] = first.names.flatMap((other) => dissenter(other) ?? []);
+  const names = first.names.filter((other) => !differingPod(other));
+  const [example] = first.names.flatMap((other) => differingPod(other) ?? []);
   const reason = example
     ? `selects ${title(example.data)}, where the names differ in meaning`
     : "selects other pods too";
   return [{ reached, names, reason }];
 }
 
-/** The aliases that the reference points at, though nothing there serves its protocol. */
+/** The aliases that the reference points at, in pods that have no such port on its protocol. */
 export function onAnotherProtocol(reference: Reference, index: AliasIndex): Aliases[] {
   const { name, protocol, scope } = reference;
   if (!protocol) return [];
-  const isMeant = (entry: Entry): boolean => name === (isNumber(name) ? numberOf(entry) : nameOf(entry));
+  const isReferredTo = (entry: Entry): boolean => name === (isNumber(name) ? numberOf(entry) : nameOf(entry));
   const serves = (target: Backend): boolean =>
-    entriesIn(target).some((entry) => isMeant(entry) && protocolOf(entry) === protocol);
+    entriesIn(target).some((entry) => isReferredTo(entry) && protocolOf(entry) === protocol);
   const unserved = [...scope.sure, ...scope.unsure()].filter((target) => !serves(target));
-  const pointedAt = aliasesAmong(unserved, (target) => portsWhere(target, isMeant), index);
-  // Traffic by number needs no entry, so it casts no doubt on a protocol that is spelt out.
-  return isNumber(name) ? pointedAt.filter(({ unspelled }) => unspelled) : pointedAt;
+  const reached = aliasesAmong(unserved, (target) => portsWhere(target, isReferredTo), index);
+  // Traffic by number needs no entry, so it casts no doubt on an explicit protocol.
+  return isNumber(name) ? reached.filter(({ hasImplicitProtocol }) => hasImplicitProtocol) : reached;
 }

@@ -29,7 +29,7 @@ export function mayMentionPorts(kind: string, text: string): boolean {
   return kind === "Secret" || (kind !== "CustomResourceDefinition" && PORT_KEY.test(text));
 }
 
-/** This finds the known references again. */
+/** The result includes the known references, which the caller leaves out. */
 export function mentionsOf(data: JsonMap, index: Backends): Reference[] {
   const isList = String(data.kind).endsWith("List") && "items" in data;
   if (isList || data.kind === "Ingress" || SERVICE_LEVEL.test(groupOf(data) ?? "")) return [];
@@ -99,11 +99,9 @@ function followsPortFlag(path: Path, list: Json | undefined): boolean {
   return /^-[\w.-]+$/.test(flag) && PORT_KEY.test(flag);
 }
 
-/** How keys and free text say that a word is a port. */
-
 export type Mention = Pick<Reference, "name" | "pattern">;
 
-/** What makes another word of `port`. */
+/** The starts of words that only end in `port`, such as `transport`. */
 const OTHER_WORDS = "[Tt]rans|(?<![a-z])re|Re|[Ee]x|[Ii]m|[Ss]up|[Tt]ele";
 /** `port` as a word of a key: `targetPort`, `metricsport`, `opaque-ports` or `PORT_NAME`, but not `transport` or `portal`. */
 const PORT_WORD = `(?:(?<!${OTHER_WORDS})ports?(?:name)?|Ports?|(?<![A-Z])PORTS?)(?![a-z])`;

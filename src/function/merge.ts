@@ -64,7 +64,7 @@ function aliasesIn(repaired: RepairedList, data: JsonMap): FoundAliases[] {
     listId: repaired.list.id,
     key: keyOf(group[0].entry),
     names: namesInOrder(group),
-    unspelled: !entriesOf(group).every(statesProtocol),
+    hasImplicitProtocol: !entriesOf(group).every(statesProtocol),
     repaired,
     group,
   }));

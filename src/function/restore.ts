@@ -30,8 +30,8 @@ export const NO_ORIGINALS: Rule = {
 export const UPSTREAM_PACKAGE: Rule = {
   id: "upstream-package",
   severity: { restore: "info" },
-  meaning: "In a kpt package with an upstream, TCP was spelt out only on twins",
-  remedy: "Set `explicitProtocols: true` to spell it out everywhere",
+  meaning: "In a kpt package with an upstream, TCP was made explicit only on twins",
+  remedy: "Set `explicitProtocols: true` to state it everywhere",
 };
 
 /** Decides which entries of a list get `protocol: TCP`, where that depends on the patches that are still to come. */
@@ -71,18 +71,18 @@ function withProtocols(
   makeExplicit: MakeExplicit | undefined,
 ): { lists: RepairedList[]; findings: Finding[] } {
   const tracksUpstream = upstreamTest(resources.map(({ data }) => data));
-  function wantedFor({ data }: Resource): ExplicitTcp {
+  function explicitIn({ data }: Resource): ExplicitTcp {
     if (settings.explicitProtocols !== undefined) return settings.explicitProtocols ? "all" : "none";
     return tracksUpstream(data) ? "twins" : "all";
   }
   const lists = implicit.map((repaired) => {
     const { resource, list } = repaired;
-    const wanted = wantedFor(resource);
-    if (!makeExplicit || wanted !== "all") return { ...repaired, ports: withExplicitTcp(repaired.ports, wanted) };
+    const explicit = explicitIn(resource);
+    if (!makeExplicit || explicit !== "all") return { ...repaired, ports: withExplicitTcp(repaired.ports, explicit) };
     return { ...repaired, ...andThen(repaired, (ports) => makeExplicit(resource, list, ports)) };
   });
   const isLeftImplicit = ({ resource, ports }: RepairedList): boolean =>
-    wantedFor(resource) === "twins" && !entriesOf(ports).every(statesProtocol);
+    explicitIn(resource) === "twins" && !entriesOf(ports).every(statesProtocol);
   return { lists, findings: lists.some(isLeftImplicit) ? [UPSTREAM] : [] };
 }
 
@@ -111,5 +111,5 @@ function clashesLeft({ resource, list, ports, findings, unrenumbered }: Repaired
 const UPSTREAM: Finding = {
   rule: UPSTREAM_PACKAGE,
   message:
-    "TCP is spelt out only on twins, because `kpt pkg update` drops upstream changes to an entry spelt another way",
+    "TCP is made explicit only on twins, because `kpt pkg update` drops upstream changes to an entry that differs in that",
 };

@@ -103,7 +103,7 @@ export function withReferrers(
   for (const resource of resources) {
     const { data, document } = resource;
     const isSkimmed = document.whole !== document && holdsPorts(data, podKinds);
-    // Any other workload has no probe on those numbers, and no port with which a reference could be content.
+    // Any other workload has no probe on those numbers, and no port that a reference to them could still reach.
     const isNeeded = owners.has(resource) || isService(data) || hasNumber(document.whole.text);
     if (!isSkimmed) whole.set(resource, resource);
     else if (isNeeded) whole.set(resource, withDocument(resource, document.whole));

@@ -1,3 +1,5 @@
+/** Entries of one container that share a key: what to say of them, and how they become one. */
+
 import { repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
@@ -29,15 +31,13 @@ export const MERGED_ALIAS: Rule = {
   remedy: "Use the name that was kept in whatever is deployed from elsewhere",
 };
 
-/** Entries of one container that share a key: what to say of them, and how they become one. */
-
 export type AliasGroup = [Port, ...Port[]];
 
 export function aliasGroups({ podSpec, ports }: PortList): AliasGroup[] {
   return podSpec ? repeats(ports, ({ entry }) => knownKey(entry)) : [];
 }
 
-/** Originals count in their old order, or a second run would bring back another first name. */
+/** Originals come first, in their old order, so that a second run keeps the same name. */
 export function namesInOrder(group: AliasGroup): string[] {
   const rank = ({ origin }: Port): number => (origin.type === "original" ? origin.index : Number.MAX_SAFE_INTEGER);
   return [...namesOf(group.toSorted((a, b) => rank(a) - rank(b)))];
@@ -77,7 +77,7 @@ function describeGroup(group: AliasGroup): Pick<Finding, "message" | "path"> {
   };
 }
 
-/** Each has a remedy of its own where the entries themselves show that to drop one would be wrong. */
+/** Where the entries show that none of them can be dropped, the remedy says why. */
 export function aliasFindings(list: PortList): Finding[] {
   return aliasGroups(list).map((group) => {
     const { message, path } = describeGroup(group);

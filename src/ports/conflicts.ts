@@ -1,3 +1,5 @@
+/** Entries of one list that clash. Restore, build and check all report these. */
+
 import { repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
@@ -20,8 +22,6 @@ export const REPEATED_KEY: Rule = {
   meaning: "Two entries of a Service have one key",
   remedy: "Remove one, or state the protocol that it should have",
 };
-
-/** Entries of one list that clash. Restore, build and check all report these. */
 
 const IF_A_PATCH = "If a patch did this, give portmend the originals or use `portmend build`";
 

@@ -1,3 +1,5 @@
+/** Makes one entry of two where a patch added an entry that it was intended to change. */
+
 import { groupBy, repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
@@ -32,14 +34,12 @@ export const RENUMBERED_TWIN: Rule = {
   supersedes: ["repeated-name", "repeated-key", "alias"],
 };
 
-/** Makes one entry of two where a patch added what it meant to change. */
-
 /** What a list cannot hold twice: a Service's key, or a container's named entry. */
 function uniqueBy(service: boolean): (port: Port) => string | undefined {
   return ({ entry }) => (service ? keyOf(entry) : nameOf(entry) && identityOf(entry));
 }
 
-/** An entry that a patch added again stands once. The later wins, but does not take a name away. */
+/** Keeps one of the entries that a patch repeated. The later one wins, and inherits the name if it has none. */
 export function dropRepeats(ports: Port[], service: boolean): Repair {
   const replaced = new Map<Port, Entry | undefined>();
   const findings: Finding[] = [];

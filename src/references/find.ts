@@ -99,8 +99,10 @@ function inProbes(data: JsonMap, { podKinds }: Backends): Reference[] {
 /** A route may name a backend of another kind, or in another namespace. */
 function serviceByName(data: JsonMap, index: Backends, at: Path): Scope {
   const { group, kind, name, namespace } = mapAt(data, ...at);
-  if (group && group !== "core") return exactly([]);
-  return index.services(byName(kind || "Service", name), namespace ? show(namespace) : statedNamespace(data));
+  const isServiceKind = (!group || group === "core") && (!kind || kind === "Service");
+  return isServiceKind && name
+    ? index.serviceNamed(data, show(name), namespace ? show(namespace) : undefined)
+    : exactly([]);
 }
 
 /** Istio looks for a name with no dots in the rule's own namespace, and takes any other for a full one. */

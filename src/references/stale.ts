@@ -97,9 +97,9 @@ export function describeReference(data: JsonMap, reference: Reference): string {
   return `${who} refers to ${what}${get(data, ...path) ? "" : " by default"}`;
 }
 
-/** `Set targetPort: 80` */
-export function howToPoint({ path }: Reference, port: string): string {
-  return `Set \`${String(path.at(-1))}: ${shortened(port)}\``;
+/** The field with another port, as in `targetPort: 80`. */
+export function pointedAt({ path }: Reference, port: string): string {
+  return `\`${String(path.at(-1))}: ${shortened(port)}\``;
 }
 
 /** `data` holds the reference, and `owner` the port. */
@@ -111,7 +111,10 @@ export function staleFinding(data: JsonMap, reference: Reference, former: Former
   return {
     rule: STALE_REFERENCE,
     message: `${describeReference(data, reference)}, but a patch ${change}`,
-    remedy: isSameProtocol && !reference.endPort ? howToPoint(reference, numberOf(successor.entry)) : undefined,
+    remedy:
+      isSameProtocol && !reference.endPort
+        ? `Patch it to ${pointedAt(reference, numberOf(successor.entry))} as well`
+        : undefined,
     path: reference.path,
     key: successor && keyOf(successor.entry),
     related: successor && {

@@ -3,7 +3,7 @@
 import { get, groupBy, type Json, type JsonMap, mapAt } from "../base/data.ts";
 import { type Memo, memo, onDemand } from "../base/memo.ts";
 import { isService, type PodKind } from "../kubernetes/kinds.ts";
-import { isKind, isPlaceholder, resourceName, statedNamespace } from "../kubernetes/resource.ts";
+import { annotationText, isKind, isPlaceholder, resourceName, statedNamespace } from "../kubernetes/resource.ts";
 import {
   ALL_NAMESPACES,
   indexByLabel,
@@ -36,6 +36,8 @@ export interface Backends {
   podKinds: PodKind[];
   pods: Lookup<Backend>;
   services: Lookup<Backend>;
+  /** With no `namespace`, it is in the referrer's own. */
+  serviceNamed(referrer: JsonMap, name: string, namespace: string | undefined): Scope;
   /** For a reference that does not say which pods it means, if it means any. */
   anyPod: Scope;
   podsAcross(namespaceSelector: Json, podSelector: Json | undefined): Scope;
@@ -56,9 +58,13 @@ export function exactly(targets: Backend[]): Scope {
 const NAMESPACE_NAME = "kubernetes.io/metadata.name";
 
 export function indexBackends(resources: JsonMap[], podKinds: PodKind[]): Backends {
-  const services = resources
-    .filter(isService)
-    .map((data) => labelled(backendOf(data, portLists(data, podKinds)), mapAt(data, "metadata")));
+  const services = indexByLabel(
+    resources.filter(isService).map((data) => {
+      const service = labelled(backendOf(data, portLists(data, podKinds)), mapAt(data, "metadata"));
+      return { ...service, labels: { ...service.labels, ...formerNameLabels(data) } };
+    }),
+  );
+  const isMidBuild = resources.some((data) => notesOf(data, "previousNames").length > 0);
   const allPods = resources.flatMap((data) => podsOf(data, podKinds));
   const pods = indexByLabel(allPods);
   const remembered = memo<Scope>();
@@ -92,15 +98,51 @@ export function indexBackends(resources: JsonMap[], podKinds: PodKind[]): Backen
     };
   }
 
+  /** kustomize renames a Service before its transformers run, and rewrites the references to it only after them. */
+  function serviceNamed(referrer: JsonMap, name: string, namespace: string | undefined): Scope {
+    const current = services(byName("Service", name), namespace ?? statedNamespace(referrer));
+    if (!isMidBuild) return current;
+    const formerly = (affixes: string): Scope =>
+      services(
+        { matchLabels: { [formerName(name, namespace, affixes)]: "" } },
+        namespace ? ALL_NAMESPACES : statedNamespace(referrer),
+      );
+    // Of the copies of one base, a reference means the one that was renamed along with its own resource.
+    return [formerly(affixesOf(referrer)), current, formerly("*")].find(({ sure }) => sure.length === 1) ?? current;
+  }
+
   return {
     podKinds,
     pods,
-    services: indexByLabel(services),
+    services,
+    serviceNamed,
     anyPod: { sure: [], unsure: () => allPods, openEnded: true },
     podsAcross: (across, podSelector) =>
       remembered(["across", across, podSelector ?? null], () => podsAcross(across, podSelector)),
     remembered,
   };
+}
+
+/** What kustomize notes on a resource each time that it renames it. */
+function notesOf(data: JsonMap, what: string): string[] {
+  return annotationText(data, `internal.config.kubernetes.io/${what}`)?.split(",") ?? [];
+}
+
+function affixesOf(data: JsonMap): string {
+  return `${notesOf(data, "prefixes")} ${notesOf(data, "suffixes")}`;
+}
+
+/** Like RESOURCE, a key that no real label can have. */
+function formerName(name: string, namespace: string | undefined, affixes: string): string {
+  return `formerly ${namespace ?? ""}/${name} ${affixes}`;
+}
+
+function formerNameLabels(data: JsonMap): JsonMap {
+  const namespaces = [undefined, statedNamespace(data), ...notesOf(data, "previousNamespaces")];
+  const keys = notesOf(data, "previousNames").flatMap((name) =>
+    namespaces.flatMap((namespace) => [affixesOf(data), "*"].map((affixes) => formerName(name, namespace, affixes))),
+  );
+  return Object.fromEntries(keys.map((key) => [key, ""]));
 }
 
 export function backendOf(data: JsonMap, lists: PortList[]): Backend {

@@ -1,3 +1,5 @@
+/** Lists that are valid, but that patch tools will get wrong. */
+
 import { type JsonMap, repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
@@ -21,7 +23,7 @@ export const IMPLICIT_PROTOCOL: Rule = {
   id: "implicit-protocol",
   severity: { check: "info" },
   meaning: "An entry states no protocol",
-  remedy: "Run portmend last, after all patches, to spell it out",
+  remedy: "Run portmend last, after all patches, to make it explicit",
 };
 
 export const SHARED_NUMBER: Rule = {
@@ -32,13 +34,11 @@ export const SHARED_NUMBER: Rule = {
     "Before you change them, apply the unchanged manifests once with `kubectl apply --server-side --force-conflicts`, and stay with that",
 };
 
-/** Lists that are valid, but that patch tools will get wrong. */
-
 export function implicitProtocol(ports: Port[]): Finding[] {
-  const unspelled = ports.filter(({ entry }) => !statesProtocol(entry));
-  const [first] = unspelled;
+  const implicit = ports.filter(({ entry }) => !statesProtocol(entry));
+  const [first] = implicit;
   if (!first) return [];
-  const message = `no protocol is stated for ${describeAll(entriesOf(unspelled))}`;
+  const message = `no protocol is stated for ${describeAll(entriesOf(implicit))}`;
   return [{ rule: IMPLICIT_PROTOCOL, message, path: pathOf(first) }];
 }
 

@@ -10,7 +10,7 @@ import type { Settings } from "../krm/settings.ts";
 import { isAppliedServerSide } from "../kubernetes/apply-method.ts";
 import { isLocalConfig } from "../kubernetes/resource.ts";
 import { aliasFindings, UNMERGEABLE_ALIAS } from "../ports/aliases.ts";
-import { conflicts } from "../ports/conflicts.ts";
+import { conflicts, REPEATED_NAME } from "../ports/conflicts.ts";
 import { isServiceList, type PortList, parentPath, podSpecsOf } from "../ports/lists.ts";
 import { pathOf } from "../ports/port.ts";
 import type { Resource } from "../yaml/read/resources.ts";
@@ -23,12 +23,21 @@ import { entriesInDoubt, referenceFaults } from "./references.ts";
 import { SERVICE_RULES, sharedNodePorts } from "./service.ts";
 import { listShape, under } from "./syntax.ts";
 
+const MOVE_REFERENCES = "Move the references off the old number, and then run `portmend check --fix`";
+
 /** In the order of the input. */
 export function checkAll(inventory: Inventory, restorer?: Restorer): Finding[] {
   const { findings, lists } = repairAll(inventory, restorer);
   // `check` changes nothing, so it claims no repair.
   const damage = findings.map((finding) => ({ ...finding, repair: undefined }));
-  const all = [...damage, ...checkAliases(inventory, restorer), ...validateAll(inventory, lists)];
+  // `build` refuses these too, so it is no remedy for their repeated names.
+  const refused = new Set<Resource | undefined>(
+    lists.flatMap(({ resource, unrenumbered }) => (unrenumbered ? resource : [])),
+  );
+  const faults = validateAll(inventory, lists).map((finding) =>
+    finding.rule === REPEATED_NAME && refused.has(finding.resource) ? { ...finding, remedy: MOVE_REFERENCES } : finding,
+  );
+  const all = [...damage, ...checkAliases(inventory, restorer), ...faults];
   const order = new Map<Resource | undefined, number>(inventory.resources.map((resource, i) => [resource, i]));
   return all.sort((a, b) => (order.get(a.resource) ?? -1) - (order.get(b.resource) ?? -1));
 }

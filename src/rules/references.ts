@@ -20,8 +20,8 @@ import {
   describeReference,
   type FormerPort,
   goneFrom,
-  howToPoint,
   indexAbsent,
+  pointedAt,
   staleFinding,
   staleTest,
 } from "../references/stale.ts";
@@ -142,7 +142,7 @@ function portsToOffer({ sure: [first] }: Scope): string {
 }
 
 function nameFault(referral: Referral): Miss | undefined {
-  const { data, reference } = referral;
+  const { reference } = referral;
   const { name, pattern, protocol, scope } = reference;
   const traffic = trafficOf(reference);
   // A pattern is written to fit ports that may or may not be there.
@@ -154,7 +154,7 @@ function nameFault(referral: Referral): Miss | undefined {
   if (!protocol && mayFind(scope, "name", name)) return undefined;
   return {
     rule: UNRESOLVED_NAME,
-    message: `${describeReference(data, reference)}, but no port of ${describeTargets(scope)} has that name`,
+    message: `no ${protocol ? `${protocol} ` : ""}port of ${describeTargets(scope)} is named ${shortened(name)}`,
     remedy: `Give the port that name, or refer to one that is there: ${portsToOffer(scope)}`,
   };
 }
@@ -173,14 +173,19 @@ function numberFault(referral: Referral, servicesOf: () => ServicesOf): Miss | u
   if (first && isService(first.data)) {
     const front = entriesIn(first).find(({ targetPort }) => show(targetPort) === name);
     const remedy = front
-      ? `${howToPoint(reference, numberOf(front))}, the Service's own port for the targetPort ${name}`
+      ? `Set ${pointedAt(reference, numberOf(front))}, the Service's own port for the targetPort ${name}`
       : `Refer to a port that it has: ${portsToOffer(scope)}`;
     return { rule: UNRESOLVED_PORT, message: `${says}, which is no port of ${targets}`, remedy };
   }
   const namesake = isService(data) ? namesakeOf(holder, scope) : undefined;
   if (namesake) {
     const message = `${says}, but the port of the same name in ${title(namesake.data)} is ${describe(namesake.entry)}`;
-    return { rule: UNRESOLVED_PORT, message, remedy: howToPoint(reference, numberOf(namesake.entry)), port: namesake };
+    return {
+      rule: UNRESOLVED_PORT,
+      message,
+      remedy: `Set ${pointedAt(reference, numberOf(namesake.entry))}`,
+      port: namesake,
+    };
   }
   const undeclared = { rule: UNDECLARED_PORT, message: `${says}, which is not declared in ${targets}` };
   return (
@@ -255,7 +260,7 @@ function servicePortInPolicy({ data, reference, siblings }: Referral, services: 
   return {
     rule: UNRESOLVED_PORT,
     message: `${describeReference(data, reference)}, the port of ${title(service.data)}, but its pods get that traffic on ${numberOf(target)}`,
-    remedy: howToPoint(reference, numberOf(target)),
+    remedy: `Set ${pointedAt(reference, numberOf(target))}`,
     port: { data: service.data, entry: service.holder, path: path.slice(0, -1) },
   };
 }

@@ -54,8 +54,6 @@ export const APP_PROTOCOL: Rule = {
   remedy: "Use a name such as `http` or `example.com/custom`",
 };
 
-/** The API server's grammar for the values of ports. */
-
 export interface Fault {
   rule: Rule;
   /** Completes "It must". */
@@ -126,8 +124,7 @@ export function orDefault(syntax: Syntax, ...unset: (0 | "")[]): Syntax {
   return (value) => (unset.some((zero) => zero === value) ? undefined : syntax(value));
 }
 
-/** Judges the fields of a mapping, each by its syntax. */
-
+/** The syntax of each field that a mapping may have. */
 export type Fields = Record<string, Syntax>;
 
 /** `subject` is how the message speaks of `parent`. A field that is left out has no fault. */
