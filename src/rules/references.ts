@@ -1,7 +1,6 @@
 /** References that reach no port, where the pods or the Service that they are about are in the input. */
 
 import { get, groupBy, type Json, type JsonMap, mapAt } from "../base/data.ts";
-import { onDemand } from "../base/memo.ts";
 import { shortened } from "../base/text.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
@@ -66,6 +65,9 @@ const NAME_ON_OTHER_PROTOCOL: Rule = { ...PROTOCOL_MISMATCH, breaksReference: tr
 /** The ports of the sidecars that Istio, Linkerd and Dapr add once a pod is created. */
 const INJECTED = /^(?:http-envoy-prom|linkerd-(?:admin|proxy)|dapr-\w+)$/;
 
+/** In an Ingress for AWS's load balancer, this name means that an annotation says where the traffic goes. */
+const NO_PORT = "use-annotation";
+
 /** A reference in its resource. */
 interface Referral {
   data: JsonMap;
@@ -84,15 +86,15 @@ export function referenceFaults(resources: Resource[], podKinds: PodKind[], list
   const byData = new Map(resources.map((resource) => [resource.data, resource]));
   const index = indexBackends([...byData.keys()], podKinds);
   const all = resources.map((resource) => ({ resource, referrals: referralsOf(resource.data, index) }));
-  const servicesOf = onDemand(() =>
-    indexServices(all.flatMap(({ resource, referrals }) => (isService(resource.data) ? referrals : []))),
+  const servicesOf = indexServices(
+    all.flatMap(({ resource, referrals }) => (isService(resource.data) ? referrals : [])),
   );
   const leftBy = staleTest(lists.flatMap(removedByPatches));
   const lostFor = indexAbsent(lists.flatMap(lostInMerge));
 
   function judge(referral: Referral): Miss | undefined {
     const { data, reference, siblings } = referral;
-    if (!isByNumber(reference)) return nameFault(referral);
+    if (!isByNumber(reference)) return nameFault(referral, servicesOf);
     const former = leftBy(reference, siblings);
     if (former) return staleFinding(data, reference, former, former.resource);
     // The loss has a finding of its own, and the reference is right.
@@ -141,16 +143,17 @@ function portsToOffer({ sure: [first] }: Scope): string {
   return describeAll(first ? entriesIn(first) : []);
 }
 
-function nameFault(referral: Referral): Miss | undefined {
+function nameFault(referral: Referral, servicesOf: ServicesOf): Miss | undefined {
   const { reference } = referral;
   const { name, pattern, protocol, scope } = reference;
   const traffic = trafficOf(reference);
   // A pattern is written to fit ports that may or may not be there.
-  if (pattern || INJECTED.test(name) || mayFind(scope, "name", name, traffic)) return undefined;
+  if (pattern || INJECTED.test(name) || name === NO_PORT || mayFind(scope, "name", name, traffic)) return undefined;
   const [port] = portsWith(scope.sure, "name", name);
-  if (port && protocol) return { ...mismatch(referral, port), rule: NAME_ON_OTHER_PROTOCOL };
+  if (port && protocol) return { ...mismatch(referral, port, servicesOf), rule: NAME_ON_OTHER_PROTOCOL };
   // Here the name only stands for a number, on which a twin may serve the traffic.
-  if (port) return mayFind(scope, "number", numberOf(port.entry), traffic) ? undefined : mismatch(referral, port);
+  if (port)
+    return mayFind(scope, "number", numberOf(port.entry), traffic) ? undefined : mismatch(referral, port, servicesOf);
   if (!protocol && mayFind(scope, "name", name)) return undefined;
   return {
     rule: UNRESOLVED_NAME,
@@ -159,13 +162,14 @@ function nameFault(referral: Referral): Miss | undefined {
   };
 }
 
-function numberFault(referral: Referral, servicesOf: () => ServicesOf): Miss | undefined {
+function numberFault(referral: Referral, servicesOf: ServicesOf): Miss | undefined {
   const { data, reference, holder, siblings } = referral;
   const { name, endPort, role, scope } = reference;
   if (endPort || portNumber(Number(name)) || mayFind(scope, "number", name, trafficOf(reference))) return undefined;
   const [port] = portsWith(scope.sure, "number", name);
   // Policies often allow a number on both protocols, to be safe.
-  if (port && !(role === "policy" && isCoveredBeside(reference, siblings, port.entry))) return mismatch(referral, port);
+  if (port && !(role === "policy" && isCoveredBeside(reference, siblings, port.entry)))
+    return mismatch(referral, port, servicesOf);
 
   const says = describeReference(data, reference);
   const targets = describeTargets(scope);
@@ -183,13 +187,13 @@ function numberFault(referral: Referral, servicesOf: () => ServicesOf): Miss | u
     return {
       rule: UNRESOLVED_PORT,
       message,
-      remedy: `Set ${pointedAt(reference, numberOf(namesake.entry))}`,
+      remedy: `Set ${pointedAt(reference, numberOf(namesake.entry))} if the program listens there, or else correct the pod's port`,
       port: namesake,
     };
   }
   const undeclared = { rule: UNDECLARED_PORT, message: `${says}, which is not declared in ${targets}` };
   return (
-    (role === "policy" && servicePortInPolicy(referral, servicesOf()(scope))) ||
+    (role === "policy" && servicePortInPolicy(referral, servicesOf(scope))) ||
     (declaresPorts(scope.sure) ? undeclared : undefined)
   );
 }
@@ -200,19 +204,26 @@ function namesakeOf(entry: Entry, { sure }: Scope): DeclaredPort | undefined {
   return name ? portsWith(sure, "name", name).find((port) => protocolOf(port.entry) === protocolOf(entry)) : undefined;
 }
 
-function mismatch(referral: Referral, port: DeclaredPort): Miss {
+function mismatch(referral: Referral, port: DeclaredPort, servicesOf: ServicesOf): Miss {
   const { data, reference } = referral;
   const over = reference.protocol && isByNumber(reference) ? "" : ` over ${trafficOf(reference)}`;
   const message = `${describeReference(data, reference)}${over}, but ${title(port.data)} has only ${describe(port.entry)}`;
-  return { rule: PROTOCOL_MISMATCH, message, remedy: sideToChange(referral, port), port };
+  return { rule: PROTOCOL_MISMATCH, message, remedy: sideToChange(referral, port, servicesOf(reference.scope)), port };
 }
 
 /** The side that states no protocol most likely forgot it, unless the port is in use as it is. */
-function sideToChange({ reference, holder, siblings }: Referral, { data, entry }: DeclaredPort): string {
+function sideToChange(
+  { reference, holder, siblings }: Referral,
+  { data, entry }: DeclaredPort,
+  services: ServiceEntries[],
+): string {
   const traffic = trafficOf(reference);
   const here = `\`protocol: ${protocolOf(entry)}\``;
   const there = `\`protocol: ${traffic}\` on port ${shortened(numberOf(entry))} of ${title(data)}`;
-  if (isCoveredBeside(reference, siblings, entry) || (!reference.protocol && statesProtocol(entry))) {
+  const keys = [keyOf(entry), `${nameOf(entry)}/${protocolOf(entry)}`];
+  const isInUse =
+    isCoveredBeside(reference, siblings, entry) || services.some(({ targets }) => keys.some((key) => targets.has(key)));
+  if (isInUse || (!reference.protocol && statesProtocol(entry))) {
     const andUse = isByNumber(reference) ? "" : ", and refer to that";
     return `If it serves ${traffic} too, declare ${shortened(numberOf(entry))}/${traffic} in ${title(data)}${andUse}`;
   }
@@ -223,7 +234,7 @@ function sideToChange({ reference, holder, siblings }: Referral, { data, entry }
 /** The entries of the Services that have one selector. */
 interface ServiceEntries {
   byKey: Map<string, Referral[]>;
-  /** The keys that they send traffic to. */
+  /** Where they send traffic, as `8080/TCP` or `web/TCP`. */
   targets: Set<string>;
 }
 

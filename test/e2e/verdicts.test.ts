@@ -43,6 +43,18 @@ test("restore never makes a list that the server accepts into one that it reject
   await fc.assert(property, { seed: SEED, numRuns: count(300) });
 });
 
+test("the server gives a nodePort to one Service only, whatever the protocol", async () => {
+  const [first, second] = ["TCP", "UDP"].map((protocol) =>
+    resource("Service", `1/${protocol},nodePort:30999`, { name: protocol.toLowerCase(), spec: { type: "NodePort" } }),
+  );
+  const create = (manifest) => cluster.send("POST", collectionOf(manifest), manifest);
+  expect([(await create(first)).ok, (await create(second)).body]).toEqual([
+    true,
+    expect.stringContaining("already allocated"),
+  ]);
+  expect(await resultsOf([first, second])).toMatchObject([{ severity: "error", tags: { rule: "repeated-node-port" } }]);
+});
+
 describe("check agrees with the server", () => {
   async function verdicts(manifest) {
     const path = collectionOf(manifest);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { dump, portsOf, workload } from "../support/manifests.ts";
-import { egress, monitor, object, policy, service, WEB } from "../support/references.ts";
+import { egress, ingress, monitor, object, policy, service, WEB } from "../support/references.ts";
 import { docsAfter, resultsOf } from "../support/run.ts";
 import { withSecond } from "../support/verdicts.ts";
 
@@ -82,8 +82,9 @@ describe("check", () => {
         service("1,targetPort:x", { spec: { selector: { app: "web", tier: "a" } } }),
       ),
     ).toEqual([]);
-    expect(await unresolved(pods, service("t=53,targetPort:dns u=53/UDP,targetPort:dns"))).toEqual([
-      "Service spec.ports[0].targetPort",
+    const results = await resultsOf([pods, service("t=53/TCP,targetPort:dns u=53/UDP,targetPort:dns")]);
+    expect(results.filter(({ severity }) => severity === "warning")).toMatchObject([
+      { tags: { rule: "protocol-mismatch" }, field: { path: "spec.ports[0].targetPort" } },
     ]);
   });
 
@@ -132,14 +133,14 @@ describe("check", () => {
     const paths = [backend("web", "site"), backend("web", "x"), backend("absent", "x")].map((one) => ({
       backend: one,
     }));
-    const ingress = object("networking.k8s.io/v1", "Ingress", {
+    const routing = object("networking.k8s.io/v1", "Ingress", {
       defaultBackend: backend("web", "x"),
       rules: [{ http: { paths } }],
     });
     expect(
       await unresolved(
         service("site=80"),
-        ingress,
+        routing,
         monitor("ServiceMonitor", { endpoints: [{ port: "site" }, { port: "x" }] }),
       ),
     ).toEqual([
@@ -155,6 +156,7 @@ describe("check", () => {
     ["an injected sidecar's port", [monitor("PodMonitor", { podMetricsEndpoints: [{ port: "http-envoy-prom" }] })]],
     ["a policy for all the pods of a namespace", [policy({ podSelector: {}, ingress: [{ ports: [{ port: "x" }] }] })]],
     ["a Service that may go to another namespace", [service("1,targetPort:x"), workload("x=1", { namespace: "shop" })]],
+    ["an action of AWS's load balancer", [service("1"), ingress({ name: "use-annotation" })]],
     ["a number", [service("1,targetPort:2")]],
   ])("raises no alarm over %s", async (_, docs) => {
     expect(await unresolved(workload("site=80"), ...docs)).toEqual([]);
