@@ -72,8 +72,10 @@ export function chooseNames(all: Aliases[], resources: JsonMap[], readOnly: Set<
 function usesOf(all: Aliases[], resources: JsonMap[], readOnly: Set<JsonMap>, podKinds: PodKind[]): Use[] {
   const index = indexBackends(resources, [...podKinds, ...unknownPodKinds(resources, podKinds)]);
   const names = new Set(all.flatMap((aliases) => aliases.names));
-  const mayReach = ({ name, pattern, protocol = "TCP" }: Reference): boolean =>
-    pattern !== undefined || names.has(name) || (isNumber(name) && protocol !== "TCP");
+  function mayReach({ name, pattern, protocol = "TCP", scope }: Reference): boolean {
+    // A number on another protocol hints at a forgotten one, unless it is a wide rule such as a policy's for DNS.
+    return pattern !== undefined || names.has(name) || (isNumber(name) && protocol !== "TCP" && !scope.openEnded);
+  }
 
   return resources.flatMap((data) => {
     const references = referencesOf(data, index);

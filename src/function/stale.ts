@@ -39,7 +39,7 @@ export function withoutStranding(
     rule: STRANDED_REFERENCE,
     key: `renumbered to ${finding.key}`,
     message: `${finding.message}, so the port was not renumbered`,
-    remedy: `${finding.remedy ?? STALE_REFERENCE.remedy} if the program moved too. To keep both ports, give the new one a name of its own`,
+    remedy: `${finding.remedy ?? STALE_REFERENCE.remedy}. Or keep both ports, and give the new one a name of its own`,
   }));
   const namesIn = ({ list }: RepairedList): Set<string> =>
     new Set(byList.get(list)?.flatMap(({ moved }) => nameOf(moved.entry) ?? []));

@@ -89,10 +89,10 @@ export function staleTest<Former extends FormerPort>(
   };
 }
 
-/** `Ingress web refers to 80`, as every finding about a reference starts. */
+/** `it refers to 80`, which a report puts after the name of the resource. */
 export function describeReference(data: JsonMap, reference: Reference): string {
   const { name, endPort, protocol, path, scope } = reference;
-  const who = scope.sure[0]?.data === data ? "a probe or hook" : title(data);
+  const who = scope.sure[0]?.data === data ? "a probe or hook" : "it";
   const what = `${shortened(name)}${endPort ? `-${endPort}` : ""}${protocol && isByNumber(reference) ? `/${protocol}` : ""}`;
   return `${who} refers to ${what}${get(data, ...path) ? "" : " by default"}`;
 }

@@ -282,7 +282,7 @@ export function entriesInDoubt(findings: Finding[]): Set<Json | undefined> {
   return new Set(
     mismatches.flatMap(({ resource, path = [], related }) => [
       get(resource?.data, ...path.slice(0, -1)),
-      related && get(related.resource.data, ...related.path),
+      related && get(related.resource?.data, ...related.path),
     ]),
   );
 }

@@ -157,7 +157,7 @@ export function sharedNodePorts(portResources: PortResource[]): Finding[] {
         .filter(({ resource }) => !mayBeSameService(first.resource.data, resource.data))
         .map(({ resource, path, number }) => ({
           rule: REPEATED_NODE_PORT,
-          message: `${title(first.resource.data)} and ${title(resource.data)} both ask for nodePort ${number}, so the API server rejects one`,
+          message: `it asks for nodePort ${number}, as ${title(first.resource.data)} does, so the API server rejects one of them`,
           remedy: "Give each Service its own, or put both ports into one Service",
           resource,
           path,

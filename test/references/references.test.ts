@@ -178,3 +178,9 @@ describe("check", () => {
     ).toEqual([]);
   });
 });
+
+test("a policy that allows UDP to anywhere does not keep aliases from merging", async () => {
+  const anywhere = policy({ egress: [{ ports: [{ port: 53, protocol: "UDP" }] }] });
+  const [pods] = await docsAfter([workload("a=53 b=53"), anywhere], "--aliases", "merge");
+  expect(portsOf(pods)).toBe("a=53/TCP");
+});
