@@ -99,14 +99,18 @@ export function withReferrers(
 ): Map<Resource, Resource> {
   const inText = new Set(numbers);
   const hasNumber = (text: string): boolean => text.match(/\d+/g)?.some((number) => inText.has(number)) ?? false;
+  const bySource = groupBy(resources, ({ document }) => document.source);
+  // A ServiceMonitor reaches its pods through the labels and the selector of a Service.
+  const hasMonitor = [...bySource.keys()].some(({ text }) => text.includes("ServiceMonitor"));
   const whole = new Map<Resource, Resource>();
   for (const resource of resources) {
     const { data, document } = resource;
     const isSkimmed = document.whole !== document && holdsPorts(data, podKinds);
-    // Any other workload has no probe on those numbers, and no port that a reference to them could still reach.
-    const isNeeded = owners.has(resource) || isService(data) || hasNumber(document.whole.text);
-    if (!isSkimmed) whole.set(resource, resource);
-    else if (isNeeded) whole.set(resource, withDocument(resource, document.whole));
+    const isNeeded =
+      isSkimmed && (owners.has(resource) || hasNumber(document.whole.text) || (hasMonitor && isService(data)));
+    // A workload whose text lacks the numbers neither refers to them nor declares them, so it is left out.
+    if (isNeeded) whole.set(resource, withDocument(resource, document.whole));
+    else if (!isSkimmed || isService(data)) whole.set(resource, resource);
   }
   if (mode === "check") return whole;
 
@@ -114,7 +118,7 @@ export function withReferrers(
   const { wants, skim } = wholeResources(podKinds);
   const others = { wants: (kind: string, text: string) => !portKinds.has(kind) && wants(kind, text), skim };
   const position = ({ document, root }: Resource): string => `${document.start} ${root.join()}`;
-  for (const [source, read] of groupBy(resources, ({ document }) => document.source)) {
+  for (const [source, read] of bySource) {
     const positions = new Set(read.map(position));
     for (const resource of readResources(source, others)) {
       if (!positions.has(position(resource)) && !holdsPorts(resource.data, podKinds)) whole.set(resource, resource);
