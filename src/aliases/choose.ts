@@ -72,8 +72,10 @@ export function chooseNames(all: Aliases[], resources: JsonMap[], readOnly: Set<
 function usesOf(all: Aliases[], resources: JsonMap[], readOnly: Set<JsonMap>, podKinds: PodKind[]): Use[] {
   const index = indexBackends(resources, [...podKinds, ...unknownPodKinds(resources, podKinds)]);
   const names = new Set(all.flatMap((aliases) => aliases.names));
-  const mayReach = ({ name, pattern, protocol = "TCP" }: Reference): boolean =>
-    pattern !== undefined || names.has(name) || (isNumber(name) && protocol !== "TCP");
+  function mayReach({ name, pattern, protocol = "TCP", scope }: Reference): boolean {
+    // A number on another protocol hints at a forgotten one, unless it is a wide rule such as a policy's for DNS.
+    return pattern !== undefined || names.has(name) || (isNumber(name) && protocol !== "TCP" && !scope.openEnded);
+  }
 
   return resources.flatMap((data) => {
     const references = referencesOf(data, index);
@@ -101,8 +103,7 @@ function renameOf({ data, path, name }: Use, [demand]: Demand[], kept: Choice["k
   return demand.reached.every((aliases) => kept.get(aliases) === to) ? [{ data, path, from: name, to }] : [];
 }
 
-/** The names that each set of aliases may still keep. Sets that one reference reaches must keep the same. */
-
+/** Sets of aliases that must keep the same name, because one reference reaches them all. */
 interface SharedChoice {
   members: Aliases[];
   names: string[];
@@ -110,6 +111,7 @@ interface SharedChoice {
   cause?: string;
 }
 
+/** The names that each set of aliases may still keep. */
 class AllowedNames {
   readonly #choices = new Map<Aliases, SharedChoice>();
 
@@ -117,7 +119,7 @@ class AllowedNames {
     return this.#choiceOf(aliases).names;
   }
 
-  /** AllowedNames these together, on the allowed names. Where that leaves none, it changes nothing and returns the causes. */
+  /** Ties these sets to one name out of `allowed`. If no name is left, it changes nothing and returns the reasons. */
   narrow(reached: Aliases[], allowed: string[], cause: string): string | undefined {
     const joined = [...new Set(reached.map((aliases) => this.#choiceOf(aliases)))];
     const [choice, ...others] = joined;
