@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { InputError } from "./errors.ts";
 import { withAncestors } from "./paths.ts";
 import type { RunOptions } from "./processes.ts";
-import { Workspace } from "./workspace.ts";
+import type { Workspace } from "./workspace.ts";
 
 /** A committed folder can look like a git directory, and its config could name a program. */
 const GUARDS = ["-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=false"];

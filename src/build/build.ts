@@ -50,7 +50,11 @@ export function build({ target, flags, asFiles, mayPrompt }: BuildRequest, setti
       const mayRunPrograms =
         (!isComplete || hasCharts) && ["enable-alpha-plugins", "enable-helm"].some((flag) => hasFlag(flags, flag));
       if (mayRunPrograms && (await real).code !== 0) return NOT_AT_RISK;
-      return render(deployable, context, { onlyAtRisk: true, isForDeploy: true, skipsExec: !hasFlag(flags, "enable-exec") });
+      return render(deployable, context, {
+        onlyAtRisk: true,
+        isForDeploy: true,
+        skipsExec: !hasFlag(flags, "enable-exec"),
+      });
     }
     const following = follow().catch(notFollowed);
     const run = await real;

@@ -7,7 +7,7 @@ import { gitOpsResources } from "../krm/selection.ts";
 import { kindNames } from "../kubernetes/kinds.ts";
 import type { Deployable } from "../render/deployable.ts";
 import type { Plan } from "../repository/plan.ts";
-import { Source } from "../yaml/read/source.ts";
+import type { Source } from "../yaml/read/source.ts";
 import { plainKind } from "../yaml/read/split.ts";
 
 /** Anything that may give a workload a port or a probe, or make a resource another kind. An escape may hide any of these. */

@@ -9,7 +9,7 @@ import { isExpected } from "../base/errors.ts";
 import { type Finding, keyOfFinding } from "../findings/finding.ts";
 import { isAppliedServerSide } from "../kubernetes/apply-method.ts";
 import { resourceId } from "../kubernetes/resource.ts";
-import { Graph, readsAny } from "../kustomize/load/graph.ts";
+import { type Graph, readsAny } from "../kustomize/load/graph.ts";
 import { type Deployable, plainDeployable, signatureOf, withStandIns } from "../render/deployable.ts";
 import { render } from "../render/render.ts";
 import { type Change, changeSince } from "../repository/commits.ts";

@@ -19,7 +19,7 @@ import {
 import { type PortList, parentPath } from "../ports/lists.ts";
 import { entriesOf, type Port } from "../ports/port.ts";
 import { flow, type Style } from "../yaml/edit/format.ts";
-import { Field } from "../yaml/read/resources.ts";
+import type { Field } from "../yaml/read/resources.ts";
 import { type BuiltList, fragileIn } from "./lists.ts";
 import { addProposal, type Proposal } from "./proposals.ts";
 

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { indexDeployed } from "../apply/deployed.ts";
 import { foresee } from "../apply/foresee.ts";
 import { inParallel } from "../base/parallel.ts";
-import { Workspace } from "../base/workspace.ts";
+import type { Workspace } from "../base/workspace.ts";
 import { checkEach, placedFindings } from "../check/check.ts";
 import { type CheckRequest, workFor } from "../check/since.ts";
 import { distinct, forReport, type Report, Summary } from "../check/summary.ts";
@@ -23,7 +23,7 @@ import { patchListOf } from "./added-patch.ts";
 import { candidatesFor } from "./candidates.ts";
 import { type Build, type Builds, type BuiltList, builtLists, sourcesOf } from "./lists.ts";
 import { type Obstacle, obstaclesIn } from "./obstacles.ts";
-import { Proof, prove, type Rebuild } from "./proof.ts";
+import { type Proof, prove, type Rebuild } from "./proof.ts";
 import { draftsFor, type Proposal } from "./proposals.ts";
 
 export interface Fix {

@@ -25,7 +25,7 @@ import { keysOf, type Port } from "../ports/port.ts";
 import type { Deployable } from "../render/deployable.ts";
 import type { Edit } from "../yaml/edit/splices.ts";
 import { editedData, fieldId } from "../yaml/edit/write.ts";
-import { Field, fieldOf, type Resource } from "../yaml/read/resources.ts";
+import { type Field, fieldOf, type Resource } from "../yaml/read/resources.ts";
 
 /** One list in one deployable's output. */
 export interface BuiltList {

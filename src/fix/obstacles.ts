@@ -11,8 +11,8 @@ import { isWritable } from "../base/replace-files.ts";
 import { readsAny } from "../kustomize/load/graph.ts";
 import type { Plan } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
-import { Field } from "../yaml/read/resources.ts";
-import { Source } from "../yaml/read/source.ts";
+import type { Field } from "../yaml/read/resources.ts";
+import type { Source } from "../yaml/read/source.ts";
 import type { Builds } from "./lists.ts";
 
 /** Why a field's file must not be written, if that is so. */

@@ -22,7 +22,7 @@ import { isServiceList } from "../ports/lists.ts";
 import { normalizeEntries, withExplicitTcp } from "../ports/normalize.ts";
 import { entriesOf, keysOf, namesOf, numbersOf, type Port, stepOf } from "../ports/port.ts";
 import { renumbered, renumberingsIn } from "../ports/repeats.ts";
-import { Field } from "../yaml/read/resources.ts";
+import type { Field } from "../yaml/read/resources.ts";
 import {
   type BuiltList,
   canEditBase,

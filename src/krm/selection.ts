@@ -9,7 +9,7 @@ import { aliasGroups } from "../ports/aliases.ts";
 import { portLists } from "../ports/lists.ts";
 import { type Resource, readResources, type Selection, withDocument } from "../yaml/read/resources.ts";
 import { skimFor } from "../yaml/read/skim.ts";
-import { Source } from "../yaml/read/source.ts";
+import type { Source } from "../yaml/read/source.ts";
 import { PREFIX } from "./annotations.ts";
 import type { Settings } from "./settings.ts";
 
@@ -170,7 +170,7 @@ function listsProtocols(value: Json): boolean {
 /** The Flux and Argo CD objects of a file. */
 export function gitOpsResources(source: Source): Resource[] {
   const kinds = kindNames(({ gitOps }) => gitOps);
-  return /fluxcd\.io|argoproj\.io/.test(source.text)
+  return /fluxcd\.(?:controlplane\.)?io|argoproj\.io/.test(source.text)
     ? readResources(source, { wants: (kind) => kinds.includes(kind) })
     : [];
 }

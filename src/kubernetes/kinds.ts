@@ -164,6 +164,7 @@ export const KINDS: Kind[] = [
 
   ...rows("kustomize.toolkit.fluxcd.io", ["Kustomization"], { gitOps: "deploys" }),
   ...rows("helm.toolkit.fluxcd.io", ["HelmRelease"], { gitOps: "deploys" }),
+  ...rows("fluxcd.controlplane.io", ["ResourceSet"], { gitOps: "deploys" }),
   ...rows("argoproj.io", ["Application", "ApplicationSet"], { gitOps: "deploys" }),
   ...rows("source.toolkit.fluxcd.io", ["GitRepository", "OCIRepository", "Bucket", "HelmRepository", "HelmChart"], { gitOps: "source" }),
   ...rows("source.extensions.fluxcd.io", ["ArtifactGenerator"], { gitOps: "source" }),

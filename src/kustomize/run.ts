@@ -4,7 +4,7 @@ import { parseArgs } from "node:util";
 import { InputError } from "../base/errors.ts";
 import type { Run, RunOptions } from "../base/processes.ts";
 import { shortened } from "../base/text.ts";
-import { MissingProgram, Workspace } from "../base/workspace.ts";
+import { MissingProgram, type Workspace } from "../base/workspace.ts";
 
 const VALUE = { type: "string" } as const;
 

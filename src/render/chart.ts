@@ -10,7 +10,7 @@ import { removeFolder } from "../base/workspace.ts";
 import { flagValues } from "../kustomize/run.ts";
 import { copyInto } from "../kustomize/trace/mirror.ts";
 import { readSource } from "../yaml/read/bytes.ts";
-import { Files } from "../yaml/read/files.ts";
+import type { Files } from "../yaml/read/files.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { missingDependencies } from "./dependencies.ts";
 import { type ChartStage, type Context, type Deployable, NotFollowed, type Release } from "./deployable.ts";

@@ -2,7 +2,7 @@
 
 import { distinctBy, get, type Json, listAt, textAt } from "../base/data.ts";
 import { attempt } from "../base/errors.ts";
-import { Files } from "../yaml/read/files.ts";
+import type { Files } from "../yaml/read/files.ts";
 import type { RemoteChart } from "./deployable.ts";
 
 export type Dependency = { name: string } & ({ folder: string } | { remote: RemoteChart });

@@ -4,11 +4,11 @@ import { isAbsolute, join } from "node:path";
 import type { JsonMap } from "../base/data.ts";
 import { InputError, type Place } from "../base/errors.ts";
 import { slashed } from "../base/paths.ts";
-import { Workspace } from "../base/workspace.ts";
+import type { Workspace } from "../base/workspace.ts";
 import type { Settings } from "../krm/settings.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
 import { type Additions, Graph, type Reads, readsOf } from "../kustomize/load/graph.ts";
-import { Files, type StandIns } from "../yaml/read/files.ts";
+import type { Files, StandIns } from "../yaml/read/files.ts";
 import { Field, type Resource } from "../yaml/read/resources.ts";
 import { withLocalDependencies } from "./dependencies.ts";
 

@@ -3,7 +3,7 @@
 import { get, isMap, type Json, type JsonMap, listAt, mapAt, type Path, withField } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
 import { shortened } from "../base/text.ts";
-import { Source } from "../yaml/read/source.ts";
+import type { Source } from "../yaml/read/source.ts";
 
 /** Mappings are merged, and anything else is replaced. What only one of them has is shared with the result. */
 export function mergedMaps(lower: JsonMap, upper: JsonMap): JsonMap {

@@ -16,7 +16,7 @@ export function formatSarif(findings: Graded[], wording: Wording, root: string):
   const rules = RULES.filter(({ severity }) => severity.check);
   const results = findings.map((finding) => ({
     ruleId: finding.rule.id,
-    ruleIndex: rules.indexOf(finding.rule),
+    ruleIndex: rules.findIndex(({ id }) => id === finding.rule.id),
     level: LEVELS[finding.severity],
     message: { text: asPlainText([subjectOf(finding), fullMessageOf(finding, wording)].filter(Boolean).join(": ")) },
     locations: [{ physicalLocation: locationOf(finding, root) }],

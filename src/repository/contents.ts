@@ -7,7 +7,7 @@ import { globMatcher } from "../base/match.ts";
 import { onDemand } from "../base/memo.ts";
 import { isInside, slashed } from "../base/paths.ts";
 import { KUSTOMIZATION_NAMES } from "../kustomize/load/graph.ts";
-import { Files } from "../yaml/read/files.ts";
+import type { Files } from "../yaml/read/files.ts";
 import { inRepository, type RepositoryContext } from "./repository.ts";
 
 export interface Contents {

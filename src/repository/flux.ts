@@ -9,7 +9,7 @@ import { isInside, slashed, withAncestors } from "../base/paths.ts";
 import { isPlaceholder, resourceName } from "../kubernetes/resource.ts";
 import { type Additions, EmptyKustomization } from "../kustomize/load/graph.ts";
 import { readsOfStages, type Skipped, type Stage } from "../render/deployable.ts";
-import { Field } from "../yaml/read/resources.ts";
+import type { Field } from "../yaml/read/resources.ts";
 import { listFolder } from "./contents.ts";
 import { type Artifacts, type Located, locateArtifact } from "./flux-sources.ts";
 import {

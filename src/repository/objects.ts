@@ -5,7 +5,7 @@ import { equal, type Json, type JsonMap, listAt, mapAt, type Path } from "../bas
 import type { Place } from "../base/errors.ts";
 import type { Additions, Reads } from "../kustomize/load/graph.ts";
 import type { Deployable, Skipped, Stage } from "../render/deployable.ts";
-import { Files } from "../yaml/read/files.ts";
+import type { Files } from "../yaml/read/files.ts";
 import { Field } from "../yaml/read/resources.ts";
 import { Document, Source } from "../yaml/read/source.ts";
 

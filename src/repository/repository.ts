@@ -6,7 +6,7 @@ import { InputError } from "../base/errors.ts";
 import { git, gitList, workTreeOf } from "../base/git.ts";
 import { globMatcher } from "../base/match.ts";
 import { isInside, slashed, withAncestors } from "../base/paths.ts";
-import { Workspace } from "../base/workspace.ts";
+import type { Workspace } from "../base/workspace.ts";
 import type { Exclusion } from "../krm/settings.ts";
 import { Graph } from "../kustomize/load/graph.ts";
 import type { Context } from "../render/deployable.ts";

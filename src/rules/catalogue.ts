@@ -5,6 +5,7 @@ import type { Rule } from "../findings/rule.ts";
 import { SPELLED_TWIN } from "../function/record.ts";
 import { RENAMED_REFERENCE } from "../function/renames.ts";
 import { NO_ORIGINALS, UPSTREAM_PACKAGE } from "../function/restore.ts";
+import { MISMERGED_LIST, UPDATE_CONFLICT } from "../kpt/merge.ts";
 import { REPEATED_FIELD, UNMATCHED_ORIGINALS, UNMATCHED_POD_SPEC } from "../krm/mistakes.ts";
 import { IGNORED_PATCH, REPLACED_CONTAINER } from "../kustomize/replay/repair.ts";
 import { COPIED_DAMAGE } from "../kustomize/replay/replay.ts";
@@ -47,6 +48,8 @@ export const RULE_GROUPS: Record<string, Rule[]> = {
     COPIED_DAMAGE,
     FRAGILE_TWIN,
     APPLY_DAMAGE,
+    MISMERGED_LIST,
+    UPDATE_CONFLICT,
     REMOVED_PORT,
   ],
   Validity: [

@@ -2,7 +2,7 @@
 
 import { isMap, type Json, type JsonMap, listAt, mapAt } from "../../base/data.ts";
 import { foldCase } from "../../base/text.ts";
-import { Field } from "../../yaml/read/resources.ts";
+import type { Field } from "../../yaml/read/resources.ts";
 
 /** Those that portmend reads in a patch's entry, a selector, a replacement or a built-in transformer. */
 const FIELD_NAMES = new Map(

@@ -9,9 +9,9 @@ import { attempt, InputError, type Place } from "../../base/errors.ts";
 import { withAncestors } from "../../base/paths.ts";
 import { foldCase } from "../../base/text.ts";
 import { isPortmend } from "../../krm/hosts.ts";
-import { Files, type Found } from "../../yaml/read/files.ts";
+import type { Files, Found } from "../../yaml/read/files.ts";
 import { Field, resourceFields } from "../../yaml/read/resources.ts";
-import { Source } from "../../yaml/read/source.ts";
+import type { Source } from "../../yaml/read/source.ts";
 import { chartsIn, isBuiltIn, isInline, namedPaths } from "./fields.ts";
 import { isUrl } from "./remote.ts";
 

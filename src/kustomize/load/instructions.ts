@@ -7,7 +7,7 @@ import { functionSpecOf, isPortmend } from "../../krm/hosts.ts";
 import { combineSettings } from "../../krm/settings.ts";
 import { resourceName } from "../../kubernetes/resource.ts";
 import { Field, resourceAt, resourceFields } from "../../yaml/read/resources.ts";
-import { Source } from "../../yaml/read/source.ts";
+import type { Source } from "../../yaml/read/source.ts";
 import type { Action, Address, Operation, Step } from "../replay/steps.ts";
 import { inUsualCase, isBuiltIn, isInline } from "./fields.ts";
 

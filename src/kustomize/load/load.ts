@@ -5,13 +5,13 @@ import { type JsonMap, mapAt } from "../../base/data.ts";
 import { InputError, type Place } from "../../base/errors.ts";
 import { isInside } from "../../base/paths.ts";
 import { shortened } from "../../base/text.ts";
-import { Workspace } from "../../base/workspace.ts";
-import { Field, resourceFields } from "../../yaml/read/resources.ts";
+import type { Workspace } from "../../base/workspace.ts";
+import { type Field, resourceFields } from "../../yaml/read/resources.ts";
 import { Source } from "../../yaml/read/source.ts";
 import type { Action, Step } from "../replay/steps.ts";
 import { hasFlag, loadsAnywhere } from "../run.ts";
 import { chartsIn, isBuiltIn, isInline, namedPaths } from "./fields.ts";
-import { Graph, type Kustomization, type Link } from "./graph.ts";
+import type { Graph, Kustomization, Link } from "./graph.ts";
 import {
   type Instruction,
   readMergePatch,

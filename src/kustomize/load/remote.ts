@@ -9,9 +9,9 @@ import { type JsonMap, textAt } from "../../base/data.ts";
 import { InputError, type Place } from "../../base/errors.ts";
 import { GitFailure, git, workTreeOf } from "../../base/git.ts";
 import { isInside } from "../../base/paths.ts";
-import { Workspace } from "../../base/workspace.ts";
+import type { Workspace } from "../../base/workspace.ts";
 import { decode, readSource } from "../../yaml/read/bytes.ts";
-import { Files } from "../../yaml/read/files.ts";
+import type { Files } from "../../yaml/read/files.ts";
 import { runKustomize } from "../run.ts";
 import type { Link } from "./graph.ts";
 

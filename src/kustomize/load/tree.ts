@@ -1,8 +1,8 @@
 /** What kustomize builds: the layers of a tree, their files and their steps. */
 
 import type { JsonMap } from "../../base/data.ts";
-import { Files } from "../../yaml/read/files.ts";
-import { Field } from "../../yaml/read/resources.ts";
+import type { Files } from "../../yaml/read/files.ts";
+import type { Field } from "../../yaml/read/resources.ts";
 import type { Step } from "../replay/steps.ts";
 import type { ChartUse } from "./fields.ts";
 import { isPlugin, type Link } from "./graph.ts";

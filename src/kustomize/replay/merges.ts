@@ -10,7 +10,7 @@ import { counterparts, sameList } from "../../ports/match.ts";
 import { normalizeEntries } from "../../ports/normalize.ts";
 import { entriesOf, keysOf, namesOf, numbersOf, type Port, stepOf } from "../../ports/port.ts";
 import { REMOVED_PORT, restore } from "../../ports/restore.ts";
-import { Field } from "../../yaml/read/resources.ts";
+import type { Field } from "../../yaml/read/resources.ts";
 import { rebased } from "./align.ts";
 import { isDeletion, mergeByKey } from "./by-key.ts";
 import { letStand, type Replay, UNSURE_LIST } from "./state.ts";

@@ -5,7 +5,7 @@ import { describeAll } from "../../ports/describe.ts";
 import type { Entry } from "../../ports/entry.ts";
 import { sameList } from "../../ports/match.ts";
 import { entriesOf, type Port } from "../../ports/port.ts";
-import { Field } from "../../yaml/read/resources.ts";
+import type { Field } from "../../yaml/read/resources.ts";
 import { rebased, withChanges } from "./align.ts";
 import { originIn, type Transition } from "./steps.ts";
 

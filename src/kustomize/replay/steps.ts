@@ -8,7 +8,7 @@ import type { Settings } from "../../krm/settings.ts";
 import { type Entry, show } from "../../ports/entry.ts";
 import type { PortList } from "../../ports/lists.ts";
 import type { Origin, Port } from "../../ports/port.ts";
-import { Field } from "../../yaml/read/resources.ts";
+import type { Field } from "../../yaml/read/resources.ts";
 
 export interface Operation {
   op: string;

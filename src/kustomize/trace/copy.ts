@@ -3,10 +3,10 @@
 import { readFileSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
 import { type Json, type JsonMap, mapAt } from "../../base/data.ts";
-import { removeFolder, Workspace } from "../../base/workspace.ts";
+import { removeFolder, type Workspace } from "../../base/workspace.ts";
 import { writeSources } from "../../yaml/edit/write.ts";
 import type { Resource } from "../../yaml/read/resources.ts";
-import { Source } from "../../yaml/read/source.ts";
+import type { Source } from "../../yaml/read/source.ts";
 import { isBuiltIn, namedPaths, withPaths } from "../load/fields.ts";
 import { isPlugin } from "../load/graph.ts";
 import { builtin, type Instruction } from "../load/instructions.ts";

@@ -15,7 +15,7 @@ import {
 } from "node:fs";
 import paths, { basename, dirname, isAbsolute, join, type PlatformPath, resolve } from "node:path";
 import { attempt, InputError } from "../../base/errors.ts";
-import { Files } from "../../yaml/read/files.ts";
+import type { Files } from "../../yaml/read/files.ts";
 import { KUSTOMIZATION_NAMES } from "../load/graph.ts";
 import { outsideFailure } from "../load/remote.ts";
 

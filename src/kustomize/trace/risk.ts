@@ -5,7 +5,7 @@ import { regexMatcher } from "../../base/match.ts";
 import { isKnownToKustomize, POD_KINDS, type PodKind, portKindNames } from "../../kubernetes/kinds.ts";
 import { portLists } from "../../ports/lists.ts";
 import { numbersOf } from "../../ports/port.ts";
-import { Field, readResources } from "../../yaml/read/resources.ts";
+import { type Field, readResources } from "../../yaml/read/resources.ts";
 import type { Part } from "../load/instructions.ts";
 import { functionSteps, hasCharts, hasOwnSchema, hasPlugins, partsOf, type Tree } from "../load/tree.ts";
 import { type Address, addressesOf, nearPorts } from "../replay/steps.ts";

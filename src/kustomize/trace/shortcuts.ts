@@ -6,7 +6,7 @@ import { stepsOf } from "../../base/pattern.ts";
 import type { Settings } from "../../krm/settings.ts";
 import { isKnownToKustomize, POD_KINDS } from "../../kubernetes/kinds.ts";
 import { blockEntries } from "../../yaml/read/block.ts";
-import { Document, Source } from "../../yaml/read/source.ts";
+import { type Document, Source } from "../../yaml/read/source.ts";
 import { plainKind } from "../../yaml/read/split.ts";
 import { applySplices, type Splice } from "../../yaml/text.ts";
 import { functionSteps, hasPlugins, partsOf, type Tree } from "../load/tree.ts";

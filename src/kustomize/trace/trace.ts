@@ -1,14 +1,14 @@
 /** Builds a tree's private copy until that accounts for all of its steps. */
 
 import { mapAt, repeats } from "../../base/data.ts";
-import { Workspace } from "../../base/workspace.ts";
+import type { Workspace } from "../../base/workspace.ts";
 import type { Finding } from "../../findings/finding.ts";
 import { resourcesOf } from "../../krm/selection.ts";
 import type { Settings } from "../../krm/settings.ts";
 import { resourceId } from "../../kubernetes/resource.ts";
 import { portLists } from "../../ports/lists.ts";
 import { decode } from "../../yaml/read/bytes.ts";
-import { Field, type Resource, readResources } from "../../yaml/read/resources.ts";
+import { type Field, type Resource, readResources } from "../../yaml/read/resources.ts";
 import { Source } from "../../yaml/read/source.ts";
 import type { Part } from "../load/instructions.ts";
 import { functionSteps, partsOf, type Tree } from "../load/tree.ts";

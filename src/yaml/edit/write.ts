@@ -1,8 +1,8 @@
 /** The one writer: turns edits of resources into the new texts of their files. */
 
 import { groupBy, type Json, type JsonMap, mapAt, withValue } from "../../base/data.ts";
-import { Field } from "../read/resources.ts";
-import { Source } from "../read/source.ts";
+import type { Field } from "../read/resources.ts";
+import type { Source } from "../read/source.ts";
 import { opening } from "../read/split.ts";
 import { applySplices, type Splice } from "../text.ts";
 import { type Edit, splicesFor } from "./splices.ts";

@@ -9,7 +9,7 @@ import { codeOf, InputError } from "../../base/errors.ts";
 import { withAncestors } from "../../base/paths.ts";
 import { readSource } from "./bytes.ts";
 import type { Dialect } from "./scalars.ts";
-import { Source } from "./source.ts";
+import type { Source } from "./source.ts";
 
 export interface Found {
   /** With its links followed, as far as it exists. */

@@ -5,7 +5,7 @@ import type { Place } from "../../base/errors.ts";
 import { foldCase } from "../../base/text.ts";
 import type { Dialect } from "./scalars.ts";
 import { type Skim, unreadEntries } from "./skim.ts";
-import { Document, Source } from "./source.ts";
+import { type Document, Source } from "./source.ts";
 import { plainKind } from "./split.ts";
 
 export interface Resource {
