@@ -19,7 +19,7 @@ export function isDefault(entry: Entry, field: string, { hostNetwork }: PortList
   return field === "nodePort" || (field === "protocol" && entry.protocol === "TCP");
 }
 
-function hasNodePorts({ type }: JsonMap): boolean {
+export function hasNodePorts({ type }: JsonMap): boolean {
   return type === "NodePort" || type === "LoadBalancer";
 }
 
@@ -27,12 +27,13 @@ function hasNodePorts({ type }: JsonMap): boolean {
 export function created(entries: Entry[], spec: JsonMap): Entry[] {
   const stored = entries.map(withDefaults);
   if (!hasNodePorts(spec) || spec.allocateLoadBalancerNodePorts === false) return stored;
-  const byNumber = groupBy(stored, numberOf);
-  return stored.map((entry) => {
-    const [first, ...twins] = byNumber.get(numberOf(entry)) ?? [entry];
-    const asked = [entry, first, ...twins].find(({ nodePort }) => nodePort)?.nodePort;
-    return { ...entry, nodePort: asked ?? -1 - stored.indexOf(first) };
-  });
+  const shared = new Map(
+    Array.from(groupBy(stored, numberOf), ([number, twins], i) => [
+      number,
+      twins.find(({ nodePort }) => nodePort)?.nodePort ?? -1 - i,
+    ]),
+  );
+  return stored.map((entry) => withField(entry, "nodePort", entry.nodePort ?? shared.get(numberOf(entry))));
 }
 
 /** The list that takes the place of `live`. An entry with no nodePort inherits its name's, if that is free. */
@@ -54,8 +55,10 @@ export function refusalOf(entries: Entry[], list: PortList, spec: JsonMap): Refu
     if ((needsPorts && ports.length === 0) || unnamedAmongSeveral(ports).length > 0) return "Required value";
   }
   if (isRejected(ports, list)) return "Duplicate value";
-  const shared = repeats(entries, (entry) =>
-    entry.nodePort ? `${show(entry.nodePort)}/${protocolOf(entry)}` : undefined,
-  );
-  return shared.length > 0 ? "duplicate nodePort" : undefined;
+  return repeats(entries, nodePortKey).length > 0 ? "duplicate nodePort" : undefined;
+}
+
+/** No two entries may have the same one. */
+export function nodePortKey(entry: Entry): string | undefined {
+  return entry.nodePort ? `${show(entry.nodePort)}/${protocolOf(entry)}` : undefined;
 }

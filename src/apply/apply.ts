@@ -1,4 +1,4 @@
-/** What client-side apply does to one port list, and whether that is what the manifest means. */
+/** What client-side apply does to one port list, and whether that is what the manifest intends. */
 
 import { equal, groupBy, type JsonMap } from "../base/data.ts";
 import { differingFields, type Entry, keyOf, meaningOf, nameOf, numberOf, sameEntry } from "../ports/entry.ts";
@@ -24,9 +24,12 @@ export interface ApplyResult {
 }
 
 export function applyClientSide(apply: Apply): ApplyResult {
-  const { live, list, spec, isImmutable } = apply;
   const merged = mergeThreeWay(apply);
-  if (!merged) return { entries: undefined, refusal: "doesn't match $setElementOrder" };
+  return merged ? storeMerged(merged, apply) : { entries: undefined, refusal: "doesn't match $setElementOrder" };
+}
+
+/** What the server makes of the list that an apply has merged. */
+export function storeMerged(merged: Entry[], { live, list, spec, isImmutable }: Apply): ApplyResult {
   const entries = updated(merged, live, spec);
   if (isImmutable && !equal(entries, live)) return { entries, refusal: "may not be changed" };
   return { entries, refusal: refusalOf(entries, list, spec) };
@@ -43,22 +46,32 @@ export function pairsOf(entries: Entry[], others: Entry[]): Map<Entry, Entry> {
   return new Map(Array.from(pairs, ([port, other]) => [port.entry, other.entry]));
 }
 
-/** Finds an entry's equal in `list`, which for a range of ports may have thousands. */
-export function finderIn(list: Entry[]): (entry: Entry) => Entry | undefined {
-  const byNumber = groupBy(list, numberOf);
-  return (entry) => byNumber.get(numberOf(entry))?.find((other) => sameEntry(entry, other));
+const BY_NUMBER = new WeakMap<Entry[], Map<string, Entry[]>>();
+
+/** The entries of `list` on the number of `entry`. A range of ports has thousands, so each list is indexed once. */
+export function onSameNumber(list: Entry[], entry: Entry): Entry[] {
+  const index = BY_NUMBER.get(list) ?? groupBy(list, numberOf);
+  BY_NUMBER.set(list, index);
+  return index.get(numberOf(entry)) ?? [];
+}
+
+export function findEqual(list: Entry[], entry: Entry): Entry | undefined {
+  return onSameNumber(list, entry).find((other) => sameEntry(entry, other));
+}
+
+export function findByKey(list: Entry[], entry: Entry): Entry | undefined {
+  return onSameNumber(list, entry).find((other) => keyOf(entry) === keyOf(other));
 }
 
 /** The numbers on which `entries` are not the manifest's. Server defaults and what others set are no difference. */
 export function wrongNumbers(entries: Entry[], apply: Apply): Set<string> {
   const { manifest, list } = apply;
-  const isForeign = foreignTest(apply);
   const isRight = (entry: Entry, written: Entry): boolean =>
     keyOf(entry) === keyOf(written) &&
     differingFields(entry, withDefaults(written)).every(
-      (field) => !written[field] && (isDefault(entry, field, list) || isForeign(entry, field)),
+      (field) => !written[field] && (isDefault(entry, field, list) || isForeignField(entry, field, apply)),
     );
-  const isOthers = (entry: Entry): boolean => isForeign(entry, nameOf(entry) ? "name" : "protocol");
+  const isOthers = (entry: Entry): boolean => isForeignField(entry, nameOf(entry) ? "name" : "protocol", apply);
 
   const written = manifest.map(meaningOf);
   const pairs = pairsOf(entries, written);
@@ -70,22 +83,18 @@ export function wrongNumbers(entries: Entry[], apply: Apply): Set<string> {
   return new Set([...wrong, ...written.filter((entry) => !met.has(entry))].map(numberOf));
 }
 
-/** Tells whether a field of a resulting entry has a value that someone else gave it in the live list. */
-function foreignTest({ earlier, manifest, live, authorOf }: Apply): (entry: Entry, field: string) => boolean {
-  const [liveOn, writtenOn] = [groupBy(live, numberOf), groupBy([...earlier, ...manifest], numberOf)];
-  return (entry, field) => {
-    const onNumber: Entry[] = liveOn.get(numberOf(entry)) ?? [];
-    // One that is alone on its number is the same entry, also under a new protocol.
-    const forerunners = onNumber.length === 1 ? onNumber : onNumber.filter((other) => keyOf(other) === keyOf(entry));
-    const was = forerunners.find((other) => equal(other[field], entry[field]));
-    if (!was) return false;
-    const author = authorOf(was, field);
-    const written = writtenOn.get(numberOf(was))?.map(withDefaults) ?? [];
-    return author ? author === "other" : !hasValueOf(written, was, field);
-  };
+/** Whether a field of a resulting entry has a value that someone else gave it in the live list. */
+export function isForeignField(entry: Entry, field: string, { earlier, manifest, live, authorOf }: Apply): boolean {
+  const onNumber = onSameNumber(live, entry);
+  // One that is alone on its number is the same entry, also under a new protocol.
+  const forerunners = onNumber.length === 1 ? onNumber : onNumber.filter((other) => keyOf(other) === keyOf(entry));
+  const was = forerunners.find((other) => equal(other[field], entry[field]));
+  if (!was) return false;
+  const author = authorOf(was, field);
+  if (author) return author === "other";
+  const written = [...onSameNumber(earlier, was), ...onSameNumber(manifest, was)];
+  return !written.some((other) => equal(withDefaults(other)[field], was[field]));
 }
-
-/** Tells what a deployer left in a live list from what someone else put there. */
 
 /**
  * Who set a field of a live entry, or undefined where the object does not say. The author of its protocol is the
@@ -95,5 +104,5 @@ export type Authorship = (entry: Entry, field: string) => "deployer" | "other" |
 
 /** Whether one of `entries` has that value on the same number, so that a merge by number may have copied it. */
 export function hasValueOf(entries: Entry[], entry: Entry, field: string): boolean {
-  return entries.some((other) => numberOf(other) === numberOf(entry) && equal(other[field], entry[field]));
+  return onSameNumber(entries, entry).some((other) => equal(other[field], entry[field]));
 }

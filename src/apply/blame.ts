@@ -2,7 +2,7 @@
 
 import { type Entry, identityOf, keyOf, nameOf, numberOf, sameEntry } from "../ports/entry.ts";
 import { withDefaults } from "./api-server.ts";
-import { type Apply, type Authorship, applyClientSide, hasValueOf, wrongNumbers } from "./apply.ts";
+import { type Apply, type Authorship, applyClientSide, hasValueOf, onSameNumber, wrongNumbers } from "./apply.ts";
 
 export interface Evidence {
   /** As written, with no defaults. */
@@ -15,9 +15,9 @@ export interface Evidence {
 }
 
 export interface OnNumber extends Evidence {
-  wanted: Entry[];
+  intended: Entry[];
   present: Entry[];
-  /** For each wanted entry, the live one that it is. */
+  /** For each intended entry, the live one that it is. */
   pairs: Map<Entry, Entry>;
   /** The last apply explains this number, or the user says to reopen. */
   isSure: boolean;
@@ -26,18 +26,20 @@ export interface OnNumber extends Evidence {
 /** Why a live field differs from the manifest. Only the work of a merge is undone. */
 export type Cause = "merge" | "hand edit" | "unknown";
 
-export function causeOfField(field: string, found: Entry, wanted: Entry, on: OnNumber): Cause {
+export function causeOfField(field: string, found: Entry, written: Entry, on: OnNumber): Cause {
   const { manifest, authorOf, lastApply, isSure, reopen } = on;
   // A field that is gone has no author, so the author of its entry answers for it.
   const author = authorOf(found, field);
   if (author === "other" || (!author && isOthers(found, on))) return "hand edit";
   if (isSure && lastApply && hasValueOf(lastApply.left, found, field)) return "merge";
   if (isAlone(on)) return "hand edit";
-  const isCopiedFromTwin = field in found && hasValueOf(on.wanted, found, field);
+  const isCopiedFromTwin = field in found && hasValueOf(on.intended, found, field);
   if (author === "deployer" || reopen || isCopiedFromTwin) return "merge";
   if (lastApply) return "unknown";
   // Every edit goes to the first entry on a number, so the others keep old values in place of those that are stated.
-  const isStated = manifest.some((entry) => identityOf(entry) === identityOf(wanted) && entry[field]);
+  const isStated = onSameNumber(manifest, written).some(
+    (entry) => identityOf(entry) === identityOf(written) && entry[field],
+  );
   const isStale = found !== on.present[0] && isStated;
   return isStale || field === "protocol" || !(field in found) ? "merge" : "unknown";
 }
@@ -47,38 +49,39 @@ function isOthers(entry: Entry, { authorOf }: OnNumber): boolean {
 }
 
 /** A merge by number does no harm to an entry that is alone on its number and has the right protocol. */
-function isAlone({ wanted, present }: OnNumber): boolean {
-  return wanted.length === 1 && present.length === 1 && new Set([...wanted, ...present].map(keyOf)).size === 1;
+function isAlone({ intended, present }: OnNumber): boolean {
+  return intended.length === 1 && present.length === 1 && new Set([...intended, ...present].map(keyOf)).size === 1;
 }
 
 /**
- * Whether a merge took the wanted entries that are gone. It leaves one of them behind. Where the last apply is known
+ * Whether a merge took the intended entries that are gone. It leaves one of them behind. Where the last apply is known
  * and does not explain the loss, only a garbled survivor shows that an older one does.
  */
 export function isLostInMerge(on: OnNumber): boolean {
-  const isSurvivor = (wanted: Entry): boolean => {
-    const found = on.pairs.get(wanted);
+  const isSurvivor = (written: Entry): boolean => {
+    const found = on.pairs.get(written);
     if (!found || isOthers(found, on)) return false;
-    return !on.lastApply || identityOf(found) !== identityOf(wanted);
+    return !on.lastApply || identityOf(found) !== identityOf(written);
   };
-  return on.isSure || on.wanted.some(isSurvivor);
+  return on.isSure || on.intended.some(isSurvivor);
 }
 
 /** Whether a live entry that the manifest lacks is the deployer's: a garbled copy, or a twin that was left open. */
 export function isStray(entry: Entry, on: OnNumber): boolean {
-  const { wanted, pairs, lastApply, isSure, authorOf } = on;
+  const { intended, pairs, lastApply, isSure, authorOf } = on;
   if (isOthers(entry, on)) return false;
-  const wasApplied = lastApply?.earlier.some((was) => identityOf(withDefaults(was)) === identityOf(entry)) ?? false;
-  if (wanted.length === 0) return wasApplied && isSure;
-  const isOneShort = wanted.some((other) => !pairs.has(other));
+  const wasApplied = onSameNumber((lastApply ?? HARMLESS).earlier, entry).some(
+    (was) => identityOf(withDefaults(was)) === identityOf(entry),
+  );
+  if (intended.length === 0) return wasApplied && isSure;
+  const isOneShort = intended.some((other) => !pairs.has(other));
   const isCopyOf = (other: Entry): boolean =>
     (nameOf(entry) ? nameOf(entry) === nameOf(other) : sameEntry(entry, other)) ||
     (isOneShort && keyOf(entry) === keyOf(other));
-  return wasApplied || authorOf(entry, "protocol") === "deployer" || wanted.some(isCopyOf);
+  return wasApplied || authorOf(entry, "protocol") === "deployer" || intended.some(isCopyOf);
 }
 
 /** What the last apply left in a list, worked out from the manifests before and after it. */
-
 export interface LastApply {
   earlier: Entry[];
   left: Entry[];

@@ -1,9 +1,9 @@
-/** What is deployed now, and from that what client-side apply works from for each list. */
+/** What is deployed now, and from that what an apply works from for each list. */
 
-import { get, groupBy, type JsonMap, mapAt } from "../base/data.ts";
+import { get, groupBy, type JsonMap, mapAt, type Path } from "../base/data.ts";
 import { onDemand } from "../base/memo.ts";
 import { isService, kindOf, POD_KINDS, podKindOf } from "../kubernetes/kinds.ts";
-import { type Deployer, deployerOf, isHelm, isLive, managersOf } from "../kubernetes/managed-fields.ts";
+import { type Deployer, deployerOf, isHelm, isLive, type Owner, ownersOf } from "../kubernetes/managed-fields.ts";
 import { isLocalConfig, resourceId, statedNamespace } from "../kubernetes/resource.ts";
 import type { Entry } from "../ports/entry.ts";
 import { isInit, isServiceList, type PortList, portLists } from "../ports/lists.ts";
@@ -12,8 +12,6 @@ import { entriesOf, namesOf } from "../ports/port.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { created, isDefault } from "./api-server.ts";
 import { type Apply, type Authorship, hasValueOf } from "./apply.ts";
-
-/** What is deployed now, from `--against`: earlier manifests, live objects or both. */
 
 /** One object in a cluster. At least one of the two is known. */
 export interface DeployedObject {
@@ -48,29 +46,30 @@ export function indexDeployed(resources: Resource[]): Deployed {
   };
 }
 
-/** Gathers what client-side apply works from for each list of an object: the earlier manifest, and the live list. */
-
 /** An apply replaces the lists of a custom kind whole. */
 export function isMergedByNumber(data: JsonMap): boolean {
   return isService(data) || podKindOf(data, POD_KINDS)?.builtIn === true;
 }
 
-/** One for each of `lists`, or none where nothing is merged. */
-export function appliesOf(data: JsonMap, lists: PortList[], { live, earlier: given }: DeployedObject): Apply[] {
+/** What an apply works from: one for each of `lists`, or none where nothing is merged. */
+export function appliesOf(
+  data: JsonMap,
+  lists: PortList[],
+  { live, earlier: given }: DeployedObject,
+  deployer = deployerOf(live ?? {}),
+): Apply[] {
   if (!isMergedByNumber(data)) return [];
-  const deployer = deployerOf(live ?? {});
   const earlier = deployer.lastApplied ?? given;
   // kubectl removes nothing from an object that has no last-applied annotation, such as one that it created.
   const isUnrecorded = live && !deployer.lastApplied && !isHelm(deployer) && !deployer.isServerSide;
   const lacksRelease = !earlier && isHelm(deployer);
-  const [earlierLists, liveLists] = [asDeployed(listsOf(earlier)), listsOf(live)];
+  const [earlierLists, liveLists] = [asDeployed(deployedLists(earlier)), deployedLists(live)];
   const spec = specAfter(data, earlier, live);
   const isImmutable = kindOf(data)?.immutable === true;
 
   return lists.map((list) => {
-    const isSame = (other: PortList): boolean => other.id === list.id && isInit(other) === isInit(list);
-    const liveList = liveLists.find(isSame);
-    const applied = entriesOf(earlierLists.find(isSame)?.ports ?? []);
+    const liveList = mergedWith(list, liveLists);
+    const applied = entriesOf(mergedWith(list, earlierLists)?.ports ?? []);
     const stored = live ? entriesOf(liveList?.ports ?? []) : created(applied, mapAt(earlier, "spec"));
     const managerOf: Authorship = live && liveList ? authorsIn(live, liveList, deployer) : () => "deployer";
     const authorOf: Authorship = (entry, field) =>
@@ -81,13 +80,18 @@ export function appliesOf(data: JsonMap, lists: PortList[], { live, earlier: giv
   });
 }
 
+/** The list of another version of the object that an apply merges `list` with. An init container is another container. */
+export function mergedWith(list: PortList, others: PortList[]): PortList | undefined {
+  return others.find((other) => other.id === list.id && isInit(other) === isInit(list));
+}
+
 /** A type that was set by hand stays, unless a manifest states one. */
 function specAfter(manifest: JsonMap, earlier: JsonMap | undefined, live: JsonMap | undefined): JsonMap {
   const keptType = get(earlier, "spec", "type") ? undefined : get(live, "spec", "type");
   return { type: keptType ?? null, ...mapAt(manifest, "spec") };
 }
 
-function listsOf(data: JsonMap | undefined): PortList[] {
+export function deployedLists(data: JsonMap | undefined): PortList[] {
   return data ? portLists(data, POD_KINDS) : [];
 }
 
@@ -99,12 +103,30 @@ function asDeployed(lists: PortList[]): PortList[] {
 
 /** Who set each field of a live object's list, by its managedFields. */
 export function authorsIn(data: JsonMap, list: PortList, { managers }: Deployer): Authorship {
+  const [ownersOfField, pathOfEntry] = [ownersIn(data, list), entryPaths(list)];
+  const isDeployers = ({ manager }: Owner): boolean => managers.includes(manager);
   return (entry, field) => {
-    const index = list.ports.find((port) => port.entry === entry)?.index;
-    const owners = index === undefined ? [] : managersOf(data, [...list.path, index, field]);
-    if (owners.length === 0) return undefined;
-    return owners.some((owner) => managers.includes(owner)) ? "deployer" : "other";
+    const owners = ownersOfField(entry, field);
+    if (owners.length > 0) return owners.some(isDeployers) ? "deployer" : "other";
+    // Aliases are owned as one, by whoever last changed any of them. That says something only if it is the deployer.
+    const isOwnedAsOne = field in entry && ownersOfField(entry, "protocol").length === 0;
+    const ofAliases = isOwnedAsOne ? ownersOf(data, pathOfEntry(entry)) : [];
+    return ofAliases.length > 0 && ofAliases.every(isDeployers) ? "deployer" : undefined;
   };
+}
+
+/** The owners of each field of a live object's list. Those of an entry's protocol are those of the entry. */
+export function ownersIn(data: JsonMap, list: PortList): (entry: Entry, field: string) => Owner[] {
+  const pathOfEntry = entryPaths(list);
+  const numberField = isServiceList(list) ? "port" : "containerPort";
+  // An apply that leaves the protocol out owns the number, and no one owns the default.
+  return (entry, field) => ownersOf(data, [...pathOfEntry(entry), field === "protocol" ? numberField : field]);
+}
+
+/** Where in its object each entry of a list is. */
+export function entryPaths({ path, ports }: PortList): (entry: Entry) => Path {
+  const indexes = onDemand(() => new Map(ports.map(({ entry, index }) => [entry, index])));
+  return (entry) => [...path, indexes().get(entry) ?? -1];
 }
 
 /** Helm keeps its last manifest in the release. Without it, the best guess is the live list less its defaults. */

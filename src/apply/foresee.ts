@@ -1,57 +1,96 @@
-import { type Path, repeats } from "../base/data.ts";
+/** Finds the lists that an apply would leave wrong or be rejected over, and says what would become of them. */
+
+import { repeats } from "../base/data.ts";
+import { onDemand } from "../base/memo.ts";
+import { shortened } from "../base/text.ts";
 import { circumstanceOf, type Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import type { Inventory, PortResource } from "../krm/inventory.ts";
-import { isAppliedServerSide, isMadeAnew } from "../kubernetes/apply-method.ts";
+import { type ApplyMethod, isAppliedServerSide, isMadeAnew } from "../kubernetes/apply-method.ts";
+import { type Deployer, deployerOf, isFlux, isHelm, managedFields } from "../kubernetes/managed-fields.ts";
 import { isPlaceholder, statedNamespace } from "../kubernetes/resource.ts";
-import { isRejected } from "../ports/conflicts.ts";
-import { notation } from "../ports/describe.ts";
-import { type Entry, keyOf, nameOf, numberOf } from "../ports/entry.ts";
+import { hostBinding, isRejected } from "../ports/conflicts.ts";
+import { describeAll } from "../ports/describe.ts";
+import { differingFields, type Entry, keyOf, nameOf, numberOf } from "../ports/entry.ts";
+import { isServiceList } from "../ports/lists.ts";
 import { asOriginals, pathOf } from "../ports/port.ts";
-import { isDefault, refusalOf, updated, withDefaults } from "./api-server.ts";
-import { type Apply, type ApplyResult, applyClientSide, finderIn, goesThrough, wrongNumbers } from "./apply.ts";
+import { isDefault, nodePortKey, refusalOf, withDefaults } from "./api-server.ts";
+import {
+  type Apply,
+  type ApplyResult,
+  applyClientSide,
+  findByKey,
+  findEqual,
+  goesThrough,
+  pairsOf,
+  wrongNumbers,
+} from "./apply.ts";
 import { appliesOf, type Deployed, type DeployedObject } from "./deployed.ts";
-import { heal } from "./heal.ts";
+import { applyServerSide, type ServerApply, serverAppliesOf } from "./server-side.ts";
+import { clientSideRemedies, serverSideRemedies, USE_APPLY } from "./steps.ts";
 
 export const APPLY_DAMAGE: Rule = {
   id: "apply-damage",
   severity: { check: "error", unknownMethod: "warning", fix: "warning" },
-  meaning: "Client-side apply would be rejected over the ports, or would leave them other than the manifest has them",
-  remedy: "Apply the deployed manifests server-side, unchanged, and then the new ones server-side",
+  meaning: "The apply would be rejected over the ports, or would leave them other than the manifest has them",
+  remedy: USE_APPLY,
 };
 
-/** Finds the lists that client-side apply would leave wrong, or be rejected over. */
-
 /** `deployed` comes from `indexDeployed`, and serves any number of calls. */
-export function foresee({ portResources, settings }: Inventory, deployed: Deployed): Finding[] {
+export function foresee({ portResources, settings: { applyWith } }: Inventory, deployed: Deployed): Finding[] {
   return portResources
-    .filter(
-      ({ resource: { data } }) =>
-        !isMadeAnew(data, settings.applyWith) && !isAppliedServerSide(data, settings.applyWith),
-    )
-    .flatMap((portResource) => deployed(portResource.resource.data).flatMap((object) => damageTo(object, portResource)))
-    .map((finding) => ({
-      ...finding,
-      circumstance: finding.resource && circumstanceOf(finding.resource.data, settings.applyWith),
-    }));
+    .filter(({ resource }) => !isMadeAnew(resource.data, applyWith))
+    .flatMap((portResource) =>
+      deployed(portResource.resource.data).flatMap((object) => damageTo(object, portResource, applyWith)),
+    );
 }
 
-function damageTo(object: DeployedObject, { resource, lists }: PortResource): Finding[] {
-  const { live, earlier } = object;
-  const applies = appliesOf(resource.data, lists, object).filter((apply) => isForeseeable(apply, object));
-  const namespace = statedNamespace(resource.data) ? undefined : statedNamespace(live ?? earlier ?? {});
+function damageTo(object: DeployedObject, portResource: PortResource, applyWith: ApplyMethod | undefined): Finding[] {
+  const { resource } = portResource;
+  const deployer = deployerOf(object.live ?? {});
+  // Where nothing else says how it is applied, a release that Helm applies server-side stays so, and Flux always does.
+  const staysServerSide = deployer.isServerSide && (isHelm(deployer) || isFlux(deployer));
+  const usual = staysServerSide && (applyWith ?? "unknown") === "unknown" ? "server" : applyWith;
+  const foreseeIn = isAppliedServerSide(resource.data, usual) ? serverSideDamage : clientSideDamage;
+  const namespace = statedNamespace(resource.data) ? undefined : statedNamespace(object.live ?? object.earlier ?? {});
+  return foreseeIn(object, portResource, deployer).map((finding) => ({
+    ...finding,
+    message: namespace ? `in namespace ${namespace}, ${finding.message}` : finding.message,
+    resource,
+    circumstance: circumstanceOf(resource.data, usual),
+  }));
+}
+
+function clientSideDamage(object: DeployedObject, { resource, lists }: PortResource, deployer: Deployer): Finding[] {
+  const applies = appliesOf(resource.data, lists, object, deployer).filter((apply) => isForeseeable(apply, object));
+  const remedies = onDemand(() => clientSideRemedies(applies, deployer));
   return applies
     .filter((apply) => !goesThrough(apply))
-    .map((apply) => {
-      const { message, path } = describeDamage(apply);
-      return {
-        rule: APPLY_DAMAGE,
-        message: namespace ? `in namespace ${namespace}, ${message}` : message,
-        remedy: rolloutSteps(applies),
-        resource,
-        path: [...apply.list.path, ...path],
-      };
-    });
+    .map((apply) => ({ ...findingOf("client-side", apply, applyClientSide(apply)), ...remedies() }));
+}
+
+/** Only a live list can get a server-side apply rejected. */
+function serverSideDamage(object: DeployedObject, { resource, lists }: PortResource, deployer: Deployer): Finding[] {
+  const { live, earlier } = object;
+  if (!live) return [];
+  const hasOwners = managedFields(live).length > 0;
+  const isEarlierKnown = (deployer.lastApplied ?? earlier) !== undefined;
+  // Without managedFields, the deployer is taken to own what it applied last, and everything if that is not known.
+  const withGuessedOwners = (apply: ServerApply): ServerApply => ({
+    ...apply,
+    isRemovable: (entry, field) => {
+      const applied = isEarlierKnown ? findByKey(apply.earlier, entry) : entry;
+      return applied !== undefined && (field === "protocol" || field in applied);
+    },
+  });
+  const applies = serverAppliesOf(resource.data, lists, { live, earlier }, deployer)
+    .filter((apply) => isForeseeable(apply, object))
+    .map((apply) => (hasOwners ? apply : withGuessedOwners(apply)));
+  return applies.flatMap((apply) => {
+    const result = applyServerSide(apply);
+    if (!result.refusal) return [];
+    return [{ ...findingOf("server-side", apply, result), ...serverSideRemedies(applies, deployer) }];
+  });
 }
 
 /**
@@ -64,105 +103,94 @@ function isForeseeable({ manifest, earlier, list, spec }: Apply, { live }: Deplo
   return !refusalOf(manifest, list, spec);
 }
 
-/** Says what client-side apply would make of a list, and which entry of the manifest is the cause. */
-
-/** Of a longer list, a message shows only the first numbers that go wrong. */
+/** Of a longer list, a finding shows only the first numbers that go wrong. */
 const MOST_SHOWN = 12;
 
-export function describeDamage(apply: Apply): { message: string; path: Path } {
-  const { manifest, live } = apply;
-  const outcome = applyClientSide(apply);
-  const result = outcome.entries ?? live;
-  const wrong = wrongNumbers(result, apply);
+function findingOf(method: string, apply: Apply, result: ApplyResult): Finding {
+  const { manifest, live, earlier, list } = apply;
+  const actual = result.entries ?? live;
+  const wrong = wrongNumbers(actual, apply);
   // A rejected change may have no wrong number, and is then about them all.
   const isWrong = (entry: Entry): boolean => wrong.size === 0 || wrong.has(numberOf(entry));
+  const numbers = new Set([...new Set([...manifest, ...live].filter(isWrong).map(numberOf))].slice(0, MOST_SHOWN));
+  const statedNodePorts = new Set([...earlier, ...manifest].map(({ nodePort }) => nodePort));
 
-  const isLong = manifest.length > MOST_SHOWN;
-  const numbers = [...new Set([...manifest, ...live].filter(isWrong).map(numberOf))].slice(0, MOST_SHOWN);
-  const more = wrong.size > numbers.length ? " (more go wrong)" : "";
-  const scope = isLong ? ` on ${numbers.join(", ")}${more}` : "";
-
-  function listed(entries: Entry[]): string {
-    const shown = isLong ? entries.filter((entry) => numbers.includes(numberOf(entry))) : entries;
-    return shown.map((entry) => notation(withoutDefaults(entry, apply))).join(" ") || "no ports";
+  function shown(entries: Entry[]): Entry[] {
+    const some = manifest.length > MOST_SHOWN ? entries.filter((entry) => numbers.has(numberOf(entry))) : entries;
+    return some.map(withDefaults).map((entry) => {
+      const isShown = (field: string): boolean =>
+        field === "nodePort"
+          ? statedNodePorts.has(entry.nodePort)
+          : field === "protocol" || !isDefault(entry, field, list);
+      return Object.fromEntries(Object.entries(entry).filter(([field]) => isShown(field)));
+    });
   }
 
+  // The entry that is new or edited on a number that goes wrong, or else the twin of one that was taken out.
+  const affected = list.ports.filter(({ entry }) => isWrong(entry));
+  const port = affected.find(({ entry }) => !findEqual(earlier, entry)) ?? affected[0];
   return {
-    message: `client-side apply would ${verbFor(outcome)} ${listed(result)}${scope}, where the manifest has ${listed(manifest)}`,
-    path: changedEntry(apply, isWrong),
+    rule: APPLY_DAMAGE,
+    message: `${method} apply would ${describeDamage(apply, result)}`,
+    comparison: { intended: shown(manifest), actual: shown(actual), label: "applied" },
+    path: [...list.path, ...(port ? pathOf(port) : [])],
   };
 }
 
-function verbFor({ entries, refusal }: ApplyResult): string {
-  if (!refusal) return "leave";
-  return `be rejected ("${refusal}"), ${entries ? "for making" : "and leave"}`;
+/** What goes wrong, as the words after "would". It is empty if the list comes out as the manifest has it. */
+export function describeDamage(apply: Apply, { entries = [], refusal }: ApplyResult): string {
+  if (refusal) return `be rejected, since ${reasonFor(refusal, entries, apply)}`;
+  const wrong = wrongNumbers(entries, apply);
+  const isWrong = (entry: Entry): boolean => wrong.has(numberOf(entry));
+  const [intended, actual] = [apply.manifest.filter(isWrong), entries.filter(isWrong)];
+  const pairs = new Map([...pairsOf(actual, intended)].filter(([found, entry]) => keyOf(found) === keyOf(entry)));
+  const met = new Set(pairs.values());
+  const lost = intended.filter((entry) => !met.has(entry));
+  const isOpen = (entry: Entry): boolean => findByKey(apply.live, entry) !== undefined;
+  const changed = [...pairs].flatMap(([found, entry]) => {
+    const fields = differingFields(found, withDefaults(entry)).filter(
+      (field) => field !== "nodePort" || entry.nodePort,
+    );
+    return fields.length > 0 ? [{ entry, fields }] : [];
+  });
+  const fields = [...new Set(changed.flatMap((one) => one.fields))].map((field) => shortened(field));
+  const clause = (verb: string, some: Entry[], ending = ""): string[] =>
+    some.length > 0 ? [`${verb} ${describeAll(some)}${ending}`] : [];
+  return [
+    ...clause("close", lost.filter(isOpen)),
+    ...clause(
+      "not open",
+      lost.filter((entry) => !isOpen(entry)),
+    ),
+    ...clause(
+      "leave",
+      actual.filter((entry) => !pairs.has(entry)),
+      " in the list",
+    ),
+    ...clause(
+      "give",
+      changed.map(({ entry }) => entry),
+      ` the wrong ${fields.join(" and ")}`,
+    ),
+  ].join(", and ");
 }
 
-/** Only a nodePort that a manifest states is worth showing. */
-function withoutDefaults(entry: Entry, { list, earlier, manifest }: Apply): Entry {
-  const stored = withDefaults(entry);
-  const isShown = (field: string): boolean =>
-    field === "nodePort"
-      ? [...earlier, ...manifest].some(({ nodePort }) => nodePort === entry.nodePort)
-      : !isDefault(stored, field, list);
-  return Object.fromEntries(Object.entries(stored).filter(([field]) => isShown(field)));
-}
-
-/** The entry that is new or edited on a number that goes wrong, or else the twin of one that was taken out. */
-function changedEntry({ list, earlier }: Apply, isWrong: (entry: Entry) => boolean): Path {
-  const affected = list.ports.filter(({ entry }) => isWrong(entry));
-  const findEarlier = finderIn(earlier);
-  const port = affected.find(({ entry }) => !findEarlier(entry)) ?? affected[0];
-  return port ? pathOf(port) : [];
-}
-
-/** The steps that get a change through where client-side apply does not: the gentlest that will work. */
-
-const RECREATE = "Delete the object, and create it again";
-const OWN_NODE_PORTS =
-  "Twins that move apart cannot both keep the nodePort that they share. State a new nodePort for one, and check again";
-const SERVER_SIDE =
-  "Apply the deployed manifests server-side, unchanged, and only then these, server-side too: " +
-  "`kubectl apply --server-side --force-conflicts`, `helm upgrade --server-side=true --force-conflicts`, or " +
-  "`ServerSideApply=true` in Argo CD";
-const NOT_SERVER_SIDE = "Server-side apply would fail over aliases, or over a live list that has drifted.";
-const HEAL_FIRST =
-  `${NOT_SERVER_SIDE} Set the ports first, with these manifests as FILE, and then apply as usual: ` +
-  "`kubectl get KIND NAME -o yaml | portmend heal --reopen --originals FILE | sh`";
-const REPLACE =
-  `${NOT_SERVER_SIDE} Replace the object once, which also resets what others set on it, such as replicas: ` +
-  "`kubectl replace --save-config`, `helm upgrade --force-replace`, or `Replace=true` in Argo CD";
-
-/** `applies` are those of all the object's lists. */
-export function rolloutSteps(applies: Apply[]): string {
-  if (applies.some(({ isImmutable }) => isImmutable)) return RECREATE;
-  if (applies.some(inheritsNodePortTwice)) return OWN_NODE_PORTS;
-  if (!applies.some((apply) => hasAliases(apply) || hasDrifted(apply))) return SERVER_SIDE;
-  return applies.every(goesThroughOnceHealed) ? HEAL_FIRST : REPLACE;
-}
-
-function inheritsNodePortTwice({ manifest, live, list, spec }: Apply): boolean {
-  return refusalOf(updated(manifest, live, spec), list, spec) === "duplicate nodePort";
-}
-
-function hasAliases({ earlier, live, manifest }: Apply): boolean {
-  return [earlier, live, manifest].some((entries) => repeats(entries, keyOf).length > 0);
-}
-
-/** Server-side apply conflicts with whatever differs from the earlier manifest, on a number or a name that it uses. */
-function hasDrifted(apply: Apply): boolean {
-  const { earlier, live, manifest } = apply;
-  const own = [...earlier, ...manifest];
-  const [numbers, names] = [new Set(own.map(numberOf)), new Set(own.flatMap((entry) => nameOf(entry) ?? []))];
-  const isUsed = (entry: Entry): boolean => numbers.has(numberOf(entry)) || names.has(nameOf(entry) ?? "");
-  return wrongNumbers(live.filter(isUsed), { ...apply, manifest: earlier, authorOf: () => "deployer" }).size > 0;
-}
-
-/** Without `--show-managed-fields`, `heal --reopen` undoes hand edits too, which would send the next patch astray. */
-function goesThroughOnceHealed(apply: Apply): boolean {
-  const { entries = apply.live } = heal({ ...apply, authorOf: () => undefined, removed: new Set(), reopen: true });
-  // An entry that stays keeps its managers.
-  const findLive = finderIn(apply.live);
-  const live = entries.map((entry) => findLive(entry) ?? entry);
-  return !refusalOf(entries, apply.list, apply.spec) && goesThrough({ ...apply, live });
+function reasonFor(refusal: NonNullable<ApplyResult["refusal"]>, entries: Entry[], { list }: Apply): string {
+  if (refusal === "may not be changed") return "the ports of a Pod or a Job cannot be changed";
+  if (refusal === "doesn't match $setElementOrder") return "it cannot change twins that have another port between them";
+  if (refusal === "Required value")
+    return entries.length === 0 ? "it would leave no ports" : "it would leave several ports, and one with no name";
+  const clashes: [string, (entry: Entry) => string | undefined][] = [
+    ["name", nameOf],
+    isServiceList(list)
+      ? ["number and protocol", keyOf]
+      : ["host port", (entry) => hostBinding(entry, list.hostNetwork)],
+    ["nodePort", nodePortKey],
+  ];
+  const reasons = clashes.flatMap(([what, claimOf]) =>
+    repeats(entries, claimOf)
+      .slice(0, 1)
+      .map((group) => `${describeAll(group)} would have one ${what}`),
+  );
+  return reasons[0] ?? "the list would be invalid";
 }

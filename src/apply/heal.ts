@@ -1,6 +1,6 @@
 /** What a live list should be, where client-side apply's merge by number explains the difference. */
 
-import { groupBy, type JsonMap, withField } from "../base/data.ts";
+import { groupBy, type Json, type JsonMap, withField } from "../base/data.ts";
 import { knownKey } from "../ports/conflicts.ts";
 import { differingFields, type Entry, identityOf, nameOf, numberOf, withFieldsOf } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
@@ -8,7 +8,7 @@ import { sameList } from "../ports/match.ts";
 import { asOriginals, entriesOf } from "../ports/port.ts";
 import { withoutRemoved } from "../ports/removal.ts";
 import { isDefault, updated } from "./api-server.ts";
-import { finderIn, pairsOf } from "./apply.ts";
+import { findEqual, onSameNumber, pairsOf } from "./apply.ts";
 import {
   type Cause,
   causeOfField,
@@ -43,11 +43,12 @@ export interface Healing {
 /** What is known of a list once its live and intended entries are paired. */
 interface Comparison {
   list: PortList;
-  live: Entry[];
   onNumberOf(entry: Entry): OnNumber;
   names: MovedNames;
   /** Live entries that the manifest lacks, and that go. */
-  strays: Entry[];
+  strays: Set<Entry>;
+  /** The live entries that stay, by their nodePort. */
+  byNodePort: Map<Json | undefined, Entry[]>;
 }
 
 /** What becomes of one intended entry: the `healed` one that is written, and what is reported of it. */
@@ -64,10 +65,14 @@ export function heal(liveList: LiveList): Healing {
   const onNumberOf = indexByNumber(liveList, intended, counterparts, explained);
   const names = movedNames(live, intended, (entry) => onNumberOf(entry).isSure);
 
-  const unwanted = live.filter((entry) => !counterparts.has(entry));
-  const strays = unwanted.filter((entry) => names.returning.has(nameOf(entry)) || isStray(entry, onNumberOf(entry)));
-  const others = unwanted.filter((entry) => !strays.includes(entry));
-  const verdicts = intended.map((wanted) => verdictOn(wanted, { list, live, onNumberOf, names, strays }));
+  const unpaired = live.filter((entry) => !counterparts.has(entry));
+  const strays = new Set(
+    unpaired.filter((entry) => names.returning.has(nameOf(entry)) || isStray(entry, onNumberOf(entry))),
+  );
+  const others = unpaired.filter((entry) => !strays.has(entry));
+  const staying = live.filter((entry) => !strays.has(entry));
+  const byNodePort = groupBy(staying, ({ nodePort }) => nodePort);
+  const verdicts = intended.map((written) => verdictOn(written, { list, onNumberOf, names, strays, byNodePort }));
   const all = (role: keyof Verdict): Entry[] =>
     verdicts.map((verdict) => verdict[role]).filter((entry) => entry !== undefined);
 
@@ -102,55 +107,52 @@ function indexByNumber(
   counterparts: Map<Entry, Entry>,
   explained: Set<string>,
 ): Comparison["onNumberOf"] {
-  const pairs = new Map(Array.from(counterparts, ([found, wanted]) => [wanted, found]));
-  const [wantedOn, presentOn] = [groupBy(intended, numberOf), groupBy(live, numberOf)];
+  const pairs = new Map(Array.from(counterparts, ([found, written]) => [written, found]));
   return (entry) => {
     const number = numberOf(entry);
-    const [wanted = [], present = []] = [wantedOn.get(number), presentOn.get(number)];
-    return { manifest, authorOf, lastApply, reopen, wanted, present, pairs, isSure: reopen || explained.has(number) };
+    const entries = { intended: onSameNumber(intended, entry), present: onSameNumber(live, entry) };
+    return { manifest, authorOf, lastApply, reopen, pairs, ...entries, isSure: reopen || explained.has(number) };
   };
 }
 
-function verdictOn(wanted: Entry, comparison: Comparison): Verdict {
+function verdictOn(written: Entry, comparison: Comparison): Verdict {
   const { list, onNumberOf, names } = comparison;
-  const on = onNumberOf(wanted);
-  const found = on.pairs.get(wanted);
+  const on = onNumberOf(written);
+  const found = on.pairs.get(written);
   if (!found) {
-    const comesBack = isLostInMerge(on) && !names.staying.has(nameOf(wanted));
-    return comesBack ? { healed: withNodePort(wanted, comparison, on) } : { missing: wanted };
+    const comesBack = isLostInMerge(on) && !names.staying.has(nameOf(written));
+    return comesBack ? { healed: withNodePort(written, comparison, on) } : { missing: written };
   }
-  const fieldsByCause = groupBy(differences(found, wanted, list), (field) => {
-    const ofMovedName = field === "name" ? causeOfName(found, wanted, names) : undefined;
-    return ofMovedName ?? causeOfField(field, found, wanted, on);
+  const fieldsByCause = groupBy(differences(found, written, list), (field) => {
+    const ofMovedName = field === "name" ? causeOfName(found, written, names) : undefined;
+    return ofMovedName ?? causeOfField(field, found, written, on);
   });
-  const healed = withFieldsOf(found, wanted, fieldsByCause.get("merge") ?? []);
+  const healed = withFieldsOf(found, written, fieldsByCause.get("merge") ?? []);
   if (fieldsByCause.has("unknown")) return { healed, edited: found };
   return fieldsByCause.has("hand edit") ? { healed, kept: found } : { healed };
 }
 
-function differences(found: Entry, wanted: Entry, list: PortList): string[] {
-  return differingFields(found, wanted).filter((field) => field in wanted || !isDefault(found, field, list));
+function differences(found: Entry, written: Entry, list: PortList): string[] {
+  return differingFields(found, written).filter((field) => field in written || !isDefault(found, field, list));
 }
 
 /**
  * An entry that comes back takes the nodePort of one that makes way for it, or its twin's, as on a create. Where none
  * is free, or it moves back to an empty number, the server gives it one.
  */
-function withNodePort(wanted: Entry, { live, strays }: Comparison, { present }: OnNumber): Entry {
-  const elsewhere = live.filter((entry) => !present.includes(entry) && !strays.includes(entry));
-  const taken = new Set(elsewhere.map(({ nodePort }) => nodePort));
-  const replaced = strays.filter((entry) => present.includes(entry));
-  const giver = [...replaced, ...present].find(({ nodePort }) => nodePort && !taken.has(nodePort));
-  return withField(wanted, "nodePort", wanted.nodePort ?? giver?.nodePort);
+function withNodePort(written: Entry, { strays, byNodePort }: Comparison, { present }: OnNumber): Entry {
+  const isUsedElsewhere = ({ nodePort }: Entry): boolean =>
+    (byNodePort.get(nodePort) ?? []).some((entry) => !present.includes(entry));
+  const replaced = present.filter((entry) => strays.has(entry));
+  const giver = [...replaced, ...present].find((entry) => entry.nodePort && !isUsedElsewhere(entry));
+  return withField(written, "nodePort", written.nodePort ?? giver?.nodePort);
 }
 
 function absentFrom(list: Entry[], entries: Entry[]): Entry[] {
-  const find = finderIn(list);
-  return entries.filter((entry) => !find(entry));
+  return entries.filter((entry) => !findEqual(list, entry));
 }
 
 /** Names that a live list has on another number than the manifest. Each later apply then repeats them. */
-
 export interface MovedNames {
   /** The live entries whose name stays where it is. */
   moved: Entry[];
@@ -168,7 +170,7 @@ export function movedNames(live: Entry[], intended: Entry[], returns: (entry: En
 }
 
 /** A name cannot be on two entries, so it stays or returns on both of its numbers at once. */
-export function causeOfName(found: Entry, wanted: Entry, { staying, returning }: MovedNames): Cause | undefined {
-  if (staying.has(nameOf(wanted))) return "hand edit";
-  return returning.has(nameOf(wanted)) || returning.has(nameOf(found)) ? "merge" : undefined;
+export function causeOfName(found: Entry, written: Entry, { staying, returning }: MovedNames): Cause | undefined {
+  if (staying.has(nameOf(written))) return "hand edit";
+  return returning.has(nameOf(written)) || returning.has(nameOf(found)) ? "merge" : undefined;
 }

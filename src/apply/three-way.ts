@@ -33,6 +33,18 @@ export function mergeThreeWay({ earlier, live, manifest }: Versions): Entry[] | 
   return inOrderOf(manifest, mergeByNumber(kept, edits));
 }
 
+/**
+ * A manifest's entries and other managers' entries in an order that client-side apply of that manifest leaves alone.
+ * The apply pairs the entries on a number by their places after a sort, and the other entries shift those places.
+ */
+export function inSettledOrder(own: Entry[], foreign: Entry[]): Entry[] {
+  if (foreign.length === 0) return own;
+  const places = inOrderOf(own, [...own, ...foreign]);
+  const waiting = groupBy([...sortAsGo(own, numberOf), ...foreign], numberOf);
+  const placed = new Map(sortAsGo(places, numberOf).map((place) => [place, waiting.get(numberOf(place))?.shift()]));
+  return places.map((place) => placed.get(place) ?? place);
+}
+
 /** Each entry of `list`, with the one at its place among the entries that `other` has on that number. */
 function pairOff(list: Entry[], other: Entry[]): [Entry, Entry | undefined][] {
   const waiting = groupBy(sortAsGo(other, numberOf), numberOf);
@@ -53,9 +65,9 @@ function removalsBetween(earlier: Entry[], manifest: Entry[]): Entry[] {
 
 /** The entries and values of the manifest that the live list lacks. */
 function changesBetween(live: Entry[], manifest: Entry[]): Entry[] {
-  return pairOff(manifest, live).flatMap(([wanted, found]) => {
-    const changed = Object.entries(wanted).filter(([field, value]) => !equal(value, found?.[field]));
-    return changed.length > 0 ? [patchFor(wanted, changed)] : [];
+  return pairOff(manifest, live).flatMap(([written, found]) => {
+    const changed = Object.entries(written).filter(([field, value]) => !equal(value, found?.[field]));
+    return changed.length > 0 ? [patchFor(written, changed)] : [];
   });
 }
 

@@ -2,7 +2,8 @@
 
 import { spawn, spawnSync } from "node:child_process";
 import { constants } from "node:os";
-import { buffer, text } from "node:stream/consumers";
+import type { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { debug } from "./errors.ts";
 
@@ -22,7 +23,11 @@ export interface RunOptions {
   env?: NodeJS.ProcessEnv;
   cwd?: string;
   /** What it reads on stdin. */
-  input?: string;
+  input?: string | Buffer | undefined;
+  /** It prints straight to portmend's own stdout and stderr, and its `Run` has neither. */
+  showsOutput?: boolean;
+  /** Gets its stderr as it comes, which may ask the user to log in. */
+  onStderr?: ((text: string) => void) | undefined;
   /** It keeps the terminal, where git or a credential helper may ask for a password. Only for the user's own command. */
   mayPrompt?: boolean;
   /** After that time it is ended, and counts as hung. */
@@ -37,13 +42,14 @@ const POLL_MS = 10;
  * The program leads a process group of its own, unless it `mayPrompt`: a new group has no terminal, where git asks for
  * a password. On a terminal, an interrupt reaches the children anyway.
  */
-export function start(program: string, args: string[], { env, cwd, input, mayPrompt }: RunOptions): Started {
-  // A URL may hold a password or a token.
-  debug(`running ${program} ${args.join(" ")}`.replace(/(?<=\/\/)[^/\s]*@/g, ""));
+export function start(program: string, args: string[], options: RunOptions): Started {
+  const { env, cwd, input, mayPrompt, showsOutput, onStderr } = options;
+  debug(`running ${program} ${args.map(withoutSecret).join(" ")}`);
   const detached = !mayPrompt && process.platform !== "win32";
-  const child = spawn(program, args, { env, cwd, detached });
+  const output = showsOutput ? "inherit" : "pipe";
+  const child = spawn(program, args, { env, cwd, detached, stdio: ["pipe", output, output] });
   // A program that fails need not read its input, and its exit code tells that.
-  child.stdin.on("error", () => {}).end(input);
+  child.stdin?.on("error", () => {}).end(input);
 
   /** Whether anything was there to get the signal. */
   function signal(name: NodeJS.Signals | 0): boolean {
@@ -70,6 +76,24 @@ export function start(program: string, args: string[], { env, cwd, input, mayPro
     child.on("exit", (code, name) => resolve(name ? 128 + constants.signals[name] : (code ?? 1)));
   });
   // A child that outlived the program would hold its pipes open.
-  const parts = Promise.all([exit.finally(end), buffer(child.stdout), text(child.stderr)]);
+  const parts = Promise.all([
+    exit.finally(end),
+    child.stdout ? buffer(child.stdout) : Buffer.alloc(0),
+    child.stderr ? readText(child.stderr, onStderr) : "",
+  ]);
   return { done: parts.then(([code, stdout, stderr]) => ({ code, stdout, stderr })), end };
+}
+
+async function readText(stream: Readable, onText: RunOptions["onStderr"]): Promise<string> {
+  let whole = "";
+  for await (const part of stream.setEncoding("utf8")) {
+    onText?.(part);
+    whole += part;
+  }
+  return whole;
+}
+
+/** A flag or a URL may hold a password or a token. */
+function withoutSecret(arg: string): string {
+  return arg.replace(/^(--[\w-]*(?:token|password)=).*/s, "$1***").replace(/(?<=\/\/)[^/\s]*@/g, "");
 }

@@ -2,6 +2,7 @@ import { type ParseArgsConfig, parseArgs } from "node:util";
 import * as z from "zod/mini";
 import { InputError } from "../base/errors.ts";
 import { validate } from "../base/validate.ts";
+import { CLUSTER_FLAGS, longFlag } from "../cluster/flags.ts";
 import { KUSTOMIZE_VALUES } from "../kustomize/run.ts";
 import { COMMANDS, type Command, OPTIONS, optionsOf } from "./options.ts";
 
@@ -45,20 +46,33 @@ export interface Invocation {
   paths: string[];
   options: z.output<typeof values>;
   kustomizeFlags: string[];
-  /** Those that choose the cluster for `--live`. */
+  /** Those that choose the cluster and namespace for `--live`, each as `--name=value`. */
   kubectlFlags: string[];
 }
 
 export function parseArguments(args: string[]): Invocation {
   // kustomize takes -o=FILE for -o FILE.
-  const spelt = args.flatMap((arg) => (/^-[oe]=/.test(arg) ? [arg.slice(0, 2), arg.slice(3)] : [arg]));
-  const parsed = parseArgs({ args: spelt, options: { ...OWN, ...KUSTOMIZE_VALUES }, strict: false, tokens: true });
+  const split = args.flatMap((arg) => (/^-[oe]=/.test(arg) ? [arg.slice(0, 2), arg.slice(3)] : [arg]));
+  const parsed = parseArgs({
+    args: split,
+    options: { ...CLUSTER_FLAGS, ...OWN, ...KUSTOMIZE_VALUES },
+    strict: false,
+    tokens: true,
+  });
   const [word, ...rest] = parsed.positionals;
   const command = COMMANDS.find((name) => name === word);
   const accepted = optionsOf(command ?? "restore").map(([name]) => name);
   const usage = (problem: string): Error => new InputError(`${problem}; see portmend ${command ?? "restore"} --help`);
-  const kustomizeFlags = parsed.tokens.flatMap((token) => {
-    if (token.kind !== "option" || accepted.includes(token.name)) return [];
+  const passedOn = parsed.tokens
+    .filter((token) => token.kind === "option")
+    .filter(({ name }) => !accepted.includes(name));
+  const isKubectls = ({ name }: { name: string }): boolean => command === "check" && Object.hasOwn(CLUSTER_FLAGS, name);
+  const kubectlFlags = passedOn.filter(isKubectls).map((token) => {
+    if (!parsed.values.live) throw usage(`${token.rawName} needs --live`);
+    return longFlag(token);
+  });
+  const kustomizeFlags = passedOn.flatMap((token) => {
+    if (isKubectls(token)) return [];
     const isKustomizes = token.name in KUSTOMIZE_VALUES || KUSTOMIZE_FLAGS.test(token.name);
     if (command !== "build" && !(command === "check" && isKustomizes))
       throw usage(`${token.rawName} is not an option of ${command ?? "restore"}`);
@@ -66,5 +80,5 @@ export function parseArguments(args: string[]): Invocation {
     return token.inlineValue ? [`--${token.name}=${token.value}`] : [token.rawName, token.value];
   });
   const options = validate(values, parsed.values, (problem) => usage(`--${problem}`));
-  return { command, paths: command ? rest : parsed.positionals, options, kustomizeFlags, kubectlFlags: [] };
+  return { command, paths: command ? rest : parsed.positionals, options, kustomizeFlags, kubectlFlags };
 }

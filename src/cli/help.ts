@@ -23,12 +23,12 @@ const PAGES: Record<Command, Page> = {
   check: {
     usage: "check [PATH...]",
     does: "Report what is lost, invalid or about to be damaged",
-    more: "It walks folders, and takes kustomize's flags, such as --enable-helm.\nWithout --config it reads .portmend.yaml.",
+    more: "It walks folders, and takes kustomize's flags, such as --enable-helm.\nWith --live it takes kubectl's flags too, such as --context and -n.\nWithout --config it reads .portmend.yaml.",
     example: "portmend check --since origin/main .",
   },
   build: {
     usage: "build [DIR] [FLAGS]",
-    does: "kustomize build, with the ports that were meant",
+    does: "kustomize build, with the intended ports",
     more: "Every other flag goes to kustomize.",
     example: "portmend build overlays/prod --enable-helm -o deploy.yaml",
   },
@@ -41,13 +41,13 @@ const PAGES: Record<Command, Page> = {
   apply: {
     usage: "apply [FILE...]",
     does: "kubectl apply, with the ports as the manifests have them",
-    more: "Every flag goes to kubectl. Input is stdin unless files are named.",
+    more: "It takes kubectl apply's flags. Input is stdin unless files are named.\nWhere the apply would go wrong over the ports, portmend first writes to\nthat object itself, and says so. The exit code is kubectl's, or 1 if an\nobject was left out because its ports could not be put right.",
     example: "portmend build overlays/prod | portmend apply --context prod",
   },
   heal: {
     usage: "heal [FILE...]",
     does: "Print kubectl patches that repair live objects",
-    more: "It never contacts a cluster. --originals names the manifests that are meant,\nwhere the last-applied annotation does not hold them.",
+    more: "It never contacts a cluster. --originals names the intended manifests,\nwhere the last-applied annotation does not hold them.",
     example: "kubectl get services -o yaml --show-managed-fields | portmend heal",
   },
 };

@@ -5,6 +5,7 @@ import { HARMLESS, type LastApply, lastAppliesOf } from "../apply/blame.ts";
 import { appliesOf, authorsIn, type Deployed, isMergedByNumber } from "../apply/deployed.ts";
 import { type Healing, heal } from "../apply/heal.ts";
 import { get, groupBy, type JsonMap, listAt, mapAt, textAt, withValue } from "../base/data.ts";
+import { onDemand } from "../base/memo.ts";
 import { fails, grade } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { type Declarations, entriesFor } from "../krm/declared.ts";
@@ -106,8 +107,6 @@ function isHealthy({ entries, missing, moved, edited }: Healing): boolean {
   return !entries && [missing, moved, edited].every((left) => left.length === 0);
 }
 
-/** Whether a patch can put a damaged object right. */
-
 export interface Damage extends Healing {
   list: PortList;
 }
@@ -119,6 +118,7 @@ export function isOwned(data: JsonMap): boolean {
   return listAt(data, "metadata", "ownerReferences").some((owner) => get(owner, "controller") === true);
 }
 
+/** Undefined if a patch can put the damaged object right. */
 export function obstacleTo(resource: Resource, damages: Damage[], settings: Settings): NoCommand | undefined {
   const { data } = resource;
   if (isOwned(data)) return "owned";
@@ -156,5 +156,6 @@ function addsError(resource: Resource, damages: Damage[], settings: Settings): b
   for (const { list, entries } of damages) {
     if (entries) patched = mapAt(withValue(patched, list.path, entries));
   }
-  return errorsIn(patched).some((rule) => !errorsIn(resource.data).includes(rule));
+  const before = onDemand(() => new Set(errorsIn(resource.data)));
+  return errorsIn(patched).some((rule) => !before().has(rule));
 }

@@ -1,10 +1,11 @@
 /** What an object from `kubectl get` says of who deploys it, and of who set each of its fields. */
 
-import { get, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
+import { get, groupBy, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
 import { annotationText, resourceName } from "./resource.ts";
 
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 const KUBECTL = "kubectl-client-side-apply";
+const KUBECTL_SERVER_SIDE = "kubectl";
 const KUBECTL_CREATE = "kubectl-create";
 const FLUX = "kustomize-controller";
 const ARGO_CD = "argocd-controller";
@@ -37,9 +38,29 @@ export function isHelm({ manager }: Deployer): boolean {
   return manager.includes("helm");
 }
 
+export function isFlux({ manager }: Deployer): boolean {
+  return manager === FLUX;
+}
+
+export function isArgoCd({ manager }: Deployer): boolean {
+  return manager === ARGO_CD;
+}
+
+/**
+ * A `kubectl apply` that is about to run, whoever deployed the object so far. What Helm or a controller set is not its
+ * own. Under a field manager of the user's choice, neither is what other kubectl commands set.
+ */
+export function kubectlAsDeployer(data: JsonMap, chosen: string | undefined, isServerSide: boolean): Deployer {
+  const usual = [KUBECTL, KUBECTL_SERVER_SIDE, KUBECTL_CREATE];
+  const manager = chosen ?? (isServerSide ? KUBECTL_SERVER_SIDE : KUBECTL);
+  const annotator = textAt(managedFields(data).find(ownsAnnotation), "manager") ?? manager;
+  const managers = [manager, annotator, ...(usual.includes(manager) ? usual : [])];
+  return { manager, managers, isServerSide, lastApplied: lastAppliedIn(data) };
+}
+
 export function deployerOf(data: JsonMap): Deployer {
   const records = managedFields(data);
-  const annotator = records.find((record) => owns(record, "metadata", "annotations", LAST_APPLIED));
+  const annotator = records.find(ownsAnnotation);
   const others = records.filter((record) => record !== annotator && isDeployer(record));
   // Times are in whole seconds, and in a tie the annotation's writer counts as the earlier.
   const deployers = annotator ? [annotator, ...others] : others;
@@ -49,7 +70,7 @@ export function deployerOf(data: JsonMap): Deployer {
   const manager = textAt(latest, "manager") ?? KUBECTL;
   const recent = deployers.filter((record) => timeOf(record) === timeOf(latest));
   // kubectl keeps the annotation up to date server-side too.
-  const keepsAnnotation = latest === annotator || manager === "kubectl";
+  const keepsAnnotation = latest === annotator || manager === KUBECTL_SERVER_SIDE;
   return {
     manager,
     managers: [manager, textAt(annotator, "manager") ?? KUBECTL, KUBECTL_CREATE],
@@ -73,20 +94,24 @@ function deployerByMark(data: JsonMap): Deployer {
   };
 }
 
+/** Operators copy their own resource's annotations onto what they make, so it may be another object's. */
 function annotatedManifest(data: JsonMap): JsonMap | undefined {
+  const applied = lastAppliedIn(data);
+  return applied && applied.kind === data.kind && resourceName(applied) === resourceName(data) ? applied : undefined;
+}
+
+function lastAppliedIn(data: JsonMap): JsonMap | undefined {
   const text = annotationText(data, LAST_APPLIED);
   if (!text) return undefined;
   try {
     const applied: Json = JSON.parse(text);
-    // Operators copy their own resource's annotations onto what they make.
-    const isOwn = isMap(applied) && applied.kind === data.kind && resourceName(applied) === resourceName(data);
-    return isOwn ? applied : undefined;
+    return isMap(applied) ? applied : undefined;
   } catch {
     return undefined;
   }
 }
 
-function managedFields(data: JsonMap): JsonMap[] {
+export function managedFields(data: JsonMap): JsonMap[] {
   return listAt(data, "metadata", "managedFields").filter(isMap);
 }
 
@@ -94,6 +119,10 @@ const timeOf = (record: JsonMap): number => Date.parse(textAt(record, "time") ??
 
 function owns(record: JsonMap, ...fields: string[]): boolean {
   return get(record, "fieldsV1", ...fields.map((field) => `f:${field}`)) !== undefined;
+}
+
+function ownsAnnotation(record: JsonMap): boolean {
+  return owns(record, "metadata", "annotations", LAST_APPLIED);
 }
 
 /** A controller or a hand edit sets a few fields. What applies the selector too applies the whole object. */
@@ -104,21 +133,66 @@ function isDeployer(record: JsonMap): boolean {
   return MARKS.some(({ manager, path }) => manager === record.manager || owns(record, ...path.map(String)));
 }
 
-/** The managers of the value at `path`. There are none without `--show-managed-fields`, or for an alias's field. */
-export function managersOf(data: JsonMap, path: Path): string[] {
-  return managedFields(data)
-    .filter((record) => isIn(mapAt(record, "fieldsV1"), data, path))
-    .map((record) => String(record.manager));
+/** One manager's applies and its other writes are two owners. */
+export interface Owner {
+  manager: string;
+  isApply: boolean;
+}
+
+/** The owners of the value at `path`. There are none without `--show-managed-fields`, or for an alias's field. */
+export function ownersOf(data: JsonMap, path: Path): Owner[] {
+  const records = managedFields(data);
+  const names = records.length > 0 ? fieldNames(data, path) : [];
+  return records
+    .filter((record) => get(record, "fieldsV1", ...names) !== undefined)
+    .map(({ manager, operation }) => ({ manager: String(manager), isApply: operation === "Apply" }));
 }
 
 /** A field set names a mapping's field `f:name`, and a list's item `k:` with its key fields as JSON. */
-function isIn(fields: Json | undefined, value: Json | undefined, [step, ...rest]: Path): boolean {
-  if (step === undefined || fields === undefined) return fields !== undefined;
-  const below = get(value, step);
-  const name = typeof step === "string" ? `f:${step}` : `k:${JSON.stringify(listKey(mapAt(below)))}`;
-  return isIn(get(fields, name), below, rest);
+function fieldNames(data: JsonMap, path: Path): string[] {
+  return path.map((step, i) =>
+    typeof step === "string" ? `f:${step}` : `k:${JSON.stringify(listKey(mapAt(data, ...path.slice(0, i + 1))))}`,
+  );
 }
 
 function listKey({ name, port, containerPort, protocol }: JsonMap): object {
   return protocol ? { containerPort, port, protocol } : { name };
+}
+
+/**
+ * The object's managedFields with `manager` as the only owner of the values at `paths`. Its next server-side apply then
+ * removes those that it does not state.
+ */
+export function handedOver(data: JsonMap, paths: Path[], manager: string): JsonMap[] {
+  const records = structuredClone(managedFields(data));
+  const isApplier = (record: JsonMap): boolean =>
+    record.manager === manager && record.operation === "Apply" && !record.subresource;
+  if (!records.some(isApplier))
+    records.push({ manager, operation: "Apply", apiVersion: data.apiVersion ?? null, fieldsType: "FieldsV1" });
+  const named = paths.map((path) => ["fieldsV1", ...fieldNames(data, path)]);
+  for (const record of records) {
+    if (isApplier(record)) for (const names of named) addField(record, names);
+    else removeFields(record, named);
+  }
+  return records.filter(({ fieldsV1 }) => fieldsV1);
+}
+
+function addField(fields: JsonMap, [name, ...rest]: string[]): void {
+  if (name === undefined) return;
+  const below = mapAt(fields, name);
+  fields[name] = below;
+  addField(below, rest);
+}
+
+/** An empty mapping would stand for ownership of that value itself, so one that is emptied goes too. */
+function removeFields(fields: JsonMap, paths: string[][]): void {
+  for (const [name, group] of groupBy(paths, ([first]) => first)) {
+    const below = name === undefined ? undefined : fields[name];
+    if (name === undefined || !isMap(below)) continue;
+    const rests = group.map((names) => names.slice(1));
+    const hadFields = Object.keys(below).length > 0;
+    removeFields(below, rests);
+    const isEmptied = hadFields && Object.keys(below).length === 0;
+    if (isEmptied || rests.some((rest) => rest.length === 0)) delete fields[name];
+  }
 }

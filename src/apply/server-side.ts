@@ -1,0 +1,103 @@
+/**
+ * What server-side apply does to one port list. It knows an entry by its number and protocol, and removes only what the
+ * same field manager applied and no one else owns. So an entry that was moved by hand stays, beside the manifest's.
+ */
+
+import { type JsonMap, type Path, repeats } from "../base/data.ts";
+import { type Deployer, isHelm, managedFields, type Owner, ownersOf } from "../kubernetes/managed-fields.ts";
+import { type Entry, keyOf, meaningOf, nameOf } from "../ports/entry.ts";
+import type { PortList } from "../ports/lists.ts";
+import { isDefault, nodePortKey } from "./api-server.ts";
+import { type Apply, type ApplyResult, type Authorship, findByKey, onSameNumber, storeMerged } from "./apply.ts";
+import { appliesOf, type DeployedObject, deployedLists, entryPaths, mergedWith, ownersIn } from "./deployed.ts";
+import type { IntendedList } from "./intended.ts";
+
+export interface ServerApply extends Apply {
+  /** Whether the apply removes this field of a live entry unless it is stated. The protocol stands for the entry. */
+  isRemovable(entry: Entry, field: string): boolean;
+  /** Where in the live object a live entry is. */
+  pathOf(entry: Entry): Path;
+}
+
+/** One for each of `lists` that the live object has. Server-side apply rejects aliases whatever is live. */
+export function serverAppliesOf(
+  data: JsonMap,
+  lists: PortList[],
+  { live, earlier }: DeployedObject & { live: JsonMap },
+  deployer: Deployer,
+): ServerApply[] {
+  const liveLists = deployedLists(live);
+  const hasOwners = managedFields(live).length > 0;
+  // Helm takes over what its client-side upgrades own before it applies.
+  const isApplier = ({ manager, isApply }: Owner): boolean =>
+    manager === deployer.manager && (isApply || (isHelm(deployer) && !deployer.isServerSide));
+
+  return appliesOf(data, lists, { live, earlier }, deployer).flatMap((apply): ServerApply[] => {
+    const liveList = mergedWith(apply.list, liveLists);
+    if (!liveList || repeats(apply.manifest, keyOf).length > 0) return [];
+    const [ownersOfField, pathOf] = [ownersIn(live, liveList), entryPaths(liveList)];
+    function owners(entry: Entry, field: string): Owner[] {
+      const found = ownersOfField(entry, field);
+      // Aliases are owned as one.
+      return found.length === 0 && field === "protocol" ? ownersOf(live, pathOf(entry)) : found;
+    }
+    const isRemovable = (entry: Entry, field: string): boolean =>
+      owners(entry, field).length > 0 && owners(entry, field).every(isApplier);
+    // What another manager has applied too stays, when the deployer stops applying it.
+    const authorOf: Authorship = (entry, field) =>
+      owners(entry, field).some(({ manager }) => !deployer.managers.includes(manager))
+        ? "other"
+        : apply.authorOf(entry, field);
+    return [{ ...apply, earlier: hasOwners ? [] : apply.earlier, authorOf, isRemovable, pathOf }];
+  });
+}
+
+export function applyServerSide(apply: ServerApply): ApplyResult {
+  const { live, manifest, isRemovable } = apply;
+  const merged = manifest.map((entry) => ({ ...keptFields(entry, apply), ...meaningOf(entry) }));
+  const staying = live.filter((entry) => !findByKey(manifest, entry) && !isRemovable(entry, "protocol"));
+  return storeMerged([...merged, ...staying], apply);
+}
+
+/** The live entry that a manifest's entry is merged into. Aliases are replaced. */
+function mergeTarget(entry: Entry, live: Entry[]): Entry | undefined {
+  const [found, alias] = onSameNumber(live, entry).filter((other) => keyOf(other) === keyOf(entry));
+  return alias ? undefined : found;
+}
+
+function keptFields(entry: Entry, { live, isRemovable }: ServerApply): Entry {
+  const found = mergeTarget(entry, live) ?? {};
+  return Object.fromEntries(Object.entries(found).filter(([field]) => !isRemovable(found, field)));
+}
+
+/** The live entries and fields that the apply would leave, and that the intended list does not have. */
+export function leftovers(apply: ServerApply, { own, foreign }: IntendedList): Path[] {
+  const { live, manifest, list, isRemovable, pathOf } = apply;
+  const entries = live.filter(
+    (entry) => !findByKey(manifest, entry) && !findByKey(foreign, entry) && !isRemovable(entry, "protocol"),
+  );
+  const fields = own.flatMap((entry) => {
+    const found = mergeTarget(entry, live);
+    if (!found) return [];
+    const isLeftOver = (field: string): boolean =>
+      !(field in entry) && field !== "protocol" && !isDefault(found, field, list) && !isRemovable(found, field);
+    return Object.keys(found)
+      .filter(isLeftOver)
+      .map((field) => [...pathOf(found), field]);
+  });
+  return [...entries.map(pathOf), ...fields];
+}
+
+/**
+ * The live twins that have to give up the nodePort that they share. Each entry inherits the nodePort of its name, so
+ * twins that move to one protocol would have it twice.
+ */
+export function twinsWithOneNodePort(apply: ServerApply): Entry[] {
+  const { entries = [] } = applyServerSide(apply);
+  const stated = new Set(apply.manifest.map(nodePortKey));
+  const heirs = repeats(entries, nodePortKey)
+    .filter(([first]) => !stated.has(nodePortKey(first)))
+    .flatMap((group) => group.filter((entry) => findByKey(apply.manifest, entry)).slice(1));
+  const names = new Set(heirs.map(nameOf));
+  return apply.live.filter((entry) => entry.nodePort && names.has(nameOf(entry)));
+}

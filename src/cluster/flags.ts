@@ -1,0 +1,77 @@
+/** kubectl's flags: which of them portmend knows, and what each is for. They are passed around as `--name=value`. */
+
+import { InputError } from "../base/errors.ts";
+
+type Flags = Record<string, { type: "string" | "boolean"; short?: string }>;
+
+const SHORT: Partial<Record<string, string>> = {
+  namespace: "n",
+  server: "s",
+  filename: "f",
+  kustomize: "k",
+  recursive: "R",
+  selector: "l",
+  output: "o",
+  v: "v",
+};
+
+/** A switch takes a value only after `=`, as `--dry-run=server` does. */
+function declare(withValue: string, switches: string): Flags {
+  const declared = (names: string, type: "string" | "boolean"): [string, Flags[string]][] =>
+    names.split(" ").map((name) => [name, { type, ...(SHORT[name] && { short: SHORT[name] }) }]);
+  return Object.fromEntries([...declared(withValue, "string"), ...declared(switches, "boolean")]);
+}
+
+/** Those that choose the cluster, the user and the namespace. */
+export const CLUSTER_FLAGS = declare(
+  "namespace context kubeconfig kuberc cluster server user as as-group as-uid as-user-extra token username password " +
+    "client-certificate client-key certificate-authority tls-server-name request-timeout cache-dir",
+  "insecure-skip-tls-verify disable-compression match-server-version",
+);
+
+export const APPLY_FLAGS: Flags = {
+  ...CLUSTER_FLAGS,
+  ...declare(
+    "filename kustomize selector output template field-manager grace-period timeout prune-allowlist prune-whitelist " +
+      "v vmodule log-flush-frequency profile profile-output",
+    "recursive dry-run server-side force-conflicts force prune all overwrite validate openapi-patch cascade wait record " +
+      "show-managed-fields allow-missing-template-keys warnings-as-errors",
+  ),
+};
+
+/** One flag as Node's parser gives it, in the form that is passed around. */
+export function longFlag({
+  name,
+  rawName,
+  value,
+}: {
+  name: string;
+  rawName: string;
+  value?: string | undefined;
+}): string {
+  if (value === undefined && APPLY_FLAGS[name]?.type === "string") throw new InputError(`${rawName} needs a value`);
+  // kubectl takes -n=x for -n x.
+  return value === undefined ? `--${name}` : `--${name}=${rawName.startsWith("--") ? value : value.replace(/^=/, "")}`;
+}
+
+export function flagName(flag: string): string {
+  return flag.slice(2).split("=", 1).join();
+}
+
+/** The last one counts. A switch with no value has "true". */
+export function flagValue(flags: string[], name: string): string | undefined {
+  const flag = flags.findLast((one) => flagName(one) === name);
+  return flag === `--${name}` ? "true" : flag?.slice(name.length + 3);
+}
+
+export function isOn(flags: string[], name: string): boolean {
+  return /^(?:1|t|true)$/i.test(flagValue(flags, name) ?? "");
+}
+
+export function onlyFlags(flags: string[], names: string[]): string[] {
+  return flags.filter((flag) => names.includes(flagName(flag)));
+}
+
+export function withoutFlags(flags: string[], names: string[]): string[] {
+  return flags.filter((flag) => !names.includes(flagName(flag)));
+}
