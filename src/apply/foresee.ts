@@ -7,7 +7,14 @@ import { circumstanceOf, type Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import type { Inventory, PortResource } from "../krm/inventory.ts";
 import { type ApplyMethod, isAppliedServerSide, isMadeAnew } from "../kubernetes/apply-method.ts";
-import { type Deployer, deployerOf, isFlux, isHelm, managedFields } from "../kubernetes/managed-fields.ts";
+import {
+  type Deployer,
+  deployerOf,
+  isFlux,
+  isHelm,
+  managedFields,
+  serverSideDeployerOf,
+} from "../kubernetes/managed-fields.ts";
 import { isPlaceholder, statedNamespace } from "../kubernetes/resource.ts";
 import { hostBinding, isRejected } from "../ports/conflicts.ts";
 import { describeAll } from "../ports/describe.ts";
@@ -83,7 +90,7 @@ function serverSideDamage(object: DeployedObject, { resource, lists }: PortResou
       return applied !== undefined && (field === "protocol" || field in applied);
     },
   });
-  const applies = serverAppliesOf(resource.data, lists, { live, earlier }, deployer)
+  const applies = serverAppliesOf(resource.data, lists, { live, earlier }, serverSideDeployerOf(live))
     .filter((apply) => isForeseeable(apply, object))
     .map((apply) => (hasOwners ? apply : withGuessedOwners(apply)));
   return applies.flatMap((apply) => {

@@ -79,6 +79,16 @@ export function deployerOf(data: JsonMap): Deployer {
   };
 }
 
+/** The deployer as its next server-side apply names it. If it has made none, the manager that has applied most is it. */
+export function serverSideDeployerOf(data: JsonMap): Deployer {
+  const deployer = deployerOf(data);
+  const applies = managedFields(data).filter((record) => record.operation === "Apply" && owns(record, "spec"));
+  if (isHelm(deployer) || applies.some(({ manager }) => manager === deployer.manager)) return deployer;
+  const sizeOf = ({ fieldsV1 }: JsonMap): number => JSON.stringify(fieldsV1).length;
+  const [largest] = applies.toSorted((a, b) => sizeOf(b) - sizeOf(a));
+  return { ...deployer, manager: textAt(largest, "manager") ?? deployer.manager };
+}
+
 /** Where managedFields are left out, or show no deployer. */
 function deployerByMark(data: JsonMap): Deployer {
   const mark = MARKS.find(({ path }) => get(data, ...path));

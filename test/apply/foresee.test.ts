@@ -24,16 +24,16 @@ const HELM = { annotations: { "meta.helm.sh/release-name": "a" } };
 
 // biome-ignore format: one case a line
 test.each([
-  ["a twin taken out", service(BOTH), ONE, 1, "would leave web=80/TCP, where the manifest has web=80/TCP tls=443/TCP."],
-  ["a twin added", service("tls=443"), "tls=443 quic=443/UDP", 1, "would leave tls=443/UDP, where"],
-  ["an edit of the second twin", service("t=53 u=53/UDP"), "t=53 u=53/UDP,targetPort:1", 1, "would leave t=53/TCP,targetPort:1 u=53/UDP,"],
-  ["a nodePort of the second twin", service("t=53 u=53/UDP", { spec: { type: "NodePort" } }), service("t=53 u=53/UDP,nodePort:30001", { spec: { type: "NodePort" } }), 1, "would leave t=53/TCP,nodePort:30001 u=53/UDP,"],
-  ["the last twin but one", service("u=53/UDP t=53/TCP"), "u=53/UDP", 0, 'be rejected ("Required value")'],
-  ["twins that are apart", service("t=53 w=80 u=53/UDP"), "a=53 b=80 c=53/UDP", 0, "$setElementOrder"],
-  ["a number changed by hand", live("web=80", "web=81"), "web=80", 0, 'in namespace n, client-side apply would be rejected ("Duplicate value")'],
-  ["a release with no earlier manifest", live(undefined, BOTH, HELM), ONE, 1, "would leave web=80/TCP,"],
-  ["a release with an old annotation", [live(ONE, BOTH, HELM), service(BOTH)], ONE, 1, "would leave web=80/TCP,"],
-  ["live objects as JSON", JSON.stringify({ apiVersion: "v1", kind: "List", items: [live(BOTH, BOTH)] }), ONE, 1, "would leave"],
+  ["a twin taken out", service(BOTH), ONE, 1, "would close 443/TCP (tls). Deploy it with `portmend apply`"],
+  ["a twin added", service("tls=443"), "tls=443 quic=443/UDP", 1, "would close 443/TCP (tls), and give 443/UDP (quic) the wrong name"],
+  ["an edit of the second twin", service("t=53 u=53/UDP"), "t=53 u=53/UDP,targetPort:1", 1, "would give 53/TCP (t), 53/UDP (u) the wrong targetPort"],
+  ["a nodePort of the second twin", service("t=53 u=53/UDP", { spec: { type: "NodePort" } }), service("t=53 u=53/UDP,nodePort:30001", { spec: { type: "NodePort" } }), 1, "would give 53/UDP (u) the wrong nodePort"],
+  ["the last twin but one", service("u=53/UDP t=53/TCP"), "u=53/UDP", 0, "be rejected, since it would leave no ports"],
+  ["twins that are apart", service("t=53 w=80 u=53/UDP"), "a=53 b=80 c=53/UDP", 0, "twins that have another port between them"],
+  ["a number changed by hand", live("web=80", "web=81"), "web=80", 0, 'in namespace n, client-side apply would be rejected, since 80/TCP (web), 81/TCP (web) would have one name'],
+  ["a release with no earlier manifest", live(undefined, BOTH, HELM), ONE, 1, "would close 443/TCP (tls). Run `helm upgrade"],
+  ["a release with an old annotation", [live(ONE, BOTH, HELM), service(BOTH)], ONE, 1, "would close 443/TCP (tls). Run `helm upgrade"],
+  ["live objects as JSON", JSON.stringify({ apiVersion: "v1", kind: "List", items: [live(BOTH, BOTH)] }), ONE, 1, "would close"],
 ])("%s", async (_, deployed, manifest, index, message) => {
   const found = await damage(typeof manifest === "string" ? service(manifest) : manifest, deployed);
   expect(found).toMatchObject([
@@ -64,7 +64,37 @@ test.each([
 test("of a long list, only the numbers that go wrong are shown", async () => {
   const others = Array.from({ length: 20 }, (_, i) => `p${i}=${1000 + i}`).join(" ");
   const [{ message }] = await damage(service(`${others} ${ONE}`), service(`${others} ${BOTH}`));
-  expect(message).toContain("would leave no ports on 443, where the manifest has tls=443/TCP.");
+  expect(message).toContain("would close 443/TCP (tls)");
+  expect(message).not.toContain("1000");
+});
+
+test.each([
+  ["its last-applied annotation", live("web=80", "web=81"), 1],
+  ["its earlier manifest", [live(undefined, "web=81"), service("web=80")], 1],
+  ["a renumbering that the deployer made itself", live("web=81", "web=81"), 0],
+  ["nothing", live(undefined, "web=81"), 0],
+])("without managedFields, a server-side rejection is judged by %s", async (_, deployed, howMany) => {
+  expect(await damage(service("web=80"), deployed, "--apply-with=server")).toHaveLength(howMany);
+});
+
+test("the time that foreseeing and heal take grows in step with the length of a list", async () => {
+  async function microseconds(numbers) {
+    const list = (entry) => Array.from({ length: numbers }, (_, i) => entry(i)).join(" ");
+    const both = list((i) => `u${i}=${i + 1}/UDP t${i}=${i + 1}`);
+    const halved = JSON.stringify(
+      live(
+        both,
+        list((i) => `t${i}=${i + 1},nodePort:${i + 1}`),
+        { resourceVersion: "1" },
+      ),
+    );
+    const start = process.cpuUsage();
+    expect(await damage(JSON.stringify(service(both)), halved)).toHaveLength(1);
+    expect((await portmend(halved, "heal")).stdout).toContain("kubectl patch");
+    return process.cpuUsage(start).user;
+  }
+  const short = await microseconds(500);
+  expect((await microseconds(5000)) / short).toBeLessThan(20);
 });
 
 test("a manifest with no namespace is tried on each namesake", async () => {

@@ -112,5 +112,11 @@ export async function startApiServer() {
     HELM_DATA_HOME: `${root}/helm`,
     HELM_CACHE_HOME: `${root}/helm`,
   };
-  return { env, send, stop, kubectl: (args, input) => exec("kubectl", args.split(" "), { env, input }) };
+  return {
+    env,
+    send,
+    stop,
+    pid: children.at(-1).pid,
+    kubectl: (args, input) => exec("kubectl", args.split(" "), { env, input }),
+  };
 }

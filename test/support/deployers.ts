@@ -1,6 +1,8 @@
 // kubectl and Helm behind one face, each deploying to a namespace of its own on a test server.
+import { renameSync } from "node:fs";
 import { dump, holderOf, notation } from "./manifests.ts";
-import { exec, succeeded, tree, withPortmend } from "./run.ts";
+import { withTools } from "./packaging.ts";
+import { BIN, exec, file, resultsOf, succeeded, tree, withPortmend } from "./run.ts";
 
 const FLAGS = {
   kubectl: { client: "apply", server: "apply --server-side --force-conflicts", replace: "replace --save-config" },
@@ -10,25 +12,34 @@ const FLAGS = {
     replace: "--server-side=false --force-replace",
   },
 };
-export const TOOLS = Object.keys(FLAGS);
+// Helm 3 has no server-side apply.
+FLAGS.helm3 = { client: "", replace: "--force" };
+// Argo CD syncs with kubectl's code, under a field manager of its own.
+FLAGS.argo = Object.fromEntries(
+  Object.entries(FLAGS.kubectl).map(([way, args]) => [way, `${args} --field-manager=argocd-controller`]),
+);
+export const TOOLS = ["kubectl", "helm"];
 export const nameOf = (doc) => doc.metadata.name;
 
 let serial = 0;
 
 export function deployer(cluster, tool, namespace = `n${serial++}`) {
+  const isHelm = tool.startsWith("helm");
   const kubectl = (args, input) => cluster.kubectl(`-n ${namespace} ${args}`, input);
   const helm = (flags, docs) => {
     const chart = tree({ "Chart.yaml": { apiVersion: "v2", name: "c", version: "1.0.0" }, "templates/all.yaml": docs });
     const args = `upgrade --install app ${chart} -n ${namespace} --take-ownership --qps 500 ${flags}`;
-    return exec("helm", args.split(" "), { env: cluster.env });
+    const env = tool === "helm3" ? withTools(["helm3"], cluster.env) : cluster.env;
+    return exec("helm", args.trim().split(" "), { env });
   };
   function attempt(docs, way = "client") {
-    if (tool === "helm") return helm(FLAGS.helm[way], docs);
+    if (isHelm) return helm(FLAGS[tool][way], docs);
     // kubectl parses the server's schema anew for each object. Its own types give the same merge, 8 times as fast.
     const schema = way === "client" && docs.length > 6 ? " --openapi-patch=false" : "";
-    return kubectl(`${FLAGS.kubectl[way]}${schema} -f -`, dump(...docs));
+    return kubectl(`${FLAGS[tool][way]}${schema} -f -`, dump(...docs));
   }
   return {
+    tool,
     namespace,
     kubectl,
     attempt,
@@ -36,7 +47,7 @@ export function deployer(cluster, tool, namespace = `n${serial++}`) {
     /** Deploys client-side, and returns the names that the server rejected. */
     rejected(docs) {
       const { stdout, stderr } = attempt(docs);
-      if (tool === "kubectl") return docs.map(nameOf).filter((name) => !stdout.includes(`/${name} `));
+      if (!isHelm) return docs.map(nameOf).filter((name) => !stdout.includes(`/${name} `));
       // Where Helm cannot make a patch, it prints the order of the list and no name.
       const numbersIn = (text) => String(text.match(/\d+/g));
       const orders = Array.from(stderr.matchAll(/setElementOrder list:\s*(.*)/g), ([, list]) => numbersIn(list));
@@ -51,6 +62,15 @@ export function deployer(cluster, tool, namespace = `n${serial++}`) {
     },
     patch: (doc, ...operations) =>
       void succeeded(kubectl(`patch ${doc.kind} ${nameOf(doc)} --type=json -p ${JSON.stringify(operations)}`)),
+    /** Runs the built bin on these manifests, in this namespace. */
+    portmend: (args, docs, env) =>
+      exec(BIN, [...args.split(" "), "-n", namespace], { input: dump(...docs), env: { ...cluster.env, ...env } }),
+    /** A JSON patch by another manager, with no kubectl to start. It tells whether the server took it. */
+    async edit(doc, operations, manager = "hand") {
+      const api = doc.kind === "Service" ? "api/v1" : `apis/${doc.apiVersion}`;
+      const path = `/${api}/namespaces/${namespace}/${doc.kind.toLowerCase()}s/${nameOf(doc)}?fieldManager=${manager}`;
+      return (await cluster.send("PATCH", path, operations, "application/json-patch+json")).ok;
+    },
     shell: (input) => exec("sh", ["-e"], { input, env: withPortmend(cluster.env) }),
   };
 }
@@ -67,3 +87,18 @@ export function spelt(entries) {
 }
 
 export const speltPorts = (doc) => spelt(holderOf(doc).ports ?? []);
+
+/** An environment whose kubectl runs these shell lines first. In them, $REAL is the real one. */
+export function beforeKubectl(lines) {
+  const real = succeeded(exec("sh", ["-c", "command -v kubectl"])).trim();
+  const bin = tree({ "kubectl.sh": `#!/bin/sh\nREAL='${real}'\n${lines}\nexec "$REAL" "$@"\n` });
+  renameSync(`${bin}/kubectl.sh`, `${bin}/kubectl`);
+  return { PATH: `${bin}:${process.env.PATH}` };
+}
+
+/** The message of each object's finding, by name. */
+export async function foreseen(docs, ...deployed) {
+  const results = await resultsOf(docs, ...deployed.flatMap((one) => ["--against", file(one)]));
+  const damage = results.filter(({ tags }) => tags.rule === "apply-damage");
+  return new Map(damage.map(({ resourceRef, message }) => [resourceRef.name, message]));
+}
