@@ -24,15 +24,15 @@ const HELM = { annotations: { "meta.helm.sh/release-name": "a" } };
 
 // biome-ignore format: one case a line
 test.each([
-  ["a twin taken out", service(BOTH), ONE, 1, "would close 443/TCP (tls). Deploy it with `portmend apply`"],
+  ["a twin taken out", service(BOTH), ONE, 1, "would close 443/TCP (tls). Intended: 443/TCP (tls). Applied: none. Deploy it with `portmend apply`"],
   ["a twin added", service("tls=443"), "tls=443 quic=443/UDP", 1, "would close 443/TCP (tls), and give 443/UDP (quic) the wrong name"],
   ["an edit of the second twin", service("t=53 u=53/UDP"), "t=53 u=53/UDP,targetPort:1", 1, "would give 53/TCP (t), 53/UDP (u) the wrong targetPort"],
   ["a nodePort of the second twin", service("t=53 u=53/UDP", { spec: { type: "NodePort" } }), service("t=53 u=53/UDP,nodePort:30001", { spec: { type: "NodePort" } }), 1, "would give 53/UDP (u) the wrong nodePort"],
   ["the last twin but one", service("u=53/UDP t=53/TCP"), "u=53/UDP", 0, "be rejected, since it would leave no ports"],
   ["twins that are apart", service("t=53 w=80 u=53/UDP"), "a=53 b=80 c=53/UDP", 0, "twins that have another port between them"],
   ["a number changed by hand", live("web=80", "web=81"), "web=80", 0, 'in namespace n, client-side apply would be rejected, since 80/TCP (web), 81/TCP (web) would have one name'],
-  ["a release with no earlier manifest", live(undefined, BOTH, HELM), ONE, 1, "would close 443/TCP (tls). Run `helm upgrade"],
-  ["a release with an old annotation", [live(ONE, BOTH, HELM), service(BOTH)], ONE, 1, "would close 443/TCP (tls). Run `helm upgrade"],
+  ["a release with no earlier manifest", live(undefined, BOTH, HELM), ONE, 1, "Applied: none. Run `helm upgrade"],
+  ["a release with an old annotation", [live(ONE, BOTH, HELM), service(BOTH)], ONE, 1, "Applied: none. Run `helm upgrade"],
   ["live objects as JSON", JSON.stringify({ apiVersion: "v1", kind: "List", items: [live(BOTH, BOTH)] }), ONE, 1, "would close"],
 ])("%s", async (_, deployed, manifest, index, message) => {
   const found = await damage(typeof manifest === "string" ? service(manifest) : manifest, deployed);

@@ -33,11 +33,11 @@ test("it reads the objects of the cluster and namespace that the flags choose, a
     resource("Rollout", ONE),
   ];
   const elsewhere = {
-    KUBECONFIG: file(readFileSync(cluster.env.KUBECONFIG, "utf8").replace(/token: .*/, "token: wrong")),
+    KUBECONFIG: file(readFileSync(cluster.env.KUBECONFIG, "utf8").replace(/"token":"/, "$&wrong")),
   };
   const { code, damage } = check(team, docs, `--kubeconfig ${cluster.env.KUBECONFIG} --context=test`, elsewhere);
   expect([code, damage.length]).toEqual([1, 2]);
-  expect(damage.join()).toContain("would close 443/TCP (tls). Deploy it with `portmend apply`");
+  expect(damage.join()).toMatch(/would close 443\/TCP.*`portmend apply`/);
 });
 
 test.each(["helm", "helm3"])("it starts from the last revision that %s deployed, and not one that failed", (tool) => {
