@@ -44,7 +44,7 @@ class Stopped extends Error {}
 /** Gives the exit code. */
 export async function deploy(request: ApplyRequest, workspace: Workspace): Promise<number> {
   try {
-    return await new Deployment(request, workspace).run();
+    return await new ApplyRun(request, workspace).run();
   } catch (error) {
     if (!(error instanceof Stopped)) throw error;
     if (error.message) tellUser("error", error.message);
@@ -57,7 +57,7 @@ interface Planned {
   correction: Correction;
 }
 
-class Deployment {
+class ApplyRun {
   readonly #flags: string[];
   readonly #stdin: Buffer | undefined;
   readonly #kubectl: Kubectl;
@@ -302,6 +302,13 @@ class Deployment {
   }
 }
 
+/** Every other request would fail too. A webhook that is down gives the same words, but in the server's answer. */
+function isOutOfReach(stderr: string): boolean {
+  const causes =
+    /connection to the server|Unable to connect|dial tcp|Client\.Timeout|deadline exceeded|must be logged in/;
+  return causes.test(stderr) && !stderr.includes("Error from server");
+}
+
 function isInvalid(stderr: string): boolean {
   return /^The \w+ "[^"]*" is invalid|^Error from server \(Invalid\)/m.test(stderr);
 }
@@ -318,9 +325,9 @@ async function togetherOrAlone<Item>(
   async function printedFor(some: Item[], isAlone: boolean): Promise<Resource[]> {
     const done = await run(some, isAlone);
     if (done.code === 0) return printedResources(done);
-    if (/connection to the server|Unable to connect|couldn't get current server API|dial tcp/.test(done.stderr))
+    if (isOutOfReach(done.stderr))
       throw new Stopped(
-        `stopped, since the server does not answer: ${shortened(done.stderr.trim().split("\n").at(-1) ?? "", 200)}`,
+        `stopped, since the server cannot be reached: ${shortened(done.stderr.trim().split("\n").at(-1) ?? "", 200)}`,
       );
     if (some.length > 1) return (await inParallel(some, (item) => printedFor([item], true))).flat();
     for (const item of some) failures.set(item, done.stderr);

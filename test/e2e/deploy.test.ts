@@ -2,8 +2,9 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startApiServer } from "../support/apiserver.ts";
-import { beforeKubectl, deployer, speltPorts } from "../support/deployers.ts";
-import { dump, holderOf, resource, workload } from "../support/manifests.ts";
+import { beforeKubectl, deployer, spelt, speltPorts } from "../support/deployers.ts";
+import { dump, holderOf, ports, resource, workload } from "../support/manifests.ts";
+import { withTools } from "../support/packaging.ts";
 import { exec, file, succeeded, tree, withPortmend } from "../support/run.ts";
 
 let cluster = null;
@@ -53,6 +54,25 @@ test("a workload changes once, after the ConfigMap that comes before it", () => 
   expect([speltPorts(pods), holderOf(pods).image, pods.metadata.generation]).toEqual([BOTH, "app:2", 2]);
   expect(Number(map.metadata.resourceVersion)).toBeLessThan(Number(pods.metadata.resourceVersion));
   expect(pods.metadata.managedFields.map(({ manager }) => manager)).toEqual(["kubectl-client-side-apply"]);
+});
+
+test.each(["kube", "kubectl1.30"])("with the kubectl of %s, it puts each list of each kind right", (tools) => {
+  function pods(list, kind) {
+    const other = (name, shift) => ({ name, image: "app", ports: ports(list.replaceAll("443", shift), kind) });
+    const spec = {
+      hostNetwork: kind === "DaemonSet",
+      initContainers: [{ ...other("sidecar", 53), restartPolicy: "Always" }],
+    };
+    return workload(list, { kind, spec });
+  }
+  const all = (list) => ["DaemonSet", "StatefulSet", "CronJob"].map((kind) => pods(list, kind));
+  const team = deployed(...all(ONE));
+  succeeded(team.portmend("apply", all(BOTH), { PATH: withTools([tools]).PATH }));
+  for (const { spec, metadata } of team.live(all(BOTH))) {
+    const { containers, initContainers } = (spec.jobTemplate?.spec ?? spec).template.spec;
+    const lists = [...containers, ...initContainers].map((container) => spelt(container.ports));
+    expect([lists, metadata.generation]).toEqual([[BOTH, BOTH.replaceAll("443", "53")], 2]);
+  }
 });
 
 test("a Service changes its type and its twins at once, and the server chooses its addresses", () => {

@@ -5,7 +5,7 @@ import { startApiServer } from "../support/apiserver.ts";
 import { runExample } from "../support/examples.ts";
 import { dump, load, portsOf, resource, workload } from "../support/manifests.ts";
 import { projectFile, withTools } from "../support/packaging.ts";
-import { exec, ROOT, succeeded, tree, withPortmend } from "../support/run.ts";
+import { exec, file, ROOT, succeeded, tree, withPortmend } from "../support/run.ts";
 
 const HELM = { 3: "helm3", 4: "kube" };
 
@@ -61,6 +61,23 @@ describe.each([3, 4])("under Helm %i", (major) => {
     expect(specs()).toEqual(before);
     const upgrade = lines.trim().split("\n").at(-1);
     expect(shell(`${upgrade} --post-renderer-args --aliases=merge`).stderr).toContain("post render");
+  });
+
+  const lineWith = (words) => projectFile("docs/helm.md").match(`\n(helm .*${words}.*)\n`)[1];
+  const withoutUdp = `cp ${file(resource("Service", "web=80 tls=443"))} chart/templates/a.yaml`;
+
+  test("check --live stops the upgrade that would close 443/TCP, and Helm 4's switch makes it safe", () => {
+    const { shell, live } = release("gated", [resource("Service", "web=80 tls=443 quic=443/UDP")]);
+    const gate = lineWith("--live").replace("--live", '--live -n "$HELM_NAMESPACE"');
+    succeeded(shell("helm install web ./chart", 3));
+    succeeded(shell(gate));
+    if (major === 4) succeeded(shell(lineWith("--server-side=true")));
+    expect(shell(`${withoutUdp}; ${gate}`).code).toBe(major === 4 ? 0 : 1);
+    expect(live("services")[0].spec.ports.map(({ name }) => name)).toEqual([
+      "web",
+      "tls",
+      ...(major === 4 ? [] : ["quic"]),
+    ]);
   });
 
   test("a chart that renders nothing installs", () => {
