@@ -30,7 +30,7 @@ export interface ApplyOptions {
   isStrict: boolean;
 }
 
-export interface Correction {
+export interface ObjectCorrection {
   live: JsonMap;
   manager: string;
   /** What kubectl alone would do, as the words after "would". */
@@ -57,7 +57,7 @@ const ENTRY_FIELDS = {
 };
 
 /** Undefined where kubectl gets the ports right by itself. */
-export function correctionFor(manifest: JsonMap, live: JsonMap, options: ApplyOptions): Correction | undefined {
+export function correctionFor(manifest: JsonMap, live: JsonMap, options: ApplyOptions): ObjectCorrection | undefined {
   const deployer = kubectlAsDeployer(live, options.manager, options.isServerSide);
   return options.isServerSide
     ? serverSideCorrection(manifest, live, deployer)
@@ -69,7 +69,7 @@ function clientSideCorrection(
   live: JsonMap,
   deployer: Deployer,
   isStrict: boolean,
-): Correction | undefined {
+): ObjectCorrection | undefined {
   // kubectl goes by the annotation alone, even under Helm's name as its field manager.
   const all = appliesOf(data, deployedLists(data), { live, earlier: {} }, deployer);
   const wrong = all
@@ -107,7 +107,7 @@ function clientSideCorrection(
  * Server-side apply goes wrong only by leaving what its manager does not own alone. So the write gives that to the
  * manager, and the apply itself then removes it. Entries that a patch wrote could never be closed by a later apply.
  */
-function serverSideCorrection(data: JsonMap, live: JsonMap, deployer: Deployer): Correction | undefined {
+function serverSideCorrection(data: JsonMap, live: JsonMap, deployer: Deployer): ObjectCorrection | undefined {
   const wrong = serverAppliesOf(data, deployedLists(data), { live, earlier: {} }, deployer)
     .map((apply) => {
       const intended = intendedList(apply);
@@ -140,7 +140,7 @@ function summaryOf(
   wrong: { apply: Apply; intended: IntendedList; result: ApplyResult }[],
   live: JsonMap,
   { manager }: Deployer,
-): Omit<Correction, "manifest" | "standIn" | "lists" | "operations"> {
+): Omit<ObjectCorrection, "manifest" | "standIn" | "lists" | "operations"> {
   const damages = wrong.map(({ apply, result }) => describeDamage(apply, result)).filter(Boolean);
   const displaced = wrong.flatMap(({ apply, intended: { own, foreign } }) =>
     apply.live.filter(
@@ -192,7 +192,7 @@ const ALLOCATED = ["clusterIP", "clusterIPs", "healthCheckNodePort"];
  * The patch that does a whole client-side apply at once, so that pods roll once. `preview` is the result of a dry run
  * of the stand-in, and `lastApplied` the annotation that kubectl writes for the manifest.
  */
-export function wholeApply({ live, manifest, lists }: Correction, preview: JsonMap, lastApplied: string): Json[] {
+export function wholeApply({ live, manifest, lists }: ObjectCorrection, preview: JsonMap, lastApplied: string): Json[] {
   const previewLists = deployedLists(preview);
   const inPreview = lists.map(({ list, entries }): [PortList, Entry[]] => [
     mergedWith(list, previewLists) ?? list,
@@ -211,7 +211,7 @@ export function wholeApply({ live, manifest, lists }: Correction, preview: JsonM
 }
 
 /** With the version that was read as the last word, the server answers Conflict if the object has changed since. */
-export function guarded({ live }: Correction, operations: Json[]): Json[] {
+export function guarded({ live }: ObjectCorrection, operations: Json[]): Json[] {
   const path = ["metadata", "resourceVersion"];
   return [...operations, { op: "add", path: pointerTo(path), value: get(live, ...path) ?? null }];
 }

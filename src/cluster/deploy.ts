@@ -16,7 +16,7 @@ import { annotationText, isLocalConfig, resourceId, title } from "../kubernetes/
 import { describeAll } from "../ports/describe.ts";
 import { entriesOf } from "../ports/port.ts";
 import type { Resource } from "../yaml/read/resources.ts";
-import { type ApplyOptions, type Correction, correctionFor, guarded, wholeApply } from "./correction.ts";
+import { type ApplyOptions, correctionFor, guarded, type ObjectCorrection, wholeApply } from "./correction.ts";
 import { CLUSTER_FLAGS, flagValue, isOn, onlyFlags, withoutFlags } from "./flags.ts";
 import { Kubectl, mayBeLive, printedResources, showStderr, tellUser } from "./kubectl.ts";
 
@@ -54,7 +54,7 @@ export async function deploy(request: ApplyRequest, workspace: Workspace): Promi
 
 interface Planned {
   resource: Resource;
-  correction: Correction;
+  correction: ObjectCorrection;
 }
 
 class ApplyRun {

@@ -14,7 +14,7 @@ import type { Source } from "../yaml/read/source.ts";
 import { flagName, flagValue, withoutFlags } from "./flags.ts";
 import { Kubectl, mayBeLive, printedResources, showStderr, tellUser } from "./kubectl.ts";
 
-interface Release {
+interface LiveRelease {
   name: string;
   namespace: string;
 }
@@ -69,7 +69,7 @@ function inNamespace(data: JsonMap, namespace: string | undefined): JsonMap {
   return statedNamespace(data) || !namespace ? data : mapAt(withValue(data, ["metadata", "namespace"], namespace));
 }
 
-function releaseOf(data: JsonMap): Release | undefined {
+function releaseOf(data: JsonMap): LiveRelease | undefined {
   const name = annotationText(data, "meta.helm.sh/release-name");
   const namespace = annotationText(data, "meta.helm.sh/release-namespace") ?? namespaceOf(data);
   return name && isHelm(deployerOf(data)) ? { name, namespace } : undefined;
@@ -77,7 +77,7 @@ function releaseOf(data: JsonMap): Release | undefined {
 
 /** Helm keeps a release in a Secret, which a user who may read Services often may not read. That is only a warning. */
 async function releaseManifests(
-  { name, namespace }: Release,
+  { name, namespace }: LiveRelease,
   flags: string[],
   workspace: Workspace,
 ): Promise<Resource[]> {

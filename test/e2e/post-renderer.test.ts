@@ -64,10 +64,10 @@ describe.each([3, 4])("under Helm %i", (major) => {
   });
 
   const lineWith = (words) => projectFile("docs/helm.md").match(`\n(helm .*${words}.*)\n`)[1];
-  const withoutUdp = `cp ${file(resource("Service", "web=80 tls=443"))} chart/templates/a.yaml`;
+  const withoutUdp = `cp ${file(resource("Service", "web=80/TCP tls=443/TCP"))} chart/templates/a.yaml`;
 
   test("check --live stops the upgrade that would close 443/TCP, and Helm 4's switch makes it safe", () => {
-    const { shell, live } = release("gated", [resource("Service", "web=80 tls=443 quic=443/UDP")]);
+    const { shell, live } = release("gated", [resource("Service", "web=80/TCP tls=443/TCP quic=443/UDP")]);
     const gate = lineWith("--live").replace("--live", '--live -n "$HELM_NAMESPACE"');
     succeeded(shell("helm install web ./chart", 3));
     succeeded(shell(gate));
