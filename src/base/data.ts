@@ -39,6 +39,17 @@ export function withField(map: JsonMap, key: string, value: Json | undefined): J
   return rest;
 }
 
+/** As `withField`, for any number of keys. It is `map` itself if there are none. */
+export function withFields(map: JsonMap, changes: [key: string, value: Json | undefined][]): JsonMap {
+  if (changes.length === 0) return map;
+  const fields = new Map(Object.entries(map));
+  for (const [key, value] of changes) {
+    if (value === undefined) fields.delete(key);
+    else fields.set(key, value);
+  }
+  return Object.fromEntries(fields);
+}
+
 /** A copy of `root` with the value at `path` set or removed. What is off the path is shared. */
 export function withValue(root: Json | undefined, path: Path, value: Json | undefined): Json | undefined {
   const step = path[0];
@@ -55,6 +66,14 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   if (!isMap(a) || !isMap(b)) return false;
   const keys = Object.keys(a);
   return keys.length === Object.keys(b).length && keys.every((key) => equal(a[key], child(b, key)));
+}
+
+/** JSON with the keys of each map in order, so that `equal` values give the same text. */
+export function sortedJson(value: Json): string {
+  if (Array.isArray(value)) return `[${value.map(sortedJson).join()}]`;
+  if (!isMap(value)) return JSON.stringify(value);
+  const keys = Object.keys(value).sort();
+  return `{${keys.map((key) => `${JSON.stringify(key)}:${sortedJson(value[key] ?? null)}`).join()}}`;
 }
 
 export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, [Item, ...Item[]]> {

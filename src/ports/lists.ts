@@ -105,11 +105,16 @@ export function listNamed(lists: PortList[], name: string | undefined): PortList
 
 /** A list's new items, with the index that each had before. */
 export function listValue(old: Json[], ports: Port[]): { value: Json[]; from: (number | undefined)[] } {
-  const items: { entry: Json; index: number | undefined }[] = [...ports];
-  for (const [index, entry] of old.entries()) {
-    if (isMap(entry)) continue;
-    const next = items.findIndex((item) => (item.index ?? -1) > index);
-    items.splice(next < 0 ? items.length : next, 0, { entry, index });
+  const items: { entry: Json; index: number | undefined }[] = [];
+  let next = 0;
+  /** Items that are not mappings keep their places among the entries. */
+  function keepOthersUpTo(end: number): void {
+    for (; next < end; next++) if (!isMap(old[next])) items.push({ entry: old[next] ?? null, index: next });
   }
+  for (const port of ports) {
+    keepOthersUpTo(port.index ?? 0);
+    items.push(port);
+  }
+  keepOthersUpTo(old.length);
   return { value: items.map((item) => item.entry), from: items.map((item) => item.index) };
 }

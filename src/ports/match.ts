@@ -1,7 +1,7 @@
-/** Tells which entry of a list is which of an earlier one. */
+/** Pairs the entries of a list with those of an earlier version of it. */
 
-import { groupBy } from "../base/data.ts";
-import { type Entry, identityOf, nameOf, numberOf, protocolOf, sameEntry, statesProtocol } from "./entry.ts";
+import { equal, groupBy } from "../base/data.ts";
+import { type Entry, fingerprintOf, identityOf, nameOf, numberOf, protocolOf, statesProtocol } from "./entry.ts";
 import { entriesOf, type Port } from "./port.ts";
 
 /** By index into the two lists. */
@@ -11,74 +11,83 @@ export interface Matching {
   missing: number[];
 }
 
-/** What the later list has on one number. */
+/** What the later list has on one number, and which of that is paired so far. */
 interface Neighbours {
   protocols: Set<string>;
   matchedProtocols: Set<string>;
   matchedIdentities: Set<string>;
 }
 
-type Likeness = (was: Entry, now: Entry, near: Neighbours) => boolean;
+/**
+ * One way to tell that a later entry is an earlier one: they have the same value of `shared`, and each passes its test.
+ * A later entry that fails its test fails it for good, so it is looked at only once.
+ */
+interface MatchRule {
+  shared(entry: Entry): string | undefined;
+  earlier?(entry: Entry, near: Neighbours): boolean;
+  later?(entry: Entry, near: Neighbours): boolean;
+}
 
 const isNamed = (entry: Entry): boolean => nameOf(entry) !== undefined;
-const sameName = (a: Entry, b: Entry): boolean => nameOf(a) === nameOf(b);
-const sameProtocol = (a: Entry, b: Entry): boolean => protocolOf(a) === protocolOf(b);
-
-function isItself(was: Entry, now: Entry): boolean {
-  return sameProtocol(was, now) && (isNamed(now) ? sameName(was, now) : sameEntry(was, now));
-}
-
-function lostProtocol(was: Entry, now: Entry, near: Neighbours): boolean {
-  return !statesProtocol(now) && !near.protocols.has(protocolOf(was));
-}
-
-function keptNameAndLostProtocol(was: Entry, now: Entry, near: Neighbours): boolean {
-  return isNamed(now) && sameName(was, now) && lostProtocol(was, now, near);
-}
-
-function keptKey(was: Entry, now: Entry, near: Neighbours): boolean {
-  const isCopy = isNamed(now) && near.matchedIdentities.has(identityOf(now));
-  return sameProtocol(was, now) && !isCopy;
-}
-
-function keptName(was: Entry, now: Entry, near: Neighbours): boolean {
-  return sameName(was, now) && !near.matchedProtocols.has(protocolOf(now));
-}
-
-function lostNameAndProtocol(was: Entry, now: Entry, near: Neighbours): boolean {
-  return !isNamed(now) && lostProtocol(was, now, near) && !near.matchedProtocols.has(protocolOf(now));
-}
+const protocolIsGone = (entry: Entry, near: Neighbours): boolean => !near.protocols.has(protocolOf(entry));
+const protocolIsUnmatched = (entry: Entry, near: Neighbours): boolean => !near.matchedProtocols.has(protocolOf(entry));
 
 /** From the surest to the least sure. A copy of a matched entry is never taken for another one. */
-const LIKENESSES: Likeness[] = [isItself, keptNameAndLostProtocol, keptKey, keptName, lostNameAndProtocol];
+const MATCH_RULES: MatchRule[] = [
+  // The same key and name, or with no name the same fields.
+  { shared: (entry) => (isNamed(entry) ? identityOf(entry) : fingerprintOf(entry)) },
+  // It kept its name and lost its protocol.
+  { shared: nameOf, earlier: protocolIsGone, later: (entry) => isNamed(entry) && !statesProtocol(entry) },
+  // It kept its key.
+  { shared: protocolOf, later: (entry, near) => !isNamed(entry) || !near.matchedIdentities.has(identityOf(entry)) },
+  // It kept its name.
+  { shared: nameOf, later: protocolIsUnmatched },
+  // It lost both its name and its protocol.
+  {
+    shared: () => undefined,
+    earlier: protocolIsGone,
+    later: (entry, near) => !isNamed(entry) && !statesProtocol(entry) && protocolIsUnmatched(entry, near),
+  },
+];
 
-/** Only entries on one number are paired. */
+/** Only entries with the same number are paired. */
 export function matchLists(before: Entry[], after: Entry[]): Matching {
   const pairs: Matching["pairs"] = [];
   const missing = new Set(before.keys());
   const added = new Set(after.keys());
-  const later = byNumber(after);
+
+  function matchBy(rule: MatchRule, earlier: Indexed[], later: Indexed[], near: Neighbours): void {
+    const isFree = ({ entry, index }: Indexed): boolean => added.has(index) && rule.later?.(entry, near) !== false;
+    // The first of each is last, so that one that is no longer free can be popped.
+    const candidates = groupBy(later.filter(isFree).reverse(), ({ entry }) => rule.shared(entry));
+    if (candidates.size === 0) return;
+    for (const [position, was] of earlier.entries()) {
+      if (!missing.has(was.index) || rule.earlier?.(was.entry, near) === false) continue;
+      const shared = rule.shared(was.entry);
+      const stack: Indexed[] = candidates.get(shared) ?? [];
+      for (let top = stack.at(-1); top && !isFree(top); top = stack.at(-1)) stack.pop();
+      // Of two copies, the original is the one that stands where the earlier entry stood.
+      const inPlace = stack.length > 1 ? later[position] : undefined;
+      const now = inPlace && isFree(inPlace) && rule.shared(inPlace.entry) === shared ? inPlace : stack.at(-1);
+      if (!now) continue;
+      pairs.push({ before: was.index, after: now.index });
+      missing.delete(was.index);
+      added.delete(now.index);
+      near.matchedProtocols.add(protocolOf(now.entry));
+      near.matchedIdentities.add(identityOf(now.entry));
+    }
+  }
+
+  const laterByNumber = byNumber(after);
   for (const [number, earlier] of byNumber(before)) {
-    const candidates: Indexed[] = later.get(number) ?? [];
+    const later: Indexed[] = laterByNumber.get(number) ?? [];
     const near: Neighbours = {
-      protocols: new Set(candidates.map(({ entry }) => protocolOf(entry))),
+      protocols: new Set(later.map(({ entry }) => protocolOf(entry))),
       matchedProtocols: new Set(),
       matchedIdentities: new Set(),
     };
-    for (const isAlike of LIKENESSES) {
-      for (const [position, was] of earlier.entries()) {
-        if (!missing.has(was.index)) continue;
-        const fits = (now: Indexed): boolean => added.has(now.index) && isAlike(was.entry, now.entry, near);
-        // Of two copies, the true one stands where the earlier entry stood.
-        const now = candidates.slice(position, position + 1).find(fits) ?? candidates.find(fits);
-        if (!now) continue;
-        pairs.push({ before: was.index, after: now.index });
-        missing.delete(was.index);
-        added.delete(now.index);
-        near.matchedProtocols.add(protocolOf(now.entry));
-        near.matchedIdentities.add(identityOf(now.entry));
-      }
-    }
+    const mostPairs = pairs.length + Math.min(earlier.length, later.length);
+    for (const rule of MATCH_RULES) if (pairs.length < mostPairs) matchBy(rule, earlier, later, near);
   }
   return { pairs, added: [...added], missing: [...missing] };
 }
@@ -93,7 +102,7 @@ function byNumber(entries: Entry[]): Map<string, Indexed[]> {
   return groupBy(indexed, ({ entry }) => numberOf(entry));
 }
 
-/** For each of `ports`, the one among `earlier` that it is. */
+/** Maps each of `ports` to its earlier version, if it has one. */
 export function counterparts(ports: Port[], earlier: Port[]): Map<Port, Port> {
   const found = new Map<Port, Port>();
   for (const { before, after } of matchLists(entriesOf(earlier), entriesOf(ports)).pairs) {
@@ -104,17 +113,14 @@ export function counterparts(ports: Port[], earlier: Port[]): Map<Port, Port> {
   return found;
 }
 
-/** Whether two lists mean the same, order and spelling aside. */
+/** Whether two lists have the same entries, in any order and however they are written. */
 export function sameList(a: Port[], b: Port[]): boolean {
   if (a.length !== b.length) return false;
-  const unpaired = groupBy(entriesOf(a), identityOf);
-  for (const entry of entriesOf(b)) {
-    const candidates: Entry[] = unpaired.get(identityOf(entry)) ?? [];
-    const index = candidates.findIndex((candidate) => sameEntry(candidate, entry));
-    if (index < 0) return false;
-    candidates.splice(index, 1);
-  }
-  return true;
+  const differing = (list: Port[], other: Port[]): string[] =>
+    entriesOf(list.filter(({ entry }, i) => !equal(entry, other[i]?.entry)))
+      .map(fingerprintOf)
+      .sort();
+  return equal(differing(a, b), differing(b, a));
 }
 
 /**
@@ -140,11 +146,9 @@ export function putBack(ports: Port[], earlier: Port[], pairs: Map<Port, Port>, 
   }
   below.set(previous, waiting);
 
-  const result = [...(below.get(undefined) ?? [])];
-  for (const port of ports) {
+  const placed = ports.flatMap((port) => {
     const was = pairs.get(port);
-    if (was) result.push(...(above.get(was) ?? []), { ...port, origin: was.origin }, ...(below.get(was) ?? []));
-    else result.push(port);
-  }
-  return result;
+    return was ? [...(above.get(was) ?? []), { ...port, origin: was.origin }, ...(below.get(was) ?? [])] : [port];
+  });
+  return [...(below.get(undefined) ?? []), ...placed];
 }

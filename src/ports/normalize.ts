@@ -83,12 +83,25 @@ function split(entry: Entry, service: boolean, taken: Set<string>): Entry[] {
   });
 }
 
+/** For each set of taken names: where the last search from a name got to, so that no run of names is tried twice. */
+const takenRuns = new WeakMap<Set<string>, Map<string, number>>();
+
+/** `dns-udp`, or else `dns-udp-2` and so on. Long names of a port range may all be cut to one stem. */
 function uniqueName(stem: string, suffix: string, length: number, taken: Set<string>): string {
-  for (let attempt = 1; ; attempt++) {
-    const tail = attempt === 1 ? `-${suffix}` : `-${suffix}-${attempt}`;
-    const name = (isPlaceholder(stem) ? stem : stem.slice(0, length - tail.length).replace(/-+$/, "")) + tail;
-    if (taken.has(name)) continue;
-    taken.add(name);
-    return name;
+  function nameWith(number: number): string {
+    const tail = number === 1 ? `-${suffix}` : `-${suffix}-${number}`;
+    return (isPlaceholder(stem) ? stem : stem.slice(0, length - tail.length).replace(/-+$/, "")) + tail;
   }
+  const runs = takenRuns.get(taken) ?? new Map<string, number>();
+  takenRuns.set(taken, runs);
+  let number = 1;
+  while (taken.has(nameWith(number))) {
+    // The stem is cut anew for each further digit, so a run ends there.
+    const [first, end] = [nameWith(number), number === 1 ? 2 : 10 ** String(number).length];
+    number = runs.get(first) ?? number;
+    while (number < end && taken.has(nameWith(number))) number++;
+    runs.set(first, number);
+  }
+  taken.add(nameWith(number));
+  return nameWith(number);
 }

@@ -1,20 +1,23 @@
+/** Restores a list from its originals, where the patches cannot be seen. */
+
 import { groupBy, withField } from "../base/data.ts";
+import { onDemand } from "../base/memo.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
-import { bindsAlike } from "./conflicts.ts";
+import { hostBinding } from "./conflicts.ts";
 import { describe, howToRemove } from "./describe.ts";
 import {
   areTwins,
   differingFields,
   type Entry,
-  hasTwinIn,
+  fingerprintOf,
   keyOf,
   nameOf,
   numberOf,
   protocolOf,
   protocolsOf,
-  sameEntry,
   statesProtocol,
+  twinTest,
   withFieldsOf,
 } from "./entry.ts";
 import { isServiceList, type PortList } from "./lists.ts";
@@ -59,8 +62,6 @@ export const REMOVED_PORT: Rule = {
   fromPatches: true,
 };
 
-/** Puts a list right from its originals. */
-
 /** What shows that an entry went on purpose. */
 export interface Removals {
   /** What `portmend.dev/removed` lists. */
@@ -79,7 +80,8 @@ export function restore(list: PortList, entries: Entry[], { removed, recorded }:
   const findings = [...removalFindings(list.ports, [...deleted]), ...undoOverwrites(work), ...returnFields(work)];
   const lost = lostEntries(work, list, entries.length);
   const restored = putBack(ports, originals, work.pairs, new Set(lost));
-  findings.push(...lost.map(({ entry }) => lossFinding(entry, ports)));
+  const hasTwin = twinTest(entriesOf(lost.length > 0 ? ports : []));
+  for (const { entry } of lost) findings.push(lossFinding(entry, hasTwin(entry)));
 
   const distinct = andThen({ ports: restored, findings }, (all) => dropRepeats(all, isServiceList(list)));
   return andThen(distinct, (all) => renumber(all, false));
@@ -87,12 +89,12 @@ export function restore(list: PortList, entries: Entry[], { removed, recorded }:
 
 /** Gives back a lost protocol, a lost name, and the name of an entry that carries its twin's. */
 function returnFields({ ports, pairs }: Work): Finding[] {
-  const survivors = groupBy(entriesOf([...pairs.values()]), numberOf);
+  const survivors = new Set(entriesOf([...pairs.values()]).map((entry) => `${numberOf(entry)} ${nameOf(entry) ?? ""}`));
   const isMisnamed = (port: Port): boolean => {
     const name = nameOf(port.entry);
     const original = pairs.get(port)?.entry;
     if (!original || name === nameOf(original)) return false;
-    return name === undefined || (survivors.get(numberOf(original)) ?? []).some((other) => nameOf(other) === name);
+    return name === undefined || survivors.has(`${numberOf(original)} ${name}`);
   };
   const misnamed = new Set(ports.filter(isMisnamed));
   const taken = namesOf(ports.filter((port) => !misnamed.has(port)));
@@ -132,39 +134,52 @@ function lostEntries(work: Work, list: PortList, originalCount: number): Port[] 
     return name !== undefined && !originalNames.has(name);
   }
 
-  function leavesRoom(entry: Entry, original: Entry): boolean {
-    if (!protocolsOf(entry).some((protocol) => protocolsOf(original).includes(protocol))) return true;
-    const isAlias = !service && keyOf(entry) === keyOf(original) && !sameEntry(entry, original);
-    return isAlias && !hasNewName(entry) && !bindsAlike(entry, original, list.hostNetwork);
+  /** Whether the original can stand beside the entries with one key, which are all on its number. */
+  function roomBeside(sharers: [Entry, ...Entry[]]): (original: Entry) => boolean {
+    const [first] = sharers;
+    const allowsAlias = !service && !sharers.some(hasNewName);
+    const fingerprints = onDemand(() => new Set(sharers.map(fingerprintOf)));
+    const bindings = onDemand(() => new Set(sharers.flatMap((entry) => hostBinding(entry, list.hostNetwork) ?? [])));
+    return (original) => {
+      if (!protocolsOf(first).some((protocol) => protocolsOf(original).includes(protocol))) return true;
+      const isAlias = keyOf(first) === keyOf(original) && !fingerprints().has(fingerprintOf(original));
+      return allowsAlias && isAlias && !bindings().has(hostBinding(original, list.hostNetwork) ?? "");
+    };
+  }
+
+  const missing = missingOriginals(work);
+  const roomTests = new Map<string, ((original: Entry) => boolean)[]>();
+  for (const number of numbersOf(missing)) {
+    const onNumber: Port[] = byNumber.get(number) ?? [];
+    // An entry that moved here from another number does not show that this number is still in use.
+    if (!onNumber.some((port) => pairs.has(port) || hasNewName(port.entry))) continue;
+    roomTests.set(number, Array.from(groupBy(entriesOf(onNumber), keyOf).values(), roomBeside));
   }
 
   const lost: Port[] = [];
-  for (const original of missing(work)) {
+  for (const original of missing) {
     const name = nameOf(original.entry);
-    const onNumber: Port[] = byNumber.get(numberOf(original.entry)) ?? [];
-    // An entry that moved here from another number does not keep this one alive.
-    if (!onNumber.some((port) => pairs.has(port) || hasNewName(port.entry))) continue;
     // A Service's one unnamed port can have no twin, as two ports need names.
     if (name === undefined ? service && originalCount === 1 : names.has(name)) continue;
-    if (!onNumber.every(({ entry }) => leavesRoom(entry, original.entry))) continue;
+    if (!roomTests.get(numberOf(original.entry))?.every((hasRoom) => hasRoom(original.entry))) continue;
     if (name !== undefined) names.add(name);
     lost.push(original);
   }
   return lost;
 }
 
-function lossFinding(entry: Entry, survivors: Port[]): Finding {
+function lossFinding(entry: Entry, givesBackTwin: boolean): Finding {
   return {
     rule: LOST_PORT,
     entry,
     message: `${describe(entry)} is missing, and a merge by number would explain it`,
     repair: "restored it",
     remedy: howToRemove(entry),
-    givesBackTwin: hasTwinIn(entry, entriesOf(survivors)),
+    givesBackTwin,
   };
 }
 
-/** A number that is gone, or an entry that moved, needs no word. */
+/** There is no finding where the whole number is gone, or where the entry moved to another number. */
 function removalFindings(ports: Port[], deleted: Port[]): Finding[] {
   const numbers = numbersOf(ports);
   const names = namesOf(ports);
@@ -185,69 +200,80 @@ interface Work {
   pairs: Map<Port, Port>;
 }
 
-/** The originals that no port is. */
-export function missing({ originals, pairs }: Work): Port[] {
+/** The originals that are paired with no port. */
+function missingOriginals({ originals, pairs }: Work): Port[] {
   const paired = new Set(pairs.values());
   return originals.filter((original) => !paired.has(original));
 }
 
-/** A merge by number writes a patch onto the first entry with that number, whichever one the patch meant. */
-
-/** A port that is no original, and has the key of one that is. */
+/** A merge by number wrote a patch onto the first entry with that number, and so made it a copy of another entry. */
 interface Overwrite {
   copy: Port;
-  /** The port that the patch was meant for. */
-  meant: Port;
-  meantOriginal: Port;
+  /** The port that the patch was intended for. */
+  target: Port;
+  targetOriginal: Port;
 }
 
-export function undoOverwrites(work: Work): Finding[] {
-  const { ports, pairs } = work;
-  const findings: Finding[] = [];
+/** A port that has no original, but has the key of a port that does, may have overwritten a missing original. */
+function undoOverwrites(work: Work): Finding[] {
+  const { ports, originals, pairs } = work;
+  const copies = ports.filter((port) => !pairs.has(port));
+  const missingByNumber = groupBy(copies.length > 0 ? missingOriginals(work) : [], ({ entry }) => numberOf(entry));
+  if (missingByNumber.size === 0) return [];
+  const keyAndName = ({ entry }: Port): string => `${keyOf(entry)} ${nameOf(entry) ?? ""}`;
   const pairsByKey = groupBy(pairs, ([port]) => keyOf(port.entry));
-  const missingByNumber = groupBy(missing(work), ({ entry }) => numberOf(entry));
-  // Every name that the list has had, which spares a long list most of the searches.
-  const names = namesOf(ports);
-  const isElsewhere = (name: string | undefined, copy: Port): boolean =>
-    name !== undefined && names.has(name) && ports.some((port) => port !== copy && nameOf(port.entry) === name);
+  const pairsByName = groupBy(pairs, ([port]) => keyAndName(port));
+  const positions = new Map([ports, originals].flatMap((list) => list.map((port, i) => [port, i] as const)));
+  const precedes = (a: Port, b: Port): boolean => (positions.get(a) ?? 0) < (positions.get(b) ?? 0);
+  const nameCounts = new Map<string | undefined, number>();
+  function countNames(counted: Port[], change: number): void {
+    for (const name of entriesOf(counted).map(nameOf)) nameCounts.set(name, (nameCounts.get(name) ?? 0) + change);
+  }
+  countNames(ports, 1);
 
-  for (const copy of ports.filter((port) => !pairs.has(port))) {
-    const sharers = pairsByKey.get(keyOf(copy.entry));
-    if (!sharers) continue;
-    const [meant, meantOriginal] = sharers.find(([port]) => nameOf(port.entry) === nameOf(copy.entry)) ?? sharers[0];
-    const overwrite = { copy, meant, meantOriginal };
+  function wasOverwritten(original: Port, { copy, target, targetOriginal }: Overwrite): boolean {
+    const [name, copyName] = [nameOf(original.entry), nameOf(copy.entry)];
+    const isElsewhere = name !== undefined && (nameCounts.get(name) ?? 0) > (name === copyName ? 1 : 0);
+    if (isElsewhere) return false;
+    if (copyName === nameOf(target.entry)) return true;
+    const isInPlace = name === copyName || (precedes(copy, target) && precedes(original, targetOriginal));
+    return isInPlace && areTwins(original.entry, copy.entry);
+  }
+
+  const findings: Finding[] = [];
+  for (const copy of copies) {
+    const [first] = pairsByKey.get(keyOf(copy.entry)) ?? [];
+    if (!first) continue;
+    // Only the first entry of a key can have got another name in an earlier round.
+    const mayBeNamesakes = [first, ...(pairsByName.get(keyAndName(copy))?.slice(0, 2) ?? [])];
+    const [target, targetOriginal] =
+      mayBeNamesakes.find(([port]) => nameOf(port.entry) === nameOf(copy.entry)) ?? first;
+    const overwrite = { copy, target, targetOriginal };
     const candidates: Port[] = missingByNumber.get(numberOf(copy.entry)) ?? [];
-    const victim = candidates.find((one) => !isElsewhere(nameOf(one.entry), copy) && isVictim(one, overwrite, work));
+    const victim = candidates.find((original) => wasOverwritten(original, overwrite));
     if (!victim) continue;
 
-    findings.push(putBothRight(victim, overwrite));
-    names.add(nameOf(victim.entry) ?? "");
+    countNames([copy, target], -1);
+    findings.push(undoOverwrite(victim, overwrite));
+    countNames([copy, target], 1);
     pairs.set(copy, victim);
     candidates.splice(candidates.indexOf(victim), 1);
   }
   return findings;
 }
 
-function isVictim(original: Port, { copy, meant, meantOriginal }: Overwrite, { ports, originals }: Work): boolean {
-  const name = nameOf(copy.entry);
-  if (name === nameOf(meant.entry)) return true;
-  if (!areTwins(original.entry, copy.entry)) return false;
-  if (name === nameOf(original.entry)) return true;
-  return ports.indexOf(copy) < ports.indexOf(meant) && originals.indexOf(original) < originals.indexOf(meantOriginal);
-}
-
-/** The patch set the fields that the copy has from neither original. */
-function putBothRight(victim: Port, { copy, meant, meantOriginal }: Overwrite): Finding {
-  const news = differingFields(copy.entry, meantOriginal.entry).filter((field) => field in copy.entry);
-  const patched = differingFields(copy.entry, victim.entry).filter((field) => news.includes(field));
-  meant.entry = withFieldsOf(meant.entry, copy.entry, patched);
+/** The fields that the copy has from neither original came from the patch, so they go to its target. */
+function undoOverwrite(victim: Port, { copy, target, targetOriginal }: Overwrite): Finding {
+  const changed = new Set(differingFields(copy.entry, targetOriginal.entry).filter((field) => field in copy.entry));
+  const patched = differingFields(copy.entry, victim.entry).filter((field) => changed.has(field));
+  target.entry = withFieldsOf(target.entry, copy.entry, patched);
   copy.entry = victim.entry;
   return {
     rule: OVERWRITTEN_PORT,
-    message: `${describe(victim.entry)} was overwritten by ${describe(meant.entry)}`,
+    message: `${describe(victim.entry)} was overwritten by ${describe(target.entry)}`,
     repair: "put both right",
     remedy: howToRemove(victim.entry),
-    givesBackTwin: areTwins(victim.entry, meant.entry),
+    givesBackTwin: areTwins(victim.entry, target.entry),
     path: pathOf(copy),
   };
 }

@@ -29,6 +29,33 @@ export function skip(pattern: RegExp, text: string, offset: number): number {
   return pattern.test(text) ? pattern.lastIndex : offset;
 }
 
+/** As `skip`, again and again. A group that repeats without a bound would overflow the stack of the regex engine. */
+export function skipAll(pattern: RegExp, text: string, offset: number): number {
+  let at = offset;
+  for (let end = skip(pattern, text, at); end > at; end = skip(pattern, text, at)) at = end;
+  return at;
+}
+
+/** Whether a global pattern matches more than `limit` times. It keeps no match, since there may be millions. */
+export function matchesMoreThan(pattern: RegExp, text: string, limit: number): boolean {
+  if (text.length <= limit) return false;
+  pattern.lastIndex = 0;
+  let count = 0;
+  while (count <= limit && pattern.test(text)) count++;
+  return count > limit;
+}
+
+/** How many of the offsets, which must ascend, are at or before `offset`. */
+export function countUpTo(offsets: number[], offset: number): number {
+  let [low, high] = [0, offsets.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((offsets[middle] ?? 0) <= offset) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
 export function skipBack(text: string, offset: number, characters: string): number {
   let at = offset;
   while (at > 0 && characters.includes(text.charAt(at - 1))) at--;

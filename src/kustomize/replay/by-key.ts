@@ -1,12 +1,12 @@
 /** What a strategic merge patch means for a list, when its entries are matched by key. */
 
-import { groupBy, withField } from "../../base/data.ts";
+import { distinctBy, groupBy, withFields } from "../../base/data.ts";
 import { type Entry, keyOf, nameOf, numberOf, statesProtocol } from "../../ports/entry.ts";
 import { entriesOf, type Port, withEntries } from "../../ports/port.ts";
 
 export interface Merged {
   ports: Port[];
-  /** For each entry of the patch, the key that it turned out to mean. */
+  /** For each entry of the patch, the key that it turned out to be for. */
   keys: Map<Port, string>;
 }
 
@@ -16,11 +16,8 @@ export function isDeletion(entry: Entry): boolean {
 
 /** An entry that the patch adds keeps the origin that it has there. */
 export function mergeByKey(ports: Port[], patch: Port[]): Merged {
-  const byNumber = groupBy(entriesOf(ports), numberOf);
-  const stated = new Set(entriesOf(patch).filter(statesProtocol).map(keyOf));
-  const keys = new Map(
-    patch.map((edit) => [edit, keyMeant(edit.entry, byNumber.get(numberOf(edit.entry)) ?? [], stated)]),
-  );
+  const intendedKey = keyFinder(entriesOf(ports), entriesOf(patch));
+  const keys = new Map(patch.map((edit) => [edit, intendedKey(edit.entry)]));
   const deleted = new Set(patch.filter(({ entry }) => isDeletion(entry)).map((edit) => keys.get(edit)));
   const kept = ports.filter(({ entry }) => !deleted.has(keyOf(entry)));
   const byKey = groupBy(kept, ({ entry }) => keyOf(entry));
@@ -30,7 +27,8 @@ export function mergeByKey(ports: Port[], patch: Port[]): Merged {
 
   for (const [key, edits] of groupBy(writes, (edit) => keys.get(edit) ?? "")) {
     const sharers: Port[] = byKey.get(key) ?? [];
-    const namesakeOf = (edit: Entry): Port | undefined => sharers.find(({ entry }) => isNamesake(edit, entry));
+    const byName = groupBy(sharers, ({ entry }) => nameOf(entry));
+    const namesakeOf = (edit: Entry): Port | undefined => (nameOf(edit) ? byName.get(nameOf(edit))?.[0] : undefined);
     const named = new Set(entriesOf(edits).map(namesakeOf));
     const others = sharers.filter((port) => !named.has(port));
     for (const { entry: edit, origin } of joined(edits)) {
@@ -38,7 +36,7 @@ export function mergeByKey(ports: Port[], patch: Port[]): Merged {
       const target = namesakeOf(edit) ?? others.pop();
       if (target) replaced.set(target, patched(replaced.get(target) ?? target.entry, edit));
       else added.push({ entry: patched({}, edit), index: undefined, origin });
-      // One new name for a port that had several is its only name.
+      // A patch that gives a port with several aliases one new name replaces all the old names.
       const renamesAll = target && edits.length === 1 && nameOf(edit) && nameOf(target.entry) && !namesakeOf(edit);
       if (renamesAll) for (const alias of others) replaced.set(alias, undefined);
     }
@@ -46,31 +44,41 @@ export function mergeByKey(ports: Port[], patch: Port[]): Merged {
   return { ports: [...withEntries(kept, replaced), ...added], keys };
 }
 
-/** A patch that lists a key again means another entry only if it gives another name or host binding. */
-function joined([first, ...rest]: Port[]): Port[] {
-  if (!first) return [];
-  const agrees = ({ entry }: Port): boolean =>
-    ["name", "hostIP", "hostPort"].every(
-      (field) => !entry[field] || (first.entry[field] ?? entry[field]) === entry[field],
-    );
-  const same = rest.find(agrees);
-  if (!same) return [first, ...joined(rest)];
-  return joined([{ ...first, entry: { ...first.entry, ...same.entry } }, ...rest.filter((port) => port !== same)]);
+const ALIAS_FIELDS = ["name", "hostIP", "hostPort"];
+
+/** Joins a patch's entries for one key. A repeat is another entry only if it has another name or host binding. */
+function joined(edits: Port[]): Port[] {
+  const tellsAllApart = (field: string): boolean =>
+    new Set(edits.flatMap(({ entry }) => (entry[field] ? [entry[field]] : []))).size === edits.length;
+  if (edits.length < 2 || ALIAS_FIELDS.some(tellsAllApart)) return edits;
+  const result: Port[] = [];
+  for (const edit of edits) {
+    const agrees = ({ entry }: Port): boolean =>
+      ALIAS_FIELDS.every((field) => !edit.entry[field] || (entry[field] ?? edit.entry[field]) === edit.entry[field]);
+    const same = result.find(agrees);
+    if (same) same.entry = { ...same.entry, ...edit.entry };
+    else result.push({ ...edit });
+  }
+  return result;
 }
 
-function isNamesake(edit: Entry, entry: Entry): boolean {
-  return nameOf(edit) !== undefined && nameOf(entry) === nameOf(edit);
-}
-
-/** No protocol means TCP, unless the number has no TCP entry or the name is another twin's. */
-function keyMeant(edit: Entry, onNumber: Entry[], stated: Set<string>): string {
-  if (statesProtocol(edit)) return keyOf(edit);
-  const candidates = onNumber.filter((entry) => !stated.has(keyOf(entry)));
-  const namesake = candidates.find((entry) => isNamesake(edit, entry));
-  if (namesake) return keyOf(namesake);
-  const hasOneKey = new Set(onNumber.map(keyOf)).size === 1;
-  const only = candidates.find((entry) => hasOneKey && (!nameOf(edit) || !nameOf(entry)));
-  return keyOf(only ?? edit);
+/** Finds the key that a patch entry is for. No protocol means TCP, unless the number has no TCP entry or the name is a twin's. */
+function keyFinder(entries: Entry[], patch: Entry[]): (edit: Entry) => string {
+  const stated = new Set(patch.filter(statesProtocol).map(keyOf));
+  const keysByNumber = groupBy(distinctBy(entries, keyOf), numberOf);
+  const candidates = entries.filter((entry) => !stated.has(keyOf(entry)));
+  const byNumber = groupBy(candidates, numberOf);
+  const byName = groupBy(candidates, (entry) => `${numberOf(entry)} ${nameOf(entry) ?? ""}`);
+  return (edit) => {
+    if (statesProtocol(edit)) return keyOf(edit);
+    const [number, name] = [numberOf(edit), nameOf(edit)];
+    const namesake = name && byName.get(`${number} ${name}`)?.[0];
+    if (namesake) return keyOf(namesake);
+    if (keysByNumber.get(number)?.length !== 1) return keyOf(edit);
+    // Another name shows that the patch adds a TCP twin, unless the entry has no name to differ from.
+    const [only] = (name ? byName.get(`${number} `) : byNumber.get(number)) ?? [];
+    return keyOf(only ?? edit);
+  };
 }
 
 /** In a patch, null removes a field. An unstated protocol never changes one. */
@@ -78,5 +86,8 @@ function patched(entry: Entry, edit: Entry): Entry {
   const fields = Object.keys(edit).filter(
     (field) => field !== "$patch" && (field !== "protocol" || statesProtocol(edit)),
   );
-  return fields.reduce((result, field) => withField(result, field, edit[field] ?? undefined), entry);
+  return withFields(
+    entry,
+    fields.map((field) => [field, edit[field] ?? undefined]),
+  );
 }

@@ -1,6 +1,6 @@
-/** The list that is meant after strategic merge patches. */
+/** The intended list after strategic merge patches. */
 
-import { equal, get, groupBy, type Json, listAt, mapAt, withField } from "../../base/data.ts";
+import { equal, get, groupBy, type Json, listAt, mapAt, sortedJson, withField } from "../../base/data.ts";
 import type { Place } from "../../base/errors.ts";
 import type { Finding } from "../../findings/finding.ts";
 import { describe } from "../../ports/describe.ts";
@@ -101,10 +101,13 @@ function merged(intended: Port[], patch: ListPatch, transition: Transition, repl
   }
   replay.seen.push(...entriesOf(intended));
   const { ports, keys } = mergeByKey(startsAnew(patch) ? [] : splitFor(edits, intended, list), edits);
+  const byNumber = groupBy(ports, ({ entry }) => numberOf(entry));
+  const numbersLeft = numbersOf(transition.after.ports);
   const closed = new Set<Port>();
   for (const [edit, key] of keys) {
     const field = fieldOfEntry(patch, edit);
-    const twins = closesNumber(edit.entry, transition) ? ports.filter((port) => isOlderOn(port, edit)) : [];
+    const onNumber: Port[] = (closesNumber(edit.entry, numbersLeft) && byNumber.get(numberOf(edit.entry))) || [];
+    const twins = onNumber.filter((port) => stepOf(port) < step);
     for (const twin of twins) closed.add(twin);
     replay.findings.push(...twins.map(({ entry }) => goesWithDelete(entry, field.place)));
     replay.patchEntries.push({ entry: edit.entry, field, step, key, restates: false, alsoDeletes: entriesOf(twins) });
@@ -122,13 +125,9 @@ function splitFor(edits: Port[], ports: Port[], list: PortList): Port[] {
   );
 }
 
-/** A delete with no protocol may mean the whole number. If kustomize has nothing left on it, that is how it is read. */
-function closesNumber(edit: Entry, { after }: Transition): boolean {
-  return isDeletion(edit) && !statesProtocol(edit) && !numbersOf(after.ports).has(numberOf(edit));
-}
-
-function isOlderOn(port: Port, edit: Port): boolean {
-  return numberOf(port.entry) === numberOf(edit.entry) && stepOf(port) < stepOf(edit);
+/** A delete with no protocol is taken to close the whole number, if kustomize's own result has nothing left on it. */
+function closesNumber(edit: Entry, numbersLeft: Set<string>): boolean {
+  return isDeletion(edit) && !statesProtocol(edit) && !numbersLeft.has(numberOf(edit));
 }
 
 function goesWithDelete(entry: Entry, place: Place): Finding {
@@ -152,12 +151,13 @@ function verified(intended: Port[], transition: Transition, replay: Replay): Por
   for (const number of numbersOf([...after.ports, ...edits])) gone.delete(number);
   const kept = intended.filter(({ entry }) => !gone.has(numberOf(entry)));
 
-  const sources = groupBy(entriesOf([...before.ports, ...edits]).map(meaningOf), numberOf);
-  const isExplained = (entry: Entry): boolean =>
-    Object.keys(entry).every((field) =>
-      sources.get(numberOf(entry))?.some((source) => equal(source[field], entry[field])),
-    );
-  if (entriesOf(after.ports).map(meaningOf).every(isExplained)) return kept;
+  const explained = new Set(entriesOf([...before.ports, ...edits]).flatMap(fieldValues));
+  if (
+    entriesOf(after.ports)
+      .flatMap(fieldValues)
+      .every((value) => explained.has(value))
+  )
+    return kept;
   const wasAtRisk = edits.length > 0 || before.ports.length !== after.ports.length || !sameList(kept, before.ports);
   return letStand(
     transition,
@@ -165,6 +165,12 @@ function verified(intended: Port[], transition: Transition, replay: Replay): Por
     wasAtRisk ? kept : after.ports,
     "something other than a patch changed it after this one",
   );
+}
+
+/** Each field and its value, with the entry's number. A merge only combines those that it was given for a number. */
+function fieldValues(entry: Entry): string[] {
+  const number = numberOf(entry);
+  return Object.entries(meaningOf(entry)).map(([field, value]) => `${number} ${field} ${sortedJson(value)}`);
 }
 
 function isListDirective(item: Json): boolean {

@@ -130,14 +130,16 @@ function addressesInList({ step, before, after }: Transition): Address[] {
 function withReplacements(intended: Port[], { before, after }: Transition, addresses: Address[]): Port[] | undefined {
   if (before.ports.length !== after.ports.length) return undefined;
   const actual = counterparts(intended, before.ports);
+  const results = new Map(before.ports.map((port, i) => [port, after.ports[i]?.entry]));
+  const firstPicked = addresses.map(([selector = ""]) => before.ports.find(({ entry }) => selects(selector, entry)));
   const result: Port[] = [];
   for (const port of intended) {
     let { entry } = port;
-    for (const [selector = "", field] of addresses) {
+    const own = actual.get(port);
+    for (const [i, [selector = "", field]] of addresses.entries()) {
       if (!selects(selector, port.entry)) continue;
-      const picked = before.ports.filter((one) => selects(selector, one.entry));
-      const model = picked.find((one) => one === actual.get(port)) ?? picked[0];
-      const source = model && after.ports[before.ports.indexOf(model)]?.entry;
+      const model = own && selects(selector, own.entry) ? own : firstPicked[i];
+      const source = model && results.get(model);
       if (!source || field === undefined) return undefined;
       entry = withFieldsOf(entry, source, [field]);
     }

@@ -1,6 +1,7 @@
 /** Spells new values so that every Kubernetes tool reads them back the same. */
 
 import { isMap, type Json, mapAt } from "../../base/data.ts";
+import { onDemand } from "../../base/memo.ts";
 import { childOf, type Node } from "../read/outline.ts";
 
 export interface Style {
@@ -10,12 +11,15 @@ export interface Style {
   space: string;
   /** Whether text of several lines may be a literal block. */
   literals?: boolean;
+  /** Whether the text indents the dashes of a list below its key. A new list follows that habit. */
+  indentsLists?(): boolean;
 }
 
 export function styleOf(text: string, root: Node): Style {
   const start = text.slice(root.start, root.start + 200);
   const json = root.form === "flow" && /^[[\s]*\{\s*"/.test(start);
-  return { text, json, space: json && /^[^:]*:\S/.test(start) ? "" : " " };
+  const indentsLists = onDemand(() => /^\w+:\r?\n +- /m.test(text));
+  return { text, json, space: json && /^[^:]*:\S/.test(start) ? "" : " ", indentsLists };
 }
 
 const PLAIN = /^[A-Za-z$/][\w./-]*$/;
@@ -55,7 +59,9 @@ const LITERAL = /^(?=\S)(?:[\t -~\xa1-\u2027\u202a-\ufefe]*\n)+[\t -~\xa1-\u2027
 
 /** The header and the lines of a literal block, if one suits the value. */
 export function literal(value: Json): { header: string; lines: string[] } | undefined {
-  if (typeof value !== "string" || !LITERAL.test(value) || /\n\s+$/.test(value)) return undefined;
+  if (typeof value !== "string" || !LITERAL.test(value)) return undefined;
+  const endsInBlankLine = value.slice(value.trimEnd().length, -1).includes("\n");
+  if (endsInBlankLine) return undefined;
   return { header: value.endsWith("\n") ? "|" : "|-", lines: value.replace(/\n$/, "").split("\n") };
 }
 
@@ -69,9 +75,6 @@ export function holdsLines(value: Json): boolean {
   return items.some((item) => literal(item) !== undefined || holdsLines(item));
 }
 
-/** A top-level key whose dashes are indented. A new list follows that habit. */
-const INDENTED_LIST = /^\w+:\r?\n +- /m;
-
 /** The lines of one entry of a block mapping, or of a block sequence when there is no key. */
 export function blockItem(key: string | undefined, value: Json, style: Style, replaced?: Node): string[] {
   const lead = label(key, style) || "- ";
@@ -83,6 +86,6 @@ export function blockItem(key: string | undefined, value: Json, style: Style, re
   );
   if (first === undefined) return [lead + flow(value, style, replaced)];
   if (key === undefined) return [lead + first, ...indented(rest)];
-  const isFlush = Array.isArray(value) && !INDENTED_LIST.test(style.text);
+  const isFlush = Array.isArray(value) && !style.indentsLists?.();
   return [lead.trimEnd(), ...indented([first, ...rest], isFlush ? "" : "  ")];
 }

@@ -1,6 +1,7 @@
 /** Where the text of a collection's entry goes, and which text goes with it, in block style and in flow style. */
 
 import type { Json } from "../../base/data.ts";
+import { onDemand } from "../../base/memo.ts";
 import type { Item, Node } from "../read/outline.ts";
 import { columnAt, lineEnd, lineEndBefore, lineStart, type Splice, skipBack } from "../text.ts";
 import { blockItem, flow, holdsLines, indented, label, literal, type Style } from "./format.ts";
@@ -65,20 +66,23 @@ export function blockLayout(collection: Node, style: Style): Layout {
   };
 }
 
+const TRAILING_COMMENT = /(?:[ \t]*,|[ \t]*(?=[ \t]#))([ \t]+#.*)/y;
+
 export function flowLayout(collection: Node, style: Style): Layout {
   const { text } = style;
   const last = collection.items.at(-1)?.start ?? collection.start;
   const lineBreak = /\r?\n[ \t]*$/.exec(text.slice(skipBack(text, last, " \t\r\n"), last))?.[0];
   const comma = `,${lineBreak ?? style.space}`;
+  const hasTabs = onDemand(() => /\n *\t/.test(text.slice(collection.start, collection.end)));
 
   function spell({ key, value, replaced }: NewItem): string {
     if (!style.json || !lineBreak) {
       // Go refuses a tab on the line after a value that has no quotes.
-      const json = style.json || /\n *\t/.test(text.slice(collection.start, collection.end));
+      const json = style.json || hasTabs();
       return label(key, { ...style, json }) + flow(value, { ...style, json }, replaced);
     }
-    const outer = /[ \t]*$/.exec(text.slice(lineStart(text, collection.end - 1), collection.end - 1))?.[0] ?? "";
-    const step = lineBreak.replace(/\r?\n/, "").slice(outer.length);
+    const closer = collection.end - 1;
+    const step = lineBreak.replace(/\r?\n/, "").slice(closer - skipBack(text, closer, " \t"));
     return label(key, style) + JSON.stringify(value, null, step).replaceAll("\n", lineBreak);
   }
 
@@ -87,9 +91,11 @@ export function flowLayout(collection: Node, style: Style): Layout {
     insertAfter: (item, added) => insertion(item.node.end, spaceAfter(item) + comma + spell(added)),
     copyAfter(item, original, edited) {
       // The comment on the item's line ends up after the copy, so the item needs it anew.
-      const comment = /^[ \t]*,?([ \t]+#.*)/.exec(text.slice(item.node.end, lineEnd(text, item.node.end)))?.[1];
-      const newLine = lineEndAt(text, item.node.end) + " ".repeat(columnAt(text, item.start));
-      const separator = comment ? `,${comment}${newLine}` : comma;
+      TRAILING_COMMENT.lastIndex = item.node.end;
+      const comment = TRAILING_COMMENT.exec(text)?.[1];
+      const separator = comment
+        ? `,${comment}${lineEndAt(text, item.node.end)}${" ".repeat(columnAt(text, item.start))}`
+        : comma;
       return insertion(item.node.end, separator + edited(original.node.end));
     },
     replace: (item, value) => ({ start: item.start, end: item.node.end, text: spell({ key: item.key, value }) }),
@@ -120,7 +126,7 @@ function endsLiteral(text: string, offset: number, column: number): boolean {
 /** A literal block's new text, at its old indentation and below its old comment, so that only changed lines differ. */
 function withLiteral(text: string, { form, start, end }: Node, value: Json): Splice | undefined {
   const block = form === "literal" ? literal(value) : undefined;
-  const old = block && /^[|>][\d+-]*(.*)\s*\n( +)\S/.exec(text.slice(start, end));
+  const old = block && /^[|>][\d+-]{0,2}(.*)(?!.)\s*\n( +)\S/.exec(text.slice(start, end));
   if (!old) return undefined;
   const [, comment, indentation] = old;
   return {

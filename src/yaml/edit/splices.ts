@@ -1,9 +1,20 @@
 /** Turns changes to a document's data into the fewest changes to its text. */
 
-import { equal, get, groupBy, isMap, type Json, type JsonMap, type Path, withValue } from "../../base/data.ts";
-import { byPrecedence, childOf, type Item, inherited, mergeSources, type Node, type Outline } from "../read/outline.ts";
+import {
+  equal,
+  get,
+  groupBy,
+  isMap,
+  type Json,
+  type JsonMap,
+  mapAt,
+  type Path,
+  withFields,
+  withValue,
+} from "../../base/data.ts";
+import { byPrecedence, childOf, type Item, mergeSources, type Node, type Outline } from "../read/outline.ts";
 import type { Resource } from "../read/resources.ts";
-import { applySplices, type Span, type Splice, skip, skipBack } from "../text.ts";
+import { applySplices, countUpTo, type Span, type Splice, skip, skipBack } from "../text.ts";
 import { flow, holdsLines, styleOf } from "./format.ts";
 import { blockLayout, flowLayout, type Layout, type NewItem } from "./layout.ts";
 
@@ -37,6 +48,7 @@ type NewOrder = (Kept | Copied | NewItem)[];
 export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit[]): Splice[] {
   const style = styleOf(text, root);
   const hasAnchors = anchors.length > 0;
+  const anchorStarts = anchors.map(({ start }) => start);
   const byPath = new Map(edits.map((edit) => [edit.path.join("\0"), edit]));
   let splices: Splice[] = [];
   /** What each node that is still in the text holds after the edits. An alias stays if its target suits it. */
@@ -77,8 +89,9 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   }
 
   function planMapping(node: Node, wanted: JsonMap): NewOrder {
-    const ranked = byPrecedence(node.items);
-    const merges = keptMerges(node, wanted);
+    const ranks = new Map(byPrecedence(node.items).map((item, rank) => [item, rank]));
+    const merges = new Set(keptMerges(node, wanted));
+    const inherited = inheritedFrom(merges);
     const own = new Map(node.items.filter((item) => !item.merge).map((item) => [item.key, item]));
     const settled = new Set<string>();
     const plan: NewOrder = [];
@@ -86,10 +99,10 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
       const { key = "" } = item;
       const value = get(wanted, key);
       const untouched = { item, value: item.node.value };
-      if (merges.includes(item)) plan.push(untouched);
+      if (merges.has(item)) plan.push(untouched);
       if (item.merge || value === undefined) continue;
-      const laterMerges = merges.filter((merge) => ranked.indexOf(merge) > ranked.indexOf(item));
-      const override = brought(laterMerges, key);
+      const brought = inherited.get(key);
+      const override = brought && (ranks.get(brought.item) ?? 0) > (ranks.get(item) ?? 0) ? brought.value : undefined;
       if (own.get(key) !== item || equal(override, value)) {
         plan.push(untouched);
       } else if (override === undefined) {
@@ -98,7 +111,7 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
       }
     }
     for (const [key, value] of Object.entries(wanted)) {
-      if (settled.has(key) || equal(brought(merges, key), value)) continue;
+      if (settled.has(key) || equal(inherited.get(key)?.value, value)) continue;
       plan.push({ key, value, replaced: childOf(node, key)?.node });
     }
     return plan;
@@ -108,9 +121,15 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     return source.target ? held.get(source.target) : source.value;
   }
 
-  /** What these merge keys bring for a key, after the edits. */
-  function brought(merges: Item[], key: string): Json | undefined {
-    return merges.length > 0 ? get(inherited(merges, heldBy), key) : undefined;
+  /** For each key that these merge keys bring after the edits: its value, and the merge key that it comes from. */
+  function inheritedFrom(merges: Iterable<Item>): Map<string, Kept> {
+    const inherited = new Map<string, Kept>();
+    for (const item of merges) {
+      for (const source of mergeSources([item])) {
+        for (const [key, value] of Object.entries(mapAt(heldBy(source)))) inherited.set(key, { item, value });
+      }
+    }
+    return inherited;
   }
 
   /** Merge keys must go if an anchor of theirs has, or if they now bring a key that is not wanted. */
@@ -133,7 +152,9 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   /** The text from the original's start to `end`, edited to hold the copy's value, and without its anchors. */
   function copyText({ original, value }: Copied, end: number, layout: Layout, path: Path): string {
     const outer = { splices, isCopying };
-    splices = anchors.filter(({ start }) => start >= original.start && start < end).map(withoutAnchor);
+    splices = anchors
+      .slice(countUpTo(anchorStarts, original.start - 1), countUpTo(anchorStarts, end - 1))
+      .map(withoutAnchor);
     isCopying = true;
     rewriteItem({ item: original, value }, layout, path);
     const copy = applySplices(text, splices, { start: original.start, end });
@@ -187,14 +208,19 @@ function onlyChange({ items, value: was }: Node, value: Json): Kept | undefined 
 }
 
 /** The edits made in turn. A list of resources is copied once, and not once for each edit in it. */
-function withEdits(data: Json | undefined, edits: Edit[], depth = 0): Json | undefined {
-  if (edits.length <= 1 || edits.some(({ path }) => path.length === depth)) {
+export function withEdits(data: Json | undefined, edits: Edit[], depth = 0): Json | undefined {
+  if (
+    edits.length <= 1 ||
+    typeof data !== "object" ||
+    data === null ||
+    edits.some(({ path }) => path.length === depth)
+  ) {
     return edits.reduce((edited, { path, value }) => withValue(edited, path.slice(depth), value), data);
   }
   const byStep = groupBy(edits, ({ path }) => path[depth] ?? "");
   if (Array.isArray(data)) return data.map((item, i) => withEdits(item, byStep.get(i) ?? [], depth + 1) ?? null);
-  return [...byStep].reduce<Json | undefined>(
-    (edited, [step, below]) => withValue(edited, [step], withEdits(get(data, step), below, depth + 1)),
-    data,
+  return withFields(
+    mapAt(data),
+    Array.from(byStep, ([step, below]) => [String(step), withEdits(get(data, step), below, depth + 1)]),
   );
 }

@@ -1,11 +1,11 @@
 /** The one writer: turns edits of resources into the new texts of their files. */
 
-import { groupBy, type Json, type JsonMap, mapAt, withValue } from "../../base/data.ts";
+import { groupBy, type Json, type JsonMap, mapAt } from "../../base/data.ts";
 import type { Field } from "../read/resources.ts";
 import type { Source } from "../read/source.ts";
 import { opening } from "../read/split.ts";
 import { applySplices, type Splice } from "../text.ts";
-import { type Edit, splicesFor } from "./splices.ts";
+import { type Edit, splicesFor, withEdits } from "./splices.ts";
 
 export function editOf({ document, path, host }: Field, value: Json | undefined): Edit {
   return { resource: { data: mapAt(document.data), document, root: [], host }, path, value };
@@ -13,7 +13,7 @@ export function editOf({ document, path, host }: Field, value: Json | undefined)
 
 /** A resource's data with its edits made. */
 export function editedData(data: JsonMap, edits: Edit[]): JsonMap {
-  return edits.reduce((result, { path, value }) => mapAt(withValue(result, path, value)), data);
+  return mapAt(withEdits(data, edits));
 }
 
 /** Each source's text with its share of the edits made. */

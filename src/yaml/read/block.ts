@@ -4,7 +4,7 @@
  */
 
 import { columnAt, lineEndBefore, perColumn, type Span, type Splice, skip } from "../text.ts";
-import { endOfFlowValue } from "./lexer.ts";
+import { measureFlowValue } from "./lexer.ts";
 import { LIMITS } from "./limits.ts";
 
 export interface BlockEntry {
@@ -28,26 +28,25 @@ const WORD = String.raw`\w[\w./-]*`;
 const PLAIN = String.raw`(?:[^\s?:,[\]{}#&*!|>'"%@\x60-]|-(?=\S))[^\r\n:#]*(?:(?::(?=\S)|(?<![ \t])#)[^\r\n:#]*){0,99}`;
 const QUOTED = String.raw`"[^"\\\n]*(?:\\["\\nrt][^"\\\n]*){0,99}"|'[^'\n]*(?:''[^'\n]*){0,99}'`;
 const SHORT_LIST = String.raw`\[ *(?:(?:${QUOTED}|${WORD}) *(?:, *|(?=\]))){0,99}\]`;
-const LINE_END = String.raw`[ \t]*(?=[\r\n#]|$)`;
+const AT_LINE_END = String.raw`(?=[\r\n#]|$)`;
 
 /** A dash, or the `?` and `:` that Go writes before a long key and its value. */
 const INDICATOR = /[-?:](?=[ \r\n]|$)/y;
 const WORD_KEY = sticky(String.raw`${WORD}:(?=[ \t\r\n]|$)`);
-const OTHER_KEY = sticky(String.raw`(?:[&!]\S* +){0,2}(?:${QUOTED}|\*?${PLAIN})[ \t]*:(?=[ \t\r\n]|$)`);
-const SIMPLE_VALUE = sticky(String.raw`[ \t]*(?:${QUOTED}|\{\}|${SHORT_LIST}|${PLAIN})${LINE_END}`);
+// PLAIN takes in the spaces that follow it. To allow for them again would take quadratic time where the match fails.
+const OTHER_KEY = sticky(String.raw`(?:[&!]\S* +){0,2}(?:(?:${QUOTED})[ \t]*|\*?${PLAIN}):(?=[ \t\r\n]|$)`);
+const SIMPLE_VALUE = sticky(String.raw`[ \t]*(?:(?:${QUOTED}|\{\}|${SHORT_LIST})[ \t]*|${PLAIN})${AT_LINE_END}`);
 const ANCHOR_AND_TAG = /[ \t]*(?:[&!]\S*[ \t]*){0,2}/y;
 const UNQUOTED_VALUE = sticky(`[|>]|[*?:]?${PLAIN}`);
-const REST_OF_LINE = sticky(LINE_END);
+const REST_OF_LINE = sticky(String.raw`[ \t]*${AT_LINE_END}`);
 const GAP = /[ \r\n]*(?:#.*[ \r\n]*){0,9999}/y;
 
 const shallowLineAt = perColumn((column) => new RegExp(`\\n {0,${column}}[^ \\t\\r\\n#]`, "g"));
 
-/** The entries at the top of a document, each with those inside it. */
-export function blockEntries(text: string): BlockEntry[] | undefined {
-  const scanner = new Scanner(text);
-  for (let steps = 0; scanner.at < text.length; steps++) {
-    if (steps > LIMITS.entries || !scanner.step()) return undefined;
-  }
+/** The entries at the top of a document, each with those inside it, down to `depth` levels. */
+export function blockEntries(text: string, depth = LIMITS.depth): BlockEntry[] | undefined {
+  const scanner = new Scanner(text, depth);
+  while (scanner.at < text.length) if (!scanner.step()) return undefined;
   return scanner.document.entries;
 }
 
@@ -65,8 +64,13 @@ class Scanner {
   /** The entries that the last one lies in. */
   readonly #outer: BlockEntry[] = [];
   #awaitsValue = true;
+  readonly #depth: number;
+  /** How many entries are kept, and how many tokens the lexer has read. Past a limit, the scanner gives up. */
+  #entries = 0;
+  #tokens = 0;
 
-  constructor(text: string) {
+  constructor(text: string, depth: number) {
+    this.#depth = depth;
     this.#text = text;
     this.document = this.#newEntry("");
     this.document.column = -1;
@@ -112,11 +116,14 @@ class Scanner {
       parent = this.#outer.pop() ?? this.document;
     }
     const fits = previous ? previous.column === entry.column && isDash(previous) === isDash(entry) : this.#awaitsValue;
-    parent.entries.push(entry);
+    if (this.#outer.length < this.#depth) {
+      parent.entries.push(entry);
+      this.#entries++;
+    }
     this.#outer.push(parent);
     this.#last = entry;
     this.#awaitsValue = true;
-    return fits && this.#outer.length < LIMITS.depth;
+    return fits && this.#outer.length < LIMITS.depth && this.#entries <= LIMITS.tokens;
   }
 
   /** Passes what a line holds of the last entry's value, and the lines on which that goes on. */
@@ -141,7 +148,9 @@ class Scanner {
     this.#awaitsValue = isLineEnd(text, at);
     if (this.#awaitsValue) return at;
     if (skip(UNQUOTED_VALUE, text, at) > at) return endOfIndented(text, at, this.#last.column);
-    return `"'[{`.includes(text.charAt(at)) ? endOfFlowValue(text, at) : undefined;
+    const value = `"'[{`.includes(text.charAt(at)) ? measureFlowValue(text, at) : undefined;
+    this.#tokens += value?.tokens ?? 0;
+    return this.#tokens <= LIMITS.fileTokens ? value?.end : undefined;
   }
 
   /** Leaves the last entry to the parser. */
@@ -174,8 +183,7 @@ function endOfIndented(text: string, offset: number, column: number): number {
   return shallowLine.exec(text)?.index ?? text.length;
 }
 
-/** Finds the items of a list in block YAML, so that each is parsed on its own or not at all. */
-
+/** The items of a resource list in block YAML, so that each is parsed on its own or not at all. */
 export interface Items {
   /** Each starts with its dash line. */
   spans: Span[];
@@ -184,7 +192,7 @@ export interface Items {
 }
 
 export function splitItems(document: string): Items | undefined {
-  const [items, another] = blockEntries(document)?.filter(({ key }) => key?.includes("items")) ?? [];
+  const [items, another] = blockEntries(document, 2)?.filter(({ key }) => key?.includes("items")) ?? [];
   const [first] = items?.entries ?? [];
   if (another || items?.key !== "items" || !items.isBare || !first || !isDash(first)) return undefined;
   return {

@@ -16,9 +16,11 @@ export function decode(bytes: Buffer, file: string, dialect?: Dialect): Source {
   return new Source(file, bytes.toString(), dialect);
 }
 
-/** Reads to the end, whatever it is: a file's size is not known beforehand if it is a pipe. */
+/** Reads to the end. A pipe has no size to go by, so the buffer may have to grow. */
 function readAll(descriptor: number, file: string): Buffer {
-  let buffer = Buffer.allocUnsafe(2 ** 16);
+  const stated = fstatSync(descriptor).size;
+  if (stated > LIMITS.inputBytes) throw tooLarge(file);
+  let buffer = Buffer.allocUnsafe(stated > 0 ? stated + 1 : 2 ** 16);
   for (let size = 0; ; ) {
     if (size === buffer.length) {
       const full = buffer;
@@ -37,7 +39,6 @@ export function readSource(path: string, dialect?: Dialect, file = path === STDI
   let descriptor = 0;
   try {
     if (path !== STDIN) descriptor = openSync(path, "r");
-    if (fstatSync(descriptor).size > LIMITS.inputBytes) throw tooLarge(file);
     return decode(readAll(descriptor, file), file, dialect);
   } catch (error) {
     throw error instanceof InputError ? error : new InputError(`cannot read it: ${messageOf(error)}`, { file });
@@ -47,8 +48,14 @@ export function readSource(path: string, dialect?: Dialect, file = path === STDI
 }
 
 export function writeAll(descriptor: number, text: string): void {
-  const bytes = Buffer.from(text);
-  for (let at = 0; at < bytes.length; ) at += whenReady(() => writeSync(descriptor, bytes, at));
+  // In pieces, so that a large text is not held a second time as bytes.
+  const encoder = new TextEncoder();
+  const bytes = new Uint8Array(Math.min(text.length * 3, 2 ** 20));
+  for (let start = 0; start < text.length; ) {
+    const { read, written } = encoder.encodeInto(text.slice(start, start + bytes.length + 1), bytes);
+    for (let at = 0; at < written; ) at += whenReady(() => writeSync(descriptor, bytes, at, written - at));
+    start += read;
+  }
 }
 
 /** Node's streams would do this waiting, but loading them is a fifth of a small run. */

@@ -1,22 +1,27 @@
 /** The outline of a JSON document: `JSON.parse` reads it, and a value's place is found only when it is asked for. */
 
 import { get, isMap, type Json } from "../../base/data.ts";
-import { skip } from "../text.ts";
+import { skip, skipAll } from "../text.ts";
 import { LIMITS } from "./limits.ts";
 import type { Item, Node, Outline } from "./outline.ts";
 
-const STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*)*"`;
-const SCALAR = new RegExp(String.raw`${STRING}|[\w.+-]+`, "y");
-const UP_TO_BRACKET = new RegExp(String.raw`[^"[\]{}]*(?:${STRING}[^"[\]{}]*){0,999}`, "y");
+// A group that repeats has a bound, since each round takes stack. A longer string is left to `endOfString`.
+const STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*){0,999}"`;
+const STRING_CONTENT = /[^"\\]*(?:\\.[^"\\]*){0,9999}/y;
+const WORD = /[\w.+-]+/y;
+const upTo = (marks: string): RegExp => new RegExp(`[^"${marks}]*(?:${STRING}[^"${marks}]*){0,999}`, "y");
+const UP_TO_BRACKET = upTo("[\\]{}");
+const UP_TO_BRACKET_OR_COMMA = upTo("[\\]{},");
 const SEPARATORS = /[\s,:]*/y;
 
-/** Undefined if the text is no JSON object or array within the limits. The YAML parser then has the say. */
+/** Undefined if the text is no JSON object or array within the limits. The YAML parser then reads or refuses it. */
 export function jsonOutline(text: string): Outline | undefined {
   const start = skip(SEPARATORS, text, 0);
-  const end = opensBracket(text, start) ? endOfJsonValue(text, start) : undefined;
-  if (end === undefined) return undefined;
+  const found = opensBracket(text, start) ? measureCollection(text, start, UP_TO_BRACKET_OR_COMMA) : undefined;
+  if (!found) return undefined;
   try {
-    return { root: new JsonNode(text, start, end, JSON.parse(text)), anchors: [], mayRepeatKeys: true };
+    const root = new JsonNode(text, start, found.end, JSON.parse(text));
+    return { root, anchors: [], mayRepeatKeys: true, tokens: 0, values: found.values };
   } catch {
     return undefined;
   }
@@ -26,21 +31,28 @@ function opensBracket(text: string, offset: number): boolean {
   return text[offset] === "{" || text[offset] === "[";
 }
 
-/** In JSON, only a string can hide a bracket. Undefined for a value that does not end, or is past the limits. */
+/** Undefined for a collection that does not end, or is past the limits. */
 export function endOfJsonValue(text: string, start: number): number | undefined {
-  if (!opensBracket(text, start)) return skip(SCALAR, text, start);
+  if (opensBracket(text, start)) return measureCollection(text, start, UP_TO_BRACKET)?.end;
+  return text[start] === '"' ? endOfString(text, start) : skip(WORD, text, start);
+}
+
+function endOfString(text: string, start: number): number {
+  return skipAll(STRING_CONTENT, text, start + 1) + 1;
+}
+
+/** In JSON, only a string can hide a bracket. Each opening bracket and comma that `upToMark` stops at is one value. */
+function measureCollection(text: string, start: number, upToMark: RegExp): { end: number; values: number } | undefined {
   let depth = 0;
-  let collections = 0;
-  for (let at = start; at < text.length; at = skip(UP_TO_BRACKET, text, at)) {
-    if (text[at] === '"') {
-      const end = skip(SCALAR, text, at);
-      if (end === at) break;
-      at = end;
-    } else if (opensBracket(text, at++)) {
-      if (++depth > LIMITS.depth || ++collections > LIMITS.entries) break;
-    } else if (--depth === 0) {
-      return at;
-    }
+  let values = 0;
+  for (let at = start; at < text.length; at = skip(upToMark, text, at)) {
+    const mark = text[at];
+    at = mark === '"' ? endOfString(text, at) : at + 1;
+    if (mark === "{" || mark === "[") depth++;
+    if (mark === "}" || mark === "]") depth--;
+    else if (mark !== '"') values++;
+    if (depth === 0) return { end: at, values };
+    if (depth > LIMITS.depth || values > LIMITS.values) break;
   }
   return undefined;
 }
@@ -75,7 +87,7 @@ class JsonNode implements Node {
     const hasKeys = isMap(this.value);
     const items: Item[] = [];
     for (let start = skip(SEPARATORS, text, this.start + 1); start < this.end - 1; ) {
-      const keyEnd = hasKeys ? skip(SCALAR, text, start) : start;
+      const keyEnd = hasKeys ? endOfString(text, start) : start;
       const key: string | undefined = hasKeys ? JSON.parse(text.slice(start, keyEnd)) : undefined;
       const valueStart = skip(SEPARATORS, text, keyEnd);
       const end = endOfJsonValue(text, valueStart) ?? this.end;
@@ -87,12 +99,13 @@ class JsonNode implements Node {
       start = skip(SEPARATORS, text, end);
     }
     const hasRepeatedKey = isMap(this.value) && Object.keys(this.value).length < items.length;
-    return hasRepeatedKey ? items.map((item) => this.#withOwnValue(item, items)) : items;
+    if (!hasRepeatedKey) return items;
+    const last = new Map(items.map((item) => [item.key, item]));
+    return items.map((item) => (last.get(item.key) === item ? item : this.#withOwnValue(item)));
   }
 
-  /** The data holds only the last value of a key that is written twice. */
-  #withOwnValue(item: Item, items: Item[]): Item {
-    if (items.findLast(({ key }) => key === item.key) === item) return item;
+  /** The data holds only the last value of a key that is written twice, so an earlier one is parsed from the text. */
+  #withOwnValue(item: Item): Item {
     const { start, end } = item.node;
     return { ...item, node: new JsonNode(this.#text, start, end, JSON.parse(this.#text.slice(start, end))) };
   }

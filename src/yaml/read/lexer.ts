@@ -1,7 +1,8 @@
 /** The lexer of `yaml`, made to cut text where Go's YAML readers do. */
 
 import { CST, Lexer } from "yaml";
-import { skip } from "../text.ts";
+import { skipAll } from "../text.ts";
+import { LIMITS } from "./limits.ts";
 
 type Lexemes<Result> = Iterable<string, Result>;
 
@@ -32,7 +33,7 @@ const StandardLexer: { prototype: object } = Lexer;
 if (!hasInternals(StandardLexer)) throw new Error("this version of yaml has another lexer");
 
 /** Between brackets, a colon ends a value only before a space or an opening bracket: `[host:, b]` holds `host:`. */
-const PLAIN_IN_FLOW = /(?:[ \t\r\n]*(?:[^ \t\r\n:#,[\]{}]+|:(?![ \t\r\n[{])|(?<![ \t\r\n])#))+/y;
+const PLAIN_IN_FLOW = /(?:[ \t\r\n]*(?:[^ \t\r\n:#,[\]{}]+|:(?![ \t\r\n[{])|(?<![ \t\r\n])#)){1,9999}/y;
 
 /** Spaces and indicators are looked for before each token. A generator for each time that there are none is slow. */
 const EXHAUSTED: Iterator<string, number> = { next: () => ({ done: true, value: 0 }) };
@@ -68,7 +69,7 @@ export class GoLexer extends StandardLexer {
 
   *#parsePlainInFlow(): Lexemes<string> {
     if (this.buffer[this.pos] === ",") return "flow";
-    const end = skip(PLAIN_IN_FLOW, this.buffer, this.pos);
+    const end = skipAll(PLAIN_IN_FLOW, this.buffer, this.pos);
     yield CST.SCALAR;
     yield* this.pushToIndex(end, true);
     return "flow";
@@ -95,15 +96,24 @@ export class GoLexer extends StandardLexer {
   }
 }
 
-/** Where the quoted or bracketed value that starts at `start` ends, if it does. */
-export function endOfFlowValue(text: string, start: number): number | undefined {
+/** What a lexeme counts against the limits. `yaml` takes a long value apart by line or by character, so it counts more. */
+export function tokensIn(lexeme: string): number {
+  if (lexeme.length < 16) return 1;
+  let tokens = lexeme.length >> 3;
+  for (let at = lexeme.indexOf("\n"); at >= 0; at = lexeme.indexOf("\n", at + 1)) tokens++;
+  return tokens;
+}
+
+/** Where the quoted or bracketed value at `start` ends. Undefined if it does not end within the limit on a document. */
+export function measureFlowValue(text: string, start: number): { end: number; tokens: number } | undefined {
   const lexer = new GoLexer();
   let depth = 0;
+  let tokens = 0;
   for (const lexeme of lexer.lex(text.slice(start))) {
-    if (lexeme === CST.FLOW_END) return undefined;
+    if (lexeme === CST.FLOW_END || ++tokens > LIMITS.tokens) return undefined;
     if (lexeme === "[" || lexeme === "{") depth += 1;
     if (lexeme === "]" || lexeme === "}") depth -= 1;
-    if (depth === 0 && lexeme !== CST.DOCUMENT) return start + lexer.pos + lexeme.length;
+    if (depth === 0 && lexeme !== CST.DOCUMENT) return { end: start + lexer.pos + lexeme.length, tokens };
   }
   return undefined;
 }

@@ -1,30 +1,45 @@
 /** Where a text's lines end, as Go's YAML readers have it. */
 
+import { countUpTo, matchesMoreThan } from "../text.ts";
+import { LIMITS } from "./limits.ts";
+
+const ANY_LINE_END = /\r\n?|[\n\x85\u2028\u2029]/g;
 const LONE_RETURN = /\r(?!\n)/g;
+const LONE_RETURN_OR_NEXT_LINE = /\r(?!\n)|\x85/g;
 
-// Unicode's two separators also stay in a value, so they are read as line ends only where the layout depends on it.
-const SEPARATOR = String.raw`[\u2028\u2029]`;
-const AT_LINE_START = String.raw`(?<=\n${SEPARATOR}+)`;
-const BEFORE_ENTRY = String.raw`(?= *(?:[-#\r\n]|[^\s:]+:\s|$))`;
-const OUTSIDE_QUOTES = String.raw`(?<![:-] +(?:"[^"\n]*|'[^'\n]*))`;
-const OTHER_LINE_ENDS = new RegExp(
-  String.raw`${LONE_RETURN.source}|\x85|${SEPARATOR}(?:${AT_LINE_START}|${BEFORE_ENTRY}${OUTSIDE_QUOTES})`,
-  "g",
-);
+// Go ends a line at Unicode's two separators, but also keeps them in a value. So they count as line ends only where the
+// layout depends on it: at the start of a line, or before an entry and outside quotes.
+const SEPARATORS = String.raw`\u2028\u2029`;
+const SEPARATOR = new RegExp(`[${SEPARATORS}]`);
+const inQuotes = (quote: string): string => `[:-] +${quote}[^${quote}\\n${SEPARATORS}]*[${SEPARATORS}][^${quote}\\n]*`;
+const AT_LINE_START = String.raw`(?<=\n)[${SEPARATORS}]+`;
+const BEFORE_ENTRY = String.raw`[${SEPARATORS}](?= *(?:[-#\r\n]|[^\s:]+:\s|$))`;
+const SEPARATOR_USES = new RegExp([inQuotes('"'), inQuotes("'"), AT_LINE_START, BEFORE_ENTRY].join("|"), "g");
 
-/** kubectl takes a file that opens so for JSON, to its end. */
+function withLineFeeds(text: string): string {
+  if (opensAsJson(text)) return text.replace(LONE_RETURN, "\n");
+  const asLineFeeds = (use: string): string => (SEPARATOR.test(use.charAt(0)) ? "\n".repeat(use.length) : use);
+  const separated = SEPARATOR.test(text) ? text.replace(SEPARATOR_USES, asLineFeeds) : text;
+  return separated.replace(LONE_RETURN_OR_NEXT_LINE, "\n");
+}
+
+export function hasTooManyLines(text: string): boolean {
+  return matchesMoreThan(ANY_LINE_END, text, LIMITS.lines);
+}
+
+/** kubectl reads the whole of a file that starts like this as JSON. */
 export function opensAsJson(text: string): boolean {
   return /^\s*\{\s*"/.test(text);
 }
 
 export class Lines {
-  /** With a line feed for each other line end, so every offset stays. */
+  /** The text with a line feed in place of every other kind of line end. Offsets are unchanged. */
   readonly text: string;
-  /** As far as they have been asked for. */
+  /** The offset of each line, up to the last one that was asked for. */
   readonly #starts = [0];
 
   constructor(text: string) {
-    this.text = text.replace(opensAsJson(text) ? LONE_RETURN : OTHER_LINE_ENDS, "\n");
+    this.text = withLineFeeds(text);
   }
 
   /** Counted from 1. */
@@ -33,12 +48,6 @@ export class Lines {
     for (let last = starts.at(-1) ?? 0; last <= offset; starts.push(last)) {
       last = this.text.indexOf("\n", last) + 1 || Number.POSITIVE_INFINITY;
     }
-    let [low, high] = [0, starts.length];
-    while (high - low > 1) {
-      const middle = (low + high) >> 1;
-      if ((starts[middle] ?? 0) <= offset) low = middle;
-      else high = middle;
-    }
-    return high;
+    return countUpTo(starts, offset);
   }
 }

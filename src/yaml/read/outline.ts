@@ -1,6 +1,6 @@
 /** A parsed document cut down to its data and the places of its values, at a fraction of a syntax tree's memory. */
 
-import { isMap, type Json, type JsonMap, type Path } from "../../base/data.ts";
+import { isMap, type Json, type Path } from "../../base/data.ts";
 import type { Span } from "../text.ts";
 
 export interface Outline {
@@ -9,6 +9,9 @@ export interface Outline {
   anchors: Span[];
   /** False when it is known that no mapping has a key twice, which spares a search. */
   mayRepeatKeys: boolean;
+  /** What it counts against the limits of the same names. */
+  tokens: number;
+  values: number;
 }
 
 export interface Node extends Span {
@@ -45,22 +48,34 @@ export function mergeSources(items: readonly Item[]): Node[] {
     .flatMap(({ node }) => (isMap(node.value) ? [node] : node.items.map((item) => item.node).reverse()));
 }
 
-/** What a mapping's merge keys bring. */
-export function inherited(items: readonly Item[], read = (node: Node): Json | undefined => node.value): JsonMap {
-  const sources = mergeSources(items).map(read).filter(isMap);
-  return Object.fromEntries(sources.flatMap((source) => Object.entries(source)));
+/** Remembers the answer for a large mapping, which may be asked about once for each of its keys. */
+export function perMapping<Value>(
+  work: (items: readonly Item[]) => Map<string, Value>,
+): (node: Node) => Map<string, Value> {
+  const known = new WeakMap<readonly Item[], Map<string, Value>>();
+  return (node) => {
+    const { items } = node.target ?? node;
+    const answer = known.get(items) ?? work(items);
+    if (items.length + answer.size > 64) known.set(items, answer);
+    return answer;
+  };
 }
+
+const itemsByKey: (node: Node) => Map<string, Item> = perMapping((items) => {
+  const winners = new Map<string, Item>();
+  for (const item of byPrecedence(items)) {
+    if (item.merge) {
+      for (const source of mergeSources([item])) for (const [key, inner] of itemsByKey(source)) winners.set(key, inner);
+    } else if (item.key !== undefined) {
+      winners.set(item.key, item);
+    }
+  }
+  return winners;
+});
 
 /** The item that holds a key or index, wherever aliases and merge keys have put it. */
 export function childOf(node: Node, step: Path[number]): Item | undefined {
-  const { items } = node.target ?? node;
-  if (typeof step === "number") return items[step];
-  const brings = ({ value }: Node): boolean => isMap(value) && Object.hasOwn(value, step);
-  const winner = byPrecedence(items).findLast((item) =>
-    item.merge ? mergeSources([item]).some(brings) : item.key === step,
-  );
-  const source = winner?.merge && mergeSources([winner]).findLast(brings);
-  return source ? childOf(source, step) : winner;
+  return typeof step === "number" ? (node.target ?? node).items[step] : itemsByKey(node).get(step);
 }
 
 /** The items on the way to `path`, as far as it exists. */

@@ -1,6 +1,6 @@
-import { Composer, CST, type ErrorCode, type ParsedNode, Parser, Schema, type YAMLError } from "yaml";
+import { Composer, CST, type Document, type ErrorCode, type ParsedNode, Parser, Schema, type YAMLError } from "yaml";
 import { columnAt, type Span } from "../text.ts";
-import { GoLexer } from "./lexer.ts";
+import { GoLexer, tokensIn } from "./lexer.ts";
 import { LIMITS } from "./limits.ts";
 
 /** A fault in YAML text. Its message never quotes the text, which may be a Secret's. */
@@ -20,6 +20,8 @@ export interface Parsed {
   root: ParsedNode | null;
   /** Where each `&name` is written. */
   anchors: Span[];
+  /** As the limits count them. */
+  tokens: number;
 }
 
 const CAUSES: Partial<Record<ErrorCode, string>> = {
@@ -37,9 +39,10 @@ const CAUSES: Partial<Record<ErrorCode, string>> = {
 const schema = new Schema({ schema: "failsafe" });
 
 export function parseYaml(text: string): Parsed {
-  const { tokens, anchors } = tokenize(text);
-  const composer = new Composer({ schema, keepSourceTokens: true, uniqueKeys: false, strict: false });
-  const [document, second] = composer.compose(tokens, true, text.length);
+  // Lexing alone needs no memory, so a text that may be past the limit is counted before it is parsed.
+  if (text.length > LIMITS.tokens / 2) requireFewTokens(text);
+  const { tree, anchors, tokens } = syntaxTree(text);
+  const [document, second] = compose(tree, text.length);
   const root = document?.contents ?? null;
   const error = document?.errors.find((error) => !goAccepts(error, text));
   if (error) {
@@ -48,7 +51,20 @@ export function parseYaml(text: string): Parsed {
     throw new Problem(`invalid YAML: ${cause}`, error.pos[0]);
   }
   if (second) throw new YamlProblem("invalid YAML: text follows the end of the document", second.range[0]);
-  return { root, anchors };
+  return { root, anchors, tokens };
+}
+
+/** The composer makes an Error for each fault and each unknown tag. Their stack traces would be most of the work. */
+function compose(tree: CST.Token[], end: number): (Document.Parsed | undefined)[] {
+  const composer = new Composer({ schema, keepSourceTokens: true, uniqueKeys: false, strict: false });
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    const [first, second] = composer.compose(tree, true, end);
+    return [first, second];
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
 }
 
 function goAccepts({ code, message, pos: [offset] }: YAMLError, text: string): boolean {
@@ -67,26 +83,35 @@ function followsRoot({ code, pos: [offset] }: YAMLError, { range, srcToken }: Pa
   return srcToken?.type === "flow-collection" || column < columnAt(text, start);
 }
 
-function tokenize(text: string): { tokens: CST.Token[]; anchors: Span[] } {
+function requireFewTokens(text: string): void {
+  let tokens = 0;
+  for (const lexeme of new GoLexer().lex(text)) {
+    tokens += tokensIn(lexeme);
+    if (tokens <= LIMITS.tokens) continue;
+    // Endless nesting is past both limits. It is the more useful cause, and shows near the start.
+    syntaxTree(text.slice(0, 2 ** 16));
+    throw new YamlProblem(`one document has more than ${LIMITS.tokens} tokens; split it into several`, 0);
+  }
+}
+
+function syntaxTree(text: string): Omit<Parsed, "root"> & { tree: CST.Token[] } {
   const parser = new Parser();
-  const tokens: CST.Token[] = [];
+  const tree: CST.Token[] = [];
   const anchors: Span[] = [];
-  let count = 0;
+  let tokens = 0;
   let previous = "";
   for (const lexeme of new GoLexer().lex(text)) {
     const indicator = previous === CST.SCALAR ? undefined : lexeme[0];
     if (indicator === "&") anchors.push({ start: parser.offset, end: parser.offset + lexeme.length });
     if (indicator === "|" || indicator === ">") indentHeader(parser);
     previous = lexeme;
-    for (const token of parser.next(lexeme)) tokens.push(token);
+    for (const token of parser.next(lexeme)) tree.push(token);
+    tokens += tokensIn(lexeme);
     if (parser.stack.length > LIMITS.depth) {
       throw new YamlProblem(`values are nested more than ${LIMITS.depth} deep`, parser.offset);
     }
-    if (++count > LIMITS.tokens) {
-      throw new YamlProblem(`one document has more than ${LIMITS.tokens} tokens; split it into several`, 0);
-    }
   }
-  return { tokens: [...tokens, ...parser.end()], anchors };
+  return { tree: [...tree, ...parser.end()], anchors, tokens };
 }
 
 /** Go takes a `|` on the line below its key even at the key's own column, where `toYaml | indent` can put it. */

@@ -1,7 +1,7 @@
 /** Keys that are written twice. The last one counts, so the data shows nothing of them. */
 
-import { isMap, listAt, type Path } from "../../base/data.ts";
-import { childOf, itemsAlong, mergeSources, type Node } from "./outline.ts";
+import { groupBy, isMap, listAt, type Path } from "../../base/data.ts";
+import { childOf, itemsAlong, mergeSources, type Node, perMapping } from "./outline.ts";
 import type { Resource } from "./resources.ts";
 
 /** The repeated keys on the way from the resource to `path`, and inside the value there, as paths in the resource. */
@@ -9,7 +9,7 @@ export function repeatedFields({ document, root }: Resource, path: Path): Path[]
   const { root: top, mayRepeatKeys } = document.outline;
   if (!mayRepeatKeys) return [];
   const nodes = [top, ...itemsAlong(top, [...root, ...path]).map((item) => item.node)].slice(root.length);
-  const onTheWay = path.flatMap((step, i) => (timesWritten(nodes[i], step) > 1 ? [path.slice(0, i + 1)] : []));
+  const onTheWay = path.flatMap((step, i) => (isRepeated(nodes[i], step) ? [path.slice(0, i + 1)] : []));
   return [...onTheWay, ...repeatedInside(nodes[path.length], path)];
 }
 
@@ -18,14 +18,20 @@ function repeatedInside(node: Node | undefined, path: Path): Path[] {
   const steps: Path = isMap(node.value) ? Object.keys(node.value) : [...listAt(node.value).keys()];
   return steps.flatMap((step) => {
     const inside = repeatedInside(childOf(node, step)?.node, [...path, step]);
-    return timesWritten(node, step) > 1 ? [[...path, step], ...inside] : inside;
+    return isRepeated(node, step) ? [[...path, step], ...inside] : inside;
   });
 }
 
-/** In one mapping. To override what a merge key brings is no repeat. */
-function timesWritten(node: Node | undefined, step: Path[number]): number {
-  if (!node || typeof step === "number") return 0;
-  const { items } = node.target ?? node;
-  const own = items.filter(({ key }) => key === step).length;
-  return own || Math.max(0, ...mergeSources(items).map((source) => timesWritten(source, step)));
+function isRepeated(node: Node | undefined, step: Path[number]): boolean {
+  return node !== undefined && typeof step === "string" && (timesWritten(node).get(step) ?? 0) > 1;
 }
+
+/** How often each key is written in one mapping. A key that overrides what a merge key brings is not a repeat. */
+const timesWritten: (node: Node) => Map<string, number> = perMapping((items) => {
+  const counts = new Map<string, number>();
+  for (const source of mergeSources(items)) {
+    for (const [key, count] of timesWritten(source)) counts.set(key, Math.max(count, counts.get(key) ?? 0));
+  }
+  for (const [key, same] of groupBy(items, (item) => item.key)) if (key !== undefined) counts.set(key, same.length);
+  return counts;
+});

@@ -3,10 +3,15 @@
 import { get, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../../base/data.ts";
 import type { Place } from "../../base/errors.ts";
 import { foldCase } from "../../base/text.ts";
+import { matchesMoreThan } from "../text.ts";
+import { LIMITS, pastLimit } from "./limits.ts";
+import type { Outline } from "./outline.ts";
+import { YamlProblem } from "./parse.ts";
 import type { Dialect } from "./scalars.ts";
 import { type Skim, unreadEntries } from "./skim.ts";
 import { type Document, Source } from "./source.ts";
 import { plainKind } from "./split.ts";
+import { UnknownAlias } from "./yaml.ts";
 
 export interface Resource {
   data: JsonMap;
@@ -28,42 +33,104 @@ export const EVERYTHING: Selection = { wants: () => true };
 
 /** The wanted resources, and any others that had to be parsed to tell. A list is followed by its items. */
 export function readResources(source: Source, selection: Selection): Resource[] {
-  return source.documents.flatMap((document) => readDocument(document, selection));
+  const reader = new Reader(source, selection);
+  for (const document of source.documents) reader.read(document);
+  return reader.resources;
 }
 
-function readDocument(document: Document, selection: Selection, list?: JsonMap): Resource[] {
-  const kind = plainKind(document.text);
-  if (kind === undefined || isListKind(kind)) {
-    return readItemByItem(document, selection) ?? resourcesIn(document, document.data, [], list);
+type Usage = Record<"resources" | "fileTokens" | "values", number>;
+
+const ANCHOR = /&[\w-]+/g;
+const ALIAS = /\*[\w-]+/g;
+
+/** Gathers a source's resources, and holds all that it parses to the limits on one file. */
+class Reader {
+  readonly resources: Resource[] = [];
+  readonly #source: Source;
+  readonly #selection: Selection;
+  readonly #counted = new Set<Outline>();
+  readonly #used: Usage = { resources: 0, fileTokens: 0, values: 0 };
+
+  constructor(source: Source, selection: Selection) {
+    this.#source = source;
+    this.#selection = selection;
+    this.#use("resources", source.documents.length);
   }
-  if (!selection.wants(kind, document.text)) return [];
-  const skim = selection.skim?.(kind, document.text);
-  const read = skim ? document.spliced(unreadEntries(document.text, skim)) : document;
-  return resourcesIn(read, read.data, [], list);
-}
 
-/** A list as the text around its items, then each item, unless an alias ties them together. */
-function readItemByItem(document: Document, selection: Selection): Resource[] | undefined {
-  if (!document.items) return undefined;
-  const frame = document.spliced([document.items.standIn]);
-  const items = document.items.spans.map(({ start, end }) => document.part(start, end));
-  const anchors = new Set(document.text.match(/&[\w-]+/g)?.map((anchor) => anchor.slice(1)));
-  const mayHaveAlias = ({ text }: Document): boolean =>
-    (text.match(/\*[\w-]+/g) ?? []).some((alias) => anchors.has(alias.slice(1)));
-  if ([frame, ...items].some((document) => mayHaveAlias(document) && document.isDependent)) return undefined;
-  const data = mapAt(frame.data);
-  if (!isListKind(textAt(data, "kind"))) return undefined;
-  return [{ data, document: frame, root: [] }, ...items.flatMap((item) => readDocument(item, selection, data))];
-}
+  /** `list` is the list that the document is an item of. */
+  read(document: Document, list?: JsonMap): void {
+    const kind = plainKind(document.text);
+    if (kind === undefined || isListKind(kind)) {
+      if (!this.#readItemByItem(document)) this.#parse(document, list);
+    } else if (this.#selection.wants(kind, document.text)) {
+      const skim = this.#selection.skim?.(kind, document.text);
+      this.#parse(skim ? document.spliced(unreadEntries(document.text, skim)) : document, list);
+    }
+  }
 
-function resourcesIn(document: Document, value: Json, root: Path, list?: JsonMap): Resource[] {
-  if (Array.isArray(value)) return value.flatMap((item, i) => resourcesIn(document, item, [...root, i], list));
-  if (!isMap(value)) return [];
-  const data = list ? withTypeFrom(list, value) : value;
-  const kind = textAt(data, "kind");
-  if (!kind) return [];
-  const items = isListKind(kind) ? resourcesIn(document, listAt(data, "items"), [...root, "items"], data) : [];
-  return [{ data, document, root }, ...items];
+  /** Reads the text around a list's items, then each item. False if it is no list, or an alias ties its items together. */
+  #readItemByItem(document: Document): boolean {
+    if (!document.items || matchesMoreThan(ANCHOR, document.text, LIMITS.tokens)) return false;
+    const { standIn, spans } = document.items;
+    this.#require("resources", spans.length);
+    const frame = document.spliced([standIn]);
+    const items = spans.map(({ start, end }) => document.part(start, end));
+    const anchors = new Set(document.text.match(ANCHOR)?.map((anchor) => anchor.slice(1)));
+    if (anchors.size > 0 && [frame, ...items].some((part) => this.#hasOutsideAlias(part, anchors))) return false;
+    const data = mapAt(frame.data);
+    if (!isListKind(textAt(data, "kind"))) return false;
+    this.#count(frame.outline);
+    this.#use("resources", items.length);
+    this.resources.push({ data, document: frame, root: [] });
+    for (const item of items) this.read(item, data);
+    return true;
+  }
+
+  /** Whether a part of a list has an alias of an anchor in another part. It is parsed only if its text suggests so. */
+  #hasOutsideAlias(part: Document, anchors: Set<string>): boolean {
+    for (const [alias] of part.text.matchAll(ALIAS)) {
+      if (!anchors.has(alias.slice(1))) continue;
+      const outline = part.tryOutline();
+      if (outline instanceof YamlProblem) this.#use("fileTokens", part.text.length);
+      else this.#count(outline);
+      return outline instanceof UnknownAlias;
+    }
+    return false;
+  }
+
+  #parse(document: Document, list: JsonMap | undefined): void {
+    this.#count(document.outline);
+    this.#gather(document, document.data, [], list);
+  }
+
+  #gather(document: Document, value: Json, root: Path, list: JsonMap | undefined): void {
+    if (Array.isArray(value)) {
+      // An item that is read on its own is a list of one, and is counted already.
+      if (value.length > 1) this.#use("resources", value.length);
+      for (const [i, item] of value.entries()) this.#gather(document, item, [...root, i], list);
+    } else if (isMap(value)) {
+      const data = list ? withTypeFrom(list, value) : value;
+      const kind = textAt(data, "kind");
+      if (kind) this.resources.push({ data, document, root });
+      if (isListKind(kind)) this.#gather(document, listAt(data, "items"), [...root, "items"], data);
+    }
+  }
+
+  #count(outline: Outline): void {
+    if (this.#counted.has(outline)) return;
+    this.#counted.add(outline);
+    this.#use("fileTokens", outline.tokens);
+    this.#use("values", outline.values);
+  }
+
+  #use(limit: keyof Usage, amount: number): void {
+    this.#require(limit, amount);
+    this.#used[limit] += amount;
+  }
+
+  #require(limit: keyof Usage, amount: number): void {
+    if (this.#used[limit] + amount > LIMITS[limit]) throw pastLimit(limit, this.#source.file);
+  }
 }
 
 function isListKind(kind: string | undefined): boolean {

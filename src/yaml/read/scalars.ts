@@ -35,13 +35,19 @@ export function scalarValue(scalar: Scalar.Parsed, dialect: Dialect): Value {
 }
 
 function scalarText({ source, srcToken }: Scalar.Parsed): string {
-  if (srcToken?.type !== "double-quoted-scalar" || !/\\['\r\n]/.test(srcToken.source)) return source;
-  const respelt = srcToken.source.replace(/\\(?:(?:\r?\n[ \t]*)+|.)/g, asYamlSpellsIt);
-  return CST.resolveAsScalar({ ...srcToken, source: respelt }, false).value;
+  if (srcToken?.type !== "double-quoted-scalar" || !/\\['\r\n]/.test(srcToken.source)) return flattened(source);
+  const rewritten = srcToken.source.replace(/\\(?:(?:\r?\n[ \t]*)+|.)/g, asStandardEscape);
+  return flattened(CST.resolveAsScalar({ ...srcToken, source: rewritten }, false).value);
+}
+
+/** `yaml` builds a value from small strings, and V8 keeps them all, at 32 bytes each, until a search joins them. */
+function flattened(text: string): string {
+  if (text.length > 12) /^/.test(text);
+  return text;
 }
 
 /** Unlike `yaml`, Go has the escape `\'`, and keeps the blank lines that follow an escaped line end. */
-function asYamlSpellsIt(escaped: string): string {
+function asStandardEscape(escaped: string): string {
   if (escaped === "\\'") return "'";
   const blankLines = escaped.split("\n").length - 2;
   return blankLines > 0 ? "\\n".repeat(blankLines) : escaped;

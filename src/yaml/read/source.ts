@@ -2,23 +2,23 @@
 
 import { type Json, type Path, textAt } from "../../base/data.ts";
 import { InputError, type Place, type WrittenValue } from "../../base/errors.ts";
-import { applySplices, columnAt, type Splice } from "../text.ts";
+import { applySplices, columnAt, countUpTo, type Splice } from "../text.ts";
 import { type Items, splitItems } from "./block.ts";
 import { jsonOutline } from "./json.ts";
-import { LIMITS } from "./limits.ts";
-import { Lines, opensAsJson } from "./lines.ts";
+import { LIMITS, pastLimit } from "./limits.ts";
+import { hasTooManyLines, Lines, opensAsJson } from "./lines.ts";
 import { type Item, itemsAlong, type Outline } from "./outline.ts";
 import { StrayText, YamlProblem } from "./parse.ts";
 import { type Dialect, dialectOf } from "./scalars.ts";
 import { splitDocuments } from "./split.ts";
-import { UnknownAlias, yamlOutline } from "./yaml.ts";
+import { yamlOutline } from "./yaml.ts";
 
 export class Source {
   readonly file: string;
   readonly text: string;
   readonly dialect: Dialect;
   /** Without the empty ones. */
-  readonly documents: Document[];
+  readonly documents: Document[] = [];
   readonly #hostLine: number | undefined;
   readonly #lines: Lines;
 
@@ -28,10 +28,12 @@ export class Source {
     this.file = file;
     this.text = text;
     this.dialect = dialect;
+    if (hasTooManyLines(text)) throw pastLimit("lines", file);
     this.#lines = new Lines(text);
-    this.documents = splitDocuments(this.#lines.text).map(
-      ({ start, end }) => new Document(this, this.#lines.text.slice(start, end), (offset) => start + offset),
-    );
+    for (const { start, end } of splitDocuments(this.#lines.text)) {
+      this.documents.push(new Document(this, this.#lines.text.slice(start, end), (offset) => start + offset));
+      if (this.documents.length > LIMITS.resources) throw pastLimit("resources", file);
+    }
   }
 
   get isInline(): boolean {
@@ -73,13 +75,10 @@ export class Document {
   }
 
   get outline(): Outline {
-    try {
-      return this.#parsed();
-    } catch (error) {
-      if (!(error instanceof YamlProblem)) throw error;
-      const offset = this.#toSource(Math.min(error.offset, this.text.trimEnd().length));
-      throw new InputError(error.message, { file: this.source.file, line: this.source.lineAt(offset) });
-    }
+    const outline = this.tryOutline();
+    if (!(outline instanceof YamlProblem)) return outline;
+    const offset = this.#toSource(Math.min(outline.offset, this.text.trimEnd().length));
+    throw new InputError(outline.message, { file: this.source.file, line: this.source.lineAt(offset) });
   }
 
   /** Where the entries of its `items` are, if they can be told without a parse. */
@@ -88,13 +87,14 @@ export class Document {
     return this.#items;
   }
 
-  /** Whether it has an alias of an anchor that lies outside it. */
-  get isDependent(): boolean {
+  /** The outline, or else what keeps the text from being parsed on its own. */
+  tryOutline(): Outline | YamlProblem {
     try {
-      this.#parsed();
-      return false;
+      this.#outline ??= jsonOutline(this.text) ?? this.#parsedAsYaml();
+      return this.#outline;
     } catch (error) {
-      return error instanceof UnknownAlias;
+      if (error instanceof YamlProblem) return error;
+      throw error;
     }
   }
 
@@ -104,11 +104,15 @@ export class Document {
 
   /** This document with some stretches, given in order, left out or replaced by a stand-in. */
   spliced(cuts: Splice[]): Document {
-    const toWhole = (offset: number): number =>
-      cuts.reduce(
-        (at, { start, end, text }) => (at >= start + text.length ? at + end - start - text.length : at),
-        offset,
-      );
+    // For each cut: where the text goes on after it in the new document, and how much is missing up to there.
+    const ends: number[] = [];
+    const shifts = [0];
+    for (const { start, end, text } of cuts) {
+      const shift = (shifts.at(-1) ?? 0) + end - start - text.length;
+      ends.push(end - shift);
+      shifts.push(shift);
+    }
+    const toWhole = (offset: number): number => offset + (shifts[countUpTo(ends, offset)] ?? 0);
     const document = new Document(this.source, applySplices(this.text, cuts), (offset) =>
       this.#toSource(toWhole(offset)),
     );
@@ -148,11 +152,6 @@ export class Document {
   /** Splices of this document's text, as splices of the source's. */
   inSource(splices: Splice[]): Splice[] {
     return splices.map(({ start, end, text }) => ({ start: this.#toSource(start), end: this.#toSource(end), text }));
-  }
-
-  #parsed(): Outline {
-    this.#outline ??= jsonOutline(this.text) ?? this.#parsedAsYaml();
-    return this.#outline;
   }
 
   /** kubectl passes over what follows a resource in its document, except in a file of JSON. */

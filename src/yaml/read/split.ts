@@ -3,7 +3,7 @@
  * parsed. Where the text is not plainly laid out, each function gives up and leaves it to the parser.
  */
 
-import { perColumn, type Span, skip } from "../text.ts";
+import { perColumn, type Span, skip, skipAll } from "../text.ts";
 import { endOfJsonValue, jsonOutline } from "./json.ts";
 
 const MARKER = /(---(?=[\s#]|$)|\.\.\.(?=\s|$))([^\n]*)\n?/g;
@@ -20,52 +20,56 @@ export function opening(text: string): string {
 }
 
 /** kubectl reads nothing between an end marker (`...`) and the next start marker, so that text is in no document. */
-export function splitDocuments(text: string): Span[] {
-  const spans: Span[] = [];
+export function* splitDocuments(text: string): Generator<Span> {
   const afterMark = (offset: number): number => (text[offset] === "\uFEFF" ? offset + 1 : offset);
   let start: number | undefined = afterMark(0);
   for (const { 0: line, 1: marker, 2: rest = "", index } of text.matchAll(MARKER)) {
     if (index !== start && text[index - 1] !== "\n") continue;
-    if (start !== undefined) spans.push({ start, end: index });
+    if (start !== undefined && start < index) yield* documentsIn(text, { start, end: index });
     if (marker === "...") start = undefined;
     // Content after a marker, as in `--- {a: 1}`, needs the marker to parse.
     else start = opening(rest) ? index : afterMark(index + line.length);
   }
-  if (start !== undefined) spans.push({ start, end: text.length });
-  return spans.filter((span) => hasContent(text, span)).flatMap((span) => splitJsonStream(text, span));
+  if (start !== undefined) yield* documentsIn(text, { start, end: text.length });
 }
 
-/** More than comments and directives. */
-function hasContent(text: string, { start, end }: Span): boolean {
-  return /(?:^|[\r\n])(?!%)[ \t]*[^\s#]/.test(text.slice(start, end));
-}
-
-/** jq prints one JSON object after another, with no marker between them, and `null` for what it does not find. */
-function splitJsonStream(text: string, span: Span): Span[] {
-  const body = text.slice(span.start, span.end);
-  if (!/^\s*\{/.test(body) || !/\}\s*(?:\{|null)/.test(body)) return [span];
-  const spans: Span[] = [];
-  for (let at = 0; at < body.length; ) {
-    const end = endOfJsonValue(body, skip(SPACE, body, at)) ?? body.length;
-    const follower = skip(SPACE, body, end);
-    const isFollowed = body[follower] === "{" || body.startsWith("null", follower);
-    if (!isFollowed || !jsonOutline(body.slice(at, end))) return [...spans, { start: span.start + at, end: span.end }];
-    spans.push({ start: span.start + at, end: span.start + follower });
-    at = skip(NULLS, body, follower);
-  }
-  return spans;
+/** Whether there is more than comments and directives. */
+function hasContent(text: string): boolean {
+  return /(?:^|[\r\n])(?!%)[ \t]*[^\s#]/.test(text);
 }
 
 /**
- * The `kind` of a document or of a list item, when a block mapping spells it plainly, and once. A line inside a quoted
- * value can look the same, but the real one then makes two, or is a key that only the parser can read.
+ * The text between two markers is at most one YAML document. But jq prints one JSON object after another with no marker
+ * between them, and `null` for what it does not find.
+ */
+function* documentsIn(text: string, span: Span): Generator<Span> {
+  const body = text.slice(span.start, span.end);
+  if (!hasContent(body)) return;
+  const mayBeJsonStream = /^\s*\{/.test(body) && /\}\s*(?:\{|null)/.test(body);
+  let at = 0;
+  while (mayBeJsonStream && at < body.length) {
+    const end = endOfJsonValue(body, skip(SPACE, body, at)) ?? body.length;
+    const next = skip(SPACE, body, end);
+    const isFollowed = body[next] === "{" || body.startsWith("null", next);
+    if (!isFollowed || !jsonOutline(body.slice(at, end))) break;
+    yield { start: span.start + at, end: span.start + next };
+    at = skipAll(NULLS, body, next);
+  }
+  if (at < body.length) yield { start: span.start + at, end: span.end };
+}
+
+/**
+ * The `kind` of a document or of a list item, if exactly one line of a block mapping can be it. A line inside a quoted
+ * value may look like the key too. The real key is then a second match, so the parser decides.
  */
 export function plainKind(text: string): string | undefined {
   const lead = /(?:^|\n)( *(?:- +)?)(?:(?=([\w"']))|[^\s#])/.exec(text);
   if (!lead?.[2]) return undefined;
   const column = lead[1]?.length ?? 0;
   const fromFirstKey = text.slice(lead.index + lead[0].length);
-  const onFirstLine = FIRST_KIND_LINE.exec(fromFirstKey) ?? [];
-  const [only, another] = [...onFirstLine, ...(fromFirstKey.match(kindLinesAt(column)) ?? [])];
-  return another ? undefined : /^[^:]*: +(["']?)(\w+)\1(?:\s+#.*)?\s*$/.exec(only ?? "")?.[2];
+  const kindLines = kindLinesAt(column);
+  kindLines.lastIndex = 0;
+  const [only = ""] = FIRST_KIND_LINE.exec(fromFirstKey) ?? kindLines.exec(fromFirstKey) ?? [];
+  if (!only || kindLines.test(fromFirstKey)) return undefined;
+  return /^[^:]*: +(["']?)(\w+)\1(?:\s+#|\s*$)/.exec(only)?.[2];
 }

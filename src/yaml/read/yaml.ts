@@ -1,10 +1,10 @@
 /** The outline of a YAML document. */
 
 import { type CST, isAlias, isMap as isMapNode, isScalar, type Pair, type ParsedNode } from "yaml";
-import { isMap, type Json, type JsonMap } from "../../base/data.ts";
+import { isMap, type Json, type JsonMap, mapAt } from "../../base/data.ts";
 import { lineEndBefore, skipBack } from "../text.ts";
 import { LIMITS } from "./limits.ts";
-import { byPrecedence, type Item, inherited, type Node, type Outline } from "./outline.ts";
+import { byPrecedence, type Item, mergeSources, type Node, type Outline } from "./outline.ts";
 import { parseYaml, YamlProblem } from "./parse.ts";
 import { type Dialect, keyText, scalarValue, TAG } from "./scalars.ts";
 
@@ -14,9 +14,10 @@ const NO_ITEMS: readonly Item[] = [];
 const LAYOUT = new Set(["space", "newline", "comment", "comma"]);
 
 export function yamlOutline(text: string, dialect: Dialect): Outline {
-  const { root: contents, anchors } = parseYaml(text);
+  const { root: contents, anchors, tokens } = parseYaml(text);
   const anchored = new Map<string, { node: Node; size: number }>();
   let values = 0;
+  let keys = 0;
   let aliased = 0;
   let mayRepeatKeys = false;
 
@@ -61,6 +62,7 @@ export function yamlOutline(text: string, dialect: Dialect): Outline {
 
   function pairItem({ key, value, srcToken }: Pair<ParsedNode, ParsedNode | null>): Item {
     const name = visit(key, 0);
+    keys++;
     if (typeof name.value === "object" && name.value !== null) {
       throw new YamlProblem("invalid YAML: a key is not text (is this a template that was not rendered?)", name.start);
     }
@@ -78,7 +80,7 @@ export function yamlOutline(text: string, dialect: Dialect): Outline {
   }
 
   const root = visit(contents, 0);
-  return { root, anchors, mayRepeatKeys };
+  return { root, anchors, mayRepeatKeys, tokens, values: values - keys };
 }
 
 function leaf(form: Node["form"], start: number, end: number, value: Json, replaceable: boolean): Node {
@@ -100,13 +102,18 @@ function isMergeable({ value, target }: Node): boolean {
 }
 
 function mapValue(items: Item[]): JsonMap {
-  let map: JsonMap = {};
+  const map: JsonMap = {};
   for (const item of byPrecedence(items)) {
-    const { key = "", node, merge } = item;
-    if (merge) map = { ...map, ...inherited([item]) };
-    // Assigning to `__proto__` would set no key.
-    else if (key === "__proto__") map = { ...map, [key]: node.value };
-    else map[key] = node.value;
+    if (!item.merge) setKey(map, item.key ?? "", item.node.value);
+    else
+      for (const { value } of mergeSources([item]))
+        for (const pair of Object.entries(mapAt(value))) setKey(map, ...pair);
   }
   return map;
+}
+
+function setKey(map: JsonMap, key: string, value: Json): void {
+  // An assignment to `__proto__` would set the prototype.
+  if (key === "__proto__") Object.defineProperty(map, key, { value, enumerable: true, writable: true });
+  else map[key] = value;
 }
