@@ -19,8 +19,8 @@ const SEPARATOR_USES = new RegExp([inQuotes('"'), inQuotes("'"), AT_LINE_START, 
 function withLineFeeds(text: string): string {
   if (opensAsJson(text)) return text.replace(LONE_RETURN, "\n");
   const asLineFeeds = (use: string): string => (SEPARATOR.test(use.charAt(0)) ? "\n".repeat(use.length) : use);
-  const separated = SEPARATOR.test(text) ? text.replace(SEPARATOR_USES, asLineFeeds) : text;
-  return separated.replace(LONE_RETURN_OR_NEXT_LINE, "\n");
+  const fed = text.replace(LONE_RETURN_OR_NEXT_LINE, "\n");
+  return SEPARATOR.test(fed) ? fed.replace(SEPARATOR_USES, asLineFeeds) : fed;
 }
 
 export function hasTooManyLines(text: string): boolean {
