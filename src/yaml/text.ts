@@ -80,7 +80,10 @@ export function columnAt(text: string, offset: number): number {
   return offset - lineStart(text, offset);
 }
 
-/** A pattern that depends on a column, compiled once for each. */
+/** The regex engine cannot count much further, so text that is indented more is left to the parser. */
+export const LAST_COLUMN = 999;
+
+/** A pattern that depends on a column up to `LAST_COLUMN`, compiled once for each. */
 export function perColumn(compile: (column: number) => RegExp): (column: number) => RegExp {
   const patterns: RegExp[] = [];
   return (column) => (patterns[column] ??= compile(column));

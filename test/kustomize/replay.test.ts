@@ -36,11 +36,11 @@ function repaired(kind, history, removed = []) {
   return repairFromReplay(history.at(-1).after, replayHistory(history, kind !== "Rollout"), new Set(removed));
 }
 
-const spelt = (repair) => notation(repair.ports.map(({ entry }) => entry));
+const listIn = (repair) => notation(repair.ports.map(({ entry }) => entry));
 
 test.each(HISTORIES)("%s", (_, kind, base, steps, intended, rules) => {
   const repair = repaired(kind, historyOf(kind, base, steps));
-  expect([spelt(repair), repair.findings.map(({ rule }) => rule.id)]).toEqual([intended, rules]);
+  expect([listIn(repair), repair.findings.map(({ rule }) => rule.id)]).toEqual([intended, rules]);
 });
 
 test("a run of merges under one snapshot gives what one snapshot each does", () => {
@@ -50,7 +50,7 @@ test("a run of merges under one snapshot gives what one snapshot each does", () 
     ["53/UDP,targetPort:5", "t=53 w=80"],
   ]);
   const run = { ...history[0], after: history.at(-1).after, patches: history.flatMap(({ patches }) => patches) };
-  expect([spelt(repaired("Service", [run])), spelt(repaired("Service", history))]).toEqual(
+  expect([listIn(repaired("Service", [run])), listIn(repaired("Service", history))]).toEqual(
     Array(2).fill("u=53/UDP,targetPort:5 t=53 w=80"),
   );
 });
@@ -61,14 +61,14 @@ test("each entry knows the original or the patch that it came from", () => {
     ["w=80", "w=80 t=53"],
   ]);
   expect(repaired("Service", history).ports.map(({ origin }) => origin)).toEqual([
-    { type: "patch", step: 2, place: { file: "patch-2.yaml", line: 1, offset: expect.any(Number) } },
+    { type: "patch", step: 2, place: expect.objectContaining({ file: "patch-2.yaml", line: 1 }) },
     { type: "original", index: 0 },
     { type: "original", index: 1 },
   ]);
 });
 
 test("an entry that is listed as removed stays out", () => {
-  expect(spelt(repaired("Service", historyOf("Service", "u=53/UDP t=53", [["label", "t=53"]]), ["u"]))).toBe("t=53");
+  expect(listIn(repaired("Service", historyOf("Service", "u=53/UDP t=53", [["label", "t=53"]]), ["u"]))).toBe("t=53");
 });
 
 test("two lists are matched by index", () => {

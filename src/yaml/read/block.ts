@@ -3,7 +3,7 @@
  * It follows each value to its end, so that no line inside one is taken for a key. Where unsure, it gives up.
  */
 
-import { columnAt, lineEndBefore, perColumn, type Span, type Splice, skip } from "../text.ts";
+import { columnAt, LAST_COLUMN, lineEndBefore, perColumn, type Span, type Splice, skip } from "../text.ts";
 import { measureFlowValue } from "./lexer.ts";
 import { LIMITS } from "./limits.ts";
 
@@ -123,7 +123,7 @@ class Scanner {
     this.#outer.push(parent);
     this.#last = entry;
     this.#awaitsValue = true;
-    return fits && this.#outer.length < LIMITS.depth && this.#entries <= LIMITS.tokens;
+    return fits && entry.column <= LAST_COLUMN && this.#outer.length < LIMITS.depth && this.#entries <= LIMITS.tokens;
   }
 
   /** Passes what a line holds of the last entry's value, and the lines on which that goes on. */

@@ -3,7 +3,7 @@
  * parsed. Where the text is not plainly laid out, each function gives up and leaves it to the parser.
  */
 
-import { perColumn, type Span, skip, skipAll } from "../text.ts";
+import { LAST_COLUMN, perColumn, type Span, skip, skipAll } from "../text.ts";
 import { endOfJsonValue, jsonOutline } from "./json.ts";
 
 const MARKER = /(---(?=[\s#]|$)|\.\.\.(?=\s|$))([^\n]*)\n?/g;
@@ -64,8 +64,8 @@ function* documentsIn(text: string, span: Span): Generator<Span> {
  */
 export function plainKind(text: string): string | undefined {
   const lead = /(?:^|\n)( *(?:- +)?)(?:(?=([\w"']))|[^\s#])/.exec(text);
-  if (!lead?.[2]) return undefined;
-  const column = lead[1]?.length ?? 0;
+  const column = lead?.[1]?.length ?? 0;
+  if (!lead?.[2] || column > LAST_COLUMN) return undefined;
   const fromFirstKey = text.slice(lead.index + lead[0].length);
   const kindLines = kindLinesAt(column);
   kindLines.lastIndex = 0;
