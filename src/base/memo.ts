@@ -2,13 +2,15 @@
 
 import type { Json } from "./data.ts";
 
-/** Makes the value when it is first asked for, which in most runs is never. */
+/** Makes the value only when it is first asked for. */
 export function onDemand<Value>(make: () => Value): () => Value {
   let made: Value | undefined;
   return () => (made ??= make());
 }
 
-/** Gives equal questions the very same answer, so that what is worked out from it need be worked out only once. */
+/**
+ * Works out one answer for each distinct question. Equal questions get the same object, so it can be a key in a map.
+ */
 export type Memo<Answer> = (question: Json, answer: () => Answer) => Answer;
 
 export function memo<Answer>(): Memo<Answer> {

@@ -1,4 +1,7 @@
-/** Path patterns, such as `spec.rules.*.http`. The dots part the keys, and `*` is each item of a list or value of a mapping. */
+/**
+ * Path patterns, such as `spec.rules.*.http`. Dots separate the keys, and `*` is each item of a list or value of a
+ * mapping.
+ */
 
 import { get, isMap, type Json, type JsonMap, mapAt, type Path } from "./data.ts";
 
@@ -33,7 +36,7 @@ export function leadsTo(path: Path, pattern: string): boolean {
   return path.length <= steps.length && path.every((step, i) => steps[i] === EACH || steps[i] === step);
 }
 
-/** `parent` is the nearest mapping above the value. The answer says whether to go on below it. */
+/** `parent` is the nearest mapping above the value. The result says whether to visit what is below it. */
 type Visitor = (value: Json, path: Path, parent: JsonMap) => boolean;
 
 export function walk(value: Json, visit: Visitor, path: Path = [], parent: JsonMap = {}): void {

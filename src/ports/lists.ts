@@ -9,7 +9,9 @@ import type { Port } from "./port.ts";
 export interface PodSpec {
   kind: PodKind;
   path: Path;
-  /** The path, with a list's item given by its name where it has one, so that it outlasts a change of order. */
+  /**
+   * The path as text. An item of a list is given by its name if it has one, so a change of order does not affect it.
+   */
   name: string;
 }
 
@@ -58,7 +60,7 @@ export function portLists(data: JsonMap, podKinds: PodKind[]): PortList[] {
       for (const [i, parent] of listAt(spec, field).entries()) {
         const container = String(get(parent, "name") ?? "");
         const named = `${podSpec.name}/${container}`;
-        // Knative's containers may all go without a name.
+        // Knative's containers need no names, so several may have the same id.
         const id = ids.has(named) ? `${named}#${lists.length}` : named;
         ids.add(id);
         const path = [...podSpec.path, field, i, "ports"];
@@ -93,7 +95,7 @@ export function sameListIn<List extends PortList>(lists: List[], { id }: PortLis
   return lists.find((list) => list.id === id);
 }
 
-/** The lists that a user may mean by a container's name, which may have its pod spec before it: `spec.leader/app`. */
+/** The lists that fit a container's name from the user. The name may start with its pod spec: `spec.leader/app`. */
 export function listsNamed(lists: PortList[], name: string | undefined): PortList[] {
   return lists.filter(({ id, container }) => container === name || id === name);
 }

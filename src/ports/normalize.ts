@@ -1,3 +1,5 @@
+/** Writes entries in the form that every server and tool accepts. */
+
 import { repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
@@ -22,19 +24,17 @@ export const NORMALIZED_PORT: Rule = {
   remedy: "Write it so in the source",
 };
 
-/** Spells entries the way that every server and tool accepts. */
-
-/** Which entries get `protocol: TCP`. kustomize loses a twin only when the unspelled entry comes after it. */
+/** Which entries get `protocol: TCP`. kustomize loses a twin only when the entry with no protocol comes after it. */
 export type ExplicitTcp = "all" | "twins" | "later twins" | "none";
 
 export const NAME_LENGTH = { service: 63, container: 15 };
 
-/** A directive is left as it is, since spelling its protocol could switch it off. */
-export function withExplicitTcp(ports: Port[], spelling: ExplicitTcp): Port[] {
-  if (spelling === "none") return ports;
-  const wanted = spelling === "all" ? undefined : twinsIn(ports, spelling === "later twins");
+/** A directive is left as it is, since kustomize might ignore it once it states a protocol. */
+export function withExplicitTcp(ports: Port[], which: ExplicitTcp): Port[] {
+  if (which === "none") return ports;
+  const twins = which === "all" ? undefined : twinsIn(ports, which === "later twins");
   return ports.map((port) => {
-    if (statesProtocol(port.entry) || isDirective(port.entry) || wanted?.has(port) === false) return port;
+    if (statesProtocol(port.entry) || isDirective(port.entry) || twins?.has(port) === false) return port;
     return { ...port, entry: { ...port.entry, protocol: "TCP" } };
   });
 }
@@ -47,7 +47,9 @@ function twinsIn(ports: Port[], laterOnly: boolean): Set<Port> {
   return new Set(twins.flat());
 }
 
-/** Unquotes numbers, upper-cases protocols and splits `TCP,UDP`. New names avoid those in `taken`, and join them. */
+/**
+ * Unquotes numbers, upper-cases protocols and splits `TCP,UDP`. A new name is never one in `taken`, and is added to it.
+ */
 export function normalizeEntries(ports: Port[], service: boolean, taken: () => Set<string>): Repair {
   const findings: Finding[] = [];
   const result = ports.flatMap((port): Port[] => {

@@ -15,7 +15,7 @@ export type Origin =
 
 export interface Port {
   entry: Entry;
-  /** In the list as it was read, so that the entry keeps its text. An entry that was put back has none. */
+  /** Its index in the list as it was read, by which it keeps its text. An entry that was restored has none. */
   index: number | undefined;
   origin: Origin;
 }
@@ -71,7 +71,7 @@ export function withEntries(ports: Port[], replaced: Map<Port, Entry | undefined
   });
 }
 
-/** Goes on from one repair with another. */
+/** Makes a second repair to the result of the first, and keeps the findings of both. */
 export function andThen({ ports, findings, former }: Repair, next: (ports: Port[]) => Repair): Repair {
   const repair = next(ports);
   return { ports: repair.ports, findings: [...findings, ...repair.findings], former: former ?? repair.former };

@@ -13,7 +13,7 @@ export interface Splice extends Span {
 export function applySplices(text: string, splices: Splice[], span: Span = { start: 0, end: text.length }): string {
   const parts: string[] = [];
   let at = span.start;
-  // The sort is stable, so an inner collection's last line stays above what its parent adds at the same place.
+  // The sort is stable, so of two insertions at one offset, an inner collection's stays above its parent's.
   for (const splice of splices.toSorted((a, b) => a.start - b.start || a.end - b.end)) {
     if (splice.start < at) continue;
     parts.push(text.slice(at, splice.start), splice.text);

@@ -61,6 +61,18 @@ test("an environment variable cannot make the parser print the input", () => {
 test.each([
   ["size", () => Buffer.alloc(129 * 2 ** 20, "#"), /larger than the limit of 128 MiB/],
   ["tokens", () => `${SERVICE}status: [${"1,".repeat(10_000_000)}]`, /tokens/],
+  ["tokens, in the lines of one value", () => `${SERVICE}status: |\n${" a\n".repeat(2_000_000)}`, /tokens/],
+  ["lines", () => "---\n".repeat(30_000_000) + SERVICE, /lines/],
+  ["documents", () => SERVICE + "---\na\n".repeat(2_000_000), /documents/],
+  ["list items", () => `kind: List\nitems:\n${"- a\n".repeat(500_000)}`, /resources/],
+  ["JSON objects", () => `{"kind":"Pod"}${"{}".repeat(5_000_000)}`, /documents/],
+  ["JSON list items", () => `{"kind":"PodList","items":[${"{},".repeat(1_000_000 - 9)}{}]}`, /resources/],
+  ["values", () => `{"kind":"Pod","a":[${"1,".repeat(100_000)}1]}`.repeat(100), /values/],
+  [
+    "values, by aliases",
+    () => `---\n${SERVICE}a: &a [${"1,".repeat(500)}]\nb: [${"*a,".repeat(500)}]\n`.repeat(100),
+    /values/,
+  ],
   ["block nesting", () => `${SERVICE}status:\n${"- ".repeat(1_000_000)}1`, /nested/],
   ["JSON nesting", () => `{"kind":"List","items":[{"a":${"[".repeat(1_000_000)}${"]".repeat(1_000_000)}}]}`, /nested/],
 ])("input past the limit on %s is refused within a 768 MiB heap", (_, input, cause) => {

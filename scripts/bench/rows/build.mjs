@@ -23,6 +23,11 @@ const TWINS = [
   { name: "u", containerPort: 53, protocol: "UDP" },
   { name: "t", containerPort: 53 },
 ];
+const MEDIA = { apiVersion: "v1", kind: "Service", metadata: { name: "media" } };
+const twinsOn = (i) => [
+  { name: `u${i}`, port: 10000 + i, protocol: "UDP" },
+  { name: `t${i}`, port: 10000 + i },
+];
 const root = tree({
   "base/all.yaml": asStream(bundles(20)),
   "base/kustomization.yaml": { resources: ["all.yaml"] },
@@ -39,6 +44,11 @@ const root = tree({
       patch: JSON.stringify(deployment("any", { ports: [{ name: `p${i}`, containerPort: 100 + i }] })),
     })),
   },
+  "long/all.yaml": { ...MEDIA, spec: { ports: range(500).flatMap(twinsOn) } },
+  "long/kustomization.yaml": {
+    resources: ["all.yaml"],
+    patches: [{ patch: JSON.stringify({ ...MEDIA, metadata: { name: "media", labels: { site: "a" } } }) }],
+  },
   "small/all.yaml": asStream([service(0)]),
   "small/kustomization.yaml": { ...site, resources: ["all.yaml"] },
 });
@@ -54,4 +64,5 @@ compare(
 );
 compare("build of a patched bundle, against kustomize", build("site"), kustomize("site"));
 compare("build of 30 patches on 20 Deployments, against kustomize", build("broad"), kustomize("broad"));
+compare("build of a list of 1,000 entries, half lost, against kustomize", build("long"), kustomize("long"), 3);
 compare("build of one patched Service, against kustomize", build("small"), kustomize("small"));

@@ -1,15 +1,22 @@
+/** Carries entries and changes between kustomize's list and the intended one. */
+
 import { differingFields, identityOf, keyOf, withFieldsOf } from "../../ports/entry.ts";
 import { isServiceList, type PortList } from "../../ports/lists.ts";
 import { counterparts, putBack } from "../../ports/match.ts";
 import type { Origin, Port } from "../../ports/port.ts";
 
-/** `actual` as the list that is meant from here on. Entries that `meant` did not have get `origin`. */
+/**
+ * Makes `actual` the intended list. Its entries keep the origins that they had in `intended`, and new ones get
+ * `origin`.
+ */
 export function rebased(actual: Port[], intended: Port[], origin: Origin): Port[] {
   const known = counterparts(actual, intended);
   return actual.map((port) => ({ ...port, origin: known.get(port)?.origin ?? origin }));
 }
 
-/** `meant` with the changes that led from `before` to `after`. An entry that they add replaces one meant alike. */
+/**
+ * `intended` with the changes from `before` to `after`. An entry that they add again replaces the one that was lost.
+ */
 export function withChanges(intended: Port[], before: PortList, after: Port[], origin: Origin): Port[] {
   const earlier = counterparts(after, before.ports);
   const later = new Map([...earlier].map(([now, was]) => [was, now]));
@@ -28,10 +35,10 @@ export function withChanges(intended: Port[], before: PortList, after: Port[], o
 }
 
 export interface Alignment {
-  /** The entries that were meant, in the order and spelling of the actual ones. */
+  /** The intended entries, in the order of the actual ones and written as those are. */
   ports: Port[];
   missing: Port[];
-  /** Actual entries that should be gone or different, with what was meant instead. */
+  /** Actual entries that should be gone or different, each with the entry that was intended. */
   wrong: { actual: Port; intended: Port | undefined }[];
 }
 
@@ -40,10 +47,11 @@ export function align(actual: Port[], intended: Port[]): Alignment {
   const corrected = new Map<Port, Port>();
   const wrong: Alignment["wrong"] = [];
   for (const port of actual) {
-    const wanted = pairs.get(port);
-    const fields = wanted ? differingFields(port.entry, wanted.entry) : [];
-    if (!wanted || fields.length > 0) wrong.push({ actual: port, intended: wanted });
-    if (wanted) corrected.set({ ...port, entry: withFieldsOf(port.entry, wanted.entry, fields) }, wanted);
+    const counterpart = pairs.get(port);
+    const fields = counterpart ? differingFields(port.entry, counterpart.entry) : [];
+    if (!counterpart || fields.length > 0) wrong.push({ actual: port, intended: counterpart });
+    if (counterpart)
+      corrected.set({ ...port, entry: withFieldsOf(port.entry, counterpart.entry, fields) }, counterpart);
   }
   const paired = new Set(pairs.values());
   const missing = intended.filter((port) => !paired.has(port));

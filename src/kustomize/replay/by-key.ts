@@ -62,7 +62,10 @@ function joined(edits: Port[]): Port[] {
   return result;
 }
 
-/** Finds the key that a patch entry is for. No protocol means TCP, unless the number has no TCP entry or the name is a twin's. */
+/**
+ * Finds the key that a patch entry is for. No protocol means TCP, unless the number has no TCP entry or the name is a
+ * twin's.
+ */
 function keyFinder(entries: Entry[], patch: Entry[]): (edit: Entry) => string {
   const stated = new Set(patch.filter(statesProtocol).map(keyOf));
   const keysByNumber = groupBy(distinctBy(entries, keyOf), numberOf);

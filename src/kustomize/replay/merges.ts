@@ -16,11 +16,14 @@ import { isDeletion, mergeByKey } from "./by-key.ts";
 import { letStand, type Replay, UNSURE_LIST } from "./state.ts";
 import { type ListPatch, originIn, type Transition } from "./steps.ts";
 
-/** A patch that does more than merge entries has a transition to itself, so `after` is that patch's own result. */
+/**
+ * `merges` is whether kustomize surely knows the merge keys of this kind. A patch that does more than merge entries
+ * never shares its transition with another, so `after` is then that patch's own result.
+ */
 export function afterMerges(transition: Transition, replay: Replay, merges: boolean): Port[] {
   const [only, another] = transition.patches;
   if (only && !another) {
-    if (isIgnoredWhole(only, transition)) return withWarning(only, replay);
+    if (isIgnoredWhole(only, transition)) return reportIgnored(only, replay);
     if (replacesContainer(only, transition)) return withPortsBack(only, transition, replay);
     if (!merges && restatesList(only, transition)) return restated(only, transition, replay);
   }
@@ -39,15 +42,17 @@ function fieldOfEntry({ patch, list }: ListPatch, { index }: Port): Field {
   return patch.at(...list.path, index ?? 0);
 }
 
-/** kustomize cannot replace one item of a list that it merges, and leaves that container as it was. */
+/**
+ * kustomize ignores `$patch: replace` on one container of a list that it merges, and leaves that container as it was.
+ */
 function isIgnoredWhole(patch: ListPatch, { before, after }: Transition): boolean {
   const { $patch, ...wanted } = mapAt(parentIn(patch).value);
   const wasThere = !isServiceList(before) && Object.keys(before.parent).length > 0;
-  const hasTaken = equal(withField(after.parent, "$patch", undefined), wanted);
-  return $patch === "replace" && wasThere && !hasTaken && sameList(before.ports, after.ports);
+  const wasReplaced = equal(withField(after.parent, "$patch", undefined), wanted);
+  return $patch === "replace" && wasThere && !wasReplaced && sameList(before.ports, after.ports);
 }
 
-function withWarning(patch: ListPatch, replay: Replay): Port[] {
+function reportIgnored(patch: ListPatch, replay: Replay): Port[] {
   replay.findings.push({
     rule: UNSURE_LIST,
     message: `kustomize ignores the whole patch of container ${patch.list.container}, so its ports stay as they were`,
@@ -59,8 +64,8 @@ function withWarning(patch: ListPatch, replay: Replay): Port[] {
 
 /** Without a schema for the kind, kustomize puts the patch's containers in the place of the old ones. */
 function replacesContainer(patch: ListPatch, { before, after }: Transition): boolean {
-  const saysNothing = parentIn(patch).at("ports").value === undefined && !startsAnew(patch);
-  return !isServiceList(before) && saysNothing && before.ports.length > 0 && after.ports.length === 0;
+  const omitsPorts = parentIn(patch).at("ports").value === undefined && !startsAnew(patch);
+  return !isServiceList(before) && omitsPorts && before.ports.length > 0 && after.ports.length === 0;
 }
 
 function withPortsBack(patch: ListPatch, { before, after }: Transition, replay: Replay): Port[] {
@@ -140,13 +145,13 @@ function goesWithDelete(entry: Entry, place: Place): Finding {
   };
 }
 
-/** Sets the merged list against kustomize's, which may show that more happened than the patches say. */
+/** Compares the intended list with kustomize's, which may show that something other than the patches changed it. */
 function verified(intended: Port[], transition: Transition, replay: Replay): Port[] {
   const { before, after, patches } = transition;
   const edits = patches.flatMap(({ list }) => list.ports).filter(({ entry }) => isEdit(entry));
   if (after.ports.length === 0 && edits.length === 0 && before.ports.length > 0) return [];
 
-  // A merge never loses a whole number unless told to, so what took one away was the patch's own doing.
+  // A merge never loses every entry on a number by accident, so a number that is gone was removed on purpose.
   const gone = numbersOf(before.ports);
   for (const number of numbersOf([...after.ports, ...edits])) gone.delete(number);
   const kept = intended.filter(({ entry }) => !gone.has(numberOf(entry)));
@@ -192,9 +197,10 @@ function unclearEntry(entry: Entry, place: Place): Finding {
 
 /** Whether the patch replaces or deletes the list, or something above it. */
 function startsAnew({ patch, list: { path } }: ListPatch): boolean {
-  const saysSo = (value: Json | undefined): boolean => ["replace", "delete"].includes(String(get(value, "$patch")));
+  const isReplacement = (value: Json | undefined): boolean =>
+    ["replace", "delete"].includes(String(get(value, "$patch")));
   const onTheWay = path.map((_, i) => get(patch.value, ...path.slice(0, i + 1)));
   return onTheWay.some(
-    (value) => value === null || saysSo(value) || listAt(value).filter(isListDirective).some(saysSo),
+    (value) => value === null || isReplacement(value) || listAt(value).filter(isListDirective).some(isReplacement),
   );
 }

@@ -1,3 +1,5 @@
+/** Goes through a list's history again, with the patches matched by key. */
+
 import type { Finding } from "../../findings/finding.ts";
 import type { Rule } from "../../findings/rule.ts";
 import { describeAll } from "../../ports/describe.ts";
@@ -28,8 +30,6 @@ export const COPIED_DAMAGE: Rule = {
   fromPatches: true,
 };
 
-/** Goes through a list's history again, with the patches matched by key. */
-
 /** `merges` is whether kustomize surely knows the merge keys of this kind. */
 export function replayHistory(history: History, merges: boolean, written: Written = () => undefined): Replay {
   const originals = history[0]?.before.ports ?? [];
@@ -43,14 +43,14 @@ export function replayHistory(history: History, merges: boolean, written: Writte
   for (const transition of history) {
     const { step, after } = transition;
     replay.seen.push(...entriesOf(replay.intended));
-    const intended = take(transition, replay, merges, written);
-    // Where kustomize got it right, its order and spelling are the ones to keep.
+    const intended = afterStep(transition, replay, merges, written);
+    // Where kustomize got it right, keep its order and the way that it wrote each entry.
     replay.intended = sameList(intended, after.ports) ? rebased(after.ports, intended, originIn(step)) : intended;
   }
   return replay;
 }
 
-function take(transition: Transition, replay: Replay, merges: boolean, written: Written): Port[] {
+function afterStep(transition: Transition, replay: Replay, merges: boolean, written: Written): Port[] {
   const { step, before, after } = transition;
   switch (step.type) {
     case "merge":
@@ -74,12 +74,12 @@ function take(transition: Transition, replay: Replay, merges: boolean, written: 
   }
 }
 
-/** It has not seen the patches, so an entry that it brings back is already known better here. */
+/** Such a function guesses from originals. The replay already knows whether an entry that it restores was removed. */
 function afterFunctionWithoutPatches({ step, before }: Transition, ports: Port[], { intended, seen }: Replay): Port[] {
   const known = new Set([...seen, ...entriesOf(intended)].map(identityOf));
   const earlier = counterparts(ports, before.ports);
-  const news = ports.filter((port) => earlier.has(port) || !known.has(identityOf(port.entry)));
-  return withChanges(intended, before, news, originIn(step));
+  const kept = ports.filter((port) => earlier.has(port) || !known.has(identityOf(port.entry)));
+  return withChanges(intended, before, kept, originIn(step));
 }
 
 function copiedDamage({ step, before }: Transition): Finding {
@@ -88,7 +88,8 @@ function copiedDamage({ step, before }: Transition): Finding {
   return { rule: COPIED_DAMAGE, message, place: step.place };
 }
 
-export function afterEdit(transition: Transition, replay: Replay): Port[] {
+/** After a JSON patch or a replacement. */
+function afterEdit(transition: Transition, replay: Replay): Port[] {
   const { step, before, after } = transition;
   const addresses = addressesInList(transition);
   const writesWholeList = addresses.some((address) => address.length === 0);
@@ -124,8 +125,8 @@ function addressesInList({ step, before, after }: Transition): Address[] {
 }
 
 /**
- * A selector picks among kustomize's entries, and would have picked the ones that are missing there too. Undefined when
- * the replacement left no value to go by.
+ * Makes a replacement in the intended list too, since its selector would also have picked the entries that kustomize
+ * lost. The value comes from an entry that it did change. Undefined if there is none.
  */
 function withReplacements(intended: Port[], { before, after }: Transition, addresses: Address[]): Port[] | undefined {
   if (before.ports.length !== after.ports.length) return undefined;

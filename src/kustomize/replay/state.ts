@@ -1,3 +1,5 @@
+/** What the replay of a list's history knows so far, and the two ways in which it goes on from kustomize's list. */
+
 import type { Place } from "../../base/errors.ts";
 import type { Finding } from "../../findings/finding.ts";
 import type { Rule } from "../../findings/rule.ts";
@@ -17,14 +19,12 @@ export const UNSURE_LIST: Rule = {
   fromPatches: true,
 };
 
-/** What the replay of a list's history knows so far, and the two ways in which it goes on from kustomize's list. */
-
 /** An entry of a merge patch. */
 export interface PatchEntry {
   entry: Entry;
   field: Field;
   step: number;
-  /** The key that it means. */
+  /** The key of the entry that it is for. */
   key: string;
   /** Whether its patch took the place of the whole list. */
   restates: boolean;
@@ -41,7 +41,7 @@ export interface ReplacedContainer {
 }
 
 export interface Replay {
-  /** The list as the patches mean it. */
+  /** The list that the patches so far intend. */
   intended: Port[];
   /** Every entry that the list has held. */
   seen: Entry[];
@@ -50,13 +50,13 @@ export interface Replay {
   findings: Finding[];
 }
 
-/** The list that was meant, with the changes that the step made to kustomize's. */
+/** The intended list, with the changes that the step made to kustomize's. */
 export function followed({ step, before, after }: Transition, { intended }: Replay): Port[] {
   if (sameList(intended, before.ports)) return rebased(after.ports, intended, originIn(step));
   return withChanges(intended, before, after.ports, originIn(step));
 }
 
-/** Goes on from kustomize's list, with a warning if `guess` is another. */
+/** Takes kustomize's list as the intended one, with a warning if it differs from `guess`. */
 export function letStand({ step, after }: Transition, replay: Replay, guess: Port[], reason: string): Port[] {
   if (!sameList(guess, after.ports)) {
     const message = `kustomize's list stands, and may be damaged: ${reason}. It has ${describeAll(entriesOf(after.ports))}`;

@@ -1,4 +1,6 @@
-/** A step is one thing that kustomize does that can change a port list. A list's history is the steps that it met. */
+/**
+ * A step is one thing that kustomize does that can change a port list. A list's history is the steps that reached it.
+ */
 
 import type { JsonMap } from "../../base/data.ts";
 import type { Place } from "../../base/errors.ts";
@@ -37,7 +39,7 @@ export interface Snapshot extends PortList {
   parent: JsonMap;
 }
 
-/** What a merge patch that reached a resource has in one list's place. */
+/** A merge patch that reached a resource, and its entries for one of the resource's lists. */
 export interface ListPatch {
   step: number;
   patch: Field;
@@ -68,9 +70,7 @@ export function addressesOf(step: Step): Address[] {
 /** The list as a function step leaves it, where that is known. */
 export type Written = (transition: Transition) => Port[] | undefined;
 
-/** How the field paths of JSON patches and replacements bear on a port list. */
-
-/** A field path, in segments. */
+/** The field path of a JSON patch or a replacement, in segments. */
 export type Address = string[];
 
 const ABOVE_PORTS = /(?:^|\/)(?:spec|\w*template|\w*containers(?:\/[^/]*(?:\/name)?)?|)$/i;
@@ -94,7 +94,7 @@ export function below(address: Address, { path, container }: PortList): Address 
     : undefined;
 }
 
-/** Whether `*` or `[field=value]` picks an item. `otherwise` answers for a field that the item is not known to have. */
+/** Whether `*` or `[field=value]` picks an item. `otherwise` is the answer if the item lacks that field. */
 export function selects(segment: string, item: Entry, otherwise = false): boolean {
   const [, field, value] = /^\[(\w+)=(.*)\]$/.exec(segment) ?? [];
   if (field === undefined) return segment === "*";

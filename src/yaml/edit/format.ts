@@ -1,4 +1,4 @@
-/** Spells new values so that every Kubernetes tool reads them back the same. */
+/** Writes new values so that every Kubernetes tool reads them back the same. */
 
 import { isMap, type Json, mapAt } from "../../base/data.ts";
 import { onDemand } from "../../base/memo.ts";
@@ -35,7 +35,9 @@ function scalar(value: string, { json }: Style, quote = ""): string {
   return JSON.stringify(value).replace(UNPRINTABLE, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
-/** On one line. What `value` shares with the node it replaces keeps its spelling, so `yes` keeps its meaning. */
+/**
+ * The value on one line. A scalar that is unchanged from `replaced` keeps its text, so a bare `yes` keeps its meaning.
+ */
 export function flow(value: Json, style: Style, replaced?: Node): string {
   const old = replaced?.target ?? replaced;
   const child = (step: string | number): Node | undefined => old && childOf(old, step)?.node;
@@ -45,16 +47,16 @@ export function flow(value: Json, style: Style, replaced?: Node): string {
     const pairs = Object.entries(value).map(([key, item]) => label(key, style) + flow(item, style, child(key)));
     return `{${pairs.join(comma)}}`;
   }
-  const spelling = old?.replaceable ? style.text.slice(old.start, old.end) : "";
-  if (Object.is(old?.value, value) && /^[\w.+-]+$/.test(spelling)) return spelling;
-  return typeof value === "string" ? scalar(value, style, spelling.charAt(0)) : String(value);
+  const oldText = old?.replaceable ? style.text.slice(old.start, old.end) : "";
+  if (Object.is(old?.value, value) && /^[\w.+-]+$/.test(oldText)) return oldText;
+  return typeof value === "string" ? scalar(value, style, oldText.charAt(0)) : String(value);
 }
 
 export function label(key: string | undefined, style: Style): string {
   return key === undefined ? "" : `${scalar(key, style)}:${style.space}`;
 }
 
-/** Text of several lines that a literal block holds as it is: printable, and with no space at its edges to guess at. */
+/** Text of several lines that a literal block can hold unchanged: it is printable, and does not start with a space. */
 const LITERAL = /^(?=\S)(?:[\t -~\xa1-\u2027\u202a-\ufefe]*\n)+[\t -~\xa1-\u2027\u202a-\ufefe]*$/;
 
 /** The header and the lines of a literal block, if one suits the value. */
@@ -69,7 +71,7 @@ export function indented(lines: string[], indentation = "  "): string[] {
   return lines.map((line) => line && indentation + line);
 }
 
-/** Whether a collection has text of several lines in it, such as a patch. In brackets, that would be one long line. */
+/** Whether a collection holds text of several lines, such as a patch. Flow style would make one long line of that. */
 export function holdsLines(value: Json): boolean {
   const items = Array.isArray(value) ? value : Object.values(mapAt(value));
   return items.some((item) => literal(item) !== undefined || holdsLines(item));

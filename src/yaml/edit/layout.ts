@@ -13,7 +13,7 @@ export interface NewItem {
   replaced?: Node | undefined;
 }
 
-/** The item that is worked on or beside keeps the collection from ever being empty. */
+/** Each operation is given an existing item, because a collection that is or becomes empty is written anew instead. */
 export interface Layout {
   insertBefore(item: Item, added: NewItem): Splice;
   insertAfter(item: Item, added: NewItem): Splice;
@@ -30,9 +30,9 @@ export function blockLayout(collection: Node, style: Style): Layout {
   const newLine = ({ node }: Item): string => lineEndAt(text, node.end) + " ".repeat(column);
 
   /** A new entry's text, from its dash or key on. `end` is where the old text goes on after it. */
-  function spell(beside: Item, { key, value, replaced }: NewItem, end: number): string {
+  function textOf(beside: Item, { key, value, replaced }: NewItem, end: number): string {
     const inBraces = key === undefined && beside.node.form === "flow" && !holdsLines(value);
-    // A text that has no last line end can end in a literal that needs none.
+    // At the end of a file with no last line end, a literal block can only hold text that has none either.
     const literals = end === text.length ? !JSON.stringify(value).includes('\\n"') : endsLiteral(text, end, column);
     const lines = inBraces ? [`- ${flow(value, style)}`] : blockItem(key, value, { ...style, literals }, replaced);
     return indented(lines, " ".repeat(column)).join(lineEndAt(text, beside.node.end)).trimStart();
@@ -41,18 +41,18 @@ export function blockLayout(collection: Node, style: Style): Layout {
   return {
     insertBefore(item, added) {
       const above = endOfContentAbove(text, item.start);
-      if (above === undefined) return insertion(item.start, spell(item, added, item.start) + newLine(item));
-      return insertion(above, newLine(item) + spell(item, added, above));
+      if (above === undefined) return insertion(item.start, textOf(item, added, item.start) + newLine(item));
+      return insertion(above, newLine(item) + textOf(item, added, above));
     },
     insertAfter(item, added) {
       const end = lineEnd(text, item.node.end);
-      return insertion(end, newLine(item) + spell(item, added, end));
+      return insertion(end, newLine(item) + textOf(item, added, end));
     },
     copyAfter: (item, original, edited) =>
       insertion(lineEnd(text, item.node.end), newLine(item) + edited(lineEnd(text, original.node.end))),
     replace(item, value) {
       const { start, key, node } = item;
-      const anew = spell(item, { key, value, replaced: node }, node.end);
+      const anew = textOf(item, { key, value, replaced: node }, node.end);
       return withLiteral(text, node, value) ?? { start, end: node.end, text: anew };
     },
     removeBefore(item) {
@@ -75,7 +75,7 @@ export function flowLayout(collection: Node, style: Style): Layout {
   const comma = `,${lineBreak ?? style.space}`;
   const hasTabs = onDemand(() => /\n *\t/.test(text.slice(collection.start, collection.end)));
 
-  function spell({ key, value, replaced }: NewItem): string {
+  function textOf({ key, value, replaced }: NewItem): string {
     if (!style.json || !lineBreak) {
       // Go refuses a tab on the line after a value that has no quotes.
       const json = style.json || hasTabs();
@@ -87,10 +87,10 @@ export function flowLayout(collection: Node, style: Style): Layout {
   }
 
   return {
-    insertBefore: (item, added) => insertion(item.start, spell(added) + comma),
-    insertAfter: (item, added) => insertion(item.node.end, spaceAfter(item) + comma + spell(added)),
+    insertBefore: (item, added) => insertion(item.start, textOf(added) + comma),
+    insertAfter: (item, added) => insertion(item.node.end, spaceAfter(item) + comma + textOf(added)),
     copyAfter(item, original, edited) {
-      // The comment on the item's line ends up after the copy, so the item needs it anew.
+      // The copy goes before the comment on the item's line, so that comment is written again for the item.
       TRAILING_COMMENT.lastIndex = item.node.end;
       const comment = TRAILING_COMMENT.exec(text)?.[1];
       const separator = comment
@@ -98,7 +98,7 @@ export function flowLayout(collection: Node, style: Style): Layout {
         : comma;
       return insertion(item.node.end, separator + edited(original.node.end));
     },
-    replace: (item, value) => ({ start: item.start, end: item.node.end, text: spell({ key: item.key, value }) }),
+    replace: (item, value) => ({ start: item.start, end: item.node.end, text: textOf({ key: item.key, value }) }),
     removeBefore: (item, next) => ({ start: item.start, end: next.start, text: "" }),
     removeAfter: (item, previous) => ({ start: previous.node.end, end: item.node.end, text: spaceAfter(previous) }),
   };
@@ -115,7 +115,9 @@ function lineEndAt(text: string, offset: number): string {
   return text[(next < 0 ? text.lastIndexOf("\n") : next) - 1] === "\r" ? "\r\n" : "\n";
 }
 
-/** Whether a literal block could stop at `offset`. It would take in a comment or space that is deeper than its key. */
+/**
+ * Whether a literal block could end at `offset`. A comment or spaces below it, if indented, would become part of it.
+ */
 function endsLiteral(text: string, offset: number, column: number): boolean {
   const following = /(?:\r?\n)+( *)/y;
   following.lastIndex = offset;
@@ -140,7 +142,10 @@ function insertion(at: number, text: string): Splice {
   return { start: at, end: at, text };
 }
 
-/** The end of the last line above an entry and the comments on it, unless the entry shares its line. */
+/**
+ * Where the last line with content above an entry and its comments ends. Undefined if the entry does not start its
+ * line.
+ */
 function endOfContentAbove(text: string, offset: number): number | undefined {
   let start = lineStart(text, offset);
   if (text.slice(start, offset).trim()) return undefined;

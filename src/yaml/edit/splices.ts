@@ -51,17 +51,22 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   const anchorStarts = anchors.map(({ start }) => start);
   const byPath = new Map(edits.map((edit) => [edit.path.join("\0"), edit]));
   let splices: Splice[] = [];
-  /** What each node that is still in the text holds after the edits. An alias stays if its target suits it. */
-  const held = new Map<Node, Json>();
+  /**
+   * The value that each remaining node has after the edits. An alias is kept only if its anchor then has the right
+   * value.
+   */
+  const newValues = new Map<Node, Json>();
   let isCopying = false;
 
-  /** False when the node's own text cannot take the value, and its whole entry must be written anew. */
+  /**
+   * Edits the node's text to hold the value. False if that cannot be done, and its whole entry must be written anew.
+   */
   function rewrite(node: Node, value: Json, path: Path): boolean {
     if (!hasAnchors && Object.is(node.value, value)) return true;
-    const done = node.target ? equal(held.get(node.target), value) : rewriteInside(node, value, path);
+    const done = node.target ? equal(newValues.get(node.target), value) : rewriteInside(node, value, path);
     if (!done && (!node.replaceable || (node !== root && holdsLines(value)))) return false;
     if (!done) splices.push({ start: node.start, end: node.end, text: flow(value, style, node) });
-    if (hasAnchors && !isCopying) held.set(node, value);
+    if (hasAnchors && !isCopying) newValues.set(node, value);
     return true;
   }
 
@@ -72,7 +77,7 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     let plan: NewOrder = [];
     if (isMap(node.value) && isMap(value)) plan = planMapping(node, value);
     if (Array.isArray(node.value) && Array.isArray(value)) plan = planSequence(node, value, path);
-    return carryOut(node, plan, path);
+    return applyPlan(node, plan, path);
   }
 
   function planSequence({ items }: Node, values: Json[], path: Path): NewOrder {
@@ -117,8 +122,8 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     return plan;
   }
 
-  function heldBy(source: Node): Json | undefined {
-    return source.target ? held.get(source.target) : source.value;
+  function newValueOf(source: Node): Json | undefined {
+    return source.target ? newValues.get(source.target) : source.value;
   }
 
   /** For each key that these merge keys bring after the edits: its value, and the merge key that it comes from. */
@@ -126,23 +131,23 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     const inherited = new Map<string, Kept>();
     for (const item of merges) {
       for (const source of mergeSources([item])) {
-        for (const [key, value] of Object.entries(mapAt(heldBy(source)))) inherited.set(key, { item, value });
+        for (const [key, value] of Object.entries(mapAt(newValueOf(source)))) inherited.set(key, { item, value });
       }
     }
     return inherited;
   }
 
-  /** Merge keys must go if an anchor of theirs has, or if they now bring a key that is not wanted. */
+  /** A mapping's merge keys are all removed if one has lost its anchor, or would bring a key that is not wanted. */
   function keptMerges({ items }: Node, wanted: JsonMap): Item[] {
     const merges = items.filter((item) => item.merge);
     const isWanted = (source: Json | undefined): boolean =>
       isMap(source) && Object.keys(source).every((key) => Object.hasOwn(wanted, key));
-    return mergeSources(merges).map(heldBy).every(isWanted) ? merges : [];
+    return mergeSources(merges).map(newValueOf).every(isWanted) ? merges : [];
   }
 
   function rewriteItem({ item, value }: Kept, layout: Layout, path: Path): void {
     if (item.merge) {
-      // Its aliases stay whatever their targets now hold, as `planMapping` has allowed for it.
+      // Its aliases are left alone, since `planMapping` has already allowed for their anchors' new values.
       for (const source of mergeSources([item]).reverse()) if (!source.target) rewrite(source, source.value, path);
     } else if (!rewrite(item.node, value, path)) {
       splices.push(layout.replace(item, value));
@@ -162,13 +167,13 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     return copy;
   }
 
-  /** One run of spaces goes with it: the one after it, or at the end of a line the one before. */
+  /** Removes an anchor with the spaces after it, or at the end of a line with those before it. */
   function withoutAnchor({ start, end }: Span): Splice {
     const spaceEnd = skip(/ +(?!\s)/y, text, end);
     return { start: spaceEnd > end ? start : skipBack(text, start, " "), end: spaceEnd, text: "" };
   }
 
-  function carryOut(node: Node, plan: NewOrder, path: Path): boolean {
+  function applyPlan(node: Node, plan: NewOrder, path: Path): boolean {
     const kept = new Set(plan.flatMap((step) => ("item" in step ? [step.item] : [])));
     const [first] = kept;
     if (!first) return false;
@@ -198,7 +203,7 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   return splices;
 }
 
-/** The usual case on the way down to an edit, which needs no plan: one value of a mapping differs, and no key. */
+/** A shortcut for the mappings above an edit: the one item whose value differs, if the keys are all the same. */
 function onlyChange({ items, value: was }: Node, value: Json): Kept | undefined {
   if (!isMap(was) || !isMap(value)) return undefined;
   if (Object.keys(value).length !== items.length || Object.keys(was).length !== items.length) return undefined;
@@ -207,7 +212,7 @@ function onlyChange({ items, value: was }: Node, value: Json): Kept | undefined 
   return item && wanted !== undefined ? { item, value: wanted } : undefined;
 }
 
-/** The edits made in turn. A list of resources is copied once, and not once for each edit in it. */
+/** The data with the edits made in turn. Each list or mapping is copied once, however many edits lie in it. */
 export function withEdits(data: Json | undefined, edits: Edit[], depth = 0): Json | undefined {
   if (
     edits.length <= 1 ||

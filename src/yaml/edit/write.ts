@@ -22,7 +22,9 @@ export function writeSources(sources: Source[], edits: Edit[]): string[] {
   return sources.map((source) => texts.get(sourceId(source)) ?? source.text);
 }
 
-/** The new text of each file that they change. Text that is a value in another file is edited first, then that value. */
+/**
+ * The new text of each file that they change. Text that is a value in another file is edited first, then that value.
+ */
 export function editedTexts(all: Edit[]): Map<Source, string> {
   const edits = [...all];
   const texts = new Map<Source, string>();
@@ -53,7 +55,7 @@ function editedText({ text }: Source, edits: Edit[]): string {
   return applySplices(text, hasLoneReturns ? splices.map(withReturns) : splices);
 }
 
-/** The same for a field however often its file is read. */
+/** An id that stays the same when the field's file is read again. */
 export function fieldId({ document, path, host }: Field): string {
   return `${sourceId(document.source, host)}@${document.start} ${JSON.stringify(path)}`;
 }
@@ -73,7 +75,7 @@ export function joinStreams(texts: string[]): string {
   const parts = texts.map((whole, i) => {
     const text = whole.replace(/^\uFEFF/, "");
     const start = opening(text);
-    // kubectl would take a stream that opens with a brace for JSON to its end.
+    // kubectl would read the whole stream as JSON if it started with a brace.
     const marked = i === 0 ? !start.startsWith("{") : /^---(?:\s|$)/.test(start);
     const marker = marked ? "" : (start.startsWith("%") ? "..." : "---") + lineEnd;
     return marker + text + (text.endsWith("\n") ? "" : lineEnd);

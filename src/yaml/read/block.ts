@@ -1,6 +1,6 @@
 /**
- * Finds the keys and dashes of block YAML without parsing it, so that the parser can be spared what nothing reads.
- * It follows each value to its end, so that no line inside one is taken for a key. Where unsure, it gives up.
+ * Finds the keys and dashes of block YAML without parsing it, so that parts that nothing reads need not be parsed.
+ * It follows each value to its end, so that no line inside one is taken for a key. Where it is unsure, it gives up.
  */
 
 import { columnAt, LAST_COLUMN, lineEndBefore, perColumn, type Span, type Splice, skip } from "../text.ts";
@@ -8,22 +8,22 @@ import { measureFlowValue } from "./lexer.ts";
 import { LIMITS } from "./limits.ts";
 
 export interface BlockEntry {
-  /** As written. A sequence's entry has none. */
+  /** The key as it is written. An item of a list has none. */
   key: string | undefined;
   start: number;
   column: number;
   /** The start of the line of the next entry that is not inside this one. */
   end: number;
   entries: BlockEntry[];
-  /** Whether the key is a bare word and only a block of entries follows it. So no anchor, tag or scalar does. */
+  /** Whether the key is an unquoted word whose value is a block of entries, with no anchor or tag. */
   isBare: boolean;
-  /** Whether it is known to be valid, and to hold no anchor or alias: each value in it is a simple one of one line. */
+  /** Whether each value in it is a simple one on one line. It is then known to be valid, with no anchor or alias. */
   isSimple: boolean;
 }
 
 const sticky = (pattern: string): RegExp => new RegExp(pattern, "y");
 
-// A group that repeats has a bound, since each round takes stack.
+// Each group that repeats has a bound, since the regex engine uses stack for each repetition.
 const WORD = String.raw`\w[\w./-]*`;
 const PLAIN = String.raw`(?:[^\s?:,[\]{}#&*!|>'"%@\x60-]|-(?=\S))[^\r\n:#]*(?:(?::(?=\S)|(?<![ \t])#)[^\r\n:#]*){0,99}`;
 const QUOTED = String.raw`"[^"\\\n]*(?:\\["\\nrt][^"\\\n]*){0,99}"|'[^'\n]*(?:''[^'\n]*){0,99}'`;
@@ -54,14 +54,14 @@ export function isDash({ key }: BlockEntry): boolean {
   return key === undefined;
 }
 
-/** Each method that returns a boolean says whether the text was as expected. */
+/** Each method that returns a boolean says whether the text was as expected. If not, the scan is given up. */
 class Scanner {
   readonly document: BlockEntry;
   at = 0;
   #column = 0;
   readonly #text: string;
   #last: BlockEntry;
-  /** The entries that the last one lies in. */
+  /** The entries around the last one, outermost first. */
   readonly #outer: BlockEntry[] = [];
   #awaitsValue = true;
   readonly #depth: number;
@@ -78,26 +78,26 @@ class Scanner {
     this.#moveTo(0);
   }
 
-  /** Passes a dash, a key with the value on its line, or a value on a line of its own. */
+  /** Moves past a dash, a key with the value on its line, or a value on a line of its own. */
   step(): boolean {
     const text = this.#text;
     const { at } = this;
     const wordEnd = skip(WORD_KEY, text, at);
-    if (wordEnd > at) return this.#enter(text.slice(at, wordEnd - 1)) && this.#passRest(wordEnd);
+    if (wordEnd > at) return this.#enter(text.slice(at, wordEnd - 1)) && this.#skipValue(wordEnd);
     if (skip(INDICATOR, text, at) > at) {
       const fits = this.#enter(text[at] === "-" ? undefined : text[at]);
-      if (!isDash(this.#last)) this.#doubt();
+      if (!isDash(this.#last)) this.#markNotSimple();
       this.#moveTo(at + 1);
       return fits;
     }
     const keyEnd = skip(OTHER_KEY, text, at);
     if (keyEnd > at) {
       const fits = this.#enter(text.slice(at, keyEnd - 1));
-      this.#doubt();
-      return fits && this.#passRest(keyEnd);
+      this.#markNotSimple();
+      return fits && this.#skipValue(keyEnd);
     }
     const isAwaited = this.#awaitsValue && this.#last !== this.document && this.#column > this.#last.column;
-    return isAwaited && this.#passRest(at);
+    return isAwaited && this.#skipValue(at);
   }
 
   #newEntry(key: string | undefined): BlockEntry {
@@ -105,7 +105,7 @@ class Scanner {
     return { key, start: this.at, column: this.#column, end, entries: [], isBare: true, isSimple: true };
   }
 
-  /** An entry is either in line with the one before it, or the first of a value. */
+  /** Starts an entry. It must be in the column of the sibling before it, or else be the first in an awaited value. */
   #enter(key: string | undefined): boolean {
     const entry = this.#newEntry(key);
     let parent = this.#last;
@@ -126,8 +126,8 @@ class Scanner {
     return fits && entry.column <= LAST_COLUMN && this.#outer.length < LIMITS.depth && this.#entries <= LIMITS.tokens;
   }
 
-  /** Passes what a line holds of the last entry's value, and the lines on which that goes on. */
-  #passRest(start: number): boolean {
+  /** Moves past the last entry's value: the rest of this line, and any lines on which the value goes on. */
+  #skipValue(start: number): boolean {
     const simpleEnd = skip(SIMPLE_VALUE, this.#text, start);
     if (simpleEnd > start) {
       this.#last.isBare = false;
@@ -143,7 +143,7 @@ class Scanner {
 
   #endOfOtherValue(start: number): number | undefined {
     const text = this.#text;
-    this.#doubt();
+    this.#markNotSimple();
     const at = skip(ANCHOR_AND_TAG, text, start);
     this.#awaitsValue = isLineEnd(text, at);
     if (this.#awaitsValue) return at;
@@ -153,13 +153,13 @@ class Scanner {
     return this.#tokens <= LIMITS.fileTokens ? value?.end : undefined;
   }
 
-  /** Leaves the last entry to the parser. */
-  #doubt(): void {
+  /** Only the parser can judge the last entry, so neither it nor those around it may be left out. */
+  #markNotSimple(): void {
     this.#last.isBare = false;
     for (const entry of [...this.#outer, this.#last]) entry.isSimple = false;
   }
 
-  /** To the first content from `offset` on. */
+  /** Moves to the first text from `offset` on that is neither space nor a comment. */
   #moveTo(offset: number): void {
     this.at = skip(GAP, this.#text, offset);
     this.#column = this.at < this.#text.length ? columnAt(this.#text, this.at) : 0;
@@ -187,7 +187,7 @@ function endOfIndented(text: string, offset: number, column: number): number {
 export interface Items {
   /** Each starts with its dash line. */
   spans: Span[];
-  /** Puts one empty item in the place of all, which leaves the text around them to parse. */
+  /** Replaces all the items with one empty one, so that the text around them can be parsed alone. */
   standIn: Splice;
 }
 

@@ -1,4 +1,4 @@
-/** Bytes in and out. */
+/** Reads a file or stdin as a source, and writes text to a file descriptor. */
 
 import { isUtf8 } from "node:buffer";
 import { closeSync, fstatSync, openSync, readSync, writeSync } from "node:fs";
@@ -58,7 +58,7 @@ export function writeAll(descriptor: number, text: string): void {
   }
 }
 
-/** Node's streams would do this waiting, but loading them is a fifth of a small run. */
+/** Waits for a non-blocking pipe. Node's streams would do that, but loading them takes a fifth of a small run. */
 function whenReady(transfer: () => number): number {
   for (;;) {
     try {

@@ -5,7 +5,7 @@ import { skip, skipAll } from "../text.ts";
 import { LIMITS } from "./limits.ts";
 import type { Item, Node, Outline } from "./outline.ts";
 
-// A group that repeats has a bound, since each round takes stack. A longer string is left to `endOfString`.
+// Each group that repeats has a bound, as in block.ts. A longer string is left to `endOfString`.
 const STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*){0,999}"`;
 const STRING_CONTENT = /[^"\\]*(?:\\.[^"\\]*){0,9999}/y;
 const WORD = /[\w.+-]+/y;

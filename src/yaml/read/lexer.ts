@@ -1,4 +1,4 @@
-/** The lexer of `yaml`, made to cut text where Go's YAML readers do. */
+/** The lexer of `yaml`, changed to split text into tokens as Go's YAML readers do. */
 
 import { CST, Lexer } from "yaml";
 import { skipAll } from "../text.ts";
@@ -23,7 +23,9 @@ interface LexerInternals {
   pushUntil(isEnd: (character: string) => boolean): Lexemes<number>;
 }
 
-/** `yaml` has no public way to change how it lexes. A version without one of these would go wrong in silence. */
+/**
+ * `yaml` has no public way to change its lexer. If a new version renamed one of these, its override would be ignored.
+ */
 function hasInternals(lexer: { prototype: object }): lexer is new () => LexerInternals {
   const parsers = ["parseQuotedScalar", "parseFlowCollection", "parsePlainScalar"];
   return [...parsers, "pushIndicators", "pushSpaces", "pushUntil"].every((method) => method in lexer.prototype);
@@ -35,7 +37,7 @@ if (!hasInternals(StandardLexer)) throw new Error("this version of yaml has anot
 /** Between brackets, a colon ends a value only before a space or an opening bracket: `[host:, b]` holds `host:`. */
 const PLAIN_IN_FLOW = /(?:[ \t\r\n]*(?:[^ \t\r\n:#,[\]{}]+|:(?![ \t\r\n[{])|(?<![ \t\r\n])#)){1,9999}/y;
 
-/** Spaces and indicators are looked for before each token. A generator for each time that there are none is slow. */
+/** The lexer looks for spaces and indicators before each token. This saves making a generator when there are none. */
 const EXHAUSTED: Iterator<string, number> = { next: () => ({ done: true, value: 0 }) };
 const NO_LEXEMES: Lexemes<number> = { [Symbol.iterator]: () => EXHAUSTED };
 
@@ -96,7 +98,9 @@ export class GoLexer extends StandardLexer {
   }
 }
 
-/** What a lexeme counts against the limits. `yaml` takes a long value apart by line or by character, so it counts more. */
+/**
+ * What a lexeme counts against the limits. `yaml` takes a long value apart by line or by character, so it counts more.
+ */
 export function tokensIn(lexeme: string): number {
   if (lexeme.length < 16) return 1;
   let tokens = lexeme.length >> 3;

@@ -19,7 +19,7 @@ export interface Node extends Span {
   form: "scalar" | "literal" | "alias" | "flow" | "block";
   /** With aliases and merge keys resolved. */
   value: Json;
-  /** Whether other text can take the span's place: not so for blocks, tagged values and absent ones. */
+  /** Whether a new value can be written in the span's place. It cannot for a block, a tagged value or an empty one. */
   replaceable: boolean;
   readonly items: readonly Item[];
   /** What an alias stands for. */
@@ -31,7 +31,7 @@ export interface Item {
   key: string | undefined;
   start: number;
   node: Node;
-  /** For a merge key (`<<`): what it does to the keys that are written above it. */
+  /** Set for a merge key (`<<`): whether it overrides the keys above it, or yields to all the mapping's own keys. */
   merge?: "overrides" | "yields";
 }
 
@@ -41,7 +41,7 @@ export function byPrecedence(items: readonly Item[]): readonly Item[] {
   return items.some(yields) ? [...items.filter(yields), ...items.filter((item) => !yields(item))] : items;
 }
 
-/** The mappings that merge keys bring in, the winner last. In one key's list, the first wins. */
+/** The mappings that merge keys bring in, in such an order that the last wins. Within `<<: [a, b]`, `a` wins. */
 export function mergeSources(items: readonly Item[]): Node[] {
   return items
     .filter((item) => item.merge)

@@ -1,4 +1,8 @@
+/** Parses one YAML document with `yaml`, and accepts or refuses it as Go would. */
+
+import { createRequire } from "node:module";
 import { Composer, CST, type Document, type ErrorCode, type ParsedNode, Parser, Schema, type YAMLError } from "yaml";
+import { onDemand } from "../../base/memo.ts";
 import { columnAt, type Span } from "../text.ts";
 import { GoLexer, tokensIn } from "./lexer.ts";
 import { LIMITS } from "./limits.ts";
@@ -38,10 +42,24 @@ const CAUSES: Partial<Record<ErrorCode, string>> = {
 
 const schema = new Schema({ schema: "failsafe" });
 
+/** In tokens. */
+const LARGE_DOCUMENT = 50_000;
+
+/**
+ * The syntax tree of a large document lives long enough to reach V8's old space, which by default grows to four times
+ * its live data before it is collected. `node:v8` is slow to load, so small runs go without it.
+ */
+const limitHeapGrowth = onDemand(() => {
+  const v8: typeof import("node:v8") = createRequire(process.execPath)("node:v8");
+  v8.setFlagsFromString("--heap-growing-percent=30");
+  return true;
+});
+
 export function parseYaml(text: string): Parsed {
   // Lexing alone needs no memory, so a text that may be past the limit is counted before it is parsed.
   if (text.length > LIMITS.tokens / 2) requireFewTokens(text);
   const { tree, anchors, tokens } = syntaxTree(text);
+  if (tokens > LARGE_DOCUMENT) limitHeapGrowth();
   const [document, second] = compose(tree, text.length);
   const root = document?.contents ?? null;
   const error = document?.errors.find((error) => !goAccepts(error, text));
@@ -69,12 +87,14 @@ function compose(tree: CST.Token[], end: number): (Document.Parsed | undefined)[
 
 function goAccepts({ code, message, pos: [offset] }: YAMLError, text: string): boolean {
   if (code === "BAD_DQ_ESCAPE") return text.startsWith("\\'", offset);
-  // A template leaves a literal of only spaces, and a comment follows it.
+  // A Helm template can leave a literal block of only spaces, with a comment after it.
   if (message.startsWith("Block scalars with more-indented")) return text[offset] === "#";
   return message.startsWith("Comments must be separated");
 }
 
-/** A root ends with its closing bracket, at a line that is indented less, or at the next document's directive. */
+/**
+ * Whether the error is after the root value, which ends at its closing bracket, a line indented less, or a directive.
+ */
 function followsRoot({ code, pos: [offset] }: YAMLError, { range, srcToken }: ParsedNode, text: string): boolean {
   const [start, end] = range;
   const column = columnAt(text, offset);
@@ -114,7 +134,10 @@ function syntaxTree(text: string): Omit<Parsed, "root"> & { tree: CST.Token[] } 
   return { tree: [...tree, ...parser.end()], anchors, tokens };
 }
 
-/** Go takes a `|` on the line below its key even at the key's own column, where `toYaml | indent` can put it. */
+/**
+ * Go accepts a `|` on the line below its key even in the key's own column, where Helm's `toYaml | indent` can put it.
+ * `yaml` does so only if it is indented, so the parser is given a space that is not in the text.
+ */
 function indentHeader(parser: Parser): void {
   Array.from(parser.next(" "));
   parser.offset -= 1;

@@ -25,7 +25,7 @@ export interface Resource {
 /** Which text needs parsing. */
 export interface Selection {
   wants(kind: string, text: string): boolean;
-  /** How little of a resource is enough, where not all of it is needed. */
+  /** Which fields of a resource to parse, where not all of them are needed. */
   skim?(kind: string, text: string): Skim | undefined;
 }
 
@@ -68,7 +68,9 @@ class Reader {
     }
   }
 
-  /** Reads the text around a list's items, then each item. False if it is no list, or an alias ties its items together. */
+  /**
+   * Reads the text around a list's items, then each item. False if it is no list, or an alias ties its items together.
+   */
   #readItemByItem(document: Document): boolean {
     if (!document.items || matchesMoreThan(ANCHOR, document.text, LIMITS.tokens)) return false;
     const { standIn, spans } = document.items;
@@ -143,12 +145,12 @@ function withTypeFrom({ apiVersion = null, kind }: JsonMap, item: JsonMap): Json
   return { ...item, apiVersion, kind: String(kind).replace(/List$/, "") };
 }
 
-/** The resource's data as that tool reads it. Each call parses its text again. */
+/** The resource's data as kubectl or kustomize reads it. Each call parses its text again. */
 export function dataAs(resource: Resource, dialect: Dialect): JsonMap {
   return withDocument(resource, resource.document.readAs(dialect)).data;
 }
 
-/** The resource in another reading of its document. A type that it has from its list stays. */
+/** The resource as another parse of its document has it. It keeps a kind and apiVersion that came from its list. */
 export function withDocument({ data, root }: Resource, document: Document): Resource {
   return { data: { ...data, ...mapAt(document.data, ...root) }, document, root };
 }
@@ -157,6 +159,7 @@ export function placeOf({ document, root }: Resource, path: Path = []): Place {
   return document.placeOf([...root, ...path]);
 }
 
+/** A value in a document, by its path. The value need not exist. */
 export class Field {
   readonly document: Document;
   readonly path: Path;
@@ -182,7 +185,7 @@ export class Field {
     return this.document.placeOf(this.path);
   }
 
-  /** The file that it is written in, around any inline text. */
+  /** The file that it is written in. For inline text, that is the file that holds the text. */
   get outermost(): Source {
     return this.host?.outermost ?? this.document.source;
   }
@@ -201,7 +204,7 @@ export class Field {
     return this.at(spellings.sort().at(-1) ?? name);
   }
 
-  /** Without the nulls. */
+  /** The items of this list that are not null. */
   items(): Field[] {
     return listAt(this.value).flatMap((item, i) => (item === null ? [] : [this.at(i)]));
   }

@@ -53,7 +53,7 @@ function asStandardEscape(escaped: string): string {
   return blankLines > 0 ? "\\n".repeat(blankLines) : escaped;
 }
 
-/** A key in JSON is text. Go writes a fraction with no more digits than tell 32-bit numbers apart. */
+/** Keys become text, as in JSON. Go writes a fraction with the fewest digits that identify it as a 32-bit float. */
 export function keyText(key: Value): string {
   if (typeof key !== "number" || Number.isInteger(key)) return String(key);
   for (let digits = 1; ; digits++) {
@@ -69,7 +69,7 @@ function plainValue(text: string, dialect: Dialect): Value {
   return Number.isFinite(number) ? number : text;
 }
 
-/** JavaScript spells numbers as Go does, but for the octal `0644` and the sign of `-0x10`. */
+/** JavaScript reads numbers as Go does, except for the octal `0644` and the sign of `-0x10`. */
 function numberIn(text: string): number {
   const digits = text.replace(/^[+-]/, "");
   if (!/^[\d.]\S*$/.test(digits)) return Number.NaN;
@@ -85,7 +85,9 @@ export type Dialect = "kubectl" | "kustomize";
 
 const SENT_BY_KUSTOMIZE = /kustomize\.config\.k8s\.io\/id["']?:/;
 
-/** kustomize quotes what it takes for text before kubectl sees it, so its reading of its own items is final. */
+/**
+ * An item that kustomize sent is read as kustomize reads it, since kustomize quotes all text before kubectl sees it.
+ */
 export function dialectOf(text: string, usual: Dialect): Dialect {
   return SENT_BY_KUSTOMIZE.test(text) ? "kustomize" : usual;
 }

@@ -20,7 +20,7 @@ function add([key = "", ...rest]: string[], level: Skim): void {
   if (rest.length > 0 && below !== true) add(rest, below);
 }
 
-/** What to leave out of a document. Only simple entries go, so the parser still sees every slip and every anchor. */
+/** What to leave out of a document. Only simple entries go, so the parser still sees every fault and every anchor. */
 export function unreadEntries(text: string, skim: Skim): Splice[] {
   const cuts: Splice[] = [];
 
@@ -38,7 +38,7 @@ export function unreadEntries(text: string, skim: Skim): Splice[] {
         const below = isDash(entry) ? (read.get(EACH) ?? read) : read.get(key);
         if (entry.isBare && below instanceof Map) visit(entry.entries, below);
       } else if (firstKept && start < firstKept.start) {
-        // The next key moves up to its place, which may be on a dash's line.
+        // The first key may share its line with a dash, so the next key moves up into its place.
         cut(start, entries[index + 1]?.start ?? end);
       } else {
         cut(start - column, end);

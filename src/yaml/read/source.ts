@@ -17,7 +17,7 @@ export class Source {
   readonly file: string;
   readonly text: string;
   readonly dialect: Dialect;
-  /** Without the empty ones. */
+  /** Those that are not empty. */
   readonly documents: Document[] = [];
   readonly #hostLine: number | undefined;
   readonly #lines: Lines;
@@ -50,7 +50,7 @@ export class Document {
   readonly source: Source;
   readonly text: string;
   readonly #toSource: (offset: number) => number;
-  /** What this document was cut down from. */
+  /** The whole document, if parts of it are left out of this one. */
   #whole: Document | undefined;
   #dialect: Dialect | undefined;
   #outline: Outline | undefined;
@@ -66,7 +66,7 @@ export class Document {
     return this.outline.root.value;
   }
 
-  /** The same text as that tool reads it. */
+  /** The same text, as kubectl or kustomize reads it. */
   readAs(dialect: Dialect): Document {
     const document = new Document(this.source, this.text, this.#toSource);
     document.#dialect = dialect;
@@ -125,7 +125,7 @@ export class Document {
     return this.#whole?.start ?? this.#toSource(0);
   }
 
-  /** The document that this one was cut down from, or else itself. */
+  /** This document with nothing left out. */
   get whole(): Document {
     return this.#whole ?? this;
   }
@@ -154,7 +154,7 @@ export class Document {
     return splices.map(({ start, end, text }) => ({ start: this.#toSource(start), end: this.#toSource(end), text }));
   }
 
-  /** kubectl passes over what follows a resource in its document, except in a file of JSON. */
+  /** kubectl ignores text after the end of a resource in its document, except in a JSON file. */
   #parsedAsYaml(): Outline {
     const { text, source } = this;
     const dialect = this.#dialect ?? dialectOf(text, source.dialect);

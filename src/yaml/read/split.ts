@@ -1,6 +1,6 @@
 /**
- * Finds where documents start and what kind they are, from first columns alone, so that those of no interest are never
- * parsed. Where the text is not plainly laid out, each function gives up and leaves it to the parser.
+ * Finds where documents start and what kind they are, from the starts of lines alone, so that those of no interest are
+ * never parsed. Where the text is not plainly laid out, each function gives up and leaves it to the parser.
  */
 
 import { LAST_COLUMN, perColumn, type Span, skip, skipAll } from "../text.ts";

@@ -53,7 +53,7 @@ export function yamlOutline(text: string, dialect: Dialect): Outline {
     const value = isMapNode(parsed) ? mapValue(items) : items.map((item) => item.node.value);
     mayRepeatKeys ||= isMap(value) && (items.some(({ merge }) => merge) || Object.keys(value).length < items.length);
     const last = items.at(-1)?.node.end ?? end;
-    // The one pair of `[a: 1]` has no brackets to add another in, so it can only be replaced.
+    // The mapping in `[a: 1]` has no braces, so no key can be added to it. It can only be replaced whole.
     if (!token) return leaf("scalar", items[0]?.start ?? start, last, value, true);
     const flow = token.type === "flow-collection";
     const form = flow ? "flow" : "block";
