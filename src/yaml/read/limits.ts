@@ -11,7 +11,7 @@ export const LIMITS = {
   /** In all that is parsed of one file. This bounds the time. */
   fileTokens: 16_000_000,
   /** Scalars, lists and mappings in all that is parsed of one file, with aliases expanded. They stay in memory. */
-  values: 2_000_000,
+  values: 1_800_000,
   depth: 200,
   /** Values that one document's aliases expand to. */
   aliasedValues: 1_000_000,
