@@ -1,6 +1,7 @@
 // The replay of kustomize's steps, on histories that are written out.
 import { expect, test } from "vitest";
 import { POD_KINDS } from "../../src/kubernetes/kinds.ts";
+import { mergeByKey } from "../../src/kustomize/replay/by-key.ts";
 import { repairFromReplay } from "../../src/kustomize/replay/repair.ts";
 import { replayHistory } from "../../src/kustomize/replay/replay.ts";
 import { portLists } from "../../src/ports/lists.ts";
@@ -69,6 +70,30 @@ test("each entry knows the original or the patch that it came from", () => {
 
 test("an entry that is listed as removed stays out", () => {
   expect(listIn(repaired("Service", historyOf("Service", "u=53/UDP t=53", [["label", "t=53"]]), ["u"]))).toBe("t=53");
+});
+
+// biome-ignore format: one case a line
+test.each([
+  ["a name picks its alias", "a=80 b=80", "a=80,hostPort:1", "a=80,hostPort:1 b=80"],
+  ["no name means the last alias", "a=80 b=80", "80,hostPort:1", "a=80 b=80,hostPort:1"],
+  ["one new name replaces every alias", "a=80 b=80", "c=80", "c=80"],
+  ["a repeat with no other name is the same entry", "a=80", "b=81 81,hostPort:1", "a=80 b=81,hostPort:1"],
+  ["a repeat with another name is an alias", "a=80", "b=81 c=81 b=81,hostPort:1", "a=80 b=81,hostPort:1 c=81"],
+  ["no protocol means the number's only entry", "log=514/UDP", "514,hostPort:1", "log=514/UDP,hostPort:1"],
+  ["no protocol and a new name mean a TCP twin", "log=514/UDP", "tcp=514", "log=514/UDP tcp=514"],
+])("in a merge by key, %s", (_, list, patch, intended) => {
+  expect(listIn(mergeByKey(snapshot("Deployment", list).ports, snapshot("Deployment", patch).ports))).toBe(intended);
+});
+
+test.each([
+  ["[port=53]", "u=53/UDP,targetPort:8 t=53,targetPort:8", ["lost-port"]],
+  ["0", "t=53,targetPort:8", ["unsure-list"]],
+])("a replacement into entry %s of a list that has lost a twin", (selector, intended, rules) => {
+  const [merge] = historyOf("Service", "u=53/UDP t=53", [["label", "t=53"]]);
+  const step = { id: 2, type: "replace", addresses: [["spec", "ports", selector, "targetPort"]], place: { file: "r" } };
+  const after = snapshot("Service", "t=53,targetPort:8");
+  const repair = repaired("Service", [merge, { step, before: merge.after, after, patches: [] }]);
+  expect([listIn(repair), repair.findings.map(({ rule }) => rule.id)]).toEqual([intended, rules]);
 });
 
 test("two lists are matched by index", () => {
