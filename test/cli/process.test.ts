@@ -66,7 +66,7 @@ test.each([
   ["documents", () => SERVICE + "---\na\n".repeat(2_000_000), /documents/],
   ["list items", () => `kind: List\nitems:\n${"- a\n".repeat(500_000)}`, /resources/],
   ["JSON objects", () => `{"kind":"Pod"}${"{}".repeat(5_000_000)}`, /documents/],
-  ["JSON list items", () => `{"kind":"PodList","items":[${"{},".repeat(1_000_000 - 9)}{}]}`, /resources/],
+  ["JSON list items", () => `{"kind":"PodList","items":[${"{},".repeat(500_000)}{}]}`, /resources/],
   ["values", () => `{"kind":"Pod","a":[${"1,".repeat(100_000)}1]}`.repeat(100), /values/],
   [
     "values, by aliases",

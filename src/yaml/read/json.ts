@@ -41,7 +41,7 @@ function endOfString(text: string, start: number): number {
   return skipAll(STRING_CONTENT, text, start + 1) + 1;
 }
 
-/** In JSON, only a string can hide a bracket. Each opening bracket and comma that `upToMark` stops at is one value. */
+/** In JSON, only a string can hide a bracket. Each opening bracket and comma that `upToMark` stops at starts a value. */
 function measureCollection(text: string, start: number, upToMark: RegExp): { end: number; values: number } | undefined {
   let depth = 0;
   let values = 0;
@@ -50,7 +50,7 @@ function measureCollection(text: string, start: number, upToMark: RegExp): { end
     at = mark === '"' ? endOfString(text, at) : at + 1;
     if (mark === "{" || mark === "[") depth++;
     if (mark === "}" || mark === "]") depth--;
-    else if (mark !== '"') values++;
+    else if (mark !== '"' && text[at] !== "}" && text[at] !== "]") values++;
     if (depth === 0) return { end: at, values };
     if (depth > LIMITS.depth || values > LIMITS.values) break;
   }
