@@ -1,6 +1,5 @@
 /** Parses one YAML document with `yaml`, and accepts or refuses it as Go would. */
 
-import { createRequire } from "node:module";
 import { Composer, CST, type Document, type ErrorCode, type ParsedNode, Parser, Schema, type YAMLError } from "yaml";
 import { onDemand } from "../../base/memo.ts";
 import { columnAt, type Span } from "../text.ts";
@@ -50,7 +49,7 @@ const LARGE_DOCUMENT = 50_000;
  * its live data before it is collected. `node:v8` is slow to load, so small runs go without it.
  */
 const limitHeapGrowth = onDemand(() => {
-  const v8: typeof import("node:v8") = createRequire(process.execPath)("node:v8");
+  const v8: typeof import("node:v8") = require("node:v8");
   v8.setFlagsFromString("--heap-growing-percent=30");
   return true;
 });
