@@ -19,7 +19,7 @@ test.each([
   ["items of a port list that are no mappings", SERVICE + "  - 1\n".repeat(80_000)],
 ])("%s", (_, text) => {
   const { code, stdout } = run(text);
-  expect([code, stdout.replace(/ *protocol: TCP\n/, "") === text, times(stdout, "protocol: TCP")]).toEqual([0, true, 1]);
+  expect([code, stdout.replace(/^ *protocol: TCP\n/m, "") === text, times(stdout, "protocol: TCP")]).toEqual([0, true, 1]);
 });
 
 test("thousands of long names that are cut to one stem get distinct names when they are split", () => {
