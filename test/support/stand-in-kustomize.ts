@@ -118,7 +118,9 @@ function build(folder, resources = []) {
 try {
   const docs = build(process.argv.slice(3).find((word) => !word.startsWith("-"))).map(({ doc }) => doc);
   for (const { metadata } of docs) if (Object.keys(metadata.annotations).length === 0) delete metadata.annotations;
-  process.stdout.write(dump(...docs));
+  const withSortedKeys = (_, value) =>
+    isMap(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+  process.stdout.write(dump(...JSON.parse(JSON.stringify(docs), withSortedKeys)));
 } catch (error) {
   console.error(`Error: ${error.message}`);
   process.exitCode = 1;
