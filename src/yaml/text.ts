@@ -13,7 +13,7 @@ export interface Splice extends Span {
 export function applySplices(text: string, splices: Splice[], span: Span = { start: 0, end: text.length }): string {
   const parts: string[] = [];
   let at = span.start;
-  // The sort is stable, so an inner collection's last line stays above what its parent adds at the same place.
+  // The sort is stable, so of two insertions at one offset, an inner collection's stays above its parent's.
   for (const splice of splices.toSorted((a, b) => a.start - b.start || a.end - b.end)) {
     if (splice.start < at) continue;
     parts.push(text.slice(at, splice.start), splice.text);
@@ -27,6 +27,33 @@ export function applySplices(text: string, splices: Splice[], span: Span = { sta
 export function skip(pattern: RegExp, text: string, offset: number): number {
   pattern.lastIndex = offset;
   return pattern.test(text) ? pattern.lastIndex : offset;
+}
+
+/** As `skip`, again and again. A group that repeats without a bound would overflow the stack of the regex engine. */
+export function skipAll(pattern: RegExp, text: string, offset: number): number {
+  let at = offset;
+  for (let end = skip(pattern, text, at); end > at; end = skip(pattern, text, at)) at = end;
+  return at;
+}
+
+/** Whether a global pattern matches more than `limit` times. It keeps no match, since there may be millions. */
+export function matchesMoreThan(pattern: RegExp, text: string, limit: number): boolean {
+  if (text.length <= limit) return false;
+  pattern.lastIndex = 0;
+  let count = 0;
+  while (count <= limit && pattern.test(text)) count++;
+  return count > limit;
+}
+
+/** How many of the offsets, which must ascend, are at or before `offset`. */
+export function countUpTo(offsets: number[], offset: number): number {
+  let [low, high] = [0, offsets.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((offsets[middle] ?? 0) <= offset) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
 export function skipBack(text: string, offset: number, characters: string): number {
@@ -53,7 +80,10 @@ export function columnAt(text: string, offset: number): number {
   return offset - lineStart(text, offset);
 }
 
-/** A pattern that depends on a column, compiled once for each. */
+/** The regex engine cannot count much further, so text that is indented more is left to the parser. */
+export const LAST_COLUMN = 999;
+
+/** A pattern that depends on a column up to `LAST_COLUMN`, compiled once for each. */
 export function perColumn(compile: (column: number) => RegExp): (column: number) => RegExp {
   const patterns: RegExp[] = [];
   return (column) => (patterns[column] ??= compile(column));

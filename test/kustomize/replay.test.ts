@@ -1,6 +1,7 @@
 // The replay of kustomize's steps, on histories that are written out.
 import { expect, test } from "vitest";
 import { POD_KINDS } from "../../src/kubernetes/kinds.ts";
+import { mergeByKey } from "../../src/kustomize/replay/by-key.ts";
 import { repairFromReplay } from "../../src/kustomize/replay/repair.ts";
 import { replayHistory } from "../../src/kustomize/replay/replay.ts";
 import { portLists } from "../../src/ports/lists.ts";
@@ -36,11 +37,11 @@ function repaired(kind, history, removed = []) {
   return repairFromReplay(history.at(-1).after, replayHistory(history, kind !== "Rollout"), new Set(removed));
 }
 
-const spelt = (repair) => notation(repair.ports.map(({ entry }) => entry));
+const listIn = (repair) => notation(repair.ports.map(({ entry }) => entry));
 
 test.each(HISTORIES)("%s", (_, kind, base, steps, intended, rules) => {
   const repair = repaired(kind, historyOf(kind, base, steps));
-  expect([spelt(repair), repair.findings.map(({ rule }) => rule.id)]).toEqual([intended, rules]);
+  expect([listIn(repair), repair.findings.map(({ rule }) => rule.id)]).toEqual([intended, rules]);
 });
 
 test("a run of merges under one snapshot gives what one snapshot each does", () => {
@@ -50,7 +51,7 @@ test("a run of merges under one snapshot gives what one snapshot each does", () 
     ["53/UDP,targetPort:5", "t=53 w=80"],
   ]);
   const run = { ...history[0], after: history.at(-1).after, patches: history.flatMap(({ patches }) => patches) };
-  expect([spelt(repaired("Service", [run])), spelt(repaired("Service", history))]).toEqual(
+  expect([listIn(repaired("Service", [run])), listIn(repaired("Service", history))]).toEqual(
     Array(2).fill("u=53/UDP,targetPort:5 t=53 w=80"),
   );
 });
@@ -61,14 +62,38 @@ test("each entry knows the original or the patch that it came from", () => {
     ["w=80", "w=80 t=53"],
   ]);
   expect(repaired("Service", history).ports.map(({ origin }) => origin)).toEqual([
-    { type: "patch", step: 2, place: { file: "patch-2.yaml", line: 1, offset: expect.any(Number) } },
+    { type: "patch", step: 2, place: expect.objectContaining({ file: "patch-2.yaml", line: 1 }) },
     { type: "original", index: 0 },
     { type: "original", index: 1 },
   ]);
 });
 
 test("an entry that is listed as removed stays out", () => {
-  expect(spelt(repaired("Service", historyOf("Service", "u=53/UDP t=53", [["label", "t=53"]]), ["u"]))).toBe("t=53");
+  expect(listIn(repaired("Service", historyOf("Service", "u=53/UDP t=53", [["label", "t=53"]]), ["u"]))).toBe("t=53");
+});
+
+// biome-ignore format: one case a line
+test.each([
+  ["a name picks its alias", "a=80 b=80", "a=80,hostPort:1", "a=80,hostPort:1 b=80"],
+  ["no name means the last alias", "a=80 b=80", "80,hostPort:1", "a=80 b=80,hostPort:1"],
+  ["one new name replaces every alias", "a=80 b=80", "c=80", "c=80"],
+  ["a repeat with no other name is the same entry", "a=80", "b=81 81,hostPort:1", "a=80 b=81,hostPort:1"],
+  ["a repeat with another name is an alias", "a=80", "b=81 c=81 b=81,hostPort:1", "a=80 b=81,hostPort:1 c=81"],
+  ["no protocol means the number's only entry", "log=514/UDP", "514,hostPort:1", "log=514/UDP,hostPort:1"],
+  ["no protocol and a new name mean a TCP twin", "log=514/UDP", "tcp=514", "log=514/UDP tcp=514"],
+])("in a merge by key, %s", (_, list, patch, intended) => {
+  expect(listIn(mergeByKey(snapshot("Deployment", list).ports, snapshot("Deployment", patch).ports))).toBe(intended);
+});
+
+test.each([
+  ["[port=53]", "u=53/UDP,targetPort:8 t=53,targetPort:8", ["lost-port"]],
+  ["0", "t=53,targetPort:8", ["unsure-list"]],
+])("a replacement into entry %s of a list that has lost a twin", (selector, intended, rules) => {
+  const [merge] = historyOf("Service", "u=53/UDP t=53", [["label", "t=53"]]);
+  const step = { id: 2, type: "replace", addresses: [["spec", "ports", selector, "targetPort"]], place: { file: "r" } };
+  const after = snapshot("Service", "t=53,targetPort:8");
+  const repair = repaired("Service", [merge, { step, before: merge.after, after, patches: [] }]);
+  expect([listIn(repair), repair.findings.map(({ rule }) => rule.id)]).toEqual([intended, rules]);
 });
 
 test("two lists are matched by index", () => {

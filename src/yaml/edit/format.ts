@@ -1,6 +1,7 @@
-/** Spells new values so that every Kubernetes tool reads them back the same. */
+/** Writes new values so that every Kubernetes tool reads them back the same. */
 
 import { isMap, type Json, mapAt } from "../../base/data.ts";
+import { onDemand } from "../../base/memo.ts";
 import { childOf, type Node } from "../read/outline.ts";
 
 export interface Style {
@@ -10,12 +11,15 @@ export interface Style {
   space: string;
   /** Whether text of several lines may be a literal block. */
   literals?: boolean;
+  /** Whether the text indents the dashes of a list below its key. A new list follows that habit. */
+  indentsLists?(): boolean;
 }
 
 export function styleOf(text: string, root: Node): Style {
   const start = text.slice(root.start, root.start + 200);
   const json = root.form === "flow" && /^[[\s]*\{\s*"/.test(start);
-  return { text, json, space: json && /^[^:]*:\S/.test(start) ? "" : " " };
+  const indentsLists = onDemand(() => /^\w+:\r?\n +- /m.test(text));
+  return { text, json, space: json && /^[^:]*:\S/.test(start) ? "" : " ", indentsLists };
 }
 
 const PLAIN = /^[A-Za-z$/][\w./-]*$/;
@@ -31,7 +35,9 @@ function scalar(value: string, { json }: Style, quote = ""): string {
   return JSON.stringify(value).replace(UNPRINTABLE, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
-/** On one line. What `value` shares with the node it replaces keeps its spelling, so `yes` keeps its meaning. */
+/**
+ * The value on one line. A scalar that is unchanged from `replaced` keeps its text, so a bare `yes` keeps its meaning.
+ */
 export function flow(value: Json, style: Style, replaced?: Node): string {
   const old = replaced?.target ?? replaced;
   const child = (step: string | number): Node | undefined => old && childOf(old, step)?.node;
@@ -41,21 +47,23 @@ export function flow(value: Json, style: Style, replaced?: Node): string {
     const pairs = Object.entries(value).map(([key, item]) => label(key, style) + flow(item, style, child(key)));
     return `{${pairs.join(comma)}}`;
   }
-  const spelling = old?.replaceable ? style.text.slice(old.start, old.end) : "";
-  if (Object.is(old?.value, value) && /^[\w.+-]+$/.test(spelling)) return spelling;
-  return typeof value === "string" ? scalar(value, style, spelling.charAt(0)) : String(value);
+  const oldText = old?.replaceable ? style.text.slice(old.start, old.end) : "";
+  if (Object.is(old?.value, value) && /^[\w.+-]+$/.test(oldText)) return oldText;
+  return typeof value === "string" ? scalar(value, style, oldText.charAt(0)) : String(value);
 }
 
 export function label(key: string | undefined, style: Style): string {
   return key === undefined ? "" : `${scalar(key, style)}:${style.space}`;
 }
 
-/** Text of several lines that a literal block holds as it is: printable, and with no space at its edges to guess at. */
+/** Text of several lines that a literal block can hold unchanged: it is printable, and does not start with a space. */
 const LITERAL = /^(?=\S)(?:[\t -~\xa1-\u2027\u202a-\ufefe]*\n)+[\t -~\xa1-\u2027\u202a-\ufefe]*$/;
 
 /** The header and the lines of a literal block, if one suits the value. */
 export function literal(value: Json): { header: string; lines: string[] } | undefined {
-  if (typeof value !== "string" || !LITERAL.test(value) || /\n\s+$/.test(value)) return undefined;
+  if (typeof value !== "string" || !LITERAL.test(value)) return undefined;
+  const endsInBlankLine = value.slice(value.trimEnd().length, -1).includes("\n");
+  if (endsInBlankLine) return undefined;
   return { header: value.endsWith("\n") ? "|" : "|-", lines: value.replace(/\n$/, "").split("\n") };
 }
 
@@ -63,14 +71,11 @@ export function indented(lines: string[], indentation = "  "): string[] {
   return lines.map((line) => line && indentation + line);
 }
 
-/** Whether a collection has text of several lines in it, such as a patch. In brackets, that would be one long line. */
+/** Whether a collection holds text of several lines, such as a patch. Flow style would make one long line of that. */
 export function holdsLines(value: Json): boolean {
   const items = Array.isArray(value) ? value : Object.values(mapAt(value));
   return items.some((item) => literal(item) !== undefined || holdsLines(item));
 }
-
-/** A top-level key whose dashes are indented. A new list follows that habit. */
-const INDENTED_LIST = /^\w+:\r?\n +- /m;
 
 /** The lines of one entry of a block mapping, or of a block sequence when there is no key. */
 export function blockItem(key: string | undefined, value: Json, style: Style, replaced?: Node): string[] {
@@ -83,6 +88,6 @@ export function blockItem(key: string | undefined, value: Json, style: Style, re
   );
   if (first === undefined) return [lead + flow(value, style, replaced)];
   if (key === undefined) return [lead + first, ...indented(rest)];
-  const isFlush = Array.isArray(value) && !INDENTED_LIST.test(style.text);
+  const isFlush = Array.isArray(value) && !style.indentsLists?.();
   return [lead.trimEnd(), ...indented([first, ...rest], isFlush ? "" : "  ")];
 }

@@ -1,9 +1,20 @@
 /** Turns changes to a document's data into the fewest changes to its text. */
 
-import { equal, get, groupBy, isMap, type Json, type JsonMap, type Path, withValue } from "../../base/data.ts";
-import { byPrecedence, childOf, type Item, inherited, mergeSources, type Node, type Outline } from "../read/outline.ts";
+import {
+  equal,
+  get,
+  groupBy,
+  isMap,
+  type Json,
+  type JsonMap,
+  mapAt,
+  type Path,
+  withFields,
+  withValue,
+} from "../../base/data.ts";
+import { byPrecedence, childOf, type Item, mergeSources, type Node, type Outline } from "../read/outline.ts";
 import type { Resource } from "../read/resources.ts";
-import { applySplices, type Span, type Splice, skip, skipBack } from "../text.ts";
+import { applySplices, countUpTo, type Span, type Splice, skip, skipBack } from "../text.ts";
 import { flow, holdsLines, styleOf } from "./format.ts";
 import { blockLayout, flowLayout, type Layout, type NewItem } from "./layout.ts";
 
@@ -37,19 +48,25 @@ type NewOrder = (Kept | Copied | NewItem)[];
 export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit[]): Splice[] {
   const style = styleOf(text, root);
   const hasAnchors = anchors.length > 0;
+  const anchorStarts = anchors.map(({ start }) => start);
   const byPath = new Map(edits.map((edit) => [edit.path.join("\0"), edit]));
   let splices: Splice[] = [];
-  /** What each node that is still in the text holds after the edits. An alias stays if its target suits it. */
-  const held = new Map<Node, Json>();
+  /**
+   * The value that each remaining node has after the edits. An alias is kept only if its anchor then has the right
+   * value.
+   */
+  const newValues = new Map<Node, Json>();
   let isCopying = false;
 
-  /** False when the node's own text cannot take the value, and its whole entry must be written anew. */
+  /**
+   * Edits the node's text to hold the value. False if that cannot be done, and its whole entry must be written anew.
+   */
   function rewrite(node: Node, value: Json, path: Path): boolean {
     if (!hasAnchors && Object.is(node.value, value)) return true;
-    const done = node.target ? equal(held.get(node.target), value) : rewriteInside(node, value, path);
+    const done = node.target ? equal(newValues.get(node.target), value) : rewriteInside(node, value, path);
     if (!done && (!node.replaceable || (node !== root && holdsLines(value)))) return false;
     if (!done) splices.push({ start: node.start, end: node.end, text: flow(value, style, node) });
-    if (hasAnchors && !isCopying) held.set(node, value);
+    if (hasAnchors && !isCopying) newValues.set(node, value);
     return true;
   }
 
@@ -60,7 +77,7 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     let plan: NewOrder = [];
     if (isMap(node.value) && isMap(value)) plan = planMapping(node, value);
     if (Array.isArray(node.value) && Array.isArray(value)) plan = planSequence(node, value, path);
-    return carryOut(node, plan, path);
+    return applyPlan(node, plan, path);
   }
 
   function planSequence({ items }: Node, values: Json[], path: Path): NewOrder {
@@ -77,8 +94,9 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   }
 
   function planMapping(node: Node, wanted: JsonMap): NewOrder {
-    const ranked = byPrecedence(node.items);
-    const merges = keptMerges(node, wanted);
+    const ranks = new Map(byPrecedence(node.items).map((item, rank) => [item, rank]));
+    const merges = new Set(keptMerges(node, wanted));
+    const inherited = inheritedFrom(merges);
     const own = new Map(node.items.filter((item) => !item.merge).map((item) => [item.key, item]));
     const settled = new Set<string>();
     const plan: NewOrder = [];
@@ -86,10 +104,10 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
       const { key = "" } = item;
       const value = get(wanted, key);
       const untouched = { item, value: item.node.value };
-      if (merges.includes(item)) plan.push(untouched);
+      if (merges.has(item)) plan.push(untouched);
       if (item.merge || value === undefined) continue;
-      const laterMerges = merges.filter((merge) => ranked.indexOf(merge) > ranked.indexOf(item));
-      const override = brought(laterMerges, key);
+      const brought = inherited.get(key);
+      const override = brought && (ranks.get(brought.item) ?? 0) > (ranks.get(item) ?? 0) ? brought.value : undefined;
       if (own.get(key) !== item || equal(override, value)) {
         plan.push(untouched);
       } else if (override === undefined) {
@@ -98,32 +116,38 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
       }
     }
     for (const [key, value] of Object.entries(wanted)) {
-      if (settled.has(key) || equal(brought(merges, key), value)) continue;
+      if (settled.has(key) || equal(inherited.get(key)?.value, value)) continue;
       plan.push({ key, value, replaced: childOf(node, key)?.node });
     }
     return plan;
   }
 
-  function heldBy(source: Node): Json | undefined {
-    return source.target ? held.get(source.target) : source.value;
+  function newValueOf(source: Node): Json | undefined {
+    return source.target ? newValues.get(source.target) : source.value;
   }
 
-  /** What these merge keys bring for a key, after the edits. */
-  function brought(merges: Item[], key: string): Json | undefined {
-    return merges.length > 0 ? get(inherited(merges, heldBy), key) : undefined;
+  /** For each key that these merge keys bring after the edits: its value, and the merge key that it comes from. */
+  function inheritedFrom(merges: Iterable<Item>): Map<string, Kept> {
+    const inherited = new Map<string, Kept>();
+    for (const item of merges) {
+      for (const source of mergeSources([item])) {
+        for (const [key, value] of Object.entries(mapAt(newValueOf(source)))) inherited.set(key, { item, value });
+      }
+    }
+    return inherited;
   }
 
-  /** Merge keys must go if an anchor of theirs has, or if they now bring a key that is not wanted. */
+  /** A mapping's merge keys are all removed if one has lost its anchor, or would bring a key that is not wanted. */
   function keptMerges({ items }: Node, wanted: JsonMap): Item[] {
     const merges = items.filter((item) => item.merge);
     const isWanted = (source: Json | undefined): boolean =>
       isMap(source) && Object.keys(source).every((key) => Object.hasOwn(wanted, key));
-    return mergeSources(merges).map(heldBy).every(isWanted) ? merges : [];
+    return mergeSources(merges).map(newValueOf).every(isWanted) ? merges : [];
   }
 
   function rewriteItem({ item, value }: Kept, layout: Layout, path: Path): void {
     if (item.merge) {
-      // Its aliases stay whatever their targets now hold, as `planMapping` has allowed for it.
+      // Its aliases are left alone, since `planMapping` has already allowed for their anchors' new values.
       for (const source of mergeSources([item]).reverse()) if (!source.target) rewrite(source, source.value, path);
     } else if (!rewrite(item.node, value, path)) {
       splices.push(layout.replace(item, value));
@@ -133,7 +157,9 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   /** The text from the original's start to `end`, edited to hold the copy's value, and without its anchors. */
   function copyText({ original, value }: Copied, end: number, layout: Layout, path: Path): string {
     const outer = { splices, isCopying };
-    splices = anchors.filter(({ start }) => start >= original.start && start < end).map(withoutAnchor);
+    splices = anchors
+      .slice(countUpTo(anchorStarts, original.start - 1), countUpTo(anchorStarts, end - 1))
+      .map(withoutAnchor);
     isCopying = true;
     rewriteItem({ item: original, value }, layout, path);
     const copy = applySplices(text, splices, { start: original.start, end });
@@ -141,13 +167,13 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     return copy;
   }
 
-  /** One run of spaces goes with it: the one after it, or at the end of a line the one before. */
+  /** Removes an anchor with the spaces after it, or at the end of a line with those before it. */
   function withoutAnchor({ start, end }: Span): Splice {
     const spaceEnd = skip(/ +(?!\s)/y, text, end);
     return { start: spaceEnd > end ? start : skipBack(text, start, " "), end: spaceEnd, text: "" };
   }
 
-  function carryOut(node: Node, plan: NewOrder, path: Path): boolean {
+  function applyPlan(node: Node, plan: NewOrder, path: Path): boolean {
     const kept = new Set(plan.flatMap((step) => ("item" in step ? [step.item] : [])));
     const [first] = kept;
     if (!first) return false;
@@ -177,7 +203,7 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   return splices;
 }
 
-/** The usual case on the way down to an edit, which needs no plan: one value of a mapping differs, and no key. */
+/** A shortcut for the mappings above an edit: the one item whose value differs, if the keys are all the same. */
 function onlyChange({ items, value: was }: Node, value: Json): Kept | undefined {
   if (!isMap(was) || !isMap(value)) return undefined;
   if (Object.keys(value).length !== items.length || Object.keys(was).length !== items.length) return undefined;
@@ -186,15 +212,20 @@ function onlyChange({ items, value: was }: Node, value: Json): Kept | undefined 
   return item && wanted !== undefined ? { item, value: wanted } : undefined;
 }
 
-/** The edits made in turn. A list of resources is copied once, and not once for each edit in it. */
-function withEdits(data: Json | undefined, edits: Edit[], depth = 0): Json | undefined {
-  if (edits.length <= 1 || edits.some(({ path }) => path.length === depth)) {
+/** The data with the edits made in turn. Each list or mapping is copied once, however many edits lie in it. */
+export function withEdits(data: Json | undefined, edits: Edit[], depth = 0): Json | undefined {
+  if (
+    edits.length <= 1 ||
+    typeof data !== "object" ||
+    data === null ||
+    edits.some(({ path }) => path.length === depth)
+  ) {
     return edits.reduce((edited, { path, value }) => withValue(edited, path.slice(depth), value), data);
   }
   const byStep = groupBy(edits, ({ path }) => path[depth] ?? "");
   if (Array.isArray(data)) return data.map((item, i) => withEdits(item, byStep.get(i) ?? [], depth + 1) ?? null);
-  return [...byStep].reduce<Json | undefined>(
-    (edited, [step, below]) => withValue(edited, [step], withEdits(get(data, step), below, depth + 1)),
-    data,
+  return withFields(
+    mapAt(data),
+    Array.from(byStep, ([step, below]) => [String(step), withEdits(get(data, step), below, depth + 1)]),
   );
 }

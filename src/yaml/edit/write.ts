@@ -1,11 +1,11 @@
 /** The one writer: turns edits of resources into the new texts of their files. */
 
-import { groupBy, type Json, type JsonMap, mapAt, withValue } from "../../base/data.ts";
+import { groupBy, type Json, type JsonMap, mapAt } from "../../base/data.ts";
 import type { Field } from "../read/resources.ts";
 import type { Source } from "../read/source.ts";
 import { opening } from "../read/split.ts";
 import { applySplices, type Splice } from "../text.ts";
-import { type Edit, splicesFor } from "./splices.ts";
+import { type Edit, splicesFor, withEdits } from "./splices.ts";
 
 export function editOf({ document, path, host }: Field, value: Json | undefined): Edit {
   return { resource: { data: mapAt(document.data), document, root: [], host }, path, value };
@@ -13,7 +13,7 @@ export function editOf({ document, path, host }: Field, value: Json | undefined)
 
 /** A resource's data with its edits made. */
 export function editedData(data: JsonMap, edits: Edit[]): JsonMap {
-  return edits.reduce((result, { path, value }) => mapAt(withValue(result, path, value)), data);
+  return mapAt(withEdits(data, edits));
 }
 
 /** Each source's text with its share of the edits made. */
@@ -22,7 +22,9 @@ export function writeSources(sources: Source[], edits: Edit[]): string[] {
   return sources.map((source) => texts.get(sourceId(source)) ?? source.text);
 }
 
-/** The new text of each file that they change. Text that is a value in another file is edited first, then that value. */
+/**
+ * The new text of each file that they change. Text that is a value in another file is edited first, then that value.
+ */
 export function editedTexts(all: Edit[]): Map<Source, string> {
   const edits = [...all];
   const texts = new Map<Source, string>();
@@ -53,7 +55,7 @@ function editedText({ text }: Source, edits: Edit[]): string {
   return applySplices(text, hasLoneReturns ? splices.map(withReturns) : splices);
 }
 
-/** The same for a field however often its file is read. */
+/** An id that stays the same when the field's file is read again. */
 export function fieldId({ document, path, host }: Field): string {
   return `${sourceId(document.source, host)}@${document.start} ${JSON.stringify(path)}`;
 }
@@ -73,7 +75,7 @@ export function joinStreams(texts: string[]): string {
   const parts = texts.map((whole, i) => {
     const text = whole.replace(/^\uFEFF/, "");
     const start = opening(text);
-    // kubectl would take a stream that opens with a brace for JSON to its end.
+    // kubectl would read the whole stream as JSON if it started with a brace.
     const marked = i === 0 ? !start.startsWith("{") : /^---(?:\s|$)/.test(start);
     const marker = marked ? "" : (start.startsWith("%") ? "..." : "---") + lineEnd;
     return marker + text + (text.endsWith("\n") ? "" : lineEnd);

@@ -1,53 +1,52 @@
 /**
- * Finds the keys and dashes of block YAML without parsing it, so that the parser can be spared what nothing reads.
- * It follows each value to its end, so that no line inside one is taken for a key. Where unsure, it gives up.
+ * Finds the keys and dashes of block YAML without parsing it, so that parts that nothing reads need not be parsed.
+ * It follows each value to its end, so that no line inside one is taken for a key. Where it is unsure, it gives up.
  */
 
-import { columnAt, lineEndBefore, perColumn, type Span, type Splice, skip } from "../text.ts";
-import { endOfFlowValue } from "./lexer.ts";
+import { columnAt, LAST_COLUMN, lineEndBefore, perColumn, type Span, type Splice, skip } from "../text.ts";
+import { measureFlowValue } from "./lexer.ts";
 import { LIMITS } from "./limits.ts";
 
 export interface BlockEntry {
-  /** As written. A sequence's entry has none. */
+  /** The key as it is written. An item of a list has none. */
   key: string | undefined;
   start: number;
   column: number;
   /** The start of the line of the next entry that is not inside this one. */
   end: number;
   entries: BlockEntry[];
-  /** Whether the key is a bare word and only a block of entries follows it. So no anchor, tag or scalar does. */
+  /** Whether the key is an unquoted word whose value is a block of entries, with no anchor or tag. */
   isBare: boolean;
-  /** Whether it is known to be valid, and to hold no anchor or alias: each value in it is a simple one of one line. */
+  /** Whether each value in it is a simple one on one line. It is then known to be valid, with no anchor or alias. */
   isSimple: boolean;
 }
 
 const sticky = (pattern: string): RegExp => new RegExp(pattern, "y");
 
-// A group that repeats has a bound, since each round takes stack.
+// Each group that repeats has a bound, since the regex engine uses stack for each repetition.
 const WORD = String.raw`\w[\w./-]*`;
 const PLAIN = String.raw`(?:[^\s?:,[\]{}#&*!|>'"%@\x60-]|-(?=\S))[^\r\n:#]*(?:(?::(?=\S)|(?<![ \t])#)[^\r\n:#]*){0,99}`;
 const QUOTED = String.raw`"[^"\\\n]*(?:\\["\\nrt][^"\\\n]*){0,99}"|'[^'\n]*(?:''[^'\n]*){0,99}'`;
 const SHORT_LIST = String.raw`\[ *(?:(?:${QUOTED}|${WORD}) *(?:, *|(?=\]))){0,99}\]`;
-const LINE_END = String.raw`[ \t]*(?=[\r\n#]|$)`;
+const AT_LINE_END = String.raw`(?=[\r\n#]|$)`;
 
 /** A dash, or the `?` and `:` that Go writes before a long key and its value. */
 const INDICATOR = /[-?:](?=[ \r\n]|$)/y;
 const WORD_KEY = sticky(String.raw`${WORD}:(?=[ \t\r\n]|$)`);
-const OTHER_KEY = sticky(String.raw`(?:[&!]\S* +){0,2}(?:${QUOTED}|\*?${PLAIN})[ \t]*:(?=[ \t\r\n]|$)`);
-const SIMPLE_VALUE = sticky(String.raw`[ \t]*(?:${QUOTED}|\{\}|${SHORT_LIST}|${PLAIN})${LINE_END}`);
+// PLAIN takes in the spaces that follow it. To allow for them again would take quadratic time where the match fails.
+const OTHER_KEY = sticky(String.raw`(?:[&!]\S* +){0,2}(?:(?:${QUOTED})[ \t]*|\*?${PLAIN}):(?=[ \t\r\n]|$)`);
+const SIMPLE_VALUE = sticky(String.raw`[ \t]*(?:(?:${QUOTED}|\{\}|${SHORT_LIST})[ \t]*|${PLAIN})${AT_LINE_END}`);
 const ANCHOR_AND_TAG = /[ \t]*(?:[&!]\S*[ \t]*){0,2}/y;
 const UNQUOTED_VALUE = sticky(`[|>]|[*?:]?${PLAIN}`);
-const REST_OF_LINE = sticky(LINE_END);
+const REST_OF_LINE = sticky(String.raw`[ \t]*${AT_LINE_END}`);
 const GAP = /[ \r\n]*(?:#.*[ \r\n]*){0,9999}/y;
 
 const shallowLineAt = perColumn((column) => new RegExp(`\\n {0,${column}}[^ \\t\\r\\n#]`, "g"));
 
-/** The entries at the top of a document, each with those inside it. */
-export function blockEntries(text: string): BlockEntry[] | undefined {
-  const scanner = new Scanner(text);
-  for (let steps = 0; scanner.at < text.length; steps++) {
-    if (steps > LIMITS.entries || !scanner.step()) return undefined;
-  }
+/** The entries at the top of a document, each with those inside it, down to `depth` levels. */
+export function blockEntries(text: string, depth = LIMITS.depth): BlockEntry[] | undefined {
+  const scanner = new Scanner(text, depth);
+  while (scanner.at < text.length) if (!scanner.step()) return undefined;
   return scanner.document.entries;
 }
 
@@ -55,18 +54,23 @@ export function isDash({ key }: BlockEntry): boolean {
   return key === undefined;
 }
 
-/** Each method that returns a boolean says whether the text was as expected. */
+/** Each method that returns a boolean says whether the text was as expected. If not, the scan is given up. */
 class Scanner {
   readonly document: BlockEntry;
   at = 0;
   #column = 0;
   readonly #text: string;
   #last: BlockEntry;
-  /** The entries that the last one lies in. */
+  /** The entries around the last one, outermost first. */
   readonly #outer: BlockEntry[] = [];
   #awaitsValue = true;
+  readonly #depth: number;
+  /** How many entries are kept, and how many tokens the lexer has read. Past a limit, the scanner gives up. */
+  #entries = 0;
+  #tokens = 0;
 
-  constructor(text: string) {
+  constructor(text: string, depth: number) {
+    this.#depth = depth;
     this.#text = text;
     this.document = this.#newEntry("");
     this.document.column = -1;
@@ -74,26 +78,26 @@ class Scanner {
     this.#moveTo(0);
   }
 
-  /** Passes a dash, a key with the value on its line, or a value on a line of its own. */
+  /** Moves past a dash, a key with the value on its line, or a value on a line of its own. */
   step(): boolean {
     const text = this.#text;
     const { at } = this;
     const wordEnd = skip(WORD_KEY, text, at);
-    if (wordEnd > at) return this.#enter(text.slice(at, wordEnd - 1)) && this.#passRest(wordEnd);
+    if (wordEnd > at) return this.#enter(text.slice(at, wordEnd - 1)) && this.#skipValue(wordEnd);
     if (skip(INDICATOR, text, at) > at) {
       const fits = this.#enter(text[at] === "-" ? undefined : text[at]);
-      if (!isDash(this.#last)) this.#doubt();
+      if (!isDash(this.#last)) this.#markNotSimple();
       this.#moveTo(at + 1);
       return fits;
     }
     const keyEnd = skip(OTHER_KEY, text, at);
     if (keyEnd > at) {
       const fits = this.#enter(text.slice(at, keyEnd - 1));
-      this.#doubt();
-      return fits && this.#passRest(keyEnd);
+      this.#markNotSimple();
+      return fits && this.#skipValue(keyEnd);
     }
     const isAwaited = this.#awaitsValue && this.#last !== this.document && this.#column > this.#last.column;
-    return isAwaited && this.#passRest(at);
+    return isAwaited && this.#skipValue(at);
   }
 
   #newEntry(key: string | undefined): BlockEntry {
@@ -101,7 +105,7 @@ class Scanner {
     return { key, start: this.at, column: this.#column, end, entries: [], isBare: true, isSimple: true };
   }
 
-  /** An entry is either in line with the one before it, or the first of a value. */
+  /** Starts an entry. It must be in the column of the sibling before it, or else be the first in an awaited value. */
   #enter(key: string | undefined): boolean {
     const entry = this.#newEntry(key);
     let parent = this.#last;
@@ -112,15 +116,18 @@ class Scanner {
       parent = this.#outer.pop() ?? this.document;
     }
     const fits = previous ? previous.column === entry.column && isDash(previous) === isDash(entry) : this.#awaitsValue;
-    parent.entries.push(entry);
+    if (this.#outer.length < this.#depth) {
+      parent.entries.push(entry);
+      this.#entries++;
+    }
     this.#outer.push(parent);
     this.#last = entry;
     this.#awaitsValue = true;
-    return fits && this.#outer.length < LIMITS.depth;
+    return fits && entry.column <= LAST_COLUMN && this.#outer.length < LIMITS.depth && this.#entries <= LIMITS.tokens;
   }
 
-  /** Passes what a line holds of the last entry's value, and the lines on which that goes on. */
-  #passRest(start: number): boolean {
+  /** Moves past the last entry's value: the rest of this line, and any lines on which the value goes on. */
+  #skipValue(start: number): boolean {
     const simpleEnd = skip(SIMPLE_VALUE, this.#text, start);
     if (simpleEnd > start) {
       this.#last.isBare = false;
@@ -136,21 +143,23 @@ class Scanner {
 
   #endOfOtherValue(start: number): number | undefined {
     const text = this.#text;
-    this.#doubt();
+    this.#markNotSimple();
     const at = skip(ANCHOR_AND_TAG, text, start);
     this.#awaitsValue = isLineEnd(text, at);
     if (this.#awaitsValue) return at;
     if (skip(UNQUOTED_VALUE, text, at) > at) return endOfIndented(text, at, this.#last.column);
-    return `"'[{`.includes(text.charAt(at)) ? endOfFlowValue(text, at) : undefined;
+    const value = `"'[{`.includes(text.charAt(at)) ? measureFlowValue(text, at) : undefined;
+    this.#tokens += value?.tokens ?? 0;
+    return this.#tokens <= LIMITS.fileTokens ? value?.end : undefined;
   }
 
-  /** Leaves the last entry to the parser. */
-  #doubt(): void {
+  /** Only the parser can judge the last entry, so neither it nor those around it may be left out. */
+  #markNotSimple(): void {
     this.#last.isBare = false;
     for (const entry of [...this.#outer, this.#last]) entry.isSimple = false;
   }
 
-  /** To the first content from `offset` on. */
+  /** Moves to the first text from `offset` on that is neither space nor a comment. */
   #moveTo(offset: number): void {
     this.at = skip(GAP, this.#text, offset);
     this.#column = this.at < this.#text.length ? columnAt(this.#text, this.at) : 0;
@@ -174,17 +183,16 @@ function endOfIndented(text: string, offset: number, column: number): number {
   return shallowLine.exec(text)?.index ?? text.length;
 }
 
-/** Finds the items of a list in block YAML, so that each is parsed on its own or not at all. */
-
+/** The items of a resource list in block YAML, so that each is parsed on its own or not at all. */
 export interface Items {
   /** Each starts with its dash line. */
   spans: Span[];
-  /** Puts one empty item in the place of all, which leaves the text around them to parse. */
+  /** Replaces all the items with one empty one, so that the text around them can be parsed alone. */
   standIn: Splice;
 }
 
 export function splitItems(document: string): Items | undefined {
-  const [items, another] = blockEntries(document)?.filter(({ key }) => key?.includes("items")) ?? [];
+  const [items, another] = blockEntries(document, 2)?.filter(({ key }) => key?.includes("items")) ?? [];
   const [first] = items?.entries ?? [];
   if (another || items?.key !== "items" || !items.isBare || !first || !isDash(first)) return undefined;
   return {

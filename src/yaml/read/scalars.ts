@@ -35,19 +35,25 @@ export function scalarValue(scalar: Scalar.Parsed, dialect: Dialect): Value {
 }
 
 function scalarText({ source, srcToken }: Scalar.Parsed): string {
-  if (srcToken?.type !== "double-quoted-scalar" || !/\\['\r\n]/.test(srcToken.source)) return source;
-  const respelt = srcToken.source.replace(/\\(?:(?:\r?\n[ \t]*)+|.)/g, asYamlSpellsIt);
-  return CST.resolveAsScalar({ ...srcToken, source: respelt }, false).value;
+  if (srcToken?.type !== "double-quoted-scalar" || !/\\['\r\n]/.test(srcToken.source)) return flattened(source);
+  const rewritten = srcToken.source.replace(/\\(?:(?:\r?\n[ \t]*)+|.)/g, asStandardEscape);
+  return flattened(CST.resolveAsScalar({ ...srcToken, source: rewritten }, false).value);
+}
+
+/** `yaml` builds a value from small strings, and V8 keeps them all, at 32 bytes each, until a search joins them. */
+function flattened(text: string): string {
+  if (text.length > 12) /^/.test(text);
+  return text;
 }
 
 /** Unlike `yaml`, Go has the escape `\'`, and keeps the blank lines that follow an escaped line end. */
-function asYamlSpellsIt(escaped: string): string {
+function asStandardEscape(escaped: string): string {
   if (escaped === "\\'") return "'";
   const blankLines = escaped.split("\n").length - 2;
   return blankLines > 0 ? "\\n".repeat(blankLines) : escaped;
 }
 
-/** A key in JSON is text. Go writes a fraction with no more digits than tell 32-bit numbers apart. */
+/** Keys become text, as in JSON. Go writes a fraction with the fewest digits that identify it as a 32-bit float. */
 export function keyText(key: Value): string {
   if (typeof key !== "number" || Number.isInteger(key)) return String(key);
   for (let digits = 1; ; digits++) {
@@ -63,7 +69,7 @@ function plainValue(text: string, dialect: Dialect): Value {
   return Number.isFinite(number) ? number : text;
 }
 
-/** JavaScript spells numbers as Go does, but for the octal `0644` and the sign of `-0x10`. */
+/** JavaScript reads numbers as Go does, except for the octal `0644` and the sign of `-0x10`. */
 function numberIn(text: string): number {
   const digits = text.replace(/^[+-]/, "");
   if (!/^[\d.]\S*$/.test(digits)) return Number.NaN;
@@ -79,7 +85,9 @@ export type Dialect = "kubectl" | "kustomize";
 
 const SENT_BY_KUSTOMIZE = /kustomize\.config\.k8s\.io\/id["']?:/;
 
-/** kustomize quotes what it takes for text before kubectl sees it, so its reading of its own items is final. */
+/**
+ * An item that kustomize sent is read as kustomize reads it, since kustomize quotes all text before kubectl sees it.
+ */
 export function dialectOf(text: string, usual: Dialect): Dialect {
   return SENT_BY_KUSTOMIZE.test(text) ? "kustomize" : usual;
 }
