@@ -1,15 +1,11 @@
-import type { Rule } from "../src/findings/rule.ts";
+import { type Rule, severitiesInCheck } from "../src/findings/rule.ts";
 import { RULE_GROUPS } from "../src/rules/catalogue.ts";
 
 const MARKER = "<!-- The rest is generated from the rules in src. -->\n";
 
-function row({ id, severity, meaning, remedy }: Rule): string {
-  const inCheck = [
-    severity.check,
-    severity.serverSide && `${severity.serverSide} if applied server-side`,
-    severity.fix && `${severity.fix} under \`--fix\``,
-  ];
-  return `| \`${id}\` | ${severity.restore ?? ""} | ${inCheck.filter(Boolean).join("; ")} | ${meaning} | ${remedy} |`;
+function row(rule: Rule): string {
+  const { id, severity, meaning, remedy } = rule;
+  return `| \`${id}\` | ${severity.restore ?? ""} | ${severitiesInCheck(rule)} | ${meaning} | ${remedy} |`;
 }
 
 function table([title, rules]: [string, Rule[]]): string {

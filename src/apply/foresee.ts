@@ -3,6 +3,7 @@
 import { repeats } from "../base/data.ts";
 import { onDemand } from "../base/memo.ts";
 import { shortened } from "../base/text.ts";
+import { serviceWith } from "../findings/examples.ts";
 import { circumstanceOf, type Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import type { Inventory, PortResource } from "../krm/inventory.ts";
@@ -41,6 +42,17 @@ export const APPLY_DAMAGE: Rule = {
   severity: { check: "error", unknownMethod: "warning", fix: "warning" },
   meaning: "The apply would be rejected over the ports, or would leave them other than the manifest has them",
   remedy: USE_APPLY,
+  explanation:
+    "Client-side apply pairs the old and new entries by number alone. Where twins are added, edited or removed, it " +
+    "changes the wrong one or closes both, and `kubectl diff` shows nothing. It depends on what is deployed, so no " +
+    "manifest can prevent it.",
+  example: {
+    files: {
+      "old.yaml": serviceWith(["{name: dns-tcp, port: 53, protocol: TCP}", "{name: dns, port: 53, protocol: UDP}"]),
+      "new.yaml": serviceWith(["{name: dns-tcp, port: 53, protocol: TCP}"]),
+    },
+    command: "portmend check --against old.yaml new.yaml",
+  },
 };
 
 /** `deployed` comes from `indexDeployed`, and serves any number of calls. */

@@ -44,6 +44,12 @@ const PAGES: Record<Command, Page> = {
     more: "It takes kubectl apply's flags. Input is stdin unless files are named.\nWhere the apply would go wrong over the ports, portmend first writes to\nthat object itself, and says so. The exit code is kubectl's, or 1 if an\nobject was left out because its ports could not be put right.",
     example: "portmend build overlays/prod | portmend apply --context prod",
   },
+  explain: {
+    usage: "explain [RULE]",
+    does: "Say what a rule means, with an example",
+    more: "With no rule, it lists them all.",
+    example: "portmend explain lost-port",
+  },
   heal: {
     usage: "heal [FILE...]",
     does: "Print kubectl patches that repair live objects",

@@ -1,5 +1,5 @@
 /** The commands and their options, for the parser and the help alike. */
-export const COMMANDS = ["restore", "record", "check", "build", "update", "apply", "heal"] as const;
+export const COMMANDS = ["restore", "record", "check", "build", "update", "apply", "heal", "explain"] as const;
 
 export type Command = (typeof COMMANDS)[number];
 

@@ -35,6 +35,7 @@ async function dispatch(args: string[]): Promise<Reply> {
   if (options.fix || options.diff) return (await import("./fix.ts")).fixCommand(invocation);
   if (command === "check") return (await import("./check.ts")).checkCommand(invocation);
   if (command === "build") return (await import("./build.ts")).buildCommand(invocation);
+  if (command === "explain") return (await import("./explain.ts")).explainCommand(invocation);
   if (command === "heal") return (await import("./heal.ts")).healCommand(invocation);
   return transformCommand(await readInput(invocation));
 }

@@ -1,5 +1,7 @@
 /** What a rule is. Each record lies beside the code that gives its findings. */
 
+import type { Example } from "./examples.ts";
+
 export type Severity = "error" | "warning" | "info";
 
 /** A command that has no severity here does not report the rule. */
@@ -22,6 +24,9 @@ export interface Rule {
   meaning: string;
   /** What to do. A finding that knows more gives its own. */
   remedy: string;
+  /** Why it happens and why it matters, for `portmend explain`. */
+  explanation: string;
+  example: Example;
   /** Whether it is about what patches do, and so holds for a base that is not deployed itself. */
   fromPatches?: true;
   /** Whether it is about a reference that reaches no port. `check --fix` makes no edit that gives a new one. */
@@ -30,4 +35,14 @@ export interface Rule {
   fix?: "list" | "entry";
   /** The ids of the rules that need not report on the same entry, because this one tells the cause. */
   supersedes?: string[];
+}
+
+/** `warning; error if applied server-side` */
+export function severitiesInCheck({ severity }: Rule): string {
+  const cases = [
+    severity.check,
+    severity.serverSide && `${severity.serverSide} if applied server-side`,
+    severity.fix && `${severity.fix} under \`--fix\``,
+  ];
+  return cases.filter(Boolean).join("; ");
 }

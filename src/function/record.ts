@@ -2,6 +2,7 @@
 
 import { mapAt, repeats } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
+import { KUSTOMIZE_BUILD, serviceWith, transformerIn } from "../findings/examples.ts";
 import { about, type Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { RECORDED, setRecord } from "../krm/annotations.ts";
@@ -21,6 +22,17 @@ export const SPELLED_TWIN: Rule = {
   severity: { restore: "info" },
   meaning: "`record` made TCP explicit on an entry that follows its twin, so that kustomize keeps both",
   remedy: "A later patch of this entry must state `protocol: TCP` too",
+  explanation:
+    "An explicit TCP keeps kustomize from dropping the twin. kustomize then matches a patch entry only if that states" +
+    " TCP too.",
+  example: {
+    files: {
+      "app.yaml": serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]),
+      "ports.yaml": transformerIn("record"),
+      "kustomization.yaml": "resources: [app.yaml]\ntransformers: [ports.yaml]\n",
+    },
+    command: KUSTOMIZE_BUILD,
+  },
 };
 
 /** The API server's limit on a resource's annotations, all told. */

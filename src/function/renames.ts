@@ -1,6 +1,7 @@
 /** Keeps references by name working where a split or a merge of aliases changed which name a port has. */
 
 import { groupBy, type JsonMap } from "../base/data.ts";
+import { checking, podWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { isIgnored } from "../krm/annotations.ts";
@@ -22,6 +23,15 @@ export const RENAMED_REFERENCE: Rule = {
   severity: { restore: "info" },
   meaning: "A reference follows its port to another name",
   remedy: "Write the new name in the source",
+  explanation:
+    "A merge of aliases or a split of `TCP,UDP` changed which name a port has, and this reference was changed with " +
+    "it.",
+  example: checking(
+    podWith(["{name: http, containerPort: 80}", "{name: metrics, containerPort: 80}"], {
+      container: "livenessProbe: {tcpSocket: {port: metrics}}",
+    }),
+    "portmend --aliases merge",
+  ),
 };
 
 export interface RepairedList extends Repair {

@@ -1,6 +1,7 @@
 /** Restores, then normalizes, every list of an input. */
 
 import { onDemand } from "../base/memo.ts";
+import { KUSTOMIZE_BUILD, serviceWith, transformerIn } from "../findings/examples.ts";
 import { about, circumstanceOf, type Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { removeRecord } from "../krm/annotations.ts";
@@ -25,6 +26,19 @@ export const NO_ORIGINALS: Rule = {
   severity: { restore: "info" },
   meaning: "Under kustomize, the function could not see the tree and found no originals, so it only normalized",
   remedy: "Let it see the tree, or give it originals",
+  explanation:
+    "The function sees only the list as it is after the patches. To know what was lost it needs the kustomization, or" +
+    " the list as it was.",
+  example: {
+    files: {
+      "app.yaml": serviceWith(["{name: web, port: 80}"]),
+      "kustomization.yaml": "resources: [app.yaml]\ncomponents: [ports]\n",
+      "ports/kustomization.yaml":
+        "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\ntransformers: [ports.yaml]\n",
+      "ports/ports.yaml": transformerIn("restore"),
+    },
+    command: KUSTOMIZE_BUILD,
+  },
 };
 
 export const UPSTREAM_PACKAGE: Rule = {
@@ -32,6 +46,16 @@ export const UPSTREAM_PACKAGE: Rule = {
   severity: { restore: "info" },
   meaning: "In a kpt package with an upstream, TCP was made explicit only on twins",
   remedy: "Set `explicitProtocols: true` to state it everywhere",
+  explanation:
+    "To `kpt pkg update`, an entry that gains `protocol: TCP` is another entry, and upstream's changes to it are " +
+    "dropped.",
+  example: {
+    files: {
+      "app.yaml": serviceWith(["{name: web, port: 80}"]),
+      Kptfile: "apiVersion: kpt.dev/v1\nkind: Kptfile\nmetadata: {name: app}\nupstream: {type: git}\n",
+    },
+    command: "portmend Kptfile app.yaml",
+  },
 };
 
 /** Decides which entries of a list get `protocol: TCP`, where that depends on the patches that are still to come. */

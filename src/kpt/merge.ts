@@ -2,6 +2,7 @@
 
 import { groupBy, repeats } from "../base/data.ts";
 import { shortened } from "../base/text.ts";
+import { serviceWith, updating } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { describe, notation } from "../ports/describe.ts";
@@ -27,6 +28,13 @@ export const MISMERGED_LIST: Rule = {
   severity: { restore: "warning" },
   meaning: "`kpt pkg update` dropped, cloned or ignored a change to a list, and `update` merged it again by key",
   remedy: "Review the list before you commit it",
+  explanation:
+    "kpt merges a list by number, so it ignores upstream's change to a twin and writes one alias over another.",
+  example: updating(
+    serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]),
+    serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53, targetPort: 1053}"]),
+    serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}", "{name: web, port: 80}"]),
+  ),
 };
 
 export const UPDATE_CONFLICT: Rule = {
@@ -34,6 +42,14 @@ export const UPDATE_CONFLICT: Rule = {
   severity: { restore: "warning" },
   meaning: "In `update`, upstream and the local package changed the same entry, or kpt did not follow a local move",
   remedy: "Check the result, and edit it if it is not what you intend",
+  explanation:
+    "As in kpt, upstream wins where both sides changed a field. A removal wins over an edit, so that no closed port " +
+    "opens again.",
+  example: updating(
+    serviceWith(["{name: web, port: 80, targetPort: 80}"]),
+    serviceWith(["{name: web, port: 80, targetPort: 8080}"]),
+    serviceWith(["{name: web, port: 80, targetPort: 9090}"]),
+  ),
 };
 
 export interface CommentedEntry {

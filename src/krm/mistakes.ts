@@ -1,6 +1,7 @@
 /** What is most likely a slip in the input or its config, whichever command reads them. */
 
 import { formatPath, groupBy } from "../base/data.ts";
+import { checking, manifestOf, podWith, restoring, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { POD_KINDS, type PodKind } from "../kubernetes/kinds.ts";
@@ -17,6 +18,9 @@ export const REPEATED_FIELD: Rule = {
   severity: { restore: "warning", check: "warning" },
   meaning: "A key is written twice, in a port list or on the way to one. The last counts",
   remedy: "Write it once",
+  explanation:
+    "YAML forbids a repeated key, but kubectl and kustomize read it without a word. The earlier value is lost.",
+  example: checking(serviceWith(["{name: web, port: 80, port: 8080}"])),
 };
 
 export const UNMATCHED_ORIGINALS: Rule = {
@@ -24,6 +28,8 @@ export const UNMATCHED_ORIGINALS: Rule = {
   severity: { restore: "warning", check: "warning" },
   meaning: "Originals or a `--patch` match no resource or container by name, or originals fit several containers",
   remedy: "Check the kind, name, namespace and container",
+  explanation: "portmend has nothing to restore that resource from, so a lost port would stay lost.",
+  example: restoring(podWith(["{containerPort: 80}"]), serviceWith(["{name: web, port: 80}"])),
 };
 
 export const UNMATCHED_POD_SPEC: Rule = {
@@ -31,6 +37,16 @@ export const UNMATCHED_POD_SPEC: Rule = {
   severity: { restore: "warning", check: "warning" },
   meaning: "A resource lacks a path that `podSpecs` gives for its kind",
   remedy: "Check the path; `*` stands for each item of a list or value of a mapping",
+  explanation: "The resource's ports are neither restored nor checked, since the path leads nowhere.",
+  example: {
+    files: {
+      "app.yaml": manifestOf("example.com/v1", "Widget", ["pod: {containers: []}"]),
+      ".portmend.yaml": manifestOf("portmend.dev/v1alpha1", "PortMend", [
+        "podSpecs: [{group: example.com, kind: Widget, path: spec.template}]",
+      ]),
+    },
+    command: "portmend check .",
+  },
 };
 
 export function mistakesIn(inventory: Inventory): Finding[] {

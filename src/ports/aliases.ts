@@ -1,6 +1,7 @@
 /** Entries of one container that share a key: what to say of them, and how they become one. */
 
 import { repeats } from "../base/data.ts";
+import { checking, podWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { knownKey } from "./conflicts.ts";
@@ -14,6 +15,10 @@ export const ALIAS: Rule = {
   severity: { restore: "warning", check: "warning", serverSide: "error" },
   meaning: "Two entries of a container have one key, which server-side apply rejects",
   remedy: "Keep one of them, and point the references at it. `portmend check` says whether `aliases: merge` can",
+  explanation:
+    "The API server accepts two names for one container port, but server-side apply does not, and each merge keeps " +
+    "only one of them.",
+  example: checking(podWith(["{name: http, containerPort: 80}", "{name: metrics, containerPort: 80}"])),
 };
 
 export const UNMERGEABLE_ALIAS: Rule = {
@@ -22,6 +27,13 @@ export const UNMERGEABLE_ALIAS: Rule = {
   meaning: "`aliases: merge` would or might change traffic",
   remedy: "Refer to the port by number, or use `aliases: keep`",
   supersedes: ["repeated-name", "repeated-key", "alias"],
+  explanation:
+    "portmend merges aliases only when it can account for every use of the name that it drops, and no traffic would " +
+    "go elsewhere.",
+  example: checking(
+    podWith(["{name: a, containerPort: 80, hostPort: 80}", "{name: b, containerPort: 80, hostPort: 81}"]),
+    "portmend --aliases merge",
+  ),
 };
 
 export const MERGED_ALIAS: Rule = {
@@ -29,6 +41,12 @@ export const MERGED_ALIAS: Rule = {
   severity: { restore: "info" },
   meaning: "Aliases became one entry",
   remedy: "Use the name that was kept in whatever is deployed from elsewhere",
+  explanation:
+    "`aliases: merge` kept one name for the port. It rewrites the references in its input, and cannot see any others.",
+  example: checking(
+    podWith(["{name: http, containerPort: 80}", "{name: metrics, containerPort: 80}"]),
+    "portmend --aliases merge",
+  ),
 };
 
 export type AliasGroup = [Port, ...Port[]];

@@ -1,6 +1,7 @@
 /** Entries of one list that clash. Restore, build and check all report these. */
 
 import { repeats } from "../base/data.ts";
+import { checking, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { isPlaceholder } from "../kubernetes/resource.ts";
@@ -14,6 +15,8 @@ export const REPEATED_NAME: Rule = {
   severity: { restore: "error", check: "error" },
   meaning: "Two entries of a list have one name",
   remedy: "Rename or remove one",
+  explanation: "References find a port by its name, so each name may stand once in a list.",
+  example: checking(serviceWith(["{name: web, port: 80}", "{name: web, port: 81}"])),
 };
 
 export const REPEATED_KEY: Rule = {
@@ -21,9 +24,11 @@ export const REPEATED_KEY: Rule = {
   severity: { restore: "error", check: "error" },
   meaning: "Two entries of a Service have one key",
   remedy: "Remove one, or state the protocol that it should have",
+  explanation:
+    "A Service can send one number and protocol to one place only. Often one of the two was to be UDP, and no " +
+    "protocol means TCP.",
+  example: checking(serviceWith(["{name: dns, port: 53}", "{name: dns-tcp, port: 53}"])),
 };
-
-const IF_A_PATCH = "If a patch did this, give portmend the originals or use `portmend build`";
 
 /** The value to compare by, unless a placeholder leaves it open. */
 export function known(value: string | undefined): string | undefined {
@@ -38,7 +43,6 @@ function repeatedNames(ports: Port[]): Finding[] {
   return repeats(ports, ({ entry }) => known(nameOf(entry))).map((group) => ({
     rule: REPEATED_NAME,
     message: `${describeAll(entriesOf(group))} have one name, which the API server rejects`,
-    remedy: `Rename or remove one. ${IF_A_PATCH}`,
     path: pathOf(group[1] ?? group[0]),
   }));
 }
@@ -47,7 +51,6 @@ function repeatedKeys(ports: Port[]): Finding[] {
   return repeats(ports, ({ entry }) => knownKey(entry)).map((group) => ({
     rule: REPEATED_KEY,
     message: `${describeAll(entriesOf(group))} have one number and protocol, which the API server rejects`,
-    remedy: `Remove one, or state the protocol that it should have. ${IF_A_PATCH}`,
     path: pathOf(group[1] ?? group[0]),
   }));
 }

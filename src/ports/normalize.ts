@@ -1,6 +1,7 @@
 /** Writes entries in the form that every server and tool accepts. */
 
 import { repeats } from "../base/data.ts";
+import { checking, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { isPlaceholder } from "../kubernetes/resource.ts";
@@ -22,6 +23,8 @@ export const NORMALIZED_PORT: Rule = {
   severity: { restore: "info" },
   meaning: "A number was unquoted, or a protocol upper-cased or split",
   remedy: "Write it so in the source",
+  explanation: "The API server would reject the entry as it is written, and there is only one thing that it can mean.",
+  example: checking(serviceWith(["{name: dns, port: 53, protocol: 'TCP,UDP'}"]), "portmend"),
 };
 
 /** Which entries get `protocol: TCP`. kustomize loses a twin only when the entry with no protocol comes after it. */

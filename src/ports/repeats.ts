@@ -1,6 +1,7 @@
 /** Makes one entry of two where a patch added an entry that it was intended to change. */
 
 import { groupBy, repeats } from "../base/data.ts";
+import { patching, restoring, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { describe } from "./describe.ts";
@@ -14,6 +15,13 @@ export const REPEATED_ENTRY: Rule = {
   remedy: "Remove the patch that adds it again",
   fromPatches: true,
   fix: "list",
+  explanation:
+    "A JSON patch appends without looking, so the list gets an entry that it already has. The API server rejects " +
+    "that.",
+  example: restoring(
+    serviceWith(["{name: web, port: 80}"]),
+    serviceWith(["{name: web, port: 80}", "{name: web, port: 80}"]),
+  ),
 };
 
 export const RENUMBERED_PORT: Rule = {
@@ -23,6 +31,10 @@ export const RENUMBERED_PORT: Rule = {
   remedy: "Delete the old entry in that patch. To keep both, give the new one a name of its own",
   fromPatches: true,
   fix: "list",
+  explanation:
+    "A merge knows an entry by its number, so a patch with a new number adds an entry and keeps the old one. The API " +
+    "server rejects two entries with one name.",
+  example: patching(serviceWith(["{name: web, port: 80}"]), serviceWith(["{name: web, port: 8080}"])),
 };
 
 export const RENUMBERED_TWIN: Rule = {
@@ -32,6 +44,17 @@ export const RENUMBERED_TWIN: Rule = {
   remedy: "Use `portmend build`, which sees the patches, or change the number with a JSON patch",
   fromPatches: true,
   supersedes: ["repeated-name", "repeated-key", "alias"],
+  explanation:
+    "A patch that moves both twins can lose one half in the merge. From the originals alone, that looks the same as a" +
+    " patch that moves only one, so portmend does not guess.",
+  example: restoring(
+    serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53, protocol: TCP}"]),
+    serviceWith([
+      "{name: dns, port: 54, protocol: UDP}",
+      "{name: dns, port: 53, protocol: UDP}",
+      "{name: dns-tcp, port: 53, protocol: TCP}",
+    ]),
+  ),
 };
 
 /** What a list cannot hold twice: a Service's key, or a container's named entry. */

@@ -2,6 +2,7 @@
 
 import { groupBy, withField } from "../base/data.ts";
 import { onDemand } from "../base/memo.ts";
+import { LABEL_PATCH, patching, restoring, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { hostBinding } from "./conflicts.ts";
@@ -34,6 +35,10 @@ export const LOST_PORT: Rule = {
   fromPatches: true,
   fix: "list",
   supersedes: ["fragile-twin"],
+  explanation:
+    "A merge goes by the port's number. When an entry with no protocol follows its twin, or two entries share a " +
+    "number and protocol, any patch of the resource drops the earlier one, even a patch that only adds a label.",
+  example: patching(serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]), LABEL_PATCH),
 };
 
 export const LOST_FIELD: Rule = {
@@ -43,6 +48,10 @@ export const LOST_FIELD: Rule = {
   remedy: "State the entry in full in the patch",
   fromPatches: true,
   fix: "list",
+  explanation:
+    "A tool that replaces the list, or merges it by number, left out part of an entry. A missing protocol means TCP, " +
+    "so a UDP port silently changes protocol.",
+  example: restoring(serviceWith(["{name: dns, port: 53, protocol: UDP}"]), serviceWith(["{name: dns, port: 53}"])),
 };
 
 export const OVERWRITTEN_PORT: Rule = {
@@ -52,6 +61,13 @@ export const OVERWRITTEN_PORT: Rule = {
   remedy: "If the entry went on purpose, list it in `portmend.dev/removed`",
   fromPatches: true,
   fix: "list",
+  explanation:
+    "A merge by number writes a patch entry into the first entry with that number, even when it was for the second. " +
+    "The list then has one twin twice.",
+  example: restoring(
+    serviceWith(["{name: dns-tcp, port: 53, protocol: TCP}", "{name: dns, port: 53, protocol: UDP}"]),
+    serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns, port: 53, protocol: UDP}"]),
+  ),
 };
 
 export const REMOVED_PORT: Rule = {
@@ -60,6 +76,14 @@ export const REMOVED_PORT: Rule = {
   meaning: "An entry looks lost, but a patch removed it, so it stays out",
   remedy: "To keep it, take it out of the patch that removes it",
   fromPatches: true,
+  explanation:
+    "A delete with no protocol took the whole number in kustomize's own build. portmend never reopens such a number, " +
+    "and says which twin went with it.",
+  example: patching(
+    serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}", "{name: web, port: 80}"]),
+    LABEL_PATCH,
+    "- patch: '{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {ports: [{port: 53, $patch: delete}]}}'",
+  ),
 };
 
 /** What shows that an entry went on purpose. */

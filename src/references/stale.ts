@@ -2,6 +2,7 @@
 
 import { distinctBy, get, groupBy, type JsonMap } from "../base/data.ts";
 import { shortened } from "../base/text.ts";
+import { patching, podWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { title } from "../kubernetes/resource.ts";
@@ -21,6 +22,13 @@ export const STALE_REFERENCE: Rule = {
   meaning:
     "A patch moved or removed a number that a probe, target, policy, monitor or route still uses. It is an error where portmend itself would renumber the port",
   remedy: "Point the reference at a port that is there, or remove it",
+  explanation:
+    "Only a tool that knows the list before and after the patch can see this. portmend never moves the reference " +
+    "itself, since it cannot know whether the program moved too. A reference by name follows the port.",
+  example: patching(
+    podWith(["{name: web, containerPort: 7000}"], { container: "readinessProbe: {tcpSocket: {port: 7000}}" }),
+    podWith(["{name: web, containerPort: 7100}"]),
+  ),
 };
 
 /** An entry that one list of a resource had, or should have. */

@@ -1,6 +1,7 @@
 /** Lists that are valid, but that patch tools will get wrong. */
 
 import { type JsonMap, repeats } from "../base/data.ts";
+import { checking, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { isKnownToKustomize } from "../kubernetes/kinds.ts";
@@ -17,6 +18,10 @@ export const FRAGILE_TWIN: Rule = {
   meaning: "An entry with no protocol follows its twin, so the next kustomize patch of any kind drops that twin",
   remedy: "Add `protocol: TCP` to it, and to every patch of it",
   fix: "list",
+  explanation:
+    "Nothing is lost yet. But kustomize takes the entry with no protocol for a match of its twin, so the first patch " +
+    "of this resource will drop the twin.",
+  example: checking(serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"])),
 };
 
 export const IMPLICIT_PROTOCOL: Rule = {
@@ -24,6 +29,9 @@ export const IMPLICIT_PROTOCOL: Rule = {
   severity: { check: "info" },
   meaning: "An entry states no protocol",
   remedy: "Run portmend last, after all patches, to make it explicit",
+  explanation:
+    "No protocol means TCP, which is valid. But patch tools treat such an entry differently from one that states TCP.",
+  example: checking(serviceWith(["{name: web, port: 80}"])),
 };
 
 export const SHARED_NUMBER: Rule = {
@@ -32,6 +40,10 @@ export const SHARED_NUMBER: Rule = {
   meaning: "Twins or aliases, whose later changes client-side apply corrupts",
   remedy:
     "Before you change them, apply the unchanged manifests once with `kubectl apply --server-side --force-conflicts`, and stay with that",
+  explanation:
+    "The list is valid, and creating it works. A later change to one of these entries is what client-side apply gets " +
+    "wrong.",
+  example: checking(serviceWith(["{name: dns-tcp, port: 53, protocol: TCP}", "{name: dns, port: 53, protocol: UDP}"])),
 };
 
 export function implicitProtocol(ports: Port[]): Finding[] {

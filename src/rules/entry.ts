@@ -4,7 +4,7 @@ import type { V1ContainerPort, V1ServicePort } from "@kubernetes/client-node";
 import type { Json } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import { describe } from "../ports/describe.ts";
-import { type Entry, PROTOCOLS, protocolsOf } from "../ports/entry.ts";
+import type { Entry } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
 import {
   anyNumber,
@@ -22,11 +22,7 @@ import {
   type Syntax,
 } from "./syntax.ts";
 
-const entryProtocol: Syntax = (value) => {
-  const fault = orDefault(protocol, "")(value);
-  const isRestorable = protocolsOf({ protocol: value }).every((one) => PROTOCOLS.includes(one));
-  return fault && isRestorable ? { ...fault, must: `${fault.must}; \`portmend restore\` rewrites it so` } : fault;
-};
+const entryProtocol = orDefault(protocol, "");
 
 export const SERVICE_PORT: Record<keyof V1ServicePort, Syntax> = {
   name: orDefault(dnsLabel, ""),

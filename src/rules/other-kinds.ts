@@ -2,6 +2,7 @@
 
 import { get, isMap, type Json, type JsonMap, listAt, repeats } from "../base/data.ts";
 import { pathsTo } from "../base/pattern.ts";
+import { checking, manifestOf } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { INGRESS_BACKENDS, kindOf, type PortShape } from "../kubernetes/kinds.ts";
@@ -36,6 +37,13 @@ export const PORT_RANGE: Rule = {
   severity: { check: "error" },
   meaning: "A NetworkPolicy's `endPort` is below its `port`, or has no number to start from",
   remedy: "Make `port` the first number of the range, and `endPort` the last",
+  explanation: "A NetworkPolicy opens the numbers from `port` to `endPort`, so both must be numbers, in that order.",
+  example: checking(
+    manifestOf("networking.k8s.io/v1", "NetworkPolicy", [
+      "podSelector: {}",
+      "ingress: [{ports: [{port: 90, endPort: 80}]}]",
+    ]),
+  ),
 };
 
 type Validator = (value: Json | undefined) => Finding[];

@@ -2,6 +2,7 @@
 
 import { get, groupBy, type JsonMap, listAt, type Path, repeats } from "../base/data.ts";
 import { shortened } from "../base/text.ts";
+import { checking, manifestOf, podWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import type { PodKind } from "../kubernetes/kinds.ts";
@@ -19,6 +20,8 @@ export const REPEATED_HOST_PORT: Rule = {
   severity: { check: "error" },
   meaning: "A pod binds one host address, port and protocol twice",
   remedy: "Give each its own hostPort",
+  explanation: "A node can forward one address, port and protocol to one container port only.",
+  example: checking(podWith(["{containerPort: 80, hostPort: 80}", "{containerPort: 81, hostPort: 80}"])),
 };
 
 export const HOST_NETWORK: Rule = {
@@ -26,6 +29,9 @@ export const HOST_NETWORK: Rule = {
   severity: { check: "error" },
   meaning: "On the host's network, a hostPort differs from its containerPort",
   remedy: "Remove the hostPort, or make it the containerPort",
+  explanation:
+    "On the host's network the container listens on the node itself, so nothing forwards from another number.",
+  example: checking(podWith(["{containerPort: 8080, hostPort: 80}"], { spec: "hostNetwork: true" })),
 };
 
 export const EPHEMERAL_PORTS: Rule = {
@@ -33,6 +39,10 @@ export const EPHEMERAL_PORTS: Rule = {
   severity: { check: "error" },
   meaning: "An ephemeral container has ports",
   remedy: "Remove them",
+  explanation: "An ephemeral container joins a running pod, whose ports cannot change.",
+  example: checking(
+    podWith(["{containerPort: 80}"], { spec: "ephemeralContainers: [{name: debug, ports: [{containerPort: 6060}]}]" }),
+  ),
 };
 
 export const TOO_MANY_PORTS: Rule = {
@@ -40,6 +50,12 @@ export const TOO_MANY_PORTS: Rule = {
   severity: { check: "error" },
   meaning: "A Knative Service has more than one port",
   remedy: "Knative serves one; keep that",
+  explanation: "Knative sends all requests to one port, and rejects a Service that declares more.",
+  example: checking(
+    manifestOf("serving.knative.dev/v1", "Service", [
+      "template: {spec: {containers: [{ports: [{containerPort: 80}, {containerPort: 81}]}]}}",
+    ]),
+  ),
 };
 
 export const PROBE_PORT: Rule = {
@@ -47,6 +63,8 @@ export const PROBE_PORT: Rule = {
   severity: { check: "error" },
   meaning: "The port of a probe or hook is neither a valid number nor a valid name. A `grpc` probe takes only a number",
   remedy: "Give a number from 1 to 65535, or a port's name",
+  explanation: "Text in a probe's `port` is a name, so a number in quotes is an invalid name.",
+  example: checking(podWith(["{containerPort: 80}"], { container: "livenessProbe: {tcpSocket: {port: '80'}}" })),
 };
 
 export const HOST_IP_ALONE: Rule = {
@@ -54,6 +72,9 @@ export const HOST_IP_ALONE: Rule = {
   severity: { check: "warning" },
   meaning: "An entry has a hostIP and no hostPort",
   remedy: "Add the hostPort, or remove the hostIP",
+  explanation:
+    "`hostIP` only says where `hostPort` is bound. Alone it does nothing, and the container still listens everywhere.",
+  example: checking(podWith(["{containerPort: 80, hostIP: 127.0.0.1}"])),
 };
 
 export const OVERLAPPING_PORT: Rule = {
@@ -61,6 +82,10 @@ export const OVERLAPPING_PORT: Rule = {
   severity: { check: "warning" },
   meaning: "Two containers of a pod declare one key",
   remedy: "A pod's containers share their ports; declare it in the one that listens",
+  explanation: "The containers of a pod share one network, so only one of them can listen on a port.",
+  example: checking(
+    podWith(["{containerPort: 80}"], { spec: "initContainers: [{name: proxy, ports: [{containerPort: 80}]}]" }),
+  ),
 };
 
 export const SHARED_NAME: Rule = {
@@ -68,6 +93,12 @@ export const SHARED_NAME: Rule = {
   severity: { check: "warning" },
   meaning: "Two containers of a pod use one port name",
   remedy: "Rename one",
+  explanation: "A Service looks a name up in the whole pod, and takes the first port that has it.",
+  example: checking(
+    podWith(["{name: web, containerPort: 80}"], {
+      spec: "initContainers: [{name: proxy, ports: [{name: web, containerPort: 81}]}]",
+    }),
+  ),
 };
 
 /** A container's port as the API server sees it, after its defaults. */

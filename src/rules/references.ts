@@ -2,6 +2,7 @@
 
 import { get, groupBy, type Json, type JsonMap, mapAt } from "../base/data.ts";
 import { shortened } from "../base/text.ts";
+import { checking, manifestOf, podWith, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import type { RepairedList } from "../function/renames.ts";
@@ -34,6 +35,12 @@ export const UNRESOLVED_NAME: Rule = {
   severity: { check: "warning" },
   meaning: "A reference names no port, and the pods or Service that it means are in the input",
   remedy: "Give the port that name, or refer to one that is there",
+  explanation:
+    "The API server does not check that a name exists. The Service gets no endpoints, or the probe fails, only once " +
+    "it is deployed.",
+  example: checking(
+    podWith(["{name: http, containerPort: 80}"], { container: "livenessProbe: {tcpSocket: {port: web}}" }),
+  ),
 };
 
 export const UNRESOLVED_PORT: Rule = {
@@ -43,6 +50,15 @@ export const UNRESOLVED_PORT: Rule = {
   meaning:
     "A route or a webhook uses a number that its Service lacks, a Service's target misses the pod's port of the same name, or a policy has a Service's number in place of the pod's",
   remedy: "Refer to a number that is there",
+  explanation:
+    "Routes and webhooks use a Service's `port`, while targets and network policies use the pod's number. The API " +
+    "server checks neither, so the traffic just does not arrive.",
+  example: checking(
+    [
+      serviceWith(["{port: 80, targetPort: 8080}"]),
+      manifestOf("networking.k8s.io/v1", "Ingress", ["defaultBackend: {service: {name: app, port: {number: 8080}}}"]),
+    ].join("---\n"),
+  ),
 };
 
 export const PROTOCOL_MISMATCH: Rule = {
@@ -50,6 +66,14 @@ export const PROTOCOL_MISMATCH: Rule = {
   severity: { check: "warning" },
   meaning: "A reference's number or name is there, but only on another protocol",
   remedy: "State the same protocol on both sides",
+  explanation:
+    "No protocol means TCP, so one side has most likely forgotten to state its own. If the program serves both, " +
+    "declare both.",
+  example: checking(
+    [podWith(["{containerPort: 53, protocol: UDP}"]), serviceWith(["{port: 53}"], "selector: {app: app}")].join(
+      "---\n",
+    ),
+  ),
 };
 
 export const UNDECLARED_PORT: Rule = {
@@ -57,6 +81,8 @@ export const UNDECLARED_PORT: Rule = {
   severity: { check: "info" },
   meaning: "A reference uses a number that its pods do not declare, though they declare others. That is legal",
   remedy: "If the program listens there, declare the port",
+  explanation: "Traffic by number reaches a pod whatever it declares, so this is worth a look only for a typo.",
+  example: checking(podWith(["{containerPort: 8080}"], { container: "livenessProbe: {httpGet: {port: 8081}}" })),
 };
 
 /** Traffic by number reaches a pod whatever it declares. A name on another protocol reaches nothing. */

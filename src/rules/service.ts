@@ -1,6 +1,7 @@
 /** Rules for a Service as a whole. */
 
 import { distinctBy, get, groupBy, type JsonMap, listAt, mapAt, type Path, repeats } from "../base/data.ts";
+import { checking, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import type { PortResource } from "../krm/inventory.ts";
@@ -19,6 +20,8 @@ export const NO_PORTS: Rule = {
   severity: { check: "error" },
   meaning: "A Service has no ports, and is neither headless nor ExternalName",
   remedy: "Add one, or make it headless with `clusterIP: None`",
+  explanation: "A Service with a cluster IP needs a port to forward. A patch may have deleted the last one.",
+  example: checking(serviceWith([])),
 };
 
 export const MISSING_NAME: Rule = {
@@ -27,6 +30,8 @@ export const MISSING_NAME: Rule = {
   meaning:
     "A Service, Endpoints or EndpointSlice with several ports, or an OpenTelemetryCollector, lacks a port name that it needs",
   remedy: "Name every entry",
+  explanation: "A Service's entries are tied to their endpoints by name, so with more than one, each needs a name.",
+  example: checking(serviceWith(["{name: web, port: 80}", "{port: 443}"])),
 };
 
 export const NODE_PORT: Rule = {
@@ -35,6 +40,9 @@ export const NODE_PORT: Rule = {
   meaning:
     "A Service asks for a node port that its type does not allow, is headless as a NodePort or LoadBalancer, or has a node port outside 1 to 65535. The cluster's own range is not checked",
   remedy: "Remove it, or set `type: NodePort`",
+  explanation:
+    "Only NodePort and LoadBalancer Services have node ports. An overlay that changes the type must remove them too.",
+  example: checking(serviceWith(["{port: 80, nodePort: 30080}"])),
 };
 
 export const REPEATED_NODE_PORT: Rule = {
@@ -43,6 +51,11 @@ export const REPEATED_NODE_PORT: Rule = {
   meaning:
     "Entries that are not twins, an entry and the health check, or two Services that are deployed together ask for one nodePort",
   remedy: "Give each its own; only twins can share one",
+  explanation:
+    "The cluster gives each node port to one Service, whatever the protocol. Only twins in that Service may share it.",
+  example: checking(
+    serviceWith(["{name: a, port: 80, nodePort: 30080}", "{name: b, port: 81, nodePort: 30080}"], "type: NodePort"),
+  ),
 };
 
 /** The paths of its findings start at the spec. */

@@ -2,6 +2,7 @@
 
 import { get, isMap, type Json, type JsonMap, listAt, type Path } from "../base/data.ts";
 import { shortened } from "../base/text.ts";
+import { checking, podWith, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { isPlaceholder } from "../kubernetes/resource.ts";
@@ -13,6 +14,10 @@ export const UNKNOWN_FIELD: Rule = {
   severity: { check: "error" },
   meaning: "An entry has a field that its kind does not, or its field stands outside it",
   remedy: "Correct or remove the field",
+  explanation:
+    "kubectl rejects a field that the kind does not have. Most often it is misspelt, belongs to a container's port " +
+    "and not a Service's, or is indented wrongly.",
+  example: checking(serviceWith(["{port: 80, containerPort: 8080}"])),
 };
 
 export const FIELD_TYPE: Rule = {
@@ -21,6 +26,9 @@ export const FIELD_TYPE: Rule = {
   meaning: "A field, an entry or the list has the wrong type, such as a quoted number",
   remedy: "Write numbers without quotes, and names such as `no` in quotes",
   fix: "entry",
+  explanation:
+    "The API server does not convert types. A number in quotes is text, and a bare `no` or `on` is a boolean.",
+  example: checking(serviceWith(["{port: '80'}"])),
 };
 
 export const PORT_NUMBER: Rule = {
@@ -28,6 +36,8 @@ export const PORT_NUMBER: Rule = {
   severity: { check: "error" },
   meaning: "A number is missing or outside 1 to 65535, or an Ingress backend has a name beside it",
   remedy: "Give it a number from 1 to 65535",
+  explanation: "A port number has 16 bits, and 0 means that none was given.",
+  example: checking(serviceWith(["{port: 70000}"])),
 };
 
 export const PROTOCOL: Rule = {
@@ -36,6 +46,8 @@ export const PROTOCOL: Rule = {
   meaning: "The protocol is not `TCP`, `UDP` or `SCTP`",
   remedy: "State one of those, in upper case",
   fix: "entry",
+  explanation: "`protocol` is the transport, in upper case. HTTP and gRPC go in `appProtocol`.",
+  example: checking(serviceWith(["{port: 80, protocol: HTTP}"])),
 };
 
 export const NAME_SYNTAX: Rule = {
@@ -45,6 +57,10 @@ export const NAME_SYNTAX: Rule = {
     "The name of a Service's or an endpoint's port is not a DNS label of up to 63 characters, or a container port's name or a reference is not an IANA service name of up to 15",
   remedy: "Shorten the name, and use only a-z, 0-9 and -",
   fix: "entry",
+  explanation:
+    "A container's port name, and each reference to one, has at most 15 characters. A Service's own port names may " +
+    "have 63.",
+  example: checking(podWith(["{name: prometheus-metrics, containerPort: 9090}"])),
 };
 
 export const APP_PROTOCOL: Rule = {
@@ -52,6 +68,8 @@ export const APP_PROTOCOL: Rule = {
   severity: { check: "error" },
   meaning: "`appProtocol` is not a qualified name",
   remedy: "Use a name such as `http` or `example.com/custom`",
+  explanation: "`appProtocol` is written as a label's key is: a name, with an optional domain before a slash.",
+  example: checking(serviceWith(["{port: 80, appProtocol: http/1.1/tls}"])),
 };
 
 export interface Fault {

@@ -2,6 +2,7 @@
 
 import { posix } from "node:path";
 import { slashed, withAncestors } from "../base/paths.ts";
+import { serviceWith, transformerIn } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { KUSTOMIZATION_NAMES } from "../kustomize/load/graph.ts";
@@ -13,6 +14,18 @@ export const WRONG_KUSTOMIZATION: Rule = {
   severity: { check: "error" },
   meaning: "A container's `spec.kustomization` fits another kustomization better than the one that lists it",
   remedy: "Set `spec.kustomization` to the folder that lists the function, as the container sees it",
+  explanation:
+    "A container is told which folder lists it. When its config is copied to another overlay and still names the " +
+    "first, it follows the wrong patches.",
+  example: {
+    files: {
+      "app/app.yaml": serviceWith(["{name: web, port: 80}"]),
+      "app/kustomization.yaml": "resources: [app.yaml]\n",
+      "prod/kustomization.yaml": "resources: [../app]\ntransformers: [ports.yaml]\n",
+      "prod/ports.yaml": transformerIn("restore", "container: {image: portmend}", "kustomization: /repo/app"),
+    },
+    command: "portmend check .",
+  },
 };
 
 /** A config that was copied from one overlay to another makes the function follow the first one's patches. */

@@ -2,6 +2,7 @@
 
 import { explainError, InputError, isExpected, type Place } from "../base/errors.ts";
 import { MissingProgram } from "../base/workspace.ts";
+import { checking, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 
@@ -10,6 +11,16 @@ export const NOT_CHECKED: Rule = {
   severity: { check: "error" },
   meaning: "A file or tree cannot be read, built or followed",
   remedy: "Correct it",
+  explanation:
+    "A report that passes must mean that everything was looked at, so what could not be is an error. The rest is " +
+    "still checked.",
+  example: {
+    files: {
+      "app.yaml": serviceWith(["{name: web, port: 80}"]),
+      "prod/kustomization.yaml": "resources: [gone.yaml]\n",
+    },
+    command: "portmend check .",
+  },
 };
 
 export const UNPROVED_EDIT: Rule = {
@@ -17,6 +28,13 @@ export const UNPROVED_EDIT: Rule = {
   severity: { check: "warning" },
   meaning: "`--fix` left an edit out, because it failed its proof or its file must not be written",
   remedy: "Remove the cause, or make the edit by hand and compare the builds",
+  explanation:
+    "`--fix` builds each edit on a copy first, for every user of the file. It leaves out an edit that would change " +
+    "anything else, or that it cannot try.",
+  example: checking(
+    `${serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"])}sops: {version: 3.9.0}\n`,
+    "portmend check --fix",
+  ),
 };
 
 /** A deploy goes on with a list that cannot be followed, but `check` must not pass it. */

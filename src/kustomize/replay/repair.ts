@@ -1,5 +1,6 @@
 /** Sets kustomize's list against the one that was meant, and says what differs, where, and how to cure it. */
 
+import { patching, rolloutWith, serviceWith } from "../../findings/examples.ts";
 import type { Finding } from "../../findings/finding.ts";
 import type { Rule } from "../../findings/rule.ts";
 import { isRejected } from "../../ports/conflicts.ts";
@@ -40,6 +41,13 @@ export const IGNORED_PATCH: Rule = {
   remedy: "State the protocol both in the base and in the patch",
   fromPatches: true,
   fix: "list",
+  explanation:
+    "kustomize matches a patch entry only if it and the base's entry both state a protocol, or both leave it out. " +
+    "Otherwise it drops the patch entry and says nothing, so an edit is lost or a deleted port stays open.",
+  example: patching(
+    serviceWith(["{name: web, port: 80, protocol: TCP}"]),
+    serviceWith(["{port: 80, targetPort: 8080}"]),
+  ),
 };
 
 export const REPLACED_CONTAINER: Rule = {
@@ -49,6 +57,10 @@ export const REPLACED_CONTAINER: Rule = {
   remedy:
     "Use a JSON patch, or give kustomize the kind's schema under `openapi`. To close the ports, write `ports: []`",
   fromPatches: true,
+  explanation:
+    "kustomize has no schema for a custom kind, so a patch replaces its whole container list. Whatever the patch " +
+    "leaves out of a container is gone, and portmend gives back only the ports.",
+  example: patching(rolloutWith("image: app:1", "ports: [{containerPort: 80}]"), rolloutWith("image: app:2")),
 };
 
 /** `removed` is what `portmend.dev/removed` lists. */

@@ -1,5 +1,6 @@
 /** Goes through a list's history again, with the patches matched by key. */
 
+import { LABEL_PATCH, patching, serviceWith } from "../../findings/examples.ts";
 import type { Finding } from "../../findings/finding.ts";
 import type { Rule } from "../../findings/rule.ts";
 import { describeAll } from "../../ports/describe.ts";
@@ -28,6 +29,14 @@ export const COPIED_DAMAGE: Rule = {
   meaning: "A replacement copied a value from a damaged list",
   remedy: "Check the copied value, and state each entry's protocol in the base and in the patches",
   fromPatches: true,
+  explanation:
+    "A replacement reads the list before portmend repairs it. The list is put right, but the value that was copied " +
+    "from it may be another entry's.",
+  example: patching(
+    serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]),
+    LABEL_PATCH,
+    "replacements:\n- source: {kind: Service, fieldPath: spec.ports.0.name}\n  targets: [{select: {kind: Service}, fieldPaths: [metadata.labels.team]}]",
+  ),
 };
 
 /** `merges` is whether kustomize surely knows the merge keys of this kind. */

@@ -1,6 +1,7 @@
 /** What the replay of a list's history knows so far, and the two ways in which it goes on from kustomize's list. */
 
 import type { Place } from "../../base/errors.ts";
+import { LABEL_PATCH, patching, serviceWith } from "../../findings/examples.ts";
 import type { Finding } from "../../findings/finding.ts";
 import type { Rule } from "../../findings/rule.ts";
 import { describeAll } from "../../ports/describe.ts";
@@ -17,6 +18,15 @@ export const UNSURE_LIST: Rule = {
   meaning: "portmend cannot be sure what the patches mean, so kustomize's list stands",
   remedy: "State each entry's protocol in the base and in the patches, and compare the result",
   fromPatches: true,
+  explanation:
+    "A patch by position was written against what kustomize builds, damage included. portmend cannot repair the list " +
+    "without changing which entry that patch hits, so it changes nothing. The same holds wherever it cannot follow " +
+    "the patches.",
+  example: patching(
+    serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}", "{name: web, port: 80}"]),
+    LABEL_PATCH,
+    "- {target: {kind: Service}, patch: '[{op: remove, path: /spec/ports/1}]'}",
+  ),
 };
 
 /** An entry of a merge patch. */
