@@ -3,8 +3,8 @@ export const COMMANDS = ["restore", "record", "check", "build", "update", "apply
 
 export type Command = (typeof COMMANDS)[number];
 
-/** These give all their flags to the program that they run. */
-const PASSING_ON: Command[] = ["update", "apply"];
+/** These take none of the common options. The first two give all their flags to the program that they run. */
+const WITHOUT_SETTINGS: Command[] = ["update", "apply", "explain"];
 
 export interface Option {
   /** What stands for its value in the help. A switch has none. */
@@ -41,6 +41,6 @@ export const OPTIONS: Record<string, Option> = {
 };
 
 export function optionsOf(command: Command): [string, Option][] {
-  const isOwn = (name: string): boolean => name === "help" || !PASSING_ON.includes(command);
+  const isOwn = (name: string): boolean => name === "help" || !WITHOUT_SETTINGS.includes(command);
   return Object.entries(OPTIONS).filter(([name, { commands }]) => commands?.includes(command) ?? isOwn(name));
 }

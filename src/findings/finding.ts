@@ -5,7 +5,7 @@ import type { Place } from "../base/errors.ts";
 import { type ApplyMethod, applyMethodOf } from "../kubernetes/apply-method.ts";
 import { resourceId } from "../kubernetes/resource.ts";
 import { placeOf, type Resource } from "../yaml/read/resources.ts";
-import type { Rule, Severity } from "./rule.ts";
+import type { DeployerName, Remedies, Rule, Severity } from "./rule.ts";
 
 export interface Finding {
   rule: Rule;
@@ -24,8 +24,7 @@ export interface Finding {
   key?: string;
   /** The file and line at fault. */
   place?: Place | undefined;
-  /** In place of `remedy`, for a resource that one of these deploys. */
-  remedies?: Partial<Record<NonNullable<Deployment["deployer"]>, string>>;
+  remedies?: Remedies | undefined;
   /** The list as it is intended, and as it comes out. `label` says how it does, such as "built" or "applied". */
   comparison?: { intended: JsonMap[]; actual: JsonMap[]; label: string };
   /** A second place that bears on it. `says` leads up to its file and line, as in "the port is declared at". */
@@ -44,7 +43,7 @@ export interface Finding {
 /** What `check` knows of the way that a finding's resource is deployed. */
 export interface Deployment {
   /** Undefined for kubectl, or whatever else applies plain manifests and kustomize's output. */
-  deployer: "Flux" | "Argo CD" | "Helm" | undefined;
+  deployer: DeployerName | undefined;
   isFixable: boolean;
   /** The folders of the kustomizations that have the fault, or the places of the objects that deploy them. */
   builtIn: Place[];

@@ -17,6 +17,11 @@ export interface Severities {
   fix?: Severity;
 }
 
+export type DeployerName = "Flux" | "Argo CD" | "Helm";
+
+/** What to do instead, for a resource that one of these deploys. */
+export type Remedies = Partial<Record<DeployerName, string>>;
+
 export interface Rule {
   /** Public: users name it in `rules` and in `portmend.dev/skip`. */
   id: string;
@@ -24,6 +29,7 @@ export interface Rule {
   meaning: string;
   /** What to do. A finding that knows more gives its own. */
   remedy: string;
+  remedies?: Remedies;
   /** Why it happens and why it matters, for `portmend explain`. */
   explanation: string;
   example: Example;

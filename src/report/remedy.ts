@@ -7,7 +7,7 @@ import type { Finding } from "../findings/finding.ts";
 import { LOST_PORT } from "../ports/restore.ts";
 import { NOT_CHECKED } from "../rules/unchecked.ts";
 
-/** How this run speaks of paths, and of itself. */
+/** How a report speaks of its own run. */
 export interface Wording {
   /** The command that makes the edits, unless this run has just tried. */
   fixCommand?: string | undefined;
@@ -19,7 +19,15 @@ const FLUX_UPGRADE =
   "First upgrade the unchanged release with `spec.upgrade.serverSideApply: enabled`, then make this change";
 
 export function remedyOf(finding: Finding, { fixCommand }: Wording = {}): string {
-  const { rule, remedy = rule.remedy, remedies, deployment, circumstance, givesBackTwin, entry } = finding;
+  const {
+    rule,
+    remedy = rule.remedy,
+    remedies = rule.remedies,
+    deployment,
+    circumstance,
+    givesBackTwin,
+    entry,
+  } = finding;
   const { deployer, isFixable, builtIn = [] } = deployment ?? {};
   if (isFixable && fixCommand) return fixCommand;
   if (rule === NOT_CHECKED)

@@ -28,7 +28,7 @@ export const IMPLICIT_PROTOCOL: Rule = {
   id: "implicit-protocol",
   severity: { check: "info" },
   meaning: "An entry states no protocol",
-  remedy: "Run portmend last, after all patches, to make it explicit",
+  remedy: "Leave it, or state `protocol: TCP` here and in every patch of this entry",
   explanation:
     "No protocol means TCP, which is valid. But patch tools treat such an entry differently from one that states TCP.",
   example: checking(serviceWith(["{name: web, port: 80}"])),
@@ -38,8 +38,12 @@ export const SHARED_NUMBER: Rule = {
   id: "shared-number",
   severity: { check: "info" },
   meaning: "Twins or aliases, whose later changes client-side apply corrupts",
-  remedy:
-    "Before you change them, apply the unchanged manifests once with `kubectl apply --server-side --force-conflicts`, and stay with that",
+  remedy: "Deploy a later change to them with `portmend apply`",
+  remedies: {
+    Helm: "Upgrade the release server-side, or run `portmend check --live` before each upgrade",
+    "Argo CD": "Sync the Application with `ServerSideApply=true` before you change them",
+    Flux: "Set `spec.upgrade.serverSideApply: enabled` in the HelmRelease before you change them",
+  },
   explanation:
     "The list is valid, and creating it works. A later change to one of these entries is what client-side apply gets " +
     "wrong.",

@@ -61,7 +61,14 @@ export function checkAliases(inventory: Inventory, restorer?: Restorer): Finding
       (one) => one.resource === resource && formatPath(one.path ?? []) === formatPath(path),
     );
     const remedy = refusal?.remedy ?? finding.remedy ?? general;
-    return { ...finding, remedy, circumstance: resource && circumstanceOf(resource.data, settings.applyWith) };
+    // Flux, Argo CD and Helm run no function that could merge them.
+    const remedies = remedy === general ? { Flux: BY_HAND, "Argo CD": BY_HAND, Helm: BY_HAND } : undefined;
+    return {
+      ...finding,
+      remedy,
+      remedies,
+      circumstance: resource && circumstanceOf(resource.data, settings.applyWith),
+    };
   });
 }
 

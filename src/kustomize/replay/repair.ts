@@ -38,7 +38,7 @@ export const IGNORED_PATCH: Rule = {
   id: "ignored-patch",
   severity: { restore: "warning", check: "error" },
   meaning: "kustomize ignores a patch entry that adds, edits or deletes a port",
-  remedy: "State the protocol both in the base and in the patch",
+  remedy: "State the protocol in the patch entry only if its base does",
   fromPatches: true,
   fix: "list",
   explanation:
@@ -54,8 +54,7 @@ export const REPLACED_CONTAINER: Rule = {
   id: "replaced-container",
   severity: { restore: "warning", check: "error" },
   meaning: "A patch replaced the container list where it meant to merge, and a container's ports went with it",
-  remedy:
-    "Use a JSON patch, or give kustomize the kind's schema under `openapi`. To close the ports, write `ports: []`",
+  remedy: "Change the container with a JSON patch, which keeps its other fields",
   fromPatches: true,
   explanation:
     "kustomize has no schema for a custom kind, so a patch replaces its whole container list. Whatever the patch " +
