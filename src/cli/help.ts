@@ -1,3 +1,4 @@
+import { wrapped } from "../report/text.ts";
 import { COMMANDS, type Command, type Option, optionsOf } from "./options.ts";
 
 interface Page {
@@ -10,37 +11,37 @@ interface Page {
 const PAGES: Record<Command, Page> = {
   restore: {
     usage: "[restore] [FILE...]",
-    does: "Restore lost ports, then make protocols explicit",
+    does: "Restore lost ports, and make protocols explicit",
     more: "Input is stdin unless files are named, and comes out as it went in:\na ResourceList, YAML, a List or JSON.",
     example: "portmend --originals base.yaml patched.yaml > deploy.yaml",
   },
   record: {
     usage: "record [FILE...]",
-    does: "Note each list's originals, for a later restore",
+    does: "Note each list's originals for a later restore",
     more: "They go into the portmend.dev/recorded annotation, which restore removes.",
     example: "portmend record base.yaml | some-patch-tool | portmend",
   },
   check: {
     usage: "check [PATH...]",
-    does: "Report what is lost, invalid or about to be damaged",
+    does: "Report what is lost, invalid or at risk",
     more: "It walks folders, and takes kustomize's flags, such as --enable-helm.\nWith --live it takes kubectl's flags too, such as --context and -n.\nWithout --config it reads .portmend.yaml.",
     example: "portmend check --since origin/main .",
   },
   build: {
     usage: "build [DIR] [FLAGS]",
     does: "kustomize build, with the intended ports",
-    more: "Every other flag goes to kustomize.",
+    more: "Every other flag goes to kustomize.\nWithout --config it reads .portmend.yaml.",
     example: "portmend build overlays/prod --enable-helm -o deploy.yaml",
   },
   update: {
     usage: "update [PKG][@VERSION]",
-    does: "kpt pkg update, with the ports that both sides intend",
+    does: "kpt pkg update, with the intended ports",
     more: "Every flag goes to kpt.",
     example: "portmend update dns@v2",
   },
   apply: {
     usage: "apply [FILE...]",
-    does: "kubectl apply, with the ports as the manifests have them",
+    does: "kubectl apply, with the intended ports",
     more: "It takes kubectl apply's flags. Input is stdin unless files are named.\nWhere the apply would go wrong over the ports, portmend first writes to\nthat object itself, and says so. The exit code is kubectl's, or 1 if an\nobject was left out because its ports could not be put right.",
     example: "portmend build overlays/prod | portmend apply --context prod",
   },
@@ -52,7 +53,7 @@ const PAGES: Record<Command, Page> = {
   },
   heal: {
     usage: "heal [FILE...]",
-    does: "Print kubectl patches that repair live objects",
+    does: "Print kubectl patches that heal live objects",
     more: "It never contacts a cluster. --originals names the intended manifests,\nwhere the last-applied annotation does not hold them.",
     example: "kubectl get services -o yaml --show-managed-fields | portmend heal",
   },
@@ -62,8 +63,8 @@ const EXIT_CODES = "Exit codes\n  0 done, 1 an error finding, 2 bad usage, confi
 
 const OVERVIEW = `portmend restores the Kubernetes ports that patch tools drop, clone or ignore.
 
-Usage
-${COMMANDS.map((command) => `  portmend ${PAGES[command].usage.padEnd(23)}${PAGES[command].does}`).join("\n")}
+Usage: portmend COMMAND
+${COMMANDS.map((command) => `  ${PAGES[command].usage.padEnd(25)}${PAGES[command].does}`).join("\n")}
 
 portmend COMMAND --help shows that command's options.
 
@@ -77,6 +78,7 @@ ConfigMap can hold the settings that are not lists or mappings:
     aliases: keep             # or merge
     explicitProtocols: true
     quiet: false
+    strict: false             # true fails where portmend is unsure
     kustomization: /repo/prod # where a container finds the tree that lists it
     originals: [{kind: Service, name: dns, ports: [{name: dns, port: 53}]}]
     podSpecs: [{group: example.com, kind: Widget, path: spec.template.spec}]
@@ -86,7 +88,8 @@ ${EXIT_CODES}
 
 function optionLine([name, { short, value, multiple, does }]: [string, Option]): string {
   const words = [short && `-${short},`, `--${name}`, value].filter(Boolean).join(" ");
-  return `  ${words.padEnd(28)}${does}${multiple ? " (repeatable)" : ""}`;
+  const lines = wrapped(`${does}${multiple ? " (repeatable)" : ""}`, 50, 50);
+  return `  ${words.padEnd(28)}${lines.join(`\n${" ".repeat(30)}`)}`;
 }
 
 export function helpFor(command: Command | undefined): string {

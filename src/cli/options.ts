@@ -20,7 +20,7 @@ export interface Option {
 export const OPTIONS: Record<string, Option> = {
   fix: { commands: ["check"], does: "Edit the files so that plain kustomize gets the ports right" },
   diff: { commands: ["check"], does: "Print those edits for git apply, and write nothing" },
-  since: { commands: ["check"], value: "REF", does: "Foresee the apply from that git commit" },
+  since: { commands: ["check"], value: "REF", does: "Check only what changed since that git commit, and foresee its apply" },
   against: { commands: ["check", "heal"], value: "FILE", multiple: true, does: "What was applied before; for check also live objects" },
   live: { commands: ["check"], does: "Foresee the apply over what the cluster has now" },
   "apply-with": { commands: ["check"], value: "client|server", does: "How the manifests are applied" },
@@ -28,7 +28,7 @@ export const OPTIONS: Record<string, Option> = {
   format: { commands: ["check"], value: "FORMAT", does: "text, json, github or sarif" },
   strict: { commands: ["restore", "build", "check"], does: "Fail where portmend is unsure; in check, on any warning" },
   patch: { commands: ["restore"], value: "FILE", multiple: true, does: "A merge patch that was applied since the originals" },
-  verbose: { commands: ["check"], does: "List the info findings too" },
+  verbose: { commands: ["check"], does: "Also list info findings, and what was skipped" },
   output: { commands: ["build"], value: "PATH", short: "o", does: "Write to this file, or into this folder" },
   reopen: { commands: ["heal"], does: "Also undo what may be a hand edit" },
   originals: { value: "PATH", multiple: true, does: "Manifests from before the patches" },

@@ -49,7 +49,7 @@ function withExclusion(remedy: string, places: Place[]): string {
 
 const FIRST_ROLLOUT = {
   kubectl: "roll this out with `portmend apply`",
-  Helm: "first upgrade the unchanged release with `--server-side=true`",
+  Helm: "first upgrade the unchanged release with `--server-side=true`. In Helm 3, make this upgrade with `--force`",
   "Argo CD": "first sync the unchanged Application with `ServerSideApply=true`",
   Flux: "first upgrade the unchanged release with `spec.upgrade.serverSideApply: enabled`",
 };
