@@ -43,6 +43,8 @@ export class InputError extends Error {
   }
 }
 
+export class MissingProgram extends InputError {}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

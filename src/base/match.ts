@@ -1,12 +1,13 @@
 /** Globs and regular expressions from the input. RE2 is Go's own engine, and no pattern makes it take long. */
 
 import globrex from "globrex";
-import { RE2JS } from "re2js";
 
 export type Matcher = (text: string) => boolean;
 
 /** The expression must match the whole text. One that Go would refuse matches nothing. */
 export function regexMatcher(expression: string): Matcher {
+  // Few runs need it, and to load it takes a twentieth of a small one.
+  const { RE2JS }: typeof import("re2js") = require("re2js");
   try {
     const compiled = RE2JS.compile(expression);
     return (text) => compiled.matches(text);

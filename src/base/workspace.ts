@@ -3,11 +3,9 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { attempt, codeOf, InputError, messageOf } from "./errors.ts";
+import { attempt, codeOf, InputError, MissingProgram, messageOf } from "./errors.ts";
 import { isInside, withAncestors } from "./paths.ts";
 import { type Run, type RunOptions, type Started, start } from "./processes.ts";
-
-export class MissingProgram extends InputError {}
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 

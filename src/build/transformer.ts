@@ -2,7 +2,8 @@
 
 import { basename, dirname } from "node:path";
 import { type JsonMap, mapAt } from "../base/data.ts";
-import { inWorkspace, MissingProgram } from "../base/workspace.ts";
+import { MissingProgram } from "../base/errors.ts";
+import { inWorkspace } from "../base/workspace.ts";
 import { fromOriginals, hasOriginals, lacksOriginals } from "../function/originals.ts";
 import type { Outcome } from "../function/outcome.ts";
 import { type MakeExplicit, NO_ORIGINALS, restoreAll } from "../function/restore.ts";

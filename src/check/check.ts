@@ -1,7 +1,7 @@
 /** Renders deployables side by side, and runs the rules over each. */
 
+import { MissingProgram } from "../base/errors.ts";
 import { asFinished } from "../base/parallel.ts";
-import { MissingProgram } from "../base/workspace.ts";
 import { type Finding, located } from "../findings/finding.ts";
 import { type Inventory, takeInventory } from "../krm/inventory.ts";
 import { type Layer, layersIn, partsOf } from "../kustomize/load/tree.ts";

@@ -1,6 +1,6 @@
 /** Cuts the entry or reference at fault out of its file. It takes nothing else, since the neighbours may be secret. */
 
-import { isMap, type Json } from "../base/data.ts";
+import { isMap, type Json, type JsonMap } from "../base/data.ts";
 import type { WrittenValue } from "../base/errors.ts";
 import { shortened } from "../base/text.ts";
 import type { Finding } from "../findings/finding.ts";
@@ -26,9 +26,17 @@ const isScalar = (value: Json): boolean => typeof value !== "object" || value ==
 /** One with an unknown field may be something else that slipped into the list, such as an environment variable. */
 function isEntry({ path, value }: WrittenValue): boolean {
   const isPort = path.at(-2) === "ports" || path.at(-1) === "port";
-  return (
-    isPort && isMap(value) && Object.entries(value).every(([field, item]) => ENTRY_FIELD.test(field) && isScalar(item))
-  );
+  return isPort && isMap(value) && hasOnlyEntryFields(value);
+}
+
+/** Each unknown field of an entry is a finding, so the answer is kept. */
+const answers = new WeakMap<JsonMap, boolean>();
+
+function hasOnlyEntryFields(entry: JsonMap): boolean {
+  const answer =
+    answers.get(entry) ?? Object.entries(entry).every(([field, item]) => ENTRY_FIELD.test(field) && isScalar(item));
+  answers.set(entry, answer);
+  return answer;
 }
 
 function isPortField({ path, value }: WrittenValue): boolean {

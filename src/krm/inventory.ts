@@ -1,10 +1,11 @@
 /** An input's resources, lists and originals, gathered once for every command. */
 
+import { InputError } from "../base/errors.ts";
 import { holdsPorts } from "../kubernetes/kinds.ts";
 import { annotation, isLocalConfig } from "../kubernetes/resource.ts";
 import { type PortList, portLists } from "../ports/lists.ts";
 import type { Repair } from "../ports/port.ts";
-import type { Resource } from "../yaml/read/resources.ts";
+import { placeOf, type Resource } from "../yaml/read/resources.ts";
 import { type Annotations, isIgnored, PORTS, RECORDED, readAnnotations } from "./annotations.ts";
 import { type Declarations, followRenames, indexDeclared, type RenamedResource, withRenamed } from "./declared.ts";
 import type { Settings } from "./settings.ts";
@@ -29,12 +30,21 @@ export interface Inventory {
 /** Gives a list as it is intended, from its originals or from its patches. */
 export type Restorer = (portResource: PortResource, list: PortList, declared: Declarations) => Repair;
 
+/** Each takes a few kilobytes, with its findings and edits. docs/limits.md states this. */
+const MOST_PORTS = 100_000;
+
 export function takeInventory(resources: Resource[], settings: Settings): Inventory {
   const { podKinds, originals } = settings;
+  let ports = 0;
   const portResources = resources
     .filter((resource) => holdsPorts(resource.data, podKinds) && !isLocalConfig(resource.data) && !isIgnored(resource))
     .map((resource) => {
       const lists = portLists(resource.data, podKinds);
+      for (const list of lists) ports += list.ports.length;
+      if (ports > MOST_PORTS) {
+        const problem = `the input has more than ${MOST_PORTS} port entries; split it into several runs`;
+        throw new InputError(problem, placeOf(resource));
+      }
       return { resource, lists, annotations: readAnnotations(resource, lists) };
     });
   const byName = indexDeclared(originals);

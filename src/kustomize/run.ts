@@ -1,10 +1,10 @@
 /** Runs the user's kustomize: its flags, and the cause of a failure. */
 
 import { parseArgs } from "node:util";
-import { InputError } from "../base/errors.ts";
+import { InputError, MissingProgram } from "../base/errors.ts";
 import type { Run, RunOptions } from "../base/processes.ts";
 import { shortened } from "../base/text.ts";
-import { MissingProgram, type Workspace } from "../base/workspace.ts";
+import type { Workspace } from "../base/workspace.ts";
 
 const VALUE = { type: "string" } as const;
 

@@ -66,10 +66,6 @@ export function hostBinding(entry: Entry, hostNetwork = false): string | undefin
   return port ? known(`${show(entry.hostIP ?? "")} ${show(port)}/${protocolOf(entry)}`) : undefined;
 }
 
-export function bindsAlike(a: Entry, b: Entry, hostNetwork: boolean): boolean {
-  return hostBinding(a, hostNetwork) !== undefined && hostBinding(a, hostNetwork) === hostBinding(b, hostNetwork);
-}
-
 export function unnamedAmongSeveral(ports: Port[]): Port[] {
   return ports.length > 1 ? ports.filter(({ entry }) => nameOf(entry) === undefined) : [];
 }

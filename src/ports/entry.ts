@@ -126,7 +126,3 @@ export function twinTest(list: Entry[]): (entry: Entry) => boolean {
   const byNumber = groupBy(distinctBy(list, keyOf), numberOf);
   return (entry) => byNumber.get(numberOf(entry))?.some((other) => areTwins(entry, other)) ?? false;
 }
-
-export function hasTwinIn(entry: Entry, list: Entry[]): boolean {
-  return list.some((other) => areTwins(entry, other));
-}

@@ -3,10 +3,9 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { listAt, textAt } from "../base/data.ts";
-import { InputError, type Place } from "../base/errors.ts";
+import { InputError, MissingProgram, type Place } from "../base/errors.ts";
 import type { Run } from "../base/processes.ts";
 import { shortened } from "../base/text.ts";
-import { MissingProgram } from "../base/workspace.ts";
 import { flagValues } from "../kustomize/run.ts";
 import { decode } from "../yaml/read/bytes.ts";
 import type { Capabilities, Context, RemoteChart } from "./deployable.ts";

@@ -1,7 +1,6 @@
 /** What `check` says of the work that it could not do. */
 
-import { explainError, InputError, isExpected, type Place } from "../base/errors.ts";
-import { MissingProgram } from "../base/workspace.ts";
+import { explainError, InputError, isExpected, MissingProgram, type Place } from "../base/errors.ts";
 import { checking, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";

@@ -1,5 +1,6 @@
 /** Sets kustomize's list against the one that was meant, and says what differs, where, and how to cure it. */
 
+import { groupBy } from "../../base/data.ts";
 import { patching, rolloutWith, serviceWith } from "../../findings/examples.ts";
 import type { Finding } from "../../findings/finding.ts";
 import type { Rule } from "../../findings/rule.ts";
@@ -10,11 +11,11 @@ import {
   differingFields,
   type Entry,
   halvesOf,
-  hasTwinIn,
   keyOf,
   numberOf,
   protocolOf,
   statesProtocol,
+  twinTest,
 } from "../../ports/entry.ts";
 import { isServiceList, type PortList } from "../../ports/lists.ts";
 import { counterparts, sameList } from "../../ports/match.ts";
@@ -69,17 +70,20 @@ export function repairFromReplay(list: PortList, replay: Replay, removed: Set<st
   const repair = andThen(distinct, (all) => renumber(all, true));
   // The merge may have lost just the entry that a renumbering replaces.
   if (sameList(repair.ports, list.ports)) return { ports: list.ports, findings: replay.findings };
-  const unsplit = list.ports.filter(({ entry }) => halfPatched(entry, replay));
-  const isBesideUnsplit = ({ entry }: Port): boolean => numbersOf(unsplit).has(numberOf(entry));
+  const lookup = lookupOf(list, replay);
+  const unsplit = list.ports.filter(({ entry }) => halfPatched(entry, lookup));
+  const unsplitNumbers = numbersOf(unsplit);
+  const isBesideUnsplit = ({ entry }: Port): boolean => unsplitNumbers.has(numberOf(entry));
   const differences = [
-    ...unsplit.map((port) => unsplitFinding(port, replay)),
+    ...unsplit.map((port) => unsplitFinding(port, lookup)),
     ...missingFindings(
       missing.filter((port) => !isBesideUnsplit(port)),
       list,
-      replay,
+      replay.replaced,
+      lookup,
     ),
     ...wrong.flatMap(({ actual, intended }) =>
-      isBesideUnsplit(actual) ? [] : wrongFinding(actual, intended?.entry, replay),
+      isBesideUnsplit(actual) ? [] : wrongFinding(actual, intended?.entry, lookup),
     ),
   ];
   if (!isRejected(repair.ports, list) || isRejected(list.ports, list)) {
@@ -94,26 +98,49 @@ export function repairFromReplay(list: PortList, replay: Replay, removed: Set<st
   return { ports: list.ports, findings: [...replay.findings, unsure] };
 }
 
-/** The patch entry that means one half of a `TCP,UDP`. */
-function halfPatched(entry: Entry, { patchEntries }: Replay): PatchEntry | undefined {
-  return patchEntries.find(({ key }) => halvesOf(entry).includes(key));
+/** What the findings about one list look up, since a long list can have one for each entry. */
+interface Lookup {
+  /** By key. */
+  patchEntries: Map<string, PatchEntry[]>;
+  intended: Map<string, Entry[]>;
+  /** By number: every entry that the list has held, and kustomize's entries, of which those with no protocol are first. */
+  seen: Map<string, Entry[]>;
+  actual: Map<string, Port[]>;
+  hasTwin(entry: Entry): boolean;
+  everHadTwin(entry: Entry): boolean;
 }
 
-function unsplitFinding(port: Port, replay: Replay): Finding {
+function lookupOf({ ports }: PortList, { patchEntries, intended, seen }: Replay): Lookup {
+  const isImplicit = (entry: Entry): boolean => !statesProtocol(entry);
+  return {
+    patchEntries: groupBy(patchEntries, ({ key }) => key),
+    intended: groupBy(entriesOf(intended), keyOf),
+    seen: groupBy(seen, numberOf),
+    actual: groupBy([...ports.filter(({ entry }) => isImplicit(entry)), ...ports], ({ entry }) => numberOf(entry)),
+    hasTwin: twinTest(entriesOf(ports)),
+    everHadTwin: twinTest([...seen, ...entriesOf(intended)]),
+  };
+}
+
+/** The patch entry that means one half of a `TCP,UDP`. */
+function halfPatched(entry: Entry, { patchEntries }: Lookup): PatchEntry | undefined {
+  return halvesOf(entry).flatMap((key) => patchEntries.get(key) ?? [])[0];
+}
+
+function unsplitFinding(port: Port, lookup: Lookup): Finding {
   return {
     rule: IGNORED_PATCH,
     message: `kustomize does not apply a patch entry for one protocol to ${describe(port.entry)}`,
     repair: "split it and applied that",
     remedy: "Declare one entry for each protocol",
     path: pathOf(port),
-    place: halfPatched(port.entry, replay)?.field.place,
+    place: halfPatched(port.entry, lookup)?.field.place,
   };
 }
 
-function missingFindings(missing: Port[], list: PortList, replay: Replay): Finding[] {
-  const { replaced } = replay;
+function missingFindings(missing: Port[], list: PortList, replaced: Replay["replaced"], lookup: Lookup): Finding[] {
   const pairs = counterparts(missing, replaced?.ports ?? []);
-  const others = missing.filter((port) => !pairs.has(port)).map((port) => missingFinding(port, list, replay));
+  const others = missing.filter((port) => !pairs.has(port)).map((port) => missingFinding(port, lookup));
   if (!replaced || pairs.size === 0) return others;
   const entries = entriesOf(missing.filter((port) => pairs.has(port)));
   return [replacedFinding(entries, list, replaced), ...others];
@@ -125,21 +152,19 @@ function replacedFinding(entries: Entry[], { container }: PortList, { place, fie
     rule: REPLACED_CONTAINER,
     message: `this patch replaces the container list, so ${container} loses ${describeAll(entries)}${rest}`,
     repair: "restored the ports alone",
-    givesBackTwin: entries.some((entry) => hasTwinIn(entry, entries)),
+    givesBackTwin: entries.some(twinTest(entries)),
     place,
   };
 }
 
-function missingFinding(port: Port, { ports }: PortList, replay: Replay): Finding {
+function missingFinding(port: Port, lookup: Lookup): Finding {
   const { entry } = port;
-  const advice = { remedy: remedyFor(entry, replay), givesBackTwin: hasTwinIn(entry, entriesOf(ports)) };
-  const patch = lastPatchEntry(entry, replay);
-  if (patch && replay.patchEntries.some(({ step, key }) => step === stepOf(port) && key === keyOf(entry))) {
+  const advice = { remedy: remedyFor(entry, lookup), givesBackTwin: lookup.hasTwin(entry) };
+  if (lookup.patchEntries.get(keyOf(entry))?.some(({ step }) => step === stepOf(port))) {
     const message = `kustomize ignores the patch entry that adds ${describe(entry)}`;
     return { rule: IGNORED_PATCH, message, repair: "added it", ...advice, place: patchPlaceOf(port) };
   }
-  const neighbours = ports.filter((other) => numberOf(other.entry) === numberOf(entry));
-  const culprit = neighbours.find((other) => !statesProtocol(other.entry)) ?? neighbours[0];
+  const culprit = lookup.actual.get(numberOf(entry))?.[0];
   const message = `kustomize drops ${describe(entry)}`;
   const isImplicitTwin = culprit && areTwins(entry, culprit.entry) && !statesProtocol(culprit.entry);
   const related = isImplicitTwin ? { path: pathOf(culprit), says: "its twin states no protocol at" } : undefined;
@@ -154,11 +179,11 @@ function missingFinding(port: Port, { ports }: PortList, replay: Replay): Findin
   };
 }
 
-function wrongFinding(actual: Port, intended: Entry | undefined, replay: Replay): Finding {
+function wrongFinding(actual: Port, intended: Entry | undefined, lookup: Lookup): Finding {
   const entry = intended ?? actual.entry;
-  const patch = lastPatchEntry(entry, replay);
+  const patch = lastPatchEntry(entry, lookup);
   const where = { path: pathOf(actual), place: patch?.field.place };
-  const ignored = { ...where, rule: IGNORED_PATCH, remedy: remedyFor(entry, replay) } as const;
+  const ignored = { ...where, rule: IGNORED_PATCH, remedy: remedyFor(entry, lookup) } as const;
   if (!intended) {
     return { ...ignored, message: `kustomize keeps ${describe(entry)}, which a patch removes`, repair: "removed it" };
   }
@@ -171,20 +196,19 @@ function wrongFinding(actual: Port, intended: Entry | undefined, replay: Replay)
   return { ...where, rule: LOST_FIELD, message, repair: `restored the ${fields}` };
 }
 
-function lastPatchEntry(entry: Entry, { patchEntries }: Replay): PatchEntry | undefined {
-  return patchEntries.findLast(({ key }) => key === keyOf(entry));
+function lastPatchEntry(entry: Entry, { patchEntries }: Lookup): PatchEntry | undefined {
+  return patchEntries.get(keyOf(entry))?.at(-1);
 }
 
 /** kustomize gets a number right when each patch entry states its protocol as the base does, and twins all state theirs. */
-function remedyFor(entry: Entry, replay: Replay): string {
-  const onNumber = [...replay.seen, ...entriesOf(replay.intended)].filter((one) => numberOf(one) === numberOf(entry));
-  if (entriesOf(replay.intended).filter((one) => keyOf(one) === keyOf(entry)).length > 1) {
+function remedyFor(entry: Entry, lookup: Lookup): string {
+  if ((lookup.intended.get(keyOf(entry))?.length ?? 0) > 1) {
     return "Add it with a JSON patch after the merge patches, since each merge keeps only the last alias";
   }
-  if (hasTwinIn(entry, onNumber))
+  if (lookup.everHadTwin(entry))
     return `State the protocol of each entry on ${numberOf(entry)}, in the base and in every patch`;
-  const inPatch = lastPatchEntry(entry, replay)?.entry;
-  const declared = replay.seen.find((one) => numberOf(one) === numberOf(entry));
+  const inPatch = lastPatchEntry(entry, lookup)?.entry;
+  const declared = lookup.seen.get(numberOf(entry))?.[0];
   if (!inPatch || !declared || statesProtocol(inPatch) === statesProtocol(declared)) return IGNORED_PATCH.remedy;
   return statesProtocol(declared)
     ? `Add \`protocol: ${protocolOf(entry)}\` to this patch entry`

@@ -1,7 +1,8 @@
 /** Finds the user's file and line for a finding about built output, by the origin of its resource and entry. */
 
-import type { JsonMap, Path } from "../../base/data.ts";
+import { groupBy, type JsonMap, type Path } from "../../base/data.ts";
 import type { Place } from "../../base/errors.ts";
+import { onDemand } from "../../base/memo.ts";
 import type { Locator } from "../../findings/finding.ts";
 import { resourceId } from "../../kubernetes/resource.ts";
 import { type Entry, identityOf } from "../../ports/entry.ts";
@@ -16,38 +17,53 @@ export function originOf({ actual }: CopyBuilds, { data }: Resource): Resource |
 }
 
 export function locatorFrom(builds: CopyBuilds): Locator {
+  // A long list can have a finding for each entry, so each list is followed only once.
+  const known = new WeakMap<JsonMap, Map<string, () => ListLocator>>();
+  const locatorsOf = (resource: Resource): Map<string, () => ListLocator> =>
+    new Map(
+      portLists(resource.data, builds.podKinds).map((list) => [
+        parentPath(list).join(),
+        onDemand(() => listLocator(builds, resource, list)),
+      ]),
+    );
   return (resource, path, missing) => {
-    const lists = portLists(resource.data, builds.podKinds);
-    const list = lists.find((one) => parentPath(one).every((step, i) => step === path[i]));
-    if (list) return placeInHolder(builds, resource, list, path.slice(parentPath(list).length), missing);
+    const locators = known.get(resource.data) ?? locatorsOf(resource);
+    known.set(resource.data, locators);
+    for (let length = 1; length <= path.length; length++) {
+      const locator = locators.get(path.slice(0, length).join());
+      if (locator) return locator()(path.slice(length), missing);
+    }
     const origin = originOf(builds, resource);
     return origin && placeOf(origin, path);
   };
 }
 
-/** Merges reorder containers and entries, so a path from a list's portResource is followed back through that list's history. */
-function placeInHolder(
-  builds: CopyBuilds,
-  resource: Resource,
-  list: PortList,
-  path: Path,
-  missing?: Entry,
-): Place | undefined {
-  const [field, index, ...inEntry] = path;
-  const { history: [first] = [], replay } = follow(builds, { id: resourceId(resource.data), list }) ?? {};
-  const port = field === "ports" ? list.ports.find((one) => one.index === index) : undefined;
-  const lost = missing && replay?.intended.find(({ entry }) => identityOf(entry) === identityOf(missing));
-  const cameFrom = (lost ?? (port && replay && first && counterparts(list.ports, replay.intended).get(port)))?.origin;
-  if (cameFrom?.type === "patch") return cameFrom.place;
+/** The path starts at the list's container, or at the Service's spec. */
+type ListLocator = (path: Path, missing?: Entry) => Place | undefined;
 
+/** Merges reorder containers and entries, so a path is followed back through its list's history. */
+function listLocator(builds: CopyBuilds, resource: Resource, list: PortList): ListLocator {
+  const { history: [first] = [], replay } = follow(builds, { id: resourceId(resource.data), list }) ?? {};
+  const byIndex = groupBy(list.ports, ({ index }): unknown => index);
+  const byIdentity = groupBy(replay?.intended ?? [], ({ entry }) => identityOf(entry));
+  const intended = counterparts(list.ports, (first && replay?.intended) || []);
   const origin = originOf(builds, resource);
   const writtenLists = origin ? portLists({ ...origin.data, ...typeOf(resource) }, builds.podKinds) : [];
   const written = sameListIn(writtenLists, first?.before ?? list);
-  if (!origin || !written) return first?.step.place;
-  if (lost && cameFrom?.type === "original") return placeOf(origin, [...written.path, cameFrom.index]);
-  if (!port) return placeOf(origin, [...parentPath(written), ...path]);
-  const at = cameFrom?.type === "original" ? cameFrom.index : counterparts(list.ports, written.ports).get(port)?.index;
-  return placeOf(origin, at === undefined ? written.path : [...written.path, at, ...inEntry]);
+  const asWritten = counterparts(list.ports, written?.ports ?? []);
+
+  return (path, missing) => {
+    const [field, index, ...inEntry] = path;
+    const port = field === "ports" ? byIndex.get(index)?.[0] : undefined;
+    const lost = missing && byIdentity.get(identityOf(missing))?.[0];
+    const cameFrom = (lost ?? (port && intended.get(port)))?.origin;
+    if (cameFrom?.type === "patch") return cameFrom.place;
+    if (!origin || !written) return first?.step.place;
+    if (lost && cameFrom?.type === "original") return placeOf(origin, [...written.path, cameFrom.index]);
+    if (!port) return placeOf(origin, [...parentPath(written), ...path]);
+    const at = cameFrom?.type === "original" ? cameFrom.index : asWritten.get(port)?.index;
+    return placeOf(origin, at === undefined ? written.path : [...written.path, at, ...inEntry]);
+  };
 }
 
 /** A patch may have changed these. */

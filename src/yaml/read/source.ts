@@ -137,8 +137,8 @@ export class Document {
     const offset = this.#toSource((items.at(-1) ?? outline.root).start);
     const writtenAs = ({ start, node }: Item, i: number): WrittenValue => {
       const [from, to] = [this.#toSource(start), this.#toSource(node.end)];
-      const text = (): string =>
-        " ".repeat(Math.min(columnAt(source.text, from), LIMITS.depth)) + source.text.slice(from, to);
+      const before = source.text.slice(Math.max(0, from - LIMITS.depth), from);
+      const text = (): string => " ".repeat(columnAt(before, before.length)) + source.text.slice(from, to);
       return {
         path: path.slice(0, i + 1),
         value: node.value,
