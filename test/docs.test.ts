@@ -34,7 +34,7 @@ test("the config and the record in config.md are accepted", async () => {
 
 test("the README shows the report that examples/build gives", () => {
   const [report] = read("examples/build/expected.txt").split("check exited");
-  expect(read("README.md")).toContain(`examples/build/${report}`);
+  expect(read("README.md")).toContain(`$ portmend check --quiet prod\n${report}`);
 });
 
 test.each(PAGES)("the links in %s lead somewhere", (page) => {
