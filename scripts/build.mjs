@@ -32,8 +32,12 @@ const { outputFiles, metafile } = buildSync({
   minify: true,
   platform: "node",
   target: "node20",
-  // A real import() would start Node's module loader, which costs more than what it loads here.
-  supported: { "dynamic-import": false },
+  supported: {
+    // A real import() would start Node's module loader, which costs more than what it loads here.
+    "dynamic-import": false,
+    // V8 skips over a plain function that is not called much faster than over an arrow function.
+    arrow: false,
+  },
   // yaml's Node build reads process.env for every token, which is slow, and prints them all when LOG_TOKENS is set.
   alias: { yaml: join(yamlFolder, "browser/index.js") },
 });

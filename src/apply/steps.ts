@@ -8,7 +8,7 @@ import { refusalOf, updated } from "./api-server.ts";
 import { type Apply, findEqual, goesThrough, wrongNumbers } from "./apply.ts";
 import { heal } from "./heal.ts";
 
-type Remedies = Pick<Finding, "remedy" | "remedies">;
+type Advice = Pick<Finding, "remedy" | "remedies">;
 type ManualSteps = Record<"Helm" | "Argo CD", string>;
 
 export const USE_APPLY = "Deploy it with `portmend apply`";
@@ -32,12 +32,12 @@ const REPLACE: ManualSteps = {
 const forBoth = (steps: string): ManualSteps => ({ Helm: steps, "Argo CD": steps });
 
 /** `applies` are those of all the object's lists. */
-export function clientSideRemedies(applies: Apply[], deployer: Deployer): Remedies {
+export function clientSideRemedies(applies: Apply[], deployer: Deployer): Advice {
   if (applies.some(({ isImmutable }) => isImmutable)) return { remedy: RECREATE };
   return remediesFor(deployer, USE_APPLY, clientSideSteps(applies));
 }
 
-export function serverSideRemedies(applies: Apply[], deployer: Deployer): Remedies {
+export function serverSideRemedies(applies: Apply[], deployer: Deployer): Advice {
   if (applies.some(({ isImmutable }) => isImmutable)) return { remedy: RECREATE };
   const steps = applies.some(inheritsNodePortTwice) ? OWN_NODE_PORT : HEAL_FIRST;
   if (isFlux(deployer)) return { remedy: steps };
@@ -45,7 +45,7 @@ export function serverSideRemedies(applies: Apply[], deployer: Deployer): Remedi
 }
 
 /** Where the live object shows its deployer there is one remedy. Otherwise the report chooses. */
-function remediesFor(deployer: Deployer, forKubectl: string, remedies: ManualSteps): Remedies {
+function remediesFor(deployer: Deployer, forKubectl: string, remedies: ManualSteps): Advice {
   if (isHelm(deployer)) return { remedy: remedies.Helm };
   return isArgoCd(deployer) ? { remedy: remedies["Argo CD"] } : { remedy: forKubectl, remedies };
 }

@@ -20,7 +20,7 @@ export async function buildCommand(invocation: Invocation): Promise<Reply> {
   const asFiles = output !== undefined && statSync(output, { throwIfNoEntry: false })?.isDirectory() === true;
   // Further words are kustomize's to refuse, or the value of a flag that is newer than portmend.
   const request = { target, flags: [...kustomizeFlags, ...extra], asFiles, mayPrompt: isTerminal(2) };
-  const settings = readSettings(invocation);
+  const settings = await readSettings(invocation);
   const { run, sources, edits, findings } = await build(request, settings);
   if (run.code !== 0) return { stdout: "", stderr: run.stderr, code: run.code };
 

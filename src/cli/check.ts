@@ -39,7 +39,7 @@ export async function withRepository(
   const input = pipes.length > 0 ? await readInput({ ...invocation, paths: pipes }) : undefined;
   if (input && options.since !== undefined)
     throw new InputError("--since compares files and folders; for a pipe, use --against");
-  const settings = input?.settings ?? readSettings(invocation);
+  const settings = input?.settings ?? (await readSettings(invocation));
   const configFiles = [options.config ?? DEFAULT_CONFIG, ...(options.originals ?? [])].map(
     (file) => attempt(() => realpathSync(file)) ?? resolve(file),
   );

@@ -1,15 +1,14 @@
 /** Gathers what a command works on: its manifests, and its settings from every source. */
 
 import { realpathSync } from "node:fs";
+import type { Path } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
 import { workTreeOf } from "../base/git.ts";
 import { isInside } from "../base/paths.ts";
-import { readConfig } from "../krm/config.ts";
 import { declaredBy } from "../krm/declared.ts";
 import { findResourceList } from "../krm/hosts.ts";
 import { deployedResourcesOf, resourcesOf } from "../krm/selection.ts";
 import { combineSettings, type Settings } from "../krm/settings.ts";
-import { RULE_IDS } from "../rules/catalogue.ts";
 import { readSource, STDIN } from "../yaml/read/bytes.ts";
 import { Files } from "../yaml/read/files.ts";
 import { EVERYTHING, type Resource, readResources } from "../yaml/read/resources.ts";
@@ -48,7 +47,7 @@ export async function readInput(invocation: Invocation): Promise<Input> {
   // The config can name more kinds to parse, so the list around the items is read before they are.
   const outer = documentCount === 1 ? sources.flatMap((source) => readResources(source, { wants: () => false })) : [];
   const configured = findResourceList(outer, documentCount);
-  const settings = readSettings(invocation, configured ? readConfig(configured, ["functionConfig"], RULE_IDS) : {});
+  const settings = await readSettings(invocation, configured ? await configIn(configured, ["functionConfig"]) : {});
   const resources = resourcesOf(sources, settings);
   const patches = (invocation.options.patch ?? []).map((path) => readSource(path, "kustomize"));
   return { sources, resources, resourceList: findResourceList(resources, documentCount), settings, patches };
@@ -74,7 +73,10 @@ function requireManifests(sources: Source[]): void {
   }
 }
 
-export function readSettings({ command, options }: Invocation, functionConfig: Partial<Settings> = {}): Settings {
+export async function readSettings(
+  { command, options }: Invocation,
+  functionConfig: Partial<Settings> = {},
+): Promise<Settings> {
   const flags = {
     mode: command && MODES[command],
     aliases: options.aliases,
@@ -87,7 +89,7 @@ export function readSettings({ command, options }: Invocation, functionConfig: P
     exclude: [{ folder: ".", globs: options.exclude ?? [] }],
   };
   const config = options.config ?? (command === "check" || command === "build" ? defaultConfig() : undefined);
-  const settings = combineSettings(functionConfig, config ? readConfigFile(config) : {}, flags);
+  const settings = combineSettings(functionConfig, config ? await readConfigFile(config) : {}, flags);
   const manifests = resourcesOf((options.originals ?? []).flatMap(readOriginals), settings);
   return { ...settings, originals: [...settings.originals, ...declaredBy(manifests, settings.podKinds)] };
 }
@@ -124,8 +126,15 @@ function defaultConfig(): string | undefined {
   return type === "file" ? DEFAULT_CONFIG : undefined;
 }
 
-function readConfigFile(file: string): Partial<Settings> {
+function readConfigFile(file: string): Promise<Partial<Settings>> {
   const [config, another] = readResources(readSource(file), EVERYTHING);
   if (!config || another) throw new InputError("bad config: the file must hold one PortMend", { file });
-  return readConfig(config, [], RULE_IDS);
+  return configIn(config, []);
+}
+
+/** The catalogue brings the code of every rule with it, so a run with no config goes without. */
+async function configIn(resource: Resource, root: Path): Promise<Partial<Settings>> {
+  const { readConfig } = await import("../krm/config.ts");
+  const { RULE_IDS } = await import("../rules/catalogue.ts");
+  return readConfig(resource, root, RULE_IDS);
 }

@@ -1,25 +1,16 @@
 /** `restore` and `record`, and the KRM function in each of its modes. */
 
-import { type JsonMap, mapAt } from "../base/data.ts";
+import { mapAt } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
 import { exitCode, type Finding, fails, grade, located } from "../findings/finding.ts";
 import { lacksOriginals } from "../function/originals.ts";
 import type { Outcome } from "../function/outcome.ts";
 import { recordAll } from "../function/record.ts";
 import { NO_ORIGINALS, restoreAll } from "../function/restore.ts";
-import {
-  addResults,
-  isUnderKpt,
-  isUnderKustomize,
-  mutatorLeavesImplicit,
-  placeOfItem,
-  upstreamTest,
-} from "../krm/hosts.ts";
-import { type Inventory, takeInventory } from "../krm/inventory.ts";
+import { addResults, isUnderKpt, isUnderKustomize, placeOfItem } from "../krm/hosts.ts";
+import { takeInventory } from "../krm/inventory.ts";
 import { formatLog } from "../report/log.ts";
 import { toResult } from "../report/results.ts";
-import { IMPLICIT_PROTOCOL } from "../rules/advice.ts";
-import { checkAll, withoutSkipped } from "../rules/check.ts";
 import { joinStreams, writeSources } from "../yaml/edit/write.ts";
 import type { Input } from "./input.ts";
 import type { Reply } from "./reply.ts";
@@ -40,13 +31,14 @@ export async function transformCommand(input: Input): Promise<Reply> {
   return { stdout, stderr: hostPrintsResults ? "" : formatLog(logged, settings.quiet), code };
 }
 
-/** The code that follows patches is loaded on demand, so that other runs start sooner. */
+/** The code that validates or follows patches is loaded on demand, so that other runs start sooner. */
 async function outcomeOf({ sources, resources, resourceList, settings, patches }: Input): Promise<Outcome> {
   const { mode, strict } = settings;
   if (patches.length > 0 && mode !== "restore") throw new InputError(`--patch is not an option of mode ${mode}`);
   const inventory = takeInventory(resources, settings);
   if (mode === "record") return recordAll(inventory);
-  if (mode === "check") return { edits: [], findings: validatorFindings(inventory) };
+  if (mode === "check")
+    return { edits: [], findings: (await import("../check/validator.ts")).validatorFindings(inventory) };
   if (patches.length === 0 && resourceList && resources.some(({ data }) => isUnderKustomize(data))) {
     const { restoreAsTransformer } = await import("../build/transformer.ts");
     return restoreAsTransformer(inventory, mapAt(resourceList.data, "functionConfig"), sources);
@@ -68,14 +60,3 @@ const NOTHING_TO_RESTORE: Finding = {
   message: "found no originals, so a port that was lost cannot come back",
   remedy: "Run `portmend record` before the patches, or give --originals",
 };
-
-/** A validator does not advise making TCP explicit where the mutator leaves it implicit on purpose. */
-function validatorFindings(inventory: Inventory): Finding[] {
-  const items = inventory.resources.map(({ data }) => data);
-  const { explicitProtocols = mutatorLeavesImplicit(items) ? false : undefined } = inventory.settings;
-  const tracksUpstream = upstreamTest(items);
-  const staysImplicit = (data: JsonMap): boolean => !(explicitProtocols ?? !tracksUpstream(data));
-  return withoutSkipped(checkAll(inventory), inventory).filter(
-    ({ rule, resource }) => rule !== IMPLICIT_PROTOCOL || !resource || !staysImplicit(resource.data),
-  );
-}

@@ -1,7 +1,6 @@
 /** Chooses a finding's one remedy last, when it is known how its resource is deployed. */
 
 import { sep } from "node:path";
-import { APPLY_DAMAGE } from "../apply/foresee.ts";
 import type { Place } from "../base/errors.ts";
 import type { Finding } from "../findings/finding.ts";
 import { LOST_PORT } from "../ports/restore.ts";
@@ -33,7 +32,7 @@ export function remedyOf(finding: Finding, { fixCommand }: Wording = {}): string
   if (rule === NOT_CHECKED)
     return withExclusion(remedy, builtIn.length > 0 ? builtIn : finding.place ? [finding.place] : []);
   if (rule === LOST_PORT && entry && !givesBackTwin && circumstance === "serverSide") return ONE_OF_ALIASES;
-  if (rule === APPLY_DAMAGE && deployer === "Flux" && circumstance !== "serverSide") return FLUX_UPGRADE;
+  if (rule.id === "apply-damage" && deployer === "Flux" && circumstance !== "serverSide") return FLUX_UPGRADE;
   if (rule.severity.serverSide && circumstance === "unknownMethod") return `${remedy}. ${SAY_METHOD}`;
   return (deployer && remedies?.[deployer]) ?? remedy;
 }

@@ -70,20 +70,20 @@ export function repairFromReplay(list: PortList, replay: Replay, removed: Set<st
   const repair = andThen(distinct, (all) => renumber(all, true));
   // The merge may have lost just the entry that a renumbering replaces.
   if (sameList(repair.ports, list.ports)) return { ports: list.ports, findings: replay.findings };
-  const lookup = lookupOf(list, replay);
-  const unsplit = list.ports.filter(({ entry }) => halfPatched(entry, lookup));
+  const replayed = indexReplay(list, replay);
+  const unsplit = list.ports.filter(({ entry }) => halfPatched(entry, replayed));
   const unsplitNumbers = numbersOf(unsplit);
   const isBesideUnsplit = ({ entry }: Port): boolean => unsplitNumbers.has(numberOf(entry));
   const differences = [
-    ...unsplit.map((port) => unsplitFinding(port, lookup)),
+    ...unsplit.map((port) => unsplitFinding(port, replayed)),
     ...missingFindings(
       missing.filter((port) => !isBesideUnsplit(port)),
       list,
       replay.replaced,
-      lookup,
+      replayed,
     ),
     ...wrong.flatMap(({ actual, intended }) =>
-      isBesideUnsplit(actual) ? [] : wrongFinding(actual, intended?.entry, lookup),
+      isBesideUnsplit(actual) ? [] : wrongFinding(actual, intended?.entry, replayed),
     ),
   ];
   if (!isRejected(repair.ports, list) || isRejected(list.ports, list)) {
@@ -99,7 +99,7 @@ export function repairFromReplay(list: PortList, replay: Replay, removed: Set<st
 }
 
 /** What the findings about one list look up, since a long list can have one for each entry. */
-interface Lookup {
+interface ReplayIndex {
   /** By key. */
   patchEntries: Map<string, PatchEntry[]>;
   intended: Map<string, Entry[]>;
@@ -110,7 +110,7 @@ interface Lookup {
   everHadTwin(entry: Entry): boolean;
 }
 
-function lookupOf({ ports }: PortList, { patchEntries, intended, seen }: Replay): Lookup {
+function indexReplay({ ports }: PortList, { patchEntries, intended, seen }: Replay): ReplayIndex {
   const isImplicit = (entry: Entry): boolean => !statesProtocol(entry);
   return {
     patchEntries: groupBy(patchEntries, ({ key }) => key),
@@ -123,24 +123,29 @@ function lookupOf({ ports }: PortList, { patchEntries, intended, seen }: Replay)
 }
 
 /** The patch entry that means one half of a `TCP,UDP`. */
-function halfPatched(entry: Entry, { patchEntries }: Lookup): PatchEntry | undefined {
+function halfPatched(entry: Entry, { patchEntries }: ReplayIndex): PatchEntry | undefined {
   return halvesOf(entry).flatMap((key) => patchEntries.get(key) ?? [])[0];
 }
 
-function unsplitFinding(port: Port, lookup: Lookup): Finding {
+function unsplitFinding(port: Port, replayed: ReplayIndex): Finding {
   return {
     rule: IGNORED_PATCH,
     message: `kustomize does not apply a patch entry for one protocol to ${describe(port.entry)}`,
     repair: "split it and applied that",
     remedy: "Declare one entry for each protocol",
     path: pathOf(port),
-    place: halfPatched(port.entry, lookup)?.field.place,
+    place: halfPatched(port.entry, replayed)?.field.place,
   };
 }
 
-function missingFindings(missing: Port[], list: PortList, replaced: Replay["replaced"], lookup: Lookup): Finding[] {
+function missingFindings(
+  missing: Port[],
+  list: PortList,
+  replaced: Replay["replaced"],
+  replayed: ReplayIndex,
+): Finding[] {
   const pairs = counterparts(missing, replaced?.ports ?? []);
-  const others = missing.filter((port) => !pairs.has(port)).map((port) => missingFinding(port, lookup));
+  const others = missing.filter((port) => !pairs.has(port)).map((port) => missingFinding(port, replayed));
   if (!replaced || pairs.size === 0) return others;
   const entries = entriesOf(missing.filter((port) => pairs.has(port)));
   return [replacedFinding(entries, list, replaced), ...others];
@@ -157,14 +162,14 @@ function replacedFinding(entries: Entry[], { container }: PortList, { place, fie
   };
 }
 
-function missingFinding(port: Port, lookup: Lookup): Finding {
+function missingFinding(port: Port, replayed: ReplayIndex): Finding {
   const { entry } = port;
-  const advice = { remedy: remedyFor(entry, lookup), givesBackTwin: lookup.hasTwin(entry) };
-  if (lookup.patchEntries.get(keyOf(entry))?.some(({ step }) => step === stepOf(port))) {
+  const advice = { remedy: remedyFor(entry, replayed), givesBackTwin: replayed.hasTwin(entry) };
+  if (replayed.patchEntries.get(keyOf(entry))?.some(({ step }) => step === stepOf(port))) {
     const message = `kustomize ignores the patch entry that adds ${describe(entry)}`;
     return { rule: IGNORED_PATCH, message, repair: "added it", ...advice, place: patchPlaceOf(port) };
   }
-  const culprit = lookup.actual.get(numberOf(entry))?.[0];
+  const culprit = replayed.actual.get(numberOf(entry))?.[0];
   const message = `kustomize drops ${describe(entry)}`;
   const isImplicitTwin = culprit && areTwins(entry, culprit.entry) && !statesProtocol(culprit.entry);
   const related = isImplicitTwin ? { path: pathOf(culprit), says: "its twin states no protocol at" } : undefined;
@@ -179,11 +184,11 @@ function missingFinding(port: Port, lookup: Lookup): Finding {
   };
 }
 
-function wrongFinding(actual: Port, intended: Entry | undefined, lookup: Lookup): Finding {
+function wrongFinding(actual: Port, intended: Entry | undefined, replayed: ReplayIndex): Finding {
   const entry = intended ?? actual.entry;
-  const patch = lastPatchEntry(entry, lookup);
+  const patch = lastPatchEntry(entry, replayed);
   const where = { path: pathOf(actual), place: patch?.field.place };
-  const ignored = { ...where, rule: IGNORED_PATCH, remedy: remedyFor(entry, lookup) } as const;
+  const ignored = { ...where, rule: IGNORED_PATCH, remedy: remedyFor(entry, replayed) } as const;
   if (!intended) {
     return { ...ignored, message: `kustomize keeps ${describe(entry)}, which a patch removes`, repair: "removed it" };
   }
@@ -196,19 +201,19 @@ function wrongFinding(actual: Port, intended: Entry | undefined, lookup: Lookup)
   return { ...where, rule: LOST_FIELD, message, repair: `restored the ${fields}` };
 }
 
-function lastPatchEntry(entry: Entry, { patchEntries }: Lookup): PatchEntry | undefined {
+function lastPatchEntry(entry: Entry, { patchEntries }: ReplayIndex): PatchEntry | undefined {
   return patchEntries.get(keyOf(entry))?.at(-1);
 }
 
 /** kustomize gets a number right when each patch entry states its protocol as the base does, and twins all state theirs. */
-function remedyFor(entry: Entry, lookup: Lookup): string {
-  if ((lookup.intended.get(keyOf(entry))?.length ?? 0) > 1) {
+function remedyFor(entry: Entry, replayed: ReplayIndex): string {
+  if ((replayed.intended.get(keyOf(entry))?.length ?? 0) > 1) {
     return "Add it with a JSON patch after the merge patches, since each merge keeps only the last alias";
   }
-  if (lookup.everHadTwin(entry))
+  if (replayed.everHadTwin(entry))
     return `State the protocol of each entry on ${numberOf(entry)}, in the base and in every patch`;
-  const inPatch = lastPatchEntry(entry, lookup)?.entry;
-  const declared = lookup.seen.get(numberOf(entry))?.[0];
+  const inPatch = lastPatchEntry(entry, replayed)?.entry;
+  const declared = replayed.seen.get(numberOf(entry))?.[0];
   if (!inPatch || !declared || statesProtocol(inPatch) === statesProtocol(declared)) return IGNORED_PATCH.remedy;
   return statesProtocol(declared)
     ? `Add \`protocol: ${protocolOf(entry)}\` to this patch entry`

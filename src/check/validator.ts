@@ -1,0 +1,19 @@
+/** The KRM function in mode `check`. */
+
+import type { JsonMap } from "../base/data.ts";
+import type { Finding } from "../findings/finding.ts";
+import { mutatorLeavesImplicit, upstreamTest } from "../krm/hosts.ts";
+import type { Inventory } from "../krm/inventory.ts";
+import { IMPLICIT_PROTOCOL } from "../rules/advice.ts";
+import { checkAll, withoutSkipped } from "../rules/check.ts";
+
+/** A validator does not advise making TCP explicit where the mutator leaves it implicit on purpose. */
+export function validatorFindings(inventory: Inventory): Finding[] {
+  const items = inventory.resources.map(({ data }) => data);
+  const { explicitProtocols = mutatorLeavesImplicit(items) ? false : undefined } = inventory.settings;
+  const tracksUpstream = upstreamTest(items);
+  const staysImplicit = (data: JsonMap): boolean => !(explicitProtocols ?? !tracksUpstream(data));
+  return withoutSkipped(checkAll(inventory), inventory).filter(
+    ({ rule, resource }) => rule !== IMPLICIT_PROTOCOL || !resource || !staysImplicit(resource.data),
+  );
+}
