@@ -10,7 +10,7 @@ import { indexBackends } from "../references/targets.ts";
 import { type Aliases, type Demand, demandsOf, indexAliases, onAnotherProtocol } from "./demands.ts";
 import { mentionsOf } from "./mentions.ts";
 
-export interface Rename {
+interface Rename {
   data: JsonMap;
   path: Path;
   from: string;
@@ -148,7 +148,7 @@ class AllowedNames {
 }
 
 /** The pod specs of kinds that portmend does not know. A Service may select those pods along with known ones. */
-export function unknownPodKinds(resources: JsonMap[], podKinds: PodKind[]): PodKind[] {
+function unknownPodKinds(resources: JsonMap[], podKinds: PodKind[]): PodKind[] {
   const found: PodKind[] = [];
   for (const data of resources.filter((one) => !holdsPorts(one, podKinds) && !("items" in one))) {
     walk(data, (value, path) => {

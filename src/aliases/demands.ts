@@ -28,7 +28,7 @@ export interface Demand {
 }
 
 /** The aliases that a port of a target belongs to, if any. */
-export type AliasIndex = (target: Backend, port: string) => Aliases | undefined;
+type AliasIndex = (target: Backend, port: string) => Aliases | undefined;
 
 /** Which port of a pod an entry declares. Aliases declare the same. */
 const portId = (listId: string, key: string): string => `${listId} ${key}`;

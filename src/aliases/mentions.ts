@@ -99,13 +99,13 @@ function followsPortFlag(path: Path, list: Json | undefined): boolean {
   return /^-[\w.-]+$/.test(flag) && PORT_KEY.test(flag);
 }
 
-export type Mention = Pick<Reference, "name" | "pattern">;
+type Mention = Pick<Reference, "name" | "pattern">;
 
 /** The starts of words that only end in `port`, such as `transport`. */
 const OTHER_WORDS = "[Tt]rans|(?<![a-z])re|Re|[Ee]x|[Ii]m|[Ss]up|[Tt]ele";
 /** `port` as a word of a key: `targetPort`, `metricsport`, `opaque-ports` or `PORT_NAME`, but not `transport` or `portal`. */
 const PORT_WORD = `(?:(?<!${OTHER_WORDS})ports?(?:name)?|Ports?|(?<![A-Z])PORTS?)(?![a-z])`;
-export const PORT_KEY = new RegExp(PORT_WORD);
+const PORT_KEY = new RegExp(PORT_WORD);
 
 /** Only after a flag does a bare space lead to a value. */
 const NO_PROSE = String.raw`(?:(?<=--[\w.-]{1,40})|(?! +\w))`;
@@ -117,9 +117,9 @@ const VALUES = String.raw`[a-z\d-]+(?:["']?(?:\s*[,|]\s*|\s+-\s+)["']?[a-z\d-]+(
 const PORT_IN_TEXT = new RegExp(String.raw`${PORT_WORD}${NO_PROSE}${BETWEEN}(?<!\n *)(${VALUES})(?![\w-]|:/)`, "g");
 
 /** Prometheus, and the agents that copy it, pick ports with a rule that holds this label and a `regex`. */
-export const PORT_NAME_LABEL = "__meta_kubernetes_pod_container_port_name";
+const PORT_NAME_LABEL = "__meta_kubernetes_pod_container_port_name";
 
-export function mentionsInText(text: string): Mention[] {
+function mentionsInText(text: string): Mention[] {
   const names = Array.from(text.matchAll(PORT_IN_TEXT), ([, values = ""]) => namesIn(values)).flat();
   return [...names.map((name) => ({ name })), ...relabelingsInText(text)];
 }
@@ -134,7 +134,7 @@ function relabelingsInText(text: string): Mention[] {
 }
 
 /** A rule that drops what it matches needs the names that it does not match. */
-export function relabeling(regex: string, drops: boolean): Mention {
+function relabeling(regex: string, drops: boolean): Mention {
   const matches = asPattern(regex);
   return { name: regex, pattern: (name) => matches(name) !== drops };
 }

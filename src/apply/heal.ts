@@ -19,7 +19,7 @@ import {
   type OnNumber,
 } from "./blame.ts";
 
-export interface LiveList extends Evidence {
+interface LiveList extends Evidence {
   list: PortList;
   spec: JsonMap;
   live: Entry[];
@@ -153,14 +153,14 @@ function absentFrom(list: Entry[], entries: Entry[]): Entry[] {
 }
 
 /** Names that a live list has on another number than the manifest. Each later apply then repeats them. */
-export interface MovedNames {
+interface MovedNames {
   /** The live entries whose name stays where it is. */
   moved: Entry[];
   staying: Set<string | undefined>;
   returning: Set<string | undefined>;
 }
 
-export function movedNames(live: Entry[], intended: Entry[], returns: (entry: Entry) => boolean): MovedNames {
+function movedNames(live: Entry[], intended: Entry[], returns: (entry: Entry) => boolean): MovedNames {
   const numbers = new Map(intended.filter(nameOf).map((entry) => [nameOf(entry), numberOf(entry)]));
   const displaced = live.filter(
     (entry) => numbers.has(nameOf(entry)) && numbers.get(nameOf(entry)) !== numberOf(entry),
@@ -170,7 +170,7 @@ export function movedNames(live: Entry[], intended: Entry[], returns: (entry: En
 }
 
 /** A name cannot be on two entries, so it stays or returns on both of its numbers at once. */
-export function causeOfName(found: Entry, written: Entry, { staying, returning }: MovedNames): Cause | undefined {
+function causeOfName(found: Entry, written: Entry, { staying, returning }: MovedNames): Cause | undefined {
   if (staying.has(nameOf(written))) return "hand edit";
   return returning.has(nameOf(written)) || returning.has(nameOf(found)) ? "merge" : undefined;
 }

@@ -23,7 +23,7 @@ import { decode, readSource } from "../yaml/read/bytes.ts";
 import { Files } from "../yaml/read/files.ts";
 import type { Source } from "../yaml/read/source.ts";
 
-export interface BuildRequest {
+interface BuildRequest {
   target: string;
   flags: string[];
   /** One file for each resource, as `-o DIR` gives. */
@@ -32,7 +32,7 @@ export interface BuildRequest {
   mayPrompt: boolean;
 }
 
-export interface BuildResult extends Outcome {
+interface BuildResult extends Outcome {
   run: Run;
   /** kustomize's own output; none if it failed. */
   sources: Source[];

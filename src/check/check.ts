@@ -12,7 +12,7 @@ import { checkAll, withoutSkipped } from "../rules/check.ts";
 import { wrongKustomizations } from "../rules/transformer.ts";
 import { NOT_FOLLOWED, notChecked } from "../rules/unchecked.ts";
 
-/** What became of one. Its findings are not yet placed in the user's files. */
+/** The result of checking one deployable. Its findings are not yet placed in the user's files. */
 export type Checked = {
   deployable: Deployable;
   findings: Finding[];
@@ -24,7 +24,7 @@ export type Checked = {
   | { status: "failed"; error: unknown }
 );
 
-/** What is deployed comes first, since what became of that decides what is left to learn from the bases. */
+/** What is deployed is checked first, since its results decide which bases must also be built alone. */
 export async function* checkEach(
   deployables: Deployable[],
   context: Context,
@@ -104,7 +104,7 @@ function unrepairedIn(layer: Layer): string[] {
   return isRepaired ? [] : [layer.folder, ...layersIn(layer).flatMap(unrepairedIn)];
 }
 
-/** Gives each finding a place in the user's files. What has none, such as a remote base's resource, is told at the deployable. */
+/** Gives each finding a place in the user's files. What has none, such as a remote base's resource, is reported at the deployable. */
 export function placedFindings(checked: Checked, { workspace, graph }: Context): Finding[] {
   const { deployable, findings } = checked;
   const isPlaceless = checked.status === "failed" && checked.error instanceof MissingProgram;
@@ -114,7 +114,7 @@ export function placedFindings(checked: Checked, { workspace, graph }: Context):
     if (isPlaceless || (place && isRead)) return finding;
     const type = place && !workspace.holds(place.file) ? graph.files.find(place.file).type : "missing";
     if (!place || type === "missing") return { ...finding, place: deployable.declaredAt };
-    // A fault of a whole folder is told at its kustomization.
+    // A fault of a whole folder is reported at its kustomization.
     return type === "folder"
       ? { ...finding, place: { file: graph.kustomizationFiles(place.file)[0] ?? place.file } }
       : finding;

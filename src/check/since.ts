@@ -154,7 +154,7 @@ class Past {
     return (await this.#render(plainDeployable({ type: "files", files }, this.#context))) ?? [];
   }
 
-  /** Many folders hold namesakes, so a manifest is compared with its own file's, or else with one that left a file. */
+  /** Many folders hold resources of the same name, so a manifest is compared with its own file's, or else with one that left a file. */
   async #byFile({ reads }: Deployable, resources: Resource[], against: Resource[]): Promise<Deployed> {
     const changed = this.change.files;
     const loose = new Set(this.#loose);

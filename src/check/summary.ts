@@ -95,7 +95,7 @@ export class Summary {
         status === "failed" && !deployable.isDeployed ? deployable.folder : [],
       ),
     );
-    // A broken base is told once, at the lowest layer that has the fault. It names the overlays that fail with it.
+    // A broken base is reported once, at the lowest layer that has the fault. It names the overlays that fail with it.
     const isToldBelow = ({ reads, folder, isDeployed }: Deployable): boolean =>
       [...reads.layers].some((layer) => brokenBases.has(layer) && (isDeployed || layer !== folder));
     const failedAbove = results.filter(({ status, deployable }) => status === "failed" && isToldBelow(deployable));

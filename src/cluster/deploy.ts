@@ -20,7 +20,7 @@ import { type ApplyOptions, correctionFor, guarded, type ObjectCorrection, whole
 import { CLUSTER_FLAGS, flagValue, isOn, onlyFlags, withoutFlags } from "./flags.ts";
 import { Kubectl, mayBeLive, printedResources, showStderr, tellUser } from "./kubectl.ts";
 
-export interface ApplyRequest {
+interface ApplyRequest {
   /** All of the user's flags, with a `--filename` for each file. */
   flags: string[];
   stdin: Buffer | undefined;

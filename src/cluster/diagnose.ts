@@ -26,7 +26,7 @@ export interface Diagnosis {
   obstacle: NoCommand | undefined;
 }
 
-export interface HealOptions {
+interface HealOptions {
   reopen: boolean;
   /** What was deployed before the last apply. */
   before: Deployed;
@@ -114,12 +114,12 @@ export interface Damage extends Healing {
 /** Why an object gets an explanation instead of a command. */
 export type NoCommand = "no source" | "ambiguous source" | "owned" | "pod" | "job" | "rejected" | "not live";
 
-export function isOwned(data: JsonMap): boolean {
+function isOwned(data: JsonMap): boolean {
   return listAt(data, "metadata", "ownerReferences").some((owner) => get(owner, "controller") === true);
 }
 
 /** Undefined if a patch can put the damaged object right. */
-export function obstacleTo(resource: Resource, damages: Damage[], settings: Settings): NoCommand | undefined {
+function obstacleTo(resource: Resource, damages: Damage[], settings: Settings): NoCommand | undefined {
   const { data } = resource;
   if (isOwned(data)) return "owned";
   if (isKind(data, "", "Pod")) return "pod";

@@ -5,7 +5,7 @@ import type { Example } from "./examples.ts";
 export type Severity = "error" | "warning" | "info";
 
 /** A command that has no severity here does not report the rule. */
-export interface Severities {
+interface Severities {
   /** For the function, `restore`, `record`, `build` and `heal`. */
   restore?: Severity;
   check?: Severity;

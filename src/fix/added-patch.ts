@@ -1,4 +1,4 @@
-/** A JSON patch at the end of an overlay, for what no spelling candidates: an alias, a chart's port, a remote base's. */
+/** A JSON patch at the end of an overlay, for what stating a protocol cannot cure: an alias, or a port of a chart or remote base. */
 
 import { distinctBy, type JsonMap, pointerTo } from "../base/data.ts";
 import { fieldsToNormalize } from "../check/fixable.ts";
@@ -23,7 +23,7 @@ import type { Field } from "../yaml/read/resources.ts";
 import { type BuiltList, fragileIn } from "./lists.ts";
 import { addProposal, type Proposal } from "./proposals.ts";
 
-/** An entry of kustomize's list that must change, or go if nothing is meant. */
+/** An entry of kustomize's list that must change, or be removed if no entry is intended in its place. */
 interface Correction {
   actual: Port;
   intended: Entry | undefined;
@@ -65,7 +65,7 @@ export function addedPatch(built: BuiltList, ports: Port[], { normalizes, isTest
   const operations = [
     ...containerTest(list),
     ...untested.flatMap((entry) => neighbourTests(entry, ports, list)),
-    // The last first, so that a removal moves none that is still to come.
+    // From the end of the list, so that a removal does not move the entries that are still to be edited.
     ...corrections.toReversed().flatMap((correction) => correctionOf(correction, list)),
     ...additions(missing, ports, list),
   ];
@@ -135,7 +135,7 @@ function containerTest(list: PortList): JsonMap[] {
   return list.container ? [{ op: "test", path: pointerTo([...parentPath(list), "name"]), value: list.container }] : [];
 }
 
-/** An alias goes in front and is spelt as the one that survived, so that a later merge treats the key as it does today. */
+/** An alias goes in front and states its protocol only if the surviving entry does, so that a later merge treats the key as it does today. */
 function additions(missing: Port[], ports: Port[], { path }: PortList): JsonMap[] {
   const add = (place: string, value: Entry): JsonMap => ({ op: "add", path: pointerTo([...path, place]), value });
   const aliases: JsonMap[] = [];

@@ -1,4 +1,7 @@
-/** A candidate is the proposals for lists that share their sources, and so stand or fall together. It tries the least first. */
+/**
+ * A candidate holds the proposed edits for lists that are built from the same files, and so are kept or dropped
+ * together. It offers the smallest edits first.
+ */
 
 import { groupBy, isMap, listAt } from "../base/data.ts";
 import { align } from "../kustomize/replay/align.ts";
@@ -23,7 +26,7 @@ import { allNumbers, numbersAtFault, protocolEdits } from "./protocols.ts";
 export type TrialResult = (built: BuiltList) => Port[];
 
 /** Yields proposals to try, and gets their result if they are harmless and the best so far. */
-export type Attempts = Generator<Proposal[], void, TrialResult | undefined>;
+type Attempts = Generator<Proposal[], void, TrialResult | undefined>;
 
 export interface Candidate {
   /** Every list that is built from its sources, faulty or not. */
@@ -61,7 +64,7 @@ interface Group {
   sites: Set<string>;
 }
 
-/** Faulty lists go together where their spellings reach one site. */
+/** Faulty lists go together if stating their protocols would edit the same list in a file. */
 function linked(faulty: BuiltList[], sources: Sources): Group[] {
   const groupOf = new Map<string, Group>();
   for (const own of groupBy(faulty, ({ site }) => site).values()) {

@@ -66,7 +66,7 @@ export function builtLists(checked: Checked): BuiltList[] {
   return inventory.portResources.flatMap(({ resource, lists }) => {
     const repaired = portLists(editedData(resource.data, repairs.get(resource) ?? []), podKinds);
     const origin = trace ? originOf(trace, resource) : resource;
-    // Loose manifests may be namesakes.
+    // Two plain manifests may have the same name.
     const name = trace ? resourceId(resource.data) : `${resource.document.source.file} ${resourceId(resource.data)}`;
     return lists.map((list): BuiltList => {
       const followed = trace && follow(trace, { id: name, list });
@@ -120,7 +120,7 @@ export function fragileIn(ports: Port[]): Port[] {
   return ports.filter((port, i) => port !== spelt[i]);
 }
 
-/** How far a list is from its intended. */
+/** How many faults a list has, so that two trials can be compared. */
 export function faultCount(ports: Port[], intended: Port[]): number {
   const { missing, wrong } = align(ports, intended);
   const misspelt = ports.filter(({ entry }) => fieldsToNormalize(entry).length > 0);

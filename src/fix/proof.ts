@@ -9,11 +9,11 @@ import { type Regression, regressionsIn } from "./regressions.ts";
 /** How far one candidate has got. */
 export class Proof {
   readonly candidate: Candidate;
-  /** The best that have held so far. */
+  /** The best proposals that have passed a trial so far. */
   proposals: Proposal[] = [];
-  /** How far its lists are from their goals with those. */
+  /** How far its lists are from the intended ports with those proposals. */
   faults: number;
-  /** What it wants tried next. */
+  /** The proposals to try next. */
   next: Proposal[] | undefined;
   /** The first proposals that failed. */
   refused: { proposals: Proposal[]; reason: string } | undefined;
@@ -41,7 +41,7 @@ export class Proof {
     this.#advance(undefined);
   }
 
-  /** Gives up the proposals that had held. */
+  /** Gives up the proposals that had passed. */
   withdraw(reason: string): void {
     if (this.proposals.length === 0) return;
     this.refused = { proposals: this.proposals, reason };
@@ -61,7 +61,7 @@ export class Proof {
 /** Builds again every deployable that reads one of the `changed` files. */
 export type Rebuild = (drafts: Map<string, string>, changed: Set<string>) => Promise<Builds>;
 
-/** A regression, and those whose proposals may have done it. */
+/** A regression, and the candidates whose proposals may have caused it. */
 interface Blame {
   suspects: Proof[];
   reason: string;
@@ -99,7 +99,7 @@ class Trial {
     return (built) => now.get(built)?.list.ports ?? built.intended;
   }
 
-  /** A regression to a list is its own candidate's doing. Any other may come of each edit that the deployable reads. */
+  /** A worse list is blamed on that list's candidate. Any other regression is blamed on every edit that the deployable reads. */
   blame(proofs: Proof[]): Blame[] {
     const owners = new Map(
       proofs.flatMap((proof) => proof.candidate.lists.map(({ id }): [string, Proof] => [id, proof])),
@@ -131,7 +131,7 @@ export async function prove(
     await trial.try(proofs.flatMap((proof) => (batch.includes(proof) && proof.next) || proof.proposals));
     const unsure = judge(batch, trial);
     const goingOn = batch.filter((proof) => proof.next && !unsure.includes(proof));
-    // Those that share the blame for a regression are tried again in two halves.
+    // Candidates that share the blame for a regression are tried again in two halves.
     const half = (parity: number): Proof[] => unsure.filter((_, i) => i % 2 === parity);
     batches.push([...goingOn, ...half(0)], half(1));
   }
@@ -139,7 +139,7 @@ export async function prove(
   return { proofs, builds: trial.builds };
 }
 
-/** Ends each trial of a batch that was just tried, and returns those for which it cannot tell. */
+/** Ends each trial of a batch that was just tried, and returns the candidates whose result is still unknown. */
 function judge(batch: Proof[], trial: Trial): Proof[] {
   const blames = trial.blame(batch);
   const unsure: Proof[] = [];

@@ -34,13 +34,13 @@ import {
 } from "./lists.ts";
 import { deleteProposal, entryProposal, listProposal, type Proposal, portsAt } from "./proposals.ts";
 
-export interface ProtocolEdits {
+interface ProtocolEdits {
   proposals: Proposal[];
   /** Whose lists the proposals reach. */
   sites: Set<string>;
 }
 
-/** The numbers that kustomize gets wrong, or will. No spelling brings an alias back. */
+/** The numbers that kustomize gets wrong, or will. Stating a protocol does not bring an alias back. */
 export function numbersAtFault({ list, steps }: BuiltList, ports = list.ports): Set<string> {
   const intended = steps && steps.history.length > 0 ? steps.replay.intended : ports;
   const { missing, wrong } = align(ports, intended);
@@ -178,7 +178,7 @@ function renumberingsOf(built: BuiltList): Renumbering[] {
   return found;
 }
 
-/** A new number needs the fields that the old entry had, and a delete beside it that is spelt as that entry is. */
+/** A new number needs the fields that the old entry had, and a delete that states a protocol only if that entry does. */
 function completeRenumbering({ field, old, entry, hasAlias }: Renumbering, isOldExplicit: boolean): Proposal[] {
   const whole = renumbered(old, entry);
   const deletion = hasAlias ? [] : [deleteProposal(field.parent, old, isOldExplicit)];

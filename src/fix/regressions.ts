@@ -46,7 +46,7 @@ function worseLists(today: Build, trial: Build): Regression[] {
       return [{ lists: [built.id], reason }];
     };
     if (!isNoWorse(list?.ports ?? [], built)) return regression("would get", list?.ports ?? []);
-    // Otherwise `build`, the function and a second run would go on from another meaning.
+    // Otherwise `build`, the function and a second run would read the patches as intending other ports.
     const { missing, wrong } = align(intended, built.intended);
     return missing.length + wrong.length > 0 ? regression("would have patches that mean", intended) : [];
   });
@@ -61,7 +61,7 @@ function newFaults(today: Build, trial: Build): Regression[] {
   }));
 }
 
-/** Each entry is as it is today or as it is meant, and none that is meant to stay has gone. */
+/** Each entry is as it is today or as it is intended, and no intended entry has gone. */
 function isNoWorse(ports: Port[], { list, intended }: BuiltList): boolean {
   const unexplained = align(ports, intended).wrong.map(({ actual }) => actual);
   const wrongToday = align(list.ports, intended).wrong.map(({ actual }) => actual);

@@ -18,7 +18,7 @@ import { andThen, entriesOf, type Repair } from "../ports/port.ts";
 import { afterEdits, editsOf, type Renamed, type RepairedList } from "./renames.ts";
 
 /** The lists of an input, and the references that were rewritten for them. */
-export interface Normalized {
+interface Normalized {
   lists: RepairedList[];
   renames: Renamed[];
 }

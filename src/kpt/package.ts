@@ -37,7 +37,7 @@ export interface Lock {
   commit: string;
 }
 
-export interface Kptfile {
+interface Kptfile {
   /** Undefined in a package that has no upstream of its own. */
   upstream: Json | undefined;
   lock: Lock | undefined;

@@ -40,7 +40,7 @@ interface ListCorrection {
   edits: Edit[];
 }
 
-export interface RepairedFile {
+interface RepairedFile {
   /** Undefined where kpt's stands. */
   text: string | undefined;
   findings: Finding[];

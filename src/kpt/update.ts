@@ -10,7 +10,7 @@ import { repairFile } from "./repair.ts";
 import { type FolderSnapshot, returnTo, takeSnapshot } from "./snapshot.ts";
 import { Upstreams } from "./upstream.ts";
 
-export interface UpdateResult {
+interface UpdateResult {
   run: Run;
   findings: Finding[];
   /** Why portmend could not finish what kpt began. */

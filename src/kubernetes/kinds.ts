@@ -52,7 +52,7 @@ export interface ReferringField {
   isName?: true;
 }
 
-export interface Kind {
+interface Kind {
   group: string;
   kind: string;
   podSpec?: Omit<PodKind, "group" | "kind">;
@@ -104,7 +104,7 @@ function calls(at: string): Pick<Kind, "validates" | "references"> {
 }
 
 // biome-ignore format: one row a line
-export const KINDS: Kind[] = [
+const KINDS: Kind[] = [
   ...rows("", ["Service"], { references: [{ at: "spec.ports.*", field: "targetPort", via: "service selector", fallback: "port", protocol: "stated or TCP" }] }),
   ...rows("", ["Pod"], { podSpec: { path: "spec", builtIn: true }, immutable: true }),
   ...rows("", ["PodTemplate"], { podSpec: { path: "template.spec", builtIn: true } }),

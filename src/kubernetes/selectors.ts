@@ -19,7 +19,7 @@ export interface Selected<Item> {
   openEnded: boolean;
 }
 
-export type Requirement = { key: string; operator: string; values: string[] };
+type Requirement = { key: string; operator: string; values: string[] };
 
 export const ALL_NAMESPACES = "*";
 /** Stands for the namespace of the resources that state none, or a placeholder. */

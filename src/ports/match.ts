@@ -5,7 +5,7 @@ import { type Entry, fingerprintOf, identityOf, nameOf, numberOf, protocolOf, st
 import { entriesOf, type Port } from "./port.ts";
 
 /** By index into the two lists. */
-export interface Matching {
+interface Matching {
   pairs: { before: number; after: number }[];
   added: number[];
   missing: number[];

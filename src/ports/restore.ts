@@ -87,7 +87,7 @@ export const REMOVED_PORT: Rule = {
 };
 
 /** What shows that an entry went on purpose. */
-export interface Removals {
+interface Removals {
   /** What `portmend.dev/removed` lists. */
   removed: Set<string>;
   /** The list as each record made inside kustomize noted it, newest first. */

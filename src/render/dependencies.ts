@@ -5,7 +5,7 @@ import { attempt } from "../base/errors.ts";
 import type { Files } from "../yaml/read/files.ts";
 import type { RemoteChart } from "./deployable.ts";
 
-export type Dependency = { name: string } & ({ folder: string } | { remote: RemoteChart });
+type Dependency = { name: string } & ({ folder: string } | { remote: RemoteChart });
 
 export function missingDependencies(chart: string, files: Files): Dependency[] {
   const listedIn = (...names: string[]): Json[] =>

@@ -38,7 +38,7 @@ export interface Rendered {
   trace?: Trace;
 }
 
-export interface RenderOptions
+interface RenderOptions
   extends Pick<TraceOptions, "skipsExec" | "above" | "moreKinds" | "isForDeploy">,
     Pick<TreeRequest, "endsBefore"> {
   /** Spares a kustomization its build where its files show that no patch can damage a list. */

@@ -43,7 +43,7 @@ export function fullMessageOf(finding: Finding, wording?: Wording): string {
   return `${sentences.filter(Boolean).join(". ")}.`;
 }
 
-export interface Row {
+interface Row {
   name: string;
   intended: string | undefined;
   actual: string | undefined;

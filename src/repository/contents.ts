@@ -10,7 +10,7 @@ import { KUSTOMIZATION_NAMES } from "../kustomize/load/graph.ts";
 import type { Files } from "../yaml/read/files.ts";
 import { inRepository, type RepositoryContext } from "./repository.ts";
 
-export interface Contents {
+interface Contents {
   kustomizations: Set<string>;
   charts: Set<string>;
   /** With the folders that cannot be listed, which fail when they are read. */

@@ -7,7 +7,7 @@ import { isPlaceholder, resourceName } from "../kubernetes/resource.ts";
 import { mayBeAt, type Repository } from "./repository.ts";
 
 /** The files of a source. */
-export interface Artifact {
+interface Artifact {
   /** The folder that is their root, from the repository's. Undefined where they were uploaded from some folder of it. */
   start: string | undefined;
   /** What the source leaves out, as in a `.gitignore`. */

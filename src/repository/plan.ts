@@ -26,7 +26,7 @@ export interface Plan {
 }
 
 /** The id of the one that has the manifests that nothing uses. */
-export const LOOSE_MANIFESTS = "loose manifests";
+const LOOSE_MANIFESTS = "loose manifests";
 
 /** In git, the rest of the repository tells how the paths are used. Every path is a real one. */
 export async function planRepository(paths: string[], context: RepositoryContext): Promise<Plan> {

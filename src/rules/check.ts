@@ -45,7 +45,7 @@ export function checkAll(inventory: Inventory, restorer?: Restorer): Finding[] {
 const BY_HAND = "Keep one of them, and point the references to the others at it";
 
 /** Reports aliases, with advice from a trial of `aliases: merge`. */
-export function checkAliases(inventory: Inventory, restorer?: Restorer): Finding[] {
+function checkAliases(inventory: Inventory, restorer?: Restorer): Finding[] {
   const { portResources, settings } = inventory;
   const aliases = portResources.flatMap(aliasesOf);
   if (aliases.length === 0) return [];

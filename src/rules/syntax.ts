@@ -72,7 +72,7 @@ export const APP_PROTOCOL: Rule = {
   example: checking(serviceWith(["{port: 80, appProtocol: http/1.1/tls}"])),
 };
 
-export interface Fault {
+interface Fault {
   rule: Rule;
   /** Completes "It must". */
   must: string;

@@ -5,6 +5,7 @@ import { byName, functionConfig, kustomize, patchOf, portmendBuild, withoutPorts
 import { dump, holderOf, load, portsOf, resource, workload } from "../support/manifests.ts";
 import { forOverlays, LAYERS, listOf } from "../support/overlays.ts";
 import { BIN, commitAll, exec, succeeded, tree } from "../support/run.ts";
+import { overlays as repository } from "../support/small-trees.ts";
 import { builtin, component, where } from "../support/trees.ts";
 
 const fix = (cwd, ...args) => exec(BIN, ["check", "--fix", ...(args.length > 0 ? args : ["."])], { cwd });
@@ -19,23 +20,6 @@ const changedIn = (root, before) =>
     .flatMap(([name, text]) => (text === before[name] ? [] : [name]))
     .sort();
 const builtPorts = (root, folder, ...flags) => listOf(byName(kustomize(`${root}/${folder}`, ...flags)).a);
-
-/** A base, and one overlay for each list of patches, which are files. */
-function repository(kind, list, overlays) {
-  const files = {
-    "base/a.yaml": kind === "Service" ? resource(kind, list) : workload(list, { kind, name: "a" }),
-    "base/kustomization.yaml": { resources: ["a.yaml"] },
-  };
-  for (const [name, patches] of Object.entries(overlays)) {
-    const entries = patches.map((patch, i) => {
-      const { patch: text, target } = patchOf(kind, "a", patch);
-      files[`${name}/${i}.yaml`] = dump(JSON.parse(text));
-      return { target, path: `${i}.yaml` };
-    });
-    files[`${name}/kustomization.yaml`] = { resources: ["../base"], patches: entries };
-  }
-  return files;
-}
 
 const excluding = (...exclude) => functionConfig({ exclude });
 

@@ -44,7 +44,7 @@ export interface TreeRequest {
 export class NotListed extends InputError {}
 
 /** A kustomization counts each time that it is included, and a few lines can double that again and again. */
-export const MOST_LAYERS = 2000;
+const MOST_LAYERS = 2000;
 
 export async function loadTree(request: TreeRequest, graph: Graph, workspace: Workspace): Promise<Tree> {
   const loader = new Loader(request, graph, workspace);

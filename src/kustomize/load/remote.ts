@@ -23,7 +23,7 @@ export function isUrl(name: string): boolean {
 }
 
 /** A remote base, as kustomize reads its URL. */
-export interface RemoteBase {
+interface RemoteBase {
   repository: string;
   /** The kustomization's, in the repository. */
   folder: string;

@@ -34,7 +34,7 @@ export function withChanges(intended: Port[], before: PortList, after: Port[], o
   return [...kept, ...added];
 }
 
-export interface Alignment {
+interface Alignment {
   /** The intended entries, in the order of the actual ones and written as those are. */
   ports: Port[];
   missing: Port[];

@@ -4,7 +4,7 @@ import { distinctBy, groupBy, withFields } from "../../base/data.ts";
 import { type Entry, keyOf, nameOf, numberOf, statesProtocol } from "../../ports/entry.ts";
 import { entriesOf, type Port, withEntries } from "../../ports/port.ts";
 
-export interface Merged {
+interface Merged {
   ports: Port[];
   /** For each entry of the patch, the key that it turned out to be for. */
   keys: Map<Port, string>;

@@ -1,4 +1,4 @@
-/** Sets kustomize's list against the one that was meant, and says what differs, where, and how to cure it. */
+/** Compares kustomize's list with the intended one, and says what differs, where, and how to cure it. */
 
 import { groupBy } from "../../base/data.ts";
 import { patching, rolloutWith, serviceWith } from "../../findings/examples.ts";

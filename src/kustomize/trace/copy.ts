@@ -16,7 +16,7 @@ import { Mirror } from "./mirror.ts";
 import { NO_SHORTCUTS, type Shortcuts, smallSchema, withoutDefinitionSchemas } from "./shortcuts.ts";
 import { marksFor, type SnapshotPlan, Snapshots } from "./snapshots.ts";
 
-export interface CopyOptions {
+interface CopyOptions {
   /** kustomize's own. */
   flags: string[];
   /** Undefined for a copy that is only to be built, and not traced. */
@@ -65,7 +65,7 @@ export async function buildCopy(
 }
 
 /** What a chart or an image may take to pull. */
-export const FETCH_SECONDS = 300;
+const FETCH_SECONDS = 300;
 
 /** How many seconds a copy of that many bytes may take before it counts as hung. A large one takes a few for each MiB. */
 export function timeoutFor(bytes: number): number {

@@ -21,7 +21,7 @@ import { explicitBelow, partsAfter } from "./later-patches.ts";
 import { restorerFrom } from "./restorer.ts";
 import { dataBefore, ORIGIN_ANNOTATION, type Output } from "./snapshots.ts";
 
-export interface FunctionRuns {
+interface FunctionRuns {
   rewrites: Rewrites;
   /** Why a function would fail the build, where the lists that it leaves do not show that. */
   refusals: Finding[];
@@ -92,9 +92,9 @@ export function withLaterSteps(rewrites: Rewrites, output: Output): Rewrites {
 export function standInsHold(used: Rewrites, { tree, podKinds, actual, rewrites }: CopyBuilds): boolean {
   // Each further build gets the order right in one more layer, and only some steps can tell.
   const orderCounts = tree.steps.some((step) => (step.type === "function" ? readsRecords(step) : hasPosition(step)));
-  const spelling = ({ entry }: Port): string => JSON.stringify(Object.entries(entry).sort());
+  const asText = ({ entry }: Port): string => JSON.stringify(Object.entries(entry).sort());
   const essence = (data: JsonMap): Json =>
-    orderCounts ? data : portLists(data, podKinds).map(({ ports }) => ports.map(spelling).sort());
+    orderCounts ? data : portLists(data, podKinds).map(({ ports }) => ports.map(asText).sort());
   return [...withLaterSteps(rewrites, actual)].every(([step, byId]) =>
     [...byId].every(([id, { data }]) => {
       const traced = actual.get(id);

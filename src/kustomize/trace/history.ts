@@ -119,7 +119,7 @@ interface Ending {
 }
 
 /** Undefined when the snapshots do not account for the list. */
-export function historyOf(
+function historyOf(
   traced: Traced,
   ending: Ending,
   steps: Step[],

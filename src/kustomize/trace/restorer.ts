@@ -1,4 +1,4 @@
-/** Gives each real list what its history in the private copy says is meant. */
+/** Gives each real list the ports that its history in the private copy shows to be intended. */
 
 import type { Place } from "../../base/errors.ts";
 import { onDemand } from "../../base/memo.ts";

@@ -113,7 +113,7 @@ export function isPlainMerge({ step, target }: Part, { unmerged }: PortKinds): b
   return !removals && !((ports || containers) && reaches(target, unmerged));
 }
 
-/** False proves that kustomize's lists are the ones that are meant. */
+/** False proves that kustomize's lists are the intended ones. */
 export function isAtRisk(tree: Tree, portKinds: PortKinds): boolean {
   return partsOf(tree.layers).some((part) => bearsOnPorts(part, portKinds) && mayDamage(part, portKinds));
 }

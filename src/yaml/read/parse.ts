@@ -18,7 +18,7 @@ export class YamlProblem extends Error {
 /** Text after the end of the root value, where Go has stopped reading. */
 export class StrayText extends YamlProblem {}
 
-export interface Parsed {
+interface Parsed {
   /** Null for an empty document. Every scalar is still text. */
   root: ParsedNode | null;
   /** Where each `&name` is written. */
