@@ -115,13 +115,13 @@ describe("--fix leaves a base alone", () => {
   const set = (path) => ({
     ...application({
       generators: [{ plugin: {} }],
-      template: { spec: { source: source(path, { kustomize: { patches: closing.patches } }) } },
+      template: { spec: { source: source(path, { kustomize: { patches: closing.patches, images: ["{{image}}"] } }) } },
     }),
     kind: "ApplicationSet",
   });
 
   test.each([
-    ["that an ApplicationSet patches", { "set.yaml": set("base") }, () => {}],
+    ["that an ApplicationSet patches, which cannot be followed", { "set.yaml": set("base") }, () => {}],
     ["that an ApplicationSet may patch", { "set.yaml": set("b{{name}}") }, () => {}],
     ["whose user git ignores", { "prod/kustomization.yaml": closing, ".gitignore": "prod" }, () => {}],
     [
