@@ -18,7 +18,7 @@ const COMMITS = [
   { hook: { id: "portmend-fix" }, list: LOSES_A_PORT, code: 1, says: "files were modified", leaves: SOUND },
   { hook: { id: "portmend" }, list: SOUND, code: 0, says: "Passed" },
   { hook: { id: "portmend" }, list: LOSES_A_PORT, code: 1, says: "[lost-port]" },
-  { hook: { id: "portmend", args: ["--since", "HEAD", "."] }, list: LOSES_A_PORT, code: 0, says: "Passed" },
+  { hook: { id: "portmend", args: ["--since", "HEAD", "."] }, list: LOSES_A_PORT, code: 1, says: "[lost-port]" },
   { hook: { id: "portmend", args: ["base"] }, list: LOSES_A_PORT, code: 0, says: "Passed" },
 ];
 
