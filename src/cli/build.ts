@@ -9,7 +9,7 @@ import { formatLog } from "../report/log.ts";
 import { writeSources } from "../yaml/edit/write.ts";
 import type { Source } from "../yaml/read/source.ts";
 import type { Invocation } from "./arguments.ts";
-import { readSettings } from "./input.ts";
+import { readSettings, skipInlining } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";
 import { withStrictness } from "./strict.ts";
 
@@ -21,7 +21,8 @@ export async function buildCommand(invocation: Invocation): Promise<Reply> {
   // Further words are kustomize's to refuse, or the value of a flag that is newer than portmend.
   const request = { target, flags: [...kustomizeFlags, ...extra], asFiles, mayPrompt: isTerminal(2) };
   const settings = await readSettings(invocation);
-  const { run, sources, edits, findings } = await build(request, settings);
+  // The flags are set while kustomize runs, so that a small build does not wait for them.
+  const [{ run, sources, edits, findings }] = await Promise.all([build(request, settings), skipInlining()]);
   if (run.code !== 0) return { stdout: "", stderr: run.stderr, code: run.code };
 
   const graded = withStrictness(grade(findings, "restore"), settings);

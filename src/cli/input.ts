@@ -28,6 +28,7 @@ export interface Input {
 }
 
 export const DEFAULT_CONFIG = ".portmend.yaml";
+const LARGE_INPUT = 2 ** 19;
 
 /** `heal` reads live objects whole, as `check` does. */
 const MODES: Partial<Record<Command, Settings["mode"]>> = {
@@ -41,7 +42,7 @@ const MODES: Partial<Record<Command, Settings["mode"]>> = {
 export async function readInput(invocation: Invocation): Promise<Input> {
   const { paths } = invocation;
   const sources = (paths.length > 0 ? paths : [STDIN]).map((path) => readSource(path));
-  await tuneFor(sources);
+  if (sources.some(({ text }) => text.length >= LARGE_INPUT)) await skipInlining();
   requireManifests(sources);
   const documentCount = sources.flatMap((source) => source.documents).length;
   // The config can name more kinds to parse, so the list around the items is read before they are.
@@ -54,8 +55,7 @@ export async function readInput(invocation: Invocation): Promise<Input> {
 }
 
 /** A large input is still done within a second, so V8 would spend more on inlining than that saves. */
-async function tuneFor(sources: Source[]): Promise<void> {
-  if (sources.every(({ text }) => text.length < 2 ** 19)) return;
+export async function skipInlining(): Promise<void> {
   const { setFlagsFromString } = await import("node:v8");
   setFlagsFromString("--no-turbo-inlining");
   setFlagsFromString("--no-turbo-inline-array-builtins");
@@ -90,7 +90,8 @@ export async function readSettings(
   };
   const config = options.config ?? (command === "check" || command === "build" ? defaultConfig() : undefined);
   const settings = combineSettings(functionConfig, config ? await readConfigFile(config) : {}, flags);
-  const manifests = resourcesOf((options.originals ?? []).flatMap(readOriginals), settings);
+  if (!options.originals) return settings;
+  const manifests = resourcesOf(options.originals.flatMap(readOriginals), settings);
   return { ...settings, originals: [...settings.originals, ...declaredBy(manifests, settings.podKinds)] };
 }
 

@@ -77,6 +77,8 @@ const REMEDIES = {
 };
 /** These only ask for a look at the result. */
 const REVIEWS = ["mismerged-list", "update-conflict"];
+/** Their examples have a second fault, which shows once the first is gone. */
+const UNCOVERS_ANOTHER = ["stale-reference", "removed-port"];
 
 test.each(RULES)("$id", ({ id, fix, example: { files, command } }) => {
   const shown = succeeded(exec(BIN, ["explain", id]));
@@ -95,9 +97,10 @@ test.each(RULES)("$id", ({ id, fix, example: { files, command } }) => {
     Array.isArray(remedy) ? text.replace(...remedy) : text,
   ]);
   const after = output(Array.isArray(remedy) ? command : remedy, tree(Object.fromEntries(edited)));
-  expect([after.includes(`[${id}]`), /^error|portmend: error/m.test(after) && id !== "stale-reference"], after).toEqual(
-    [false, false],
-  );
+  expect(
+    [after.includes(`[${id}]`), /^error|portmend: error/m.test(after) && !UNCOVERS_ANOTHER.includes(id)],
+    after,
+  ).toEqual([false, false]);
 });
 
 test("explain lists the rules, and refuses one that there is not", () => {
