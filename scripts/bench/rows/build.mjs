@@ -58,7 +58,7 @@ const kustomize = (folder, ...flags) => [["kustomize", "build", ...flags, `${roo
 const PLUGINS = ["--enable-alpha-plugins", "--enable-exec"];
 
 compare(
-  "the line on a patched bundle, against cat in its place",
+  "the transformer on a patched bundle, against cat in its place",
   kustomize("line", ...PLUGINS),
   kustomize("cat", ...PLUGINS),
 );
