@@ -171,10 +171,9 @@ function replacedHistory(first: Snapshot, patches: ListPatch[], last: Snapshot):
 /** kubectl merges a patch entry into the first entry with its number, which makes that one a copy of its twin. */
 function copiesIn(actual: Port[], repaired: Port[]): Port[] {
   const kept = new Set(repaired.map(({ index }) => index));
+  const keptKeys = keysOf(repaired);
   const hasKeyTwice = new Set(repeats(actual, ({ entry }) => keyOf(entry)).flat());
-  return actual.filter(
-    (port) => !kept.has(port.index) && hasKeyTwice.has(port) && keysOf(repaired).has(keyOf(port.entry)),
-  );
+  return actual.filter((port) => !kept.has(port.index) && hasKeyTwice.has(port) && keptKeys.has(keyOf(port.entry)));
 }
 
 function copyFinding(port: Port): Finding {

@@ -114,13 +114,21 @@ function intendedList(
     entries = merged.entries;
     findings.push(...merged.findings);
   }
-  const asPorts = (some: CommentedEntry[] = []): Port[] => asOriginals(some.map(({ entry }) => entry));
   const allowed = new Set(entriesOf(withoutRemoved(asPorts(entries), asPorts(own), removed)));
   return entries && { entries: entries.filter(({ entry }) => allowed.has(entry)), findings };
 }
 
+function asPorts(entries: CommentedEntry[] = []): Port[] {
+  return asOriginals(entries.map(({ entry }) => entry));
+}
+
+/** The same list in another version of its resource. */
+function listIn(resource: Resource | undefined, list: PortList): PortList | undefined {
+  return resource && sameListIn(portLists(resource.data, POD_KINDS), list);
+}
+
 function entriesIn(resource: Resource | undefined, list: PortList): CommentedEntry[] | undefined {
-  const own = resource && sameListIn(portLists(resource.data, POD_KINDS), list);
+  const own = listIn(resource, list);
   if (!resource || !own) return undefined;
   return own.ports.map((port) => ({
     entry: port.entry,
@@ -130,15 +138,14 @@ function entriesIn(resource: Resource | undefined, list: PortList): CommentedEnt
 
 /** The entries, each with the index of kpt's entry whose text it can keep. */
 function portsFor(entries: CommentedEntry[], list: PortList): Port[] {
-  const ports = asOriginals(entries.map(({ entry }) => entry));
+  const ports = asPorts(entries);
   const inResult = counterparts(ports, list.ports);
   return ports.map((port) => ({ ...port, index: inResult.get(port)?.index }));
 }
 
 /** kpt may move an entry that has a twin to the front. Client-side apply goes by the order of twins. */
 function isReordered(list: PortList, local: Resource | undefined): boolean {
-  const own = local && sameListIn(portLists(local.data, POD_KINDS), list);
-  const inLocal = counterparts(list.ports, own?.ports ?? []);
+  const inLocal = counterparts(list.ports, listIn(local, list)?.ports ?? []);
   const indexes = list.ports.flatMap((port) => inLocal.get(port)?.index ?? []);
   return indexes.some((index, i) => index < (indexes[i - 1] ?? 0));
 }
@@ -169,7 +176,7 @@ function corrected(source: Source, corrections: ListCorrection[]): string {
   const resources = portResourcesIn(new Source(source.file, text, source.dialect), "");
   const splices = corrections.flatMap(({ index, list, entries }) => {
     const resource = resources[index]?.resource;
-    const written = resource && sameListIn(portLists(resource.data, POD_KINDS), list);
+    const written = listIn(resource, list);
     if (!resource || !written) return [];
     const placed = new Set(commentLines(entries));
     return written.ports.flatMap((port, i) =>
