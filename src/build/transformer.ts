@@ -1,6 +1,6 @@
 /** The function as a transformer of a kustomization, where it follows the patches before it and keeps those after it working. */
 
-import { basename, dirname } from "node:path";
+import { dirname } from "node:path";
 import { type JsonMap, mapAt } from "../base/data.ts";
 import { MissingProgram } from "../base/errors.ts";
 import { inWorkspace } from "../base/workspace.ts";
@@ -10,7 +10,7 @@ import { type MakeExplicit, NO_ORIGINALS, restoreAll } from "../function/restore
 import { type FunctionSpec, functionSpecOf } from "../krm/hosts.ts";
 import type { Inventory } from "../krm/inventory.ts";
 import { resourceName } from "../kubernetes/resource.ts";
-import { Graph, KUSTOMIZATION_NAMES, type Link } from "../kustomize/load/graph.ts";
+import { Graph, hasKustomizationName, type Link } from "../kustomize/load/graph.ts";
 import type { Part } from "../kustomize/load/instructions.ts";
 import { NotListed } from "../kustomize/load/load.ts";
 import { isUrl } from "../kustomize/load/remote.ts";
@@ -75,7 +75,7 @@ export async function restoreAsTransformer(inventory: Inventory, config: JsonMap
 function folderOf(runtime: FunctionSpec["runtime"], named: string | undefined): string | undefined {
   if (runtime === "exec") return ".";
   if (named === undefined) return runtime === undefined ? "." : undefined;
-  return KUSTOMIZATION_NAMES.includes(basename(named)) ? dirname(named) : named;
+  return hasKustomizationName(named) ? dirname(named) : named;
 }
 
 /** The steps that come after the function in the tree that is being built. */

@@ -15,7 +15,6 @@ import { EVERYTHING, type Resource, readResources } from "../yaml/read/resources
 import type { Source } from "../yaml/read/source.ts";
 import { plainKind } from "../yaml/read/split.ts";
 import type { Invocation } from "./arguments.ts";
-import { manifestsBelow } from "./folder.ts";
 import type { Command } from "./options.ts";
 
 export interface Input {
@@ -91,19 +90,21 @@ export async function readSettings(
   const config = options.config ?? (command === "check" || command === "build" ? defaultConfig() : undefined);
   const settings = combineSettings(functionConfig, config ? await readConfigFile(config) : {}, flags);
   if (!options.originals) return settings;
-  const manifests = resourcesOf(options.originals.flatMap(readOriginals), settings);
+  const sources: Source[][] = [];
+  for (const path of options.originals) sources.push(await readOriginals(path));
+  const manifests = resourcesOf(sources.flat(), settings);
   return { ...settings, originals: [...settings.originals, ...declaredBy(manifests, settings.podKinds)] };
 }
 
 /** A file, or the manifests in a folder and below it. */
-function readOriginals(path: string): Source[] {
+async function readOriginals(path: string): Promise<Source[]> {
   const files = new Files();
   if (path === STDIN || !files.real("folder", path)) {
     const source = readSource(path, "kustomize");
     requireManifests([source]);
     return [source];
   }
-  const sources = manifestsBelow(path, files);
+  const sources = (await import("./folder.ts")).manifestsBelow(path, files);
   if (sources.length === 0) throw new InputError("this folder has no YAML or JSON manifests", { file: path });
   return sources;
 }

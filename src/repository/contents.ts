@@ -6,7 +6,7 @@ import { attempt } from "../base/errors.ts";
 import { globMatcher } from "../base/match.ts";
 import { onDemand } from "../base/memo.ts";
 import { isInside, slashed } from "../base/paths.ts";
-import { KUSTOMIZATION_NAMES } from "../kustomize/load/graph.ts";
+import { hasKustomizationName } from "../kustomize/load/graph.ts";
 import type { Files } from "../yaml/read/files.ts";
 import { inRepository, type RepositoryContext } from "./repository.ts";
 
@@ -63,7 +63,6 @@ export function isChart(folder: string, files: Files): boolean {
 export function contentsOf(paths: Iterable<string>, context: RepositoryContext): Contents {
   const { files } = context.graph;
   const contents: Contents = { kustomizations: new Set(), charts: new Set(), manifests: new Set() };
-  const isKustomization = (file: string): boolean => KUSTOMIZATION_NAMES.includes(basename(file));
   const walked = new Set<string>();
   function walk(folder: string, isBelowChart: boolean): void {
     if (walked.has(folder)) return;
@@ -73,7 +72,7 @@ export function contentsOf(paths: Iterable<string>, context: RepositoryContext):
     const isInChart = isBelowChart || (listed?.files.includes(join(folder, "Chart.yaml")) ?? false);
     if (isInChart && !isBelowChart) contents.charts.add(folder);
     for (const file of listed?.files ?? []) {
-      if (isKustomization(file)) contents.kustomizations.add(folder);
+      if (hasKustomizationName(file)) contents.kustomizations.add(folder);
       else if (!isInChart && isManifest(file, files)) contents.manifests.add(files.find(file).path);
     }
     for (const below of listed?.folders ?? [])
@@ -82,7 +81,7 @@ export function contentsOf(paths: Iterable<string>, context: RepositoryContext):
   for (const path of paths) {
     const { type } = files.find(path);
     if (type === "folder") walk(path, false);
-    else if (type === "file" && isKustomization(path)) contents.kustomizations.add(dirname(path));
+    else if (type === "file" && hasKustomizationName(path)) contents.kustomizations.add(dirname(path));
     else if (type === "file") contents.manifests.add(path);
   }
   return contents;

@@ -1,9 +1,9 @@
 /** What a repository deploys, worked out once for a run, and which of that some paths ask for. */
 
-import { basename, dirname } from "node:path";
+import { dirname } from "node:path";
 import { distinctBy, groupBy } from "../base/data.ts";
 import { withAncestors } from "../base/paths.ts";
-import { KUSTOMIZATION_NAMES, type Reads, readsAny } from "../kustomize/load/graph.ts";
+import { hasKustomizationName, type Reads, readsAny } from "../kustomize/load/graph.ts";
 import { addsNoStep, type Deployable, plainDeployable, signatureOf } from "../render/deployable.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { contentsOf } from "./contents.ts";
@@ -68,17 +68,16 @@ export async function planRepository(paths: string[], context: RepositoryContext
 }
 
 function lacksFiles({ manifests, others }: Reads, { graph }: RepositoryContext): boolean {
-  const named = [...manifests, ...[...others].filter((path) => !KUSTOMIZATION_NAMES.includes(basename(path)))];
+  const named = [...manifests, ...[...others].filter((path) => !hasKustomizationName(path))];
   return named.some((path) => graph.files.find(path).type === "missing");
 }
 
 /** What lies at or below the paths, and what uses a file among them. What no other of these includes counts as deployed. */
 export function selectDeployables(plan: Plan, paths: string[], piped?: Resource[]): Deployable[] {
   const { graph } = plan.context;
-  const isKustomization = (path: string): boolean => KUSTOMIZATION_NAMES.includes(basename(path));
   // A kustomization file stands for its own folder, and not for those below or for its overlays.
-  const [named, folders] = [new Set(paths), new Set(paths.filter(isKustomization).map(dirname))];
-  const files = paths.filter((path) => !isKustomization(path) && graph.files.real("file", path));
+  const [named, folders] = [new Set(paths), new Set(paths.filter(hasKustomizationName).map(dirname))];
+  const files = paths.filter((path) => !hasKustomizationName(path) && graph.files.real("file", path));
   const isNamed = (path: string): boolean => folders.has(path) || withAncestors(path).some((one) => named.has(one));
   const isWanted = ({ folder, object, reads, skipped }: Deployable): boolean =>
     ((!skipped || reads.layers.size > 0) && isNamed(folder)) ||

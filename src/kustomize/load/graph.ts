@@ -3,7 +3,7 @@
  * other. Planning asks it what a tree reads, and the loader turns it into a tree to build.
  */
 
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { type JsonMap, mapAt } from "../../base/data.ts";
 import { attempt, InputError, type Place } from "../../base/errors.ts";
 import { withAncestors } from "../../base/paths.ts";
@@ -16,6 +16,10 @@ import { chartsIn, isBuiltIn, isInline, namedPaths } from "./fields.ts";
 import { isUrl } from "./remote.ts";
 
 export const KUSTOMIZATION_NAMES = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+export function hasKustomizationName(path: string): boolean {
+  return KUSTOMIZATION_NAMES.includes(basename(path));
+}
 
 /** The lists that the private copy writes anew. It leaves out the validators, which change no port. */
 const LISTS = [

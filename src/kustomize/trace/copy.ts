@@ -8,7 +8,7 @@ import { writeSources } from "../../yaml/edit/write.ts";
 import type { Resource } from "../../yaml/read/resources.ts";
 import type { Source } from "../../yaml/read/source.ts";
 import { isBuiltIn, namedPaths, withPaths } from "../load/fields.ts";
-import { isPlugin } from "../load/graph.ts";
+import { hasKustomizationName, isPlugin } from "../load/graph.ts";
 import { builtin, type Instruction } from "../load/instructions.ts";
 import { configsOf, hasCharts, hasPlugins, type Layer, type Member, partsOf, type Tree } from "../load/tree.ts";
 import { BuildFailure, hasFlag, PLUGIN_FLAGS, runKustomize } from "../run.ts";
@@ -137,10 +137,8 @@ class Copy {
       kustomization.openapi = { path: mirror.write(".portmend-schema.json", smallSchema()) };
       this.tookShortcut = true;
     }
-    mirror.write(
-      basename(layer.file?.place.file ?? "").match(/^kustomization\.yml$|^Kustomization$/)?.[0] ?? "kustomization.yaml",
-      JSON.stringify(kustomization),
-    );
+    const ownName = basename(layer.file?.place.file ?? "");
+    mirror.write(hasKustomizationName(ownName) ? ownName : "kustomization.yaml", JSON.stringify(kustomization));
     for (const { name, path } of layer.files) mirror.copy(path, mirror.nameOf(name));
     for (const { homes, folders } of hasFlag(flags, "enable-helm") ? layer.charts : []) {
       for (const home of homes)

@@ -16,7 +16,7 @@ import {
 import paths, { basename, dirname, isAbsolute, join, type PlatformPath, resolve } from "node:path";
 import { attempt, InputError } from "../../base/errors.ts";
 import type { Files } from "../../yaml/read/files.ts";
-import { KUSTOMIZATION_NAMES } from "../load/graph.ts";
+import { hasKustomizationName } from "../load/graph.ts";
 import { outsideFailure } from "../load/remote.ts";
 
 /** Where an absolute path lies below `root`. A drive or a share becomes a folder. */
@@ -48,8 +48,7 @@ export class Mirror {
 
   /** What the copy calls a path that the user wrote. One that leaves the folder moves below it, under the same last name. */
   nameOf(name: string): string {
-    if (!isAbsolute(name) && !name.split(/[/\\]/).includes("..") && !KUSTOMIZATION_NAMES.includes(basename(name)))
-      return name;
+    if (!isAbsolute(name) && !name.split(/[/\\]/).includes("..") && !hasKustomizationName(name)) return name;
     const moved = this.#moved.get(name) ?? `.portmend-moved/${this.#moved.size}/${basename(resolve(this.#real, name))}`;
     this.#moved.set(name, moved);
     return moved;
