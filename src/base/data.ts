@@ -101,6 +101,11 @@ export function pointerTo(path: Path): string {
   return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
 }
 
+/** Whether two sets have an item in common. It goes through the smaller one. */
+export function overlaps<Item>(a: Set<Item>, b: Set<Item>): boolean {
+  return a.size > b.size ? overlaps(b, a) : [...a].some((item) => b.has(item));
+}
+
 /** The first of the items with each key. */
 export function distinctBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => unknown): Item[] {
   return Array.from(groupBy(items, keyOf).values(), ([first]) => first);

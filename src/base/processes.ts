@@ -63,21 +63,24 @@ export function start(program: string, args: string[], options: RunOptions): Sta
     }
   }
 
-  async function endAll(): Promise<void> {
+  async function endAll(isWorthWaiting: () => boolean): Promise<void> {
     if (!signal("SIGTERM")) return;
-    for (let waited = 0; waited < GRACE_MS && signal(0); waited += POLL_MS) await setTimeout(POLL_MS);
+    for (let waited = 0; waited < GRACE_MS && signal(0) && isWorthWaiting(); waited += POLL_MS)
+      await setTimeout(POLL_MS);
     signal("SIGKILL");
   }
 
   let ending: Promise<void> | undefined;
-  const end = (): Promise<void> => (ending ??= endAll());
+  const end = (): Promise<void> => (ending ??= endAll(() => true));
+  // A failed git leaves its helper behind. In a container with no init, that stays in the group even when it is dead.
+  const endLeftovers = (): Promise<void> => (ending ??= endAll(() => child.stderr?.closed !== true));
   const exit = new Promise<number>((resolve, reject) => {
     child.on("error", reject);
     child.on("exit", (code, name) => resolve(name ? 128 + constants.signals[name] : (code ?? 1)));
   });
   // A child that outlived the program would hold its pipes open.
   const parts = Promise.all([
-    exit.finally(end),
+    exit.finally(endLeftovers),
     child.stdout ? buffer(child.stdout) : Buffer.alloc(0),
     child.stderr ? readText(child.stderr, onStderr) : "",
   ]);

@@ -9,7 +9,7 @@ import { isExpected } from "../base/errors.ts";
 import { type Finding, keyOfFinding } from "../findings/finding.ts";
 import { isAppliedServerSide } from "../kubernetes/apply-method.ts";
 import { resourceId } from "../kubernetes/resource.ts";
-import { type Graph, readsAny } from "../kustomize/load/graph.ts";
+import { type Graph, type Reads, readsAnyOf } from "../kustomize/load/graph.ts";
 import { type Deployable, plainDeployable, signatureOf, withStandIns } from "../render/deployable.ts";
 import { render } from "../render/render.ts";
 import { type Change, changeSince } from "../repository/commits.ts";
@@ -78,13 +78,15 @@ export async function workFor(request: CheckRequest, plan: Plan): Promise<ToChec
 }
 
 async function openPast(change: Change, paths: string[], now: Plan): Promise<Past> {
-  const then = change.files.size > 0 ? await planRepository(paths, withStandIns(now.context, change.before)) : now;
+  const { files, before } = change;
+  const then = files.size > 0 ? await planRepository(paths, withStandIns(now.context, before), now) : now;
   return new Past(change, paths, now, then);
 }
 
 /** The repository as it was at the commit. Only what the change can affect is built there. */
 class Past {
   readonly change: Change;
+  readonly #readsChange: (reads: Reads) => boolean;
   readonly #context: RepositoryContext;
   /** What the same paths asked for then, by id. */
   readonly #selected: Map<string, Deployable>;
@@ -96,6 +98,7 @@ class Past {
     const selected = selectDeployables(then, paths);
     const all = paths.includes(then.context.root) ? selected : selectDeployables(then, [then.context.root]);
     this.change = change;
+    this.#readsChange = readsAnyOf(change.files);
     this.#context = then.context;
     this.#selected = new Map(selected.map((deployable) => [deployable.id, deployable]));
     this.#predecessorOf = indexPredecessors(all, now.context.graph);
@@ -108,8 +111,7 @@ class Past {
     if (!before || before.isDeployed !== deployable.isDeployed || signatureOf(before) !== signatureOf(deployable))
       return true;
     // An object's own text counts through its signature.
-    const readsChange = ({ reads }: Deployable): boolean =>
-      readsAny({ ...reads, objects: new Set() }, this.change.files);
+    const readsChange = ({ reads }: Deployable): boolean => this.#readsChange({ ...reads, objects: new Set() });
     return !deployable.reads.isComplete || readsChange(deployable) || readsChange(before);
   }
 

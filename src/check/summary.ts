@@ -5,7 +5,7 @@ import { formatPlace, type Place } from "../base/errors.ts";
 import { isInside } from "../base/paths.ts";
 import { type Deployment, type Finding, keyOfFinding } from "../findings/finding.ts";
 import { UNMATCHED_ORIGINALS } from "../krm/mistakes.ts";
-import { readsAny } from "../kustomize/load/graph.ts";
+import { readsAnyOf } from "../kustomize/load/graph.ts";
 import type { Context, Deployable } from "../render/deployable.ts";
 import { planRepository } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
@@ -41,7 +41,7 @@ export async function checkRepository(request: CheckRequest, context: Repository
   const report = summary.report();
   if (report.coverage.length > 0) return report;
   const isNamed = ({ folder, reads }: Deployable): boolean =>
-    request.paths.some((path) => isInside(path, folder)) || readsAny(reads, request.paths);
+    request.paths.some((path) => isInside(path, folder)) || readsAnyOf(request.paths)(reads);
   const reason = "(it only changes what lists it, so name such a kustomization)";
   const components = plan.components.filter(isNamed);
   return {

@@ -18,7 +18,7 @@ import { formatCount, formatText } from "../report/text.ts";
 import { openRepository, type RepositoryContext } from "../repository/repository.ts";
 import { STDIN, writeAll } from "../yaml/read/bytes.ts";
 import type { Invocation } from "./arguments.ts";
-import { DEFAULT_CONFIG, readAgainst, readInput, readSettings } from "./input.ts";
+import { DEFAULT_CONFIG, readAgainst, readInput, readSettings, skipInlining } from "./input.ts";
 import { isTerminal, type Reply, terminal } from "./reply.ts";
 
 export function checkCommand(invocation: Invocation): Promise<Reply> {
@@ -51,7 +51,10 @@ export async function withRepository(
     configFiles,
   };
   return inWorkspace(async (workspace) => {
-    const context = await openRepository(paths, { workspace, settings, flags });
+    const [context] = await Promise.all([
+      openRepository(paths, { workspace, settings, flags }),
+      paths.length > 0 && skipInlining(),
+    ]);
     const live = options.live ? liveReader(invocation.kubectlFlags, workspace) : undefined;
     return withProgress((onProgress) => work({ ...request, live, onProgress }, context));
   });

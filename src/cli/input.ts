@@ -53,7 +53,7 @@ export async function readInput(invocation: Invocation): Promise<Input> {
   return { sources, resources, resourceList: findResourceList(resources, documentCount), settings, patches };
 }
 
-/** A large input is still done within a second, so V8 would spend more on inlining than that saves. */
+/** A large input or a repository is still done within seconds, so V8 would spend more on inlining than that saves. */
 export async function skipInlining(): Promise<void> {
   const { setFlagsFromString } = await import("node:v8");
   setFlagsFromString("--no-turbo-inlining");

@@ -10,7 +10,7 @@ import { checkEach, placedFindings } from "../check/check.ts";
 import { type CheckRequest, workFor } from "../check/since.ts";
 import { distinct, forReport, type Report, Summary } from "../check/summary.ts";
 import type { Finding } from "../findings/finding.ts";
-import { readsAny } from "../kustomize/load/graph.ts";
+import { readsAnyOf } from "../kustomize/load/graph.ts";
 import { hasCharts } from "../kustomize/load/tree.ts";
 import { type Context, type Deployable, withStandIns } from "../render/deployable.ts";
 import { sparseFiles } from "../repository/commits.ts";
@@ -48,9 +48,10 @@ export async function planFix(request: CheckRequest, outer: RepositoryContext): 
   await addOtherUsers(builds, faulty, selectDeployables(users, [context.root, ...request.paths]), context, request);
   const rebuild: Rebuild = async (drafts, changed) => {
     const edited = withStandIns(context, standInsOf(drafts, context.workspace));
+    const readsChange = readsAnyOf(changed);
     const affected = [...builds.values()]
       .map(({ checked }) => checked.deployable)
-      .filter(({ reads }) => readsAny(reads, changed));
+      .filter(({ reads }) => readsChange(reads));
     const holdsDraft = ({ reads }: Deployable): boolean => [...reads.objects].some((file) => drafts.has(file));
     return buildAll(
       await inParallel(affected, async (one) => (holdsDraft(one) ? users.gitOps.readAgain(one, edited) : one)),
@@ -130,7 +131,8 @@ async function addOtherUsers(
     const files = new Set(fields.flatMap((field) => field?.outermost.file ?? []).filter((file) => !seen.has(file)));
     if (files.size === 0) return;
     for (const file of files) seen.add(file);
-    const others = all.filter(({ id, reads }) => !builds.has(id) && readsAny(reads, files));
+    const readsFile = readsAnyOf(files);
+    const others = all.filter(({ id, reads }) => !builds.has(id) && readsFile(reads));
     for (const [id, build] of await buildAll(
       others.map((one) => ({ ...one, isDeployed: true })),
       context,

@@ -8,7 +8,7 @@ import { globMatcher } from "../base/match.ts";
 import { memo } from "../base/memo.ts";
 import { isInside, slashed, withAncestors } from "../base/paths.ts";
 import { isWritable } from "../base/replace-files.ts";
-import { readsAny } from "../kustomize/load/graph.ts";
+import { readsAnyOf } from "../kustomize/load/graph.ts";
 import type { Plan } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
 import type { Field } from "../yaml/read/resources.ts";
@@ -47,12 +47,10 @@ export function obstaclesIn(
     if (!stats) return "it lies outside the sparse checkout";
     if ((stats.mode & 0o222) === 0 || !isWritable(file)) return "it is read-only";
     if (stats.nlink > 1) return "it has another hard link, whose users are not known";
-    const failed = broken.find(({ deployable }) => readsAny(deployable.reads, [file]));
+    const readsFile = readsAnyOf([file]);
+    const failed = broken.find(({ deployable }) => readsFile(deployable.reads));
     if (failed) return `${failed.deployable.id} uses it and cannot be built, so no edit can be proved`;
-    const folders = [
-      ...users.kustomizations.filter(({ reads }) => readsAny(reads, [file])).map(({ folder }) => folder),
-      file,
-    ];
+    const folders = [...users.kustomizations.filter(({ reads }) => readsFile(reads)).map(({ folder }) => folder), file];
     const unseen = unfollowed.find(({ matches }) => folders.some((folder) => matches(slashed(root, folder) || ".")));
     return unseen && `${unseen.deployable.id} may patch it and cannot be followed, so no edit can be proved`;
   }

@@ -1,6 +1,6 @@
 /** Tries the candidates' edits on copies, many at a time, and keeps those that help and harm nothing. */
 
-import { readsAny } from "../kustomize/load/graph.ts";
+import { readsAnyOf } from "../kustomize/load/graph.ts";
 import { type Candidate, TODAY, type TrialResult } from "./candidates.ts";
 import { type Builds, faultCount } from "./lists.ts";
 import { draftsFor, type Proposal } from "./proposals.ts";
@@ -106,10 +106,7 @@ class Trial {
     );
     return [...this.builds.values()].flatMap(({ checked: { deployable } }) => {
       const isRead = ({ next, proposals }: Proof): boolean =>
-        readsAny(
-          deployable.reads,
-          (next ?? proposals).map(({ field }) => field.outermost.file),
-        );
+        readsAnyOf((next ?? proposals).map(({ field }) => field.outermost.file))(deployable.reads);
       return (this.#regressions.get(deployable.id) ?? []).map(({ lists, reason }) => {
         const own = new Set(lists.flatMap((list) => owners.get(list) ?? []));
         return { suspects: own.size > 0 ? [...own] : proofs.filter(isRead), reason };

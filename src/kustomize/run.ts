@@ -68,8 +68,11 @@ export class BuildFailure extends InputError {
     const cause =
       known?.pattern.exec(stderr)?.[0].replace(known.pattern, known.cause) ??
       withoutSecrets(innermostError(stderr), secrets());
-    const remedy = known?.flags ? `Pass ${known.flags}` : "Correct what `kustomize build` says of it";
-    super(`kustomize cannot build this: ${shortened(cause, 200)}`, undefined, remedy);
+    super(
+      `kustomize cannot build this: ${shortened(cause, 200)}`,
+      undefined,
+      "Correct what `kustomize build` says of it",
+    );
   }
 }
 
@@ -93,13 +96,7 @@ function withoutSecrets(message: string, secrets: string): string {
 }
 
 /** The usual causes, in plainer words. The first match serves. */
-const CAUSES: { pattern: RegExp; cause: string; flags?: string }[] = [
-  { pattern: /must specify --enable-helm/, cause: "it has a Helm chart", flags: "--enable-helm" },
-  {
-    pattern: /external plugins disabled/,
-    cause: "it has a plugin, which may run any program",
-    flags: "--enable-alpha-plugins --enable-exec",
-  },
+const CAUSES: { pattern: RegExp; cause: string }[] = [
   {
     pattern: /unable to find plugin root|unable to load external plugin/,
     cause: "one of its plugins is not installed",

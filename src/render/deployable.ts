@@ -7,7 +7,7 @@ import { slashed } from "../base/paths.ts";
 import type { Workspace } from "../base/workspace.ts";
 import type { Settings } from "../krm/settings.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
-import { type Additions, Graph, type Reads, readsOf } from "../kustomize/load/graph.ts";
+import { type Additions, type Graph, type Reads, readsOf } from "../kustomize/load/graph.ts";
 import type { Files, StandIns } from "../yaml/read/files.ts";
 import { Field, type Resource } from "../yaml/read/resources.ts";
 import { withLocalDependencies } from "./dependencies.ts";
@@ -105,7 +105,7 @@ export interface Context {
 
 /** The same run, with other files standing in for some. */
 export function withStandIns<Run extends Context>(context: Run, standIns: StandIns): Run {
-  return { ...context, graph: new Graph(context.graph.files.with(standIns)) };
+  return { ...context, graph: context.graph.with(standIns) };
 }
 
 export function settingsFor({ apply }: Deployable, { settings }: Context): Settings {
@@ -138,6 +138,8 @@ export function readsOfStages(stages: Stage[], graph: Graph): Reads {
       objects: new Set(added.map(({ place }) => place.file)),
     };
   });
+  const [only, another] = all;
+  if (only && !another) return only;
   const union = (field: "layers" | "manifests" | "others" | "objects"): Set<string> =>
     new Set(all.flatMap((reads) => [...reads[field]]));
   return {

@@ -11,7 +11,7 @@ import { isService } from "../kubernetes/kinds.ts";
 import { annotationText } from "../kubernetes/resource.ts";
 import { loadTree, type TreeRequest } from "../kustomize/load/load.ts";
 import { functionSteps, hasCharts, hasPlugins, type Tree } from "../kustomize/load/tree.ts";
-import { hasFlag, LOAD_ANYWHERE } from "../kustomize/run.ts";
+import { hasFlag, LOAD_ANYWHERE, PLUGIN_FLAGS } from "../kustomize/run.ts";
 import { buildCopy } from "../kustomize/trace/copy.ts";
 import { locatorFrom, originOf } from "../kustomize/trace/places.ts";
 import { restorerFrom } from "../kustomize/trace/restorer.ts";
@@ -102,14 +102,27 @@ export async function treeOf(
     ),
     flags,
     confine: controller && root,
-    buildConfigs: async (tree) => (await buildCopy(tree, { flags }, workspace)).stdout,
+    async buildConfigs(tree) {
+      requireBuildable(tree, deployable, flags);
+      return (await buildCopy(tree, { flags }, workspace)).stdout;
+    },
   };
   const tree = await loadTree(request, graph, workspace);
+  requireBuildable(tree, deployable, flags);
+  const isRewritten = controller === "Flux" && stages.some((stage) => "additions" in stage);
+  return isRewritten ? withKnownFields(tree) : tree;
+}
+
+/** Throws if the tree has a plugin or a chart that may not be run. No build is needed to tell that. */
+function requireBuildable(tree: Tree, { controller }: Deployable, flags: string[]): void {
   if (controller === "Flux" && (hasPlugins(tree) || functionSteps(tree).length > 0 || hasCharts(tree))) {
     throw new InputError("Flux cannot build this: it lists a plugin or a Helm chart, and Flux runs neither");
   }
-  const isRewritten = controller === "Flux" && stages.some((stage) => "additions" in stage);
-  return isRewritten ? withKnownFields(tree) : tree;
+  const lacking = (needed: string[], what: string): InputError =>
+    new InputError(`kustomize cannot build this: it has ${what}`, undefined, `Pass ${needed.join(" ")}`);
+  if (hasCharts(tree) && !hasFlag(flags, "enable-helm")) throw lacking(["--enable-helm"], "a Helm chart");
+  if (hasPlugins(tree) && !hasFlag(flags, "enable-alpha-plugins"))
+    throw lacking(PLUGIN_FLAGS, "a plugin, which may run any program");
 }
 
 function flagsFor({ controller, stages: [first] }: Deployable, { flags }: Context): string[] {

@@ -7,6 +7,7 @@ import { isInside } from "../base/paths.ts";
 import { gitOpsResources } from "../krm/selection.ts";
 import { kindNames, kindOf } from "../kubernetes/kinds.ts";
 import { isKind, isLocalConfig, isPlaceholder, resourceName, statedNamespace } from "../kubernetes/resource.ts";
+import { type Reads, readsOf } from "../kustomize/load/graph.ts";
 import type { Part } from "../kustomize/load/instructions.ts";
 import { configsOf, type Layer, partsOf } from "../kustomize/load/tree.ts";
 import { hasFlag } from "../kustomize/run.ts";
@@ -41,7 +42,7 @@ const ALL_KINDS = [...kindNames(({ gitOps }) => gitOps), ...DATA_KINDS];
 const NAMING_FIELDS = /^(?:namespace|namePrefix|nameSuffix|configMapGenerator|secretGenerator|vars)$/iu;
 
 export class DeployedObjects {
-  /** The folders of the trees whose objects were taken as written, because they do not build. */
+  /** The folders of the trees whose objects were taken as written, because they do not build. Their check tells why. */
   readonly unbuilt = new Set<string>();
   /** What is known to be deployed, where references are looked up. */
   parents: Deployable[] = [];
@@ -50,11 +51,16 @@ export class DeployedObjects {
   readonly #context: RepositoryContext;
   readonly #rendersCharts: boolean;
   readonly #isAsked: (parent: Deployable) => boolean;
+  readonly #onDisk: DeployedObjects | undefined;
   readonly #written = new Map<string, GitOpsObject[]>();
   readonly #built = new Map<string, Promise<GitOpsObject[] | undefined>>();
 
-  /** Remote bases are fetched only for what `isAsked` for, since checking that fetches them anyway. */
-  constructor(context: RepositoryContext, isAsked: (parent: Deployable) => boolean) {
+  /**
+   * Remote bases are fetched only for what `isAsked` for, since checking that fetches them anyway.
+   * Where the context has stand-ins, the objects `onDisk` serve for whatever reads none of those.
+   */
+  constructor(context: RepositoryContext, isAsked: (parent: Deployable) => boolean, onDisk?: DeployedObjects) {
+    this.#onDisk = onDisk;
     this.#isAsked = isAsked;
     this.#context = context;
     this.#rendersCharts = hasFlag(context.flags, "enable-helm");
@@ -67,8 +73,11 @@ export class DeployedObjects {
       dataKind ? readResources(source, { wants: (one) => one === dataKind }) : gitOpsResources(source);
     return [...files].flatMap((file) => {
       const key = `${dataKind} ${file}`;
+      const known = this.#written.get(key);
+      if (known) return known;
+      const onDisk = this.#onDiskFor(readsOf({ manifests: new Set([file]) }));
       const objects =
-        this.#written.get(key) ??
+        onDisk?.writtenIn([file], kind) ??
         (attempt(() => read(this.#context.graph.files.read(file))) ?? [])
           .filter(({ data }) => (dataKind ? isKind(data, "", dataKind) : kindOf(data)?.gitOps))
           .map((resource) => ({ data: resource.data, origin: fieldOf(resource), patches: [] }));
@@ -171,8 +180,10 @@ export class DeployedObjects {
   /** Undefined where the files serve as they are written, and for a build that fails, which is reported when it is checked. */
   #build(parent: Deployable, kinds: string[], when: BuildReason): Promise<GitOpsObject[] | undefined> {
     const key = `${kinds} ${when} ${signatureOf(parent)}`;
+    const onDisk = parent.reads.isComplete ? this.#onDiskFor(parent.reads) : undefined;
     const built =
       this.#built.get(key) ??
+      (onDisk ? onDisk.#built.get(key) : undefined) ??
       builtObjects(parent, kinds, when, this.#context).catch((error: unknown) => {
         if (!isExpected(error)) throw error;
         this.unbuilt.add(parent.folder);
@@ -180,6 +191,10 @@ export class DeployedObjects {
       });
     this.#built.set(key, built);
     return built;
+  }
+
+  #onDiskFor(reads: Reads): DeployedObjects | undefined {
+    return this.#onDisk && this.#context.graph.isUnchanged(reads) ? this.#onDisk : undefined;
   }
 }
 

@@ -24,20 +24,24 @@ const MOST_ROUNDS = 12;
 const MOST_FROM_CHARTS = 2000;
 
 export class GitOps {
+  readonly objects: DeployedObjects;
   readonly #context: RepositoryContext;
   readonly #manifests: string[];
-  readonly #objects: DeployedObjects;
   readonly #artifactsOf: Artifacts;
   /** Of objects that refer to no other, and so are the same in every round. */
   readonly #declarations = new WeakMap<GitOpsObject, Declaration[]>();
 
   /** `manifests` are the files that may hold objects, and `paths` those that are to be checked. */
-  constructor(manifests: string[], paths: string[], context: RepositoryContext) {
+  constructor(manifests: string[], paths: string[], context: RepositoryContext, onDisk?: GitOps) {
     this.#context = context;
     this.#manifests = manifests;
-    this.#objects = new DeployedObjects(context, ({ folder }) => paths.some((path) => isInside(path, folder)));
+    this.objects = new DeployedObjects(
+      context,
+      ({ folder }) => paths.some((path) => isInside(path, folder)),
+      onDisk?.objects,
+    );
     this.#artifactsOf = indexArtifacts(
-      this.#objects.writtenIn(manifests).map(({ data }) => data),
+      this.objects.writtenIn(manifests).map(({ data }) => data),
       context.repository,
     );
   }
@@ -68,7 +72,7 @@ export class GitOps {
   }
 
   async #declaredWith(found: Deployable[], tops: Deployable[], withReleases: boolean): Promise<Deployable[]> {
-    const objects = this.#objects;
+    const { objects } = this;
     const included = new Set(found.flatMap(({ reads }) => [...reads.layers, ...reads.others]));
     objects.parents = [...found, ...tops.filter(({ folder }) => !included.has(folder))];
     const used = new Set(objects.parents.flatMap(({ reads }) => [...reads.manifests, ...reads.others]));
@@ -85,11 +89,6 @@ export class GitOps {
       return unrendered ? [...followed, deployableOf(skippedIn(unrendered), {}, parent, this.#context)] : followed;
     });
     return [...loose, ...children.flat()];
-  }
-
-  /** Whether its objects needed a build that failed. It must then be checked, so that the failure is told. */
-  isUnbuilt({ folder }: Deployable): boolean {
-    return this.#objects.unbuilt.has(folder);
   }
 
   /** The same deployable, from its object as it is in other files: those with the edits of `--fix`. */
@@ -155,7 +154,7 @@ export class GitOps {
       const referrer = { file: placeIn(object).file, parent, finish: this.#withVariables.bind(this) };
       const refersTo: string[] = [];
       const lookUp: LookUp = async (reference, namespace) => {
-        const found = await this.#objects.find(reference, namespace, referrer);
+        const found = await this.objects.find(reference, namespace, referrer);
         if (found) refersTo.push(placeIn(found).file);
         return found;
       };
@@ -169,7 +168,7 @@ export class GitOps {
   #withVariables(object: GitOpsObject, parent: Deployable | undefined): Promise<GitOpsObject> {
     const { place, data, parent: above } = parent?.object ?? {};
     const lookUp: LookUp = (reference, namespace) =>
-      this.#objects.find(reference, namespace, { file: place?.file ?? "", parent: above });
+      this.objects.find(reference, namespace, { file: place?.file ?? "", parent: above });
     return withVariables(object, data, lookUp);
   }
 }
@@ -209,7 +208,6 @@ function deployableOf(
   const { folder = root } = declared;
   const stages = "stages" in declared ? declared.stages : [];
   const reads = ("reads" in declared && declared.reads) || readsOfStages(stages, graph);
-  for (const file of [place.file, ...refersTo]) reads.objects.add(file);
   // A fault of the whole is told at the kustomization, unless the object has a share in the build.
   const [kustomization] = addsNoStep({ stages }) ? graph.kustomizationFiles(folder) : [];
   // Each cluster gives a shared HelmRelease values of its own, so it is known by what deploys it.
@@ -222,7 +220,7 @@ function deployableOf(
     folder,
     stages,
     isDeployed: true,
-    reads,
+    reads: { ...reads, objects: new Set([...reads.objects, place.file, ...refersTo]) },
     object: { place, data, parent },
   };
 }

@@ -3,7 +3,7 @@
 import { dirname } from "node:path";
 import { distinctBy, groupBy } from "../base/data.ts";
 import { withAncestors } from "../base/paths.ts";
-import { hasKustomizationName, type Reads, readsAny } from "../kustomize/load/graph.ts";
+import { hasKustomizationName, type Reads, readsAnyOf } from "../kustomize/load/graph.ts";
 import { addsNoStep, type Deployable, plainDeployable, signatureOf } from "../render/deployable.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { contentsOf } from "./contents.ts";
@@ -28,8 +28,11 @@ export interface Plan {
 /** The id of the one that has the manifests that nothing uses. */
 const LOOSE_MANIFESTS = "loose manifests";
 
-/** In git, the rest of the repository tells how the paths are used. Every path is a real one. */
-export async function planRepository(paths: string[], context: RepositoryContext): Promise<Plan> {
+/**
+ * In git, the rest of the repository tells how the paths are used. Every path is a real one.
+ * Where the context has stand-ins, the plan `onDisk` spares the work that they do not change.
+ */
+export async function planRepository(paths: string[], context: RepositoryContext, onDisk?: Plan): Promise<Plan> {
   const { repository, graph } = context;
   const contents = contentsOf(repository.isGit ? [repository.root, ...paths] : paths, context);
   const isKept = (path: string): boolean => !repository.isExcluded(path);
@@ -41,7 +44,7 @@ export async function planRepository(paths: string[], context: RepositoryContext
   const charts = deployablesIn(contents.charts, "chart").filter(({ folder }) => isKept(folder));
   const manifests = [...contents.manifests].filter(isKept).sort();
   const tops = notIncluded(buildable, buildable);
-  const gitOps = new GitOps(manifests, paths, context);
+  const gitOps = new GitOps(manifests, paths, context, onDisk?.gitOps);
   const declared = await gitOps.find([...tops, ...charts]);
   // One that needs files which only a Flux source has is counted with the object that deploys it.
   const skippedLayers = new Set(declared.flatMap(({ skipped, reads }) => (skipped ? [...reads.layers] : [])));
@@ -78,11 +81,12 @@ export function selectDeployables(plan: Plan, paths: string[], piped?: Resource[
   // A kustomization file stands for its own folder, and not for those below or for its overlays.
   const [named, folders] = [new Set(paths), new Set(paths.filter(hasKustomizationName).map(dirname))];
   const files = paths.filter((path) => !hasKustomizationName(path) && graph.files.real("file", path));
+  const readsNamedFile = readsAnyOf(files);
   const isNamed = (path: string): boolean => folders.has(path) || withAncestors(path).some((one) => named.has(one));
   const isWanted = ({ folder, object, reads, skipped }: Deployable): boolean =>
     ((!skipped || reads.layers.size > 0) && isNamed(folder)) ||
     (object !== undefined && isNamed(object.place.file)) ||
-    readsAny(reads, files) ||
+    readsNamedFile(reads) ||
     // A HelmRelease is a part of whatever deploys it, which may also patch it or generate its values.
     (object?.data.kind === "HelmRelease" && object.parent !== undefined && isWanted(object.parent));
 

@@ -51,10 +51,10 @@ export async function openRepository(
   };
   const allowed = new Set([...workTrees, ...paths]);
   // A work tree's `.git` is no content, and its config may hold a token.
-  const isAllowed = (path: string): boolean => {
-    const boundary = withAncestors(path).find((one) => allowed.has(one) || basename(one).toLowerCase() === ".git");
-    return boundary === undefined ? workspace.holds(path) : allowed.has(boundary);
-  };
+  const isContent = inherited(
+    (path) => allowed.has(path) || (basename(path).toLowerCase() === ".git" ? false : undefined),
+  );
+  const isAllowed = (path: string): boolean => isContent(path) ?? workspace.holds(path);
   return { ...run, root, repository, graph: new Graph(new Files(workTree ? isAllowed : undefined)) };
 }
 
@@ -85,15 +85,18 @@ function matcherOf(exclusions: Exclusion[]): (path: string) => boolean {
       return (path: string) => path !== start && matches(slashed(start, path));
     });
   });
-  const known = new Map<string, boolean>();
-  function isExcluded(path: string): boolean {
-    const answer =
-      known.get(path) ??
-      (matchers.some((matches) => matches(path)) || (dirname(path) !== path && isExcluded(dirname(path))));
-    known.set(path, answer);
-    return answer;
-  }
-  return isExcluded;
+  const isExcluded = inherited((path) => matchers.some((matches) => matches(path)) || undefined);
+  return (path) => isExcluded(path) ?? false;
+}
+
+/** The answer for a path, or else for the nearest folder above it that has one. Each path is asked about once. */
+function inherited(ownAnswer: (path: string) => boolean | undefined): (path: string) => boolean | undefined {
+  const known = new Map<string, boolean | undefined>();
+  return function answerFor(path: string): boolean | undefined {
+    if (!known.has(path))
+      known.set(path, ownAnswer(path) ?? (dirname(path) === path ? undefined : answerFor(dirname(path))));
+    return known.get(path);
+  };
 }
 
 /** Forks and mirrors keep the name, and change the rest of the URL. */

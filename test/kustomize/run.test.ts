@@ -12,12 +12,6 @@ test.each([
   expect(hasFlag(flags, "enable-exec")).toBe(isOn);
 });
 
-test("a failure names the flag that would help", () => {
-  expect(new BuildFailure("Error: trouble configuring: must specify --enable-helm", () => "").remedy).toContain(
-    "--enable-helm",
-  );
-});
-
 test("a failure keeps kustomize's cause, without a Secret's data", () => {
   const { message } = new BuildFailure("Error: invalid literal source hunter2, expected key=value", () => "- hunter2");
   expect([message.includes("invalid literal source"), message.includes("hunter2")]).toEqual([true, false]);

@@ -4,12 +4,12 @@
  */
 
 import { basename, join } from "node:path";
-import { type JsonMap, mapAt } from "../../base/data.ts";
+import { type JsonMap, mapAt, overlaps } from "../../base/data.ts";
 import { attempt, InputError, type Place } from "../../base/errors.ts";
 import { withAncestors } from "../../base/paths.ts";
 import { foldCase } from "../../base/text.ts";
 import { isPortmend } from "../../krm/hosts.ts";
-import type { Files, Found } from "../../yaml/read/files.ts";
+import type { Files, Found, StandIns } from "../../yaml/read/files.ts";
 import { Field, resourceFields } from "../../yaml/read/resources.ts";
 import type { Source } from "../../yaml/read/source.ts";
 import { chartsIn, isBuiltIn, isInline, namedPaths } from "./fields.ts";
@@ -89,20 +89,37 @@ export function readsOf(some: Partial<Reads>): Reads {
   };
 }
 
-/** Whether it reads one of these files, or a folder that holds one. */
-export function readsAny({ manifests, others, objects }: Reads, files: Iterable<string>): boolean {
-  return [...files].some(
-    (file) => manifests.has(file) || objects.has(file) || withAncestors(file).some((path) => others.has(path)),
-  );
+/** Gives a test of whether something reads one of these files, or a folder that holds one. */
+export function readsAnyOf(files: Iterable<string>): (reads: Reads) => boolean {
+  const paths = new Set([...files].flatMap(withAncestors));
+  return ({ manifests, others, objects }) => [manifests, others, objects].some((read) => overlaps(read, paths));
 }
 
 export class Graph {
   readonly files: Files;
   readonly #nodes = new Map<string, Kustomization>();
   readonly #named = new WeakMap<Kustomization, Named>();
+  readonly #reads = new WeakMap<Kustomization, Reads>();
+  /** The graph that this one was made from, by standing other files in for some. */
+  #original: { graph: Graph; readsStandIn(reads: Reads): boolean } | undefined;
 
   constructor(files: Files) {
     this.files = files;
+  }
+
+  /** With other files standing in for some. It shares the kustomizations that read none of those. */
+  with(standIns: StandIns): Graph {
+    const graph = new Graph(this.files.with(standIns));
+    const paths = [...standIns.keys()];
+    // What is read through a link is known only by its real path.
+    const hasLink = paths.some((path) => [this, graph].some(({ files }) => files.find(path).path !== path));
+    if (!hasLink) graph.#original = { graph: this, readsStandIn: readsAnyOf(paths) };
+    return graph;
+  }
+
+  /** Whether all that something reads is as it is in the graph that this one was made from. */
+  isUnchanged(reads: Reads): boolean {
+    return this.#original?.readsStandIn(reads) === false;
   }
 
   /** kustomize wants just one. */
@@ -113,7 +130,7 @@ export class Graph {
 
   at(folder: string, additions?: Additions): Kustomization {
     if (additions) return this.#read(folder, additions);
-    const node = this.#nodes.get(folder) ?? this.#read(folder, { fields: {}, entries: {} });
+    const node = this.#nodes.get(folder) ?? this.#shared(folder) ?? this.#read(folder, { fields: {}, entries: {} });
     this.#nodes.set(folder, node);
     return node;
   }
@@ -124,6 +141,22 @@ export class Graph {
   }
 
   reads(top: Kustomization): Reads {
+    const reads = this.#reads.get(top) ?? this.#findReads(top);
+    this.#reads.set(top, reads);
+    return reads;
+  }
+
+  #shared(folder: string): Kustomization | undefined {
+    if (!this.#original) return undefined;
+    const { graph } = this.#original;
+    const node = graph.at(folder);
+    if (node.failure || !this.isUnchanged(graph.reads(node))) return undefined;
+    this.#named.set(node, graph.#namedBy(node));
+    this.#reads.set(node, graph.reads(node));
+    return node;
+  }
+
+  #findReads(top: Kustomization): Reads {
     const reads = readsOf({});
     const nodes = new Set([top]);
     for (const node of nodes) {

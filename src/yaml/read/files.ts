@@ -56,14 +56,15 @@ export class Files {
     return new Files(this.isAllowed, new Map([...this.#standIns, ...standIns]), this.#cache);
   }
 
-  find(...parts: string[]): Found {
-    const found = this.#follow(resolve(...parts), 0);
+  find(first: string, ...rest: string[]): Found {
+    const known = rest.length === 0 ? this.#found.get(first) : undefined;
+    const found = known ?? this.#follow(resolve(first, ...rest), 0);
     return this.isAllowed?.(found.path) === false ? { path: found.path, type: "outside" } : found;
   }
 
   /** The real path, if there is a file or folder that may be read. */
-  real(type: "file" | "folder", ...parts: string[]): string | undefined {
-    const found = this.find(...parts);
+  real(type: "file" | "folder", first: string, ...rest: string[]): string | undefined {
+    const found = this.find(first, ...rest);
     return found.type === type ? found.path : undefined;
   }
 
