@@ -1,12 +1,11 @@
 /** What a reference demands of the aliases that it reaches, if its traffic is to go where it did. */
 
 import { groupBy, type JsonMap } from "../base/data.ts";
+import { perObject } from "../base/memo.ts";
 import { title } from "../kubernetes/resource.ts";
-import { type Entry, keyOf, nameOf, numberOf, protocolOf } from "../ports/entry.ts";
-import type { PortList } from "../ports/lists.ts";
-import { entriesOf } from "../ports/port.ts";
+import { keyOf, nameOf, protocolOf } from "../ports/entry.ts";
 import { isNumber, type Reference } from "../references/reference.ts";
-import { type Backend, entriesIn } from "../references/targets.ts";
+import { type Backend, type ListedEntry, listedIn, listedWith } from "../references/targets.ts";
 
 /** The entries of one container that share a key. */
 export interface Aliases {
@@ -35,32 +34,34 @@ const portId = (listId: string, key: string): string => `${listId} ${key}`;
 
 export function indexAliases(all: Aliases[]): AliasIndex {
   const byResource = groupBy(all, ({ data }) => data);
-  return ({ data }, port) => byResource.get(data)?.find(({ listId, key }) => portId(listId, key) === port);
+  const byPort = perObject((data: JsonMap) =>
+    groupBy(byResource.get(data) ?? [], ({ listId, key }) => portId(listId, key)),
+  );
+  return ({ data }, port) => byPort(data).get(port)?.[0];
 }
 
-function portsWhere({ lists }: Backend, fits: (entry: Entry) => boolean): string[] {
-  const inList = ({ id, ports }: PortList): string[] =>
-    entriesOf(ports)
-      .filter(fits)
-      .map((entry) => portId(id, keyOf(entry)));
-  return [...new Set(lists.flatMap(inList))];
+function portsOf(entries: ListedEntry[]): string[] {
+  return [...new Set(entries.map(({ list, entry }) => portId(list.id, keyOf(entry))))];
 }
 
 /** The ports of a target that the reference would reach under that name. */
 function resolve({ protocol, firstOnly }: Reference, name: string, target: Backend): string[] {
-  const ports = portsWhere(target, (entry) => nameOf(entry) === name && (!protocol || protocolOf(entry) === protocol));
+  const ports = portsOf(
+    listedWith(target, "name", name).filter(({ entry }) => !protocol || protocolOf(entry) === protocol),
+  );
   return firstOnly ? ports.slice(0, 1) : ports;
 }
 
-function aliasesAmong(targets: Backend[], portsOf: (target: Backend) => string[], index: AliasIndex): Aliases[] {
-  return targets.flatMap((target) => portsOf(target).flatMap((port) => index(target, port) ?? []));
+function aliasesAmong(targets: Backend[], portsIn: (target: Backend) => string[], index: AliasIndex): Aliases[] {
+  return targets.flatMap((target) => portsIn(target).flatMap((port) => index(target, port) ?? []));
 }
 
 export function demandsOf(reference: Reference, index: AliasIndex): Demand[] {
   const { name, pattern, scope, fixed } = reference;
   const targets = [...scope.sure, ...scope.unsure()];
   if (pattern) {
-    const matching = (target: Backend): string[] => portsWhere(target, (entry) => pattern(nameOf(entry) ?? ""));
+    const matching = (target: Backend): string[] =>
+      portsOf(listedIn(target).filter(({ entry }) => pattern(nameOf(entry) ?? "")));
     return aliasesAmong(targets, matching, index).flatMap((aliases) => {
       const names = aliases.names.filter(pattern);
       return names.length > 0 ? [{ reached: [aliases], names, reason: "is a pattern" }] : [];
@@ -91,11 +92,10 @@ export function demandsOf(reference: Reference, index: AliasIndex): Demand[] {
 export function onAnotherProtocol(reference: Reference, index: AliasIndex): Aliases[] {
   const { name, protocol, scope } = reference;
   if (!protocol) return [];
-  const isReferredTo = (entry: Entry): boolean => name === (isNumber(name) ? numberOf(entry) : nameOf(entry));
-  const serves = (target: Backend): boolean =>
-    entriesIn(target).some((entry) => isReferredTo(entry) && protocolOf(entry) === protocol);
+  const referredTo = (target: Backend): ListedEntry[] => listedWith(target, isNumber(name) ? "number" : "name", name);
+  const serves = (target: Backend): boolean => referredTo(target).some(({ entry }) => protocolOf(entry) === protocol);
   const unserved = [...scope.sure, ...scope.unsure()].filter((target) => !serves(target));
-  const reached = aliasesAmong(unserved, (target) => portsWhere(target, isReferredTo), index);
+  const reached = aliasesAmong(unserved, (target) => portsOf(referredTo(target)), index);
   // Traffic by number needs no entry, so it casts no doubt on an explicit protocol.
   return isNumber(name) ? reached.filter(({ hasImplicitProtocol }) => hasImplicitProtocol) : reached;
 }

@@ -1,7 +1,16 @@
 /** What client-side apply does to one port list, and whether that is what the manifest intends. */
 
-import { equal, groupBy, type JsonMap } from "../base/data.ts";
-import { differingFields, type Entry, keyOf, meaningOf, nameOf, numberOf, sameEntry } from "../ports/entry.ts";
+import { equal, type JsonMap } from "../base/data.ts";
+import {
+  differingFields,
+  type Entry,
+  keyOf,
+  meaningOf,
+  nameOf,
+  numberOf,
+  onSameNumber,
+  sameEntry,
+} from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
 import { counterparts } from "../ports/match.ts";
 import { asOriginals } from "../ports/port.ts";
@@ -44,15 +53,6 @@ export function goesThrough(apply: Apply): boolean {
 export function pairsOf(entries: Entry[], others: Entry[]): Map<Entry, Entry> {
   const pairs = counterparts(asOriginals(entries), asOriginals(others));
   return new Map(Array.from(pairs, ([port, other]) => [port.entry, other.entry]));
-}
-
-const BY_NUMBER = new WeakMap<Entry[], Map<string, Entry[]>>();
-
-/** The entries of `list` on the number of `entry`. A range of ports has thousands, so each list is indexed once. */
-export function onSameNumber(list: Entry[], entry: Entry): Entry[] {
-  const index = BY_NUMBER.get(list) ?? groupBy(list, numberOf);
-  BY_NUMBER.set(list, index);
-  return index.get(numberOf(entry)) ?? [];
 }
 
 export function findEqual(list: Entry[], entry: Entry): Entry | undefined {

@@ -1,8 +1,8 @@
 /** Decides, for the entries on one number of a live list, which differences client-side apply is to blame for. */
 
-import { type Entry, identityOf, keyOf, nameOf, numberOf, sameEntry } from "../ports/entry.ts";
+import { type Entry, identityOf, keyOf, nameOf, numberOf, onSameNumber, sameEntry } from "../ports/entry.ts";
 import { withDefaults } from "./api-server.ts";
-import { type Apply, type Authorship, applyClientSide, hasValueOf, onSameNumber, wrongNumbers } from "./apply.ts";
+import { type Apply, type Authorship, applyClientSide, hasValueOf, wrongNumbers } from "./apply.ts";
 
 export interface Evidence {
   /** As written, with no defaults. */

@@ -2,13 +2,21 @@
 
 import { groupBy, type Json, type JsonMap, withField } from "../base/data.ts";
 import { knownKey } from "../ports/conflicts.ts";
-import { differingFields, type Entry, identityOf, nameOf, numberOf, withFieldsOf } from "../ports/entry.ts";
+import {
+  differingFields,
+  type Entry,
+  identityOf,
+  nameOf,
+  numberOf,
+  onSameNumber,
+  withFieldsOf,
+} from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
 import { sameList } from "../ports/match.ts";
 import { asOriginals, entriesOf } from "../ports/port.ts";
 import { withoutRemoved } from "../ports/removal.ts";
 import { isDefault, updated } from "./api-server.ts";
-import { findEqual, onSameNumber, pairsOf } from "./apply.ts";
+import { findEqual, pairsOf } from "./apply.ts";
 import {
   type Cause,
   causeOfField,

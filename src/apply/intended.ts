@@ -2,7 +2,7 @@
 
 import { withField } from "../base/data.ts";
 import { hostBinding } from "../ports/conflicts.ts";
-import { type Entry, isUnset, keyOf, nameOf, numberOf, withFieldsOf } from "../ports/entry.ts";
+import { type Entry, isUnset, keyOf, nameOf, numberOf, onSameNumber, withFieldsOf } from "../ports/entry.ts";
 import { isServiceList, type PortList } from "../ports/lists.ts";
 import { sameList } from "../ports/match.ts";
 import { asOriginals } from "../ports/port.ts";
@@ -14,7 +14,6 @@ import {
   findEqual,
   hasValueOf,
   isForeignField,
-  onSameNumber,
   pairsOf,
   wrongNumbers,
 } from "./apply.ts";

@@ -5,10 +5,10 @@
 
 import { type JsonMap, type Path, repeats } from "../base/data.ts";
 import { type Deployer, isHelm, managedFields, type Owner, ownersOf } from "../kubernetes/managed-fields.ts";
-import { type Entry, keyOf, meaningOf, nameOf } from "../ports/entry.ts";
+import { type Entry, keyOf, meaningOf, nameOf, onSameNumber } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
 import { isDefault, nodePortKey } from "./api-server.ts";
-import { type Apply, type ApplyResult, type Authorship, findByKey, onSameNumber, storeMerged } from "./apply.ts";
+import { type Apply, type ApplyResult, type Authorship, findByKey, storeMerged } from "./apply.ts";
 import { appliesOf, type DeployedObject, deployedLists, entryPaths, mergedWith, ownersIn } from "./deployed.ts";
 import type { IntendedList } from "./intended.ts";
 

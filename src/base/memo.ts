@@ -8,6 +8,16 @@ export function onDemand<Value>(make: () => Value): () => Value {
   return () => (made ??= make());
 }
 
+/** Works out one answer for each object, which is kept for as long as that object is. */
+export function perObject<Key extends object, Value>(make: (key: Key) => Value): (key: Key) => Value {
+  const made = new WeakMap<Key, Value>();
+  return (key) => {
+    const value = made.get(key) ?? make(key);
+    made.set(key, value);
+    return value;
+  };
+}
+
 /**
  * Works out one answer for each distinct question. Equal questions get the same object, so it can be a key in a map.
  */

@@ -2,6 +2,7 @@
 
 import { isMap, type Json, type JsonMap } from "../base/data.ts";
 import type { WrittenValue } from "../base/errors.ts";
+import { perObject } from "../base/memo.ts";
 import { shortened } from "../base/text.ts";
 import type { Finding } from "../findings/finding.ts";
 import { NOT_CHECKED } from "../rules/unchecked.ts";
@@ -30,14 +31,9 @@ function isEntry({ path, value }: WrittenValue): boolean {
 }
 
 /** Each unknown field of an entry is a finding, so the answer is kept. */
-const answers = new WeakMap<JsonMap, boolean>();
-
-function hasOnlyEntryFields(entry: JsonMap): boolean {
-  const answer =
-    answers.get(entry) ?? Object.entries(entry).every(([field, item]) => ENTRY_FIELD.test(field) && isScalar(item));
-  answers.set(entry, answer);
-  return answer;
-}
+const hasOnlyEntryFields = perObject((entry: JsonMap) =>
+  Object.entries(entry).every(([field, item]) => ENTRY_FIELD.test(field) && isScalar(item)),
+);
 
 function isPortField({ path, value }: WrittenValue): boolean {
   return PORT_FIELD.test(String(path.at(-1))) && isScalar(value);

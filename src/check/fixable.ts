@@ -1,6 +1,7 @@
 /** Which findings an edit of the user's files can remove. */
 
-import { get, isMap, listAt } from "../base/data.ts";
+import { get, isMap, type Json, listAt } from "../base/data.ts";
+import { perObject } from "../base/memo.ts";
 import type { Finding } from "../findings/finding.ts";
 import { type Entry, hasNumber, keyOf, normalized, protocolsOf } from "../ports/entry.ts";
 
@@ -11,11 +12,12 @@ export function isFixable({ rule, resource, path = [], entry, circumstance }: Fi
     const isEntry = isMap(faulty) && path.at(-3) === "ports" && hasNumber(faulty);
     return isEntry && fieldsToNormalize(faulty).includes(String(path.at(-1)));
   }
-  const list = listAt(resource.data, ...path.slice(0, path.indexOf("ports") + 1)).filter(isMap);
-  const isLostAlias = entry !== undefined && list.some((other) => keyOf(other) === keyOf(entry));
-  // Server-side apply would reject the list with its alias back.
-  return !(isLostAlias && circumstance === "serverSide");
+  if (!entry || circumstance !== "serverSide") return true;
+  // Server-side apply would reject the list with a lost alias back.
+  return !keysIn(listAt(resource.data, ...path.slice(0, path.indexOf("ports") + 1))).has(keyOf(entry));
 }
+
+const keysIn = perObject((list: Json[]) => new Set(list.filter(isMap).map(keyOf)));
 
 /** The fields that normalizing writes another way. */
 export function fieldsToNormalize(entry: Entry): string[] {

@@ -1,7 +1,8 @@
 /** Sets each list of a build beside the ports that are intended, and beside the places where its entries are written. */
 
-import { groupBy } from "../base/data.ts";
+import { distinctBy, groupBy } from "../base/data.ts";
 import { formatPlace } from "../base/errors.ts";
+import { perObject } from "../base/memo.ts";
 import type { Checked } from "../check/check.ts";
 import { fieldsToNormalize, isFixable } from "../check/fixable.ts";
 import { type Finding, grade } from "../findings/finding.ts";
@@ -18,7 +19,7 @@ import { below, type Operation } from "../kustomize/replay/steps.ts";
 import { type Followed, follow } from "../kustomize/trace/history.ts";
 import { originOf } from "../kustomize/trace/places.ts";
 import type { Trace } from "../kustomize/trace/trace.ts";
-import { keyOf } from "../ports/entry.ts";
+import { keyOf, numberOf } from "../ports/entry.ts";
 import { type PortList, portLists, sameListIn } from "../ports/lists.ts";
 import { withExplicitTcp } from "../ports/normalize.ts";
 import { keysOf, type Port } from "../ports/port.ts";
@@ -108,10 +109,9 @@ function isAbout(list: PortList, { path = [] }: Finding): boolean {
 }
 
 function withoutLostAliases(intended: Port[], actual: Port[]): Port[] {
-  const { missing } = align(actual, intended);
-  const kept = intended.filter((port) => !missing.includes(port));
-  const keys = keysOf(kept);
-  return intended.filter((port) => !missing.includes(port) || !keys.has(keyOf(port.entry)));
+  const missing = new Set(align(actual, intended).missing);
+  const keys = keysOf(intended.filter((port) => !missing.has(port)));
+  return intended.filter((port) => !missing.has(port) || !keys.has(keyOf(port.entry)));
 }
 
 /** The entries that state no protocol and follow their twin. */
@@ -154,9 +154,17 @@ export function patchEntriesOf({ steps }: BuiltList): PatchEntry[] {
   return steps?.replay.patchEntries ?? [];
 }
 
+const patchEntriesByNumber = perObject((built: BuiltList) =>
+  groupBy(patchEntriesOf(built), ({ entry }) => numberOf(entry)),
+);
+
+export function patchEntriesOn(built: BuiltList, number: string): PatchEntry[] {
+  return patchEntriesByNumber(built).get(number) ?? [];
+}
+
 /** The lists in the user's files that this one is built from. */
 export function sourcesOf(built: BuiltList): Field[] {
-  return [...declarationsOf(built), ...patchEntriesOf(built).map(({ field }) => field.parent)];
+  return distinctBy([...declarationsOf(built), ...patchEntriesOf(built).map(({ field }) => field.parent)], fieldId);
 }
 
 /** The base's list, and the lists and entries that JSON patches write in its place. */

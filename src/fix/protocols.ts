@@ -1,21 +1,23 @@
 /** The edits that a person would make: stating a protocol, and completing what an entry or a patch leaves out. */
 
-import { withField } from "../base/data.ts";
+import { groupBy, withField } from "../base/data.ts";
+import { perObject } from "../base/memo.ts";
 import { fieldsToNormalize } from "../check/fixable.ts";
 import { align } from "../kustomize/replay/align.ts";
 import type { PatchEntry } from "../kustomize/replay/state.ts";
 import { describe, describeAll } from "../ports/describe.ts";
 import {
-  areTwins,
   differingFields,
   type Entry,
   hasNumber,
   isUnset,
   keyOf,
   numberOf,
+  onSameNumber,
   protocolsOf,
   sameEntry,
   statesProtocol,
+  twinTest,
   withFieldsOf,
 } from "../ports/entry.ts";
 import { isServiceList } from "../ports/lists.ts";
@@ -29,6 +31,7 @@ import {
   declarationsOf,
   fragileIn,
   patchEntriesOf,
+  patchEntriesOn,
   type Sources,
   sourcesOf,
 } from "./lists.ts";
@@ -47,10 +50,10 @@ export function numbersAtFault({ list, steps }: BuiltList, ports = list.ports): 
   const keys = keysOf(ports);
   const lostTwins = missing.filter(({ entry }) => !keys.has(keyOf(entry)));
   // The delete that goes beside a renumbering must be able to tell one twin from the other.
-  const hasTwin = ({ entry }: Port): boolean => intended.some((other) => areTwins(entry, other.entry));
+  const hasTwin = twinTest(entriesOf(intended));
   const renumbered = renumberingsIn(intended)
     .flatMap((group) => group.slice(0, -1))
-    .filter(hasTwin);
+    .filter(({ entry }) => hasTwin(entry));
   return numbersOf([...lostTwins, ...wrong.map(({ actual }) => actual), ...fragileIn(ports), ...renumbered]);
 }
 
@@ -83,9 +86,7 @@ export function protocolEdits(
 
   /** Edits the list's patch entries on that number, and returns the sites that those reach. */
   function agree(built: BuiltList, number: string, isBaseExplicit: boolean): string[] {
-    const entries = patchEntriesOf(built).filter(
-      ({ entry, field }) => numberOf(entry) === number && sources.canEdit(field),
-    );
+    const entries = patchEntriesOn(built, number).filter(({ field }) => sources.canEdit(field));
     return entries.flatMap((patchEntry) => {
       const proposals = agreeing(patchEntry, isBaseExplicit || isDeclaredExplicit(patchEntry, built));
       protocols.push(...proposals);
@@ -103,7 +104,7 @@ export function protocolEdits(
   }
 
   const wanted = faulty.flatMap((built) => Array.from(numbersIn(built), (number) => ({ built, number })));
-  for (const { built, number } of wanted) if (hasTwinsOn(built, number)) makeExplicit(built.site, number);
+  for (const { built, number } of wanted) if (twinNumbersOf(built).has(number)) makeExplicit(built.site, number);
   for (const { built, number } of wanted) {
     if (!explicit.has(`${number} ${built.site}`)) for (const site of agree(built, number, false)) sites.add(site);
   }
@@ -116,17 +117,21 @@ export function protocolEdits(
 }
 
 /** At any time in the list's history. */
-function hasTwinsOn({ list, intended, steps }: BuiltList, number: string): boolean {
-  const entries = [...entriesOf([...list.ports, ...intended]), ...(steps?.replay.seen ?? [])];
-  return new Set(entries.filter((entry) => numberOf(entry) === number).flatMap(protocolsOf)).size > 1;
-}
+const twinNumbersOf = perObject(({ list, intended, steps }: BuiltList): Set<string> => {
+  const byNumber = groupBy([...entriesOf([...list.ports, ...intended]), ...(steps?.replay.seen ?? [])], numberOf);
+  return new Set(
+    [...byNumber].flatMap(([number, same]) => (new Set(same.flatMap(protocolsOf)).size > 1 ? number : [])),
+  );
+});
+
+const entriesOfList = perObject(entriesOf);
 
 /** Whether the entry that a patch entry is for states its protocol where it first appears. */
-function isDeclaredExplicit({ key, step }: PatchEntry, built: BuiltList): boolean {
+function isDeclaredExplicit({ entry, key, step }: PatchEntry, built: BuiltList): boolean {
   const before = built.steps?.history.findLast((transition) => transition.step.id <= step)?.before.ports ?? [];
   const declared =
-    entriesOf(before).findLast((entry) => keyOf(entry) === key) ??
-    patchEntriesOf(built).find((one) => one.key === key)?.entry;
+    onSameNumber(entriesOfList(before), entry).findLast((one) => keyOf(one) === key) ??
+    patchEntriesOn(built, numberOf(entry)).find((one) => one.key === key)?.entry;
   return declared === undefined || statesProtocol(declared) || !key.endsWith("/TCP");
 }
 
@@ -169,7 +174,9 @@ function renumberingsOf(built: BuiltList): Renumbering[] {
     let old = first.entry;
     for (const port of later) {
       const { entry } = port;
-      const written = patchEntriesOf(built).find(({ step, key }) => step === stepOf(port) && key === keyOf(entry));
+      const written = patchEntriesOn(built, numberOf(entry)).find(
+        ({ step, key }) => step === stepOf(port) && key === keyOf(entry),
+      );
       if (written) found.push({ field: written.field, old, entry, hasAlias: keys.has(keyOf(old)) });
       const whole = renumbered(old, entry);
       old = sameEntry(whole, entry) ? entry : whole;
@@ -191,7 +198,7 @@ function completeRenumbering({ field, old, entry, hasAlias }: Renumbering, isOld
 function completeRestatements(built: BuiltList): Proposal[] {
   const restatements = patchEntriesOf(built).filter(({ restates }) => restates);
   return restatements.flatMap(({ entry, field, key }) => {
-    const whole = entriesOf(built.intended).find((one) => keyOf(one) === key);
+    const whole = onSameNumber(entriesOfList(built.intended), entry).find((one) => keyOf(one) === key);
     if (!whole) return [];
     const fields = differingFields(entry, whole).filter((name) => isUnset(entry[name]));
     const says = `stated the ${fields.join(" and ")} of ${describe(whole)}`;

@@ -8,13 +8,14 @@ import type { Inventory } from "../krm/inventory.ts";
 import {
   type AliasGroup,
   aliasGroups,
+  type MergedGroup,
   mergeGroup,
   namesInOrder,
   obstacleInEntries,
   refusal,
 } from "../ports/aliases.ts";
 import { keyOf, statesProtocol } from "../ports/entry.ts";
-import { andThen, entriesOf, type Repair } from "../ports/port.ts";
+import { andThen, entriesOf, type Repair, withEntries } from "../ports/port.ts";
 import { afterEdits, editsOf, type Renamed, type RepairedList } from "./renames.ts";
 
 /** The lists of an input, and the references that were rewritten for them. */
@@ -71,13 +72,13 @@ function aliasesIn(repaired: RepairedList, data: JsonMap): FoundAliases[] {
 }
 
 function merged(repaired: RepairedList, found: FoundAliases[], { kept, obstacles }: Choice): Repair {
-  let repair: Repair = repaired;
-  for (const aliases of found) {
+  const groups = found.map((aliases): MergedGroup => {
     const { group } = aliases;
     const obstacle = obstacleInEntries(group, repaired.list) ?? obstacles.get(aliases);
-    repair = andThen(repair, (ports) =>
-      obstacle ? { ports, findings: [refusal(group, obstacle)] } : mergeGroup(ports, group, kept.get(aliases)),
-    );
-  }
-  return repair;
+    return obstacle ? { replaced: [], finding: refusal(group, obstacle) } : mergeGroup(group, kept.get(aliases));
+  });
+  return andThen(repaired, (ports) => ({
+    ports: withEntries(ports, new Map(groups.flatMap(({ replaced }) => replaced))),
+    findings: groups.map(({ finding }) => finding),
+  }));
 }

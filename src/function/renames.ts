@@ -1,15 +1,16 @@
 /** Keeps references by name working where a split or a merge of aliases changed which name a port has. */
 
 import { groupBy, type JsonMap } from "../base/data.ts";
+import { perObject } from "../base/memo.ts";
 import { checking, podWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { isIgnored } from "../krm/annotations.ts";
 import type { Inventory } from "../krm/inventory.ts";
 import { isLocalConfig } from "../kubernetes/resource.ts";
-import { type Entry, protocolsOf } from "../ports/entry.ts";
+import { protocolsOf } from "../ports/entry.ts";
 import { isServiceList, type PortList } from "../ports/lists.ts";
-import { entriesOf, type Port, type Repair } from "../ports/port.ts";
+import type { Port, Repair } from "../ports/port.ts";
 import { referencesOf } from "../references/find.ts";
 import { answeredOnce, nameAfterSplit } from "../references/reference.ts";
 import { type Backend, indexBackends } from "../references/targets.ts";
@@ -76,11 +77,12 @@ export function followSplits({ resources, settings }: Inventory, lists: Repaired
   const current = afterEdits(resources, editsOf(lists, []));
   const index = indexBackends([...current.keys()], settings.podKinds);
 
-  function formerly(target: Backend): Entry[] {
+  const formerly = perObject((target: Backend): Backend => {
     const resource = current.get(target.data);
     const own = (resource && split.get(resource)) ?? [];
-    return target.lists.flatMap(({ id, ports }) => entriesOf(own.find(({ list }) => list.id === id)?.before ?? ports));
-  }
+    const unsplit = ({ id, ports }: PortList): Port[] => own.find(({ list }) => list.id === id)?.before ?? ports;
+    return { ...target, lists: target.lists.map((list) => ({ ...list, ports: unsplit(list) })) };
+  });
 
   const follow = answeredOnce((reference) => nameAfterSplit(reference, formerly));
   return [...current].flatMap(([data, resource]) =>

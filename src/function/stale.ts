@@ -61,10 +61,11 @@ function renumberedIn({ resource, list, before, findings }: RepairedList): Moved
   const indexes = new Set(findings.flatMap(({ rule, path }) => (rule === RENUMBERED_PORT ? path?.[0] : [])));
   const namesakes = repeats(list.ports, ({ entry }) => nameOf(entry)).flat();
   const candidates = [...namesakes, ...list.ports.filter(({ index }) => indexes.has(index))];
+  const byKey = groupBy(namesakes, ({ entry }) => keyOf(entry));
   return goneFrom(before, entriesOf(candidates)).flatMap(({ entry, successor }) => {
     if (!successor) return [];
     // The patch's own entry is the one to show.
-    const { index } = namesakes.find((port) => keyOf(port.entry) === keyOf(successor.entry)) ?? successor;
+    const { index } = byKey.get(keyOf(successor.entry))?.[0] ?? successor;
     return [{ resource, list, entry, successor: { ...successor, index } }];
   });
 }

@@ -8,7 +8,7 @@ import { knownKey } from "./conflicts.ts";
 import { describe, describeAll } from "./describe.ts";
 import { type Entry, meaningOf, nameOf, numberOf, protocolOf, show } from "./entry.ts";
 import type { PortList } from "./lists.ts";
-import { entriesOf, namesOf, type Port, pathOf, type Repair, withEntries } from "./port.ts";
+import { entriesOf, namesOf, type Port, pathOf } from "./port.ts";
 
 export const ALIAS: Rule = {
   id: "alias",
@@ -114,8 +114,14 @@ export function refusal(group: AliasGroup, obstacle: string): Finding {
   };
 }
 
+export interface MergedGroup {
+  /** The new entry of each port. Undefined leaves it out. */
+  replaced: [Port, Entry | undefined][];
+  finding: Finding;
+}
+
 /** The first entry stays, under that name, and takes over a host binding that only a later one has. */
-export function mergeGroup(ports: Port[], group: AliasGroup, name: string | undefined): Repair {
+export function mergeGroup(group: AliasGroup, name: string | undefined): MergedGroup {
   const [first, ...rest] = group;
   const { hostPort, hostIP } = entriesOf(group).find((entry) => entry.hostPort || entry.hostIP) ?? {};
   const kept: Entry = {
@@ -124,12 +130,11 @@ export function mergeGroup(ports: Port[], group: AliasGroup, name: string | unde
     ...(hostPort && { hostPort }),
     ...(hostIP && { hostIP }),
   };
-  const replaced = new Map<Port, Entry | undefined>(rest.map((port) => [port, undefined])).set(first, kept);
   const finding: Finding = {
     rule: MERGED_ALIAS,
     ...describeGroup(group),
     repair: `kept ${describe(kept)}`,
     path: pathOf(first),
   };
-  return { ports: withEntries(ports, replaced), findings: [finding] };
+  return { replaced: [[first, kept], ...rest.map((port): [Port, undefined] => [port, undefined])], finding };
 }

@@ -1,6 +1,7 @@
 /** A port entry and its identity. Every comparison of entries goes through here. */
 
 import { distinctBy, equal, groupBy, type Json, type JsonMap, sortedJson, withFields } from "../base/data.ts";
+import { perObject } from "../base/memo.ts";
 
 export type Entry = JsonMap;
 
@@ -20,7 +21,7 @@ export function isUnset(value: Json | undefined): boolean {
 }
 
 export function show(value: Json | undefined): string {
-  return typeof value === "string" ? value : JSON.stringify(value ?? null);
+  return typeof value === "object" ? JSON.stringify(value) : String(value ?? null);
 }
 
 export function nameOf(entry: Entry): string | undefined {
@@ -119,6 +120,13 @@ export function withFieldsOf(entry: Entry, source: Entry, fields: string[]): Ent
     entry,
     fields.map((field) => [field, source[field]]),
   );
+}
+
+const byNumberIn = perObject((list: Entry[]) => groupBy(list, numberOf));
+
+/** The entries of `list` on the number of `entry`. A range of ports has thousands, so each list is indexed once. */
+export function onSameNumber(list: Entry[], entry: Entry): Entry[] {
+  return byNumberIn(list).get(numberOf(entry)) ?? [];
 }
 
 /** Makes a test of whether an entry has a twin in the list. Each test takes the same time however long the list is. */

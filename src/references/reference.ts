@@ -1,11 +1,11 @@
 /** A place that refers to a port, by name or by number. */
 
-import type { Path } from "../base/data.ts";
+import { groupBy, type Path } from "../base/data.ts";
 import { regexMatcher } from "../base/match.ts";
-import { type Memo, memo } from "../base/memo.ts";
+import { type Memo, memo, perObject } from "../base/memo.ts";
 import type { ReferringField } from "../kubernetes/kinds.ts";
 import { type Entry, nameOf, numberOf, PROTOCOLS, protocolsOf } from "../ports/entry.ts";
-import { type Backend, entriesIn, type Scope } from "./targets.ts";
+import { type Backend, listedWith, type Scope } from "./targets.ts";
 
 export interface Reference {
   /** The field is absent where the reference is its default. */
@@ -54,8 +54,19 @@ export function covers(reference: Reference, entry: Entry): boolean {
 
 /** Whether one of a resource's references takes in that entry of the pods that `reference` is about. */
 export function isCoveredBeside(reference: Reference, siblings: Reference[], entry: Entry): boolean {
-  return siblings.some((sibling) => sibling.scope === reference.scope && covers(sibling, entry));
+  const near = [nameOf(entry), Number(numberOf(entry)), WIDE].flatMap((port) => byPort(siblings).get(port) ?? []);
+  return near.some((sibling) => sibling.scope === reference.scope && covers(sibling, entry));
 }
+
+/** Stands for the ranges and patterns, which may take in any port. */
+const WIDE = null;
+
+const byPort = perObject((references: Reference[]) =>
+  groupBy(references, (reference): string | number | undefined | typeof WIDE => {
+    if (reference.endPort || reference.pattern) return WIDE;
+    return isByNumber(reference) ? Number(reference.name) : reference.name;
+  }),
+);
 
 /** The words of a text that could be port names, which those of a URL or a path are not. */
 export function namesIn(text: string): string[] {
@@ -71,38 +82,37 @@ export function asPattern(text: string): (name: string) => boolean {
 
 /** Remembers each answer, so that the pods of a scope are searched once for all the references that are alike. */
 export function answeredOnce<Answer>(answer: (reference: Reference) => Answer): (reference: Reference) => Answer {
-  const memos = new WeakMap<Scope, Memo<Answer>>();
+  const memoOf = perObject<Scope, Memo<Answer>>(memo);
   return (reference) => {
     const { scope, name, protocol = "", pattern, firstOnly = false, fixed = "" } = reference;
     if (pattern) return answer(reference);
-    const remembered = memos.get(scope) ?? memo<Answer>();
-    memos.set(scope, remembered);
-    return remembered([name, protocol, firstOnly, fixed], () => answer(reference));
+    return memoOf(scope)([name, protocol, firstOnly, fixed], () => answer(reference));
   };
 }
 
 /**
  * The name that a reference's port has after an entry with several protocols was split. Undefined if the old name still
- * works, or if no one name works in every pod. `formerly` gives a target's entries before the split.
+ * works, or if no one name works in every pod. `formerly` gives a target as it was before the split.
  */
-export function nameAfterSplit(reference: Reference, formerly: (target: Backend) => Entry[]): string | undefined {
+export function nameAfterSplit(reference: Reference, formerly: (target: Backend) => Backend): string | undefined {
   const { name, protocol, scope } = reference;
   if (!protocol || scope.openEnded) return undefined;
 
-  const served = (entries: Entry[]): Entry[] => entries.filter((entry) => protocolsOf(entry).includes(protocol));
+  const served = (target: Backend, field: "name" | "number", value: string): Entry | undefined =>
+    listedWith(target, field, value).find(({ entry }) => protocolsOf(entry).includes(protocol))?.entry;
 
-  function numberNamed(wanted: string, entries: Entry[]): string | undefined {
-    const entry = served(entries).find((one) => nameOf(one) === wanted);
+  function numberNamed(wanted: string, target: Backend): string | undefined {
+    const entry = served(target, "name", wanted);
     return entry && numberOf(entry);
   }
 
   const reachesAsBefore = (candidate: string, target: Backend): boolean =>
-    numberNamed(candidate, entriesIn(target)) === numberNamed(name, formerly(target));
+    numberNamed(candidate, target) === numberNamed(name, formerly(target));
 
   const moved = scope.sure.find((target) => !reachesAsBefore(name, target));
   if (!moved) return undefined;
   const number = numberNamed(name, formerly(moved));
-  const successor = served(entriesIn(moved)).find((entry) => numberOf(entry) === number);
+  const successor = number === undefined ? undefined : served(moved, "number", number);
   const renamed = successor && nameOf(successor);
   return renamed && scope.sure.every((target) => reachesAsBefore(renamed, target)) ? renamed : undefined;
 }

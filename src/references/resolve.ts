@@ -1,6 +1,7 @@
 /** Looks a number or a name up among the ports that some pods or Services declare. */
 
 import { distinctBy, groupBy, type JsonMap, type Path } from "../base/data.ts";
+import { perObject } from "../base/memo.ts";
 import { isPlaceholder } from "../kubernetes/resource.ts";
 import { type Entry, identityOf, nameOf, numberOf, PROTOCOLS, protocolsOf } from "../ports/entry.ts";
 import { pathOf } from "../ports/port.ts";
@@ -23,13 +24,7 @@ interface PortTable {
 const ANY = "*";
 
 /** Many references share a scope, and its ports are indexed once for them all. */
-const tables = new WeakMap<Backend[], PortTable>();
-
-function tableOf(targets: Backend[]): PortTable {
-  const table = tables.get(targets) ?? indexPorts(targets);
-  tables.set(targets, table);
-  return table;
-}
+const tableOf = perObject(indexPorts);
 
 function indexPorts(targets: Backend[]): PortTable {
   const all = targets.flatMap(({ data, lists }) =>

@@ -1,7 +1,7 @@
 /** The pods and Services of an input, as things that a reference can reach. */
 
 import { get, groupBy, type Json, type JsonMap, mapAt } from "../base/data.ts";
-import { type Memo, memo, onDemand } from "../base/memo.ts";
+import { type Memo, memo, onDemand, perObject } from "../base/memo.ts";
 import { isService, type PodKind } from "../kubernetes/kinds.ts";
 import { annotationText, isKind, isPlaceholder, resourceName, statedNamespace } from "../kubernetes/resource.ts";
 import {
@@ -17,7 +17,7 @@ import {
   UNPLACED,
   union,
 } from "../kubernetes/selectors.ts";
-import type { Entry } from "../ports/entry.ts";
+import { type Entry, nameOf, numberOf, show } from "../ports/entry.ts";
 import { isInit, type PodSpec, type PortList, parentPath, podSpecsOf, portLists } from "../ports/lists.ts";
 import { entriesOf } from "../ports/port.ts";
 
@@ -182,6 +182,24 @@ function podMetadata(data: JsonMap, { kind, path }: PodSpec): JsonMap {
   return mapAt(data, ...path.slice(0, -1), "metadata");
 }
 
-export function entriesIn({ lists }: Backend): Entry[] {
-  return lists.flatMap((list) => entriesOf(list.ports));
+export const entriesIn = perObject(({ lists }: Backend): Entry[] => lists.flatMap((list) => entriesOf(list.ports)));
+
+export interface ListedEntry {
+  list: PortList;
+  entry: Entry;
+}
+
+export function listedIn({ lists }: Backend): ListedEntry[] {
+  return lists.flatMap((list) => list.ports.map(({ entry }) => ({ list, entry })));
+}
+
+const lookupsOf = perObject((target: Backend) => {
+  const by = (read: (entry: Entry) => string | undefined): (() => Map<string | undefined, ListedEntry[]>) =>
+    onDemand(() => groupBy(listedIn(target), ({ entry }) => read(entry)));
+  return { name: by(nameOf), number: by(numberOf), targetPort: by(({ targetPort }) => show(targetPort)) };
+});
+
+/** A target's entries that have this value, in order. It takes the same time however long the lists are. */
+export function listedWith(target: Backend, field: "name" | "number" | "targetPort", value: string): ListedEntry[] {
+  return lookupsOf(target)[field]().get(value) ?? [];
 }

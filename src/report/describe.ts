@@ -1,11 +1,22 @@
 /** The parts of a finding that several output formats show. */
 
-import { formatPath, groupBy } from "../base/data.ts";
+import { formatPath } from "../base/data.ts";
 import { formatPlace } from "../base/errors.ts";
+import { perObject } from "../base/memo.ts";
 import { shortened } from "../base/text.ts";
 import type { Finding } from "../findings/finding.ts";
 import { title } from "../kubernetes/resource.ts";
-import { differingFields, type Entry, isUnset, keyOf, nameOf, numberOf, sameEntry, show } from "../ports/entry.ts";
+import {
+  differingFields,
+  type Entry,
+  isUnset,
+  keyOf,
+  nameOf,
+  numberOf,
+  onSameNumber,
+  sameEntry,
+  show,
+} from "../ports/entry.ts";
 import { matchLists } from "../ports/match.ts";
 import { remedyOf, rolloutNote, type Wording } from "./remedy.ts";
 
@@ -51,10 +62,20 @@ interface Row {
 
 const MOST_ROWS = 12;
 
-/** The entries that differ between the two lists, with their twins and aliases. */
+/** A long list may have a finding for each of its entries. One that names its entry shows only that number. */
 export function comparisonRows({ comparison, entry }: Finding): Row[] {
   if (!comparison) return [];
-  const [intended, actual] = [onNumberOf(entry, comparison.intended), onNumberOf(entry, comparison.actual)];
+  if (!entry) return rowsOfWholeList(comparison);
+  return rowsFor({
+    intended: onSameNumber(comparison.intended, entry),
+    actual: onSameNumber(comparison.actual, entry),
+  });
+}
+
+const rowsOfWholeList = perObject(rowsFor);
+
+/** The entries that differ between the two lists, with their twins and aliases. */
+function rowsFor({ intended, actual }: { intended: Entry[]; actual: Entry[] }): Row[] {
   const { pairs, missing, added } = matchLists(intended, actual);
   const all = [
     ...[...pairs, ...missing.map((before) => ({ before, after: -1 }))].sort((a, b) => a.before - b.before),
@@ -79,13 +100,3 @@ export function comparisonRows({ comparison, entry }: Finding): Row[] {
       return { name: shortened(nameOf(was ?? now ?? {}) ?? "", 20), intended: cell(was), actual: cell(now) };
     });
 }
-
-/** A long list may have a finding for each of its entries, and each then shows only its own number. */
-function onNumberOf(entry: Entry | undefined, list: Entry[]): Entry[] {
-  if (!entry) return list;
-  const byNumber = BY_NUMBER.get(list) ?? groupBy(list, numberOf);
-  BY_NUMBER.set(list, byNumber);
-  return byNumber.get(numberOf(entry)) ?? [];
-}
-
-const BY_NUMBER = new WeakMap<Entry[], Map<string, Entry[]>>();

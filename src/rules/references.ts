@@ -10,7 +10,7 @@ import { isIgnored } from "../krm/annotations.ts";
 import { isService, type PodKind } from "../kubernetes/kinds.ts";
 import { title } from "../kubernetes/resource.ts";
 import { describe, describeAll } from "../ports/describe.ts";
-import { type Entry, keyOf, nameOf, numberOf, protocolOf, show, statesProtocol } from "../ports/entry.ts";
+import { type Entry, keyOf, nameOf, numberOf, protocolOf, statesProtocol } from "../ports/entry.ts";
 import { entriesOf } from "../ports/port.ts";
 import { referencesOf } from "../references/find.ts";
 import { covers, isByNumber, isCoveredBeside, isNumber, type Reference, trafficOf } from "../references/reference.ts";
@@ -25,7 +25,14 @@ import {
   staleFinding,
   staleTest,
 } from "../references/stale.ts";
-import { type Backend, type Backends, entriesIn, indexBackends, type Scope } from "../references/targets.ts";
+import {
+  type Backend,
+  type Backends,
+  entriesIn,
+  indexBackends,
+  listedWith,
+  type Scope,
+} from "../references/targets.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { portNumber } from "./syntax.ts";
 
@@ -201,7 +208,7 @@ function numberFault(referral: Referral, servicesOf: ServicesOf): Miss | undefin
   const targets = describeTargets(scope);
   const [first] = scope.sure;
   if (first && isService(first.data)) {
-    const front = entriesIn(first).find(({ targetPort }) => show(targetPort) === name);
+    const front = listedWith(first, "targetPort", name)[0]?.entry;
     const remedy = front
       ? `Set ${pointedAt(reference, numberOf(front))}, the Service's own port for the targetPort ${name}`
       : `Refer to a port that it has: ${portsToOffer(scope)}`;

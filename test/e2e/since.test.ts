@@ -111,6 +111,21 @@ test("builds again only what the change can affect", () => {
   expect(runs()).toHaveLength(2);
 });
 
+test("builds a tree of Flux objects once for both commits, unless the change is in it", () => {
+  const patches = [{ target: { kind: "Kustomization" }, patch: "- {op: replace, path: /spec/path, value: app}" }];
+  const cluster = {
+    "cluster/flux.yaml": fluxKustomization({ path: "elsewhere" }),
+    "cluster/kustomization.yaml": { resources: ["flux.yaml"], patches },
+  };
+  const runsAfter = (changes) => {
+    const { env, runs } = counting();
+    succeeded(check(changed({ ...APP, ...cluster }, changes), SINCE, env));
+    return runs().length;
+  };
+  expect(runsAfter({ "notes.txt": "new" })).toBe(1);
+  expect(runsAfter({ "cluster/flux.yaml": fluxKustomization({ path: "other" }) })).toBe(2);
+});
+
 describe("the repository", () => {
   test("keeps its index, even where git would refresh it", () => {
     const root = changed(APP, { "app/a.yaml": ONE });

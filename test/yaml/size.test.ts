@@ -1,5 +1,5 @@
 // Input within the limits takes time in proportion to its size. Each case here takes minutes if some step is quadratic.
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { BIN, exec, file } from "../support/run.ts";
 
 const HEAD = "apiVersion: v1\nkind: Service\nmetadata:\n  name: a\n";
@@ -27,6 +27,37 @@ test("thousands of long names that are cut to one stem get distinct names when t
     POD + lines(8000, (i) => `    - {name: media-ports${i}, containerPort: ${i + 1}, protocol: TCP/UDP}\n`),
   );
   expect(new Set(stdout.match(/name: media[\w-]+/g)).size).toBe(16_000);
+});
+
+describe("a range of 12,000 ports", () => {
+  const LABELLED = POD.replace("name: a\n", "name: a\n  labels: {app: a}\n");
+  const range = (entry) => lines(12_000, (i) => `    - {${entry(i)}}\n`);
+  const service = (entry) => `---\n${HEAD}spec:\n  selector: {app: a}\n  ports:\n${range(entry)}`;
+  const on = (first) => range((i) => `name: p${i}, containerPort: ${first + i}`);
+
+  test("is renumbered", () => {
+    const { stdout } = run(POD + on(20_001) + on(1), "--originals", file(POD + on(1)));
+    expect([times(stdout, "containerPort"), times(stdout, "containerPort: 1,")]).toEqual([12_000, 0]);
+  });
+
+  test("is not renumbered from under a NetworkPolicy", () => {
+    const head = "---\napiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: a}\n";
+    const policy = `${head}spec:\n  podSelector: {}\n  ingress:\n  - ports:\n${range((i) => `port: ${i + 1}`)}`;
+    const { code, stderr } = run(POD + on(20_001) + on(1) + policy, "--originals", file(POD + on(1)));
+    expect([code, stderr.includes("[stale-reference]")]).toEqual([1, true]);
+  });
+
+  test("has its aliases merged, and the references to them rewritten", () => {
+    const pod = LABELLED + range((i) => `name: p${i}, containerPort: ${1 + (i >> 1)}`);
+    const { stdout } = run(pod + service((i) => `name: s${i}, port: ${i + 1}, targetPort: p${i}`), "--aliases=merge");
+    expect([times(stdout, "containerPort"), times(stdout, "targetPort: p0,")]).toEqual([6000, 2]);
+  });
+
+  test("is split, and the references follow", () => {
+    const pod = LABELLED + range((i) => `name: p${i}, containerPort: ${i + 1}, protocol: TCP/UDP`);
+    const { stdout } = run(pod + service((i) => `name: s${i}, port: ${i + 1}, protocol: UDP, targetPort: p${i}`));
+    expect(stdout.match(/targetPort: p\d+-udp/g)).toHaveLength(12_000);
+  });
 });
 
 test.each([

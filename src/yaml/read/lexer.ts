@@ -13,7 +13,11 @@ interface LexerInternals {
   flowLevel: number;
   /** How far the next line of the current value must be indented. */
   indentNext: number;
+  /** The column of the current key or dash. */
+  indentValue: number;
   lex(text: string): Lexemes<void>;
+  /** Each step gives the name of the next. */
+  parseNext(step: string): Lexemes<string>;
   parseQuotedScalar(): Lexemes<string>;
   parseFlowCollection(): Lexemes<string>;
   parsePlainScalar(): Lexemes<string>;
@@ -27,7 +31,7 @@ interface LexerInternals {
  * `yaml` has no public way to change its lexer. If a new version renamed one of these, its override would be ignored.
  */
 function hasInternals(lexer: { prototype: object }): lexer is new () => LexerInternals {
-  const parsers = ["parseQuotedScalar", "parseFlowCollection", "parsePlainScalar"];
+  const parsers = ["parseNext", "parseQuotedScalar", "parseFlowCollection", "parsePlainScalar"];
   return [...parsers, "pushIndicators", "pushSpaces", "pushUntil"].every((method) => method in lexer.prototype);
 }
 
@@ -41,7 +45,15 @@ const PLAIN_IN_FLOW = /(?:[ \t\r\n]*(?:[^ \t\r\n:#,[\]{}]+|:(?![ \t\r\n[{])|(?<!
 const EXHAUSTED: Iterator<string, number> = { next: () => ({ done: true, value: 0 }) };
 const NO_LEXEMES: Lexemes<number> = { [Symbol.iterator]: () => EXHAUSTED };
 
+/** A key, with a word as its value or with none, and the indentation of the key or dash on the next line. */
+const LINE_OF_WORDS = /(\w[\w./-]*):(?: (\w[\w./-]*))?(\r?\n)( *)(?=\w\S|- )/y;
+
 export class GoLexer extends StandardLexer {
+  override parseNext(step: string): Lexemes<string> {
+    const line = step === "doc" ? this.#lineOfWords() : undefined;
+    return line ? this.#parseLinesOfWords(line) : super.parseNext(step);
+  }
+
   override parseQuotedScalar(): Lexemes<string> {
     return this.#atAnyIndentation(super.parseQuotedScalar());
   }
@@ -69,9 +81,38 @@ export class GoLexer extends StandardLexer {
     return super.pushUntil((character) => character === ":" || isEnd(character));
   }
 
+  /** A value goes on in a next line that is indented more. */
+  #lineOfWords(): RegExpExecArray | undefined {
+    LINE_OF_WORDS.lastIndex = this.pos;
+    const line = LINE_OF_WORDS.exec(this.buffer);
+    return !line || (line[2] && (line[4] ?? "").length > this.indentValue) ? undefined : line;
+  }
+
+  /** Most lines of a manifest are such. They get the same lexemes as `yaml` gives them, without a step for each. */
+  *#parseLinesOfWords(first: RegExpExecArray): Lexemes<string> {
+    for (let line: RegExpExecArray | undefined = first; line; line = this.#lineOfWords()) {
+      const { 1: key = "", 2: value, 3: lineEnd = "", 4: indentation = "" } = line;
+      yield CST.SCALAR;
+      yield key;
+      yield ":";
+      if (value) {
+        yield " ";
+        yield CST.SCALAR;
+        yield value;
+      }
+      yield lineEnd;
+      if (indentation) yield indentation;
+      this.pos += line[0].length;
+      this.indentNext = Math.min(this.indentValue + 1, indentation.length);
+      this.indentValue = indentation.length;
+    }
+    return "block-start";
+  }
+
   *#parsePlainInFlow(): Lexemes<string> {
     if (this.buffer[this.pos] === ",") return "flow";
-    const end = skipAll(PLAIN_IN_FLOW, this.buffer, this.pos);
+    // A carriage return with no line feed fits nothing, and the lexer must still move on.
+    const end = Math.max(skipAll(PLAIN_IN_FLOW, this.buffer, this.pos), this.pos + 1);
     yield CST.SCALAR;
     yield* this.pushToIndex(end, true);
     return "flow";
