@@ -51,7 +51,7 @@ const described = (plan) =>
 test("sharing changes nothing in the plan of an earlier commit", async () => {
   const anyContents = fc.record(Object.fromEntries(NAMES.map((name) => [name, fc.constantFrom(...CHOICES[name])])));
   const anyChange = fc.tuple(anyContents, anyContents, fc.subarray(NAMES, { minLength: 1, maxLength: 2 }));
-  for (const [now, then, changed] of fc.sample(fc.noBias(anyChange), { seed: SEED, numRuns: count(150) })) {
+  for (const [now, then, changed] of fc.sample(fc.noBias(anyChange), { seed: SEED, numRuns: count(400) })) {
     const [root, earlier] = [repositoryOf(now), repositoryOf(then)];
     const standIns = new Map(changed.map((name) => [`${root}/${name}`, then[name] ? `${earlier}/${name}` : undefined]));
     await inWorkspace(async (workspace) => {
