@@ -1,7 +1,7 @@
 /** Gathers what a command works on: its manifests, and its settings from every source. */
 
 import { realpathSync } from "node:fs";
-import type { Path } from "../base/data.ts";
+import { get, type Path } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
 import { workTreeOf } from "../base/git.ts";
 import { isInside } from "../base/paths.ts";
@@ -134,9 +134,9 @@ function readConfigFile(file: string): Promise<Partial<Settings>> {
   return configIn(config, []);
 }
 
-/** The catalogue brings the code of every rule with it, so a run with no config goes without. */
+/** The catalogue brings the code of every rule with it, so a config that names no rule goes without. */
 async function configIn(resource: Resource, root: Path): Promise<Partial<Settings>> {
   const { readConfig } = await import("../krm/config.ts");
-  const { RULE_IDS } = await import("../rules/catalogue.ts");
-  return readConfig(resource, root, RULE_IDS);
+  const namesRules = get(resource.data, ...root, "spec", "rules") !== undefined;
+  return readConfig(resource, root, namesRules ? (await import("../rules/catalogue.ts")).RULE_IDS : undefined);
 }
