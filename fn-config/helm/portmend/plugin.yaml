@@ -2,7 +2,7 @@
 apiVersion: v1
 type: postrenderer/v1
 name: portmend
-version: 0.3.0
+version: 0.3.1
 runtime: subprocess
 runtimeConfig:
   platformCommand:
