@@ -14,13 +14,13 @@ import { plainKind } from "../yaml/read/split.ts";
 const PORT_WORDS = /port|probe|lifecycle|clientConfig|allowKindChange|["' ]\/kind\b|\\[xu]/i;
 
 export function isPortless(deployable: Deployable, { context: { graph, settings }, gitOps }: Plan): boolean {
-  const { stages, reads, folder } = deployable;
-  if (stages[0]?.type !== "kustomization" || !reads.isComplete || reads.hasCharts || gitOps.objects.unbuilt.has(folder))
+  const { stages, reads } = deployable;
+  if (stages[0]?.type !== "kustomization" || !reads.isComplete || reads.hasCharts || gitOps.isUnbuilt(deployable))
     return false;
   const { files } = graph;
   // One that seems to make nothing at all may have misspelt `resources`.
-  const generates = (layer: string): boolean =>
-    /generator/iu.test(Object.keys(mapAt(graph.at(layer).file?.value)).join());
+  const generates = (folder: string): boolean =>
+    /generator/iu.test(Object.keys(mapAt(graph.at(folder).file?.value)).join());
   if (reads.manifests.size === 0 && ![...reads.layers].some(generates)) return false;
   const workloads = new Set(settings.podKinds.map(({ kind }) => kind));
   const others = new Set(kindNames((kind) => !kind.podSpec && !kind.gitOps));
@@ -29,7 +29,7 @@ export function isPortless(deployable: Deployable, { context: { graph, settings 
     (file) => attempt(() => verdictOn(files.read(file), workloads, others)) ?? "has ports",
   );
   // A tree that is broken may have more files than can be seen.
-  if (verdicts.includes("has ports") || [...reads.layers].some((layer) => graph.at(layer).failure)) return false;
+  if (verdicts.includes("has ports") || [...reads.layers].some((folder) => graph.at(folder).failure)) return false;
   const added = stages.flatMap((stage) =>
     stage.type === "kustomization" ? Object.values(stage.additions?.entries ?? {}).flat() : [],
   );

@@ -40,8 +40,9 @@ export async function checkRepository(request: CheckRequest, context: Repository
   }
   const report = summary.report();
   if (report.coverage.length > 0) return report;
+  const readsNamedPath = readsAnyOf(request.paths);
   const isNamed = ({ folder, reads }: Deployable): boolean =>
-    request.paths.some((path) => isInside(path, folder)) || readsAnyOf(request.paths)(reads);
+    request.paths.some((path) => isInside(path, folder)) || readsNamedPath(reads);
   const reason = "(it only changes what lists it, so name such a kustomization)";
   const components = plan.components.filter(isNamed);
   return {

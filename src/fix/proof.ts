@@ -1,5 +1,6 @@
 /** Tries the candidates' edits on copies, many at a time, and keeps those that help and harm nothing. */
 
+import { perObject } from "../base/memo.ts";
 import { readsAnyOf } from "../kustomize/load/graph.ts";
 import { type Candidate, TODAY, type TrialResult } from "./candidates.ts";
 import { type Builds, faultCount } from "./lists.ts";
@@ -104,9 +105,11 @@ class Trial {
     const owners = new Map(
       proofs.flatMap((proof) => proof.candidate.lists.map(({ id }): [string, Proof] => [id, proof])),
     );
+    const readsEditsOf = perObject(({ next, proposals }: Proof) =>
+      readsAnyOf((next ?? proposals).map(({ field }) => field.outermost.file)),
+    );
     return [...this.builds.values()].flatMap(({ checked: { deployable } }) => {
-      const isRead = ({ next, proposals }: Proof): boolean =>
-        readsAnyOf((next ?? proposals).map(({ field }) => field.outermost.file))(deployable.reads);
+      const isRead = (proof: Proof): boolean => readsEditsOf(proof)(deployable.reads);
       return (this.#regressions.get(deployable.id) ?? []).map(({ lists, reason }) => {
         const own = new Set(lists.flatMap((list) => owners.get(list) ?? []));
         return { suspects: own.size > 0 ? [...own] : proofs.filter(isRead), reason };

@@ -1,6 +1,7 @@
 /** Writes entries in the form that every server and tool accepts. */
 
 import { repeats } from "../base/data.ts";
+import { perObject } from "../base/memo.ts";
 import { checking, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
@@ -89,7 +90,7 @@ function split(entry: Entry, service: boolean, taken: Set<string>): Entry[] {
 }
 
 /** For each set of taken names: where the last search from a name got to, so that no run of names is tried twice. */
-const takenRuns = new WeakMap<Set<string>, Map<string, number>>();
+const runsIn = perObject<Set<string>, Map<string, number>>(() => new Map());
 
 /** `dns-udp`, or else `dns-udp-2` and so on. Long names of a port range may all be cut to one stem. */
 function uniqueName(stem: string, suffix: string, length: number, taken: Set<string>): string {
@@ -97,8 +98,7 @@ function uniqueName(stem: string, suffix: string, length: number, taken: Set<str
     const tail = number === 1 ? `-${suffix}` : `-${suffix}-${number}`;
     return (isPlaceholder(stem) ? stem : stem.slice(0, length - tail.length).replace(/-+$/, "")) + tail;
   }
-  const runs = takenRuns.get(taken) ?? new Map<string, number>();
-  takenRuns.set(taken, runs);
+  const runs = runsIn(taken);
   let number = 1;
   while (taken.has(nameWith(number))) {
     // The stem is cut anew for each further digit, so a run ends there.

@@ -7,7 +7,7 @@ import { isInside } from "../base/paths.ts";
 import { gitOpsResources } from "../krm/selection.ts";
 import { kindNames, kindOf } from "../kubernetes/kinds.ts";
 import { isKind, isLocalConfig, isPlaceholder, resourceName, statedNamespace } from "../kubernetes/resource.ts";
-import { type Reads, readsOf } from "../kustomize/load/graph.ts";
+import { readsOf } from "../kustomize/load/graph.ts";
 import type { Part } from "../kustomize/load/instructions.ts";
 import { configsOf, type Layer, partsOf } from "../kustomize/load/tree.ts";
 import { hasFlag } from "../kustomize/run.ts";
@@ -42,7 +42,7 @@ const ALL_KINDS = [...kindNames(({ gitOps }) => gitOps), ...DATA_KINDS];
 const NAMING_FIELDS = /^(?:namespace|namePrefix|nameSuffix|configMapGenerator|secretGenerator|vars)$/iu;
 
 export class DeployedObjects {
-  /** The folders of the trees whose objects were taken as written, because they do not build. Their check tells why. */
+  /** The folders of the trees whose objects were taken as written, because they do not build. */
   readonly unbuilt = new Set<string>();
   /** What is known to be deployed, where references are looked up. */
   parents: Deployable[] = [];
@@ -73,11 +73,9 @@ export class DeployedObjects {
       dataKind ? readResources(source, { wants: (one) => one === dataKind }) : gitOpsResources(source);
     return [...files].flatMap((file) => {
       const key = `${dataKind} ${file}`;
-      const known = this.#written.get(key);
-      if (known) return known;
-      const onDisk = this.#onDiskFor(readsOf({ manifests: new Set([file]) }));
       const objects =
-        onDisk?.writtenIn([file], kind) ??
+        this.#written.get(key) ??
+        this.#writtenOnDisk(file, kind) ??
         (attempt(() => read(this.#context.graph.files.read(file))) ?? [])
           .filter(({ data }) => (dataKind ? isKind(data, "", dataKind) : kindOf(data)?.gitOps))
           .map((resource) => ({ data: resource.data, origin: fieldOf(resource), patches: [] }));
@@ -180,10 +178,9 @@ export class DeployedObjects {
   /** Undefined where the files serve as they are written, and for a build that fails, which is reported when it is checked. */
   #build(parent: Deployable, kinds: string[], when: BuildReason): Promise<GitOpsObject[] | undefined> {
     const key = `${kinds} ${when} ${signatureOf(parent)}`;
-    const onDisk = parent.reads.isComplete ? this.#onDiskFor(parent.reads) : undefined;
     const built =
       this.#built.get(key) ??
-      (onDisk ? onDisk.#built.get(key) : undefined) ??
+      this.#builtOnDisk(key, parent) ??
       builtObjects(parent, kinds, when, this.#context).catch((error: unknown) => {
         if (!isExpected(error)) throw error;
         this.unbuilt.add(parent.folder);
@@ -193,8 +190,14 @@ export class DeployedObjects {
     return built;
   }
 
-  #onDiskFor(reads: Reads): DeployedObjects | undefined {
-    return this.#onDisk && this.#context.graph.isUnchanged(reads) ? this.#onDisk : undefined;
+  #writtenOnDisk(file: string, kind: string): GitOpsObject[] | undefined {
+    const isShared = this.#onDisk && this.#context.graph.isUnchanged(readsOf({ manifests: new Set([file]) }));
+    return isShared ? this.#onDisk.writtenIn([file], kind) : undefined;
+  }
+
+  #builtOnDisk(key: string, { reads }: Deployable): Promise<GitOpsObject[] | undefined> | undefined {
+    const isShared = this.#onDisk && reads.isComplete && this.#context.graph.isUnchanged(reads);
+    return isShared ? this.#onDisk.#built.get(key) : undefined;
   }
 }
 

@@ -24,9 +24,9 @@ const MOST_ROUNDS = 12;
 const MOST_FROM_CHARTS = 2000;
 
 export class GitOps {
-  readonly objects: DeployedObjects;
   readonly #context: RepositoryContext;
   readonly #manifests: string[];
+  readonly #objects: DeployedObjects;
   readonly #artifactsOf: Artifacts;
   /** Of objects that refer to no other, and so are the same in every round. */
   readonly #declarations = new WeakMap<GitOpsObject, Declaration[]>();
@@ -35,13 +35,13 @@ export class GitOps {
   constructor(manifests: string[], paths: string[], context: RepositoryContext, onDisk?: GitOps) {
     this.#context = context;
     this.#manifests = manifests;
-    this.objects = new DeployedObjects(
+    this.#objects = new DeployedObjects(
       context,
       ({ folder }) => paths.some((path) => isInside(path, folder)),
-      onDisk?.objects,
+      onDisk ? onDisk.#objects : undefined,
     );
     this.#artifactsOf = indexArtifacts(
-      this.objects.writtenIn(manifests).map(({ data }) => data),
+      this.#objects.writtenIn(manifests).map(({ data }) => data),
       context.repository,
     );
   }
@@ -72,7 +72,7 @@ export class GitOps {
   }
 
   async #declaredWith(found: Deployable[], tops: Deployable[], withReleases: boolean): Promise<Deployable[]> {
-    const { objects } = this;
+    const objects = this.#objects;
     const included = new Set(found.flatMap(({ reads }) => [...reads.layers, ...reads.others]));
     objects.parents = [...found, ...tops.filter(({ folder }) => !included.has(folder))];
     const used = new Set(objects.parents.flatMap(({ reads }) => [...reads.manifests, ...reads.others]));
@@ -89,6 +89,11 @@ export class GitOps {
       return unrendered ? [...followed, deployableOf(skippedIn(unrendered), {}, parent, this.#context)] : followed;
     });
     return [...loose, ...children.flat()];
+  }
+
+  /** Whether its objects needed a build that failed. It must then be checked, so that the failure is told. */
+  isUnbuilt({ folder }: Deployable): boolean {
+    return this.#objects.unbuilt.has(folder);
   }
 
   /** The same deployable, from its object as it is in other files: those with the edits of `--fix`. */
@@ -154,7 +159,7 @@ export class GitOps {
       const referrer = { file: placeIn(object).file, parent, finish: this.#withVariables.bind(this) };
       const refersTo: string[] = [];
       const lookUp: LookUp = async (reference, namespace) => {
-        const found = await this.objects.find(reference, namespace, referrer);
+        const found = await this.#objects.find(reference, namespace, referrer);
         if (found) refersTo.push(placeIn(found).file);
         return found;
       };
@@ -168,7 +173,7 @@ export class GitOps {
   #withVariables(object: GitOpsObject, parent: Deployable | undefined): Promise<GitOpsObject> {
     const { place, data, parent: above } = parent?.object ?? {};
     const lookUp: LookUp = (reference, namespace) =>
-      this.objects.find(reference, namespace, { file: place?.file ?? "", parent: above });
+      this.#objects.find(reference, namespace, { file: place?.file ?? "", parent: above });
     return withVariables(object, data, lookUp);
   }
 }

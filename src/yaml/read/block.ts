@@ -4,7 +4,7 @@
  */
 
 import { columnAt, LAST_COLUMN, lineEndBefore, perColumn, type Span, type Splice, skip } from "../text.ts";
-import { measureFlowValue } from "./lexer.ts";
+import { measureFlowValue, WORD } from "./lexer.ts";
 import { LIMITS } from "./limits.ts";
 
 export interface BlockEntry {
@@ -24,7 +24,6 @@ export interface BlockEntry {
 const sticky = (pattern: string): RegExp => new RegExp(pattern, "y");
 
 // Each group that repeats has a bound, since the regex engine uses stack for each repetition.
-const WORD = String.raw`\w[\w./-]*`;
 const PLAIN = String.raw`(?:[^\s?:,[\]{}#&*!|>'"%@\x60-]|-(?=\S))[^\r\n:#]*(?:(?::(?=\S)|(?<![ \t])#)[^\r\n:#]*){0,99}`;
 const QUOTED = String.raw`"[^"\\\n]*(?:\\["\\nrt][^"\\\n]*){0,99}"|'[^'\n]*(?:''[^'\n]*){0,99}'`;
 const SHORT_LIST = String.raw`\[ *(?:(?:${QUOTED}|${WORD}) *(?:, *|(?=\]))){0,99}\]`;

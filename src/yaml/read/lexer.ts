@@ -45,8 +45,11 @@ const PLAIN_IN_FLOW = /(?:[ \t\r\n]*(?:[^ \t\r\n:#,[\]{}]+|:(?![ \t\r\n[{])|(?<!
 const EXHAUSTED: Iterator<string, number> = { next: () => ({ done: true, value: 0 }) };
 const NO_LEXEMES: Lexemes<number> = { [Symbol.iterator]: () => EXHAUSTED };
 
+/** Text that needs no quotes, as a key or as a value. */
+export const WORD = String.raw`\w[\w./-]*`;
+
 /** A key, with a word as its value or with none, and the indentation of the key or dash on the next line. */
-const LINE_OF_WORDS = /(\w[\w./-]*):(?: (\w[\w./-]*))?(\r?\n)( *)(?=\w\S|- )/y;
+const LINE_OF_WORDS = new RegExp(String.raw`(${WORD}):(?: (${WORD}))?(\r?\n)( *)(?=\w\S|- )`, "y");
 
 export class GoLexer extends StandardLexer {
   override parseNext(step: string): Lexemes<string> {
