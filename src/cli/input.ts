@@ -6,6 +6,7 @@ import { InputError } from "../base/errors.ts";
 import { workTreeOf } from "../base/git.ts";
 import { isInside } from "../base/paths.ts";
 import { declaredBy } from "../krm/declared.ts";
+import { withoutGuards } from "../krm/guard.ts";
 import { findResourceList } from "../krm/hosts.ts";
 import { deployedResourcesOf, resourcesOf } from "../krm/selection.ts";
 import { combineSettings, type Settings } from "../krm/settings.ts";
@@ -129,7 +130,7 @@ function defaultConfig(): string | undefined {
 }
 
 function readConfigFile(file: string): Promise<Partial<Settings>> {
-  const [config, another] = readResources(readSource(file), EVERYTHING);
+  const [config, another] = withoutGuards(readResources(readSource(file), EVERYTHING), ({ data }) => data);
   if (!config || another) throw new InputError("bad config: the file must hold one PortMend", { file });
   return configIn(config, []);
 }

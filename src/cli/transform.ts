@@ -7,6 +7,7 @@ import { lacksOriginals } from "../function/originals.ts";
 import type { Outcome } from "../function/outcome.ts";
 import { recordAll } from "../function/record.ts";
 import { NO_ORIGINALS, restoreAll } from "../function/restore.ts";
+import { withMarker } from "../krm/guard.ts";
 import { addResults, isUnderKpt, isUnderKustomize, placeOfItem } from "../krm/hosts.ts";
 import { takeInventory } from "../krm/inventory.ts";
 import { formatLog } from "../report/log.ts";
@@ -25,7 +26,8 @@ export async function transformCommand(input: Input): Promise<Reply> {
   const code = exitCode(findings);
   const results = resourceList ? addResults(resourceList, findings.map(toResult)) : [];
   // With an error, a pipe gets nothing to apply.
-  const stdout = code && !resourceList ? "" : joinStreams(writeSources(sources, [...outcome.edits, ...results]));
+  const output = code && !resourceList ? "" : joinStreams(writeSources(sources, [...outcome.edits, ...results]));
+  const stdout = resourceList && !code ? withMarker(output, mapAt(resourceList.data, "functionConfig")) : output;
   const hostPrintsResults = resourceList && resources.some(({ data }) => isUnderKpt(data));
   const logged = mode === "check" ? findings.filter((finding) => fails(finding, true)) : findings;
   return { stdout, stderr: hostPrintsResults ? "" : formatLog(logged, settings.quiet), code };

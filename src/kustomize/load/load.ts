@@ -6,6 +6,7 @@ import { InputError, type Place } from "../../base/errors.ts";
 import { isInside } from "../../base/paths.ts";
 import { shortened } from "../../base/text.ts";
 import type { Workspace } from "../../base/workspace.ts";
+import { withoutGuards } from "../../krm/guard.ts";
 import { type Field, resourceFields } from "../../yaml/read/resources.ts";
 import { Source } from "../../yaml/read/source.ts";
 import type { Action, Step } from "../replay/steps.ts";
@@ -80,7 +81,11 @@ class Loader {
     const way = this.#enter(node, above);
     const ending = above.length === 0 ? endsBefore : undefined;
     if (ending && node.isComponent) throw new NotListed("a Component does not know what it is applied to");
-    const configs = upTo(await this.#configs(folder, entries("transformers"), way), ending);
+    const listed = await this.#configs(folder, entries("transformers"), way);
+    const configs = upTo(
+      withoutGuards(listed, ({ value }) => mapAt(value)),
+      ending,
+    );
     const reader = this.#readerFor(node);
     const member = (link: Link): Promise<Member> => this.#member(link, folder, way);
     const patch = (entry: Field): Promise<Instruction> => readPatch(entry, reader);
