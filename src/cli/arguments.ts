@@ -48,19 +48,31 @@ export interface Invocation {
   kustomizeFlags: string[];
   /** Those that choose the cluster and namespace for `--live`, each as `--name=value`. */
   kubectlFlags: string[];
+  /** All but the command, as it was typed. `apply` and `update` hand this to the program that they run. */
+  words: string[];
+}
+
+const KNOWN = { options: { ...CLUSTER_FLAGS, ...OWN, ...KUSTOMIZE_VALUES }, strict: false, tokens: true } as const;
+
+/** The command is the first word that is no option. A `--` before it, as package managers pass on, means nothing. */
+function splitCommand(args: string[]): Pick<Invocation, "command" | "words"> {
+  const { tokens } = parseArgs({ ...KNOWN, args });
+  const first = tokens.find((token) => token.kind === "positional");
+  const command = COMMANDS.find((name) => name === first?.value);
+  if (!first || !command) return { command: undefined, words: args };
+  const dashes = tokens.find(({ kind, index }) => kind === "option-terminator" && index < first.index);
+  return { command, words: args.filter((_, i) => i !== first.index && i !== dashes?.index) };
 }
 
 export function parseArguments(args: string[]): Invocation {
+  const { command, words } = splitCommand(args);
+  if (command === "apply" || command === "update") {
+    const options = { help: words.includes("--help") || words.includes("-h") };
+    return { command, words, paths: [], options, kustomizeFlags: [], kubectlFlags: [] };
+  }
   // kustomize takes -o=FILE for -o FILE.
-  const split = args.flatMap((arg) => (/^-[oe]=/.test(arg) ? [arg.slice(0, 2), arg.slice(3)] : [arg]));
-  const parsed = parseArgs({
-    args: split,
-    options: { ...CLUSTER_FLAGS, ...OWN, ...KUSTOMIZE_VALUES },
-    strict: false,
-    tokens: true,
-  });
-  const [word, ...rest] = parsed.positionals;
-  const command = COMMANDS.find((name) => name === word);
+  const split = words.flatMap((word) => (/^-[oe]=/.test(word) ? [word.slice(0, 2), word.slice(3)] : [word]));
+  const parsed = parseArgs({ ...KNOWN, args: split });
   const accepted = optionsOf(command ?? "restore").map(([name]) => name);
   const usage = (problem: string): Error => new InputError(`${problem}; see portmend ${command ?? "restore"} --help`);
   const passedOn = parsed.tokens
@@ -80,5 +92,5 @@ export function parseArguments(args: string[]): Invocation {
     return token.inlineValue ? [`--${token.name}=${token.value}`] : [token.rawName, token.value];
   });
   const options = validate(values, parsed.values, (problem) => usage(`--${problem}`));
-  return { command, paths: command ? rest : parsed.positionals, options, kustomizeFlags, kubectlFlags };
+  return { command, words, paths: parsed.positionals, options, kustomizeFlags, kubectlFlags };
 }

@@ -105,7 +105,7 @@ async function readOriginals(path: string): Promise<Source[]> {
     requireManifests([source]);
     return [source];
   }
-  const sources = (await import("./folder.ts")).manifestsBelow(path, files);
+  const sources = (await import("../kustomize/load/originals.ts")).manifestsBelow(path, files);
   if (sources.length === 0) throw new InputError("this folder has no YAML or JSON manifests", { file: path });
   return sources;
 }

@@ -7,7 +7,14 @@ import { readInput } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";
 import { transformCommand } from "./transform.ts";
 
-const AS_FUNCTION: Invocation = { command: undefined, paths: [], options: {}, kustomizeFlags: [], kubectlFlags: [] };
+const AS_FUNCTION: Invocation = {
+  command: undefined,
+  words: [],
+  paths: [],
+  options: {},
+  kustomizeFlags: [],
+  kubectlFlags: [],
+};
 
 export async function run(args: string[]): Promise<Reply> {
   try {
@@ -19,10 +26,6 @@ export async function run(args: string[]): Promise<Reply> {
 
 async function dispatch(args: string[]): Promise<Reply> {
   // What is imported here is loaded on demand, so that the function does not pay for it at each start.
-  const [verb, ...rest] = args;
-  const wantsHelp = rest.includes("--help") || rest.includes("-h");
-  if (verb === "apply" && !wantsHelp) return (await import("./apply.ts")).applyCommand(rest);
-  if (verb === "update" && !wantsHelp) return (await import("./update.ts")).updateCommand(rest);
   const invocation = args.length === 0 ? AS_FUNCTION : (await import("./arguments.ts")).parseArguments(args);
   const { command, options } = invocation;
   if (options.help || (args.length === 0 && isTerminal(0))) {
@@ -32,6 +35,8 @@ async function dispatch(args: string[]): Promise<Reply> {
   const [word = ""] = command ? [] : invocation.paths;
   if (/^\w+$/.test(word) && !existsSync(word))
     throw new InputError(`${word} is neither a command nor a file; see portmend --help`);
+  if (command === "apply") return (await import("./apply.ts")).applyCommand(invocation.words);
+  if (command === "update") return (await import("./update.ts")).updateCommand(invocation.words);
   if (options.fix || options.diff) return (await import("./fix.ts")).fixCommand(invocation);
   if (command === "check") return (await import("./check.ts")).checkCommand(invocation);
   if (command === "build") return (await import("./build.ts")).buildCommand(invocation);

@@ -33,6 +33,10 @@ export interface Finding {
   cause?: Place | undefined;
   /** Whether its repair adds a twin, which client-side apply cannot roll out. */
   givesBackTwin?: boolean;
+  /** Whether its repair rests on the originals alone, and so may undo what a patch did on purpose. */
+  isAssumed?: boolean;
+  /** Whether it is about aliases of which none states a protocol, so that one may have been meant as UDP. */
+  mayBeTwins?: boolean;
   deployment?: Deployment | undefined;
   /** The entry or reference at fault, as it is written. */
   excerpt?: { lines: string[]; firstLine: number | undefined } | undefined;

@@ -121,10 +121,13 @@ function restoreAndNormalize(portResource: PortResource, restorer: Restorer, { d
   });
 }
 
-function clashesLeft({ resource, list, ports, findings, unrenumbered }: RepairedList): Finding[] {
+function clashesLeft({ resource, list, ports, before, former = [], findings, unrenumbered }: RepairedList): Finding[] {
   const superseded = new Set(findings.flatMap(({ rule }) => rule.supersedes ?? []));
   const unexplained = unrenumbered ? ports.filter(({ entry }) => !unrenumbered.has(nameOf(entry) ?? "")) : ports;
-  const clashes = [...conflicts(unexplained, isServiceList(list)), ...aliasFindings({ ...list, ports })];
+  const clashes = [
+    ...conflicts(unexplained, isServiceList(list)),
+    ...aliasFindings({ ...list, ports }, [...entriesOf(before), ...former]),
+  ];
   return about(
     resource,
     list.path,

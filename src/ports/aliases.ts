@@ -1,12 +1,13 @@
 /** Entries of one container that share a key: what to say of them, and how they become one. */
 
 import { repeats } from "../base/data.ts";
+import { onDemand } from "../base/memo.ts";
 import { checking, podWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { knownKey } from "./conflicts.ts";
 import { describe, describeAll } from "./describe.ts";
-import { type Entry, meaningOf, nameOf, numberOf, protocolOf, show } from "./entry.ts";
+import { type Entry, identityOf, meaningOf, nameOf, numberOf, protocolOf, show, statesProtocol } from "./entry.ts";
 import type { PortList } from "./lists.ts";
 import { entriesOf, namesOf, type Port, pathOf } from "./port.ts";
 
@@ -17,7 +18,8 @@ export const ALIAS: Rule = {
   remedy: "Keep one of them, and point the references at it. `portmend check` says whether `aliases: merge` can",
   explanation:
     "The API server accepts two names for one container port, but server-side apply does not, and each merge keeps " +
-    "only one of them.",
+    "only one of them. No protocol means TCP, so two entries that state none may be twins whose `protocol: UDP` was " +
+    "forgotten. To merge those would close the UDP port for good.",
   example: checking(podWith(["{name: http, containerPort: 80}", "{name: metrics, containerPort: 80}"])),
 };
 
@@ -95,12 +97,19 @@ function describeGroup(group: AliasGroup): Pick<Finding, "message" | "path"> {
   };
 }
 
-/** Where the entries show that none of them can be dropped, the remedy says why. */
-export function aliasFindings(list: PortList): Finding[] {
+/**
+ * Where the entries show that none of them can be dropped, the remedy says why. `asWritten` are the entries from before
+ * portmend stated TCP on them.
+ */
+export function aliasFindings(list: PortList, asWritten: Entry[] = []): Finding[] {
+  const implicit = onDemand(
+    () => new Set([...entriesOf(list.ports), ...asWritten].filter((entry) => !statesProtocol(entry)).map(identityOf)),
+  );
   return aliasGroups(list).map((group) => {
     const { message, path } = describeGroup(group);
     const remedy = obstacleInEntries(group, list);
-    return { rule: ALIAS, message: `${message}, which server-side apply rejects`, remedy, path };
+    const mayBeTwins = !remedy && entriesOf(group).every((entry) => implicit().has(identityOf(entry)));
+    return { rule: ALIAS, message: `${message}, which server-side apply rejects`, remedy, path, mayBeTwins };
   });
 }
 

@@ -105,7 +105,9 @@ export function restore(list: PortList, entries: Entry[], { removed, recorded }:
   const lost = lostEntries(work, list, entries.length);
   const restored = putBack(ports, originals, work.pairs, new Set(lost));
   const hasTwin = twinTest(entriesOf(lost.length > 0 ? ports : []));
-  for (const { entry } of lost) findings.push(lossFinding(entry, hasTwin(entry)));
+  const statedKeys = onDemand(() => new Set(entries.filter(statesProtocol).map(keyOf)));
+  for (const { entry } of lost)
+    findings.push({ ...lossFinding(entry, hasTwin(entry)), mayBeTwins: !statedKeys().has(keyOf(entry)) });
 
   const distinct = andThen({ ports: restored, findings }, (all) => dropRepeats(all, isServiceList(list)));
   return andThen(distinct, (all) => renumber(all, false));
@@ -139,6 +141,7 @@ function returnFields({ ports, pairs }: Work): Finding[] {
       message: `${describe(port.entry)} lost its ${fields}, and reads ${describe(was)}`,
       repair: `restored the ${fields}`,
       remedy: howToRemove(original),
+      isAssumed: true,
       path: pathOf(port),
     });
   }
@@ -199,6 +202,7 @@ function lossFinding(entry: Entry, givesBackTwin: boolean): Finding {
     message: `${describe(entry)} is missing, and a merge by number would explain it`,
     repair: "restored it",
     remedy: howToRemove(entry),
+    isAssumed: true,
     givesBackTwin,
   };
 }
@@ -297,6 +301,7 @@ function undoOverwrite(victim: Port, { copy, target, targetOriginal }: Overwrite
     message: `${describe(victim.entry)} was overwritten by ${describe(target.entry)}`,
     repair: "put both right",
     remedy: howToRemove(victim.entry),
+    isAssumed: true,
     givesBackTwin: areTwins(victim.entry, target.entry),
     path: pathOf(copy),
   };

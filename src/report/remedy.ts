@@ -3,6 +3,7 @@
 import { sep } from "node:path";
 import type { Place } from "../base/errors.ts";
 import type { Finding } from "../findings/finding.ts";
+import { ALIAS } from "../ports/aliases.ts";
 import { LOST_PORT } from "../ports/restore.ts";
 import { NOT_CHECKED } from "../rules/unchecked.ts";
 
@@ -31,10 +32,19 @@ export function remedyOf(finding: Finding, { fixCommand }: Wording = {}): string
   if (isFixable && fixCommand) return fixCommand;
   if (rule === NOT_CHECKED)
     return withExclusion(remedy, builtIn.length > 0 ? builtIn : finding.place ? [finding.place] : []);
-  if (rule === LOST_PORT && entry && !givesBackTwin && circumstance === "serverSide") return ONE_OF_ALIASES;
+  if (rule === LOST_PORT && entry && !givesBackTwin && circumstance === "serverSide")
+    return askingAboutUdp(finding, ONE_OF_ALIASES);
   if (rule.id === "apply-damage" && deployer === "Flux" && circumstance !== "serverSide") return FLUX_UPGRADE;
-  if (rule.severity.serverSide && circumstance === "unknownMethod") return `${remedy}. ${SAY_METHOD}`;
-  return (deployer && remedies?.[deployer]) ?? remedy;
+  const isUndecided = rule.severity.serverSide && circumstance === "unknownMethod";
+  const chosen = isUndecided ? `${remedy}. ${SAY_METHOD}` : ((deployer && remedies?.[deployer]) ?? remedy);
+  return rule === ALIAS ? askingAboutUdp(finding, chosen) : chosen;
+}
+
+/** To merge twins whose protocol was forgotten would close the UDP port for good. */
+function askingAboutUdp({ mayBeTwins }: Finding, mergeAdvice: string): string {
+  if (!mayBeTwins) return mergeAdvice;
+  const otherwise = mergeAdvice.replace(/^[A-Z]/, (letter) => letter.toLowerCase());
+  return `Was one of the entries meant as UDP? Then add \`protocol: UDP\` to it. If not, ${otherwise}`;
 }
 
 /** A base that is excluded is still built as part of its overlays, so it is those that must be named. */

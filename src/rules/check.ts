@@ -37,7 +37,7 @@ export function checkAll(inventory: Inventory, restorer?: Restorer): Finding[] {
   const faults = validateAll(inventory, lists).map((finding) =>
     finding.rule === REPEATED_NAME && refused.has(finding.resource) ? { ...finding, remedy: MOVE_REFERENCES } : finding,
   );
-  const all = [...damage, ...checkAliases(inventory, restorer), ...faults];
+  const all = [...damage, ...checkAliases(inventory, lists, restorer), ...faults];
   const order = new Map<Resource | undefined, number>(inventory.resources.map((resource, i) => [resource, i]));
   return all.sort((a, b) => (order.get(a.resource) ?? -1) - (order.get(b.resource) ?? -1));
 }
@@ -45,9 +45,11 @@ export function checkAll(inventory: Inventory, restorer?: Restorer): Finding[] {
 const BY_HAND = "Keep one of them, and point the references to the others at it";
 
 /** Reports aliases, with advice from a trial of `aliases: merge`. */
-function checkAliases(inventory: Inventory, restorer?: Restorer): Finding[] {
-  const { portResources, settings } = inventory;
-  const aliases = portResources.flatMap(aliasesOf);
+function checkAliases(inventory: Inventory, repaired: RepairedList[], restorer?: Restorer): Finding[] {
+  const { settings } = inventory;
+  const aliases = repaired.flatMap(({ resource, list, former }) =>
+    about(resource, list.path, aliasFindings(list, former)),
+  );
   if (aliases.length === 0) return [];
 
   const trial = repairAll({ ...inventory, settings: { ...settings, aliases: "merge" } }, restorer);
@@ -67,13 +69,10 @@ function checkAliases(inventory: Inventory, restorer?: Restorer): Finding[] {
       ...finding,
       remedy,
       remedies,
+      mayBeTwins: finding.mayBeTwins === true && !refusal,
       circumstance: resource && circumstanceOf(resource.data, settings.applyWith),
     };
   });
-}
-
-function aliasesOf({ resource, lists }: PortResource): Finding[] {
-  return lists.flatMap((list) => about(resource, list.path, aliasFindings(list)));
 }
 
 /** Leaves out what `portmend.dev/skip` silences. A misspelt id is refused even on a resource with no finding. */

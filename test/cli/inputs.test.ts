@@ -186,6 +186,17 @@ describe("bad input gets exit 2, no output, and the cause", () => {
   );
 });
 
+test.each([
+  ["-- apply --help", "apply"],
+  ["--context prod apply -h", "apply"],
+  ["--help update", "update"],
+  ["-- check --help", "check"],
+  ["-- --quiet build --help", undefined],
+])("the command of `portmend %s` is %s", async (line, command) => {
+  const { stdout, code } = await run(line.split(" "));
+  expect([/^Usage: portmend (\w+)/.exec(stdout)?.[1], code]).toEqual([command, command ? 0 : 2]);
+});
+
 test("in a config, a bare no is a boolean in a switch and text in a name", async () => {
   const originals = "[{kind: Service, name: a, ports: [{name: no, port: 53, protocol: UDP}, {name: t, port: 53}]}]";
   const text = `${dump(config())}spec: {explicitProtocols: no, rules: {alias: off}, originals: ${originals}}\n`;

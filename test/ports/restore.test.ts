@@ -95,10 +95,10 @@ describe.each(Object.entries(SOURCES))("from the %s", (_, source) => {
     expect(reply).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("portmend build") });
   });
 
-  test("a restored port gets one line, and a note on how to keep it out", async () => {
+  test("a restored port gets one line that says how to keep it out, and a note on the first rollout", async () => {
     const { stderr } = await portmend(...(await source("Service", "u=53/UDP t=53", "t=53")));
     expect(stderr).toMatch(
-      /^portmend: warning: .*in\.yaml:\d+: Service a: 53\/UDP \(u\).*\[lost-port\]\nportmend: note: .*portmend\.dev\/removed/,
+      /^portmend: warning: .*in\.yaml:\d+: Service a: 53\/UDP \(u\).*portmend\.dev\/removed.*\[lost-port\]\n.*note: .*apply`\.\n$/,
     );
   });
 });

@@ -179,6 +179,7 @@ function missingFinding(port: Port, replayed: ReplayIndex): Finding {
     entry,
     repair: "restored it",
     ...advice,
+    mayBeTwins: culprit !== undefined && ![entry, culprit.entry].some(statesProtocol),
     related,
     path: culprit && pathOf(culprit),
   };

@@ -5,7 +5,7 @@
 
 import { existsSync, lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { codeOf, InputError } from "../../base/errors.ts";
+import { attempt, codeOf, InputError } from "../../base/errors.ts";
 import { withAncestors } from "../../base/paths.ts";
 import { readSource } from "./bytes.ts";
 import type { Dialect } from "./scalars.ts";
@@ -115,6 +115,18 @@ export class Files {
       files: paths.filter((path) => this.real("file", path)),
       folders: paths.filter((path) => this.real("folder", path) === path),
     };
+  }
+
+  /** What lies at any depth below a real folder, in the folders that `enters` picks by their names. */
+  walk(top: string, enters: (name: string) => boolean): { files: string[]; unreadable: string[] } {
+    const [files, unreadable, waiting]: [string[], string[], string[]] = [[], [], [top]];
+    for (let folder = waiting.pop(); folder !== undefined; folder = waiting.pop()) {
+      const listed = attempt(() => this.list(folder));
+      if (!listed) unreadable.push(folder);
+      for (const file of listed?.files ?? []) files.push(file);
+      for (const below of listed?.folders.reverse() ?? []) if (enters(basename(below))) waiting.push(below);
+    }
+    return { files, unreadable };
   }
 
   #follow(path: string, links: number): Found {
