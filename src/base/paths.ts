@@ -1,4 +1,6 @@
+import { accessSync } from "node:fs";
 import { dirname, isAbsolute, relative, sep } from "node:path";
+import { codeOf } from "./errors.ts";
 
 /** Whether `path` is the folder or lies below it. */
 export function isInside(folder: string, path: string): boolean {
@@ -16,4 +18,14 @@ export function withAncestors(path: string): string[] {
 /** A relative path as git, globs and URLs write it on every system. */
 export function slashed(folder: string, path: string): string {
   return relative(folder, path).replaceAll(sep, "/");
+}
+
+/** Whether this account lacks the permission. `mode` is as in `fs.access`. */
+export function isDenied(path: string, mode: number): boolean {
+  try {
+    accessSync(path, mode);
+    return false;
+  } catch (error) {
+    return codeOf(error) === "EACCES";
+  }
 }

@@ -22,6 +22,8 @@ const OUTSIDE_GIT = {
 };
 
 export class Workspace {
+  /** A kustomize to run where PATH has none. */
+  otherKustomize: string | undefined;
   #root: string | undefined;
   readonly #running = new Set<Started>();
   readonly #fetched = new Map<string, Promise<string>>();

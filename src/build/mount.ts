@@ -1,11 +1,16 @@
 /** The tree as a container sees it: through a mount, and as another account. */
 
-import { accessSync, constants, readFileSync } from "node:fs";
-import { dirname, relative, resolve, sep } from "node:path";
-import { attempt, codeOf, InputError } from "../base/errors.ts";
-import { isInside, withAncestors } from "../base/paths.ts";
+import { constants, readFileSync } from "node:fs";
+import { dirname, isAbsolute, relative, resolve, sep } from "node:path";
+import { get, type Json, type JsonMap } from "../base/data.ts";
+import { attempt, InputError } from "../base/errors.ts";
+import { workTreeOf } from "../base/git.ts";
+import { isDenied, isInside, withAncestors } from "../base/paths.ts";
 import type { Finding } from "../findings/finding.ts";
+import { surveyOf } from "../kustomize/above/includers.ts";
+import { isSameConfig } from "../kustomize/above/overlays.ts";
 import type { Graph } from "../kustomize/load/graph.ts";
+import { WRONG_KUSTOMIZATION } from "../rules/transformer.ts";
 
 const MOUNT_TREE = 'Mount the whole tree, by its absolute path: --mount "type=bind,src=$PWD,dst=/repo"';
 const AS_USER = "Pass --as-current-user to kustomize, or let everyone read the tree";
@@ -32,15 +37,6 @@ export function unreadableTree(folder: string, graph: Graph): InputError | undef
   return missing ? failure(`it needs ${missing}, which is not there`, MOUNT_TREE) : undefined;
 }
 
-function isDenied(path: string, mode: number): boolean {
-  try {
-    accessSync(path, mode);
-    return false;
-  } catch (error) {
-    return codeOf(error) === "EACCES";
-  }
-}
-
 /** The host has no `/repo/prod/patch.yaml`, so each place is given from the folder that was mounted: `prod/patch.yaml`. */
 export function fromMount(findings: Finding[], folder: string): Finding[] {
   if (findings.length === 0) return findings;
@@ -51,6 +47,37 @@ export function fromMount(findings: Finding[], folder: string): Finding[] {
     if (!root || !place || !isInside(root, resolve(place.file))) return finding;
     return { ...finding, place: { ...place, file: relative(root, resolve(place.file)) } };
   });
+}
+
+/** The folders of the host that the container sees around `folder`. Bases and overlays may be mounted one by one. */
+export function mountsAround(folder: string): string[] {
+  const top = withAncestors(folder).at(-2) ?? folder;
+  const mounts = [...mountPoints()].filter((path) => isAbsolute(path) && isInside(top, path));
+  // The tree may also be part of the image.
+  if (!mounts.some((mount) => isInside(mount, folder))) return [workTreeOf(folder) ?? top];
+  return mounts.filter((path) => !mounts.some((other) => other !== path && isInside(other, path)));
+}
+
+/**
+ * The other kustomizations whose config names `folder` too, as a copy of its config does. The function cannot tell
+ * when it runs for one of them, and would then follow the wrong patches.
+ */
+export function copiedConfigs(config: JsonMap, folder: string, mounts: string[], graph: Graph): Finding[] {
+  const namedIn = (one: JsonMap): Json | undefined =>
+    get(one, one.kind === "ConfigMap" ? "data" : "spec", "kustomization");
+  const isCopy = (other: JsonMap): boolean => isSameConfig(other, config) && namedIn(other) === namedIn(config);
+  const [copy] = surveyOf(mounts, graph).all.filter(
+    (other) => other.folder !== folder && !other.isComponent && graph.transformersOf(other).some(isCopy),
+  );
+  if (!copy) return [];
+  return [
+    {
+      rule: WRONG_KUSTOMIZATION,
+      message: `this kustomization lists the function with spec.kustomization ${folder}, so its builds follow the wrong patches`,
+      remedy: `Give it a config of its own that names ${copy.folder}`,
+      place: copy.file?.named("transformers").place,
+    },
+  ];
 }
 
 /** Linux gives each as the fifth field of a line, with spaces as octal escapes. */

@@ -59,7 +59,7 @@ export const UPSTREAM_PACKAGE: Rule = {
 };
 
 /** Decides which entries of a list get `protocol: TCP`, where that depends on the patches that are still to come. */
-export type MakeExplicit = (resource: Resource, list: PortList, ports: Port[]) => Repair;
+export type MakeExplicit = (resource: Resource, list: PortList, ports: Port[], explicit: ExplicitTcp) => Repair;
 
 /** The function, `restore` and `build`: the repairs, and the clashes that are left after them. */
 export function restoreAll(inventory: Inventory, restorer?: Restorer, makeExplicit?: MakeExplicit): Outcome {
@@ -102,8 +102,8 @@ function withProtocols(
   const lists = implicit.map((repaired) => {
     const { resource, list } = repaired;
     const explicit = explicitIn(resource);
-    if (!makeExplicit || explicit !== "all") return { ...repaired, ports: withExplicitTcp(repaired.ports, explicit) };
-    return { ...repaired, ...andThen(repaired, (ports) => makeExplicit(resource, list, ports)) };
+    if (!makeExplicit) return { ...repaired, ports: withExplicitTcp(repaired.ports, explicit) };
+    return { ...repaired, ...andThen(repaired, (ports) => makeExplicit(resource, list, ports, explicit)) };
   });
   const isLeftImplicit = ({ resource, ports }: RepairedList): boolean =>
     explicitIn(resource) === "twins" && !entriesOf(ports).every(statesProtocol);

@@ -2,15 +2,17 @@
 
 import { mayMentionPorts } from "../aliases/mentions.ts";
 import { groupBy, hasValue, type Json } from "../base/data.ts";
+import { onDemand } from "../base/memo.ts";
 import { EACH } from "../base/pattern.ts";
 import { holdsPorts, isService, kindNames, POD_KINDS, type PodKind, portKindNames } from "../kubernetes/kinds.ts";
 import { LIVE_FIELDS } from "../kubernetes/managed-fields.ts";
 import { aliasGroups } from "../ports/aliases.ts";
 import { portLists } from "../ports/lists.ts";
 import { type Resource, readResources, type Selection, withDocument } from "../yaml/read/resources.ts";
-import { skimFor } from "../yaml/read/skim.ts";
+import { type Skim, skimFor } from "../yaml/read/skim.ts";
 import type { Source } from "../yaml/read/source.ts";
 import { PREFIX } from "./annotations.ts";
+import { KUSTOMIZE_ID } from "./hosts.ts";
 import type { Settings } from "./settings.ts";
 
 export function resourcesOf(sources: Source[], settings: Settings): Resource[] {
@@ -141,7 +143,7 @@ function portsOnly(podKinds: PodKind[], more: string[] = []): Selection {
   const portKinds = portKindNames(podKinds);
   const metadata = ["name", "generateName", "namespace", "annotations"].map((key) => `metadata.${key}`);
   const containers = podKinds.flatMap(({ path }) => [`${path}.containers`, `${path}.initContainers`]);
-  const skim = skimFor([
+  const paths = [
     "apiVersion",
     "kind",
     ...metadata,
@@ -151,10 +153,14 @@ function portsOnly(podKinds: PodKind[], more: string[] = []): Selection {
     // A pod spec in a list is known by its item's name.
     ...podKinds.filter(({ path }) => path.includes(EACH)).map(({ path }) => path.slice(0, path.indexOf(EACH) + 1)),
     ...containers.flatMap((path) => [`${path}.*.name`, `${path}.*.ports`]),
-  ]);
+  ];
+  const skim = skimFor(paths);
+  // Under kustomize, a patch in a higher layer may select a resource by its labels.
+  const withLabels = onDemand(() => skimFor([...paths, "metadata.labels"]));
+  const skimOf = (text: string): Skim => (text.includes(KUSTOMIZE_ID) ? withLabels() : skim);
   return {
     ...ofKinds([...portKinds]),
-    skim: (kind, text) => (portKinds.has(kind) && !text.includes(PREFIX) ? skim : undefined),
+    skim: (kind, text) => (portKinds.has(kind) && !text.includes(PREFIX) ? skimOf(text) : undefined),
   };
 }
 

@@ -47,6 +47,23 @@ export function requirementsOf(selector: Json | undefined): Requirement[] {
   ];
 }
 
+const REQUIREMENT = /^(!?) *([\w./-]+)(?: *(==?|!=) *([\w.-]*)| +(in|notin) *\(([^)]*)\))?$/;
+const LONGEST_SELECTOR = 1000;
+
+/** A selector in the form that kubectl and kustomize take: `app=web,tier in (a, b)`. Undefined if it is not understood. */
+export function parseSelector(text: string): Requirement[] | undefined {
+  if (text.length > LONGEST_SELECTOR) return undefined;
+  const parts = text.split(/,(?![^(]*\))/).filter((part) => part.trim() !== "");
+  const requirements = parts.flatMap((part): Requirement[] => {
+    const [, negation, key, sign, value, word, list] = REQUIREMENT.exec(part.trim()) ?? [];
+    if (key === undefined) return [];
+    const values = (value ?? list)?.split(",").map((one) => one.trim());
+    if (!values) return [{ key, operator: negation ? "DoesNotExist" : "Exists", values: [] }];
+    return [{ key, operator: sign === "!=" || word === "notin" ? "NotIn" : "In", values }];
+  });
+  return requirements.length === parts.length ? requirements : undefined;
+}
+
 export function meets({ name, labels }: Labelled, { key, operator, values }: Requirement): boolean {
   const value = get(labels, key);
   if (value === undefined && isControllerLabel(key)) {

@@ -41,12 +41,9 @@ export function loadsAnywhere(flags: string[]): boolean {
 
 /** `kustomize build`, or else `kubectl kustomize`. */
 export async function runKustomize(workspace: Workspace, args: string[], options?: RunOptions): Promise<Run> {
-  for (const [program, verb] of [
-    ["kustomize", "build"],
-    ["kubectl", "kustomize"],
-  ] as const) {
+  for (const program of ["kustomize", workspace.otherKustomize, "kubectl"].filter((one) => one !== undefined)) {
     try {
-      return await workspace.run(program, [verb, ...args], options);
+      return await workspace.run(program, [program === "kubectl" ? "kustomize" : "build", ...args], options);
     } catch (error) {
       if (!(error instanceof MissingProgram)) throw error;
     }

@@ -9,6 +9,7 @@ import type { Settings } from "../krm/settings.ts";
 import { isAppliedServerSide } from "../kubernetes/apply-method.ts";
 import { isService } from "../kubernetes/kinds.ts";
 import { annotationText } from "../kubernetes/resource.ts";
+import { overlaysInTree } from "../kustomize/above/overlays.ts";
 import { loadTree, type TreeRequest } from "../kustomize/load/load.ts";
 import { functionSteps, hasCharts, hasPlugins, type Tree } from "../kustomize/load/tree.ts";
 import { hasFlag, LOAD_ANYWHERE, PLUGIN_FLAGS } from "../kustomize/run.ts";
@@ -39,7 +40,7 @@ export interface Rendered {
 }
 
 interface RenderOptions
-  extends Pick<TraceOptions, "skipsExec" | "above" | "moreKinds" | "isForDeploy">,
+  extends Partial<Pick<TraceOptions, "skipsExec" | "findOverlays" | "moreKinds" | "isForDeploy">>,
     Pick<TreeRequest, "endsBefore"> {
   /** Spares a kustomization its build where its files show that no patch can damage a list. */
   onlyAtRisk?: boolean;
@@ -90,7 +91,7 @@ function isPartialService(data: JsonMap, deployable: Deployable, context: Contex
 export async function treeOf(
   deployable: Deployable,
   context: Context,
-  more: Pick<TreeRequest, "input" | "endsBefore" | "keeps"> = {},
+  more: Pick<TreeRequest, "input" | "endsBefore"> = {},
 ): Promise<Tree> {
   const { graph, workspace, root } = context;
   const { stages, controller } = deployable;
@@ -137,14 +138,14 @@ async function renderTree(
   context: Context,
   options: RenderOptions,
 ): Promise<Rendered> {
-  const { onlyAtRisk, endsBefore, unaccounted } = options;
+  const { onlyAtRisk, endsBefore, unaccounted, findOverlays = overlaysInTree(context) } = options;
   const settings = settingsFor(deployable, context);
   const tree = await treeOf(deployable, context, { input: chart?.output, endsBefore });
   const portKinds = portKindsIn(tree, settings.podKinds);
   if (onlyAtRisk && !isAtRisk(tree, portKinds)) return NOT_AT_RISK;
   const trace = await traceTree(
     tree,
-    { ...options, flags: flagsFor(deployable, context), portKinds, settings },
+    { ...options, flags: flagsFor(deployable, context), portKinds, settings, findOverlays },
     context.workspace,
   );
   const inTree = locatorFrom(trace);

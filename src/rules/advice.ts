@@ -1,6 +1,6 @@
 /** Lists that are valid, but that patch tools will get wrong. */
 
-import { type JsonMap, repeats } from "../base/data.ts";
+import { groupBy, type JsonMap, repeats } from "../base/data.ts";
 import { checking, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
@@ -8,7 +8,8 @@ import { isKnownToKustomize } from "../kubernetes/kinds.ts";
 import { isPlaceholder } from "../kubernetes/resource.ts";
 import { known } from "../ports/conflicts.ts";
 import { describe, describeAll } from "../ports/describe.ts";
-import { areTwins, type Entry, numberOf, statesProtocol } from "../ports/entry.ts";
+import { areTwins, numberOf, statesProtocol } from "../ports/entry.ts";
+import { droppedByMerge } from "../ports/fragile.ts";
 import type { PortList } from "../ports/lists.ts";
 import { entriesOf, type Port, pathOf } from "../ports/port.ts";
 
@@ -70,18 +71,15 @@ export function sharedNumber(ports: Port[]): Finding[] {
   }));
 }
 
-/** To kustomize, `protocol: null` is a protocol like any other. */
-const matchesAnyProtocol = ({ protocol }: Entry): boolean => protocol === undefined || protocol === "";
-
 export function fragileTwin(data: JsonMap, { ports }: PortList): Finding[] {
-  if (!isKnownToKustomize(data)) return [];
-  return byNumber(ports).flatMap((group): Finding[] => {
-    const last = group.findLast(({ entry }) => matchesAnyProtocol(entry));
-    if (!last) return [];
-    const earlier = entriesOf(group.slice(0, group.indexOf(last)));
-    const twins = earlier.filter((entry) => areTwins(entry, last.entry) && !isPlaceholder(entry.protocol));
-    if (twins.length === 0) return [];
-    const message = `${describe(last.entry)} states no protocol, so kustomize's next patch drops ${describeAll(twins)}`;
-    return [{ rule: FRAGILE_TWIN, message, path: pathOf(last) }];
-  });
+  const dropped = isKnownToKustomize(data) ? [...droppedByMerge(ports)] : [];
+  const twins = dropped.filter(([{ entry }, match]) => areTwins(entry, match.entry) && !isPlaceholder(entry.protocol));
+  return Array.from(
+    groupBy(twins, ([, match]) => match),
+    ([match, pairs]) => ({
+      rule: FRAGILE_TWIN,
+      message: `${describe(match.entry)} states no protocol, so kustomize's next patch drops ${describeAll(pairs.map(([{ entry }]) => entry))}`,
+      path: pathOf(match),
+    }),
+  );
 }

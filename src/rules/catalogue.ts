@@ -7,6 +7,8 @@ import { RENAMED_REFERENCE } from "../function/renames.ts";
 import { NO_ORIGINALS, UPSTREAM_PACKAGE } from "../function/restore.ts";
 import { MISMERGED_LIST, UPDATE_CONFLICT } from "../kpt/merge.ts";
 import { REPEATED_FIELD, UNMATCHED_ORIGINALS, UNMATCHED_POD_SPEC } from "../krm/mistakes.ts";
+import { LEFT_IMPLICIT } from "../kustomize/above/give-way.ts";
+import { CONFLICTING_OVERLAYS } from "../kustomize/above/harm.ts";
 import { IGNORED_PATCH, REPLACED_CONTAINER } from "../kustomize/replay/repair.ts";
 import { COPIED_DAMAGE } from "../kustomize/replay/replay.ts";
 import { UNSURE_LIST } from "../kustomize/replay/state.ts";
@@ -86,6 +88,8 @@ export const RULE_GROUPS: Record<string, Rule[]> = {
     NOT_CHECKED,
     UNPROVED_EDIT,
     WRONG_KUSTOMIZATION,
+    CONFLICTING_OVERLAYS,
+    LEFT_IMPLICIT,
     REPEATED_FIELD,
     UNMATCHED_ORIGINALS,
     UNMATCHED_POD_SPEC,

@@ -11,7 +11,7 @@ import type { Files } from "../yaml/read/files.ts";
 
 export const WRONG_KUSTOMIZATION: Rule = {
   id: "wrong-kustomization",
-  severity: { check: "error" },
+  severity: { restore: "warning", check: "error" },
   meaning: "A container's `spec.kustomization` fits another kustomization better than the one that lists it",
   remedy: "Set `spec.kustomization` to the folder that lists the function, as the container sees it",
   explanation:

@@ -211,3 +211,18 @@ describe("advice on aliases", () => {
     }
   });
 });
+
+describe("advice to keep one of two aliases", () => {
+  const asks = ({ stdout, stderr }) => /meant as UDP\?.*keep one/s.test((stdout + stderr).replace(/\s+/g, " "));
+
+  test.each([
+    ["a=53 b=53", true],
+    ["a=53/TCP b=53/TCP", false],
+    ["a=53/UDP b=53/UDP", false],
+  ])("on %s first asks whether one was meant as UDP: %s", async (list, isAsked) => {
+    const commands = [[], ["check"], ["check", "--apply-with", "server", "--format", "json"]];
+    for (const args of commands) expect(asks(await portmend(workload(list), ...args))).toBe(isAsked);
+    const lost = [workload(list.split(" ")[1]), "check", "--apply-with=server", "--originals", file(workload(list))];
+    expect(asks(await portmend(...lost))).toBe(isAsked);
+  });
+});

@@ -26,6 +26,44 @@ describe("a folder of originals", () => {
     expect([portsIn(reply), rulesIn(reply)]).toEqual([[RESTORED], ["warning lost-port"]]);
   });
 
+  const builtin = (kind, fields) => ({ apiVersion: "builtin", kind, metadata: { name: "t" }, ...fields });
+  const transformer = builtin("PatchTransformer", { path: "a.yaml" });
+
+  test.each([
+    ["a PatchTransformer", { transformers: ["t.yaml"] }, { "t.yaml": transformer }],
+    ["an inline PatchTransformer", { transformers: [JSON.stringify(transformer)] }, {}],
+    [
+      "a PatchStrategicMergeTransformer",
+      { transformers: ["t.yaml"] },
+      { "t.yaml": builtin("PatchStrategicMergeTransformer", { paths: ["a.yaml"] }) },
+    ],
+    [
+      "a folder of transformers",
+      { transformers: ["t"] },
+      { "t/kustomization.yaml": { resources: ["t.yaml"] }, "t/t.yaml": transformer },
+    ],
+    [
+      "a Component in a hidden folder",
+      { components: [".c"] },
+      { ".c/Kustomization": { kind: "Component", patches: [{ path: "../a.yaml" }] } },
+    ],
+  ])("is read without the patch that %s names", async (_, fields, files) => {
+    const kustomization = { resources: ["z.yaml"], configMapGenerator: [{ name: "c", files: ["z.yaml"] }], ...fields };
+    const root = tree({
+      "a.yaml": service(LOST),
+      "z.yaml": service(TWINS),
+      "kustomization.yaml": kustomization,
+      ...files,
+    });
+    expect(portsIn(await portmend(service(LOST), "--strict", "--originals", root))).toEqual([RESTORED]);
+  });
+
+  test("with a broken kustomization is refused, since its patches cannot be told", async () => {
+    const root = tree({ "a.yaml": service(TWINS), "kustomization.yaml": "patches: a.yaml" });
+    const reply = await portmend(service(LOST), "--originals", root);
+    expect(reply).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining("patches must be a list") });
+  });
+
   test("with no manifests is refused", async () => {
     const reply = await portmend(service(LOST), "--originals", tree({ "notes.txt": "" }));
     expect(reply).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining("no YAML or JSON") });

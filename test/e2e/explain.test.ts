@@ -67,6 +67,8 @@ const REMEDIES = {
   "not-checked": "portmend check --exclude prod .",
   "unproved-edit": [/sops.*\n/, ""],
   "wrong-kustomization": ["/repo/app", "/repo/prod"],
+  "conflicting-overlays": "echo 'resources: [app.yaml]' > base/kustomization.yaml; for top in prod stage; do sed s,/base,/$top, base/ports.yaml > $top/ports.yaml; echo 'transformers: [ports.yaml]' >> $top/kustomization.yaml; done; portmend check .",
+  "left-implicit": ["patch.yaml}]", "patch.yaml}]\ntransformers: [../ports]"],
   "repeated-field": ["port: 80, ", ""],
   "unmatched-originals": "portmend --originals after.yaml after.yaml",
   "unmatched-pod-spec": ["spec.template", "spec.pod"],

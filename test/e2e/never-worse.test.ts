@@ -1,13 +1,12 @@
 // Defaults that must do no harm, with real kustomize as the judge.
 import { chmodSync, linkSync, lstatSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { fromPs } from "../../src/kustomize/parent.ts";
-import { byName, functionConfig, kustomize, PLUGINS, patchOf } from "../support/kustomize.ts";
-import { config, dump, holderOf, resource, workload } from "../support/manifests.ts";
-import { forOverlays, LAYERS, listOf } from "../support/overlays.ts";
+import { byName, kustomize, patchOf } from "../support/kustomize.ts";
+import { config, dump, resource, workload } from "../support/manifests.ts";
+import { listOf } from "../support/overlays.ts";
 import { application, fluxKustomization, source } from "../support/repository.ts";
 import { BIN, commitAll, exec, ROOT, succeeded, tree } from "../support/run.ts";
-import { component, DNS, EDITED, MENDED, TREES, top, where } from "../support/trees.ts";
+import { DNS, EDITED, MENDED, TREES, top, where } from "../support/trees.ts";
 
 const service = (list) => resource("Service", list);
 const overlay = (...patches) => ({
@@ -21,93 +20,6 @@ const base = (list, fields = {}) => ({
 const portmend = (cwd, args, options = {}) => exec(BIN, args.split(" "), { cwd, ...options });
 const read = (root, name) => readFileSync(`${root}/${name}`, "utf8");
 const portsIn = (reply) => listOf(byName(reply).a);
-const numbersIn = (doc) => holderOf(doc).ports.map(({ port, containerPort }) => port ?? containerPort);
-
-describe("the function in a base", () => {
-  const listed = (list) => ({ ...base(list, { transformers: ["f.yaml"] }), "base/f.yaml": functionConfig({}) });
-  const built = (list, ...patches) =>
-    kustomize(...PLUGINS, `${tree({ ...listed(list), "prod/kustomization.yaml": overlay(...patches) })}/prod`);
-
-  test.each([
-    ["a delete", "w=80 d=6060", ["6060,$patch:delete"], "w=80/TCP"],
-    ["an edit, and then a delete", "w=80 d=6060", ["6060,targetPort:1", "6060,$patch:delete"], "w=80/TCP"],
-    ["an edit beside twins", "u=53/UDP t=53 w=80", ["80,targetPort:8"], "t=53/TCP u=53/UDP w=80/TCP,targetPort:8"],
-  ])("does not switch off %s", (_, list, patches, wanted) => {
-    const reply = built(list, ...patches);
-    expect([portsIn(reply), reply.stderr]).toEqual([wanted, ""]);
-  });
-
-  test("keeps a twin, and names the edit that this switches off", () => {
-    const reply = built("u=53/UDP t=53", "53,targetPort:5");
-    expect([portsIn(reply), reply.stderr]).toEqual([
-      "t=53/TCP u=53/UDP",
-      expect.stringMatching(/warning.*prod.kustomization.yaml.*top/),
-    ]);
-  });
-
-  test("gives way to the delete of a twin's number, and says so", () => {
-    const reply = built("u=53/UDP t=53 w=80", "label", "53,$patch:delete");
-    expect([portsIn(reply), reply.stderr]).toEqual(["w=80/TCP", expect.stringContaining("warning")]);
-  });
-
-  test("spares the patches of the kustomization that lists its Component, behind a wrapper", () => {
-    const root = tree({
-      ...base("w=80 d=6060"),
-      "ports/kustomization.yaml": component({ transformers: ["f.yaml"] }),
-      "ports/f.yaml": functionConfig({}, "./wrapper.sh"),
-      "ports/wrapper.sh": `#!/bin/sh\n${BIN}\nexit $?\n`,
-      "my prod/kustomization.yaml": { ...overlay("6060,$patch:delete"), components: ["../ports"] },
-    });
-    expect(portsIn(exec("kustomize", ["build", "my prod", ...PLUGINS], { cwd: root }))).toBe("w=80/TCP");
-  });
-
-  test("is done in the same way by check, which reports only a container", () => {
-    const files = { ...listed("w=80 d=6060"), "prod/kustomization.yaml": overlay("6060,$patch:delete") };
-    const container = {
-      ...config({}),
-      metadata: { name: "f", annotations: { "config.kubernetes.io/function": "container: {image: portmend}" } },
-    };
-    expect(portmend(tree(files), "check .").code).toBe(0);
-    expect(portmend(tree({ ...files, "base/f.yaml": container }), "check .").stdout).toContain("ignored-patch");
-  });
-
-  test("never makes a random overlay worse in silence", async () => {
-    await forOverlays(150, 75, (overlays) => {
-      const build = (transformers) => {
-        const layer = (i) => ({
-          resources: [`../${i - 1}`],
-          patches: overlays.flatMap(({ kind, name, patches }) => (patches[i] ? [patchOf(kind, name, patches[i])] : [])),
-        });
-        const root = tree({
-          "-1/base.yaml": overlays.map(({ kind, name, base }) => resource(kind, base, { name })),
-          "-1/f.yaml": functionConfig({}),
-          "-1/kustomization.yaml": { resources: ["base.yaml"], transformers },
-          ...Object.fromEntries(Array.from({ length: LAYERS }, (_, i) => [`${i}/kustomization.yaml`, layer(i)])),
-        });
-        return kustomize(...PLUGINS, `${root}/${LAYERS - 1}`);
-      };
-      const reply = build(["f.yaml"]);
-      const [plain, listed] = [byName(build([])), byName(reply)];
-      const worse = overlays.filter(
-        ({ name, meant }) => listOf(plain[name]) === meant && listOf(listed[name]) !== meant,
-      );
-      const reopened = worse.filter(({ name }) =>
-        numbersIn(listed[name]).some((number) => !numbersIn(plain[name]).includes(number)),
-      );
-      const unwarned = worse.filter(({ name }) => !reply.stderr.includes(` ${name} `));
-      expect([...reopened, ...unwarned].map((one) => JSON.stringify([one, listOf(listed[one.name])]))).toEqual([]);
-    });
-  });
-
-  test("can find its parent with ps and lsof, as on macOS", () => {
-    const info = fromPs(process.pid);
-    expect([info.parent, info.cwd(), info.args[0]]).toEqual([
-      process.ppid,
-      process.cwd(),
-      expect.stringContaining("node"),
-    ]);
-  });
-});
 
 describe("--fix leaves a base alone", () => {
   const files = { ...base("u=53/UDP t=53 w=80"), "stage/kustomization.yaml": overlay("label") };

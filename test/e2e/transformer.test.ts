@@ -48,6 +48,14 @@ test("a remote base below it", () => {
   expect(portsIn(kustomize(...PLUGINS, root))).toBe(unordered(MENDED));
 });
 
+test("it says one line for each repair, and a note only where a twin came back", () => {
+  const linesOn = (list) => kustomize(...PLUGINS, tree(listed({}, { "dns.yaml": resource("Service", list) }))).stderr;
+  expect(linesOn("web=80/TCP")).toMatch(/^portmend: warning: .*applied it \[ignored-patch\]\n$/);
+  expect(linesOn("web=80/TCP u=53/UDP t=53")).toMatch(
+    /^(portmend: warning: .*\]\n){2}portmend: note: .*roll this out.*\n$/,
+  );
+});
+
 test("a transformer after it is neither run early nor undone", () => {
   const later = builtin("PatchTransformer", patchOf("Service", "a", { op: "remove", path: "/1" }));
   const root = tree(listed({ transformers: ["line.yaml", "later.yaml"] }, { "later.yaml": later }));
@@ -135,6 +143,26 @@ describe("its private copy", () => {
     expect(withOtherKustomize(root)).toMatchObject({ code: 0, stderr: "", runs: [] });
   });
 
+  test("is built by the kustomize that runs the function, where PATH has none", () => {
+    const bin = tree();
+    symlinkSync(process.execPath, `${bin}/node`);
+    const reply = exec(where("kustomize"), ["build", ...PLUGINS, tree(listed())], { env: { PATH: bin } });
+    expect(portsIn(reply)).toBe(unordered(MENDED));
+  });
+
+  test("renders a chart with the Helm and the Kubernetes version that the user named", () => {
+    const [, files] = TREES.find(([name]) => name === "a Helm chart");
+    const template = files["charts/dns/templates/a.yaml"].replaceAll(".Values.port", ".Capabilities.KubeVersion.Minor");
+    const root = tree({
+      ...files,
+      "charts/dns/templates/a.yaml": template.replace("name: web", "name: {{ .Values.web }}"),
+      "helm.sh": '#!/bin/sh\n[ "$1" = template ] && set -- "$@" --set web=web\nexec helm "$@"\n',
+    });
+    addLine(root);
+    const flags = ["--enable-helm", "--helm-command", "./helm.sh", "--helm-kube-version", "1.53.0"];
+    expect(portsIn(exec("kustomize", ["build", ...PLUGINS, ...flags], { cwd: root }))).toBe(unordered(MENDED));
+  });
+
   test("gets no plugin or Helm flag that the tree has no use for", () => {
     expect(withOtherKustomize(tree(listed())).runs).toEqual([expect.not.stringContaining("--enable")]);
   });
@@ -170,10 +198,11 @@ describe("where it cannot see the tree", () => {
     expect([portsIn(reply), reply.stderr]).toEqual([UNMENDED, oneLine("not of a Component")]);
   });
 
-  test("with no kustomize on PATH", () => {
+  test("with no kustomize on PATH, and a parent that is not known to be one", () => {
     const bin = tree();
     symlinkSync(process.execPath, `${bin}/node`);
-    const reply = exec(where("kustomize"), ["build", ...PLUGINS, tree(listed())], { env: { PATH: bin } });
+    cpSync(where("kustomize"), `${bin}/deploy`, { dereference: true });
+    const reply = exec(`${bin}/deploy`, ["build", ...PLUGINS, tree(listed())], { env: { PATH: bin } });
     expect([portsIn(reply), reply.stderr]).toEqual([UNMENDED, oneLine("PATH")]);
   });
 

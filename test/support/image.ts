@@ -1,6 +1,7 @@
 // What the image must do under each host, whichever `docker` runs it.
 import { chmodSync, cpSync, existsSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { patchOf } from "./kustomize.ts";
 import { dump, load, portsOf, resource } from "./manifests.ts";
 import { projectFile } from "./packaging.ts";
 import { commitAll, exec, ROOT, succeeded, tree } from "./run.ts";
@@ -60,6 +61,47 @@ export function testImage(env) {
       chmodSync(`${cwd}/${closed}`, 0o700);
       expect(kustomize(cwd, ...mount(cwd))).toEqual(failure(`read ${inContainer} is denied. Pass --as-current-user`));
       if (closed === ".") expect(succeeded(kustomize(cwd, ...mount(cwd), "--as-current-user"))).toBe(RESTORED);
+    });
+  });
+
+  describe("in a base, under kustomize", () => {
+    const overlay = (patch) => ({ resources: ["../base"], patches: [patchOf("Service", "a", patch)] });
+    const withOverlays = (list, prod, stage) =>
+      openTree({
+        "base/a.yaml": resource("Service", list),
+        "base/ports.yaml": projectFile("fn-config/container/restore-ports.yaml").replace("/repo/prod", "/repo/base"),
+        "base/kustomization.yaml": { resources: ["a.yaml"], transformers: ["ports.yaml"] },
+        "prod/kustomization.yaml": overlay(prod),
+        "stage/kustomization.yaml": overlay(stage),
+      });
+    const portsIn = (reply) => portsOf(load(succeeded(reply))[0]);
+
+    test("a port that one overlay deletes is closed there, and stays as it is written in the other", () => {
+      const built = (...patches) => {
+        const cwd = withOverlays("w=80 d=6060", ...patches);
+        return kustomize(cwd, ...mount(cwd));
+      };
+      expect(portsIn(built("6060,$patch:delete", "label"))).toBe("w=80");
+      const other = built("label", "6060,$patch:delete");
+      expect([portsIn(other), other.stderr]).toEqual(["w=80 d=6060", expect.stringContaining("warning: stage/kust")]);
+    });
+
+    test("it fails where that would cost the other overlay a twin", () => {
+      const cwd = withOverlays("u=53/UDP t=53", "label", "53,$patch:delete");
+      expect(kustomize(cwd, ...mount(cwd))).toEqual(failure(/error: prod.*Move the function to the top layers/));
+    });
+
+    test("an overlay that is closed to nobody is not taken for none", () => {
+      const cwd = withOverlays("w=80 d=6060", "6060,$patch:delete", "label");
+      chmodSync(`${cwd}/prod`, 0o700);
+      const reply = kustomize(cwd, ...mount(cwd));
+      expect([portsIn(reply), reply.stderr]).toEqual(["w=80", expect.stringContaining("/repo/prod is denied")]);
+    });
+
+    test("it sees an overlay that is mounted on its own", () => {
+      const cwd = withOverlays("w=80 d=6060", "6060,$patch:delete", "label");
+      const mounts = ["base", "prod"].flatMap((name) => ["--mount", `type=bind,src=${cwd}/${name},dst=/repo/${name}`]);
+      expect(portsIn(kustomize(cwd, ...mounts))).toBe("w=80");
     });
   });
 

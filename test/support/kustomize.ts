@@ -46,13 +46,19 @@ export const withoutPorts = (reply) =>
 
 /**
  * A quick stand-in for the image, which test/e2e/image.test.ts runs for real. It starts the bundle in another folder,
- * and gives it the mount's source in place of /repo.
+ * where it sees no other process. The host has no /repo, so the mount is always at /srv.
  */
 const DOCKER = `#!/bin/sh
 case "$*" in *"--user nobody"*portmend:latest) ;; *) exit 1;; esac
-source=$(echo "$*" | sed -n 's|.*source=\\([^,]*\\),target=/repo.*|\\1|p')
-cd / && sed "s|kustomization: /repo|kustomization: \${source:-/nowhere}|" | portmend
+mount=$(echo "$*" | sed -n 's|.*source=\\([^,]*\\),target=.*|mount --bind \\1 /srv|p')
+cd / && sed "s|kustomization: /repo|kustomization: /srv|" |
+  unshare -rmpf --mount-proc sh -ec "\${mount:-true}; exec portmend"
 `;
+
+export const containerConfig = (spec) => ({
+  ...config(spec),
+  metadata: { name: "ports", annotations: { "config.kubernetes.io/function": "container: {image: portmend:latest}" } },
+});
 
 export function withStandInDocker() {
   const root = tree({ "docker.sh": DOCKER });

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { asStream, bundles, service } from "../input.mjs";
 import { compare, PORTMEND, tree } from "../measure.mjs";
@@ -14,6 +15,11 @@ const transformer = (path) => ({
   kind: "PortMend",
   metadata: { name: "ports", annotations: { "config.kubernetes.io/function": JSON.stringify({ exec: { path } }) } },
 });
+
+const SHIPPED = readFileSync("fn-config/exec/restore-ports.yaml", "utf8").replace(
+  "path: portmend",
+  `path: ${JSON.stringify(resolve(PORTMEND[1]))}`,
+);
 
 const site = {
   resources: ["../base"],
@@ -33,7 +39,7 @@ const root = tree({
   "base/kustomization.yaml": { resources: ["all.yaml"] },
   "site/kustomization.yaml": site,
   "line/kustomization.yaml": { ...site, transformers: ["fn.yaml"] },
-  "line/fn.yaml": transformer(resolve(PORTMEND[1])),
+  "line/fn.yaml": SHIPPED,
   "cat/kustomization.yaml": { ...site, transformers: ["fn.yaml"] },
   "cat/fn.yaml": transformer("cat"),
   "broad/all.yaml": asStream(range(20).map((i) => `${JSON.stringify(deployment(`d${i}`, { ports: TWINS }))}\n`)),
@@ -51,6 +57,12 @@ const root = tree({
   },
   "small/all.yaml": asStream([service(0)]),
   "small/kustomization.yaml": { ...site, resources: ["all.yaml"] },
+  "one/all.yaml": asStream([service(0)]),
+  "one/kustomization.yaml": { resources: ["all.yaml"] },
+  "small-line/kustomization.yaml": { ...site, resources: ["../one"], transformers: ["fn.yaml"] },
+  "small-line/fn.yaml": SHIPPED,
+  "small-cat/kustomization.yaml": { ...site, resources: ["../one"], transformers: ["fn.yaml"] },
+  "small-cat/fn.yaml": transformer("cat"),
 });
 
 const build = (folder) => [[...PORTMEND, "build", `${root}/${folder}`]];
@@ -61,6 +73,12 @@ compare(
   "the transformer on a patched bundle, against cat in its place",
   kustomize("line", ...PLUGINS),
   kustomize("cat", ...PLUGINS),
+);
+compare(
+  "the transformer on one patched Service, against cat in its place",
+  kustomize("small-line", ...PLUGINS),
+  kustomize("small-cat", ...PLUGINS),
+  21,
 );
 compare("build of a patched bundle, against kustomize", build("site"), kustomize("site"));
 compare("build of 30 patches on 20 Deployments, against kustomize", build("broad"), kustomize("broad"));

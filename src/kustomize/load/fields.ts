@@ -21,7 +21,7 @@ export function inUsualCase(value: Json | undefined): Json {
 }
 
 /** The values of a field, under each way in which the mapping writes its name. */
-function valuesOf(map: Json | undefined, name: RegExp): Json[] {
+export function valuesOf(map: Json | undefined, name: RegExp): Json[] {
   return Object.entries(mapAt(map)).flatMap(([key, value]) => (name.test(key) && value !== null ? [value] : []));
 }
 

@@ -146,6 +146,11 @@ export class Graph {
     return reads;
   }
 
+  /** The configs that its `transformers` lead to, as they are written. */
+  transformersOf({ folder, entries }: Kustomization): JsonMap[] {
+    return entries("transformers").flatMap((entry) => this.#configsAt(folder, entry, new Set()));
+  }
+
   #shared(folder: string): Kustomization | undefined {
     if (!this.#original) return undefined;
     const { graph } = this.#original;

@@ -37,6 +37,8 @@ export interface TreeRequest {
   endsBefore?: ((config: JsonMap) => boolean) | undefined;
   /** Picks the resources to load, where only the patches are of interest. */
   keeps?: (resource: Link) => boolean;
+  /** Refuses a remote base or file, in place of fetching it. */
+  isOffline?: boolean;
   /** Builds a folder of configs that does more than list them. */
   buildConfigs(tree: Tree): Promise<Buffer>;
 }
@@ -126,6 +128,7 @@ class Loader {
     const { name, path, type, place } = link;
     const clone = this.#workspace.folderHolding(folder);
     const limit = clone ?? this.#request.confine;
+    if (type === "url" && this.#request.isOffline) throw new InputError("it names a remote base or file", place);
     if (type === "url") return link;
     if (type === "outside" || (limit && !isInside(limit, path))) throw outsideFailure(shortened(name), place);
     if (type === "file" && !isInside(folder, path) && (clone || !this.#loadsAnywhere)) {

@@ -196,7 +196,7 @@ function unclearEntry(entry: Entry, place: Place): Finding {
 }
 
 /** Whether the patch replaces or deletes the list, or something above it. */
-function startsAnew({ patch, list: { path } }: ListPatch): boolean {
+export function startsAnew({ patch, list: { path } }: Omit<ListPatch, "step">): boolean {
   const isReplacement = (value: Json | undefined): boolean =>
     ["replace", "delete"].includes(String(get(value, "$patch")));
   const onTheWay = path.map((_, i) => get(patch.value, ...path.slice(0, i + 1)));

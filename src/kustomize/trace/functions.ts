@@ -11,13 +11,14 @@ import { UNMERGEABLE_ALIAS } from "../../ports/aliases.ts";
 import { portLists } from "../../ports/lists.ts";
 import type { Port } from "../../ports/port.ts";
 import type { Edit } from "../../yaml/edit/splices.ts";
-import { editedData, fieldId } from "../../yaml/edit/write.ts";
+import { editedData } from "../../yaml/edit/write.ts";
 import type { Resource } from "../../yaml/read/resources.ts";
-import type { Part } from "../load/instructions.ts";
+import { explicitBelow } from "../above/give-way.ts";
+import { CONFLICTING_OVERLAYS } from "../above/harm.ts";
+import type { Overlays } from "../above/routes.ts";
 import type { FunctionStep } from "../load/tree.ts";
 import { addressesOf, isPosition, type Step } from "../replay/steps.ts";
 import type { CopyBuilds, Rewrite, Rewrites } from "./history.ts";
-import { explicitBelow, partsAfter } from "./later-patches.ts";
 import { restorerFrom } from "./restorer.ts";
 import { dataBefore, ORIGIN_ANNOTATION, type Output } from "./snapshots.ts";
 
@@ -27,11 +28,11 @@ interface FunctionRuns {
   refusals: Finding[];
 }
 
-/** In order, since each function sees what those before it did. `above` are the steps above a tree that ends early. */
+/** In order, since each function sees what those before it did. `overlays` is what each sees above it, by step. */
 export function runFunctions(
   steps: FunctionStep[],
   builds: Omit<CopyBuilds, "rewrites">,
-  above?: Part[],
+  overlays: Map<number, Overlays | undefined>,
 ): FunctionRuns {
   const rewrites: Rewrites = new Map();
   const refusals: Finding[] = [];
@@ -44,10 +45,8 @@ export function runFunctions(
     const idOf = (item: Resource): string => ids.get(item) ?? "";
     const inventory = takeInventory([...ids.keys()], step.settings);
     const restorer = step.seesPatches ? restorerFrom({ ...builds, rewrites }, { step: step.id, idOf }) : undefined;
-    // Only under exec can it see the layers above it. It cannot tell which use of its folder it runs for.
-    const later = (): Part[] =>
-      above ?? partsAfter(builds.tree, ({ config }) => fieldId(config) === fieldId(step.config));
-    const makeExplicit = step.runtime === "exec" ? explicitBelow(later(), step.settings.podKinds) : undefined;
+    const above = overlays.get(step.id);
+    const makeExplicit = above && explicitBelow(above, step.settings.podKinds);
     const { edits, findings } =
       step.settings.mode === "record" ? recordAll(inventory) : restoreAll(inventory, restorer, makeExplicit);
     const byItem = groupBy(
@@ -63,7 +62,7 @@ export function runFunctions(
         ]),
       ),
     );
-    for (const finding of findings.filter(({ rule }) => rule === UNMERGEABLE_ALIAS)) {
+    for (const finding of findings.filter(({ rule }) => rule === UNMERGEABLE_ALIAS || rule === CONFLICTING_OVERLAYS)) {
       refusals.push({ ...finding, resource: finding.resource && builds.actual.get(idOf(finding.resource))?.resource });
     }
   }

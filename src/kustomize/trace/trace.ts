@@ -10,7 +10,8 @@ import { portLists } from "../../ports/lists.ts";
 import { decode } from "../../yaml/read/bytes.ts";
 import { type Field, type Resource, readResources } from "../../yaml/read/resources.ts";
 import { Source } from "../../yaml/read/source.ts";
-import type { Part } from "../load/instructions.ts";
+import type { OverlayFinder } from "../above/overlays.ts";
+import type { Overlays } from "../above/routes.ts";
 import { functionSteps, partsOf, type Tree } from "../load/tree.ts";
 import { UNSURE_LIST } from "../replay/state.ts";
 import { BuildFailure } from "../run.ts";
@@ -27,8 +28,7 @@ export interface TraceOptions {
   settings: Settings;
   /** Whether portmend's own function is passed over where it is listed under exec, as kustomize does without the flag. */
   skipsExec?: boolean | undefined;
-  /** For a tree that ends early: the steps above it. */
-  above?: Part[] | undefined;
+  findOverlays: OverlayFinder;
   /** Kinds to read beside those that bear on ports. */
   moreKinds?: string[] | undefined;
   /** Whether its lists are set against a real build, and so must be merged by kustomize's own schema. */
@@ -46,15 +46,22 @@ export interface Trace extends CopyBuilds {
 
 /** One build is enough, unless portmend's own function is listed below a patch. */
 export async function traceTree(tree: Tree, options: TraceOptions, workspace: Workspace): Promise<Trace> {
-  const { flags, portKinds, above, skipsExec = false } = options;
+  const { flags, portKinds, findOverlays, isForDeploy, skipsExec = false } = options;
   const { podKinds } = portKinds;
   const functions = functionSteps(tree).filter(
     ({ settings, runtime }) => settings.mode !== "check" && !(skipsExec && runtime === "exec"),
   );
+  const overlays = new Map<number, Overlays | undefined>();
+  for (const layer of tree.layers) {
+    for (const { step } of partsOf([layer])) {
+      if (step.type === "function" && step.settings.mode === "restore" && functions.includes(step))
+        overlays.set(step.id, await findOverlays(step, layer, tree));
+    }
+  }
   const copyOptions = {
     portKinds,
     read: readerFor(tree, options),
-    shortcuts: shortcutsFor(tree, options.settings, !options.isForDeploy),
+    shortcuts: shortcutsFor(tree, options.settings, !isForDeploy),
   };
   let used: Rewrites = new Map();
   let actual: Output = new Map();
@@ -77,20 +84,22 @@ export async function traceTree(tree: Tree, options: TraceOptions, workspace: Wo
     // A later patch may need what a function restores, so go up one function at a time.
     for (const { id } of functions) {
       await build(id);
-      used = runFunctions(functions, { tree, podKinds, actual, plain }, above).rewrites;
+      used = runFunctions(functions, { tree, podKinds, actual, plain }, overlays).rewrites;
     }
     await build(THE_END);
   }
 
   for (let round = 0; ; round++) {
-    const { rewrites, refusals } = runFunctions(functions, { tree, podKinds, actual, plain }, above);
+    const { rewrites, refusals } = runFunctions(functions, { tree, podKinds, actual, plain }, overlays);
     const builds = { tree, podKinds, actual, plain, rewrites };
     if (round > functions.length || standInsHold(used, builds)) {
       const resources = Array.from(actual, ([id, traced]) => ({
         ...traced.resource,
         data: finalData(id, traced, rewrites),
       }));
-      return { ...builds, resources, source, findings: [...refusals, ...ignoredPatches(tree, actual, portKinds)] };
+      // In a real build the functions have run, and refused nothing.
+      const foreseen = isForDeploy ? [] : refusals;
+      return { ...builds, resources, source, findings: [...foreseen, ...ignoredPatches(tree, actual, portKinds)] };
     }
     used = plain ? withLaterSteps(rewrites, actual) : rewrites;
     await build(THE_END);

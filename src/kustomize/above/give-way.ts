@@ -1,0 +1,129 @@
+/**
+ * The function in a lower layer must not switch off the patches above it. kustomize ignores a patch entry that states no
+ * protocol once the list states one, so TCP stays implicit where such an entry needs that.
+ */
+
+import { groupBy } from "../../base/data.ts";
+import { serviceWith, transformerIn } from "../../findings/examples.ts";
+import type { Finding } from "../../findings/finding.ts";
+import type { Rule } from "../../findings/rule.ts";
+import type { MakeExplicit } from "../../function/restore.ts";
+import type { PodKind } from "../../kubernetes/kinds.ts";
+import { describe } from "../../ports/describe.ts";
+import { numberOf, statesProtocol } from "../../ports/entry.ts";
+import { type ExplicitTcp, withExplicitTcp } from "../../ports/normalize.ts";
+import { entriesOf, numbersOf, type Port, pathOf, type Repair } from "../../ports/port.ts";
+import { harmAbove, LIST_ON_TOP } from "./harm.ts";
+import { deleteWorks, isImplicitDelete, type LaterEntry, type LaterPatches, laterPatchesOn } from "./later-patches.ts";
+import type { Overlays } from "./routes.ts";
+
+export const LEFT_IMPLICIT: Rule = {
+  id: "left-implicit",
+  severity: { restore: "warning" },
+  meaning: "The function left TCP implicit, so that it switches off no patch in a layer above it",
+  remedy: LIST_ON_TOP,
+  explanation:
+    "kustomize ignores a delete that states no protocol once the list states one, and the port stays open. So in a " +
+    "base the function states no protocol where an overlay needs that, or where it cannot see every overlay.",
+  example: {
+    files: {
+      "base/app.yaml": serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]),
+      "base/kustomization.yaml": "resources: [app.yaml]\ntransformers: [../ports]\n",
+      "ports/kustomization.yaml": "resources: [ports.yaml]\n",
+      "ports/ports.yaml": transformerIn("restore"),
+      "prod/kustomization.yaml": "resources: [../base]\npatches: [{path: patch.yaml}]\n",
+      "prod/patch.yaml": serviceWith(["{port: 53, $patch: delete}"]),
+    },
+    command: "kustomize build --enable-alpha-plugins --enable-exec prod",
+  },
+};
+
+export function explicitBelow(overlays: Overlays, podKinds: PodKind[]): MakeExplicit {
+  return ({ data }, list, ports, explicit) => {
+    const above = overlays.routes.map((route) => laterPatchesOn(route, data, list, podKinds));
+    // A stated protocol changes the order after a merge, which a patch by position depends on.
+    const isCautious = overlays.unseen !== undefined || above.some(({ byPosition }) => byPosition);
+    const leeway: Leeway = { explicit: isCautious ? "twins" : explicit, isThisBuild: overlays.isThisBuild };
+    const chosen = explicit === "none" ? { ports, findings: [] } : giveWay(ports, list.ports, above, leeway);
+    // Only a choice between several builds is the function's to refuse. A single build is no worse than without it.
+    const hasChosen = explicit !== "none" && !(overlays.isThisBuild && above.length === 1);
+    const harm = harmAbove({ data, given: list.ports, ports: chosen.ports, above, hasChosen });
+    return { ports: chosen.ports, findings: [...chosen.findings, ...harm] };
+  };
+}
+
+interface Leeway extends Pick<Overlays, "isThisBuild"> {
+  /** Which entries get `protocol: TCP` where no patch needs them without. */
+  explicit: ExplicitTcp;
+}
+
+/** `given` is the list as kustomize sent it, and `ports` the same list repaired. */
+function giveWay(ports: Port[], given: Port[], above: LaterPatches[], { explicit, isThisBuild }: Leeway): Repair {
+  const implicit = above.flatMap(({ entries }) => entries).filter(({ entry }) => !statesProtocol(entry));
+  const deletes = deletesToSpare(implicit, ports, given);
+  const numbers = numbersOf(ports);
+  const deletedOn = above.map(
+    ({ entries }) => new Set(entries.filter((one) => one.isSure && isImplicitDelete(one)).map(({ number }) => number)),
+  );
+  const isNeverDeployed = ({ number }: LaterEntry): boolean =>
+    isThisBuild && numbers.has(number) && deletedOn.every((deleted) => deleted.has(number));
+  const needsWholeList = deletes.find((one) => !isNeverDeployed(one));
+  if (needsWholeList) {
+    const message = "this delete states no protocol, so portmend adds no protocol to the list";
+    const findings = entriesOf(ports).every(statesProtocol) ? [] : [leftImplicit(message, needsWholeList)];
+    return { ports, findings };
+  }
+
+  const [usual, twins] = [withExplicitTcp(ports, explicit), withExplicitTcp(ports, "twins")];
+  const edited = new Set(implicit.map(({ number }) => number));
+  const deleted = groupBy(deletes, ({ number }) => number);
+  const findings: Finding[] = [];
+  const chosen = ports.map((port, i) => {
+    const [deletion] = deleted.get(numberOf(port.entry)) ?? [];
+    if (!deletion) return (edited.has(numberOf(port.entry)) ? twins[i] : usual[i]) ?? port;
+    const message = `this delete states no protocol, so ${describe(port.entry)} is left without one too, and a merge may drop its twin`;
+    if (twins[i] !== port) findings.push({ ...leftImplicit(message, deletion), path: pathOf(port) });
+    return port;
+  });
+  return { ports: readyFor(deletes, chosen, given), findings };
+}
+
+/** A delete does not count where no spelling would let it work, or where it is likely meant for another list. */
+function deletesToSpare(implicit: LaterEntry[], ports: Port[], given: Port[]): LaterEntry[] {
+  const numbers = numbersOf(ports);
+  const implicitNumbers = numbersOf(ports.filter(({ entry }) => !statesProtocol(entry)));
+  return implicit
+    .filter(isImplicitDelete)
+    .filter((one) =>
+      numbers.has(one.number) ? implicitNumbers.has(one.number) || deleteWorks(one, given) : one.isSure,
+    );
+}
+
+/** Writes `protocol: ""`, which is TCP, on the entries that the deletes then surely take away. */
+function readyFor(deletes: LaterEntry[], ports: Port[], given: Port[]): Port[] {
+  if (deletes.length === 0) return ports;
+  const numbersWhere = (test: (one: LaterEntry) => boolean): Set<string> =>
+    new Set(deletes.filter(test).map(({ number }) => number));
+  const withBlanks = (some: Port[], numbers: Set<string>): Port[] =>
+    some.map((port) =>
+      numbers.has(numberOf(port.entry)) && !statesProtocol(port.entry)
+        ? { ...port, entry: { ...port.entry, protocol: "" } }
+        : port,
+    );
+  const trial = withBlanks(
+    ports,
+    numbersWhere(() => true),
+  );
+  // A twin that portmend restored would keep its whole number open, so it goes now.
+  const closing = numbersWhere((one) => deleteWorks(one, given) && !deleteWorks(one, trial));
+  const kept = ports.filter(({ entry }) => !(statesProtocol(entry) && closing.has(numberOf(entry))));
+  const failing = numbersWhere((one) => !deleteWorks(one, trial) && !closing.has(one.number));
+  return withBlanks(
+    kept,
+    numbersWhere(({ number }) => !failing.has(number)),
+  );
+}
+
+function leftImplicit(message: string, { field }: LaterEntry): Finding {
+  return { rule: LEFT_IMPLICIT, message, place: field.place };
+}

@@ -1,0 +1,136 @@
+/** Foresees what the layers above the function will do wrong with the list that it leaves. */
+
+import { distinctBy, equal, groupBy, type JsonMap } from "../../base/data.ts";
+import { LABEL_PATCH, serviceWith, transformerIn } from "../../findings/examples.ts";
+import type { Finding } from "../../findings/finding.ts";
+import type { Rule } from "../../findings/rule.ts";
+import { isKnownToKustomize } from "../../kubernetes/kinds.ts";
+import { describe, describeAll } from "../../ports/describe.ts";
+import { areTwins, keyOf, numberOf, statesProtocol } from "../../ports/entry.ts";
+import { droppedByMerge } from "../../ports/fragile.ts";
+import { entriesOf, type Port, pathOf } from "../../ports/port.ts";
+import { LOST_PORT } from "../../ports/restore.ts";
+import { isDeletion } from "../replay/by-key.ts";
+import { IGNORED_PATCH } from "../replay/repair.ts";
+import { UNSURE_LIST } from "../replay/state.ts";
+import { deleteWorks, isImplicitDelete, type LaterEntry, type LaterPatches } from "./later-patches.ts";
+
+export const LIST_ON_TOP = "List the function in the top layer too";
+
+export const CONFLICTING_OVERLAYS: Rule = {
+  id: "conflicting-overlays",
+  severity: { restore: "error", check: "error" },
+  meaning: "The function is listed in a base, and no one port list serves all the overlays of that base",
+  remedy: "Move the function to the top layers: list it in each kustomization that is built, and not in their base",
+  explanation:
+    "A container cannot tell which overlay is being built, so it leaves one list for them all. A delete that states " +
+    "no protocol needs a list that states none, and kustomize drops a twin from such a list at any patch. One overlay " +
+    "would then keep a port that it deletes, or another would lose a port that it needs.",
+  example: {
+    files: {
+      "base/app.yaml": serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]),
+      "base/kustomization.yaml": "resources: [app.yaml]\ntransformers: [ports.yaml]\n",
+      "base/ports.yaml": transformerIn("restore", "container: {image: portmend}", "kustomization: /repo/base"),
+      "prod/kustomization.yaml": "resources: [../base]\npatches: [{path: patch.yaml}]\n",
+      "prod/patch.yaml": LABEL_PATCH,
+      "stage/kustomization.yaml": "resources: [../base]\npatches: [{path: patch.yaml}]\n",
+      "stage/patch.yaml": serviceWith(["{port: 53, $patch: delete}"]),
+    },
+    command: "portmend check .",
+  },
+};
+
+interface ListBelow {
+  data: JsonMap;
+  /** The list as kustomize sent it, and as the function leaves it. */
+  given: Port[];
+  ports: Port[];
+  /** For each route. */
+  above: LaterPatches[];
+  /** Whether the function gave way to one route at the cost of another, if any route loses by this list. */
+  hasChosen: boolean;
+}
+
+/** Many overlays may have one fault, so only the first of each kind is reported for a port. */
+export function harmAbove(below: ListBelow): Finding[] {
+  const { data, ports, above } = below;
+  const dropped = droppedByMerge(ports);
+  const byNumber = groupBy(ports, ({ entry }) => numberOf(entry));
+  const atRisk = isKnownToKustomize(data) ? above.filter(({ losesNothing }) => !losesNothing) : [];
+  const findings = [
+    ...reopened(below),
+    ...atRisk.flatMap((later) => [...lostAt(later, dropped, below), ...ignoredAt(later, byNumber, below)]),
+    ...shifted(below),
+  ];
+  return distinctBy(findings, ({ rule, key }) => `${rule.id} ${key}`);
+}
+
+/** A repair adds an entry that states its protocol, which switches off a delete that works without portmend. */
+function reopened({ data, given, ports, above }: ListBelow): Finding[] {
+  const deletes = isKnownToKustomize(data) ? above.flatMap(({ entries }) => entries.filter(isImplicitDelete)) : [];
+  const numbers = new Set(entriesOf(ports).map(numberOf));
+  const isClosedEarly = ({ number }: LaterEntry): boolean =>
+    !numbers.has(number) && given.some(({ entry }) => numberOf(entry) === number);
+  return deletes
+    .filter((one) => (one.isSure || numbers.has(one.number)) && deleteWorks(one, given) && !deleteWorks(one, ports))
+    .filter((one) => !isClosedEarly(one))
+    .map(({ number, field }) => ({
+      rule: CONFLICTING_OVERLAYS,
+      message: `kustomize would ignore this delete of ${number} once portmend has repaired the list in a lower layer`,
+      key: number,
+      place: field.place,
+    }));
+}
+
+function lostAt({ merge, entries }: LaterPatches, dropped: Map<Port, Port>, below: ListBelow): Finding[] {
+  if (!merge || dropped.size === 0) return [];
+  const deleted = new Set(
+    entries
+      .filter(({ entry }) => isDeletion(entry))
+      .map((one) => (isImplicitDelete(one) ? one.number : keyOf(one.entry))),
+  );
+  return [...dropped].flatMap(([port, match]): Finding[] => {
+    const { entry } = port;
+    if (deleted.has(numberOf(entry)) || deleted.has(keyOf(entry))) return [];
+    const where = { key: keyOf(entry), path: pathOf(port), place: merge.place };
+    const loss = `kustomize will drop ${describe(entry)} at this patch`;
+    if (!below.hasChosen || !areTwins(entry, match.entry))
+      return [{ ...where, rule: LOST_PORT, message: `${loss}, which comes after portmend`, remedy: LIST_ON_TOP }];
+    const deletion = below.above.flatMap((later) => later.entries).find(isImplicitDelete);
+    const message = `${loss}, because a delete in an overlay needs ${describe(match.entry)} to state no protocol`;
+    return [{ ...where, rule: CONFLICTING_OVERLAYS, message, cause: deletion?.field.place }];
+  });
+}
+
+/** kustomize ignores a patch entry unless it and the list's entry both state a protocol, or both leave it out. */
+function ignoredAt({ entries }: LaterPatches, byNumber: Map<string, Port[]>, { hasChosen }: ListBelow): Finding[] {
+  const closed = new Set(entries.filter(isImplicitDelete).map(({ number }) => number));
+  // An earlier patch entry may have changed what a later one on its number meets.
+  return distinctBy(entries, ({ number }) => number).flatMap(({ entry, number, field, isSure }): Finding[] => {
+    const onNumber = isSure ? (byNumber.get(number) ?? []) : [];
+    const implicit = onNumber.find((port) => !statesProtocol(port.entry));
+    const isStated = statesProtocol(entry);
+    const port = isStated ? implicit : implicit ? undefined : onNumber.at(-1);
+    if (!port || (isStated && (keyOf(entry) !== keyOf(port.entry) || closed.has(number)))) return [];
+    const [listed, patched] = isStated ? ["no protocol", "one"] : ["its protocol", "none"];
+    const message = `kustomize will ignore this patch entry, because ${describe(port.entry)} states ${listed} and the patch entry states ${patched}`;
+    const where = { message, key: number, path: pathOf(port), place: field.place };
+    const staysOpen = hasChosen && isStated && isDeletion(entry);
+    return [
+      staysOpen ? { ...where, rule: CONFLICTING_OVERLAYS } : { ...where, rule: IGNORED_PATCH, remedy: LIST_ON_TOP },
+    ];
+  });
+}
+
+function shifted({ given, ports, above }: ListBelow): Finding[] {
+  const step = above.find(({ byPosition }) => byPosition)?.byPosition;
+  if (!step || equal(entriesOf(ports), entriesOf(given))) return [];
+  return [
+    {
+      rule: UNSURE_LIST,
+      message: `this addresses an entry by position, in the list as portmend leaves it in a lower layer: ${describeAll(entriesOf(ports))}`,
+      remedy: "Check that it is the right entry, or list portmend in the top kustomization only",
+      place: step.place,
+    },
+  ];
+}

@@ -1,0 +1,92 @@
+/** What the patches on one route do to one port list. */
+
+import { type JsonMap, mapAt } from "../../base/data.ts";
+import { perObject } from "../../base/memo.ts";
+import type { PodKind } from "../../kubernetes/kinds.ts";
+import { type Entry, hasNumber, numberOf, statesProtocol } from "../../ports/entry.ts";
+import { droppedByMerge } from "../../ports/fragile.ts";
+import { type PortList, portLists, sameListIn } from "../../ports/lists.ts";
+import { entriesOf, type Port, pathOf } from "../../ports/port.ts";
+import type { Field } from "../../yaml/read/resources.ts";
+import { isDeletion } from "../replay/by-key.ts";
+import { startsAnew } from "../replay/merges.ts";
+import { addressesOf, below, isPosition, type Step } from "../replay/steps.ts";
+import type { Route } from "./routes.ts";
+
+/** An entry of a merge patch above the function. */
+export interface LaterEntry {
+  entry: Entry;
+  number: string;
+  field: Field;
+  /** False if its patch may be for other resources only. */
+  isSure: boolean;
+  /** Whether another patch is merged into the resource first. */
+  followsMerge: boolean;
+}
+
+export interface LaterPatches {
+  entries: LaterEntry[];
+  /** The first patch that is surely merged into the resource, whatever it changes. */
+  merge: Step | undefined;
+  /** The first step that addresses an entry by its position. */
+  byPosition: Step | undefined;
+  /** Whether the list is repaired, replaced or deleted further up, so that what it loses on the way does not matter. */
+  losesNothing: boolean;
+}
+
+export function laterPatchesOn(route: Route, data: JsonMap, list: PortList, podKinds: PodKind[]): LaterPatches {
+  const later: LaterPatches = { entries: [], merge: undefined, byPosition: undefined, losesNothing: route.isRepaired };
+  const { apiVersion = null, kind = null } = data;
+  let followsMerge = false;
+  for (const { step, reaches } of route.steps) {
+    const reach = reaches(data);
+    if (reach === "no") continue;
+    if (addressesOf(step).some((address) => isPosition(below(address, list)?.[0]))) later.byPosition ??= step;
+    if (step.type !== "merge") continue;
+    const { patch } = step;
+    const isSure = reach === "yes";
+    // With a target, the kind in a patch's own text is ignored.
+    const patched = sameListIn(portLists({ ...mapAt(patch.value), apiVersion, kind }, podKinds), list);
+    for (const port of patched?.ports.filter(({ entry }) => hasNumber(entry)) ?? []) {
+      const field = patch.at(...(patched?.path ?? []), ...pathOf(port));
+      later.entries.push({ entry: port.entry, number: numberOf(port.entry), field, isSure, followsMerge });
+    }
+    followsMerge = true;
+    if (!isSure) continue;
+    later.merge ??= step;
+    later.losesNothing ||= patch.at("$patch").value === "delete" || (!!patched && startsAnew({ patch, list: patched }));
+  }
+  return later;
+}
+
+export function isImplicitDelete({ entry }: LaterEntry): boolean {
+  return isDeletion(entry) && !statesProtocol(entry);
+}
+
+/** Whether a list states any protocol, and the numbers that have an entry whose protocol is not `""`. */
+function spellingOf(entries: Entry[]): { statesAny: boolean; notBlank: Set<string> } {
+  return {
+    statesAny: entries.some(statesProtocol),
+    notBlank: new Set(entries.filter(({ protocol }) => protocol !== "").map(numberOf)),
+  };
+}
+
+const spellingsOf = perObject((ports: Port[]) => {
+  const dropped = droppedByMerge(ports);
+  const merged = ports.filter((port) => !dropped.has(port));
+  return {
+    asItIs: spellingOf(entriesOf(ports)),
+    afterMerge: spellingOf(entriesOf(merged)),
+    numbers: new Set(entriesOf(ports).map(numberOf)),
+  };
+});
+
+/**
+ * Whether kustomize carries out a delete that states no protocol. It does so only where no entry of the list states
+ * one, or where each entry on that number has `protocol: ""`.
+ */
+export function deleteWorks({ number, followsMerge }: LaterEntry, ports: Port[]): boolean {
+  const { asItIs, afterMerge, numbers } = spellingsOf(ports);
+  const { statesAny, notBlank } = followsMerge ? afterMerge : asItIs;
+  return !statesAny || (numbers.has(number) && !notBlank.has(number));
+}
