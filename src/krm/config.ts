@@ -3,10 +3,14 @@
 import { dirname } from "node:path";
 import { get, isMap, type Json, listAt, mapAt, type Path, withValue } from "../base/data.ts";
 import { InputError, type Place } from "../base/errors.ts";
+import { onDemand } from "../base/memo.ts";
 import { validate } from "../base/validate.ts";
 import { dataAs, placeOf, type Resource } from "../yaml/read/resources.ts";
 import { API_VERSION, configSchemas, portSchemas } from "./schema.ts";
 import type { Declared, Settings } from "./settings.ts";
+
+/** A mount may list a thousand configs. */
+const schemasForAnyRule = onDemand(() => configSchemas());
 
 /** Reads the config at `root` in `resource`. */
 export function readConfig(resource: Resource, root: Path, ruleIds?: string[]): Partial<Settings> {
@@ -17,7 +21,7 @@ export function readConfig(resource: Resource, root: Path, ruleIds?: string[]): 
       new InputError(`bad config: ${problem}`, placeOf(resource, [...root, ...below, ...path]));
 
   if (isMap(config) && Object.keys(config).length === 0) return {};
-  const { configMapData, portMend } = configSchemas(ruleIds);
+  const { configMapData, portMend } = ruleIds ? configSchemas(ruleIds) : schemasForAnyRule();
   if (get(config, "kind") === "ConfigMap") {
     const data = Object.entries(mapAt(config, "data")).map(([key, value]) => [key, asBoolean(value)]);
     return validate(configMapData, Object.fromEntries(data), failBelow("data"));

@@ -3,6 +3,7 @@
 import { posix } from "node:path";
 import { get, type Json, type JsonMap, listAt, textAt } from "../base/data.ts";
 import { InputError, type Place } from "../base/errors.ts";
+import { memo } from "../base/memo.ts";
 import type { Locator } from "../findings/finding.ts";
 import { annotation, annotationText, isKind } from "../kubernetes/resource.ts";
 import type { Edit } from "../yaml/edit/splices.ts";
@@ -95,10 +96,16 @@ export interface FunctionSpec {
   program: string;
 }
 
+/** The configs of a repository mostly have the same annotation. */
+const parsedSpecs = memo<Json | undefined>();
+
 export function functionSpecOf(config: JsonMap): FunctionSpec {
   const text =
     annotationText(config, "config.kubernetes.io/function") ?? annotationText(config, "config.k8s.io/function");
-  const spec = new Source("the function annotation", text ?? "", "kustomize").documents[0]?.data;
+  const spec = parsedSpecs(
+    text ?? "",
+    () => new Source("the function annotation", text ?? "", "kustomize").documents[0]?.data,
+  );
   const image = textAt(spec, "container", "image");
   if (image) return { runtime: "container", program: image };
   const path = textAt(spec, "exec", "path");

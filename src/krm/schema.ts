@@ -50,10 +50,7 @@ export function configSchemas(ruleIds?: string[]) {
   const scalars = {
     mode: described(z.optional(z.enum(["restore", "record", "check"])), "Default: restore."),
     aliases: described(z.optional(z.enum(["keep", "merge"])), "merge keeps one entry for each key. Default: keep."),
-    explicitProtocols: described(
-      z.optional(z.boolean()),
-      "Set to false for a container in a base that later overlays patch.",
-    ),
+    explicitProtocols: described(z.optional(z.boolean()), "false adds no protocol: TCP. Default: true."),
     quiet: described(z.optional(z.boolean()), "Keeps all but errors off stderr."),
     strict: described(z.optional(z.boolean()), "Fails where portmend is unsure, or has nothing to restore from."),
     kustomization: described(z.optional(z.string()), "Where a container finds the kustomization that lists it."),

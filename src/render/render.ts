@@ -22,7 +22,15 @@ import { withoutSkipped } from "../rules/check.ts";
 import { notChecked } from "../rules/unchecked.ts";
 import { placeOf, type Resource, readResources } from "../yaml/read/resources.ts";
 import { isLibrary, type RenderedChart, renderChart } from "./chart.ts";
-import { type Context, type Deployable, NotFollowed, type Stage, settingsFor, WITHOUT_HELM } from "./deployable.ts";
+import {
+  addsNoStep,
+  type Context,
+  type Deployable,
+  NotFollowed,
+  type Stage,
+  settingsFor,
+  WITHOUT_HELM,
+} from "./deployable.ts";
 import { capabilityFlags } from "./helm.ts";
 import { withKnownFields } from "./known-fields.ts";
 
@@ -138,7 +146,12 @@ async function renderTree(
   context: Context,
   options: RenderOptions,
 ): Promise<Rendered> {
-  const { onlyAtRisk, endsBefore, unaccounted, findOverlays = overlaysInTree(context) } = options;
+  const {
+    onlyAtRisk,
+    endsBefore,
+    unaccounted,
+    findOverlays = overlaysInTree(context, !addsNoStep(deployable)),
+  } = options;
   const settings = settingsFor(deployable, context);
   const tree = await treeOf(deployable, context, { input: chart?.output, endsBefore });
   const portKinds = portKindsIn(tree, settings.podKinds);

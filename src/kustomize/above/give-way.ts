@@ -14,7 +14,7 @@ import { numberOf, statesProtocol } from "../../ports/entry.ts";
 import { type ExplicitTcp, withExplicitTcp } from "../../ports/normalize.ts";
 import { entriesOf, numbersOf, type Port, pathOf, type Repair } from "../../ports/port.ts";
 import { harmAbove, LIST_ON_TOP } from "./harm.ts";
-import { deleteWorks, isImplicitDelete, type LaterEntry, type LaterPatches, laterPatchesOn } from "./later-patches.ts";
+import { deleteWorks, isImplicitDelete, type LaterEntry, type LaterPatches, laterPatchesOf } from "./later-patches.ts";
 import type { Overlays } from "./routes.ts";
 
 export const LEFT_IMPLICIT: Rule = {
@@ -40,7 +40,7 @@ export const LEFT_IMPLICIT: Rule = {
 
 export function explicitBelow(overlays: Overlays, podKinds: PodKind[]): MakeExplicit {
   return ({ data }, list, ports, explicit) => {
-    const above = overlays.routes.map((route) => laterPatchesOn(route, data, list, podKinds));
+    const above = laterPatchesOf(overlays.routes, data, list, podKinds);
     // A stated protocol changes the order after a merge, which a patch by position depends on.
     const isCautious = overlays.unseen !== undefined || above.some(({ byPosition }) => byPosition);
     const leeway: Leeway = { explicit: isCautious ? "twins" : explicit, isThisBuild: overlays.isThisBuild };

@@ -105,8 +105,8 @@ function lostAt({ merge, entries }: LaterPatches, dropped: Map<Port, Port>, belo
 /** kustomize ignores a patch entry unless it and the list's entry both state a protocol, or both leave it out. */
 function ignoredAt({ entries }: LaterPatches, byNumber: Map<string, Port[]>, { hasChosen }: ListBelow): Finding[] {
   const closed = new Set(entries.filter(isImplicitDelete).map(({ number }) => number));
-  // An earlier patch entry may have changed what a later one on its number meets.
-  return distinctBy(entries, ({ number }) => number).flatMap(({ entry, number, field, isSure }): Finding[] => {
+  // An earlier patch entry may have changed what a later one with its key meets.
+  return distinctBy(entries, ({ entry }) => keyOf(entry)).flatMap(({ entry, number, field, isSure }): Finding[] => {
     const onNumber = isSure ? (byNumber.get(number) ?? []) : [];
     const implicit = onNumber.find((port) => !statesProtocol(port.entry));
     const isStated = statesProtocol(entry);

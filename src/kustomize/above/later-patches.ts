@@ -1,7 +1,7 @@
 /** What the patches on one route do to one port list. */
 
-import { type JsonMap, mapAt } from "../../base/data.ts";
-import { perObject } from "../../base/memo.ts";
+import { distinctBy, type JsonMap, mapAt } from "../../base/data.ts";
+import { memo, perObject } from "../../base/memo.ts";
 import type { PodKind } from "../../kubernetes/kinds.ts";
 import { type Entry, hasNumber, numberOf, statesProtocol } from "../../ports/entry.ts";
 import { droppedByMerge } from "../../ports/fragile.ts";
@@ -34,7 +34,21 @@ export interface LaterPatches {
   losesNothing: boolean;
 }
 
-export function laterPatchesOn(route: Route, data: JsonMap, list: PortList, podKinds: PodKind[]): LaterPatches {
+/** `check` asks the same for each overlay of a base. */
+const answersFor = perObject((_: Route[]) => memo<LaterPatches[]>());
+
+/** One for each route. Of the routes that leave the list alone, one stands for all. */
+export function laterPatchesOf(routes: Route[], data: JsonMap, list: PortList, podKinds: PodKind[]): LaterPatches[] {
+  const { apiVersion = null, kind = null, metadata = null } = data;
+  return answersFor(routes)([apiVersion, kind, metadata, list.id, [...list.path]], () => {
+    const all = routes.map((route) => laterPatchesOn(route, data, list, podKinds));
+    const isIdle = ({ entries, merge, byPosition }: LaterPatches): boolean =>
+      !merge && !byPosition && entries.length === 0;
+    return distinctBy(all, (later) => isIdle(later) || later);
+  });
+}
+
+function laterPatchesOn(route: Route, data: JsonMap, list: PortList, podKinds: PodKind[]): LaterPatches {
   const later: LaterPatches = { entries: [], merge: undefined, byPosition: undefined, losesNothing: route.isRepaired };
   const { apiVersion = null, kind = null } = data;
   let followsMerge = false;

@@ -97,14 +97,14 @@ export function overlaysOfContainer(own: Listing, named: string, mounts: string[
 /** Tells what a function that a tree lists sees above it. Undefined if it sees nothing. */
 export type OverlayFinder = (step: FunctionStep, layer: Layer, tree: Tree) => Promise<Overlays | undefined>;
 
-/** For a tree that `check` or `build` follows whole. */
-export function overlaysInTree(search: Search): OverlayFinder {
+/** For a tree that `check` or `build` follows whole. It `hasAdditions` where a controller adds to its top layer. */
+export function overlaysInTree(search: Search, hasAdditions: boolean): OverlayFinder {
   return async (step, layer, tree) => {
     const routes = routesIn(tree, isListedAs(listingOf(step, layer)));
     if (step.runtime !== "container") return { routes, isThisBuild: true };
     const found = await overlaysOfListedContainer(step, layer, tree, search);
     // Argo CD writes its own patches into the kustomization that it builds, where the container sees them.
-    const isSeen = found?.routes.some(({ layers }) => layers.at(-1)?.folder === tree.top.folder);
+    const isSeen = hasAdditions && found?.routes.some(({ layers }) => layers.at(-1)?.folder === tree.top.folder);
     return found && isSeen ? { ...found, routes: [...found.routes, ...routes] } : found;
   };
 }

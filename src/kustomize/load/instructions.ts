@@ -4,7 +4,7 @@ import { get, isMap, type Json, type JsonMap, listAt, mapAt, textAt } from "../.
 import { InputError, type Place } from "../../base/errors.ts";
 import { readConfig } from "../../krm/config.ts";
 import { functionSpecOf, isPortmend } from "../../krm/hosts.ts";
-import { combineSettings } from "../../krm/settings.ts";
+import { combineSettings, type Settings } from "../../krm/settings.ts";
 import { resourceName } from "../../kubernetes/resource.ts";
 import { Field, resourceAt, resourceFields } from "../../yaml/read/resources.ts";
 import type { Source } from "../../yaml/read/source.ts";
@@ -125,8 +125,18 @@ export async function readTransformer(config: Field, reader: StepReader): Promis
   }));
 }
 
+/** Each overlay of a base meets that base's config again. */
+const knownSettings = new WeakMap<JsonMap, Settings>();
+
+function settingsIn(config: Field): Settings {
+  const resource = resourceAt(config);
+  const settings = knownSettings.get(resource.data) ?? combineSettings(readConfig(resource, []));
+  knownSettings.set(resource.data, settings);
+  return settings;
+}
+
 function functionAction(config: Field, { isComponent }: StepReader): Action {
-  const settings = combineSettings(readConfig(resourceAt(config), []));
+  const settings = settingsIn(config);
   const { runtime } = functionSpecOf(mapAt(config.value));
   const findsTree = !isComponent && (runtime !== "container" || settings.kustomization !== undefined);
   return { type: "function", config, settings, runtime, seesPatches: settings.mode === "restore" && findsTree };

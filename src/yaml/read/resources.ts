@@ -145,7 +145,7 @@ function withTypeFrom({ apiVersion = null, kind }: JsonMap, item: JsonMap): Json
   return { ...item, apiVersion, kind: String(kind).replace(/List$/, "") };
 }
 
-/** The resource's data as kubectl or kustomize reads it. Each call parses its text again. */
+/** The resource's data as kubectl or kustomize reads it. That may take another parse of its text. */
 export function dataAs(resource: Resource, dialect: Dialect): JsonMap {
   return withDocument(resource, resource.document.readAs(dialect)).data;
 }

@@ -68,6 +68,7 @@ export class Document {
 
   /** The same text, as kubectl or kustomize reads it. */
   readAs(dialect: Dialect): Document {
+    if (dialect === (this.#dialect ?? dialectOf(this.text, this.source.dialect))) return this;
     const document = new Document(this.source, this.text, this.#toSource);
     document.#dialect = dialect;
     document.#whole = this.#whole?.readAs(dialect);
