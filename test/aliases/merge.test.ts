@@ -178,7 +178,7 @@ describe("advice on aliases", () => {
   test.each([
     ["both names are needed", [web(), custom({ ports: ["site", "stats"] })], /Scraper r spec.ports\[0\] needs the name site.*needs the name stats/],
     ["a list in an annotation has both", [annotated({ "example.com/ports": '["site", "stats"]' })], /needs the name site.*needs the name stats/],
-    ["other aliases fail the run", [web(), workload("a=1,hostPort:1 b=1,hostPort:2", { name: "b" })], /Keep one/],
+    ["other aliases fail the run", [web(), workload("a=1,hostPort:1 b=1,hostPort:2", { name: "b" })], /keep one/],
     ["a UDP Service names one", [workload("a=53 b=53"), service("53/UDP,targetPort:b")], /protocol looks forgotten/],
     ["a UDP Service has their number", [workload("53 53"), service("53/UDP")], /protocol looks forgotten/],
   ])("is not where %s", async (_, docs, wanted) => {
