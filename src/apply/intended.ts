@@ -1,85 +1,94 @@
-/** The list that `portmend apply` leaves in the cluster, and whether client-side apply gets there by itself. */
+/** The three-way merge of a port list by key, which `portmend apply` leaves, and whether kubectl gets there by itself. */
 
-import { withField } from "../base/data.ts";
+import { groupBy, withField } from "../base/data.ts";
 import { hostBinding } from "../ports/conflicts.ts";
-import { type Entry, isUnset, keyOf, nameOf, numberOf, onSameNumber, withFieldsOf } from "../ports/entry.ts";
+import { type Entry, isUnset, keyOf, nameOf, onSameNumber, withFieldsOf } from "../ports/entry.ts";
 import { isServiceList, type PortList } from "../ports/lists.ts";
 import { sameList } from "../ports/match.ts";
-import { asOriginals } from "../ports/port.ts";
-import { hasNodePorts, isDefault, nodePortKey, updated, withDefaults } from "./api-server.ts";
-import {
-  type Apply,
-  applyClientSide,
-  findByKey,
-  findEqual,
-  hasValueOf,
-  isForeignField,
-  pairsOf,
-  wrongNumbers,
-} from "./apply.ts";
+import { asOriginals, type Port } from "../ports/port.ts";
+import { hasNodePorts, nodePortKey, updated, withDefaults } from "./api-server.ts";
+import { type Apply, applyClientSide, hasValueOf, pairsOf } from "./apply.ts";
+import { inSettledOrder } from "./three-way.ts";
 
 export interface IntendedList {
-  /** The manifest's entries, with the nodePorts that the server chose and the fields that others set. */
-  own: Entry[];
-  /** Other managers' entries, but for those that clash with the manifest's. */
-  foreign: Entry[];
+  /** The manifest's entries with the live fields that no manifest had, and the live entries that no manifest had. */
+  entries: Entry[];
+  /** The live entries that no manifest had, and that go because they clash with the manifest's. */
+  displaced: Entry[];
 }
 
 export function intendedList(apply: Apply): IntendedList {
-  const { live, earlier, list, spec, authorOf } = apply;
-  const stated = apply.manifest.map(withoutUnset);
-  const [inManifest, inEarlier] = [pairsOf(live, stated), pairsOf(live, earlier)];
+  const { live, earlier, manifest, list, spec } = apply;
+  const [inManifest, inEarlier] = [pairsByKey(live, manifest), pairsByKey(live, earlier)];
   const forerunners = new Map(Array.from(inManifest, ([found, entry]) => [entry, found]));
-  const names = new Set(stated.map(nameOf));
-
-  const own = stated.map((entry) => {
-    const found = forerunners.get(entry) ?? {};
-    const isKept = (field: string): boolean =>
-      !(field in entry) &&
-      !isDefault(found, field, list) &&
-      !hasValueOf(earlier, found, field) &&
-      !(field === "name" && names.has(nameOf(found))) &&
-      isForeignField(found, field, apply);
-    // The protocol is part of the key, so a manifest that leaves it out means TCP.
-    const kept = Object.keys(found).filter((field) => field !== "protocol" && isKept(field));
-    return withFieldsOf(entry, found, kept);
+  /** The one entry on a number stays the same entry when its protocol changes. */
+  function flippedInto(entry: Entry): Entry | undefined {
+    const [found, twin] = onSameNumber(live, entry);
+    if (!found || twin || onSameNumber(manifest, entry).length > 1) return undefined;
+    return inEarlier.has(found) || (nameOf(found) && nameOf(found) === nameOf(entry)) ? found : undefined;
+  }
+  const before = manifest.map((entry) => forerunners.get(entry) ?? flippedInto(entry));
+  const names = new Set(manifest.map(nameOf));
+  const own = manifest.map((entry, i) => {
+    const found = before[i] ?? {};
+    const kept = unstatedFields(found, inEarlier.get(found), apply).filter(
+      (field) => !(field in entry) && !(field === "name" && names.has(nameOf(found))),
+    );
+    return withFieldsOf(withoutUnset(entry), found, kept);
   });
-  const others = live.filter(
-    (entry) => !inManifest.has(entry) && !inEarlier.has(entry) && authorOf(entry, "protocol") !== "deployer",
+  const continued = new Set(before);
+  const others = updated(
+    live.filter((entry) => !continued.has(entry) && !inEarlier.has(entry)),
+    [],
+    spec,
   );
-  const foreign = updated(others, [], spec).filter(fitsBeside(own, list));
-  const before = stated.map((entry) => forerunners.get(entry));
-  return { own: hasNodePorts(spec) ? withNodePorts({ own, foreign }, before, live) : own, foreign };
+  const clashes = clashTest(own, list);
+  const foreign = others.filter((entry) => !clashes(entry));
+  const whole = hasNodePorts(spec) ? withNodePorts(own, foreign, before, live) : own;
+  return { entries: inSettledOrder(whole, foreign), displaced: others.filter(clashes) };
+}
+
+/** For each of `entries`, the one among `others` with its key. Aliases pair by name. */
+function pairsByKey(entries: Entry[], others: Entry[]): Map<Entry, Entry> {
+  const byKey = groupBy(others, keyOf);
+  return new Map([...groupBy(entries, keyOf)].flatMap(([key, group]) => [...pairsOf(group, byKey.get(key) ?? [])]));
+}
+
+/** The fields of a live entry that the earlier manifest did not give it, neither in `was` nor by way of its twin. */
+function unstatedFields(found: Entry, was: Entry | undefined, { earlier, authorOf }: Apply): string[] {
+  const isFromTwin = (field: string): boolean =>
+    hasValueOf(earlier, found, field) && authorOf(found, field) !== "other";
+  // A manifest that leaves the protocol out means TCP, and nodePorts have rules of their own.
+  return Object.keys(found).filter(
+    (field) => field !== "protocol" && field !== "nodePort" && !(was && field in was) && !isFromTwin(field),
+  );
 }
 
 /** Without what the server reads as left out. A value that it would reject stays, so that it does reject it. */
-export function withoutUnset(entry: Entry): Entry {
+function withoutUnset(entry: Entry): Entry {
   return Object.fromEntries(Object.entries(entry).filter(([, value]) => !isUnset(value) && value !== 0));
 }
 
-/** Tells whether the server takes an entry in one list with `own`. */
-function fitsBeside(own: Entry[], list: PortList): (entry: Entry) => boolean {
-  const isInService = isServiceList(list);
+/** Tells whether an entry has a name or a port on the node that one of `own` has, or is a second unnamed Service port. */
+export function clashTest(own: Entry[], list: PortList): (entry: Entry) => boolean {
   function claimsOf(entry: Entry): string[] {
     const claims = {
       name: nameOf(entry),
-      key: isInService ? keyOf(entry) : hostBinding(entry, list.hostNetwork),
+      hostPort: hostBinding(entry, list.hostNetwork),
       nodePort: nodePortKey(entry),
     };
     return Object.entries(claims).flatMap(([what, value]) => (value === undefined ? [] : [`${what} ${value}`]));
   }
   const claimed = new Set(own.flatMap(claimsOf));
-  const areAllNamed = own.every(nameOf);
-  // A Service with several entries must name them all.
-  const hasNames = (entry: Entry): boolean => !isInService || own.length === 0 || (areAllNamed && "name" in entry);
-  return (entry) => hasNames(entry) && !claimsOf(entry).some((claim) => claimed.has(claim));
+  const needsName = isServiceList(list) && own.length > 0;
+  return (entry) => (needsName && !nameOf(entry)) || claimsOf(entry).some((claim) => claimed.has(claim));
 }
 
 /**
  * An entry keeps the nodePort that it had. Else it takes the one of its name, as on any update, or its twin's, as on a
  * create. `before` has the live entry, if any, for each of `own`.
  */
-function withNodePorts({ own, foreign }: IntendedList, before: (Entry | undefined)[], live: Entry[]): Entry[] {
+function withNodePorts(own: Entry[], foreign: Entry[], before: (Entry | undefined)[], live: Entry[]): Entry[] {
   const taken = new Set([...own, ...foreign].map(nodePortKey));
   function inherit(entry: Entry, giver: Entry | undefined): Entry {
     const given = withField(entry, "nodePort", giver?.nodePort);
@@ -99,25 +108,23 @@ function withNodePorts({ own, foreign }: IntendedList, before: (Entry | undefine
   );
 }
 
-/**
- * Whether client-side apply alone would do less than `portmend apply` promises. That is more than `check` asks for:
- * other managers' entries and the server's nodePorts must stay too, and a second apply must change nothing.
- */
-export function needsWrite(apply: Apply, { own, foreign }: IntendedList): boolean {
+/** Whether client-side apply is rejected, leaves other ports than `intended`, or changes them when it is repeated. */
+export function goesWrong(apply: Apply, intended: Entry[]): boolean {
   const { entries, refusal } = applyClientSide(apply);
-  if (!entries || refusal || !isSettled(entries, apply)) return true;
-  const intended = [...own, ...foreign];
-  if (sameList(asOriginals(entries), asOriginals(intended.map(withDefaults)))) return false;
-  const losesNodePort = (was: Entry): boolean => {
-    const [now, kept] = [findByKey(entries, was), findByKey(own, was)];
-    const isChosenByServer = !hasValueOf(apply.earlier, was, "nodePort");
-    return isChosenByServer && kept !== undefined && kept.nodePort === was.nodePort && now?.nodePort !== was.nodePort;
-  };
-  return (
-    wrongNumbers(entries, apply).size > 0 ||
-    foreign.some((entry) => !findEqual(entries, entry)) ||
-    apply.live.filter(({ nodePort }) => nodePort).some(losesNodePort)
-  );
+  if (!entries || refusal) return true;
+  // A nodePort counts where the manifest states it, or where the server chose it for an entry that stays.
+  const staying = apply.live.filter((entry) => entry.nodePort && !hasValueOf(apply.earlier, entry, "nodePort"));
+  const claimOf = (entry: Entry): string => `${keyOf(entry)} ${nodePortKey(entry)}`;
+  const settled = new Set([...apply.manifest.filter(({ nodePort }) => nodePort), ...staying].map(claimOf));
+  const fixedKeys = new Set(intended.filter((entry) => settled.has(claimOf(entry))).map(keyOf));
+  const compared = (list: Entry[]): Port[] =>
+    asOriginals(
+      list
+        .map(withDefaults)
+        .map((entry) => (fixedKeys.has(keyOf(entry)) ? entry : withField(entry, "nodePort", undefined))),
+    );
+  const stored = updated(intended, apply.live, apply.spec);
+  return !sameList(compared(entries), compared(stored)) || (!isSettled(entries, apply) && isSettled(stored, apply));
 }
 
 /** Whether a list stays as it is when the manifest that made it is applied again. */
@@ -125,15 +132,4 @@ export function isSettled(entries: Entry[], apply: Apply): boolean {
   const live = entries.map(withDefaults);
   const again = applyClientSide({ ...apply, earlier: apply.manifest, live, isImmutable: false });
   return again.entries !== undefined && sameList(asOriginals(again.entries), asOriginals(live));
-}
-
-/** A list that client-side apply is not rejected over, so that a dry run can show what becomes of all other fields. */
-export function acceptedList(apply: Apply): Entry[] {
-  const { manifest, earlier, live, list } = apply;
-  const used = new Set([...earlier, ...live].map(numberOf));
-  let number = 1;
-  while (used.has(String(number))) number++;
-  const unused = [{ name: "portmend", [isServiceList(list) ? "port" : "containerPort"]: number }];
-  const isAccepted = (entries: Entry[]): boolean => !applyClientSide({ ...apply, manifest: entries }).refusal;
-  return [manifest, earlier, live].find(isAccepted) ?? unused;
 }

@@ -7,14 +7,16 @@ import { type JsonMap, type Path, repeats } from "../base/data.ts";
 import { type Deployer, isHelm, managedFields, type Owner, ownersOf } from "../kubernetes/managed-fields.ts";
 import { type Entry, keyOf, meaningOf, nameOf, onSameNumber } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
-import { isDefault, nodePortKey } from "./api-server.ts";
+import { nodePortKey } from "./api-server.ts";
 import { type Apply, type ApplyResult, type Authorship, findByKey, storeMerged } from "./apply.ts";
 import { appliesOf, type DeployedObject, deployedLists, entryPaths, mergedWith, ownersIn } from "./deployed.ts";
-import type { IntendedList } from "./intended.ts";
+import { clashTest } from "./intended.ts";
 
 export interface ServerApply extends Apply {
   /** Whether the apply removes this field of a live entry unless it is stated. The protocol stands for the entry. */
   isRemovable(entry: Entry, field: string): boolean;
+  /** Whether another field manager owns this field of a live entry. */
+  isOthers(entry: Entry, field: string): boolean;
   /** Where in the live object a live entry is. */
   pathOf(entry: Entry): Path;
 }
@@ -43,20 +45,27 @@ export function serverAppliesOf(
     }
     const isRemovable = (entry: Entry, field: string): boolean =>
       owners(entry, field).length > 0 && owners(entry, field).every(isApplier);
+    const isOthers = (entry: Entry, field: string): boolean =>
+      owners(entry, field).some(({ manager }) => manager !== deployer.manager);
     // What another manager has applied too stays, when the deployer stops applying it.
     const authorOf: Authorship = (entry, field) =>
       owners(entry, field).some(({ manager }) => !deployer.managers.includes(manager))
         ? "other"
         : apply.authorOf(entry, field);
-    return [{ ...apply, earlier: hasOwners ? [] : apply.earlier, authorOf, isRemovable, pathOf }];
+    return [{ ...apply, earlier: hasOwners ? [] : apply.earlier, authorOf, isRemovable, isOthers, pathOf }];
   });
 }
 
 export function applyServerSide(apply: ServerApply): ApplyResult {
-  const { live, manifest, isRemovable } = apply;
-  const merged = manifest.map((entry) => ({ ...keptFields(entry, apply), ...meaningOf(entry) }));
-  const staying = live.filter((entry) => !findByKey(manifest, entry) && !isRemovable(entry, "protocol"));
-  return storeMerged([...merged, ...staying], apply);
+  return storeMerged([...mergedEntries(apply), ...stayingEntries(apply)], apply);
+}
+
+function mergedEntries(apply: ServerApply): Entry[] {
+  return apply.manifest.map((entry) => ({ ...keptFields(entry, apply), ...meaningOf(entry) }));
+}
+
+function stayingEntries({ live, manifest, isRemovable }: ServerApply): Entry[] {
+  return live.filter((entry) => !findByKey(manifest, entry) && !isRemovable(entry, "protocol"));
 }
 
 /** The live entry that a manifest's entry is merged into. Aliases are replaced. */
@@ -70,22 +79,9 @@ function keptFields(entry: Entry, { live, isRemovable }: ServerApply): Entry {
   return Object.fromEntries(Object.entries(found).filter(([field]) => !isRemovable(found, field)));
 }
 
-/** The live entries and fields that the apply would leave, and that the intended list does not have. */
-export function leftovers(apply: ServerApply, { own, foreign }: IntendedList): Path[] {
-  const { live, manifest, list, isRemovable, pathOf } = apply;
-  const entries = live.filter(
-    (entry) => !findByKey(manifest, entry) && !findByKey(foreign, entry) && !isRemovable(entry, "protocol"),
-  );
-  const fields = own.flatMap((entry) => {
-    const found = mergeTarget(entry, live);
-    if (!found) return [];
-    const isLeftOver = (field: string): boolean =>
-      !(field in entry) && field !== "protocol" && !isDefault(found, field, list) && !isRemovable(found, field);
-    return Object.keys(found)
-      .filter(isLeftOver)
-      .map((field) => [...pathOf(found), field]);
-  });
-  return [...entries.map(pathOf), ...fields];
+/** The live entries that the apply would leave, and that clash with the manifest's. */
+export function clashingEntries(apply: ServerApply): Entry[] {
+  return stayingEntries(apply).filter(clashTest(mergedEntries(apply), apply.list));
 }
 
 /**

@@ -3,10 +3,12 @@
 import { repeats } from "../base/data.ts";
 import type { Finding } from "../findings/finding.ts";
 import { type Deployer, isArgoCd, isFlux, isHelm } from "../kubernetes/managed-fields.ts";
+import { describeAll } from "../ports/describe.ts";
 import { type Entry, keyOf, nameOf, numberOf } from "../ports/entry.ts";
-import { refusalOf, updated } from "./api-server.ts";
+import { refusalOf, updated, withDefaults } from "./api-server.ts";
 import { type Apply, findEqual, goesThrough, wrongNumbers } from "./apply.ts";
 import { heal } from "./heal.ts";
+import { intendedList } from "./intended.ts";
 
 type Advice = Pick<Finding, "remedy" | "remedies">;
 type ManualSteps = Record<"Helm" | "Argo CD", string>;
@@ -34,20 +36,32 @@ const forBoth = (steps: string): ManualSteps => ({ Helm: steps, "Argo CD": steps
 /** `applies` are those of all the object's lists. */
 export function clientSideRemedies(applies: Apply[], deployer: Deployer): Advice {
   if (applies.some(({ isImmutable }) => isImmutable)) return { remedy: RECREATE };
-  return remediesFor(deployer, USE_APPLY, clientSideSteps(applies));
+  return remediesFor(deployer, kubectlSteps(applies), clientSideSteps(applies));
 }
 
 export function serverSideRemedies(applies: Apply[], deployer: Deployer): Advice {
   if (applies.some(({ isImmutable }) => isImmutable)) return { remedy: RECREATE };
   const steps = applies.some(inheritsNodePortTwice) ? OWN_NODE_PORT : HEAL_FIRST;
   if (isFlux(deployer)) return { remedy: steps };
-  return remediesFor(deployer, "Deploy it with `portmend apply --server-side`", forBoth(steps));
+  return remediesFor(deployer, "Deploy it with `portmend apply --server-side --force-conflicts`", forBoth(steps));
 }
 
 /** Where the live object shows its deployer there is one remedy. Otherwise the report chooses. */
 function remediesFor(deployer: Deployer, forKubectl: string, remedies: ManualSteps): Advice {
   if (isHelm(deployer)) return { remedy: remedies.Helm };
   return isArgoCd(deployer) ? { remedy: remedies["Argo CD"] } : { remedy: forKubectl, remedies };
+}
+
+/** `portmend apply` keeps what no applied manifest had, so it is no remedy for such an entry or field. */
+function kubectlSteps(applies: Apply[]): string {
+  const left = applies.flatMap((apply) => {
+    const entries = updated(intendedList(apply).entries, apply.live, apply.spec);
+    const wrong = wrongNumbers(entries, apply);
+    return entries.filter((entry) => wrong.has(numberOf(entry)) && !findEqual(apply.manifest.map(withDefaults), entry));
+  });
+  if (left.length === 0) return USE_APPLY;
+  if (applies.every(goesThroughOnceHealed)) return HEAL_FIRST;
+  return `No apply removes what no applied manifest had. Make ${describeAll(left)} agree with the manifest by \`kubectl patch --type=json\``;
 }
 
 /** Server-side apply fails over aliases, and over a live list that has drifted. */

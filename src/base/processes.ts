@@ -1,8 +1,8 @@
 /** Runs a program so that whatever it starts, such as git, Helm or a plugin, can be ended with it. */
 
-import { spawn, spawnSync } from "node:child_process";
+import { type StdioOptions, spawn, spawnSync } from "node:child_process";
 import { constants } from "node:os";
-import type { Readable } from "node:stream";
+import { type Readable, Writable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { debug } from "./errors.ts";
@@ -24,6 +24,12 @@ export interface RunOptions {
   cwd?: string;
   /** What it reads on stdin. */
   input?: string | Buffer | undefined;
+  /** It reads portmend's own stdin, unless it has an `input`. */
+  sharesStdin?: boolean;
+  /** Open files that it inherits: portmend's descriptor for each of its own numbers. */
+  descriptors?: Map<number, number>;
+  /** It is ended even if portmend is killed outright. This needs `sh`. */
+  isTethered?: boolean;
   /** It prints straight to portmend's own stdout and stderr, and its `Run` has neither. */
   showsOutput?: boolean;
   /** Gets its stderr as it comes, which may ask the user to log in. */
@@ -38,16 +44,38 @@ export interface RunOptions {
 const GRACE_MS = 1000;
 const POLL_MS = 10;
 
+/** A watcher kills the program if its line from portmend closes with no word, which only portmend's death does. */
+const TETHER = '(read -r _ || kill -KILL $$) <&3 >/dev/null 2>&1 & exec "$0" "$@" 3<&-';
+
 /**
  * The program leads a process group of its own, unless it `mayPrompt`: a new group has no terminal, where git asks for
  * a password. On a terminal, an interrupt reaches the children anyway.
  */
 export function start(program: string, args: string[], options: RunOptions): Started {
-  const { env, cwd, input, mayPrompt, showsOutput, onStderr } = options;
+  const {
+    env,
+    cwd,
+    input,
+    mayPrompt,
+    showsOutput,
+    onStderr,
+    sharesStdin,
+    isTethered,
+    descriptors = new Map<number, number>(),
+  } = options;
   debug(`running ${program} ${args.map(withoutSecret).join(" ")}`);
   const detached = !mayPrompt && process.platform !== "win32";
   const output = showsOutput ? "inherit" : "pipe";
-  const child = spawn(program, args, { env, cwd, detached, stdio: ["pipe", output, output] });
+  const stdin = sharesStdin && input === undefined ? "inherit" : "pipe";
+  const more = Array.from(
+    { length: Math.max(2, ...descriptors.keys()) - 3 },
+    (_, i) => descriptors.get(i + 4) ?? "ignore",
+  );
+  const stdio: StdioOptions = [stdin, output, output, isTethered ? "pipe" : "ignore", ...more];
+  const settings = { env, cwd, detached, stdio };
+  const child = isTethered ? spawn("sh", ["-c", TETHER, program, ...args], settings) : spawn(program, args, settings);
+  const tether = child.stdio[3];
+  if (tether instanceof Writable) child.on("exit", () => tether.on("error", () => {}).end("\n"));
   // A program that fails need not read its input, and its exit code tells that.
   child.stdin?.on("error", () => {}).end(input);
 

@@ -22,8 +22,8 @@ const OUTSIDE_GIT = {
 };
 
 export class Workspace {
-  /** A kustomize to run where PATH has none. */
-  otherKustomize: string | undefined;
+  /** The programs that may build a kustomization. The first that is there serves. */
+  kustomizes = ["kustomize", "kubectl"];
   #root: string | undefined;
   readonly #running = new Set<Started>();
   readonly #fetched = new Map<string, Promise<string>>();

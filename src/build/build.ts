@@ -30,6 +30,8 @@ interface BuildRequest {
   asFiles: boolean;
   /** Whether there is a terminal, on which git may ask for a password. */
   mayPrompt: boolean;
+  /** Builds with kubectl's own kustomize, even where PATH has another. */
+  usesKubectl?: boolean;
 }
 
 interface BuildResult extends Outcome {
@@ -38,8 +40,10 @@ interface BuildResult extends Outcome {
   sources: Source[];
 }
 
-export function build({ target, flags, asFiles, mayPrompt }: BuildRequest, settings: Settings): Promise<BuildResult> {
+export function build(request: BuildRequest, settings: Settings): Promise<BuildResult> {
+  const { target, flags, asFiles, mayPrompt, usesKubectl } = request;
   return inWorkspace(async (workspace) => {
+    if (usesKubectl) workspace.kustomizes = ["kubectl"];
     const folder = asFiles ? workspace.folder() : undefined;
     const real = runKustomize(workspace, [target, ...flags, ...(folder ? ["-o", folder] : [])], { mayPrompt });
     const context = { workspace, graph: new Graph(new Files()), settings, flags };

@@ -33,7 +33,7 @@ export const APPLY_FLAGS: Flags = {
   ...CLUSTER_FLAGS,
   ...declare(
     "filename kustomize selector output template field-manager grace-period timeout prune-allowlist prune-whitelist " +
-      "v vmodule log-flush-frequency profile profile-output",
+      "applyset subresource v vmodule log-flush-frequency profile profile-output",
     "recursive dry-run server-side force-conflicts force prune all overwrite validate openapi-patch cascade wait record " +
       "show-managed-fields allow-missing-template-keys warnings-as-errors",
   ),

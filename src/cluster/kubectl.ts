@@ -1,9 +1,7 @@
 /** Runs the user's kubectl on the cluster that the user's flags choose. */
 
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { isMergedByNumber } from "../apply/deployed.ts";
-import { get, type Json, type JsonMap } from "../base/data.ts";
+import { get, type JsonMap } from "../base/data.ts";
 import type { Run, RunOptions } from "../base/processes.ts";
 import { oneLine } from "../base/text.ts";
 import type { Workspace } from "../base/workspace.ts";
@@ -22,43 +20,41 @@ export function showStderr(text: string): void {
   writeAll(2, text);
 }
 
-export class Kubectl {
-  readonly workspace: Workspace;
-  readonly #flags: string[];
+/** Runs the user's kubectl with exactly these arguments. */
+export type Kubectl = (args: string[], options?: RunOptions) => Promise<Run>;
 
-  /** The namespace is left out of `flags`, since kubectl then refuses an object that states another. */
-  constructor(flags: string[], workspace: Workspace) {
-    this.workspace = workspace;
-    this.#flags = withoutFlags(onlyFlags(flags, Object.keys(CLUSTER_FLAGS)), ["namespace"]);
-  }
+/** A credential plugin may ask the user to log in, and keep its token in the user's own temporary folder. */
+export function kubectlIn(workspace: Workspace): Kubectl {
+  const { TMPDIR, TMP } = process.env;
+  return (args, options) =>
+    workspace.run("kubectl", args, { ...options, env: { TMPDIR, TMP, ...options?.env }, mayPrompt: true });
+}
 
-  /** A credential plugin may ask the user to log in. */
-  run(args: string[], options: RunOptions = {}): Promise<Run> {
-    return this.workspace.run("kubectl", [...args, ...this.#flags], { ...options, mayPrompt: true });
-  }
+/** Those that choose the cluster and the user. The namespace is left out, since kubectl then refuses an object in another. */
+export function connectionFlags(flags: string[]): string[] {
+  return withoutFlags(onlyFlags(flags, Object.keys(CLUSTER_FLAGS)), ["namespace"]);
+}
 
-  /** Runs a command that prints objects. Those that it works on go in on stdin, so that no name can pass for a flag. */
-  runOn(objects: JsonMap[], args: string[], options: RunOptions = {}): Promise<Run> {
-    const input = objects.map((object) => JSON.stringify(object)).join("\n");
-    return this.run([...args, "--filename=-", "--output=json"], { ...options, input });
-  }
+/** A kuberc may give `kubectl get` defaults that do not go with these objects or with JSON. */
+const GET = "get --filename=- --output=json --ignore-not-found --show-managed-fields --show-labels=false --watch=false";
 
-  /** Prints the live objects of these manifests, with their managedFields. One that does not exist is no error. */
-  get(manifests: JsonMap[], options: RunOptions = {}): Promise<Run> {
-    const references = manifests.map((data) => ({
-      apiVersion: groupOf(data) ? `${groupOf(data)}/v1` : "v1",
-      kind: data.kind ?? null,
-      metadata: { name: resourceName(data), namespace: statedNamespace(data) ?? "" },
-    }));
-    return this.runOn(references, ["get", "--ignore-not-found", "--show-managed-fields"], options);
-  }
-
-  /** The patch is in a file, since it may be longer than a command line. */
-  jsonPatch(object: JsonMap, operations: Json[], flags: string[]): Promise<Run> {
-    const file = join(this.workspace.folder(), "patch.json");
-    writeFileSync(file, JSON.stringify(operations));
-    return this.runOn([object], ["patch", "--type=json", `--patch-file=${file}`, ...flags]);
-  }
+/**
+ * Prints the live objects of these manifests, with their managedFields. One that does not exist is no error. The names
+ * go in on stdin, so that none can pass for a flag.
+ */
+export function getObjects(
+  kubectl: Kubectl,
+  manifests: JsonMap[],
+  flags: string[],
+  options?: RunOptions,
+): Promise<Run> {
+  const references = manifests.map((data) => ({
+    apiVersion: groupOf(data) ? `${groupOf(data)}/v1` : "v1",
+    kind: data.kind ?? null,
+    metadata: { name: resourceName(data), namespace: statedNamespace(data) ?? "" },
+  }));
+  const input = references.map((reference) => JSON.stringify(reference)).join("\n");
+  return kubectl([...GET.split(" "), ...connectionFlags(flags)], { ...options, input });
 }
 
 /** The objects that a command printed as JSON, without the list around them. */

@@ -12,7 +12,7 @@ import { decode } from "../yaml/read/bytes.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import type { Source } from "../yaml/read/source.ts";
 import { flagName, flagValue, withoutFlags } from "./flags.ts";
-import { Kubectl, mayBeLive, printedResources, showStderr, tellUser } from "./kubectl.ts";
+import { getObjects, kubectlIn, mayBeLive, printedResources, showStderr, tellUser } from "./kubectl.ts";
 
 interface LiveRelease {
   name: string;
@@ -44,14 +44,14 @@ const NOT_FOR_HELM = [
 
 /** The reader is called once for each deployable. It throws if kubectl fails, since nothing is foreseen then. */
 export function liveReader(flags: string[], workspace: Workspace): (manifests: Resource[]) => Promise<Resource[]> {
-  const kubectl = new Kubectl(flags, workspace);
+  const kubectl = kubectlIn(workspace);
   const releases = memo<Promise<Resource[]>>();
 
   return async (manifests) => {
     const placed = manifests.map(({ data }) => inNamespace(data, flagValue(flags, "namespace"))).filter(mayBeLive);
     if (placed.length === 0) return [];
     const objects = distinctBy(placed, (data) => resourceId(data));
-    const run = await kubectl.get(objects, { onStderr: showStderr });
+    const run = await getObjects(kubectl, objects, flags, { onStderr: showStderr });
     if (run.code !== 0) throw new InputError("--live cannot read the live objects: kubectl failed");
     const live = printedResources(run);
     const released = live.map(async ({ data }) => {

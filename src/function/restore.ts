@@ -110,12 +110,18 @@ function withProtocols(
   return { lists, findings: lists.some(isLeftImplicit) ? [UPSTREAM] : [] };
 }
 
-function restoreAndNormalize(portResource: PortResource, restorer: Restorer, { declared }: Inventory): RepairedList[] {
+function restoreAndNormalize(
+  portResource: PortResource,
+  restorer: Restorer,
+  { declared, settings }: Inventory,
+): RepairedList[] {
   const all = portResource.lists.map((list) => ({ list, restored: restorer(portResource, list, declared) }));
   // A new name is unique in the pod, as the API server warns of one that two containers use.
   const taken = onDemand(() => namesOf(all.flatMap(({ restored }) => restored.ports)));
   return all.map(({ list, restored }) => {
-    const repair = andThen(restored, (own) => normalizeEntries(own, isServiceList(list), taken));
+    const repair = settings.normalizes
+      ? andThen(restored, (own) => normalizeEntries(own, isServiceList(list), taken))
+      : restored;
     const former = [...(restored.former ?? []), ...originalsOf(portResource, list, declared).flat()];
     return { resource: portResource.resource, list, before: restored.ports, ...repair, former };
   });

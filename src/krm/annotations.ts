@@ -1,7 +1,7 @@
 /** The `portmend.dev/*` annotations. Users store them, so their formats only ever grow. */
 
 import * as z from "zod/mini";
-import { isMap, type Json, listAt, mapAt, type Path } from "../base/data.ts";
+import { isMap, type Json, type JsonMap, listAt, mapAt, type Path } from "../base/data.ts";
 import { InputError, messageOf } from "../base/errors.ts";
 import { validate } from "../base/validate.ts";
 import { isService } from "../kubernetes/kinds.ts";
@@ -40,10 +40,15 @@ function malformed(resource: Resource, name: string, problem: string): InputErro
   );
 }
 
-export function isIgnored(resource: Resource): boolean {
-  const value = String(annotation(resource.data, IGNORE) ?? false)
+/** "true", "false", or whatever else the annotation holds. */
+export function ignoreValueOf(data: JsonMap): string {
+  return String(annotation(data, IGNORE) ?? false)
     .trim()
     .toLowerCase();
+}
+
+export function isIgnored(resource: Resource): boolean {
+  const value = ignoreValueOf(resource.data);
   if (value !== "true" && value !== "false") throw malformed(resource, IGNORE, 'it must be "true" or "false"');
   return value === "true";
 }

@@ -28,6 +28,8 @@ export interface Settings {
   aliases: "keep" | "merge";
   /** Undefined leaves it to the default, which depends on the resource's kpt package. */
   explicitProtocols: boolean | undefined;
+  /** False leaves a quoted number, a lower-case protocol and a `TCP,UDP` as they are written. */
+  normalizes: boolean;
   quiet: boolean;
   /** Fail where portmend is unsure, or has nothing to restore from. */
   strict: boolean;
@@ -51,6 +53,7 @@ export function combineSettings(...layers: Partial<Settings>[]): Settings {
     mode: last("mode") ?? "restore",
     aliases: last("aliases") ?? "keep",
     explicitProtocols: last("explicitProtocols"),
+    normalizes: last("normalizes") ?? true,
     quiet: last("quiet") ?? false,
     strict: last("strict") ?? false,
     originals: layers.flatMap((layer) => layer.originals ?? []),

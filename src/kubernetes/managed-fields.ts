@@ -110,7 +110,7 @@ function annotatedManifest(data: JsonMap): JsonMap | undefined {
   return applied && applied.kind === data.kind && resourceName(applied) === resourceName(data) ? applied : undefined;
 }
 
-function lastAppliedIn(data: JsonMap): JsonMap | undefined {
+export function lastAppliedIn(data: JsonMap): JsonMap | undefined {
   const text = annotationText(data, LAST_APPLIED);
   if (!text) return undefined;
   try {

@@ -41,7 +41,7 @@ export function loadsAnywhere(flags: string[]): boolean {
 
 /** `kustomize build`, or else `kubectl kustomize`. */
 export async function runKustomize(workspace: Workspace, args: string[], options?: RunOptions): Promise<Run> {
-  for (const program of ["kustomize", workspace.otherKustomize, "kubectl"].filter((one) => one !== undefined)) {
+  for (const program of workspace.kustomizes) {
     try {
       return await workspace.run(program, [program === "kubectl" ? "kustomize" : "build", ...args], options);
     } catch (error) {

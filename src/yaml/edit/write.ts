@@ -1,8 +1,8 @@
 /** The one writer: turns edits of resources into the new texts of their files. */
 
-import { groupBy, type Json, type JsonMap, mapAt } from "../../base/data.ts";
-import type { Field } from "../read/resources.ts";
-import type { Source } from "../read/source.ts";
+import { groupBy, type Json, type JsonMap, mapAt, type Path } from "../../base/data.ts";
+import { Field } from "../read/resources.ts";
+import { Source } from "../read/source.ts";
 import { opening } from "../read/split.ts";
 import { applySplices, type Splice } from "../text.ts";
 import { type Edit, splicesFor, withEdits } from "./splices.ts";
@@ -81,4 +81,13 @@ export function joinStreams(texts: string[]): string {
     return marker + text + (text.endsWith("\n") ? "" : lineEnd);
   });
   return parts.join("");
+}
+
+/** A JSON text with values set, or removed where they are undefined. All else stays exactly, a 64-bit number too. */
+export function editedJson(text: string, changes: [path: Path, value: Json | undefined][]): string {
+  const source = new Source("JSON", text);
+  const edits = source.documents.flatMap((document) =>
+    changes.map(([path, value]) => editOf(new Field(document, path), value)),
+  );
+  return writeSources([source], edits).join("");
 }

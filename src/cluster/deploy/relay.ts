@@ -1,0 +1,127 @@
+/**
+ * Stands between the user's `kubectl apply` and the API server, so that portmend can correct single requests:
+ *
+ *     kubectl apply -> the relay, on a loopback port -> kubectl proxy, on a private socket -> the API server
+ *
+ * The proxy acts with the user's credentials, so the relay answers only to a secret that lies in a private file.
+ */
+
+import { randomBytes, timingSafeEqual } from "node:crypto";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { Agent, createServer, type IncomingMessage, request, type ServerResponse } from "node:http";
+import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { setTimeout } from "node:timers/promises";
+import { get, type Json, listAt, textAt } from "../../base/data.ts";
+import { explainError, InputError, messageOf } from "../../base/errors.ts";
+import type { Workspace } from "../../base/workspace.ts";
+import { flagValue, onlyFlags } from "../flags.ts";
+import { connectionFlags, type Kubectl, showStderr } from "../kubectl.ts";
+import { type ApiRequest, type ApiResponse, refusal, type Send } from "./api.ts";
+import { withoutLogLines } from "./survey.ts";
+
+export interface Relay {
+  /** In place of the user's own flags for the cluster and the credentials. */
+  flags: string[];
+  env: NodeJS.ProcessEnv;
+  /** Sets what the relay does with each request. Until then it passes each on as it is. */
+  correctWith(corrector: (send: Send) => Send): void;
+  close(): void;
+}
+
+/** There is no way to the API server through `kubectl proxy`. */
+export class NoRelay extends InputError {}
+
+/** `flags` are the user's. The proxy ends with the workspace. */
+export async function openRelay(kubectl: Kubectl, flags: string[], workspace: Workspace): Promise<Relay> {
+  const folder = workspace.folder();
+  const namespace = await namespaceOfContext(kubectl, flags);
+  const send = await startProxy(kubectl, flags, join(folder, "api"));
+  const secret = `portmend:${randomBytes(24).toString("hex")}`;
+  let answer = send;
+  const server = createServer({ requestTimeout: 0 }, (incoming, outgoing) => {
+    serve(incoming, outgoing, secret, answer).catch(() => outgoing.destroy());
+  });
+  // kubectl does not repeat a write whose connection was closed just as it began.
+  server.keepAliveTimeout = 0;
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const address = server.address();
+  const port = typeof address === "object" ? address?.port : undefined;
+
+  // This config has no `proxy-url`, and Go sends no request for a loopback address to the proxies of the environment.
+  const [kubeconfig, cache] = [join(folder, "kubeconfig"), join(folder, "cache")];
+  const config = {
+    "current-context": "portmend",
+    clusters: [{ name: "portmend", cluster: { server: `http://${secret}@127.0.0.1:${port}` } }],
+    contexts: [{ name: "portmend", context: { cluster: "portmend", namespace } }],
+  };
+  writeFileSync(kubeconfig, JSON.stringify(config), { mode: 0o600 });
+  return {
+    flags: [`--kubeconfig=${kubeconfig}`, `--cache-dir=${cache}`, ...onlyFlags(flags, ["kuberc", "request-timeout"])],
+    env: { KUBECONFIG: kubeconfig, KUBECACHEDIR: cache },
+    correctWith(corrector) {
+      answer = corrector(send);
+    },
+    close: () => server.close().closeAllConnections(),
+  };
+}
+
+/** Undefined where the context has none. kubectl then falls back in the same way under either config. */
+async function namespaceOfContext(kubectl: Kubectl, flags: string[]): Promise<string | undefined> {
+  const view = ["config", "view", "--output=json", "--minify=false", ...onlyFlags(flags, ["kubeconfig", "kuberc"])];
+  const { code, stdout, stderr } = await kubectl(view);
+  if (code !== 0) throw new NoRelay(stderr.trim());
+  const config: Json = JSON.parse(String(stdout));
+  const name = flagValue(flags, "context") || textAt(config, "current-context");
+  const context = listAt(config, "contexts").find((one) => get(one, "name") === name);
+  return textAt(context, "context", "namespace");
+}
+
+const POLL_MS = 10;
+
+/** The proxy has the terminal, since it is what logs in. */
+async function startProxy(kubectl: Kubectl, flags: string[], socketPath: string): Promise<Send> {
+  const agent = new Agent({ keepAlive: true });
+  const send: Send = async ({ method, url, headers, body }) => {
+    const outgoing = request({ agent, socketPath, method, path: url, headers: { ...headers, host: "localhost" } });
+    const [incoming]: IncomingMessage[] = await once(outgoing.end(body), "response");
+    if (!incoming) throw new Error("a response event has a response");
+    return { status: incoming.statusCode ?? 0, headers: endToEnd(incoming), body: await buffer(incoming) };
+  };
+  const args = ["proxy", `--unix-socket=${socketPath}`, "--disable-filter", "--append-server-path"];
+  let [isListening, failure]: [boolean, string | undefined] = [false, undefined];
+  const onStderr = (text: string): void =>
+    showStderr(/^error: /i.test(text) && !isListening ? "" : withoutLogLines(text));
+  kubectl([...args, ...connectionFlags(flags)], { sharesStdin: true, isTethered: true, onStderr }).then(
+    ({ stderr }) => (failure = stderr.trim().split("\n").at(-1) || "kubectl proxy ended"),
+    (error) => (failure = messageOf(error)),
+  );
+  for (; failure === undefined; await setTimeout(POLL_MS)) {
+    const probe = await send({ method: "GET", url: "/api", headers: {}, body: Buffer.alloc(0) }).catch(() => undefined);
+    if (!probe) continue;
+    isListening = true;
+    if (probe.status === 401 || probe.status >= 500) throw new NoRelay(`the API server answers ${probe.status}`);
+    return send;
+  }
+  throw new NoRelay(failure);
+}
+
+async function serve(incoming: IncomingMessage, outgoing: ServerResponse, secret: string, send: Send): Promise<void> {
+  const wanted = Buffer.from(`Basic ${Buffer.from(secret).toString("base64")}`);
+  const given = Buffer.from(incoming.headers.authorization ?? "");
+  let response: ApiResponse = refusal(401, "Unauthorized", "this port serves only the kubectl that portmend runs");
+  if (given.length === wanted.length && timingSafeEqual(given, wanted)) {
+    const { method = "GET", url = "/" } = incoming;
+    const received: ApiRequest = { method, url, headers: endToEnd(incoming), body: await buffer(incoming) };
+    response = await send(received).catch((error) => refusal(502, "InternalError", explainError(error)));
+  }
+  outgoing.writeHead(response.status, response.headers).end(response.body);
+}
+
+/** The headers of one hop, and those that a corrected body would make untrue. The proxy compresses by itself. */
+const OF_ONE_HOP = /^(?:authorization|connection|keep-alive|content-length|transfer-encoding|accept-encoding)$/;
+
+function endToEnd({ headersDistinct }: IncomingMessage): ApiRequest["headers"] {
+  return Object.fromEntries(Object.entries(headersDistinct).filter(([name]) => !OF_ONE_HOP.test(name)));
+}
