@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { accessSync } from "node:fs";
 import { dirname, isAbsolute, relative, sep } from "node:path";
 import { codeOf } from "./errors.ts";
@@ -28,4 +29,16 @@ export function isDenied(path: string, mode: number): boolean {
   } catch (error) {
     return codeOf(error) === "EACCES";
   }
+}
+
+/** A file's name as text. In a name that is not UTF-8, each byte above 127 becomes a lone surrogate, which no text has. */
+export function fileNameOf(bytes: Buffer): string {
+  if (isUtf8(bytes)) return bytes.toString();
+  return String.fromCharCode(...Array.from(bytes, (byte) => (byte > 127 ? 0xdc00 + byte : byte)));
+}
+
+/** The path for the system, where a name in it may come from `fileNameOf`. */
+export function systemPath(path: string): Buffer {
+  const parts = path.split(/([\udc80-\udcff])/u);
+  return Buffer.concat(parts.map((part, i) => (i % 2 ? Buffer.of(part.charCodeAt(0) - 0xdc00) : Buffer.from(part))));
 }

@@ -19,26 +19,30 @@ import {
 } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { attempt, codeOf, InputError, messageOf } from "./errors.ts";
+import { systemPath } from "./paths.ts";
 
 interface Replacement {
   /** With its links followed. */
   file: string;
-  text: string;
+  text: string | Buffer;
   /** Undefined for a new file. */
   old: Buffer | undefined;
   /** The new text, whole and synced, beside the file. Undefined where a rename cannot put it in the file's place. */
   draft: string | undefined;
 }
 
+/** A file with no `mode` keeps the one that it has. */
+export type NewFile = [file: string, text: string | Buffer, mode?: number];
+
 /** No file is replaced before all the new ones are whole. Nothing here waits, so no signal handler can interrupt it. */
-export function replaceFiles(texts: Iterable<[file: string, text: string]>): void {
+export function replaceFiles(files: Iterable<NewFile>): void {
   const replacements: Replacement[] = [];
   const begun: Replacement[] = [];
   let current = "";
   try {
-    for (const [file, text] of texts) {
-      current = file;
-      prepare(file, text, replacements);
+    for (const newFile of files) {
+      [current] = newFile;
+      prepare(newFile, replacements);
     }
     for (const replacement of replacements) {
       current = replacement.file;
@@ -50,34 +54,34 @@ export function replaceFiles(texts: Iterable<[file: string, text: string]>): voi
     const damage = stuck.length > 0 ? `. Nor could these be put back as they were: ${stuck.join(", ")}` : "";
     throw new InputError(`cannot write it: ${messageOf(error)}${damage}`, { file: current });
   } finally {
-    for (const { draft } of replacements) if (draft) attempt(() => rmSync(draft, { force: true }));
+    for (const { draft } of replacements) if (draft) attempt(() => rmSync(systemPath(draft), { force: true }));
   }
 }
 
-function prepare(name: string, text: string, replacements: Replacement[]): void {
-  const stats = statSync(name, { throwIfNoEntry: false });
+function prepare([name, text, newMode]: NewFile, replacements: Replacement[]): void {
+  const stats = statSync(systemPath(name), { throwIfNoEntry: false });
   // A pipe or a device, such as /dev/stdout, has no old text to keep.
   if (stats && !stats.isFile()) {
-    writeFileSync(name, text);
+    writeFileSync(systemPath(name), text);
     return;
   }
   const file = linkTarget(name);
-  if (stats) accessSync(file, constants.W_OK);
+  if (stats) accessSync(systemPath(file), constants.W_OK);
   // A rename needs a folder that can be written, and would part a file from its other hard links.
   const canRename = !stats || (stats.nlink === 1 && isWritable(dirname(file)));
   const draft = canRename ? join(dirname(file), `.portmend-${process.pid}-${replacements.length}`) : undefined;
-  replacements.push({ file, text, old: stats && readFileSync(file), draft });
+  const mode = newMode ?? stats?.mode;
+  replacements.push({ file, text, old: stats && readFileSync(systemPath(file)), draft });
   if (!draft) return;
-  writeSynced(draft, text, "wx", stats?.mode);
-  if (!stats) return;
+  writeSynced(draft, text, "wx", mode);
   // Only root may keep another owner. For anyone else the file becomes their own, as it would in an editor.
-  attempt(() => chownSync(draft, stats.uid, stats.gid));
-  chmodSync(draft, stats.mode);
+  if (stats) attempt(() => chownSync(systemPath(draft), stats.uid, stats.gid));
+  if (mode !== undefined) chmodSync(systemPath(draft), mode);
 }
 
 function commit({ file, text, draft }: Replacement): void {
   try {
-    if (draft) renameSync(draft, file);
+    if (draft) renameSync(systemPath(draft), systemPath(file));
     else writeSynced(file, text, "w");
   } catch (error) {
     // A file that is a mount point, as one that is mounted into a container is, can only be written in place.
@@ -89,15 +93,15 @@ function commit({ file, text, draft }: Replacement): void {
 /** Whether the file is as it was. */
 function rollBack({ file, old }: Replacement): boolean {
   const isBack = attempt(() => {
-    if (!old) rmSync(file, { force: true });
-    else if (!readFileSync(file).equals(old)) writeSynced(file, old, "w");
+    if (!old) rmSync(systemPath(file), { force: true });
+    else if (!readFileSync(systemPath(file)).equals(old)) writeSynced(file, old, "w");
     return true;
   });
   return isBack ?? false;
 }
 
 function writeSynced(file: string, content: string | Buffer, flag: string, mode?: number): void {
-  const descriptor = openSync(file, flag, mode);
+  const descriptor = openSync(systemPath(file), flag, mode);
   try {
     writeFileSync(descriptor, content);
     fsyncSync(descriptor);
@@ -108,10 +112,10 @@ function writeSynced(file: string, content: string | Buffer, flag: string, mode?
 
 /** Unlike `realpath`, this also follows a link to a file that is not there yet. */
 function linkTarget(path: string): string {
-  const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
+  const isLink = lstatSync(systemPath(path), { throwIfNoEntry: false })?.isSymbolicLink();
   return isLink ? linkTarget(resolve(realpathSync(dirname(path)), readlinkSync(path))) : path;
 }
 
 export function isWritable(path: string): boolean {
-  return attempt(() => accessSync(path, constants.W_OK) ?? true) ?? false;
+  return attempt(() => accessSync(systemPath(path), constants.W_OK) ?? true) ?? false;
 }

@@ -1,8 +1,6 @@
 /** `portmend update` */
 
 import { parseArgs } from "node:util";
-import { explainError } from "../base/errors.ts";
-import { oneLine } from "../base/text.ts";
 import { grade } from "../findings/finding.ts";
 import { hasKptfile } from "../kpt/package.ts";
 import { updatePackage } from "../kpt/update.ts";
@@ -18,14 +16,19 @@ const KPT_VALUES = {
 } as const;
 
 export async function updateCommand(args: string[]): Promise<Reply> {
-  const { positionals } = parseArgs({ args, options: KPT_VALUES, strict: false });
-  const folders = positionals.map((word) => word.replace(/@.*/s, "") || ".");
+  const { tokens } = parseArgs({ args, options: KPT_VALUES, strict: false, tokens: true });
+  const words = tokens.filter((token) => token.kind === "positional");
+  const folderIn = ({ value }: { value: string }): string => value.replace(/@.*/s, "") || ".";
   // kpt takes one package. Another word is for kpt to refuse, or is the value of a flag that is newer than portmend.
-  const { run, findings, failure } = await updatePackage(folders.find(hasKptfile) ?? folders[0] ?? ".", args);
-  if (failure !== undefined) {
-    const error = `portmend: error: ${oneLine(explainError(failure))}. The update is undone: the package is as it was\n`;
-    return { stdout: "", stderr: run.stderr + error, code: 2 };
-  }
+  const word = words.find((one) => hasKptfile(folderIn(one))) ?? words[0];
+  const argsFor = (path?: string): string[] =>
+    word && path
+      ? args.with(
+          word.index,
+          word.value.replace(/^[^@]*/, () => path.replace(/^-/, "./-")),
+        )
+      : args;
+  const { run, findings } = await updatePackage({ folder: word ? folderIn(word) : ".", argsFor });
   const stderr = run.stderr + formatLog(grade(findings, "restore"), false);
   return { stdout: run.stdout.toString(), stderr, code: run.code };
 }

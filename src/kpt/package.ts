@@ -3,6 +3,7 @@
 import { existsSync } from "node:fs";
 import { join, posix } from "node:path";
 import { get, type Json, textAt } from "../base/data.ts";
+import { attempt } from "../base/errors.ts";
 import { globMatcher } from "../base/match.ts";
 import { withAncestors } from "../base/paths.ts";
 import { holdsPorts, POD_KINDS, portKindNames } from "../kubernetes/kinds.ts";
@@ -88,7 +89,7 @@ export class PackageVersion {
 
   /** The one resource with that identity upstream, in whichever file. */
   only(upstreamId: string): PackageResource | undefined {
-    const all = this.resourceFiles.flatMap((path) => this.resourcesAt(path));
+    const all = this.resourceFiles.flatMap((path) => attempt(() => this.resourcesAt(path)) ?? []);
     const [found, another] = all.filter((one) => one.upstreamId === upstreamId);
     return another ? undefined : found;
   }

@@ -1,4 +1,4 @@
-/** A folder as it is at one time, held in memory, and the way back to it. */
+/** A folder as it is at one time, held in memory. */
 
 import {
   chmodSync,
@@ -7,37 +7,44 @@ import {
   readdirSync,
   readFileSync,
   readlinkSync,
-  rmSync,
   symlinkSync,
   writeFileSync,
 } from "node:fs";
 import { join, posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { attempt } from "../base/errors.ts";
+import { fileNameOf, systemPath } from "../base/paths.ts";
 
-type FolderItem =
-  { type: "folder"; mode: number } | { type: "file"; mode: number; bytes: Buffer } | { type: "link"; target: string };
+export type FolderItem =
+  { type: "folder"; mode: number } | { type: "file"; mode: number; bytes: Buffer } | { type: "link"; target: Buffer };
 
 /** By path from the folder. A folder comes before what it holds. */
 export type FolderSnapshot = Map<string, FolderItem>;
 
-/** kpt does not touch `.git`, and follows no link. */
+/** kpt does not touch `.git`, follows no link, and can merge nothing that cannot be read. */
 export function takeSnapshot(root: string): FolderSnapshot {
   const items: FolderSnapshot = new Map();
   function visit(folder: string): void {
-    for (const name of readdirSync(join(root, folder)).sort()) {
-      if (name === ".git") continue;
+    const names = attempt(() => readdirSync(systemPath(join(root, folder)), "buffer")) ?? [];
+    for (const name of names.map(fileNameOf).sort()) {
       const path = posix.join(folder, name);
-      const onDisk = join(root, path);
-      const stats = lstatSync(onDisk);
-      if (stats.isSymbolicLink()) items.set(path, { type: "link", target: readlinkSync(onDisk) });
-      if (stats.isFile()) items.set(path, { type: "file", mode: stats.mode, bytes: readFileSync(onDisk) });
-      if (!stats.isDirectory()) continue;
-      items.set(path, { type: "folder", mode: stats.mode });
-      visit(path);
+      const item = name === ".git" ? undefined : attempt(() => itemAt(systemPath(join(root, path))));
+      if (item) items.set(path, item);
+      if (item?.type === "folder") visit(path);
     }
   }
   visit(".");
   return items;
+}
+
+/** A copy of a folder must be open to its owner, who fills and removes it. */
+const OWNER = 0o700;
+
+function itemAt(path: Buffer): FolderItem | undefined {
+  const stats = lstatSync(path);
+  if (stats.isSymbolicLink()) return { type: "link", target: readlinkSync(path, "buffer") };
+  if (stats.isFile()) return { type: "file", mode: stats.mode, bytes: readFileSync(path) };
+  return stats.isDirectory() ? { type: "folder", mode: stats.mode | OWNER } : undefined;
 }
 
 export function bytesAt(snapshot: FolderSnapshot, path: string): Buffer | undefined {
@@ -45,24 +52,18 @@ export function bytesAt(snapshot: FolderSnapshot, path: string): Buffer | undefi
   return item?.type === "file" ? item.bytes : undefined;
 }
 
-/** Touches only what differs. */
-export function returnTo(snapshot: FolderSnapshot, root: string): void {
-  const now = takeSnapshot(root);
-  for (const [path, item] of [...now].reverse()) {
-    const was = snapshot.get(path);
-    if (was?.type === item.type && (item.type !== "link" || isDeepStrictEqual(was, item))) continue;
-    rmSync(join(root, path), { recursive: true, force: true });
-    now.delete(path);
-  }
-  for (const [path, item] of snapshot) {
-    if (isDeepStrictEqual(now.get(path), item)) continue;
-    const onDisk = join(root, path);
-    if (item.type === "link") {
-      symlinkSync(item.target, onDisk);
-      continue;
-    }
-    if (item.type === "folder") mkdirSync(onDisk, { recursive: true });
-    else writeFileSync(onDisk, item.bytes);
-    chmodSync(onDisk, item.mode);
+/** The paths that are not the same in both. */
+export function differences(a: FolderSnapshot, b: FolderSnapshot): string[] {
+  return [...new Set([...a.keys(), ...b.keys()])].filter((path) => !isDeepStrictEqual(a.get(path), b.get(path)));
+}
+
+/** Fills an empty folder. */
+export function writeSnapshot(snapshot: FolderSnapshot, root: string): void {
+  for (const [name, item] of snapshot) {
+    const path = systemPath(join(root, name));
+    if (item.type === "link") symlinkSync(item.target, path);
+    if (item.type === "folder") mkdirSync(path);
+    if (item.type === "file") writeFileSync(path, item.bytes);
+    if (item.type !== "link") chmodSync(path, item.mode);
   }
 }

@@ -1,8 +1,11 @@
 /** Which versions of which upstreams kpt merged into a folder, and fetching those. */
 
-import { join, posix } from "node:path";
+import { existsSync, readdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join, posix, resolve } from "node:path";
 import { equal } from "../base/data.ts";
-import { InputError } from "../base/errors.ts";
+import { attempt, InputError, messageOf } from "../base/errors.ts";
+import { git } from "../base/git.ts";
 import { withAncestors } from "../base/paths.ts";
 import type { Workspace } from "../base/workspace.ts";
 import { type Lock, PackageVersion } from "./package.ts";
@@ -60,7 +63,7 @@ export class Upstreams {
       if (local && !local.mergesResources) return undefined;
       changes.push(change);
       upstream = to.upstream;
-      // A parent that only names the subpackage has no lock for it. Its copy was fetched just now, so that lock is no guide.
+      // A parent that only names the subpackage has no lock for it.
       if (!lock || lock.commit === from?.lock?.commit) lock = to.lock;
     }
     return [...changes, { folder, from: await this.#fetch(lock), to: await this.#fetch(updated.lock) }];
@@ -73,28 +76,35 @@ export class Upstreams {
     return { folder, from: await this.#fetch(from), to: await this.#fetch(to) };
   }
 
-  /** With the user's kpt, which has these commits in its cache by now. One at a time, since they share that cache. */
+  /** As the commit has it. `kpt pkg get` would also fetch its subpackages, which the update did not need. */
   async #fetch(lock: Lock | undefined): Promise<PackageVersion> {
     if (!lock) return NOTHING;
-    const { repo, directory, commit } = lock;
-    const url = `${repo.replace(/\/+$/, "")}.git${posix.join("/", directory)}@${commit}`;
-    const known = this.#fetched.get(url);
+    const known = this.#fetched.get(JSON.stringify(lock));
     if (known) return known;
-    const folder = join(this.#workspace.folder(), "package");
-    const { code, stderr } = await this.#workspace.run("kpt", ["pkg", "get", "--", url, folder], { mayPrompt: true });
-    const name = (path: string): string => `upstream's ${posix.join(directory, path)} at ${commit.slice(0, 12)}`;
-    if (code !== 0) throw new InputError(`cannot fetch ${name(".")}: ${failureIn(stderr)}`);
+    const name = (path: string): string =>
+      `upstream's ${posix.join(lock.directory, path)} at ${lock.commit.slice(0, 12)}`;
+    const folder = await checkOut(lock, this.#workspace).catch((error) => {
+      // A URL may hold a password or a token.
+      const cause = messageOf(error).replace(/(?<=\/\/)[^/\s]*@/g, "");
+      throw new InputError(`cannot fetch ${name(".")}, so the package stays as it was: ${cause}`);
+    });
     const version = new PackageVersion(takeSnapshot(folder), name);
-    this.#fetched.set(url, version);
+    this.#fetched.set(JSON.stringify(lock), version);
     return version;
   }
 }
 
-/** kpt reports its progress first. A URL may hold a password or a token. */
-function failureIn(stderr: string): string {
-  const failure = stderr.slice(Math.max(stderr.search(/^error:/im), 0));
-  return failure
-    .replace(/(?<=\/\/)[^/\s]*@/g, "")
-    .replace(/\s+/g, " ")
-    .trim();
+/** kpt has just fetched the commit into its cache, so the repository is asked only if that cache is elsewhere. */
+async function checkOut({ repo, directory, commit }: Lock, workspace: Workspace): Promise<string> {
+  const folder = workspace.folder();
+  const cache = resolve(process.env.KPT_CACHE_DIR || join(homedir(), ".kpt", "repos"));
+  const stores = (attempt(() => readdirSync(cache)) ?? []).map((name) => join(cache, name, ".git", "objects"));
+  const withCache = { env: { GIT_ALTERNATE_OBJECT_DIRECTORIES: stores.filter(existsSync).join(delimiter) } };
+  const tree = ["read-tree", "-u", "--reset", "--", `${commit}:${posix.join("/", directory).slice(1)}`];
+  await git(workspace, folder, ["init", "--template="]);
+  await git(workspace, folder, tree, withCache).catch(async () => {
+    await git(workspace, folder, ["fetch", "--depth=1", "--", repo, commit], { mayPrompt: true });
+    await git(workspace, folder, tree);
+  });
+  return folder;
 }

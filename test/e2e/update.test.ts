@@ -1,13 +1,13 @@
 // `portmend update`, with the real kpt.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync } from "node:fs";
-import { setTimeout } from "node:timers/promises";
+import { cpSync, existsSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { fetched, upstream } from "../support/kpt.ts";
 import { dump, holderOf, load, notation, resource, unordered } from "../support/manifests.ts";
 import { BIN, count, exec, SEED, succeeded, tree } from "../support/run.ts";
+import { where } from "../support/trees.ts";
 
 const service = (list, metadata) => resource("Service", list, metadata);
 const explicit = (entries) => unordered(notation(entries.map((entry) => ({ protocol: "TCP", ...entry }))));
@@ -191,11 +191,10 @@ describe("what is kpt's own", () => {
     return app;
   };
 
-  /** A kpt that runs `script` in place of `kpt pkg get`. */
-  function failingToGet({ env }, script) {
-    const real = succeeded(exec("sh", ["-c", "command -v kpt"])).trim();
-    const bin = tree({ "kpt.sh": `#!/bin/sh\n[ "$2" = get ] || exec ${real} "$@"\n${script}\n` });
-    cpSync(`${bin}/kpt.sh`, `${bin}/kpt`);
+  /** An environment in which `program` runs `script` first. In it, $REAL is the real one. */
+  function before(program, script, { env }) {
+    const bin = tree({ "shim.sh": `#!/bin/sh\nREAL=${where(program)}\n${script}\nexec $REAL "$@"\n` });
+    cpSync(`${bin}/shim.sh`, `${bin}/${program}`);
     return { bin, env: { ...env, PATH: `${bin}:${env.PATH}` } };
   }
 
@@ -212,33 +211,130 @@ describe("what is kpt's own", () => {
     (line) => {
       const args = line.split(" ");
       const app = edited();
-      const before = contents(app.cwd);
+      const was = contents(app.cwd);
       const { root, ...alone } = byKptAlone(app, ...args);
       const reply = app.update(...args);
       expect({ ...reply, stderr: reply.stderr.replaceAll(app.cwd, root) }).toEqual({ ...alone, code: 1 });
-      expect(contents(app.cwd)).toBe(before);
+      expect(contents(app.cwd)).toBe(was);
     },
   );
 
-  test("an update that portmend cannot finish is undone", () => {
+  test("an update that portmend cannot finish writes nothing", () => {
     const app = edited();
-    const before = contents(app.cwd);
-    const { env } = failingToGet(app, "echo 'Error: offline' >&2; exit 1");
+    const was = contents(app.cwd);
+    const { env } = before("git", 'case "$*" in *read-tree*) echo "fatal: broken" >&2; exit 1;; esac', app);
     const { code, stderr } = exec(BIN, ["update", "@v2"], { cwd: `${app.cwd}/app`, env });
-    expect([code, stderr]).toEqual([2, expect.stringMatching(/cannot fetch .*offline.*as it was\n$/)]);
-    expect(contents(app.cwd)).toBe(before);
+    expect([code, stderr]).toEqual([2, expect.stringMatching(/cannot fetch .*as it was.*broken\n$/)]);
+    expect(contents(app.cwd)).toBe(was);
   });
 
-  test("so is one that is interrupted", async () => {
+  test("nor does one that is killed once kpt has merged", async () => {
     const app = edited();
-    const before = contents(app.cwd);
-    const { bin, env } = failingToGet(app, "touch $ROOT/reached; exec sleep 60");
-    const child = spawn(BIN, ["update", "app@v2"], { cwd: app.cwd, env });
-    while (!existsSync(`${bin}/reached`) && child.exitCode === null) await setTimeout(20);
-    child.kill("SIGTERM");
-    expect(await once(child, "exit")).toEqual([143, null]);
-    expect(contents(app.cwd)).toBe(before);
+    const was = contents(app.cwd);
+    const { env } = before("kpt", '$REAL "$@"; kill -KILL $PPID; exit', app);
+    const child = spawn(BIN, ["update", "app@v2"], { cwd: app.cwd, env: { ...env, TMPDIR: tree() } });
+    expect(await once(child, "exit")).toEqual([null, "SIGKILL"]);
+    expect(contents(app.cwd)).toBe(was);
   });
+
+  test("a file that is saved while kpt runs is merged as it was saved", () => {
+    const app = edited();
+    const saved = `sed -i s/web/site/ ${app.cwd}/app/a.yaml; echo mine > ${app.cwd}/app/notes.txt`;
+    const { env } = before("kpt", saved, app);
+    succeeded(exec(BIN, ["update", "app@v2"], { cwd: app.cwd, env }));
+    expect([app.ports("a.yaml"), app.read("notes.txt")]).toEqual([`${EDITED} site=80`, "mine\n"]);
+  });
+
+  test("a file that keeps changing is named, and stays as it was saved", () => {
+    const app = edited();
+    const { env } = before("kpt", `echo "# saved" >> ${app.cwd}/app/a.yaml`, app);
+    const { code, stderr } = exec(BIN, ["update", "app@v2"], { cwd: app.cwd, env });
+    expect([code, stderr]).toEqual([2, expect.stringMatching(/app.a.yaml: it changed during each of 3 runs/)]);
+    expect([app.read("a.yaml").match(/# saved/g).length, app.read("Kptfile")]).toEqual([
+      3,
+      expect.stringContaining("ref: v1"),
+    ]);
+  });
+
+  test.each([
+    ["a kpt that a version manager starts by a file in the working directory", "[ -f .tool-versions ] || exit 9"],
+    ["a kpt whose cache is elsewhere", "export KPT_CACHE_DIR=$ROOT/cache"],
+  ])("it works with %s", (_, script) => {
+    const app = edited();
+    writeFileSync(`${app.cwd}/.tool-versions`, "");
+    const { env } = before("kpt", script, app);
+    succeeded(exec(BIN, ["update", "app@v2"], { cwd: app.cwd, env: { ...env, KPT_CACHE_DIR: tree() } }));
+    expect(app.ports("a.yaml")).toBe(`${EDITED} web=80`);
+  });
+
+  test("a file that portmend cannot read is left to kpt, with a line", () => {
+    const app = edited();
+    app.write({ "a.yaml": service(TWINS, { annotations: { "portmend.dev/remove": "u" } }) });
+    const { root } = byKptAlone(app, "app@v2");
+    const { code, stderr } = app.update("app@v2");
+    expect([code, stderr]).toEqual([0, expect.stringMatching(/a.yaml: kpt's merge of this file stands/)]);
+    expect(contents(app.cwd)).toBe(contents(root));
+  });
+});
+
+describe("beside kpt, where no list is at risk", () => {
+  const PATHS = [
+    "a.yaml",
+    "b.yaml",
+    "notes.txt",
+    "x",
+    "x/c.yaml",
+    "y/z/d.yaml",
+    "y/run.sh",
+    "sub/Kptfile",
+    "sub/e.yaml",
+  ];
+  const version = fc.dictionary(fc.constantFrom(...PATHS), fc.integer({ min: 1, max: 2 }), { minKeys: 2 });
+  const story = fc.record({
+    versions: fc.tuple(version, version),
+    ours: fc.subarray(["edit", "remove", "link", "odd name", "empty folder", "private"], { maxLength: 3 }),
+    strategy: fc.constantFrom("", "", "--strategy=fast-forward", "--strategy force-delete-replace"),
+    named: fc.constantFrom("app@v2", "./app/@v2", "$PWD/app@v2", "@v2", "app", "app@v9"),
+  });
+
+  function filesOf(numbers) {
+    const content = (path, number) => {
+      if (path.endsWith("Kptfile")) return { apiVersion: "kpt.dev/v1", kind: "Kptfile", metadata: { name: "sub" } };
+      return path.endsWith(".yaml") ? service(`web=80,targetPort:${number}`, { name: path.at(-6) }) : `${number}\n`;
+    };
+    const paths = Object.keys(numbers).filter((path) => path !== "x" || !numbers["x/c.yaml"]);
+    return Object.fromEntries(paths.map((path) => [path, content(path, numbers[path])]));
+  }
+
+  const LOCAL = {
+    edit: "for file in $(find . -name '*.yaml'); do echo '  type: NodePort' >> $file; done",
+    remove: "rm -rf y b.yaml",
+    link: "ln -s ../outside.txt link.txt; ln -s y linked; echo mine > ../outside.txt",
+    "odd name": "echo menu > \"$(printf 'caf\\351 @.txt')\"",
+    "empty folder": "mkdir -p empty/inside",
+    private: "echo key > key.txt; chmod 600 key.txt",
+  };
+  const LISTING = "find . -printf '%p %y %m %l\\n' | sort; find . -type f -print0 | sort -z | xargs -0 cat";
+
+  test.each(fc.sample(story, { seed: SEED, numRuns: count(16), unbiased: true }))(
+    "%j",
+    ({ versions, ours, strategy, named }) => {
+      const app = fetched(upstream(...versions.map(filesOf)));
+      succeeded(exec("sh", ["-c", ours.map((edit) => LOCAL[edit]).join("\n")], { cwd: `${app.cwd}/app` }));
+      function outcomeOf(command) {
+        const root = tree();
+        const prepare = `cp -a ${app.cwd}/. . && export KPT_CACHE_DIR=${tree()} && cd ${named === "@v2" ? "app" : "."}`;
+        const reply = exec("sh", ["-c", `${prepare} && ${command} ${named} ${strategy}`], { cwd: root });
+        // kpt lists the modified files in any order.
+        const stderr = reply.stderr.replaceAll(root, "").replace(/\S*kpt-(get|empty)-\d+|(?<=modified: ).*/g, "");
+        return { ...reply, stderr, files: exec("sh", ["-c", LISTING], { cwd: root }).stdout };
+      }
+      const real = outcomeOf("kpt pkg update");
+      // kpt alone leaves a failed update half done.
+      const untouched = exec("sh", ["-c", LISTING], { cwd: app.cwd }).stdout;
+      expect(outcomeOf(`${BIN} update`)).toEqual(real.code === 0 ? real : { ...real, files: untouched });
+    },
+  );
 });
 
 test.each([
