@@ -8,7 +8,7 @@ import { type Entry, keyOf, nameOf, numberOf } from "../ports/entry.ts";
 import { refusalOf, updated, withDefaults } from "./api-server.ts";
 import { type Apply, findEqual, goesThrough, wrongNumbers } from "./apply.ts";
 import { heal } from "./heal.ts";
-import { intendedList } from "./intended.ts";
+import { goesWrong, intendedList } from "./intended.ts";
 
 type Advice = Pick<Finding, "remedy" | "remedies">;
 type ManualSteps = Record<"Helm" | "Argo CD", string>;
@@ -61,7 +61,9 @@ function kubectlSteps(applies: Apply[]): string {
   });
   if (left.length === 0) return USE_APPLY;
   if (applies.every(goesThroughOnceHealed)) return HEAL_FIRST;
-  return `No apply removes what no applied manifest had. Make ${describeAll(left)} agree with the manifest by \`kubectl patch --type=json\``;
+  const byHand = `An apply keeps what no applied manifest had, so remove or correct ${describeAll(left)} with \`kubectl patch --type=json\``;
+  const needsMore = applies.some((apply) => goesWrong(apply, intendedList(apply).entries));
+  return needsMore ? `${byHand}. Then deploy with \`portmend apply\`` : byHand;
 }
 
 /** Server-side apply fails over aliases, and over a live list that has drifted. */

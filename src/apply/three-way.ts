@@ -35,10 +35,10 @@ export function mergeThreeWay({ earlier, live, manifest }: Versions): Entry[] | 
 
 /**
  * A manifest's entries and other managers' entries in an order that client-side apply of that manifest leaves alone.
- * The apply pairs the entries on a number by their places after a sort, and the other entries shift those places.
+ * The server puts the entries on one number side by side at any merge. The apply pairs those by their places after a
+ * sort, and the other entries shift those places.
  */
 export function inSettledOrder(own: Entry[], foreign: Entry[]): Entry[] {
-  if (foreign.length === 0) return own;
   const places = inOrderOf(own, [...own, ...foreign]);
   const waiting = groupBy([...sortAsGo(own, numberOf), ...foreign], numberOf);
   const placed = new Map(sortAsGo(places, numberOf).map((place) => [place, waiting.get(numberOf(place))?.shift()]));

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startApiServer } from "../support/apiserver.ts";
 import { forHistories } from "../support/changes.ts";
-import { deployer, nameOf, spelt, speltPorts } from "../support/deployers.ts";
+import { deployer, nameOf } from "../support/deployers.ts";
 import { dump, holderOf, notation } from "../support/manifests.ts";
 import { count, SEED, succeeded } from "../support/run.ts";
 
@@ -16,7 +16,7 @@ afterAll(() => cluster?.stop());
 const keyOf = ({ port, containerPort, protocol = "TCP" }) => `${port ?? containerPort}/${protocol}`;
 const entriesOf = (doc) => holderOf(doc).ports ?? [];
 const storyOf = (...docs) => docs.map((doc) => `${doc.kind} ${notation(entriesOf(doc))}`).join("\n");
-const isMesh = ({ name }) => name === "mesh";
+const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** What someone else does to a list, given its path, the field of its numbers and its first entry. */
 const EDITS = {
@@ -45,25 +45,40 @@ async function editByHand(team, docs) {
   }
 }
 
-/** A hand edit owns every field of an entry that it moves or flips, so only the stated ones are compared. */
-function expectApplied(doc, before, after) {
-  const story = storyOf(before, doc, after);
-  const own = entriesOf(after).filter((entry) => !isMesh(entry));
-  const isEdited = before.metadata.managedFields.some(({ manager }) => manager === "hand");
-  const stated = (entry) => {
-    const written = entriesOf(doc).find(({ name }) => name === entry.name);
-    const { targetPort, hostPort, ...rest } = entry;
-    return isEdited && written && !written.targetPort && !written.hostPort ? rest : entry;
-  };
-  expect(spelt(own.map(stated)), story).toBe(speltPorts(doc));
+/** The three-way merge by key: an entry or a field stays unless `earlier` had it, or its name is now another's. */
+function expectApplied(doc, before, after, earlier) {
+  const story = storyOf(earlier, before, doc, after);
+  const byName = (list) => new Map(entriesOf(list).map((entry) => [entry.name, entry]));
+  const [stated, live] = [byName(doc), byName(after)];
+  for (const [name, entry] of stated) expect(live.get(name), story).toMatchObject({ protocol: "TCP", ...entry });
+  const keysIn = (list) => new Set(entriesOf(list).map(keyOf));
+  const isUnknown = (entry) => !keysIn(earlier).has(keyOf(entry)) && !keysIn(doc).has(keyOf(entry));
+  const isSame = (a, b) => a.name === b.name && keyOf(a) === keyOf(b);
+  for (const entry of entriesOf(after).filter(({ name }) => !stated.has(name))) {
+    const wasLive = entriesOf(before).some((was) => isSame(was, entry));
+    expect([wasLive, entriesOf(earlier).some((was) => isSame(was, entry))], story).toEqual([true, false]);
+  }
+  const hostPorts = new Set(entriesOf(doc).map(({ hostPort }) => hostPort ?? 0));
+  for (const was of entriesOf(before).filter(isUnknown)) {
+    if (!stated.has(was.name) && !hostPorts.has(was.hostPort)) expect(live.get(was.name), story).toEqual(was);
+  }
+  for (const was of entriesOf(earlier).filter(({ name }) => stated.has(name))) {
+    const dropped = ["hostPort", "targetPort"].filter((field) => was[field] && !stated.get(was.name)[field]);
+    for (const field of dropped) expect(live.get(was.name)[field], story).not.toBe(was[field]);
+  }
   expect(holderOf(after).image, story).toBe(holderOf(doc).image);
   expect(after.metadata.uid).toBe(before.metadata.uid);
   expect(after.metadata.generation ?? 0, story).toBeLessThanOrEqual((before.metadata.generation ?? 0) + 1);
   for (const was of entriesOf(before)) {
     const now = entriesOf(after).find((entry) => keyOf(entry) === keyOf(was));
-    if (isMesh(was) && !entriesOf(doc).some((entry) => keyOf(entry) === keyOf(was))) expect(now, story).toEqual(was);
     if (now) expect(now.nodePort, story).toBe(was.nodePort);
   }
+}
+
+function withPorts(doc, ports) {
+  const copy = structuredClone(doc);
+  holderOf(copy).ports = ports;
+  return copy;
 }
 
 function withImage(doc, image) {
@@ -74,7 +89,7 @@ function withImage(doc, image) {
 
 const specsOf = (objects) => objects.map(({ spec, metadata }) => [metadata.name, metadata.generation, spec]);
 
-test("client-side, each list comes out as the manifest has it, and a plain apply then changes nothing", async () => {
+test("client-side, each list gets the manifest's entries, keeps what no manifest had, and a plain apply then changes nothing", async () => {
   let written = 0;
   await forHistories(count(40), async (versions) => {
     const team = deployer(cluster, "kubectl");
@@ -90,9 +105,12 @@ test("client-side, each list comes out as the manifest has it, and a plain apply
     const before = team.live(docs, "--show-managed-fields");
     const reply = team.portmend("apply --openapi-patch=false", docs);
     succeeded(reply);
-    written += reply.stderr.split("so portmend applied it").length - 1;
+    written += reply.stderr.split("so portmend put its ports right").length - 1;
     const after = team.live(docs);
-    for (const [i, doc] of docs.entries()) expectApplied(doc, before[i], after[i]);
+    for (const [i, doc] of docs.entries()) {
+      const annotation = before[i].metadata.annotations?.[LAST_APPLIED];
+      expectApplied(doc, before[i], after[i], annotation ? JSON.parse(annotation) : withPorts(doc, []));
+    }
     team.deploy(docs);
     expect(specsOf(team.live(docs))).toEqual(specsOf(after));
   });
@@ -130,7 +148,7 @@ test("server-side, check --live foresees each rejection, and apply gets the chan
     for (const [i, doc] of docs.entries()) {
       // kubectl itself changes an object twice when it switches it to server-side apply.
       const generation = isSwitched(first[i], i) ? after[i].metadata.generation : before[i].metadata.generation;
-      expectApplied(doc, { ...before[i], metadata: { ...before[i].metadata, generation } }, after[i]);
+      expectApplied(doc, { ...before[i], metadata: { ...before[i].metadata, generation } }, after[i], first[i]);
     }
     team.deploy(docs, "server");
     expect(specsOf(team.live(docs))).toEqual(specsOf(after));

@@ -38,7 +38,7 @@ export async function openRelay(kubectl: Kubectl, flags: string[], workspace: Wo
   const folder = workspace.folder();
   const namespace = await namespaceOfContext(kubectl, flags);
   const send = await startProxy(kubectl, flags, join(folder, "api"));
-  const secret = `portmend:${randomBytes(24).toString("hex")}`;
+  const secret = randomBytes(24).toString("hex");
   let answer = send;
   const server = createServer({ requestTimeout: 0 }, (incoming, outgoing) => {
     serve(incoming, outgoing, secret, answer).catch(() => outgoing.destroy());
@@ -53,8 +53,10 @@ export async function openRelay(kubectl: Kubectl, flags: string[], workspace: Wo
   const [kubeconfig, cache] = [join(folder, "kubeconfig"), join(folder, "cache")];
   const config = {
     "current-context": "portmend",
-    clusters: [{ name: "portmend", cluster: { server: `http://${secret}@127.0.0.1:${port}` } }],
-    contexts: [{ name: "portmend", context: { cluster: "portmend", namespace } }],
+    clusters: [{ name: "portmend", cluster: { server: `http://127.0.0.1:${port}` } }],
+    // Over plain HTTP kubectl sends no token, but it does send the name of a user to impersonate.
+    users: [{ name: "portmend", user: { as: secret } }],
+    contexts: [{ name: "portmend", context: { cluster: "portmend", user: "portmend", namespace } }],
   };
   writeFileSync(kubeconfig, JSON.stringify(config), { mode: 0o600 });
   return {
@@ -108,8 +110,7 @@ async function startProxy(kubectl: Kubectl, flags: string[], socketPath: string)
 }
 
 async function serve(incoming: IncomingMessage, outgoing: ServerResponse, secret: string, send: Send): Promise<void> {
-  const wanted = Buffer.from(`Basic ${Buffer.from(secret).toString("base64")}`);
-  const given = Buffer.from(incoming.headers.authorization ?? "");
+  const [wanted, given] = [Buffer.from(secret), Buffer.from(String(incoming.headers["impersonate-user"]))];
   let response: ApiResponse = refusal(401, "Unauthorized", "this port serves only the kubectl that portmend runs");
   if (given.length === wanted.length && timingSafeEqual(given, wanted)) {
     const { method = "GET", url = "/" } = incoming;
@@ -120,7 +121,8 @@ async function serve(incoming: IncomingMessage, outgoing: ServerResponse, secret
 }
 
 /** The headers of one hop, and those that a corrected body would make untrue. The proxy compresses by itself. */
-const OF_ONE_HOP = /^(?:authorization|connection|keep-alive|content-length|transfer-encoding|accept-encoding)$/;
+const OF_ONE_HOP =
+  /^(?:authorization|impersonate-.*|connection|keep-alive|content-length|transfer-encoding|accept-encoding)$/;
 
 function endToEnd({ headersDistinct }: IncomingMessage): ApiRequest["headers"] {
   return Object.fromEntries(Object.entries(headersDistinct).filter(([name]) => !OF_ONE_HOP.test(name)));

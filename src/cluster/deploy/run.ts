@@ -91,11 +91,16 @@ async function riskIn(manifests: JsonMap[], flags: string[], { command, kubectl 
   return corrections.length > 0 || isListedTwice ? "some" : "none";
 }
 
+/** Above this level, kubectl logs the headers of its requests. */
+const MOST_VERBOSE = 6;
+
 /** Why portmend cannot be sure that kubectl, run through the relay, would do what it does by itself. */
 function doubtAbout({ unknown }: CommandLine, flags: string[], defaults: KubercDefaults): string | undefined {
   if (unknown) return `does not know the flag ${shortened(unknown)}`;
   if (flagValue(flags, "overwrite") !== undefined && !isOn(flags, "overwrite"))
     return "cannot tell which changes to that list --overwrite=false would refuse";
+  if (Number(flagValue(flags, "v")) > MOST_VERBOSE || flagValue(flags, "vmodule"))
+    return `kubectl would log the secret of portmend's relay. Pass no more than -v=${MOST_VERBOSE}`;
   const named = [...connectionFlags(["apply", "create", "config view"].flatMap(defaults)), ...defaults("proxy")];
   const [first] = withoutFlags(named, ["request-timeout", "cache-dir"]);
   return first && `cannot follow the kuberc's default for --${flagName(first)}. Pass that flag on the command line`;
@@ -106,8 +111,8 @@ async function throughRelay(relay: Relay, manifests: JsonMap[], flags: string[],
   const byPath = groupBy(manifests, pathOfObject);
   relay.correctWith((send) => {
     const manager = flagValue(flags, "field-manager") || undefined;
-    const inner = isOn(command.flags, "server-side") ? send : correctingClientSide(send, byPath, manager);
-    return correctingServerSide(inner, new Set(byPath.keys()));
+    const serverSide = correctingServerSide(send, new Set(byPath.keys()));
+    return isOn(command.flags, "server-side") ? serverSide : correctingClientSide(serverSide, byPath, manager);
   });
   const own = withoutFlags(
     command.flags,

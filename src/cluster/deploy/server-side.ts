@@ -27,6 +27,8 @@ import {
 import { type ServerCorrection, serverSideCorrection, tellOfCorrection } from "./correction.ts";
 
 const VERSION = ["metadata", "resourceVersion"];
+/** The server reports a repeated nodePort as an error of its own. */
+const REJECTED = [422, 500];
 const OWNERS = ["metadata", "managedFields"];
 
 /** `paths` are those of the objects that portmend looks after. */
@@ -34,7 +36,7 @@ export function correctingServerSide(send: Send, paths: Set<string>): Send {
   return async (request) => {
     const response = await send(request);
     const isApply = request.method === "PATCH" && hasType(request, "application/apply-patch+yaml");
-    return isApply && response.status === 422 && paths.has(pathIn(request))
+    return isApply && REJECTED.includes(response.status) && paths.has(pathIn(request))
       ? applyAgain(request, response, send)
       : response;
   };
