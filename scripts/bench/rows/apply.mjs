@@ -14,13 +14,18 @@ const onServer = (...command) => [
 ];
 
 try {
-  for (const flags of [[], ["--server-side"]]) {
+  for (const flags of [[], ["--server-side"], ["--server-side", "--force-conflicts"]]) {
     for (const count of [200, 3]) {
       const input = asStream(workloads(count)).replaceAll("namespace: team-", `namespace: team-${flags.length}-`);
       const apply = ["apply", ...flags, "-f", "-"];
       execFileSync("kubectl", apply, { env, input, stdio: "pipe" });
       const label = `${["apply", ...flags].join(" ")} of ${count} unchanged resources, against kubectl`;
-      compare(label, [onServer(...PORTMEND, ...apply), input], [onServer("kubectl", ...apply), input], 3);
+      compare(
+        label,
+        [onServer(...PORTMEND, ...apply), input],
+        [onServer("kubectl", ...apply), input],
+        flags.length > 0 ? 9 : 3,
+      );
     }
   }
 } finally {

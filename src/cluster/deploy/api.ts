@@ -1,6 +1,7 @@
 /** Requests to the API server and its answers, as the relay holds them. */
 
-import { type Json, type JsonMap, mapAt } from "../../base/data.ts";
+import { type Json, type JsonMap, mapAt, type Path } from "../../base/data.ts";
+import { InputError } from "../../base/errors.ts";
 import { groupOf, namespaceOf, resourceName } from "../../kubernetes/resource.ts";
 
 interface ApiMessage {
@@ -18,8 +19,15 @@ export interface ApiResponse extends ApiMessage {
   status: number;
 }
 
+/** There is no way to the API server through `kubectl proxy`. */
+export class NoRelay extends InputError {}
+
 export type Send = (request: ApiRequest) => Promise<ApiResponse>;
 
+/** A value to set in an object. Undefined removes it. */
+export type Setting = [Path, Json | undefined];
+
+export const VERSION = ["metadata", "resourceVersion"];
 export const JSON_TYPE = "application/json";
 
 /** How often an object is read and written before portmend gives up on one that keeps changing. */

@@ -5,7 +5,7 @@
  */
 
 import { deployedLists, mergedWith } from "../../apply/deployed.ts";
-import { get, type Json, type JsonMap, mapAt, type Path } from "../../base/data.ts";
+import { get, type JsonMap, mapAt } from "../../base/data.ts";
 import { LAST_APPLIED, lastAppliedIn } from "../../kubernetes/managed-fields.ts";
 import { annotationText, title } from "../../kubernetes/resource.ts";
 import type { PortList } from "../../ports/lists.ts";
@@ -24,6 +24,8 @@ import {
   readOf,
   refusal,
   type Send,
+  type Setting,
+  VERSION,
 } from "./api.ts";
 import { clientSideCorrection, mergesByKey, tellOfCorrection } from "./correction.ts";
 
@@ -34,10 +36,6 @@ interface Hidden {
   real: ApiResponse;
   shown: JsonMap;
 }
-
-type Change = [Path, Json | undefined];
-
-const VERSION = ["metadata", "resourceVersion"];
 
 /** `manifests` are by the path of their object, which a stream may list more than once. */
 export function correctingClientSide(send: Send, manifests: Map<string, JsonMap[]>, manager: string | undefined): Send {
@@ -69,11 +67,11 @@ export function correctingClientSide(send: Send, manifests: Map<string, JsonMap[
 }
 
 function withoutLists(response: ApiResponse, lists: PortList[]): Buffer {
-  const removalsIn = (data: JsonMap | undefined): Change[] =>
-    deployedLists(data).flatMap((list): Change[] => (mergedWith(list, lists) ? [[list.path, undefined]] : []));
+  const removalsIn = (data: JsonMap | undefined): Setting[] =>
+    deployedLists(data).flatMap((list): Setting[] => (mergedWith(list, lists) ? [[list.path, undefined]] : []));
   const live = dataOf(response);
   const [applied, text] = [lastAppliedIn(live), annotationText(live, LAST_APPLIED)];
-  const inAnnotation: Change[] =
+  const inAnnotation: Setting[] =
     applied && text ? [[["metadata", "annotations", LAST_APPLIED], editedJson(text, removalsIn(applied))]] : [];
   return Buffer.from(editedJson(response.body.toString(), [...removalsIn(live), ...inAnnotation]));
 }
@@ -93,11 +91,11 @@ async function patchWithLists(
   let latest = real;
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const live = dataOf(latest);
-    const changes = mergesByKey(manifest, live, manager).flatMap(({ apply, entries }): Change[] => {
+    const changes = mergesByKey(manifest, live, manager).flatMap(({ apply, entries }): Setting[] => {
       const list = mergedWith(apply.list, lists) && mergedWith(apply.list, patchLists);
       return list ? [[list.path, apply.live.length > 0 ? [{ $patch: "replace" }, ...entries] : entries]] : [];
     });
-    const guard: Change[] = hasOwnVersion ? [] : [[VERSION, get(live, ...VERSION)]];
+    const guard: Setting[] = hasOwnVersion ? [] : [[VERSION, get(live, ...VERSION)]];
     const body = Buffer.from(editedJson(request.body.toString(), [...changes, ...guard]));
     const response = await send({ ...request, body });
     if (response.status < 300) report(manifest, live, manager, queryOf(request).has("dryRun"));

@@ -6,7 +6,8 @@ import { appliesOf, deployedLists } from "../../apply/deployed.ts";
 import { describeDamage } from "../../apply/foresee.ts";
 import { goesWrong, type IntendedList, intendedList, isSettled } from "../../apply/intended.ts";
 import { applyServerSide, clashingEntries, serverAppliesOf, twinsWithOneNodePort } from "../../apply/server-side.ts";
-import { get, type JsonMap, type Path } from "../../base/data.ts";
+import { get, type JsonMap, listAt, type Path } from "../../base/data.ts";
+import { isService } from "../../kubernetes/kinds.ts";
 import { kubectlAsDeployer } from "../../kubernetes/managed-fields.ts";
 import { title } from "../../kubernetes/resource.ts";
 import { describeAll } from "../../ports/describe.ts";
@@ -15,14 +16,14 @@ import type { PortList } from "../../ports/lists.ts";
 import { entriesOf } from "../../ports/port.ts";
 import { tellUser } from "../kubectl.ts";
 
-interface Correction {
+interface PortCorrection {
   /** What kubectl alone would do, as the words after "would". */
   damage: string;
   /** The entries that no manifest had, and that go since they clash with the manifest's. */
   displaced: Entry[];
 }
 
-export interface ClientCorrection extends Correction {
+export interface ClientCorrection extends PortCorrection {
   /** The manifest's lists that kubectl would get wrong. */
   lists: PortList[];
   /** Why no write can give the right lists. */
@@ -76,7 +77,7 @@ function obstacleIn(applies: Apply[]): string | undefined {
   return isInvalid ? "merged by key, the ports are invalid. `portmend check --live` says why" : undefined;
 }
 
-export interface ServerCorrection extends Correction {
+export interface ServerCorrection extends PortCorrection {
   /** The live entries that the field manager must own alone, so that its apply removes them. */
   handedOver: Path[];
   /** The live nodePorts that must be chosen anew. */
@@ -112,7 +113,15 @@ export function serverSideCorrection(
   };
 }
 
-export function tellOfCorrection(manifest: JsonMap, { damage, displaced }: Correction, isDryRun: boolean): void {
+/**
+ * kubectl's own server-side apply removes each entry that its manager owns alone. So without `--force-conflicts`, the
+ * only thing to correct is a nodePort that two entries of a Service inherit.
+ */
+export function mayShareNodePort(manifest: JsonMap): boolean {
+  return isService(manifest) && listAt(manifest, "spec", "ports").length > 1;
+}
+
+export function tellOfCorrection(manifest: JsonMap, { damage, displaced }: PortCorrection, isDryRun: boolean): void {
   const did = isDryRun ? "would put its ports right" : "put its ports right";
   const removal =
     displaced.length > 0 ? `. That removes ${describeAll(displaced)}, which clashes with the manifest` : "";

@@ -14,11 +14,11 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { get, type Json, listAt, textAt } from "../../base/data.ts";
-import { explainError, InputError, messageOf } from "../../base/errors.ts";
+import { explainError, messageOf } from "../../base/errors.ts";
 import type { Workspace } from "../../base/workspace.ts";
 import { flagValue, onlyFlags } from "../flags.ts";
 import { connectionFlags, type Kubectl, showStderr } from "../kubectl.ts";
-import { type ApiRequest, type ApiResponse, refusal, type Send } from "./api.ts";
+import { type ApiRequest, type ApiResponse, NoRelay, refusal, type Send } from "./api.ts";
 import { withoutLogLines } from "./survey.ts";
 
 export interface Relay {
@@ -29,9 +29,6 @@ export interface Relay {
   correctWith(corrector: (send: Send) => Send): void;
   close(): void;
 }
-
-/** There is no way to the API server through `kubectl proxy`. */
-export class NoRelay extends InputError {}
 
 /** `flags` are the user's. The proxy ends with the workspace. */
 export async function openRelay(kubectl: Kubectl, flags: string[], workspace: Workspace): Promise<Relay> {

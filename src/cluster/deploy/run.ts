@@ -12,12 +12,12 @@ import { resourceId } from "../../kubernetes/resource.ts";
 import { entriesOf } from "../../ports/port.ts";
 import { CLUSTER_FLAGS, flagName, flagValue, isOn, withoutFlags } from "../flags.ts";
 import { connectionFlags, type Kubectl, showStderr } from "../kubectl.ts";
-import { pathOfObject } from "./api.ts";
+import { NoRelay, pathOfObject } from "./api.ts";
 import { correctingClientSide } from "./client-side.ts";
 import type { CommandLine } from "./command-line.ts";
-import { clientSideCorrection, serverSideCorrection, tellOfCorrection } from "./correction.ts";
+import { clientSideCorrection, mayShareNodePort, serverSideCorrection, tellOfCorrection } from "./correction.ts";
 import { type KubercDefaults, readKuberc } from "./kuberc.ts";
-import { NoRelay, openRelay, type Relay } from "./relay.ts";
+import type { Relay } from "./relay.ts";
 import { correctingServerSide } from "./server-side.ts";
 import { readLive, readManifests } from "./survey.ts";
 
@@ -36,16 +36,14 @@ export async function runApply(run: ApplyRun): Promise<number> {
   const defaults = await readKuberc(command.flags, kubectl);
   const flags = [...withoutFlags(defaults("apply"), command.flags.map(flagName)), ...command.flags];
   const listed = await readManifests(kubectl, flags, connectionFlags(flags), input);
-  if (listed.isKnown) {
-    const risk = listed.withPorts.length > 0 ? await riskIn(listed.withPorts, flags, run) : "none";
-    if (risk === "none") return asTyped(run);
-  }
+  if (listed.isKnown && !(await isAtRisk(listed.withPorts, flags, run))) return asTyped(run);
   // A client-side dry run sends no patch that could be corrected.
   if (isClientDryRun(flags)) return asTyped(run);
 
   let relay: Relay | undefined;
   try {
-    relay = await openRelay(kubectl, flags, workspace);
+    // Most runs need no HTTP server, and to load one takes time.
+    relay = await (await import("./relay.ts")).openRelay(kubectl, flags, workspace);
     const { withPorts } = listed.isKnown ? listed : await readManifests(kubectl, flags, relay.flags, input);
     if (withPorts.length === 0) return await asTyped(run);
     const doubt = doubtAbout(command, flags, defaults);
@@ -68,17 +66,19 @@ function isClientDryRun(flags: string[]): boolean {
 }
 
 /** An object that cannot be read yet, or that an earlier manifest of this run changes, is judged at its turn. */
-async function riskIn(manifests: JsonMap[], flags: string[], { command, kubectl }: ApplyRun): Promise<"none" | "some"> {
-  const objects = await readLive(kubectl, manifests, flags);
-  if (!objects) return "some";
+async function isAtRisk(manifests: JsonMap[], flags: string[], { command, kubectl }: ApplyRun): Promise<boolean> {
   const manager = flagValue(flags, "field-manager") || undefined;
   // kubectl 1.34 and later versions do not read the same kuberc, so its word alone does not rule out a client-side apply.
   const [mayBeClientSide, isServerSide] = [!isOn(command.flags, "server-side"), isOn(flags, "server-side")];
-  const corrections = manifests.flatMap((manifest) => {
+  const isForced = isOn(flags, "force-conflicts");
+  const exposed = mayBeClientSide || isForced || manager ? manifests : manifests.filter(mayShareNodePort);
+  const objects = await readLive(kubectl, exposed, flags);
+  if (!objects) return true;
+  const corrections = exposed.flatMap((manifest) => {
     const live = objects.get(resourceId(manifest));
     const correction =
       live &&
-      ((isServerSide && serverSideCorrection(manifest, live, manager, isOn(flags, "force-conflicts"))) ||
+      ((isServerSide && serverSideCorrection(manifest, live, manager, isForced)) ||
         (mayBeClientSide && clientSideCorrection(manifest, live, manager)));
     return correction ? [{ manifest, correction }] : [];
   });
@@ -88,7 +88,7 @@ async function riskIn(manifests: JsonMap[], flags: string[], { command, kubectl 
   const isListedTwice = [...groupBy(manifests, pathOfObject).values()].some(([first, ...copies]) =>
     copies.some((copy) => !equal(portsOf(copy), portsOf(first))),
   );
-  return corrections.length > 0 || isListedTwice ? "some" : "none";
+  return corrections.length > 0 || isListedTwice;
 }
 
 /** Above this level, kubectl logs the headers of its requests. */

@@ -5,7 +5,7 @@
  */
 
 import { deployedLists, mergedWith } from "../../apply/deployed.ts";
-import { distinctBy, get, type Json, type JsonMap, type Path, pointerTo } from "../../base/data.ts";
+import { distinctBy, get, type JsonMap, pointerTo } from "../../base/data.ts";
 import { handedOver, managedFields } from "../../kubernetes/managed-fields.ts";
 import { title } from "../../kubernetes/resource.ts";
 import { keyOf } from "../../ports/entry.ts";
@@ -23,10 +23,11 @@ import {
   queryOf,
   readOf,
   type Send,
+  type Setting,
+  VERSION,
 } from "./api.ts";
 import { type ServerCorrection, serverSideCorrection, tellOfCorrection } from "./correction.ts";
 
-const VERSION = ["metadata", "resourceVersion"];
 /** The server reports a repeated nodePort as an error of its own. */
 const REJECTED = [422, 500];
 const OWNERS = ["metadata", "managedFields"];
@@ -66,8 +67,6 @@ async function applyAgain(request: ApiRequest, rejection: ApiResponse, send: Sen
   }
   return KEEPS_CHANGING;
 }
-
-type Setting = [Path, Json | undefined];
 
 /** With the version of `object` as its last word, the server answers Conflict if the object has changed since. */
 function jsonPatch(apply: ApiRequest, object: JsonMap, settings: Setting[]): ApiRequest {

@@ -32,14 +32,20 @@ export async function readManifests(
   return { withPorts, isKnown: run.code === 0 || run.stdout.length > 0 };
 }
 
+/** kubectl reads one object after another, so two of them share a longer list. */
+const FEW_OBJECTS = 64;
+
 /** By `resourceId`. Undefined if any object cannot be read now. */
 export async function readLive(
   kubectl: Kubectl,
   manifests: JsonMap[],
   flags: string[],
 ): Promise<Map<string, JsonMap> | undefined> {
-  const run = await quietly((options) => getObjects(kubectl, manifests, flags, options));
-  return run.code === 0 ? new Map(printedObjects(run).map((data) => [resourceId(data), data])) : undefined;
+  const half = manifests.length > FEW_OBJECTS ? manifests.length >> 1 : 0;
+  const parts = [manifests.slice(0, half), manifests.slice(half)].filter((part) => part.length > 0);
+  const runs = await Promise.all(parts.map((part) => quietly((options) => getObjects(kubectl, part, flags, options))));
+  if (runs.some(({ code }) => code !== 0)) return undefined;
+  return new Map(runs.flatMap(printedObjects).map((data) => [resourceId(data), data]));
 }
 
 /** kubectl prints one indented object or List after another. All its files together may pass the limits on one file. */
