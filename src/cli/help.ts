@@ -42,7 +42,7 @@ const PAGES: Record<Command, Page> = {
   apply: {
     usage: "apply [FILE...]",
     does: "kubectl apply, with the intended ports",
-    more: "It takes kubectl apply's flags. Input is stdin unless files are named.\nWhere the apply would go wrong over the ports, portmend first writes to\nthat object itself, and says so. The exit code is kubectl's, or 1 if an\nobject was left out because its ports could not be put right.",
+    more: "It takes kubectl apply's flags. Input is stdin unless files are named.\nWhere kubectl would get a port list wrong, portmend merges that list by\nnumber and protocol, and says so. All else is kubectl's own, the exit code\ntoo. It is 2 where portmend stops before the first write.",
     example: "portmend build overlays/prod | portmend apply --context prod",
   },
   explain: {

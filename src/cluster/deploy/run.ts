@@ -103,7 +103,9 @@ function doubtAbout({ unknown }: CommandLine, flags: string[], defaults: KubercD
     return `kubectl would log the secret of portmend's relay. Pass no more than -v=${MOST_VERBOSE}`;
   const named = [...connectionFlags(["apply", "create", "config view"].flatMap(defaults)), ...defaults("proxy")];
   const [first] = withoutFlags(named, ["request-timeout", "cache-dir"]);
-  return first && `cannot follow the kuberc's default for --${flagName(first)}. Pass that flag on the command line`;
+  return (
+    first && `cannot follow the kuberc's default for --${flagName(first)}. Take that default out, and pass the flag`
+  );
 }
 
 async function throughRelay(relay: Relay, manifests: JsonMap[], flags: string[], run: ApplyRun): Promise<number> {
