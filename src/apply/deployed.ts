@@ -2,6 +2,7 @@
 
 import { get, groupBy, type JsonMap, mapAt, type Path } from "../base/data.ts";
 import { onDemand } from "../base/memo.ts";
+import type { ApplyMethod } from "../kubernetes/apply-method.ts";
 import { isService, kindOf, POD_KINDS, podKindOf } from "../kubernetes/kinds.ts";
 import { type Deployer, deployerOf, isHelm, isLive, type Owner, ownersOf } from "../kubernetes/managed-fields.ts";
 import { isLocalConfig, resourceId, statedNamespace } from "../kubernetes/resource.ts";
@@ -17,6 +18,8 @@ import { type Apply, type Authorship, hasValueOf } from "./apply.ts";
 export interface DeployedObject {
   earlier: JsonMap | undefined;
   live: JsonMap | undefined;
+  /** How the deployable as a whole was applied then, where git shows that. */
+  earlierMethod?: ApplyMethod | undefined;
 }
 
 /** The objects that a manifest would be applied to. One with no namespace goes wherever it is applied. */

@@ -33,7 +33,7 @@ const values = z.object({
   exclude: z.optional(z.array(z.string("needs a glob"))),
   against: z.optional(z.array(file)),
   since: z.optional(z.string("needs a git ref")),
-  "apply-with": z.optional(z.enum(["client", "server"])),
+  "apply-with": z.optional(z.enum(["client", "server", "portmend", "argocd"])),
   fix: flag,
   diff: flag,
   reopen: flag,

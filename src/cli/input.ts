@@ -9,7 +9,7 @@ import { declaredBy } from "../krm/declared.ts";
 import { withoutGuards } from "../krm/guard.ts";
 import { findResourceList } from "../krm/hosts.ts";
 import { deployedResourcesOf, resourcesOf } from "../krm/selection.ts";
-import { combineSettings, type Settings } from "../krm/settings.ts";
+import { combineSettings, type Settings, type SettingsLayer } from "../krm/settings.ts";
 import { readSource, STDIN } from "../yaml/read/bytes.ts";
 import { Files } from "../yaml/read/files.ts";
 import { EVERYTHING, type Resource, readResources } from "../yaml/read/resources.ts";
@@ -75,7 +75,7 @@ function requireManifests(sources: Source[]): void {
 
 export async function readSettings(
   { command, options }: Invocation,
-  functionConfig: Partial<Settings> = {},
+  functionConfig: SettingsLayer = {},
 ): Promise<Settings> {
   const flags = {
     mode: command && MODES[command],
@@ -129,14 +129,14 @@ function defaultConfig(): string | undefined {
   return type === "file" ? DEFAULT_CONFIG : undefined;
 }
 
-function readConfigFile(file: string): Promise<Partial<Settings>> {
+function readConfigFile(file: string): Promise<SettingsLayer> {
   const [config, another] = withoutGuards(readResources(readSource(file), EVERYTHING), ({ data }) => data);
   if (!config || another) throw new InputError("bad config: the file must hold one PortMend", { file });
   return configIn(config, []);
 }
 
 /** The catalogue brings the code of every rule with it, so a config that names no rule goes without. */
-async function configIn(resource: Resource, root: Path): Promise<Partial<Settings>> {
+async function configIn(resource: Resource, root: Path): Promise<SettingsLayer> {
   const { readConfig } = await import("../krm/config.ts");
   const namesRules = get(resource.data, ...root, "spec", "rules") !== undefined;
   return readConfig(resource, root, namesRules ? (await import("../rules/catalogue.ts")).RULE_IDS : undefined);

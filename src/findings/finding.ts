@@ -25,6 +25,9 @@ export interface Finding {
   /** The file and line at fault. */
   place?: Place | undefined;
   remedies?: Remedies | undefined;
+  /** For a finding about an apply: what makes that apply, and what the apply meets. Together they give the remedy. */
+  deployer?: DeployerName;
+  situation?: Situation;
   /** The list as it is intended, and as it comes out. `label` says how it does, such as "built" or "applied". */
   comparison?: { intended: JsonMap[]; actual: JsonMap[]; label: string };
   /** A second place that bears on it. `says` leads up to its file and line, as in "the port is declared at". */
@@ -43,6 +46,9 @@ export interface Finding {
   /** Picks another of the rule's severities. */
   circumstance?: "serverSide" | "unknownMethod" | "fix";
 }
+
+/** What an apply meets. `src/apply/remedies.ts` has each deployer's steps for each. */
+export type Situation = "twins" | "moved name" | "aliases";
 
 /** What `check` knows of the way that a finding's resource is deployed. */
 export interface Deployment {

@@ -17,7 +17,8 @@ interface Severities {
   fix?: Severity;
 }
 
-export type DeployerName = "Flux" | "Argo CD" | "Helm";
+/** "portmend" is `portmend apply`, and "kpt" is `kpt live apply`. "kubectl" stands for any other tool too. */
+export type DeployerName = "kubectl" | "portmend" | "kpt" | "Helm" | "Flux" | "Argo CD";
 
 /** What to do instead, for a resource that one of these deploys. */
 export type Remedies = Partial<Record<DeployerName, string>>;

@@ -7,13 +7,13 @@ import { onDemand } from "../base/memo.ts";
 import { validate } from "../base/validate.ts";
 import { dataAs, placeOf, type Resource } from "../yaml/read/resources.ts";
 import { API_VERSION, configSchemas, portSchemas } from "./schema.ts";
-import type { Declared, Settings } from "./settings.ts";
+import type { Declared, SettingsLayer } from "./settings.ts";
 
 /** A mount may list a thousand configs. */
 const schemasForAnyRule = onDemand(() => configSchemas());
 
 /** Reads the config at `root` in `resource`. */
-export function readConfig(resource: Resource, root: Path, ruleIds?: string[]): Partial<Settings> {
+export function readConfig(resource: Resource, root: Path, ruleIds?: string[]): SettingsLayer {
   const config = configAt(resource, root);
   const failBelow =
     (...below: Path) =>

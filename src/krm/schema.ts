@@ -54,7 +54,10 @@ export function configSchemas(ruleIds?: string[]) {
     quiet: described(z.optional(z.boolean()), "Keeps all but errors off stderr."),
     strict: described(z.optional(z.boolean()), "Fails where portmend is unsure, or has nothing to restore from."),
     kustomization: described(z.optional(z.string()), "Where a container finds the kustomization that lists it."),
-    applyWith: described(z.optional(z.enum(["client", "server"])), "How the manifests are applied. Default: client."),
+    applyWith: described(
+      z.optional(z.enum(["client", "server", "portmend", "argocd"])),
+      "How the manifests are applied, or by what. Default: client.",
+    ),
   };
   const severity = z.enum(["off", "info", "warning", "error"]);
   const spec = only({

@@ -1,5 +1,6 @@
 import type { Place } from "../base/errors.ts";
 import type { Overrides } from "../findings/finding.ts";
+import type { DeployerName } from "../findings/rule.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
 import { POD_KINDS, type PodKind } from "../kubernetes/kinds.ts";
 import type { Entry } from "../ports/entry.ts";
@@ -41,13 +42,25 @@ export interface Settings {
   kustomization: string | undefined;
   /** Undefined leaves it to what deploys the resource, and else means client-side. */
   applyWith: ApplyMethod | undefined;
+  /** Undefined where neither the repository nor the user says. */
+  deployer: DeployerName | undefined;
   exclude: Exclusion[];
   rules: Overrides;
 }
 
+/** Settings as one config or the command line gives them. There, `applyWith` may name a deployer. */
+export type SettingsLayer = Partial<Omit<Settings, "applyWith">> & {
+  applyWith?: ApplyMethod | "portmend" | "argocd" | undefined;
+};
+
+function wayOfApplying({ applyWith, deployer }: SettingsLayer = {}): Pick<Settings, "applyWith" | "deployer"> {
+  if (applyWith === "portmend") return { applyWith: undefined, deployer: "portmend" };
+  return applyWith === "argocd" ? { applyWith: undefined, deployer: "Argo CD" } : { applyWith, deployer };
+}
+
 /** The defaults under each layer of settings. A later layer wins, and lists add up. */
-export function combineSettings(...layers: Partial<Settings>[]): Settings {
-  const last = <Key extends keyof Settings>(key: Key): Settings[Key] | undefined =>
+export function combineSettings(...layers: SettingsLayer[]): Settings {
+  const last = <Key extends keyof SettingsLayer>(key: Key): SettingsLayer[Key] | undefined =>
     layers.findLast((layer) => layer[key] !== undefined)?.[key];
   return {
     mode: last("mode") ?? "restore",
@@ -60,7 +73,7 @@ export function combineSettings(...layers: Partial<Settings>[]): Settings {
     followsRenames: last("followsRenames") ?? true,
     podKinds: [...POD_KINDS, ...layers.flatMap((layer) => layer.podKinds ?? [])],
     kustomization: last("kustomization"),
-    applyWith: last("applyWith"),
+    ...wayOfApplying(layers.findLast(({ applyWith, deployer }) => applyWith ?? deployer)),
     exclude: layers.flatMap((layer) => layer.exclude ?? []),
     rules: layers.reduce((rules: Overrides, layer) => Object.assign(rules, layer.rules), {}),
   };

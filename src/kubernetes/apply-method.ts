@@ -9,21 +9,23 @@ import { annotation, annotationText } from "./resource.ts";
  */
 export type ApplyMethod = "client" | "server" | "replace" | "unknown";
 
-/** What Argo CD's sync options choose. `Replace` wins over `ServerSideApply`. */
+/** What Argo CD's sync options choose. `Replace` wins over `ServerSideApply`, and `Replace=false` means nothing. */
 export function methodOfSyncOptions(options: Json[], usual: ApplyMethod): ApplyMethod {
-  if (options.includes("Replace=true")) return "replace";
-  if (usual === "replace") return options.includes("Replace=false") ? methodOfSyncOptions(options, "client") : usual;
+  if (usual === "replace" || options.includes("Replace=true")) return "replace";
   if (options.includes("ServerSideApply=true")) return "server";
   return options.includes("ServerSideApply=false") ? "client" : usual;
 }
 
+export const SYNC_OPTIONS = "argocd.argoproj.io/sync-options";
+
+export function syncOptionsOf(data: JsonMap): string[] {
+  const written = annotationText(data, SYNC_OPTIONS) ?? "";
+  return written.split(",").flatMap((option) => option.trim() || []);
+}
+
 /** As in Argo CD, a resource's own sync option wins over `usual`. */
 export function applyMethodOf(data: JsonMap, usual: ApplyMethod = "client"): ApplyMethod {
-  const written = annotationText(data, "argocd.argoproj.io/sync-options") ?? "";
-  return methodOfSyncOptions(
-    written.split(",").map((option) => option.trim()),
-    usual,
-  );
+  return methodOfSyncOptions(syncOptionsOf(data), usual);
 }
 
 export function isAppliedServerSide(data: JsonMap, usual: ApplyMethod | undefined): boolean {

@@ -108,8 +108,11 @@ export function withStandIns<Run extends Context>(context: Run, standIns: StandI
   return { ...context, graph: context.graph.with(standIns) };
 }
 
-export function settingsFor({ apply }: Deployable, { settings }: Context): Settings {
-  return { ...settings, applyWith: apply ?? settings.applyWith };
+export function settingsFor({ apply, controller, stages }: Deployable, { settings }: Context): Settings {
+  const deployer = controller ?? (stages[0]?.type === "chart" ? "Helm" : settings.deployer);
+  // An Application that is in the repository shows all its sync options.
+  const unstated = controller === "Argo CD" ? "client" : undefined;
+  return { ...settings, deployer, applyWith: apply ?? settings.applyWith ?? unstated };
 }
 
 /** One that no Flux or Argo CD object is known to deploy. */

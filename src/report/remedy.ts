@@ -57,6 +57,8 @@ function withExclusion(remedy: string, places: Place[]): string {
 }
 
 const FIRST_ROLLOUT = {
+  portmend: "roll this out with `portmend apply`",
+  kpt: "roll this out with `kpt live apply --server-side --force-conflicts`",
   kubectl: "roll this out with `portmend apply`",
   Helm: "first upgrade the unchanged release with `--server-side=true`. In Helm 3, make this upgrade with `--force`",
   "Argo CD": "first sync the unchanged Application with `ServerSideApply=true`",
