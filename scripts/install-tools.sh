@@ -22,6 +22,8 @@ apt() {
   apt script bsdutils
   apt ps procps
   apt lsof lsof
+  apt ip iproute2
+  apt unshare util-linux
   apt docker-registry docker-registry
   apt buildah buildah
   apt busybox busybox-static
@@ -31,6 +33,7 @@ apt_job=$!
 
 conda kube kustomize=5.8.1 kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd 'kubernetes-helm>=4' go-yq flux
 conda helm3 kubernetes-helm=3
+conda argocd argocd-cli=3.4.3 redis-server=8.8 # the one binary is also the repo server and the controller
 conda packaging pre-commit=4.7 actionlint shellcheck
 conda kubectl1.30 kubernetes-client=1.30 # holds the oldest kustomize that works
 conda node20.18 nodejs=20.18
