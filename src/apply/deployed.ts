@@ -20,6 +20,8 @@ export interface DeployedObject {
   live: JsonMap | undefined;
   /** How the deployable as a whole was applied then, where git shows that. */
   earlierMethod?: ApplyMethod | undefined;
+  /** Whether its Application then had Argo CD move the ownership of fields ahead of a first server-side sync. */
+  migratesFirst?: boolean | undefined;
 }
 
 /** The objects that a manifest would be applied to. One with no namespace goes wherever it is applied. */

@@ -1,16 +1,17 @@
 /** Finds the lists that an apply would leave wrong or be rejected over, and says what would become of them. */
 
 import { repeats } from "../base/data.ts";
-import { onDemand } from "../base/memo.ts";
 import { shortened } from "../base/text.ts";
 import { serviceWith } from "../findings/examples.ts";
 import { circumstanceOf, type Finding } from "../findings/finding.ts";
-import type { Rule } from "../findings/rule.ts";
+import type { DeployerName, Rule } from "../findings/rule.ts";
 import type { Inventory, PortResource } from "../krm/inventory.ts";
-import { type ApplyMethod, isAppliedServerSide, isMadeAnew } from "../kubernetes/apply-method.ts";
+import type { Settings } from "../krm/settings.ts";
+import { type ApplyMethod, isAppliedServerSide, isMadeAnew, syncOptionsOf } from "../kubernetes/apply-method.ts";
 import {
   type Deployer,
   deployerOf,
+  isArgoCd,
   isFlux,
   isHelm,
   managedFields,
@@ -33,9 +34,12 @@ import {
   pairsOf,
   wrongNumbers,
 } from "./apply.ts";
+import { type Hazard, hazardOfSwitch } from "./argo-cd.ts";
 import { appliesOf, type Deployed, type DeployedObject } from "./deployed.ts";
+import { deployerNameOf } from "./deployer-name.ts";
+import { adviceFor, USE_APPLY } from "./remedies.ts";
 import { applyServerSide, type ServerApply, serverAppliesOf } from "./server-side.ts";
-import { clientSideRemedies, serverSideRemedies, USE_APPLY } from "./steps.ts";
+import { clientSideSituation, serverSideSituation } from "./situation.ts";
 
 export const APPLY_DAMAGE: Rule = {
   id: "apply-damage",
@@ -56,23 +60,34 @@ export const APPLY_DAMAGE: Rule = {
 };
 
 /** `deployed` comes from `indexDeployed`, and serves any number of calls. */
-export function foresee({ portResources, settings: { applyWith } }: Inventory, deployed: Deployed): Finding[] {
+export function foresee({ portResources, settings }: Inventory, deployed: Deployed): Finding[] {
   return portResources
-    .filter(({ resource }) => !isMadeAnew(resource.data, applyWith))
+    .filter(({ resource }) => !isMadeAnew(resource.data, settings.applyWith))
     .flatMap((portResource) =>
-      deployed(portResource.resource.data).flatMap((object) => damageTo(object, portResource, applyWith)),
+      deployed(portResource.resource.data).flatMap((object) => damageTo(object, portResource, settings)),
     );
 }
 
-function damageTo(object: DeployedObject, portResource: PortResource, applyWith: ApplyMethod | undefined): Finding[] {
-  const { resource } = portResource;
+/** One resource over one object that is deployed. */
+interface Rollout extends PortResource {
+  object: DeployedObject;
+  deployerName: DeployerName;
+}
+
+function damageTo(object: DeployedObject, portResource: PortResource, settings: Settings): Finding[] {
+  const { resource, lists } = portResource;
   const deployer = deployerOf(object.live ?? {});
-  // Where nothing else says how it is applied, a release that Helm applies server-side stays so, and Flux always does.
-  const staysServerSide = deployer.isServerSide && (isHelm(deployer) || isFlux(deployer));
-  const usual = staysServerSide && (applyWith ?? "unknown") === "unknown" ? "server" : applyWith;
-  const foreseeIn = isAppliedServerSide(resource.data, usual) ? serverSideDamage : clientSideDamage;
+  const rollout = { ...portResource, object, deployerName: deployerNameOf(resource, settings, object) };
+  const usual = usualMethod(object, deployer, settings.applyWith);
+  const applies = appliesOf(resource.data, lists, object, deployer).filter((apply) => isForeseeable(apply, object));
+  const hazard = rollout.deployerName === "Argo CD" && hazardOfSwitch(resource.data, applies, object, usual);
+  const findings = hazard
+    ? [findingOfHazard(hazard)]
+    : isAppliedServerSide(resource.data, usual)
+      ? serverSideDamage(rollout, deployer)
+      : clientSideDamage(rollout, applies);
   const namespace = statedNamespace(resource.data) ? undefined : statedNamespace(object.live ?? object.earlier ?? {});
-  return foreseeIn(object, portResource, deployer).map((finding) => ({
+  return findings.map((finding) => ({
     ...finding,
     message: namespace ? `in namespace ${namespace}, ${finding.message}` : finding.message,
     resource,
@@ -80,16 +95,37 @@ function damageTo(object: DeployedObject, portResource: PortResource, applyWith:
   }));
 }
 
-function clientSideDamage(object: DeployedObject, { resource, lists }: PortResource, deployer: Deployer): Finding[] {
-  const applies = appliesOf(resource.data, lists, object, deployer).filter((apply) => isForeseeable(apply, object));
-  const remedies = onDemand(() => clientSideRemedies(applies, deployer));
-  return applies
-    .filter((apply) => !goesThrough(apply))
-    .map((apply) => ({ ...findingOf("client-side", apply, applyClientSide(apply)), ...remedies() }));
+/** Where nothing else says how it is applied, what Helm, Flux or an Application applies server-side stays so. */
+function usualMethod(
+  { live = {} }: DeployedObject,
+  deployer: Deployer,
+  stated: ApplyMethod | undefined,
+): ApplyMethod | undefined {
+  const isByApplication = isArgoCd(deployer) && !syncOptionsOf(live).includes("ServerSideApply=true");
+  const staysServerSide = deployer.isServerSide && (isHelm(deployer) || isFlux(deployer) || isByApplication);
+  return staysServerSide && (stated ?? "unknown") === "unknown" ? "server" : stated;
+}
+
+function findingOfHazard(hazard: Hazard): Finding {
+  const finding =
+    "result" in hazard
+      ? findingOf("the first server-side", hazard.apply, hazard.result)
+      : { rule: APPLY_DAMAGE, message: hazard.message, path: hazard.apply.list.path };
+  return { ...finding, ...adviceFor("Argo CD", hazard.situation) };
+}
+
+function clientSideDamage({ deployerName }: Rollout, applies: Apply[]): Finding[] {
+  const damaged = applies.filter((apply) => !goesThrough(apply));
+  if (damaged.length === 0) return [];
+  const situation = clientSideSituation(applies, deployerName);
+  // `portmend apply` gets these through by itself.
+  if (deployerName === "portmend" && (situation === "twins" || situation === "aliases")) return [];
+  const advice = adviceFor(deployerName, situation);
+  return damaged.map((apply) => ({ ...findingOf("client-side", apply, applyClientSide(apply)), ...advice }));
 }
 
 /** Only a live list can get a server-side apply rejected. */
-function serverSideDamage(object: DeployedObject, { resource, lists }: PortResource, deployer: Deployer): Finding[] {
+function serverSideDamage({ resource, lists, object, deployerName }: Rollout, deployer: Deployer): Finding[] {
   const { live, earlier } = object;
   if (!live) return [];
   const hasOwners = managedFields(live).length > 0;
@@ -108,7 +144,12 @@ function serverSideDamage(object: DeployedObject, { resource, lists }: PortResou
   return applies.flatMap((apply) => {
     const result = applyServerSide(apply);
     if (!result.refusal) return [];
-    return [{ ...findingOf("server-side", apply, result), ...serverSideRemedies(applies, deployer) }];
+    return [
+      {
+        ...findingOf("server-side", apply, result),
+        ...adviceFor(deployerName, serverSideSituation(applies, deployerName)),
+      },
+    ];
   });
 }
 

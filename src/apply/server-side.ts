@@ -56,15 +56,26 @@ export function serverAppliesOf(
   });
 }
 
-export function applyServerSide(apply: ServerApply): ApplyResult {
+/** All that the merge itself needs. */
+type ServerMerge = Apply & Pick<ServerApply, "isRemovable">;
+
+export function applyServerSide(apply: ServerMerge): ApplyResult {
   return storeMerged([...mergedEntries(apply), ...stayingEntries(apply)], apply);
 }
 
-function mergedEntries(apply: ServerApply): Entry[] {
+/**
+ * After client-side applies, the first server-side apply owns nothing, so it removes nothing. Only if the server takes
+ * that does kubectl's code move the ownership, and apply again.
+ */
+export function firstServerSideApply(apply: Apply): ApplyResult {
+  return applyServerSide({ ...apply, isRemovable: () => false });
+}
+
+function mergedEntries(apply: ServerMerge): Entry[] {
   return apply.manifest.map((entry) => ({ ...keptFields(entry, apply), ...meaningOf(entry) }));
 }
 
-function stayingEntries({ live, manifest, isRemovable }: ServerApply): Entry[] {
+function stayingEntries({ live, manifest, isRemovable }: ServerMerge): Entry[] {
   return live.filter((entry) => !findByKey(manifest, entry) && !isRemovable(entry, "protocol"));
 }
 
@@ -74,7 +85,7 @@ function mergeTarget(entry: Entry, live: Entry[]): Entry | undefined {
   return alias ? undefined : found;
 }
 
-function keptFields(entry: Entry, { live, isRemovable }: ServerApply): Entry {
+function keptFields(entry: Entry, { live, isRemovable }: ServerMerge): Entry {
   const found = mergeTarget(entry, live) ?? {};
   return Object.fromEntries(Object.entries(found).filter(([field]) => !isRemovable(found, field)));
 }

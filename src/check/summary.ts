@@ -4,9 +4,10 @@ import { distinctBy, groupBy, mapAt } from "../base/data.ts";
 import { formatPlace, type Place } from "../base/errors.ts";
 import { isInside } from "../base/paths.ts";
 import { type Deployment, type Finding, keyOfFinding } from "../findings/finding.ts";
+import type { DeployerName } from "../findings/rule.ts";
 import { UNMATCHED_ORIGINALS } from "../krm/mistakes.ts";
 import { readsAnyOf } from "../kustomize/load/graph.ts";
-import type { Context, Deployable } from "../render/deployable.ts";
+import { type Context, type Deployable, settingsFor } from "../render/deployable.ts";
 import { planRepository } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
 import { Document, Source } from "../yaml/read/source.ts";
@@ -72,15 +73,20 @@ export class Summary {
   add(checked: Checked): number {
     const { deployable, status } = checked;
     const {
-      controller,
       stages: [first],
       object,
       folder,
     } = deployable;
-    const deployer = controller ?? (first?.type === "chart" ? "Helm" : undefined);
+    const { deployer, knownDeployerOf } = settingsFor(deployable, this.#context);
+    const deployerOf = ({ place, givesBackTwin }: Finding): DeployerName | undefined =>
+      (givesBackTwin && place && knownDeployerOf(place.file)) || deployer;
     const builtIn = object ? [object.place] : first?.type === "files" ? [] : [{ file: folder }];
     const findings = placedFindings(checked, this.#context).map((finding) =>
-      forReport(finding, { deployer, builtIn, isFixable: canFix(checked) && isFixable(finding) }, this.#context),
+      forReport(
+        finding,
+        { deployer: deployerOf(finding), builtIn, isFixable: canFix(checked) && isFixable(finding) },
+        this.#context,
+      ),
     );
     return this.#results.set(deployable.id, { findings, status, coverage: coverageOf(checked) }).size;
   }

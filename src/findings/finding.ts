@@ -5,7 +5,7 @@ import type { Place } from "../base/errors.ts";
 import { type ApplyMethod, applyMethodOf } from "../kubernetes/apply-method.ts";
 import { resourceId } from "../kubernetes/resource.ts";
 import { placeOf, type Resource } from "../yaml/read/resources.ts";
-import type { DeployerName, Remedies, Rule, Severity } from "./rule.ts";
+import type { DeployerName, Rule, Severity } from "./rule.ts";
 
 export interface Finding {
   rule: Rule;
@@ -14,7 +14,7 @@ export interface Finding {
   /** What portmend did about it, where it changes the text. */
   repair?: string;
   /** What the user can do, where there is more to say than the rule's own remedy. */
-  remedy?: string;
+  remedy?: string | undefined;
   resource?: Resource | undefined;
   /** From the resource; until there is one, from whatever was looked at. */
   path?: Path;
@@ -24,7 +24,6 @@ export interface Finding {
   key?: string;
   /** The file and line at fault. */
   place?: Place | undefined;
-  remedies?: Remedies | undefined;
   /** For a finding about an apply: what makes that apply, and what the apply meets. Together they give the remedy. */
   deployer?: DeployerName;
   situation?: Situation;
@@ -48,7 +47,26 @@ export interface Finding {
 }
 
 /** What an apply meets. `src/apply/remedies.ts` has each deployer's steps for each. */
-export type Situation = "twins" | "moved name" | "aliases";
+export type Situation =
+  /** A change that the merge by number gets wrong, and that a first server-side apply gets right. */
+  | "twins"
+  /** The same, but a name moves to another number or protocol, so that a first server-side apply is rejected. */
+  | "moved name"
+  /** A change that no apply gets right, as where the list has aliases. */
+  | "aliases"
+  /** The apply goes through once `heal` has put the live list right. */
+  | "older damage"
+  /** The live list has what no manifest had, and `heal` does not help. */
+  | "hand edit"
+  /** A live entry clashes with those that are applied server-side. */
+  | "blocked server-side"
+  /** Twins that share a nodePort move to one protocol. */
+  | "shared nodePort"
+  /** A Pod's or a Job's ports change. */
+  | "immutable"
+  | "Application turns server-side"
+  | "alias under server-side"
+  | "dropped option";
 
 /** What `check` knows of the way that a finding's resource is deployed. */
 export interface Deployment {

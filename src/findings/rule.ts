@@ -20,9 +20,6 @@ interface Severities {
 /** "portmend" is `portmend apply`, and "kpt" is `kpt live apply`. "kubectl" stands for any other tool too. */
 export type DeployerName = "kubectl" | "portmend" | "kpt" | "Helm" | "Flux" | "Argo CD";
 
-/** What to do instead, for a resource that one of these deploys. */
-export type Remedies = Partial<Record<DeployerName, string>>;
-
 export interface Rule {
   /** Public: users name it in `rules` and in `portmend.dev/skip`. */
   id: string;
@@ -30,7 +27,6 @@ export interface Rule {
   meaning: string;
   /** What to do. A finding that knows more gives its own. */
   remedy: string;
-  remedies?: Remedies;
   /** Why it happens and why it matters, for `portmend explain`. */
   explanation: string;
   example: Example;

@@ -44,6 +44,8 @@ export interface Settings {
   applyWith: ApplyMethod | undefined;
   /** Undefined where neither the repository nor the user says. */
   deployer: DeployerName | undefined;
+  /** The deployer of a file's resources, where the repository itself shows one. */
+  knownDeployerOf(file: string): DeployerName | undefined;
   exclude: Exclusion[];
   rules: Overrides;
 }
@@ -74,6 +76,7 @@ export function combineSettings(...layers: SettingsLayer[]): Settings {
     podKinds: [...POD_KINDS, ...layers.flatMap((layer) => layer.podKinds ?? [])],
     kustomization: last("kustomization"),
     ...wayOfApplying(layers.findLast(({ applyWith, deployer }) => applyWith ?? deployer)),
+    knownDeployerOf: () => undefined,
     exclude: layers.flatMap((layer) => layer.exclude ?? []),
     rules: layers.reduce((rules: Overrides, layer) => Object.assign(rules, layer.rules), {}),
   };

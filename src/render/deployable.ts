@@ -5,6 +5,8 @@ import type { JsonMap } from "../base/data.ts";
 import { InputError, type Place } from "../base/errors.ts";
 import { slashed } from "../base/paths.ts";
 import type { Workspace } from "../base/workspace.ts";
+import type { DeployerName } from "../findings/rule.ts";
+import { isInPackageWithInventory } from "../kpt/inventory.ts";
 import type { Settings } from "../krm/settings.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
 import { type Additions, type Graph, type Reads, readsOf } from "../kustomize/load/graph.ts";
@@ -108,11 +110,19 @@ export function withStandIns<Run extends Context>(context: Run, standIns: StandI
   return { ...context, graph: context.graph.with(standIns) };
 }
 
-export function settingsFor({ apply, controller, stages }: Deployable, { settings }: Context): Settings {
-  const deployer = controller ?? (stages[0]?.type === "chart" ? "Helm" : settings.deployer);
+export function settingsFor({ apply, controller, stages }: Deployable, { settings, graph }: Context): Settings {
+  const type = stages[0]?.type;
+  const known = controller ?? (type === "chart" ? "Helm" : undefined);
+  const knownDeployerOf = (file: string): DeployerName | undefined =>
+    known ?? (type === "files" && isInPackageWithInventory(file, graph.files) ? "kpt" : undefined);
   // An Application that is in the repository shows all its sync options.
   const unstated = controller === "Argo CD" ? "client" : undefined;
-  return { ...settings, deployer, applyWith: apply ?? settings.applyWith ?? unstated };
+  return {
+    ...settings,
+    deployer: known ?? settings.deployer,
+    knownDeployerOf,
+    applyWith: apply ?? settings.applyWith ?? unstated,
+  };
 }
 
 /** One that no Flux or Argo CD object is known to deploy. */

@@ -1,6 +1,7 @@
 /** Chooses a finding's one remedy last, when it is known how its resource is deployed. */
 
 import { sep } from "node:path";
+import { stepsFor } from "../apply/remedies.ts";
 import type { Place } from "../base/errors.ts";
 import type { Finding } from "../findings/finding.ts";
 import { ALIAS } from "../ports/aliases.ts";
@@ -15,28 +16,17 @@ export interface Wording {
 
 const ONE_OF_ALIASES = "Keep one entry for that number and protocol in the base, since server-side apply rejects two";
 const SAY_METHOD = "Set `spec.upgrade.serverSideApply` in the HelmRelease, since only that tells how Flux applies it";
-const FLUX_UPGRADE =
-  "First upgrade the unchanged release with `spec.upgrade.serverSideApply: enabled`, then make this change";
 
 export function remedyOf(finding: Finding, { fixCommand }: Wording = {}): string {
-  const {
-    rule,
-    remedy = rule.remedy,
-    remedies = rule.remedies,
-    deployment,
-    circumstance,
-    givesBackTwin,
-    entry,
-  } = finding;
-  const { deployer, isFixable, builtIn = [] } = deployment ?? {};
+  const { rule, remedy = rule.remedy, deployment, circumstance, givesBackTwin, entry } = finding;
+  const { isFixable, builtIn = [] } = deployment ?? {};
   if (isFixable && fixCommand) return fixCommand;
   if (rule === NOT_CHECKED)
     return withExclusion(remedy, builtIn.length > 0 ? builtIn : finding.place ? [finding.place] : []);
   if (rule === LOST_PORT && entry && !givesBackTwin && circumstance === "serverSide")
     return askingAboutUdp(finding, ONE_OF_ALIASES);
-  if (rule.id === "apply-damage" && deployer === "Flux" && circumstance !== "serverSide") return FLUX_UPGRADE;
   const isUndecided = rule.severity.serverSide && circumstance === "unknownMethod";
-  const chosen = isUndecided ? `${remedy}. ${SAY_METHOD}` : ((deployer && remedies?.[deployer]) ?? remedy);
+  const chosen = isUndecided ? `${remedy}. ${SAY_METHOD}` : remedy;
   return rule === ALIAS ? askingAboutUdp(finding, chosen) : chosen;
 }
 
@@ -56,17 +46,9 @@ function withExclusion(remedy: string, places: Place[]): string {
   return `${remedy}, or list ${outermost.slice(0, 3).join(", ")}${more} under \`exclude\``;
 }
 
-const FIRST_ROLLOUT = {
-  portmend: "roll this out with `portmend apply`",
-  kpt: "roll this out with `kpt live apply --server-side --force-conflicts`",
-  kubectl: "roll this out with `portmend apply`",
-  Helm: "first upgrade the unchanged release with `--server-side=true`. In Helm 3, make this upgrade with `--force`",
-  "Argo CD": "first sync the unchanged Application with `ServerSideApply=true`",
-  Flux: "first upgrade the unchanged release with `spec.upgrade.serverSideApply: enabled`",
-};
-
 /** What the first rollout needs once a twin is back. */
 export function rolloutNote({ givesBackTwin, circumstance, deployment }: Finding): string | undefined {
   if (!givesBackTwin || circumstance === "serverSide") return undefined;
-  return `Client-side apply cannot add a twin and may drop the working port, so ${FIRST_ROLLOUT[deployment?.deployer ?? "kubectl"]}`;
+  const steps = stepsFor(deployment?.deployer ?? "portmend", "twins");
+  return `Client-side apply cannot add a twin and may drop the working port. ${steps}`;
 }

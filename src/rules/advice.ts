@@ -1,14 +1,15 @@
 /** Lists that are valid, but that patch tools will get wrong. */
 
+import { stepsFor } from "../apply/remedies.ts";
 import { groupBy, type JsonMap, repeats } from "../base/data.ts";
 import { checking, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
-import type { Rule } from "../findings/rule.ts";
+import type { DeployerName, Rule } from "../findings/rule.ts";
 import { isKnownToKustomize } from "../kubernetes/kinds.ts";
 import { isPlaceholder } from "../kubernetes/resource.ts";
 import { known } from "../ports/conflicts.ts";
 import { describe, describeAll } from "../ports/describe.ts";
-import { areTwins, numberOf, statesProtocol } from "../ports/entry.ts";
+import { areTwins, keyOf, numberOf, statesProtocol } from "../ports/entry.ts";
 import { droppedByMerge } from "../ports/fragile.ts";
 import type { PortList } from "../ports/lists.ts";
 import { entriesOf, type Port, pathOf } from "../ports/port.ts";
@@ -40,11 +41,6 @@ export const SHARED_NUMBER: Rule = {
   severity: { check: "info" },
   meaning: "Twins or aliases, whose later changes client-side apply corrupts",
   remedy: "Deploy a later change to them with `portmend apply`",
-  remedies: {
-    Helm: "Upgrade the release server-side, or run `portmend check --live` before each upgrade",
-    "Argo CD": "Sync the Application with `ServerSideApply=true` before you change them",
-    Flux: "Set `spec.upgrade.serverSideApply: enabled` in the HelmRelease before you change them",
-  },
   explanation:
     "The list is valid, and creating it works. A later change to one of these entries is what client-side apply gets " +
     "wrong.",
@@ -63,9 +59,14 @@ function byNumber(ports: Port[]): [Port, ...Port[]][] {
   return repeats(ports, ({ entry }) => known(numberOf(entry)));
 }
 
-export function sharedNumber(ports: Port[]): Finding[] {
-  return byNumber(ports).map((group) => ({
+export function sharedNumber(ports: Port[], deployerOf: () => DeployerName): Finding[] {
+  const groups = byNumber(ports);
+  if (groups.length === 0 || deployerOf() === "portmend") return [];
+  // Of the steps for twins, those for a moved name get any change through.
+  const steps = stepsFor(deployerOf(), repeats(entriesOf(ports), keyOf).length > 0 ? "aliases" : "moved name");
+  return groups.map((group) => ({
     rule: SHARED_NUMBER,
+    remedy: `Nothing, until they change. ${steps}`,
     message: `${describeAll(entriesOf(group))} share a number, so client-side apply corrupts later changes to them`,
     path: pathOf(group[0]),
   }));

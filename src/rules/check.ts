@@ -1,5 +1,6 @@
 /** Runs every rule over one input. */
 
+import { deployerNameOf } from "../apply/deployer-name.ts";
 import { formatPath, get, type Json, type JsonMap, mapAt } from "../base/data.ts";
 import { about, circumstanceOf, type Finding } from "../findings/finding.ts";
 import type { RepairedList } from "../function/renames.ts";
@@ -7,7 +8,7 @@ import { repairAll } from "../function/restore.ts";
 import { isIgnored, skippedRules } from "../krm/annotations.ts";
 import type { Inventory, PortResource, Restorer } from "../krm/inventory.ts";
 import type { Settings } from "../krm/settings.ts";
-import { isAppliedServerSide } from "../kubernetes/apply-method.ts";
+import { applyMethodOf } from "../kubernetes/apply-method.ts";
 import { isLocalConfig } from "../kubernetes/resource.ts";
 import { aliasFindings, UNMERGEABLE_ALIAS } from "../ports/aliases.ts";
 import { conflicts, REPEATED_NAME } from "../ports/conflicts.ts";
@@ -62,13 +63,11 @@ function checkAliases(inventory: Inventory, repaired: RepairedList[], restorer?:
     const refusal = refusals.find(
       (one) => one.resource === resource && formatPath(one.path ?? []) === formatPath(path),
     );
-    const remedy = refusal?.remedy ?? finding.remedy ?? general;
     // Flux, Argo CD and Helm run no function that could merge them.
-    const remedies = remedy === general ? { Flux: BY_HAND, "Argo CD": BY_HAND, Helm: BY_HAND } : undefined;
+    const runsNoFunction = ["Flux", "Argo CD", "Helm"].includes(settings.deployer ?? "");
     return {
       ...finding,
-      remedy,
-      remedies,
+      remedy: refusal?.remedy ?? finding.remedy ?? (runsNoFunction ? BY_HAND : general),
       mayBeTwins: finding.mayBeTwins === true && !refusal,
       circumstance: resource && circumstanceOf(resource.data, settings.applyWith),
     };
@@ -100,15 +99,16 @@ export function validateAll(
 }
 
 function validateResource(
-  { resource: { data }, lists }: PortResource,
+  { resource, lists }: PortResource,
   settings: Settings,
   inDoubt: Set<Json | undefined>,
 ): Finding[] {
+  const { data } = resource;
   const pods = podSpecsOf(data, settings.podKinds).map((podSpec) => podOf(data, podSpec, lists));
   return [
     ...lists.flatMap((list) => under(list.path, validateList(data, list))),
     ...lists.flatMap((list) => under(parentPath(list), validateAround(data, list))),
-    ...lists.flatMap((list) => under(list.path, adviseOn(data, list, settings, inDoubt))),
+    ...lists.flatMap((list) => under(list.path, adviseOn(resource, list, settings, inDoubt))),
     ...pods.flatMap((pod) => POD_RULES.flatMap((rule) => rule(pod))),
   ];
 }
@@ -128,8 +128,10 @@ function validateAround(data: JsonMap, list: PortList): Finding[] {
   return [...rules.flatMap((rule) => rule(parent, list.ports)), ...fieldsBesideList(parent, list)];
 }
 
-function adviseOn(data: JsonMap, list: PortList, settings: Settings, inDoubt: Set<Json | undefined>): Finding[] {
-  const onApply = isAppliedServerSide(data, settings.applyWith) ? [] : sharedNumber(list.ports);
+function adviseOn(resource: Resource, list: PortList, settings: Settings, inDoubt: Set<Json | undefined>): Finding[] {
+  const { data } = resource;
+  const isClientSide = ["client", "unknown"].includes(applyMethodOf(data, settings.applyWith));
+  const onApply = isClientSide ? sharedNumber(list.ports, () => deployerNameOf(resource, settings)) : [];
   const undoubted = list.ports.filter(({ entry }) => !inDoubt.has(entry));
   return [...fragileTwin(data, list), ...implicitProtocol(undoubted), ...onApply];
 }

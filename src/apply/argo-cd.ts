@@ -1,0 +1,84 @@
+/** What goes wrong when Argo CD changes its way of applying a resource. */
+
+import { type JsonMap, repeats } from "../base/data.ts";
+import type { Situation } from "../findings/finding.ts";
+import { type ApplyMethod, applyMethodOf } from "../kubernetes/apply-method.ts";
+import { deployerOf, isArgoCd, managedFields } from "../kubernetes/managed-fields.ts";
+import { describeAll } from "../ports/describe.ts";
+import { keyOf, numberOf } from "../ports/entry.ts";
+import { type Apply, type ApplyResult, findByKey } from "./apply.ts";
+import type { DeployedObject } from "./deployed.ts";
+import { firstServerSideApply } from "./server-side.ts";
+
+/** `result` is there where the sync itself is rejected, and `message` otherwise. */
+export type Hazard = { apply: Apply; situation: Situation } & ({ message: string } | { result: ApplyResult });
+
+/** `usual` is the Application's way of applying. Undefined if the way stays, or if its change does no harm. */
+export function hazardOfSwitch(
+  data: JsonMap,
+  applies: Apply[],
+  object: DeployedObject,
+  usual: ApplyMethod | undefined,
+): Hazard | undefined {
+  const [before, now] = [methodSoFar(object, usual), applyMethodOf(data, usual)];
+  if (before !== "client" && before !== now) return droppedOption(applies, before);
+  if (now !== "server" || (before === "server" && !object.live)) return undefined;
+  const hazard = liveAlias(applies);
+  if (hazard || before === "server") return hazard;
+  const isByApplication = applyMethodOf(data) !== "server";
+  return (
+    (object.migratesFirst ? undefined : rejectedFirstSync(applies)) ??
+    (isByApplication ? unseenRemoval(applies) : undefined)
+  );
+}
+
+function methodSoFar({ earlier, live, earlierMethod }: DeployedObject, usual: ApplyMethod | undefined): ApplyMethod {
+  const method = applyMethodOf(earlier ?? live ?? {}, earlierMethod ?? usual);
+  if (method !== "server" || !live || !isArgoCd(deployerOf(live))) return method;
+  // An Application's option starts no sync, so the first server-side sync may still be ahead.
+  const records = managedFields(live);
+  return records.length > 0 && records.every(({ operation }) => operation !== "Apply") ? "client" : method;
+}
+
+/** Neither option keeps the last-applied annotation current, and a replaced object's entries belong to no apply. */
+function droppedOption(applies: Apply[], before: ApplyMethod): Hazard | undefined {
+  const apply = applies.find(({ live, manifest }) => live.length + manifest.length > 0);
+  const option = before === "replace" ? "Replace=true" : "ServerSideApply=true";
+  const message = `${option} is dropped, so Argo CD would leave open the next port that is removed, and report Synced`;
+  return apply && { apply, situation: "dropped option", message };
+}
+
+function liveAlias(applies: Apply[]): Hazard | undefined {
+  return applies.flatMap((apply) =>
+    repeats(apply.live, keyOf).map(
+      (aliases): Hazard => ({
+        apply,
+        situation: "alias under server-side",
+        message: `server-side apply over the deployed aliases ${describeAll(aliases)} would halt the whole Application`,
+      }),
+    ),
+  )[0];
+}
+
+function rejectedFirstSync(applies: Apply[]): Hazard | undefined {
+  return applies
+    .map((apply): Hazard & { result: ApplyResult } => ({
+      apply,
+      situation: apply.isImmutable ? "immutable" : "moved name",
+      result: firstServerSideApply(apply),
+    }))
+    .find(({ result }) => result.refusal);
+}
+
+/** Argo CD sees no difference in an entry that its server-side apply does not own yet, so it starts no sync. */
+function unseenRemoval(applies: Apply[]): Hazard | undefined {
+  return applies.flatMap((apply): Hazard[] => {
+    const { earlier, manifest } = apply;
+    const removed = earlier.filter((entry) => !findByKey(manifest, entry));
+    const [twins] = repeats(manifest, numberOf);
+    const what =
+      removed.length > 0 ? describeAll(removed) : twins && `one of ${describeAll(twins)}, once it is removed,`;
+    const message = `the Application's ServerSideApply=true starts no sync, so Argo CD would leave ${what} open`;
+    return what ? [{ apply, situation: "Application turns server-side", message }] : [];
+  })[0];
+}
