@@ -30,6 +30,8 @@ export function causeOfField(field: string, found: Entry, written: Entry, on: On
   const { manifest, authorOf, lastApply, isSure, reopen } = on;
   // A field that is gone has no author, so the author of its entry answers for it.
   const author = authorOf(found, field);
+  // A new protocol closes the manifest's port, so it is reported whoever set it.
+  if (author === "other" && field === "protocol") return reopen ? "merge" : "unknown";
   if (author === "other" || (!author && isOthers(found, on))) return "hand edit";
   if (isSure && lastApply && hasValueOf(lastApply.left, found, field)) return "merge";
   if (isAlone(on)) return "hand edit";

@@ -2,7 +2,7 @@ import { type ParseArgsConfig, parseArgs } from "node:util";
 import * as z from "zod/mini";
 import { InputError } from "../base/errors.ts";
 import { validate } from "../base/validate.ts";
-import { CLUSTER_FLAGS, longFlag } from "../cluster/flags.ts";
+import { CLUSTER_FLAGS, LIST_FLAGS, longFlag } from "../cluster/flags.ts";
 import { KUSTOMIZE_VALUES } from "../kustomize/run.ts";
 import { COMMANDS, type Command, OPTIONS, optionsOf } from "./options.ts";
 
@@ -46,13 +46,16 @@ export interface Invocation {
   paths: string[];
   options: z.output<typeof values>;
   kustomizeFlags: string[];
-  /** Those that choose the cluster and namespace for `--live`, each as `--name=value`. */
+  /** Those that choose the cluster and the objects for `--live`, each as `--name=value`. */
   kubectlFlags: string[];
   /** All but the command, as it was typed. `apply` and `update` hand this to the program that they run. */
   words: string[];
 }
 
-const KNOWN = { options: { ...CLUSTER_FLAGS, ...OWN, ...KUSTOMIZE_VALUES }, strict: false, tokens: true } as const;
+/** The flags of kubectl that each command takes with `--live`. */
+const LIVE_FLAGS: Partial<Record<Command, object>> = { check: CLUSTER_FLAGS, heal: LIST_FLAGS };
+
+const KNOWN = { options: { ...LIST_FLAGS, ...OWN, ...KUSTOMIZE_VALUES }, strict: false, tokens: true } as const;
 
 /** The command is the first word that is no option. A `--` before it, as package managers pass on, means nothing. */
 function splitCommand(args: string[]): Pick<Invocation, "command" | "words"> {
@@ -78,7 +81,8 @@ export function parseArguments(args: string[]): Invocation {
   const passedOn = parsed.tokens
     .filter((token) => token.kind === "option")
     .filter(({ name }) => !accepted.includes(name));
-  const isKubectls = ({ name }: { name: string }): boolean => command === "check" && Object.hasOwn(CLUSTER_FLAGS, name);
+  const isKubectls = ({ name }: { name: string }): boolean =>
+    Object.hasOwn((command && LIVE_FLAGS[command]) ?? {}, name);
   const kubectlFlags = passedOn.filter(isKubectls).map((token) => {
     if (!parsed.values.live) throw usage(`${token.rawName} needs --live`);
     return longFlag(token);

@@ -8,6 +8,7 @@ import { inWorkspace } from "../base/workspace.ts";
 import type { CheckRequest } from "../check/since.ts";
 import { checkRepository, type Report } from "../check/summary.ts";
 import { liveReader } from "../cluster/live.ts";
+import { formatSearch, type LiveLookup, nothingLive } from "../cluster/search.ts";
 import { exitCode, fails, grade, withPlaces } from "../findings/finding.ts";
 import { formatCoverage, formatSkipped } from "../report/coverage.ts";
 import { formatGithub } from "../report/github.ts";
@@ -21,6 +22,11 @@ import type { Invocation } from "./arguments.ts";
 import { DEFAULT_CONFIG, readAgainst, readInput, readSettings, skipInlining } from "./input.ts";
 import { isTerminal, type Reply, terminal } from "./reply.ts";
 
+interface CheckContext extends RepositoryContext {
+  /** What `--live` has looked for. It fills up as the check runs. */
+  lookups?: LiveLookup[] | undefined;
+}
+
 export function checkCommand(invocation: Invocation): Promise<Reply> {
   return withRepository(invocation, async (request, context) =>
     replyWith(await checkRepository(request, context), invocation, context),
@@ -30,7 +36,7 @@ export function checkCommand(invocation: Invocation): Promise<Reply> {
 /** Pipes are read before there is a workspace, whose handlers would keep an interrupt from ending the wait. */
 export async function withRepository(
   invocation: Invocation,
-  work: (request: CheckRequest, context: RepositoryContext) => Promise<Reply>,
+  work: (request: CheckRequest, context: CheckContext) => Promise<Reply>,
 ): Promise<Reply> {
   const { options, kustomizeFlags: flags } = invocation;
   const named = invocation.paths.length > 0 ? invocation.paths : [STDIN];
@@ -56,7 +62,9 @@ export async function withRepository(
       paths.length > 0 && skipInlining(),
     ]);
     const live = options.live ? liveReader(invocation.kubectlFlags, workspace) : undefined;
-    return withProgress((onProgress) => work({ ...request, live, onProgress }, context));
+    return withProgress((onProgress) =>
+      work({ ...request, live: live?.read, onProgress }, { ...context, lookups: live?.lookups }),
+    );
   });
 }
 
@@ -66,7 +74,7 @@ export function isOnDisk(path: string): boolean {
 }
 
 /** The report in the format that was asked for, with the exit code. */
-export function replyWith(report: Report, invocation: Invocation, { settings, root }: RepositoryContext): Reply {
+export function replyWith(report: Report, invocation: Invocation, { settings, root, lookups }: CheckContext): Reply {
   const { paths, options } = invocation;
   const { findings: found, coverage } = withUsersPaths(report, paths);
   if (!coverage.some(({ status }) => status === "checked" || status === "unaffected")) {
@@ -74,11 +82,12 @@ export function replyWith(report: Report, invocation: Invocation, { settings, ro
     const problem = ["found no manifest and no kustomization to check", formatCoverage(coverage)];
     throw new InputError(problem.filter(Boolean).join(". "), { file: paths.join(", ") });
   }
-  const findings = grade(found, "check", settings.rules);
+  const findings = grade([...found, ...nothingLive(lookups ?? [])], "check", settings.rules);
   const listed = settings.quiet ? findings.filter((finding) => fails(finding, options.strict)) : findings;
   const forPeople = listed.filter(({ severity }) => options.verbose || severity !== "info");
   const ending = [
     ...(options.verbose ? formatSkipped(coverage) : []),
+    ...(lookups ? [formatSearch(lookups)] : []),
     `${formatCount(listed)}. ${formatCoverage(coverage)}`,
   ];
   const wording = { fixCommand: options.fix ? undefined : fixCommandFor(invocation) };

@@ -54,8 +54,8 @@ const PAGES: Record<Command, Page> = {
   heal: {
     usage: "heal [FILE...]",
     does: "Print kubectl patches that heal live objects",
-    more: "It never contacts a cluster. --originals names the intended manifests,\nwhere the last-applied annotation does not hold them.",
-    example: "kubectl get services -o yaml --show-managed-fields | portmend heal",
+    more: "It only prints. Input is the output of kubectl get, or with --live the\ncluster, for which it takes kubectl's flags, such as -n, -A, -l and --context.\n--originals names the intended manifests, where neither a Helm release nor\nthe last-applied annotation holds them.",
+    example: "portmend heal --live -A > heal.sh",
   },
 };
 

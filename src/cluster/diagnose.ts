@@ -152,10 +152,14 @@ function addsError(resource: Resource, damages: Damage[], settings: Settings): b
     return grade(validateAll(inventory), "check").flatMap((finding) => (fails(finding) ? [finding.rule] : []));
   }
 
-  let patched = resource.data;
-  for (const { list, entries } of damages) {
-    if (entries) patched = mapAt(withValue(patched, list.path, entries));
-  }
   const before = onDemand(() => new Set(errorsIn(resource.data)));
-  return errorsIn(patched).some((rule) => !before().has(rule));
+  return errorsIn(healedObject(resource.data, damages)).some((rule) => !before().has(rule));
+}
+
+export function healedObject(data: JsonMap, damages: Damage[]): JsonMap {
+  let healed = data;
+  for (const { list, entries } of damages) {
+    if (entries) healed = mapAt(withValue(healed, list.path, entries));
+  }
+  return healed;
 }

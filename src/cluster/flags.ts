@@ -11,6 +11,7 @@ const SHORT: Partial<Record<string, string>> = {
   kustomize: "k",
   recursive: "R",
   selector: "l",
+  "all-namespaces": "A",
   output: "o",
   v: "v",
 };
@@ -28,6 +29,12 @@ export const CLUSTER_FLAGS = declare(
     "client-certificate client-key certificate-authority tls-server-name request-timeout cache-dir",
   "insecure-skip-tls-verify disable-compression match-server-version",
 );
+
+/** With those that choose which objects `kubectl get` lists. */
+export const LIST_FLAGS: Flags = { ...CLUSTER_FLAGS, ...declare("selector", "all-namespaces") };
+
+/** Their values are never printed. */
+export const SECRET_FLAGS = ["token", "password"];
 
 export const APPLY_FLAGS: Flags = {
   ...CLUSTER_FLAGS,

@@ -1,7 +1,7 @@
 /** Runs the user's kubectl on the cluster that the user's flags choose. */
 
 import { isMergedByNumber } from "../apply/deployed.ts";
-import { get, type JsonMap } from "../base/data.ts";
+import { get, type JsonMap, mapAt, withValue } from "../base/data.ts";
 import type { Run, RunOptions } from "../base/processes.ts";
 import { oneLine } from "../base/text.ts";
 import type { Workspace } from "../base/workspace.ts";
@@ -36,7 +36,7 @@ export function connectionFlags(flags: string[]): string[] {
 }
 
 /** A kuberc may give `kubectl get` defaults that do not go with these objects or with JSON. */
-const GET = "get --filename=- --output=json --ignore-not-found --show-managed-fields --show-labels=false --watch=false";
+const GET = "get --output=json --show-managed-fields --show-labels=false --watch=false".split(" ");
 
 /**
  * Prints the live objects of these manifests, with their managedFields. One that does not exist is no error. The names
@@ -54,7 +54,32 @@ export function getObjects(
     metadata: { name: resourceName(data), namespace: statedNamespace(data) ?? "" },
   }));
   const input = references.map((reference) => JSON.stringify(reference)).join("\n");
-  return kubectl([...GET.split(" "), ...connectionFlags(flags)], { ...options, input });
+  return kubectl([...GET, "--filename=-", "--ignore-not-found", ...connectionFlags(flags)], { ...options, input });
+}
+
+/** Prints the live objects of a kind that the flags select, with their managedFields. */
+export function listObjects(kubectl: Kubectl, kind: string, flags: string[], options?: RunOptions): Promise<Run> {
+  return kubectl([...GET, kind, ...flags], options);
+}
+
+/** The kubeconfig's context that the flags choose. There may be none, as in a pod. */
+export interface KubeContext {
+  name: string | undefined;
+  namespace: string | undefined;
+}
+
+export async function contextOf(kubectl: Kubectl, flags: string[]): Promise<KubeContext> {
+  const output = String.raw`--output=jsonpath={.current-context}{"\n"}{.contexts[0].context.namespace}`;
+  const chosen = onlyFlags(flags, ["kubeconfig", "context"]);
+  const { code, stdout } = await kubectl(["config", "view", "--minify", output, ...chosen]);
+  const [name, namespace] = code === 0 ? stdout.toString().split("\n") : [];
+  return { name: name || undefined, namespace: namespace || undefined };
+}
+
+/** The resource in that namespace, unless it states its own. */
+export function inNamespace(resource: Resource, namespace: string | undefined): Resource {
+  if (statedNamespace(resource.data) || !namespace) return resource;
+  return { ...resource, data: mapAt(withValue(resource.data, ["metadata", "namespace"], namespace)) };
 }
 
 /** The objects that a command printed as JSON, without the list around them. */

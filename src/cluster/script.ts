@@ -1,13 +1,14 @@
 /** Diagnoses as a shell script. Comments are quoted like commands, since some shells run a pasted comment. */
 
-import { get, type Json, pointerTo } from "../base/data.ts";
+import type { Json } from "../base/data.ts";
 import { oneLine } from "../base/text.ts";
-import { LIVE_FIELDS } from "../kubernetes/managed-fields.ts";
+import { managedFields } from "../kubernetes/managed-fields.ts";
 import { groupOf, resourceName, statedNamespace } from "../kubernetes/resource.ts";
 import { notation } from "../ports/describe.ts";
 import { type Entry, show } from "../ports/entry.ts";
 import { entriesOf } from "../ports/port.ts";
 import type { Damage, Diagnosis, NoCommand } from "./diagnose.ts";
+import { patchesFor } from "./patches.ts";
 
 const EXPLANATIONS: Record<NoCommand, string> = {
   "no source":
@@ -40,34 +41,38 @@ const NOTES: { fits: (damage: Damage) => boolean; text: string }[] = [
   },
   {
     fits: ({ edited }) => edited.length > 0,
-    text: "What is edited may be a hand edit. Get the object with --show-managed-fields, or pass --reopen to undo it.",
+    text: "What is edited may be a hand edit. Pass --reopen to undo it. With --show-managed-fields, kubectl get shows whose.",
   },
 ];
 
-const PINNED =
-  "It is applied server-side, which cannot close what a patch has added. If you can, apply it again instead.";
+const OWNERS_MOVE = "The second patch gives the healed entries to server-side apply, so that it can close them later.";
+const OWNERS_UNKNOWN =
+  "If it is applied server-side, get it with --show-managed-fields and heal that, or no apply can close these ports.";
 
 function quote(text: string): string {
   const line = oneLine(text);
   return /^\w[\w.,:/=-]*$/.test(line) ? line : `'${line.replaceAll("'", "'\\''")}'`;
 }
 
-export function formatScript(diagnoses: Diagnosis[]): string {
-  return diagnoses.map((diagnosis) => `${section(diagnosis).join("\n")}\n`).join("\n");
+/** `connection` has the flags that choose the cluster, for each command. */
+export function formatScript(diagnoses: Diagnosis[], connection: string[] = []): string {
+  return diagnoses.map((diagnosis) => `${section(diagnosis, connection).join("\n")}\n`).join("\n");
 }
 
-function section(diagnosis: Diagnosis): string[] {
+function section(diagnosis: Diagnosis, connection: string[]): string[] {
   const { data, deployer, damages, obstacle } = diagnosis;
-  const hasCommand = !obstacle && damages.some(({ entries }) => entries);
+  const patches = patchesFor(diagnosis);
+  const mayBeServerSide = managedFields(data).length === 0 && !deployer.lastApplied;
   const name = [statedNamespace(data), resourceName(data)].filter(Boolean).join("/");
   const notes = [
     ...damages.flatMap(damageLines),
     ...NOTES.filter(({ fits }) => damages.some(fits)).map(({ text }) => text),
-    ...(hasCommand && deployer.isServerSide ? [PINNED] : []),
+    ...(patches.length > 1 ? [OWNERS_MOVE] : []),
+    ...(patches.length > 0 && mayBeServerSide ? [OWNERS_UNKNOWN] : []),
     ...(obstacle ? [EXPLANATIONS[obstacle]] : []),
   ];
   const lines = [`# ${quote(show(data.kind))} ${quote(name)}`, ...notes.map((note) => `#   ${note}`)];
-  return hasCommand ? [...lines, command(diagnosis)] : lines;
+  return [...lines, ...patches.map((patch) => command(diagnosis, patch, connection))];
 }
 
 function damageLines({ list, entries, kept, missing, moved, edited }: Damage): string[] {
@@ -82,20 +87,14 @@ function damageLines({ list, entries, kept, missing, moved, edited }: Damage): s
   ];
 }
 
-/** The whole list is written, since a patch that merges is what damaged it. The tests refuse a stale read. */
-function command({ data, damages, deployer }: Diagnosis): string {
-  const guards = LIVE_FIELDS.map((field) => ({
-    op: "test",
-    path: pointerTo(["metadata", field]),
-    value: get(data, "metadata", field),
-  }));
-  const writes = damages.flatMap(({ list: { path }, entries }): Json[] =>
-    entries ? [{ op: get(data, ...path) ? "replace" : "add", path: pointerTo(path), value: entries }] : [],
-  );
+function command({ data, deployer }: Diagnosis, patch: Json[], connection: string[]): string {
   const type = [show(data.kind).toLowerCase(), groupOf(data)].filter(Boolean).join(".");
   const namespace = statedNamespace(data);
+  // The next apply must take the entries for its own, so the patch has the deployer's field manager.
+  const flags = [...connection, `--field-manager=${deployer.manager}`].map((flag) =>
+    flag.replace(/(?<==).*/s, (value) => quote(value)),
+  );
   const scope = namespace ? ` -n ${quote(namespace)}` : "";
-  // Server-side apply can never close an entry that another field manager has patched in.
-  const flags = `--field-manager=${quote(deployer.manager)} --type=json -p ${quote(JSON.stringify([...guards, ...writes]))}`;
-  return `kubectl patch ${quote(type)} ${quote(resourceName(data))}${scope} ${flags}`;
+  const json = quote(JSON.stringify(patch));
+  return `kubectl patch ${quote(type)} ${quote(resourceName(data))}${scope} ${flags.join(" ")} --type=json -p ${json}`;
 }

@@ -63,7 +63,10 @@ export function deployerOf(data: JsonMap): Deployer {
   const annotator = records.find(ownsAnnotation);
   const others = records.filter((record) => record !== annotator && isDeployer(record));
   // Times are in whole seconds, and in a tie the annotation's writer counts as the earlier.
-  const deployers = annotator ? [annotator, ...others] : others;
+  const known = annotator ? [annotator, ...others] : others;
+  // A Service may have no selector, and then only its manager's name shows a server-side apply by kubectl.
+  const byKubectl = records.filter(isRecordOf(KUBECTL_SERVER_SIDE, "Apply")).filter((record) => owns(record, "spec"));
+  const deployers = known.length > 0 ? known : byKubectl;
   const latest = deployers.toSorted((a, b) => timeOf(a) - timeOf(b)).at(-1);
   if (!latest) return deployerByMark(data);
 
@@ -175,8 +178,7 @@ function listKey({ name, port, containerPort, protocol }: JsonMap): object {
  */
 export function handedOver(data: JsonMap, paths: Path[], manager: string): JsonMap[] {
   const records = structuredClone(managedFields(data));
-  const isApplier = (record: JsonMap): boolean =>
-    record.manager === manager && record.operation === "Apply" && !record.subresource;
+  const isApplier = isRecordOf(manager, "Apply");
   if (!records.some(isApplier))
     records.push({ manager, operation: "Apply", apiVersion: data.apiVersion ?? null, fieldsType: "FieldsV1" });
   const named = paths.map((path) => ["fieldsV1", ...fieldNames(data, path)]);
@@ -187,9 +189,16 @@ export function handedOver(data: JsonMap, paths: Path[], manager: string): JsonM
   return records.filter(({ fieldsV1 }) => fieldsV1);
 }
 
+export function isRecordOf(manager: string, operation: "Apply" | "Update"): (record: JsonMap) => boolean {
+  return (record) => record.manager === manager && record.operation === operation && !record.subresource;
+}
+
+/** An empty mapping stands for the value itself. Beside the value's own fields, `.` does. */
 function addField(fields: JsonMap, [name, ...rest]: string[]): void {
   if (name === undefined) return;
   const below = mapAt(fields, name);
+  const isEmpty = Object.keys(below).length === 0;
+  if (rest.length > 0 ? isEmpty && name in fields : !isEmpty) below["."] = {};
   fields[name] = below;
   addField(below, rest);
 }

@@ -19,6 +19,7 @@ import { RENUMBERED_PORT, RENUMBERED_TWIN, REPEATED_ENTRY } from "../ports/repea
 import { LOST_FIELD, LOST_PORT, OVERWRITTEN_PORT, REMOVED_PORT } from "../ports/restore.ts";
 import { STALE_REFERENCE } from "../references/stale.ts";
 import { FRAGILE_TWIN, IMPLICIT_PROTOCOL, SHARED_NUMBER } from "./advice.ts";
+import { NOTHING_LIVE } from "./nothing-live.ts";
 import { PORT_RANGE } from "./other-kinds.ts";
 import {
   EPHEMERAL_PORTS,
@@ -86,6 +87,7 @@ export const RULE_GROUPS: Record<string, Rule[]> = {
   References: [UNRESOLVED_NAME, UNRESOLVED_PORT, PROTOCOL_MISMATCH, STALE_REFERENCE, UNDECLARED_PORT],
   "Input and config": [
     NOT_CHECKED,
+    NOTHING_LIVE,
     UNPROVED_EDIT,
     WRONG_KUSTOMIZATION,
     CONFLICTING_OVERLAYS,

@@ -172,5 +172,5 @@ test("values stay text in the shell, in comments too", async () => {
   const [args] = commandsIn(script);
   expect([args[2], args[4], args[5]]).toEqual([odd, odd, `--field-manager=${odd}`]);
   expect(JSON.parse(args.at(-1))[2].value.at(-1)).toEqual(others);
-  expect(commandsIn(script.replace(/^#/gm, ":"))).toHaveLength(1);
+  expect(commandsIn(script.replace(/^#/gm, ":"))).toEqual(commandsIn(script));
 });

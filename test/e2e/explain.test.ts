@@ -1,4 +1,5 @@
 // Each rule's example gives that rule, and following its remedy takes the finding away.
+import { renameSync } from "node:fs";
 import { expect, test } from "vitest";
 import { RULES } from "../../src/rules/catalogue.ts";
 import { BIN, exec, succeeded, tree, withPortmend } from "../support/run.ts";
@@ -6,7 +7,10 @@ import { BIN, exec, succeeded, tree, withPortmend } from "../support/run.ts";
 const GIT = Object.fromEntries(
   ["AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"].map((name) => [`GIT_${name}`, "t@example.com"]),
 );
-const env = withPortmend({ ...process.env, ...GIT, KPT_CACHE_DIR: tree() });
+// No example may reach a cluster. This kubectl finds the example's Service in the namespace web, and nothing elsewhere.
+const bin = tree({ "kubectl.sh": '#!/bin/sh\n[ "$1" != get ] || sed -n /web/p\n' });
+renameSync(`${bin}/kubectl.sh`, `${bin}/kubectl`);
+const env = withPortmend({ ...process.env, ...GIT, KPT_CACHE_DIR: tree(), PATH: `${bin}:${process.env.PATH}` });
 
 function output(command, cwd) {
   const { stdout, stderr } = exec("sh", ["-c", command], { cwd, env });
@@ -65,6 +69,7 @@ const REMEDIES = {
   "implicit-protocol": ["port: 80", "port: 80, protocol: TCP"],
   "shared-number": "portmend check --verbose --apply-with server app.yaml",
   "not-checked": "portmend check --exclude prod .",
+  "nothing-live": "portmend check --live -n web app.yaml",
   "unproved-edit": [/sops.*\n/, ""],
   "wrong-kustomization": ["/repo/app", "/repo/prod"],
   "conflicting-overlays": "echo 'resources: [app.yaml]' > base/kustomization.yaml; for top in prod stage; do sed s,/base,/$top, base/ports.yaml > $top/ports.yaml; echo 'transformers: [ports.yaml]' >> $top/kustomization.yaml; done; portmend check .",

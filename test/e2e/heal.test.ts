@@ -1,10 +1,11 @@
 // heal, against kubectl, Helm and a real API server.
+import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startApiServer } from "../support/apiserver.ts";
 import { forHistories } from "../support/changes.ts";
 import { deployer, nameOf, speltPorts, TOOLS } from "../support/deployers.ts";
 import { dump, holderOf, resource, workload } from "../support/manifests.ts";
-import { count, file, succeeded, textAfter } from "../support/run.ts";
+import { BIN, count, exec, file, succeeded, textAfter } from "../support/run.ts";
 
 let cluster = null;
 beforeAll(async () => {
@@ -164,4 +165,116 @@ test("an object that kubectl created, from --originals", async () => {
   const doc = service("tls=443 quic=443/UDP");
   succeeded(team.kubectl("create -f -", dump(service("tls=443/UDP"))));
   expect((await healed(team, [doc], MANAGED, "--originals", file(doc))).map(speltPorts)).toEqual([speltPorts(doc)]);
+});
+
+describe.each(["kubectl", "helm", "argo"])("what %s applies server-side", (tool) => {
+  const [AT, MOVED, CLOSED] = ["web=80/TCP admin=7001/TCP", "web=80/TCP admin=7005/TCP", "web=80/TCP"];
+  const objects = (list) => [service(list, { type: "NodePort", selector: { app: "a" } }), workload(list)];
+  const portsPath = (doc) => (doc.kind === "Service" ? "ports" : "template/spec/containers/0/ports");
+  const numberField = (doc) => (doc.kind === "Service" ? "port" : "containerPort");
+
+  test.each([
+    ["a moved port", (doc) => set(`${portsPath(doc)}/1/${numberField(doc)}`, 7002)],
+    ["a flipped protocol", (doc) => set(`${portsPath(doc)}/1/protocol`, "UDP")],
+    ["a closed port", (doc) => ({ op: "remove", path: `/spec/${portsPath(doc)}/1` })],
+  ])("%s is reported, and once it is healed the next apply can move or close it", async (_, editOf) => {
+    const team = deployer(cluster, tool);
+    const docs = objects(AT);
+    const flags = ["--originals", file(docs)];
+    for (const next of [MOVED, CLOSED]) {
+      team.deploy(docs, "server");
+      for (const doc of docs) expect(await team.edit(doc, [editOf(doc)])).toBe(true);
+      const report = await textAfter(team.live(docs, MANAGED), "heal", ...flags);
+      expect([report.match(/^# \w/gm).length, report.match(/^kubectl/m)]).toEqual([2, null]);
+      expect((await healed(team, docs, MANAGED, "--reopen", ...flags)).map(speltPorts)).toEqual(docs.map(speltPorts));
+      team.deploy(objects(next), "server");
+      expect(team.live(docs).map(speltPorts)).toEqual(objects(next).map(speltPorts));
+    }
+  });
+});
+
+test("another manager keeps its entry, and neither patch runs on an object that has changed", async () => {
+  const team = deployer(cluster, "kubectl");
+  const doc = service("web=80/TCP admin=7001/TCP", {});
+  const mesh = (one) => succeeded(team.kubectl("apply --server-side --field-manager=mesh -f -", dump(one)));
+  team.deploy([doc], "server");
+  mesh(service("mesh=15000/TCP", {}));
+  const index = team.live([doc])[0].spec.ports.findIndex(({ name }) => name === "admin");
+  await team.edit(doc, [set(`ports/${index}/port`, 7002)]);
+  const flags = ["--reopen", "--originals", file(doc)];
+  const stale = (await textAfter(team.live([doc], MANAGED), "heal", ...flags)).match(/^kubectl .*/gm);
+  await team.edit(doc, [set(`ports/${index}/port`, 7003)]);
+  expect(stale.map((command) => team.shell(command).code)).toEqual([1, 1]);
+
+  expect(speltPorts((await healed(team, [doc], MANAGED, ...flags))[0])).toBe(
+    "admin=7001/TCP mesh=15000/TCP web=80/TCP",
+  );
+  team.deploy([service("web=80/TCP", {})], "server");
+  expect(team.live([doc]).map(speltPorts)).toEqual(["mesh=15000/TCP web=80/TCP"]);
+  mesh({ ...doc, spec: {} });
+  expect(team.live([doc]).map(speltPorts)).toEqual(["web=80/TCP"]);
+});
+
+describe("--live", () => {
+  const [ONE, BOTH] = ["tls=443/TCP", "tls=443/TCP quic=443/UDP"];
+  const audit = (args, env) => exec(BIN, ["heal", "--live", ...args.split(" ")], { env: { ...cluster.env, ...env } });
+
+  function damagedBy(tool, label = "other") {
+    const team = deployer(cluster, tool);
+    const labelled = (doc) => ({ ...doc, metadata: { ...doc.metadata, labels: { label } } });
+    const docs = (list) => [service(list, {}), workload(list, { kind: "ReplicaSet" })].map(labelled);
+    team.deploy(docs(ONE));
+    team.deploy(docs(BOTH));
+    return { ...team, docs: docs(BOTH), ports: () => team.live(docs(BOTH)).map(speltPorts) };
+  }
+
+  test("one run heals what kubectl and both Helms damaged, and leaves Argo CD's objects to check", () => {
+    const teams = ["kubectl", "helm", "helm3", "argo"].map((tool) => damagedBy(tool, "audited"));
+    const other = damagedBy("kubectl");
+    const damaged = other.ports();
+    const { stdout, stderr } = audit("-A -l label=audited --context test", { HELM_KUBECONTEXT: "elsewhere" });
+    expect(stderr).toMatch(/skipped 2 objects of Argo CD.*check --live.*\n.*examined 6 objects, and reported 6/);
+    expect(stdout.match(/^kubectl patch .* --context=test /gm)).toHaveLength(6);
+    expect(teams[0].ports(), "it only prints").toEqual(damaged);
+    succeeded(other.shell(stdout));
+    const whole = other.docs.map(speltPorts);
+    expect([...teams, other].map((team) => team.ports())).toEqual([whole, whole, whole, damaged, damaged]);
+    expect(audit("-A -l label=audited -q")).toEqual({ code: 0, stdout: "", stderr: "" });
+  });
+
+  test("it counts an object that nothing applies, and stops at a cluster that it cannot reach", () => {
+    expect(audit("-n default")).toEqual({ code: 0, stdout: "", stderr: expect.stringContaining("skipped 1 object ") });
+    for (const args of ["--context gone", "live.yaml"]) expect(audit(args)).toMatchObject({ code: 2, stdout: "" });
+  });
+
+  test("it counts what the user may not read, heals the rest, and prints no token", () => {
+    const team = damagedBy("helm");
+    const [one, both] = [ONE, BOTH].map((list) => resource("Service", list, { name: "plain" }));
+    for (const doc of [one, both]) succeeded(team.kubectl("apply -f -", dump(doc)));
+    const [, token] = /"token":"([^"]*)"/.exec(readFileSync(cluster.env.KUBECONFIG, "utf8"));
+    const args = `-n ${team.namespace} --as dev --token ${token}`;
+    expect(audit(args)).toMatchObject({ code: 2, stdout: "" });
+    succeeded(team.kubectl("create role read --verb=list --resource=services"));
+    succeeded(team.kubectl("create rolebinding read --role=read --user=dev"));
+    const { code, stdout, stderr } = audit(args);
+    expect([code, stdout.match(/^kubectl patch \S+ \S+/gm)]).toEqual([0, ["kubectl patch service plain"]]);
+    expect(stderr).toMatch(/skipped 6 kinds.*\n.*skipped 1 object of 1 unread Helm release/);
+    expect(stdout + stderr).not.toContain(token);
+  });
+
+  test("--originals wins over a release", () => {
+    const team = damagedBy("helm");
+    const originals = file(service("tls=443/TCP h3=443/UDP", {}));
+    succeeded(team.shell(audit(`-n ${team.namespace} --originals ${originals}`).stdout));
+    expect(team.ports()).toEqual(["h3=443/UDP tls=443/TCP", "quic=443/UDP tls=443/TCP"]);
+  });
+
+  test("what a failed upgrade did get through is no damage", () => {
+    const team = deployer(cluster, "helm");
+    const invalid = resource("Service", ONE, { name: "invalid", spec: { type: "None" } });
+    team.deploy([service("log=514/TCP")]);
+    expect(team.attempt([service("log=514/UDP"), invalid]).code).toBe(1);
+    expect(team.live([service(ONE)]).map(speltPorts)).toEqual(["log=514/UDP"]);
+    expect(audit(`-n ${team.namespace}`)).toMatchObject({ stdout: "", stderr: expect.stringContaining("examined 1") });
+  });
 });

@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startApiServer } from "../support/apiserver.ts";
 import { beforeKubectl, deployer } from "../support/deployers.ts";
-import { resource } from "../support/manifests.ts";
-import { file, succeeded } from "../support/run.ts";
+import { dump, resource } from "../support/manifests.ts";
+import { BIN, commitAll, exec, file, succeeded, tree } from "../support/run.ts";
 
 let cluster = null;
 beforeAll(async () => {
@@ -81,4 +81,51 @@ test("a release that the user may not read is guessed with a warning, and an obj
 test("without --live, kubectl's flags are refused and kubectl does not run", () => {
   const reply = deployer(cluster, "kubectl").portmend("check", [service(ONE)], beforeKubectl("echo ran >&2; exit 1"));
   expect(reply).toEqual({ code: 2, stdout: "", stderr: expect.stringMatching(/^portmend: error: -n needs --live/) });
+});
+
+const run = (args, input, env, cwd) =>
+  exec(BIN, ["check", "--live", ...args.split(" ")], { input, cwd, env: { ...cluster.env, ...env } });
+const asChart = (doc) => `---\n# Source: c/templates/all.yaml\n${dump(doc)}`;
+const findingsOf = ({ stdout }) => JSON.parse(stdout).map(({ tags, severity }) => `${tags.rule} ${severity}`);
+
+/** A kubeconfig whose context `far` has that namespace. */
+function withFarContext(namespace) {
+  const config = JSON.parse(readFileSync(cluster.env.KUBECONFIG, "utf8"));
+  config.contexts.push({ name: "far", context: { cluster: "test", user: "test", namespace } });
+  return { KUBECONFIG: file(JSON.stringify(config)) };
+}
+
+test("it says how many objects it found and where, under --fix too", () => {
+  const team = deployer(cluster, "kubectl");
+  const docs = ["a", "b", "c"].map((name) => service(ONE, { name }));
+  team.deploy(docs.slice(1));
+  const root = tree({ "all.yaml": docs });
+  commitAll(root);
+  for (const args of [".", "--fix ."]) {
+    expect(succeeded(run(`--strict -n ${team.namespace} ${args}`, "", {}, root))).toContain(
+      `Found 2 of 3 objects live in namespace ${team.namespace} of context test.`,
+    );
+    expect(run(args, "", {}, root)).toMatchObject({ code: 1, stdout: expect.stringContaining("[nothing-live]") });
+  }
+});
+
+test("Helm's variables choose the place for a chart's output, unless a flag does, and never for a plain manifest", () => {
+  const team = deployer(cluster, "helm");
+  team.deploy([service(BOTH)]);
+  const far = { ...withFarContext(team.namespace), HELM_KUBECONTEXT: "far" };
+  for (const env of [{ HELM_NAMESPACE: team.namespace }, far]) {
+    expect(findingsOf(run("--format json", asChart(service(ONE)), env))).toEqual(["apply-damage error"]);
+    expect(findingsOf(run("--format json -n new", asChart(service(ONE)), env))).toEqual(["nothing-live warning"]);
+    expect(findingsOf(run("--format json", dump(service(ONE)), env))).toEqual(["nothing-live error"]);
+  }
+});
+
+test("finding nothing is only a warning where a manifest, a variable or the context states the namespace", () => {
+  const replies = [
+    run("--format json", dump(service(ONE, { namespace: "new" }))),
+    run("--format json", asChart(service(ONE)), { HELM_NAMESPACE: "new" }),
+    run("--format json --context far", dump(service(ONE)), withFarContext("new")),
+  ];
+  for (const reply of replies) expect([reply.code, findingsOf(reply)]).toEqual([0, ["nothing-live warning"]]);
+  expect(findingsOf(run("--format json", dump(resource("Rollout", ONE))))).toEqual([]);
 });
