@@ -1,11 +1,21 @@
 /** Which findings an edit of the user's files can remove. */
 
+import { APPLY_DAMAGE } from "../apply/foresee.ts";
 import { get, isMap, type Json, listAt } from "../base/data.ts";
 import { perObject } from "../base/memo.ts";
 import type { Finding } from "../findings/finding.ts";
 import { type Entry, hasNumber, keyOf, normalized, protocolsOf } from "../ports/entry.ts";
 
-export function isFixable({ rule, resource, path = [], entry, circumstance }: Finding): boolean {
+export function isFixable(finding: Finding): boolean {
+  return needsSyncOption(finding) || needsPortEdit(finding);
+}
+
+/** Whether Argo CD gets the change through if the same commit gives the resource `ServerSideApply=true`. */
+export function needsSyncOption({ rule, deployer, situation }: Finding): boolean {
+  return rule === APPLY_DAMAGE && deployer === "Argo CD" && situation === "twins";
+}
+
+export function needsPortEdit({ rule, resource, path = [], entry, circumstance }: Finding): boolean {
   if (!resource || !rule.fix) return false;
   if (rule.fix === "entry") {
     const faulty = get(resource.data, ...path.slice(0, -1));

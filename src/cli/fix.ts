@@ -3,11 +3,14 @@
 import { readFileSync } from "node:fs";
 import { relative } from "node:path";
 import { formatPatch, structuredPatch } from "diff";
+import type { JsonMap } from "../base/data.ts";
 import { formatPlace, InputError } from "../base/errors.ts";
 import { slashed } from "../base/paths.ts";
 import { replaceFiles } from "../base/replace-files.ts";
 import { oneLine } from "../base/text.ts";
 import { type Fix, planFix } from "../fix/fix.ts";
+import { isService } from "../kubernetes/kinds.ts";
+import { title } from "../kubernetes/resource.ts";
 import type { Invocation } from "./arguments.ts";
 import { isOnDisk, replyWith, withRepository } from "./check.ts";
 import type { Reply } from "./reply.ts";
@@ -47,7 +50,7 @@ function formatDiff({ texts }: Fix, root: string): string {
   return patches.join("");
 }
 
-function formatEdits({ proposals, bases }: Fix): string {
+function formatEdits({ proposals, bases, serverSide }: Fix): string {
   const edits = proposals.map(
     ({ field: { place }, says }) => `fixed: ${formatPlace({ ...place, file: relative(".", place.file) })}: ${says}`,
   );
@@ -55,6 +58,20 @@ function formatEdits({ proposals, bases }: Fix): string {
     (file) =>
       `note: ${relative(".", file)} is a base, so patches in other repositories must state the protocols that it now states`,
   );
-  const lines = [...[...new Set(edits)].sort(new Intl.Collator("en", { numeric: true }).compare), ...notes];
+  const sorted = [...new Set(edits)].sort(new Intl.Collator("en", { numeric: true }).compare);
+  const lines = [...sorted, ...notes, ...syncOptionNotes(serverSide)];
   return lines.map((line) => `portmend: ${oneLine(line)}\n`).join("");
+}
+
+function syncOptionNotes(resources: JsonMap[]): string[] {
+  if (resources.length === 0) return [];
+  const workloads = new Set(resources.filter((data) => !isService(data)).map(title));
+  return [
+    "note: ServerSideApply=true must stay, since a later client-side sync would leave a removed port open",
+    ...Array.from(
+      workloads,
+      (workload) =>
+        `note: run \`portmend check --live\` before you commit, since a live alias in ${workload} that git does not show would halt the Application`,
+    ),
+  ];
 }

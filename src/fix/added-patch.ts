@@ -77,7 +77,7 @@ export function addedPatch(built: BuiltList, ports: Port[], { normalizes, isTest
   ];
 }
 
-function patchText(comment: string, operations: JsonMap[]): string {
+export function patchText(comment: string, operations: JsonMap[]): string {
   return [`# ${comment}`.replace(/[^ -~]/g, "?"), ...operations.map((one) => `- ${flow(one, ONE_LINE)}`)].join("\n");
 }
 
@@ -163,15 +163,20 @@ function correctionOf({ actual, intended, irregular }: Correction, list: PortLis
 }
 
 /** What a controller's own patches and components lose is put right in its object, which alone has them. */
-export function patchListOf({ deployable: { stages }, steps }: BuiltList): Field | undefined {
-  const last = stages.at(-1);
+export function patchListOf(built: BuiltList): Field | undefined {
+  const last = built.deployable.stages.at(-1);
   const { patches = [], ...others } = (last?.type === "kustomization" && last.additions?.entries) || {};
   const ofController = patches.at(-1)?.parent ?? Object.values(others).flat().at(-1)?.parent.parent.at("patches");
-  return ofController ?? steps?.trace.tree.top.file?.named("patches");
+  return ofController ?? ownPatchListOf(built);
+}
+
+/** The patches of the kustomization that is built. */
+export function ownPatchListOf({ steps }: BuiltList): Field | undefined {
+  return steps?.trace.tree.top.file?.named("patches");
 }
 
 /** Patches run before their own kustomization renames anything. */
-function targetOf({ resource: { data }, steps }: BuiltList): JsonMap {
+export function targetOf({ resource: { data }, steps }: BuiltList): JsonMap {
   const { fields = {} } = steps?.trace.tree.top ?? {};
   const stated = (field: RegExp): string =>
     String(Object.entries(fields).findLast(([key]) => field.test(key))?.[1] ?? "");

@@ -2,13 +2,13 @@
 
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { indexDeployed } from "../apply/deployed.ts";
-import { foresee } from "../apply/foresee.ts";
+import type { JsonMap } from "../base/data.ts";
+import { perObject } from "../base/memo.ts";
 import { inParallel } from "../base/parallel.ts";
 import type { Workspace } from "../base/workspace.ts";
-import { checkEach, placedFindings } from "../check/check.ts";
+import { checkEach } from "../check/check.ts";
 import { type CheckRequest, workFor } from "../check/since.ts";
-import { distinct, forReport, type Report, Summary } from "../check/summary.ts";
+import { type Report, Summary } from "../check/summary.ts";
 import type { Finding } from "../findings/finding.ts";
 import { readsAnyOf } from "../kustomize/load/graph.ts";
 import { hasCharts } from "../kustomize/load/tree.ts";
@@ -16,15 +16,16 @@ import { type Context, type Deployable, withStandIns } from "../render/deployabl
 import { sparseFiles } from "../repository/commits.ts";
 import { type Plan, planRepository, selectDeployables } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
-import { withoutSkipped } from "../rules/check.ts";
 import { UNPROVED_EDIT } from "../rules/unchecked.ts";
 import type { StandIns } from "../yaml/read/files.ts";
-import { patchListOf } from "./added-patch.ts";
+import { ownPatchListOf, patchListOf } from "./added-patch.ts";
 import { candidatesFor } from "./candidates.ts";
 import { type Build, type Builds, type BuiltList, builtLists, sourcesOf } from "./lists.ts";
 import { type Obstacle, obstaclesIn } from "./obstacles.ts";
-import { type Proof, prove, type Rebuild } from "./proof.ts";
+import { type Proof, prove, type Rebuild, Trial } from "./proof.ts";
 import { draftsFor, type Proposal } from "./proposals.ts";
+import { firstRollout, stepsForLeftOut, syncForecast } from "./rollout.ts";
+import { damagedIn, proveUnattended } from "./unattended.ts";
 
 export interface Fix {
   /** What `check` says: today, and with the edits made. Each also tells of the edits that were left out. */
@@ -34,6 +35,8 @@ export interface Fix {
   proposals: Proposal[];
   /** The edited files that others build on. */
   bases: string[];
+  /** The resources that get the sync option `ServerSideApply=true`. */
+  serverSide: JsonMap[];
 }
 
 export async function planFix(request: CheckRequest, outer: RepositoryContext): Promise<Fix> {
@@ -43,9 +46,15 @@ export async function planFix(request: CheckRequest, outer: RepositoryContext): 
   const faulty = new Set(listsIn(builds).flatMap(({ id, isFaulty }) => (isFaulty ? [id] : [])));
   const today = new Map(builds);
 
-  const users = faulty.size > 0 ? await planWithHiddenUsers(plan, request.paths) : plan;
+  const foresight = perObject(work.foresight);
+  const forecast = syncForecast(builds, { ...work, foresight }, request);
+  const damaged = (await damagedIn(builds, builds, forecast)).map(({ built }) => built);
+  const mayEdit = faulty.size + damaged.length > 0;
+
+  const users = mayEdit ? await planWithHiddenUsers(plan, request.paths) : plan;
   const { context } = users;
-  await addOtherUsers(builds, faulty, selectDeployables(users, [context.root, ...request.paths]), context, request);
+  const all = selectDeployables(users, [context.root, ...request.paths]);
+  await addOtherUsers(builds, { faulty, damaged }, all, context, request);
   const rebuild: Rebuild = async (drafts, changed) => {
     const edited = withStandIns(context, standInsOf(drafts, context.workspace));
     const readsChange = readsAnyOf(changed);
@@ -59,21 +68,30 @@ export async function planFix(request: CheckRequest, outer: RepositoryContext): 
       request,
     );
   };
-  if (faulty.size > 0) await buildChartsAgain(builds, context, request);
+  if (mayEdit) await buildChartsAgain(builds, context, request);
   const obstacle = obstaclesIn(builds, users, request.paths, outer);
-  const { proofs, builds: fixed } = await prove(
+  const trial = new Trial(builds, rebuild);
+  const proofs = await prove(
     candidatesFor(builds, faulty, (field) => !obstacle(field)),
-    builds,
-    rebuild,
+    trial,
   );
+  const bases = new Set(all.flatMap(({ id, isDeployed }) => (isDeployed || today.has(id) ? [] : id)));
+  const isDeployed = ({ id, isDeployed }: Deployable): boolean => isDeployed && !bases.has(id);
+  const unattended = await proveUnattended(proofs, { today: builds, trial, forecast, obstacle, isDeployed });
+  const fixed = trial.builds;
 
-  const proposals = proofs.flatMap((proof) => proof.proposals);
-  const notes = [...proofs.flatMap((proof) => leftOut(proof, obstacle)), ...firstRollout(builds, fixed, context)];
+  const portEdits = proofs.flatMap((proof) => proof.proposals);
+  const notes = [
+    ...proofs.flatMap((proof) => leftOut(proof, obstacle)),
+    ...unattended.refused.map(({ edit, reason }) => unproved(edit, reason)),
+    ...stepsForLeftOut(unattended.leftOut, builds, context),
+    ...firstRollout(builds, fixed, context),
+  ];
   async function reportOn(buildOf: (id: string) => Build | undefined): Promise<Report> {
     const summary = new Summary(work, context);
     await inParallel(work.deployables, async ({ id, isDeployed }) => {
       const checked = buildOf(id)?.checked;
-      if (checked) summary.add(isDeployed ? await work.foresight(checked) : checked);
+      if (checked) summary.add(isDeployed ? await foresight(checked) : checked);
     });
     const { findings, coverage } = summary.report();
     return { findings: [...findings, ...notes], coverage };
@@ -83,8 +101,16 @@ export async function planFix(request: CheckRequest, outer: RepositoryContext): 
     fixed: () => reportOn((id) => (fixed.get(id) === builds.get(id) ? today : fixed).get(id)),
   };
   const baseFiles = new Set(listsIn(builds).flatMap(({ base, steps }) => (base && steps ? base.outermost.file : [])));
-  const texts = textsFor(proposals);
-  return { reports, texts, proposals, bases: [...texts.keys()].filter((file) => baseFiles.has(file)) };
+  const { options } = unattended;
+  const proposals = [...portEdits, ...options];
+  const edited = new Set(portEdits.map(({ field }) => field.outermost.file));
+  return {
+    reports,
+    texts: textsFor(proposals),
+    proposals,
+    bases: [...edited].filter((file) => baseFiles.has(file)),
+    serverSide: options.map(({ built }) => built.resource.data),
+  };
 }
 
 async function buildAll(deployables: Deployable[], context: Context, { onProgress }: CheckRequest): Promise<Builds> {
@@ -116,7 +142,7 @@ async function planWithHiddenUsers(plan: Plan, paths: string[]): Promise<Plan> {
 /** Builds whatever else reads a file that may be edited. That can bring in more files. */
 async function addOtherUsers(
   builds: Builds,
-  faulty: Set<string>,
+  { faulty, damaged }: { faulty: Set<string>; damaged: BuiltList[] },
   all: Deployable[],
   context: Context,
   request: CheckRequest,
@@ -126,8 +152,14 @@ async function addOtherUsers(
     const lists = [
       ...candidatesFor(builds, faulty, () => true).flatMap(({ lists }) => lists),
       ...listsIn(builds).filter(({ id }) => faulty.has(id)),
+      ...damaged,
     ];
-    const fields = lists.flatMap((built) => [...sourcesOf(built), patchListOf(built)]);
+    const fields = lists.flatMap((built) => [
+      ...sourcesOf(built),
+      built.manifest,
+      patchListOf(built),
+      ownPatchListOf(built),
+    ]);
     const files = new Set(fields.flatMap((field) => field?.outermost.file ?? []).filter((file) => !seen.has(file)));
     if (files.size === 0) return;
     for (const file of files) seen.add(file);
@@ -177,40 +209,14 @@ function textsFor(proposals: Proposal[]): Fix["texts"] {
 
 function leftOut({ candidate, faults, refused }: Proof, obstacle: Obstacle): Finding[] {
   if (faults === 0) return [];
-  const rule = UNPROVED_EDIT;
   const [proposal] = refused?.proposals ?? [];
-  if (proposal)
-    return [
-      { rule, message: `on a copy, --fix ${proposal.says}, but ${refused?.reason}`, place: proposal.field.place },
-    ];
+  if (refused && proposal) return [unproved(proposal, refused.reason)];
   const blocked = candidate.faulty.flatMap(sourcesOf).find(obstacle);
   return blocked
-    ? [{ rule, message: `--fix does not edit this file: ${obstacle(blocked)}`, place: blocked.place }]
+    ? [{ rule: UNPROVED_EDIT, message: `--fix does not edit this file: ${obstacle(blocked)}`, place: blocked.place }]
     : [];
 }
 
-/** The fix is itself a change that client-side apply can get wrong. */
-function firstRollout(today: Builds, fixed: Builds, context: Context): Finding[] {
-  const damage = [...fixed].map(([id, { checked }]): Finding[] => {
-    const before = today.get(id)?.checked;
-    if (
-      before === checked ||
-      before?.status !== "checked" ||
-      checked.status !== "checked" ||
-      !checked.deployable.isDeployed
-    )
-      return [];
-    const findings = withoutSkipped(
-      foresee(checked.inventory, indexDeployed(before.inventory.resources)),
-      checked.inventory,
-    );
-    return placedFindings({ ...checked, findings }, context).map((finding) =>
-      forReport(
-        { ...finding, circumstance: "fix" },
-        { deployer: checked.deployable.controller, isFixable: false, builtIn: [] },
-        context,
-      ),
-    );
-  });
-  return distinct(damage);
+function unproved({ says, field }: Proposal, reason: string): Finding {
+  return { rule: UNPROVED_EDIT, message: `on a copy, --fix ${says}, but ${reason}`, place: field.place };
 }

@@ -4,7 +4,7 @@ import { distinctBy, groupBy } from "../base/data.ts";
 import { formatPlace } from "../base/errors.ts";
 import { perObject } from "../base/memo.ts";
 import type { Checked } from "../check/check.ts";
-import { fieldsToNormalize, isFixable } from "../check/fixable.ts";
+import { fieldsToNormalize, needsPortEdit } from "../check/fixable.ts";
 import { type Finding, grade } from "../findings/finding.ts";
 import { fromOriginals } from "../function/originals.ts";
 import { repairAll } from "../function/restore.ts";
@@ -34,6 +34,10 @@ export interface BuiltList {
   id: string;
   deployable: Deployable;
   resource: Resource;
+  /** The id of that resource, which is also the same in every build of that deployable. */
+  holder: string;
+  /** What the resource is built from, unless a plugin or a patch made it. */
+  manifest: Field | undefined;
   list: PortList;
   /** What it should be after the edits. */
   intended: Port[];
@@ -62,22 +66,23 @@ export function builtLists(checked: Checked): BuiltList[] {
   const { deployable, inventory, rendered } = checked;
   const { podKinds, rules, applyWith } = inventory.settings;
   const { trace } = rendered;
-  const faults = groupBy(grade(checked.findings, "check", rules).filter(isFixable), ({ resource }) => resource);
+  const faults = groupBy(grade(checked.findings, "check", rules).filter(needsPortEdit), ({ resource }) => resource);
   const repairs = groupBy(repairsIn(inventory, rendered.intended), ({ resource }) => resource);
   return inventory.portResources.flatMap(({ resource, lists }) => {
     const repaired = portLists(editedData(resource.data, repairs.get(resource) ?? []), podKinds);
     const origin = trace ? originOf(trace, resource) : resource;
-    // Two plain manifests may have the same name.
-    const name = trace ? resourceId(resource.data) : `${resource.document.source.file} ${resourceId(resource.data)}`;
+    const [name, holder] = [resourceId(resource.data), holderId(checked, resource)];
     return lists.map((list): BuiltList => {
       const followed = trace && follow(trace, { id: name, list });
       const first = followed?.history[0];
       const base = origin && listIn(origin, first?.before ?? list, podKinds);
       const intended = followed?.replay.replaced ? list.ports : (sameListIn(repaired, list)?.ports ?? []);
       return {
-        id: `${deployable.id} ${name} ${list.id}`,
+        id: `${holder} ${list.id}`,
         deployable,
         resource,
+        holder,
+        manifest: origin && fieldOf(origin),
         list,
         intended: isAppliedServerSide(resource.data, applyWith) ? withoutLostAliases(intended, list.ports) : intended,
         isFaulty: (faults.get(resource) ?? []).some((finding) => isAbout(list, finding)),
@@ -87,6 +92,12 @@ export function builtLists(checked: Checked): BuiltList[] {
       };
     });
   });
+}
+
+/** Two plain manifests may have the same name, so their file is a part of the id. */
+export function holderId({ deployable }: Checked, { data, document }: Resource): string {
+  const file = deployable.stages[0]?.type === "files" ? document.source.file : "";
+  return `${deployable.id} ${file} ${resourceId(data)}`;
 }
 
 /** What restore would change, with TCP explicit only where kustomize needs it. */

@@ -42,10 +42,10 @@ export class Proof {
     this.#advance(undefined);
   }
 
-  /** Gives up the proposals that had passed. */
-  withdraw(reason: string): void {
+  /** Gives up the proposals that had passed. Without a `reason`, the caller reports why. */
+  withdraw(reason?: string): void {
     if (this.proposals.length === 0) return;
-    this.refused = { proposals: this.proposals, reason };
+    this.refused = reason === undefined ? undefined : { proposals: this.proposals, reason };
     this.proposals = [];
     this.faults = this.#faultsIn(TODAY);
   }
@@ -69,7 +69,7 @@ interface Blame {
 }
 
 /** The deployables as they build with the proposals that were last tried. */
-class Trial {
+export class Trial {
   readonly builds: Builds;
   readonly #today: Builds;
   readonly #rebuild: Rebuild;
@@ -94,6 +94,10 @@ class Trial {
     }
   }
 
+  regressionsOf(deployableId: string): Regression[] {
+    return this.#regressions.get(deployableId) ?? [];
+  }
+
   /** It stays the same when other proposals are tried. A lower layer that has nothing at risk is not built. */
   resultFor({ lists }: Candidate): TrialResult {
     const now = new Map(lists.map((built) => [built, this.builds.get(built.deployable.id)?.lists.get(built.id)]));
@@ -110,7 +114,7 @@ class Trial {
     );
     return [...this.builds.values()].flatMap(({ checked: { deployable } }) => {
       const isRead = (proof: Proof): boolean => readsEditsOf(proof)(deployable.reads);
-      return (this.#regressions.get(deployable.id) ?? []).map(({ lists, reason }) => {
+      return this.regressionsOf(deployable.id).map(({ lists, reason }) => {
         const own = new Set(lists.flatMap((list) => owners.get(list) ?? []));
         return { suspects: own.size > 0 ? [...own] : proofs.filter(isRead), reason };
       });
@@ -118,13 +122,8 @@ class Trial {
   }
 }
 
-export async function prove(
-  candidates: Candidate[],
-  today: Builds,
-  rebuild: Rebuild,
-): Promise<{ proofs: Proof[]; builds: Builds }> {
+export async function prove(candidates: Candidate[], trial: Trial): Promise<Proof[]> {
   const proofs = candidates.map((candidate) => new Proof(candidate));
-  const trial = new Trial(today, rebuild);
   const batches = [proofs.filter(({ next }) => next)];
   for (const batch of batches) {
     if (batch.length === 0) continue;
@@ -136,7 +135,7 @@ export async function prove(
     batches.push([...goingOn, ...half(0)], half(1));
   }
   await proveTogether(proofs, trial);
-  return { proofs, builds: trial.builds };
+  return proofs;
 }
 
 /** Ends each trial of a batch that was just tried, and returns the candidates whose result is still unknown. */
@@ -154,7 +153,7 @@ function judge(batch: Proof[], trial: Trial): Proof[] {
 }
 
 /** Edits that were proved in different batches must hold together too. */
-async function proveTogether(proofs: Proof[], trial: Trial): Promise<void> {
+export async function proveTogether(proofs: Proof[], trial: Trial): Promise<void> {
   const standing = proofs.filter(({ proposals }) => proposals.length > 0);
   await trial.try(standing.flatMap(({ proposals }) => proposals));
   const blames = trial.blame(standing).filter(({ suspects }) => suspects.length > 0);

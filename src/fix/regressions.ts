@@ -1,4 +1,7 @@
-/** Compares a deployable's build with edits against today's. It must lose nothing and gain no error, and only ports may change. */
+/**
+ * Compares a deployable's build with edits against today's. It must lose nothing and gain no error, and only ports and
+ * the sync option `ServerSideApply` may change.
+ */
 
 import { equal, groupBy, type Json, withValue } from "../base/data.ts";
 import { type Finding, fails, grade } from "../findings/finding.ts";
@@ -10,6 +13,7 @@ import { portLists } from "../ports/lists.ts";
 import { entriesOf, type Port } from "../ports/port.ts";
 import { plainKind } from "../yaml/read/split.ts";
 import type { Build, BuiltList } from "./lists.ts";
+import { otherSyncOptions, SYNC_OPTIONS_PATH } from "./sync-option.ts";
 
 export interface Regression {
   /** The lists that it is about. None if it is about the whole deployable. */
@@ -94,7 +98,10 @@ function withoutPorts({ checked }: Build): Json[] {
   const kinds = portKindNames(podKinds);
   const portResources = resources.filter(({ data }) => kinds.has(String(data.kind)));
   const stripped = portResources.map(({ data }) =>
-    portLists(data, podKinds).reduce<Json>((rest, { path }) => withValue(rest, path, undefined) ?? null, data),
+    portLists(data, podKinds).reduce<Json>(
+      (rest, { path }) => withValue(rest, path, undefined) ?? null,
+      withValue(data, SYNC_OPTIONS_PATH, otherSyncOptions(data)) ?? null,
+    ),
   );
   const isOther = (kind = ""): boolean => !kinds.has(kind) && !CONTROLLER_KINDS.includes(kind);
   return [...stripped, ...source.documents.map(({ text }) => text).filter((text) => isOther(plainKind(text)))];

@@ -263,7 +263,7 @@ describe("a patch is edited where it is written", () => {
     const root = tree({
       ...repository("Deployment", "a=80 b=80", {}),
       "c/kustomization.yaml": component({ patches: [patchOf("Deployment", "a", "label")] }),
-      "cluster/a.yaml": application("components: [../c]\n"),
+      "cluster/a.yaml": application("components: [../c]\n  syncPolicy: {syncOptions: [Replace=true]}\n"),
     });
     const before = filesOf(root);
     expect([fix(root).code, changedIn(root, before)]).toEqual([0, ["cluster/a.yaml"]]);
@@ -366,6 +366,157 @@ describe("every edit is proved", () => {
     const before = filesOf(root);
     expect(fix(root).stdout).toContain("[not-checked]");
     expect(changedIn(root, before)).not.toContain("base/a.yaml");
+  });
+});
+
+describe("under Argo CD, which may sync with nobody there", () => {
+  const OPTIONS = "argocd.argoproj.io/sync-options";
+  const SERVER_SIDE = "ServerSideApply=true";
+  const application = (path, ...syncOptions) => ({
+    [`apps/${path}.yaml`]: {
+      apiVersion: "argoproj.io/v1alpha1",
+      kind: "Application",
+      metadata: { name: path },
+      spec: { source: { repoURL: "https://example.com/r.git", path }, syncPolicy: { syncOptions } },
+    },
+  });
+  const optionsIn = (root, folder) =>
+    load(kustomize(`${root}/${folder}`).stdout).map(({ metadata }) => metadata.annotations?.[OPTIONS]);
+  const withOptions = (doc, options) => ({
+    ...doc,
+    metadata: { ...doc.metadata, annotations: { [OPTIONS]: options } },
+  });
+  const SINCE = ["--since", "HEAD", "."];
+  const SHARED = { ...DNS, "stage/kustomization.yaml": { resources: ["../base"] }, ...application("prod") };
+
+  /** A commit of `files`, and `changes` on top that are not committed. */
+  function changed(files, changes) {
+    const root = tree(files);
+    commitAll(root);
+    cpSync(tree(changes), root, { recursive: true });
+    return root;
+  }
+
+  /** Runs --fix twice, and gives the first reply with the files that it changed. */
+  function fixOnce(root, ...args) {
+    const before = filesOf(root);
+    const reply = fix(root, ...args);
+    const after = filesOf(root);
+    expect([fix(root, ...args).code, changedIn(root, after)], "a second run").toEqual([reply.code, []]);
+    return { ...reply, files: changedIn(root, before) };
+  }
+
+  // name, files, arguments, the files that change, the sync options in each overlay
+  // biome-ignore format: one case a line
+  test.each([
+    ["a base that only that Application uses", { ...DNS, ...application("prod") }, ["."], ["base/a.yaml"], { prod: SERVER_SIDE }],
+    ["that base, where only the overlay is named", { ...DNS, ...application("prod") }, ["prod"], ["base/a.yaml"], { prod: SERVER_SIDE }],
+    ["the base, for an Application in another repository", DNS, ["--apply-with", "argocd", "."], ["base/a.yaml"], { prod: SERVER_SIDE }],
+    ["a base whose overlays all need it", { ...repository("Service", "u=53/UDP t=53", { prod: ["label"], stage: ["label"] }), ...application("prod"), ...application("stage") }, ["."], ["base/a.yaml"], { prod: SERVER_SIDE, stage: SERVER_SIDE }],
+    ["the overlay, where another Application has no need of it", { ...SHARED, ...application("stage") }, ["."], ["base/a.yaml", "prod/kustomization.yaml"], { prod: SERVER_SIDE, stage: undefined }],
+    ["the overlay, where kubectl applies another that was not named", SHARED, ["prod"], ["base/a.yaml", "prod/kustomization.yaml"], { prod: SERVER_SIDE, stage: undefined }],
+    ["the overlay, where the base is excluded", { ...DNS, ...application("prod"), ".portmend.yaml": excluding("base") }, ["."], ["prod/kustomization.yaml"], { prod: SERVER_SIDE, base: undefined }],
+    ["the overlay, after the options of the base", { ...SHARED, "base/a.yaml": withOptions(DNS["base/a.yaml"], "ServerSideApply=false, Prune=false") }, ["."], ["base/a.yaml", "prod/kustomization.yaml"], { prod: `Prune=false,${SERVER_SIDE}`, stage: "ServerSideApply=false, Prune=false" }],
+    ["no file, where the default sync gets the fix through", { ...repository("Service", "w=80/TCP", { prod: ["80,targetPort:8"] }), ...application("prod") }, ["."], ["prod/0.yaml"], { prod: undefined }],
+    ["no file, where the Application has it", { ...DNS, ...application("prod", SERVER_SIDE) }, ["."], ["base/a.yaml"], { prod: undefined }],
+    ["no file, where kubectl applies the tree", DNS, ["."], ["base/a.yaml"], { prod: undefined }],
+  ])("the sync option goes into %s", (_, files, args, changedFiles, options) => {
+    const root = tree(files);
+    commitAll(root);
+    const meant = listOf(byName(portmendBuild(`${root}/prod`)).a);
+    const { code, files: written, stdout, stderr } = fixOnce(root, ...args);
+    expect([code, written, builtPorts(root, "prod")], stdout + stderr).toEqual([0, changedFiles, meant]);
+    for (const [folder, option] of Object.entries(options)) expect(optionsIn(root, folder), folder).toEqual([option]);
+    expect(stderr.includes("must stay")).toBe(options.prod !== undefined);
+    if (options.prod) expect(stdout).not.toMatch(/apply-damage|unproved-edit/);
+  });
+
+  test("under --since, a plain manifest gets the option for the change, and keeps its other bytes", () => {
+    const manifest = (list, options) =>
+      dump(withOptions(resource("Service", list), options)).replace("spec:", "# why\nspec:");
+    const root = changed(
+      { "prod/a.yaml": manifest("t=53/TCP", "Prune=false"), ...application("prod") },
+      { "prod/a.yaml": manifest("u=53/UDP t=53/TCP", "Prune=false") },
+    );
+    const check = () => exec(BIN, ["check", ...SINCE], { cwd: root });
+    expect(check()).toMatchObject({ code: 1, stdout: expect.stringContaining("portmend check --fix") });
+    expect(exec(BIN, ["check", "--diff", ...SINCE], { cwd: root }).stdout).toContain(`Prune=false,${SERVER_SIDE}`);
+    const { code, stderr } = fixOnce(root, ...SINCE);
+    expect([code, check().code, stderr.includes("--live")]).toEqual([0, 0, false]);
+    expect(filesOf(root)["prod/a.yaml"]).toBe(
+      manifest("u=53/UDP t=53/TCP", "Prune=false").replace("Prune=false", `"$&,${SERVER_SIDE}"`),
+    );
+  });
+
+  test("the patch for a Service costs the Deployment beside it no alias", () => {
+    const manifests = (list) => ({ "base/a.yaml": [resource("Service", list), workload("a=80 b=80", { name: "a" })] });
+    const files = { ...repository("Service", "", { stage: [] }), ...manifests("t=53/TCP"), ...application("prod") };
+    const root = changed(
+      { ...files, "prod/kustomization.yaml": { resources: ["../base"], namePrefix: "p-" } },
+      manifests("u=53/UDP t=53/TCP"),
+    );
+    expect(fixOnce(root, "--since", "HEAD", "prod")).toMatchObject({ code: 0, files: ["prod/kustomization.yaml"] });
+    expect([load(kustomize(`${root}/prod`).stdout).map(portsOf), optionsIn(root, "prod")]).toEqual([
+      ["u=53/UDP t=53/TCP", "a=80 b=80"],
+      [SERVER_SIDE, undefined],
+    ]);
+  });
+
+  test("a workload comes with the advice to look for a live alias", () => {
+    const root = tree({ ...repository("Deployment", "u=53/UDP t=53", { prod: ["label"] }), ...application("prod") });
+    expect(fixOnce(root)).toMatchObject({ code: 0, stderr: expect.stringMatching(/check --live.*Deployment a/) });
+  });
+
+  test("a fix that no single commit gets through is left out as an error, and the other edits are made", () => {
+    const files = repository("Deployment", "a=80 b=80 u=53/UDP t=53", { prod: ["label"] });
+    const root = tree({
+      ...files,
+      ...application("prod"),
+      "base/b.yaml": resource("Service", "b=1/udp", { name: "b" }),
+      "base/kustomization.yaml": { resources: ["a.yaml", "b.yaml"] },
+    });
+    const { code, files: written, stdout } = fixOnce(root);
+    expect([code, written]).toEqual([1, ["base/b.yaml"]]);
+    expect(stdout).toMatch(/error\[apply-damage\]: Deployment a: --fix left its edits out/);
+    expect(stdout).toContain("Replace=true");
+  });
+
+  test("that fix is made once the resource has Replace=true", () => {
+    const files = repository("Deployment", "a=80 b=80", { prod: ["label"] });
+    const root = tree({
+      ...files,
+      ...application("prod"),
+      "base/a.yaml": withOptions(files["base/a.yaml"], "Replace=true"),
+    });
+    expect(fixOnce(root)).toMatchObject({ code: 0, files: ["prod/kustomization.yaml"] });
+    expect(optionsIn(root, "prod")).toEqual(["Replace=true"]);
+  });
+
+  test.each([
+    ["a renumbered twin", resource("Service", "u=53/UDP t=53/TCP"), resource("Service", "u=54/UDP t=53/TCP")],
+    ["a new alias", workload("a=80/TCP"), workload("a=80/TCP b=80/TCP")],
+    ["a closed alias", workload("a=80/TCP b=80/TCP"), workload("a=80/TCP")],
+  ])("%s gets no option, and stays an error", (_, before, after) => {
+    const root = changed({ "prod/a.yaml": before, ...application("prod") }, { "prod/a.yaml": after });
+    expect(fixOnce(root, ...SINCE)).toMatchObject({
+      code: 1,
+      files: [],
+      stdout: expect.stringContaining("[apply-damage]"),
+    });
+    expect(exec(BIN, ["check", ...SINCE], { cwd: root }).stdout).not.toContain("--fix");
+  });
+
+  test("where the overlay overwrites the option, the ports are not edited either", () => {
+    const root = tree({
+      ...DNS,
+      ...application("prod"),
+      "prod/kustomization.yaml": { ...DNS["prod/kustomization.yaml"], commonAnnotations: { [OPTIONS]: "Prune=false" } },
+    });
+    expect(fixOnce(root)).toMatchObject({
+      code: 1,
+      files: [],
+      stdout: expect.stringMatching(/\[unproved-edit\].*sync option/),
+    });
   });
 });
 
