@@ -29,12 +29,23 @@ runs:
         PORTMEND_ARGS: ${{ inputs.args }}
         PORTMEND_SINCE: ${{ inputs.since }}
       run: |
+        fetch() {
+          local command=(git fetch --quiet --no-tags --no-recurse-submodules)
+          if [ "$(git rev-parse --is-shallow-repository)" = true ]; then command+=(--depth=1); fi
+          "${command[@]}" -- origin "$1"
+        }
+
         # Prints the commit that a name stands for. A checkout is shallow by default, and then lacks it.
         commit_of() {
           git rev-parse --quiet --verify --end-of-options "$1^{commit}" && return
-          local fetch=(git fetch --quiet --no-tags --no-recurse-submodules)
-          if [ "$(git rev-parse --is-shallow-repository)" = true ]; then fetch+=(--depth=1); fi
-          "${fetch[@]}" -- origin "$1" && git rev-parse 'FETCH_HEAD^{commit}'
+          fetch "$1" && git rev-parse 'FETCH_HEAD^{commit}'
+        }
+
+        # An Argo CD targetRevision is a tag, a branch or a commit.
+        fetch_revision() {
+          local tag=${1#refs/tags/} branch=${1#refs/heads/}
+          fetch "refs/tags/$tag:refs/tags/$tag" || fetch "refs/heads/$branch:refs/remotes/origin/$branch" ||
+            { [[ $1 =~ ^[0-9a-f]{40,64}$ ]] && fetch "$1"; }
         }
 
         options=(--format github)
@@ -49,4 +60,15 @@ runs:
         # The inputs are only split, never expanded. read fails at the end of its text, which is expected here.
         read -r -d '' -a args <<< "$PORTMEND_ARGS" || true
         IFS=$'\r\n' read -r -d '' -a paths <<< "$PORTMEND_PATHS" || true
-        node "$GITHUB_ACTION_PATH/dist/portmend.cjs" check "${options[@]}" "${args[@]}" -- "${paths[@]:-.}"
+        check=(node "$GITHUB_ACTION_PATH/dist/portmend.cjs" check "${options[@]}" "${args[@]}" -- "${paths[@]:-.}")
+        status=0
+        report=$("${check[@]}") || status=$?
+
+        # The report names each targetRevision that git lacks. If origin has any of those, the check runs again.
+        has_fetched=false
+        while read -r _ _ revision; do
+          if fetch_revision "${revision%.}" 2> /dev/null; then has_fetched=true; fi
+        done < <(grep -oE 'no revision [[:alnum:]_][[:alnum:]_./+@-]*' <<< "$report" | sort -u)
+        if "$has_fetched"; then exec "${check[@]}"; fi
+        if [ -n "$report" ]; then printf '%s\n' "$report"; fi
+        exit "$status"

@@ -7,10 +7,11 @@ import { type Inventory, takeInventory } from "../krm/inventory.ts";
 import { type Layer, layersIn, partsOf } from "../kustomize/load/tree.ts";
 import { BuildFailure } from "../kustomize/run.ts";
 import { type Context, type Deployable, NotFollowed, settingsFor } from "../render/deployable.ts";
-import { NOT_AT_RISK, type Rendered, render } from "../render/render.ts";
+import { NOT_AT_RISK, type Rendered } from "../render/render.ts";
 import { checkAll, withoutSkipped } from "../rules/check.ts";
 import { wrongKustomizations } from "../rules/transformer.ts";
 import { NOT_FOLLOWED, notChecked } from "../rules/unchecked.ts";
+import { renderDelivered } from "./delivered.ts";
 
 /** The result of checking one deployable. Its findings are not yet placed in the user's files. */
 export type Checked = {
@@ -54,7 +55,7 @@ export async function checkOne(deployable: Deployable, context: Context, onlyAtR
   const nothing = { deployable, findings: [] };
   if (skipped) return { ...nothing, status: "skipped", reason: skipped.reason };
   try {
-    const rendered = await render(deployable, context, { onlyAtRisk, unaccounted: NOT_FOLLOWED });
+    const rendered = await renderDelivered(deployable, context, { onlyAtRisk, unaccounted: NOT_FOLLOWED });
     if (rendered === NOT_AT_RISK) return { ...nothing, status: "safe" };
     const inventory = takeInventory(rendered.resources, settingsFor(deployable, context));
     const ofConfigs = rendered.trace ? wrongKustomizations(rendered.trace.tree) : [];
@@ -76,9 +77,13 @@ class Bases {
   readonly #suspect = new Set<string>();
 
   learnFrom(checked: Checked): void {
-    const { layers } = checked.deployable.reads;
+    const {
+      reads: { layers },
+      isRepaired,
+    } = checked.deployable;
     const tree = checked.status === "checked" ? checked.rendered.trace?.tree : undefined;
-    for (const folder of tree ? unrepairedIn(tree.top) : layers) this.#unrepaired.add(folder);
+    const unrepaired = tree && (isRepaired ? [] : unrepairedIn(tree.top));
+    for (const folder of unrepaired ?? layers) this.#unrepaired.add(folder);
     for (const folder of layers) {
       if (tree) this.#built.add(folder);
       if (checked.status === "failed" && checked.error instanceof BuildFailure) this.#suspect.add(folder);

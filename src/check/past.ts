@@ -1,26 +1,36 @@
 /** The repository as it was at the commit of `--since`: what the change can affect, and what was deployed before it. */
 
 import { existsSync } from "node:fs";
-import { sep } from "node:path";
 import { type Deployed, indexDeployed } from "../apply/deployed.ts";
 import { groupBy } from "../base/data.ts";
 import { isExpected } from "../base/errors.ts";
+import { perObject } from "../base/memo.ts";
 import { inParallel } from "../base/parallel.ts";
 import { type Finding, keyOfFinding } from "../findings/finding.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
 import { resourceId } from "../kubernetes/resource.ts";
-import { type Graph, type Reads, readsAnyOf } from "../kustomize/load/graph.ts";
-import { type Context, type Deployable, settingsFor, signatureOf, withStandIns } from "../render/deployable.ts";
-import { render } from "../render/render.ts";
+import { type Reads, readsAnyOf } from "../kustomize/load/graph.ts";
+import {
+  type Context,
+  type Deployable,
+  settingsFor,
+  signatureOf,
+  withFollowing,
+  withStandIns,
+} from "../render/deployable.ts";
 import type { Change } from "../repository/commits.ts";
 import { type Plan, planRepository, selectDeployables } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { type Checked, checkOne, placedFindings } from "./check.ts";
+import { inDestination, renderDelivered } from "./delivered.ts";
+import { indexPredecessors, type PredecessorOf, sourcesAround } from "./predecessors.ts";
+import { changesRevision, RevisionReader } from "./revisions.ts";
 
 interface EarlierManifest {
   resource: Resource;
   method: ApplyMethod;
+  namespace: string | undefined;
 }
 
 export async function openPast(change: Change, paths: string[], now: Plan): Promise<Past> {
@@ -34,11 +44,16 @@ export class Past {
   readonly change: Change;
   readonly #readsChange: (reads: Reads) => boolean;
   readonly #context: RepositoryContext;
+  readonly #revisions: RevisionReader;
   /** What the same paths asked for then, by id. */
   readonly #selected: Map<string, Deployable>;
-  readonly #predecessorOf: (deployable: Deployable) => Deployable | undefined;
+  readonly #predecessorOf: PredecessorOf;
   /** What applied a file as it is, with no build. */
   readonly #plainUserOf: (file: string) => Deployable | undefined;
+  /** Whether the Application that applied a file as it is still has that file. */
+  readonly #isKeptByApplication: (file: string) => boolean;
+  /** Each source of an Application is compared with all its earlier sources, which are built only once. */
+  readonly #renderOnce: (source: Deployable) => Promise<EarlierManifest[] | undefined>;
   /** The files that were applied as they are, and are gone. */
   readonly #deleted: string[];
 
@@ -48,22 +63,58 @@ export class Past {
     this.change = change;
     this.#readsChange = readsAnyOf(change.files);
     this.#context = then.context;
+    this.#renderOnce = perObject((source) => this.#render(source));
+    this.#revisions = new RevisionReader(now.context);
     this.#selected = new Map(selected.map((deployable) => [deployable.id, deployable]));
-    this.#predecessorOf = indexPredecessors(all, now.context.graph);
+    this.#predecessorOf = perObject(indexPredecessors(all, then, now));
     const plain = all.filter(({ stages }) => stages[0]?.type === "files");
     const users = new Map(plain.flatMap((user) => Array.from(user.reads.manifests, (file) => [file, user])));
     this.#plainUserOf = (file) => users.get(file);
+    this.#isKeptByApplication = (file) => {
+      const id = users.get(file)?.source?.applicationId;
+      return id !== undefined && now.deployersOf(file).some(({ source }) => source?.applicationId === id);
+    };
     this.#deleted = [...change.files].filter((file) => users.has(file) && !existsSync(file));
   }
 
-  isAffected(deployable: Deployable): boolean {
-    const before = this.#selected.get(deployable.id);
+  /** Two Applications that are alike today are judged alike only if they were alike before. */
+  historyOf(deployable: Deployable): string {
+    const before = deployable.source && this.#predecessorOf(deployable);
+    if (!before) return "";
+    const revisions = (one: Deployable, other: Deployable): (string | undefined)[] =>
+      sourcesAround(one).map((source) => (changesRevision(source, other) ? source.source?.revision?.name : ""));
+    return JSON.stringify([
+      sourcesAround(before).map(signatureOf),
+      revisions(before, deployable),
+      revisions(deployable, before),
+      before.namespace === deployable.namespace || [before.namespace, deployable.namespace],
+    ]);
+  }
+
+  /** Whether the change reaches the deployable, other than through a revision. */
+  isEdited(deployable: Deployable): boolean {
     if (this.change.files.size === 0) return false;
-    if (!before || before.isDeployed !== deployable.isDeployed || signatureOf(before) !== signatureOf(deployable))
-      return true;
+    const before = deployable.source ? this.#predecessorOf(deployable) : this.#selected.get(deployable.id);
+    if (!before || before.source?.applicationId !== deployable.source?.applicationId) return true;
+    const wayOf = (one: Deployable): string =>
+      JSON.stringify([one.isDeployed, one.namespace, withFollowing(one).map(signatureOf)]);
     // An object's own text counts through its signature.
     const readsChange = ({ reads }: Deployable): boolean => this.#readsChange({ ...reads, objects: new Set() });
-    return !deployable.reads.isComplete || readsChange(deployable) || readsChange(before);
+    return (
+      wayOf(before) !== wayOf(deployable) ||
+      !deployable.reads.isComplete ||
+      [...withFollowing(deployable), ...withFollowing(before)].some(readsChange)
+    );
+  }
+
+  /** Whether the deployable has another `targetRevision` than before, or a source that may override it has. */
+  isPromoted(deployable: Deployable): boolean {
+    return withFollowing(deployable).some((one) => one.source && changesRevision(one, this.#predecessorOf(deployable)));
+  }
+
+  /** The deployable, read from its new revision. */
+  promoted(deployable: Deployable): Promise<Deployable> {
+    return this.#revisions.read(deployable, this.#predecessorOf(deployable));
   }
 
   /** Plain manifests are one input, so a change to one may break another. What the others had before is left out. */
@@ -95,17 +146,29 @@ export class Past {
   ): Promise<Deployed | undefined> {
     const before = this.#predecessorOf(deployable);
     const isPlain = deployable.stages[0]?.type === "files";
-    if (isPlain && !before) return this.#byFile(deployable, resources, against);
     // A deployable may take up manifests that were applied as they are.
-    const takenUp = await this.#read([...deployable.reads.manifests, ...(isPlain ? this.#deleted : [])]);
-    const built = before ? await this.#render(before) : [];
-    return built && indexEarlier([...takenUp, ...built], against);
+    const takenUp = [...deployable.reads.manifests].filter(
+      (file) => !deployable.source || !this.#isKeptByApplication(file),
+    );
+    if (isPlain && !before) return this.#byFile(deployable, takenUp, resources, against);
+    const earlier = [await this.#read([...takenUp, ...(isPlain ? this.#deleted : [])])];
+    const sources = before ? sourcesAround(before) : [];
+    // A resource may have come from any source of its Application.
+    for (const source of sources) {
+      const read = await this.#revisions.read(source, deployable);
+      const built = await (sources.length > 1 ? this.#renderOnce(read) : this.#render(read));
+      if (!built && source === before) return undefined;
+      earlier.push(built ?? []);
+    }
+    return indexEarlier(earlier.flat(), against, deployable);
   }
 
   async #render(deployable: Deployable): Promise<EarlierManifest[] | undefined> {
+    if (deployable.skipped) return [];
     try {
+      const { resources } = await renderDelivered(deployable, this.#context);
       const method = methodOf(deployable, this.#context);
-      return (await render(deployable, this.#context)).resources.map((resource) => ({ resource, method }));
+      return resources.map((resource) => ({ resource, method, namespace: deployable.namespace }));
     } catch (error) {
       if (!isExpected(error)) throw error;
       return undefined;
@@ -121,15 +184,20 @@ export class Past {
   }
 
   /** Many folders hold resources of the same name, so a manifest is compared with its own file's, or else with one that left a file. */
-  async #byFile(deployable: Deployable, resources: Resource[], against: Resource[]): Promise<Deployed> {
+  async #byFile(
+    deployable: Deployable,
+    paths: string[],
+    resources: Resource[],
+    against: Resource[],
+  ): Promise<Deployed> {
     const method = methodOf(deployable, this.#context);
     const differs = (file: string): boolean =>
       this.change.files.has(file) || methodOf(this.#plainUserOf(file) ?? deployable, this.#context) !== method;
-    const earlier = await this.#read([...[...deployable.reads.manifests].filter(differs), ...this.#deleted]);
+    const earlier = await this.#read([...paths.filter(differs), ...this.#deleted]);
     const fileOf = ({ document }: Resource): string => document.source.file;
     const idOf = (resource: Resource): string => `${fileOf(resource)} ${resourceId(resource.data)}`;
     const staying = new Set(resources.map(idOf));
-    const indexOf = (some: EarlierManifest[]): Deployed => indexEarlier(some, against);
+    const indexOf = (some: EarlierManifest[]): Deployed => indexEarlier(some, against, deployable);
     const moved = earlier.filter(({ resource }) => !staying.has(idOf(resource)));
     const [unchanged, amongMoved] = [indexOf([]), indexOf(moved)];
     const byFile = groupBy(earlier, ({ resource }) => fileOf(resource));
@@ -149,34 +217,14 @@ function methodOf(deployable: Deployable, context: Context): ApplyMethod {
   return settingsFor(deployable, context).applyWith ?? "client";
 }
 
-function indexEarlier(manifests: EarlierManifest[], against: Resource[]): Deployed {
-  const deployed = indexDeployed([...against, ...manifests.map(({ resource }) => resource)]);
-  const methods = new Map(manifests.map(({ resource, method }) => [resource.data, method]));
-  return (manifest) =>
-    deployed(manifest).map((object) => ({ ...object, earlierMethod: object.earlier && methods.get(object.earlier) }));
-}
-
-/** The same deployable, or else one of its folder, or else the one whose folder may have been renamed to it. */
-function indexPredecessors(
-  deployables: Deployable[],
-  today: Graph,
-): (deployable: Deployable) => Deployable | undefined {
-  const built = deployables.filter((one) => one.stages.length > 0 && !isLoose(one));
-  const [byId, byFolder] = [groupBy(built, ({ id }) => id), groupBy(built, ({ folder }) => folder)];
-  const gone = built.filter(({ isDeployed, folder }) => isDeployed && !today.files.real("folder", folder));
-  function renamedTo(folder: string): Deployable | undefined {
-    const names = new Set(folder.split(sep));
-    const byLikeness = groupBy(gone, (one) => one.folder.split(sep).filter((name) => names.has(name)).length);
-    const [closest, another] = byLikeness.get(Math.max(...byLikeness.keys())) ?? [];
-    return another ? undefined : closest;
-  }
-  return (deployable) => {
-    const { id, folder } = deployable;
-    return isLoose(deployable) ? undefined : ((byId.get(id) ?? byFolder.get(folder))?.[0] ?? renamedTo(folder));
-  };
-}
-
-/** Whether these are plain manifests that no one object deploys together. */
-function isLoose({ stages: [first], object }: Deployable): boolean {
-  return first?.type === "files" && !object;
+/** The manifests of each side are paired in the namespaces that their own destinations give them. */
+function indexEarlier(manifests: EarlierManifest[], against: Resource[], deployable: Deployable): Deployed {
+  const placed = manifests.map((manifest) => ({ manifest, data: inDestination(manifest.resource.data, manifest) }));
+  const deployed = indexDeployed([...against, ...placed.map(({ manifest, data }) => ({ ...manifest.resource, data }))]);
+  const byData = new Map(placed.map(({ manifest, data }) => [data, manifest]));
+  return (data) =>
+    deployed(inDestination(data, deployable)).map((object) => {
+      const written = object.earlier && byData.get(object.earlier);
+      return written ? { ...object, earlier: written.resource.data, earlierMethod: written.method } : object;
+    });
 }

@@ -1,6 +1,6 @@
 /** What a change can affect, and what each deployable would be applied over: from `--since`, `--against` and `--live`. */
 
-import { indexDeployed } from "../apply/deployed.ts";
+import { type Deployed, indexDeployed } from "../apply/deployed.ts";
 import { foresee } from "../apply/foresee.ts";
 import { groupBy } from "../base/data.ts";
 import type { Inventory } from "../krm/inventory.ts";
@@ -10,9 +10,11 @@ import { changeSince } from "../repository/commits.ts";
 import { type Plan, selectDeployables } from "../repository/plan.ts";
 import { withoutSkipped } from "../rules/check.ts";
 import type { Resource } from "../yaml/read/resources.ts";
-import type { Checked, Foresight } from "./check.ts";
+import { type Checked, checkOne, type Foresight, placedFindings } from "./check.ts";
+import { forLastNamesakes, inDestination } from "./delivered.ts";
 import { openPast } from "./past.ts";
 import { isPortless } from "./portless.ts";
+import { atRevision } from "./revisions.ts";
 
 export interface CheckRequest {
   /** Real paths of files and folders. */
@@ -39,28 +41,50 @@ export interface ToCheck {
 
 export async function workFor(request: CheckRequest, plan: Plan): Promise<ToCheck> {
   const { paths, piped, against, live, since, configFiles } = request;
-  const selected = selectDeployables(plan, paths, piped);
   const past = since === undefined ? undefined : await openPast(await changeSince(since, plan.context), paths, plan);
+  const tellApart = (one: Deployable): string =>
+    `${live || against.length > 0 ? one.namespace : ""} ${past?.historyOf(one)}`;
+  const selected = selectDeployables(plan, paths, piped, tellApart);
   const affectsAll = !past || past.change.movesFolders || configFiles.some((file) => past.change.files.has(file));
-  const isAffected = (deployable: Deployable): boolean => affectsAll || past.isAffected(deployable);
+  const isEdited = (deployable: Deployable): boolean => affectsAll || past.isEdited(deployable);
   const unchanged = indexDeployed(against);
 
-  async function foresight(found: Checked): Promise<Checked> {
-    if (found.status !== "checked") return found;
-    const checked = past && !affectsAll ? await past.withoutOldFaults(found) : found;
-    const { deployable, inventory } = found;
-    const objects = live
-      ? [...against, ...(await live(inventory.portResources.map(({ resource }) => resource)))]
-      : against;
+  async function withDamage(checked: Checked): Promise<Checked> {
+    if (checked.status !== "checked") return checked;
+    const { deployable, inventory } = checked;
+    const manifests = inventory.portResources.map(({ resource }) => ({
+      ...resource,
+      data: inDestination(resource.data, deployable),
+    }));
+    const objects = live ? [...against, ...(await live(manifests))] : against;
+    const index = live ? indexDeployed(objects) : unchanged;
+    const known: Deployed = (manifest) => index(inDestination(manifest, deployable));
     const usesPast = past && (needsEarlier(inventory) || past.changesMethod(deployable));
-    const known = live ? indexDeployed(objects) : unchanged;
     const deployed = usesPast ? await past.deployedBefore(deployable, inventory.resources, objects) : known;
-    const damage = withoutSkipped(foresee(inventory, deployed ?? known), inventory);
+    const damage = withoutSkipped(
+      foresee(inventory, forLastNamesakes(deployed ?? known, inventory.resources, deployable)),
+      inventory,
+    );
     return { ...checked, findings: [...checked.findings, ...damage], ...(!deployed && { isUnforeseen: true }) };
   }
-  const groups = groupBy(selected, (one) =>
-    !isAffected(one) ? "unaffected" : isPortless(one, plan) ? "portless" : "to check",
-  );
+
+  async function foresight(found: Checked): Promise<Checked> {
+    const { deployable } = found;
+    if (!past?.isPromoted(deployable))
+      return withDamage(past && !affectsAll && found.status === "checked" ? await past.withoutOldFaults(found) : found);
+    // The new revision is what gets deployed. The work tree's faults count only if the change reaches its files too.
+    const promoted = await past.promoted(deployable);
+    const checked = await withDamage(await checkOne(promoted, plan.context));
+    const isWorkTree = !promoted.graph && !promoted.failure;
+    const ofWorkTree = !isWorkTree && isEdited(deployable) ? placedFindings(found, plan.context) : [];
+    const findings = [...ofWorkTree, ...checked.findings.map((finding) => atRevision(finding, promoted))];
+    return { ...checked, findings };
+  }
+
+  const groups = groupBy(selected, (one) => {
+    if (past?.isPromoted(one)) return "to check";
+    return !isEdited(one) ? "unaffected" : isPortless(one, plan) ? "portless" : "to check";
+  });
   return {
     deployables: groups.get("to check") ?? [],
     unaffected: groups.get("unaffected") ?? [],

@@ -78,12 +78,41 @@ export interface Deployable {
   object?: { place: Place; data: JsonMap; parent?: Deployable | undefined };
   /** Whether a resource that is applied server-side may be only a part of its object, as under `Validate=false`. */
   allowsPartial?: boolean | undefined;
+  /** Whether `portmend build` builds it, and so puts its ports right. */
+  isRepaired?: boolean | undefined;
+  /** Where its resources go if they state no namespace. */
+  namespace?: string | undefined;
+  /** Set for a source of an Argo CD Application. */
+  source?: ApplicationSource;
+  /** The files that it is built from, where those are another revision's than the run's. */
+  graph?: Graph;
   /** Why its object cannot be read. */
   failure?: InputError | undefined;
   /** Follows the noun where it is rendered without some input, as in "without the values of a Secret". */
   caveat?: string | undefined;
   /** Set where it has no stages, since it cannot be followed. */
-  skipped?: Skipped;
+  skipped?: Skipped | undefined;
+}
+
+export interface ApplicationSource {
+  /** The Application's name. */
+  application: string;
+  /** The same for all sources of one Application in every run. A namesake in another cluster has another. */
+  applicationId: string;
+  /** Its `path` or its `chart`. */
+  path: string;
+  /** The `targetRevision` of the files that it takes from this repository, if it takes any. */
+  revision: { name: string; place: Place } | undefined;
+  /** The Application's other sources. Of two resources with one name, Argo CD applies the later. */
+  preceding: Deployable[];
+  following: Deployable[];
+  /** Reads the same source from other files. */
+  readIn(graph: Graph): Deployable;
+}
+
+/** The deployable, and the sources that may override its resources. */
+export function withFollowing(deployable: Deployable): Deployable[] {
+  return [deployable, ...(deployable.source?.following ?? [])];
 }
 
 export interface Skipped {
@@ -185,14 +214,22 @@ export function addsNoStep({ stages: [stage, another] }: Pick<Deployable, "stage
 
 /** Two with one signature give the same resources from the same files, and apply them in the same way. */
 export function signatureOf(deployable: Deployable): string {
-  const { stages, controller, apply, allowsPartial, caveat, skipped, failure, object } = deployable;
+  const { stages, controller, apply, allowsPartial, isRepaired, caveat, skipped, failure, object } = deployable;
   const plain = (key: string, value: unknown): unknown => {
     if (key === "piped") return undefined;
     return value instanceof Field ? [value.value, value.outermost.file] : value;
   };
   if (skipped) return JSON.stringify([skipped, object?.place, object?.data, deployable.id.replace(/ #\d+$/, "")]);
   return JSON.stringify(
-    [stages, controller === "Flux", apply, allowsPartial, caveat, failure && [failure.message, object?.place.file]],
+    [
+      stages,
+      controller === "Flux",
+      apply,
+      allowsPartial,
+      isRepaired === true,
+      caveat,
+      failure && [failure.message, object?.place.file],
+    ],
     plain,
   );
 }

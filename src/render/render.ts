@@ -47,7 +47,7 @@ export interface Rendered {
   trace?: Trace;
 }
 
-interface RenderOptions
+export interface RenderOptions
   extends Partial<Pick<TraceOptions, "skipsExec" | "findOverlays" | "moreKinds" | "isForDeploy">>,
     Pick<TreeRequest, "endsBefore"> {
   /** Spares a kustomization its build where its files show that no patch can damage a list. */
@@ -60,8 +60,9 @@ interface RenderOptions
 export const NOT_AT_RISK: Rendered = { resources: [], intended: undefined, locate: () => undefined, findings: [] };
 
 /** Throws an InputError if it cannot be built or followed: a BuildFailure if kustomize refuses it. */
-export async function render(deployable: Deployable, context: Context, options: RenderOptions = {}): Promise<Rendered> {
+export async function render(deployable: Deployable, run: Context, options: RenderOptions = {}): Promise<Rendered> {
   if (deployable.failure) throw deployable.failure;
+  const context = deployable.graph ? { ...run, graph: deployable.graph } : run;
   const rendered = await renderStages(deployable, context, options);
   const isWhole = ({ data }: Resource): boolean => !isPartialService(data, deployable, context);
   return rendered.resources.every(isWhole) ? rendered : { ...rendered, resources: rendered.resources.filter(isWhole) };

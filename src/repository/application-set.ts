@@ -5,7 +5,7 @@ import { get, hasValue, isMap, type Json, type JsonMap, listAt, mapAt, textAt, w
 import { attempt, InputError } from "../base/errors.ts";
 import { globMatcher } from "../base/match.ts";
 import { slashed } from "../base/paths.ts";
-import { resourceName } from "../kubernetes/resource.ts";
+import { isPlaceholder, resourceName } from "../kubernetes/resource.ts";
 import { argoDeclarations, sourcePaths } from "./argo.ts";
 import { pathsMatching } from "./contents.ts";
 import { type Declaration, type GitOpsObject, mayAddSteps, placeIn } from "./objects.ts";
@@ -36,11 +36,14 @@ export function applicationSetDeclarations(object: GitOpsObject, context: Reposi
   const all = generated.flatMap((some) => some ?? []);
   if (all.length * JSON.stringify(spec.template ?? null).length > MOST_TEXT) throw tooLarge();
   const applications = all.map((parameters) => applicationOf(spec, parameters));
-  const followed = applications.flatMap((application) =>
-    application
-      ? argoDeclarations({ ...object, data: application, origin: origin.at("spec", "template") }, context)
-      : [],
-  );
+  const namespace = textAt(spec, "template", "spec", "destination", "namespace") ?? "";
+  const followed = applications.flatMap((application, i) => {
+    if (!application) return [];
+    const template = { ...object, data: application, origin: origin.at("spec", "template") };
+    // The Application has a made-up namespace in place of one that the files do not give.
+    const isKnown = !isPlaceholder(filledIn(namespace, all[i]?.values ?? new Map()));
+    return argoDeclarations(template, context).map((one) => (isKnown ? one : { ...one, namespace: undefined }));
+  });
   if (applications.every(Boolean) && generated.every(Boolean)) return followed;
   const skipped = { reason: "whose Applications the files do not tell", mayPatch: patchedFolders(spec, context) };
   return [

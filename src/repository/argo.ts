@@ -1,13 +1,24 @@
 /** Reads an Argo CD Application as its repo server does. */
 
 import { dirname, posix } from "node:path";
-import { distinctBy, get, type Json, type JsonMap, listAt, mapAt, type Path, textAt, withValue } from "../base/data.ts";
+import {
+  distinctBy,
+  get,
+  hasValue,
+  type Json,
+  type JsonMap,
+  listAt,
+  mapAt,
+  type Path,
+  textAt,
+  withValue,
+} from "../base/data.ts";
 import { attempt, InputError } from "../base/errors.ts";
 import { globMatcher } from "../base/match.ts";
 import { slashed } from "../base/paths.ts";
 import { methodOfSyncOptions } from "../kubernetes/apply-method.ts";
-import { resourceName } from "../kubernetes/resource.ts";
-import type { RemoteChart } from "../render/deployable.ts";
+import { isPlaceholder, resourceName } from "../kubernetes/resource.ts";
+import type { ApplicationSource, RemoteChart } from "../render/deployable.ts";
 import { ociChart } from "../render/helm.ts";
 import { mergedMaps } from "../render/values.ts";
 import { Field } from "../yaml/read/resources.ts";
@@ -17,29 +28,65 @@ import { additionsOf, type Declaration, type GitOpsObject, OUTSIDE, placeIn, typ
 import { inRepository, mayBeAt, type RepositoryContext } from "./repository.ts";
 
 const WITH_PLUGIN = "with a plugin";
+/** The name of a plugin that has a version ends in that version. */
+const OWN_PLUGIN = /^portmend(?:-v?\d[\w.-]*)?$/;
 const SKIP_FILE = "+argocd:skip-file-rendering";
 
 /** One for each of its sources. */
 export function argoDeclarations(object: GitOpsObject, context: RepositoryContext): Declaration[] {
+  // A source with neither a path nor a chart only lends its files to another, as `$ref`.
+  const deploys = (path: Path): boolean => {
+    const source = mapAt(object.data, ...path);
+    return Boolean(source.path || remoteChartOf(source));
+  };
+  return sourcePaths(object.data)
+    .filter(deploys)
+    .map((path) => declarationAt(object, path, context));
+}
+
+function declarationAt(object: GitOpsObject, path: Path, context: RepositoryContext): Declaration {
   const { data } = object;
   const options = listAt(data, "spec", "syncPolicy", "syncOptions");
   const method = methodOfSyncOptions(options, "unknown");
-  // A source with neither a path nor a chart only lends its files to another, as `$ref`.
-  const deploys = (path: Path): boolean => {
-    const source = mapAt(data, ...path);
-    return Boolean(source.path || remoteChartOf(source));
+  const namespace = textAt(data, "spec", "destination", "namespace");
+  return {
+    noun: "Argo CD source",
+    controller: "Argo CD",
+    apply: method === "unknown" ? undefined : method,
+    allowsPartial: options.includes("Validate=false"),
+    namespace: namespace && !isPlaceholder(namespace) ? namespace : undefined,
+    name: resourceName(data),
+    place: placeIn(object, path),
+    source: {
+      application: data,
+      path: posix.join(textAt(data, ...path, "chart") ?? textAt(data, ...path, "path") ?? "", "."),
+      revision: revisionOf(object, path, context),
+      readIn: (graph) => declarationAt(object, path, { ...context, graph }),
+    },
+    ...sourceAt(object, path, context),
   };
-  return sourcePaths(data)
-    .filter(deploys)
-    .map((path) => ({
-      noun: "Argo CD source",
-      controller: "Argo CD",
-      apply: method === "unknown" ? undefined : method,
-      allowsPartial: options.includes("Validate=false"),
-      name: resourceName(data),
-      place: placeIn(object, path),
-      ...sourceAt(object, path, context),
-    }));
+}
+
+/** A remote chart has the revision of the source that lends it files of this repository. */
+function revisionOf(object: GitOpsObject, path: Path, context: RepositoryContext): ApplicationSource["revision"] {
+  const { data } = object;
+  const helm = get(data, ...path, "helm") ?? null;
+  const lends = (other: Path): boolean => {
+    const ref = textAt(data, ...other, "ref");
+    return ref !== undefined && hasValue(helm, (value) => typeof value === "string" && value.startsWith(`$${ref}/`));
+  };
+  const candidates = remoteChartOf(mapAt(data, ...path)) ? sourcePaths(data).filter(lends) : [path];
+  const ours = candidates.find((one) => mayBeHere(mapAt(data, ...one), context));
+  if (!ours) return undefined;
+  const name = String(get(data, ...ours, "targetRevision") ?? "") || "HEAD";
+  if (isPlaceholder(name)) return undefined;
+  const { file, line } = placeIn(object, [...ours, "targetRevision"]);
+  return { name, place: { file, ...(line && { line }) } };
+}
+
+function mayBeHere(source: JsonMap, { repository }: RepositoryContext): boolean {
+  const url = textAt(source, "repoURL") ?? "";
+  return !url.startsWith("oci://") && mayBeAt(repository, url);
 }
 
 /** The hydrator renders its dry source to a branch, and that branch is what is deployed. */
@@ -49,19 +96,18 @@ export function sourcePaths(application: Json | undefined): Path[] {
   return several.length > 0 ? several : [["spec", "source"]];
 }
 
-type FollowedSource = StagesOrSkipped & Pick<Declaration, "caveat" | "failure">;
+type FollowedSource = StagesOrSkipped & Pick<Declaration, "isRepaired" | "caveat" | "failure">;
 
 function sourceAt(object: GitOpsObject, path: Path, context: RepositoryContext): FollowedSource {
   const source = mapAt(object.data, ...path);
-  const url = textAt(source, "repoURL") ?? "";
   const remote = remoteChartOf(source);
   if (remote && !source.plugin) {
     const { release, caveat } = argoRelease(object.data, source, undefined, context);
     return { folder: dirname(placeIn(object).file), stages: [{ type: "chart", remote, release }], caveat };
   }
   if (remote) return { skipped: { reason: WITH_PLUGIN } };
-  const isHere = !url.startsWith("oci://") && mayBeAt(context.repository, url);
-  const folder = isHere && inRepository(context, "folder", context.root, textAt(source, "path") ?? "");
+  const folder =
+    mayBeHere(source, context) && inRepository(context, "folder", context.root, textAt(source, "path") ?? "");
   if (!folder) return { skipped: OUTSIDE };
   try {
     return folderSource(withOverrides(object, path, folder, context), path, folder, context);
@@ -112,6 +158,7 @@ function folderSource(object: GitOpsObject, path: Path, folder: string, context:
       return {
         folder,
         stages: [{ type: "kustomization", folder, additions, cluster: capabilitiesIn(source.kustomize) }],
+        isRepaired: OWN_PLUGIN.test(textAt(source, "plugin", "name") ?? ""),
       };
     }
     case "helm": {
@@ -134,8 +181,10 @@ function folderSource(object: GitOpsObject, path: Path, folder: string, context:
 function filesIn(top: string, directory: JsonMap, context: RepositoryContext): string[] {
   const { repository } = context;
   function below(folder: string): string[] {
-    const listed = listFolder(folder, context);
-    return [...listed.files, ...(directory.recurse ? listed.folders.flatMap(below) : [])];
+    const { files, folders } = listFolder(folder, context);
+    const entered = new Set(directory.recurse ? folders : []);
+    // Argo CD reads files and folders in one order, which decides between two resources of one name.
+    return [...files, ...entered].sort().flatMap((path) => (entered.has(path) ? below(path) : path));
   }
   // In Argo CD's globs, a star matches slashes too.
   const [isIncluded, isExcluded] = [

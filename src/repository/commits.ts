@@ -46,6 +46,21 @@ export async function changeSince(ref: string, context: RepositoryContext): Prom
   };
 }
 
+/** A name that git cannot take for an option, a range or a search. */
+const REVISION_NAME = /^(?!.*\.\.)\w[\w./+@-]*$/;
+
+/** The commit of an Argo CD `targetRevision`, if git has it. Argo CD reads the remote, so origin's branch comes first. */
+export async function commitOfRevision(name: string, context: RepositoryContext): Promise<string | undefined> {
+  if (!REVISION_NAME.test(name)) return undefined;
+  const branch = name.replace(/^refs\/heads\//, "");
+  const asWritten = /^(?:refs\/|[\da-f]{7,64}$)/i.test(name) ? [name] : [];
+  for (const ref of [`refs/tags/${name}`, `refs/remotes/origin/${branch}`, `refs/heads/${branch}`, ...asWritten]) {
+    const commit = await findCommit(ref, context);
+    if (commit) return commit;
+  }
+  return undefined;
+}
+
 /** The files that a sparse checkout leaves out. */
 export async function sparseFiles(context: RepositoryContext): Promise<StandIns> {
   const { workspace, root, repository } = context;
@@ -59,17 +74,24 @@ export async function sparseFiles(context: RepositoryContext): Promise<StandIns>
   );
 }
 
-async function commitNamed(ref: string, { workspace, root, repository }: RepositoryContext): Promise<string> {
+async function commitNamed(ref: string, context: RepositoryContext): Promise<string> {
+  const { workspace, root, repository } = context;
   if (repository.gitFailure) throw new InputError(`--since needs git: ${repository.gitFailure}`);
+  const commit = await findCommit(ref, context);
+  if (commit) return commit;
+  const isShallow = (await git(workspace, root, ["rev-parse", "--is-shallow-repository"])) === "true";
+  const remedy = isShallow
+    ? "This clone is shallow: fetch that commit, or check out with `fetch-depth: 0`"
+    : "Check its spelling, or run `git fetch`";
+  throw new InputError(`--since: git knows no commit ${ref}. ${remedy}`);
+}
+
+async function findCommit(ref: string, { workspace, root }: RepositoryContext): Promise<string | undefined> {
   try {
     return await git(workspace, root, ["rev-parse", "--verify", "--end-of-options", `${ref}^{commit}`]);
   } catch (error) {
     if (!(error instanceof GitFailure)) throw error;
-    const isShallow = (await git(workspace, root, ["rev-parse", "--is-shallow-repository"])) === "true";
-    const remedy = isShallow
-      ? "This clone is shallow: fetch that commit, or check out with `fetch-depth: 0`"
-      : "Check its spelling, or run `git fetch`";
-    throw new InputError(`--since: git knows no commit ${ref}. ${remedy}`);
+    return undefined;
   }
 }
 

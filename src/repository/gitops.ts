@@ -5,7 +5,7 @@ import { distinctBy, get, groupBy, type JsonMap, textAt } from "../base/data.ts"
 import { InputError, isExpected, messageOf } from "../base/errors.ts";
 import { inParallel } from "../base/parallel.ts";
 import { isInside, slashed } from "../base/paths.ts";
-import { resourceName, title } from "../kubernetes/resource.ts";
+import { resourceName, statedNamespace, title } from "../kubernetes/resource.ts";
 import { hasFlag } from "../kustomize/run.ts";
 import { addsNoStep, type Deployable, readsOfStages, type Stage, signatureOf } from "../render/deployable.ts";
 import { applicationSetDeclarations } from "./application-set.ts";
@@ -52,7 +52,13 @@ export class GitOps {
    */
   async find(tops: Deployable[]): Promise<Deployable[]> {
     const keyOf = (one: Deployable): string =>
-      JSON.stringify([one.id, signatureOf(one), get(one.object?.data, "spec", "postBuild")]);
+      JSON.stringify([
+        one.id,
+        signatureOf(one),
+        get(one.object?.data, "spec", "postBuild"),
+        // Two clusters' Applications that are alike today may have differed before.
+        one.source && [one.source.applicationId, one.source.preceding.length, one.source.revision?.name, one.namespace],
+      ]);
     let found: Deployable[] = [];
     let withReleases = !hasFlag(this.#context.flags, "enable-helm");
     for (let round = 1; ; round++) {
@@ -141,7 +147,7 @@ export class GitOps {
           },
         ];
       }
-      deployables.push(...declarations.map((declaration) => deployableOf(declaration, data, parent, context)));
+      deployables.push(...deployablesOf(declarations, data, parent, context));
     }
     return deployables;
   }
@@ -204,8 +210,39 @@ function equalCharts([one]: Stage[], [other]: Stage[]): boolean {
   return one?.type !== "chart" || JSON.stringify(one) === JSON.stringify(other);
 }
 
+/** Each source of an Application is told of the others. */
+function deployablesOf(
+  declarations: Declaration[],
+  data: JsonMap,
+  parent: Deployable | undefined,
+  context: RepositoryContext,
+): Deployable[] {
+  return [...groupBy(declarations, ({ source }) => source?.application).values()].flatMap((group) => {
+    const pairs = group.map((declaration) => ({ declaration, own: deployableOf(declaration, data, parent, context) }));
+    const all = pairs.map(({ own }) => own);
+    for (const [i, { declaration, own }] of pairs.entries()) {
+      const { source, name } = declaration;
+      if (!source) continue;
+      own.source = {
+        application: name,
+        applicationId: JSON.stringify([own.id, statedNamespace(source.application), parent?.id, parent?.folder]),
+        path: source.path,
+        revision: source.revision,
+        preceding: all.slice(0, i),
+        following: all.slice(i + 1),
+        readIn: (graph) => ({
+          ...deployableOf(source.readIn(graph), data, parent, { ...context, graph }),
+          namespace: own.namespace,
+          graph,
+        }),
+      };
+    }
+    return all;
+  });
+}
+
 function deployableOf(
-  { name, place, refersTo = [], ...declared }: Declaration,
+  { name, place, refersTo = [], source: _, ...declared }: Declaration,
   data: JsonMap,
   parent: Deployable | undefined,
   { root, graph }: RepositoryContext,

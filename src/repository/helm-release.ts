@@ -59,7 +59,7 @@ export async function helmReleaseDeclaration(
     release.skips.push("schema");
   return {
     ...common,
-    apply: methodOfUpgrade(mapAt(spec, "upgrade"), context.settings.applyWith),
+    apply: methodOfUpgrade(spec, context.settings.applyWith),
     caveat: lacks ?? (object.lacksVariables ? "without the values of some variables" : undefined),
     folder: "folder" in chart ? chart.folder : dirname(place.file),
     stages: [{ type: "chart", ...chart, release }, ...postRenderers],
@@ -200,10 +200,12 @@ function postRenderersOf(object: GitOpsObject, root: string): Stage[] {
   return all.slice(0, last + 1).map((additions) => ({ type: "kustomization", folder: root, additions }));
 }
 
-/** Unless it is stated, an upgrade goes the way of the release before it, which only the cluster knows. */
-function methodOfUpgrade({ serverSideApply, force }: JsonMap, applyWith: ApplyMethod | undefined): ApplyMethod {
+/** Unless it is stated, an upgrade goes the way of the release before it. Only a client-side install shows that way. */
+function methodOfUpgrade(spec: JsonMap, applyWith: ApplyMethod | undefined): ApplyMethod {
+  const { serverSideApply, force } = mapAt(spec, "upgrade");
+  const installed = get(spec, "install", "serverSideApply") === false ? "client" : undefined;
   const stated = serverSideApply === "enabled" ? "server" : serverSideApply === "disabled" ? "client" : undefined;
-  const method = stated ?? applyWith ?? "unknown";
+  const method = stated ?? installed ?? applyWith ?? "unknown";
   return force === true && method !== "server" ? "replace" : method;
 }
 

@@ -3,8 +3,8 @@
 import { basename } from "node:path";
 import { equal, type Json, type JsonMap, listAt, mapAt, type Path } from "../base/data.ts";
 import type { Place } from "../base/errors.ts";
-import type { Additions, Reads } from "../kustomize/load/graph.ts";
-import type { Deployable, Skipped, Stage } from "../render/deployable.ts";
+import type { Additions, Graph, Reads } from "../kustomize/load/graph.ts";
+import type { ApplicationSource, Deployable, Skipped, Stage } from "../render/deployable.ts";
 import type { Files } from "../yaml/read/files.ts";
 import { Field } from "../yaml/read/resources.ts";
 import { Document, Source } from "../yaml/read/source.ts";
@@ -25,11 +25,15 @@ export interface GitOpsObject {
 }
 
 /** What an object says of one thing that it deploys. The rest of a Deployable follows from that. */
-export type Declaration = Pick<Deployable, "noun" | "controller" | "apply" | "allowsPartial" | "caveat" | "failure"> & {
+export type Declaration = Pick<
+  Deployable,
+  "noun" | "controller" | "apply" | "allowsPartial" | "isRepaired" | "namespace" | "caveat" | "failure"
+> & {
   name: string;
   place: Place;
   /** The files of the objects that it refers to. */
   refersTo?: string[];
+  source?: Pick<ApplicationSource, "path" | "revision"> & { application: JsonMap; readIn(graph: Graph): Declaration };
 } & StagesOrSkipped;
 
 /** One that is skipped may still tell which files are its own. */

@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { distinctBy, groupBy } from "../base/data.ts";
 import { withAncestors } from "../base/paths.ts";
 import { hasKustomizationName, type Reads, readsAnyOf } from "../kustomize/load/graph.ts";
-import { addsNoStep, type Deployable, plainDeployable, signatureOf } from "../render/deployable.ts";
+import { addsNoStep, type Deployable, plainDeployable, signatureOf, withFollowing } from "../render/deployable.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { contentsOf } from "./contents.ts";
 import { GitOps } from "./gitops.ts";
@@ -75,8 +75,16 @@ function lacksFiles({ manifests, others }: Reads, { graph }: RepositoryContext):
   return named.some((path) => graph.files.find(path).type === "missing");
 }
 
-/** What lies at or below the paths, and what uses a file among them. What no other of these includes counts as deployed. */
-export function selectDeployables(plan: Plan, paths: string[], piped?: Resource[]): Deployable[] {
+/**
+ * What lies at or below the paths, and what uses a file among them. What no other of these includes counts as deployed.
+ * Of the objects that deploy the same resources, only the first is given, unless `tellApart` differs for them.
+ */
+export function selectDeployables(
+  plan: Plan,
+  paths: string[],
+  piped?: Resource[],
+  tellApart: (deployable: Deployable) => string = () => "",
+): Deployable[] {
   const { graph } = plan.context;
   // A kustomization file stands for its own folder, and not for those below or for its overlays.
   const [named, folders] = [new Set(paths), new Set(paths.filter(hasKustomizationName).map(dirname))];
@@ -91,7 +99,8 @@ export function selectDeployables(plan: Plan, paths: string[], piped?: Resource[
     (object?.data.kind === "HelmRelease" && object.parent !== undefined && isWanted(object.parent));
 
   // Two releases that are alike today may have differed before, as when one cluster gets another's version.
-  const keyOf = (one: Deployable): string => signatureOf(one) + (one.stages[0]?.type === "chart" ? one.id : "");
+  const keyOf = (one: Deployable): string =>
+    [...withFollowing(one).map(signatureOf), one.stages[0]?.type === "chart" ? one.id : "", tellApart(one)].join();
   const declared = distinctBy(plan.declared.filter(isWanted), keyOf);
   const kustomizations = plan.kustomizations.filter(isWanted);
   const used = new Set([...kustomizations, ...declared].flatMap(({ reads }) => [...reads.manifests, ...reads.others]));
@@ -108,7 +117,7 @@ export function selectDeployables(plan: Plan, paths: string[], piped?: Resource[
     ...declared,
     ...kustomizations
       .filter(({ folder }) => !builtAlike.has(folder))
-      .map((one) => ({ ...deployedBy(one, plan.deployersOf(one.folder)), isDeployed: deployed.has(one) })),
+      .map((one) => ({ ...one, ...agreedBy(plan.deployersOf(one.folder)), isDeployed: deployed.has(one) })),
     ...plan.charts.filter((chart) => isWanted(chart) && !isRendered(chart)),
   ];
 }
@@ -136,11 +145,19 @@ function looseDeployables(
   { context, deployersOf }: Plan,
   piped: Resource[] | undefined,
 ): Deployable[] {
-  const byMethod = groupBy(files, (file) => agreed(deployersOf(file), ({ apply }) => apply));
-  const usual = byMethod.get(undefined) ?? [];
-  const others = [...byMethod].flatMap(([apply, some]) =>
-    apply
-      ? [{ ...plainDeployable({ type: "files", files: some }, context), id: `${LOOSE_MANIFESTS} (${apply})`, apply }]
+  function wayOf(file: string): Pick<Deployable, "controller" | "apply" | "namespace"> {
+    const { controller, apply, namespace } = agreedBy(deployersOf(file));
+    return { controller: controller === "Argo CD" ? controller : undefined, apply, namespace };
+  }
+  const byWay = groupBy(files, (file) => Object.values(wayOf(file)).filter(Boolean).join(", "));
+  const usual = byWay.get("") ?? [];
+  const others = [...byWay].flatMap(([way, some]) =>
+    way
+      ? {
+          ...plainDeployable({ type: "files", files: some }, context),
+          id: `${LOOSE_MANIFESTS} (${way})`,
+          ...wayOf(some[0]),
+        }
       : [],
   );
   if (usual.length === 0 && !piped) return others;
@@ -148,12 +165,17 @@ function looseDeployables(
 }
 
 /** A part is built and applied in the way that all those who deploy it agree on. */
-function deployedBy(part: Deployable, deployers: Deployable[]): Deployable {
+function agreedBy(
+  deployers: Deployable[],
+): Pick<Deployable, "controller" | "allowsPartial" | "apply" | "isRepaired" | "namespace"> {
   const isUnderControllers = agreed(deployers, ({ controller }) => controller !== undefined);
-  const controller =
-    agreed(deployers, (deployer) => deployer.controller) ?? (isUnderControllers ? "Argo CD" : undefined);
-  const allowsPartial = agreed(deployers, (deployer) => deployer.allowsPartial);
-  return { ...part, controller, allowsPartial, apply: agreed(deployers, ({ apply }) => apply) };
+  return {
+    controller: agreed(deployers, ({ controller }) => controller) ?? (isUnderControllers ? "Argo CD" : undefined),
+    allowsPartial: agreed(deployers, ({ allowsPartial }) => allowsPartial),
+    apply: agreed(deployers, ({ apply }) => apply),
+    isRepaired: agreed(deployers, ({ isRepaired }) => isRepaired),
+    namespace: agreed(deployers, ({ namespace }) => namespace),
+  };
 }
 
 function agreed<Value>(deployers: Deployable[], pick: (deployer: Deployable) => Value): Value | undefined {

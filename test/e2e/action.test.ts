@@ -4,6 +4,7 @@ import { basename, dirname, resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { dump, load, resource } from "../support/manifests.ts";
 import { clone, git, projectFile, withTools } from "../support/packaging.ts";
+import { application, source } from "../support/repository.ts";
 import { commitAll, exec, ROOT, succeeded, tree } from "../support/run.ts";
 
 const [action] = load(projectFile("action.yml"));
@@ -69,6 +70,33 @@ describe("with the real portmend", () => {
     const { cwd, base } = pullRequest("https=443/TCP", "quic=443/UDP https=443/TCP");
     const { stdout } = runAction(REAL, { cwd: dirname(cwd), base, inputs: { "working-directory": basename(cwd) } });
     expect(stdout).toMatch(/^::error file=service.yaml,.*::service.yaml:\d/);
+  });
+
+  test.each([
+    ["a tag", () => "two", "apply-damage"],
+    ["a branch", () => "release", "apply-damage"],
+    ["a commit", (origin) => succeeded(git(origin, ["rev-parse", "two"])).trim(), "apply-damage"],
+    ["a revision that origin lacks", () => "nine", "not-checked"],
+  ])("it fetches both sides of a promotion to %s", (_, revisionIn, rule) => {
+    const origin = tree({ "app/a.yaml": resource("Service", "https=443/TCP") });
+    const run = (command) => succeeded(git(origin, command.split(" "))).trim();
+    function commit(path, content) {
+      writeFileSync(`${origin}/${path}`, dump(content));
+      for (const command of ["add .", "commit -m more"]) run(command);
+    }
+    const promote = (targetRevision) =>
+      commit("argo.yaml", application({ source: source("app", { repoURL: origin, targetRevision }) }));
+    commitAll(origin);
+    run("tag one");
+    commit("app/a.yaml", resource("Service", "quic=443/UDP https=443/TCP"));
+    for (const command of ["tag two", "branch release"]) run(command);
+    promote("one");
+    const base = run("rev-parse HEAD");
+    promote(revisionIn(origin));
+    const cwd = tree();
+    succeeded(git(cwd, ["clone", "--depth=1", `file://${origin}`, "."]));
+    const { code, stdout } = runAction(REAL, { cwd, base });
+    expect([code, stdout.match(/(?<=^::error .*title=portmend )[\w-]+/gm)]).toEqual([1, [rule]]);
   });
 
   test("the example workflow's inputs annotate a warning, and fail on it", () => {

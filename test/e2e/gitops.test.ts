@@ -246,15 +246,49 @@ describe("an Argo CD Application", () => {
     [`${folder}/kustomization.yaml`]: { resources: ["a.yaml"] },
   });
 
+  test.each([
+    ["portmend", []],
+    ["portmend-v1.0", []],
+    ["another", ["lost-port base/a.yaml"]],
+  ])("with the plugin %s gives %j", (name, findings) => {
+    const root = tree({
+      ...overlay("base", DNS),
+      "prod/kustomization.yaml": { resources: ["../base"], patches: [LABEL] },
+      "app.yaml": application({ source: source("prod", { plugin: { name } }) }),
+    });
+    expect(findingsIn(root)).toEqual(findings);
+  });
+
+  test("deploys only the last resource of a name in its destination", () => {
+    const root = tree({
+      "first/a.yaml": [invalid("a"), invalid("b")],
+      "second/a.yaml": resource("Service", "80/TCP", { namespace: "edge" }),
+      "app.yaml": application({ sources: [source("first"), source("second")], destination: { namespace: "edge" } }),
+    });
+    expect(results(root, ".").map(({ resourceRef }) => resourceRef.name)).toEqual(["b"]);
+  });
+
+  test.each([
+    ["edge", ["apply-damage app/a.yaml"]],
+    ["other", []],
+  ])("with the destination %s is compared only with the objects there", (namespace, findings) => {
+    const deployed = file(resource("Service", "tls=443/TCP quic=443/UDP", { namespace: "edge" }));
+    const root = tree({
+      "app/a.yaml": resource("Service", "tls=443/TCP"),
+      "app.yaml": application({ source: source("app"), destination: { namespace } }),
+    });
+    expect(findingsIn(root, ["--against", deployed, "."])).toEqual(findings);
+  });
+
   test("has each of its sources built, with its own patches and components", () => {
-    const edit = patchOf("Service", "a", "80,targetPort:8080");
+    const edit = patchOf("Service", "web", "80,targetPort:8080");
     const sources = [
       source("dns", { kustomize: { components: ["../label"] } }),
       source("web", { kustomize: { patches: [edit] } }),
     ];
     const root = tree({
       ...overlay("dns", DNS),
-      ...overlay("web", resource("Service", "80/TCP")),
+      ...overlay("web", resource("Service", "80/TCP", { name: "web" })),
       "label/kustomization.yaml": component({ patches: [LABEL] }),
       "app.yaml": application({ sources }),
     });

@@ -2,14 +2,16 @@
 import { cpSync, readFileSync, renameSync, rmSync, utimesSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { patchOf } from "../support/kustomize.ts";
-import { resource } from "../support/manifests.ts";
+import { ports, resource } from "../support/manifests.ts";
 import { git } from "../support/packaging.ts";
 import {
   application,
+  chartFiles,
   check,
   counting,
   findingsIn,
   fluxKustomization,
+  invalid,
   SERVER_SIDE,
   source,
 } from "../support/repository.ts";
@@ -81,6 +83,177 @@ test.each([
   ],
 ])("has nothing to say of %s", (_, before, changes) => {
   expect(findingsIn(changed(before, changes), SINCE)).toEqual([]);
+});
+
+describe("an Argo CD Application", () => {
+  const argo = (...sources) => ({ "argo.yaml": application({ sources }) });
+  const into = (namespace) => ({ "argo.yaml": application({ source: source("app"), destination: { namespace } }) });
+  const PLUGIN = { plugin: { name: "portmend" } };
+  const LOSES_UDP = {
+    "base/a.yaml": resource("Service", "u=53/UDP t=53"),
+    "base/kustomization.yaml": { resources: ["a.yaml"] },
+    "app/kustomization.yaml": { resources: ["../base"], patches: [patchOf("Service", "a", "label")] },
+  };
+  const TWO_FOLDERS = { "app/a.yaml": BOTH, "more/a.yaml": ONE };
+
+  test.each([
+    ["takes up portmend's plugin", { ...LOSES_UDP, ...argo(source("app")) }, argo(source("app", PLUGIN)), "base"],
+    ["takes another folder", { ...TWO_FOLDERS, ...argo(source("app")) }, argo(source("more")), "more"],
+    [
+      "gains a source that overrides",
+      { ...TWO_FOLDERS, ...argo(source("app")) },
+      argo(source("app"), source("more")),
+      "more",
+    ],
+    ["loses such a source", { ...TWO_FOLDERS, ...argo(source("app"), source("more")) }, argo(source("app")), "app"],
+    [
+      "swaps its sources",
+      { ...TWO_FOLDERS, ...argo(source("app"), source("more")) },
+      argo(source("more"), source("app")),
+      "app",
+    ],
+    [
+      "keeps its objects in the namespace that they now state",
+      { ...APP, ...into("edge") },
+      { ...into("other"), "app/a.yaml": resource("Service", "tls=443/TCP", { namespace: "edge" }) },
+      "app",
+    ],
+  ])("that %s damages a list", (_, before, changes, folder) => {
+    expect(findingsIn(changed(before, changes), SINCE)).toEqual([`apply-damage ${folder}/a.yaml`]);
+  });
+
+  test.each([
+    [
+      "keeps portmend's plugin",
+      { ...LOSES_UDP, ...argo(source("app", PLUGIN)) },
+      { "base/a.yaml": resource("Service", "u=53/UDP t=53 web=80") },
+    ],
+    [
+      "has a later namesake of the changed resource",
+      { "app/a.yaml": BOTH, "app/b.yaml": BOTH, ...into("edge") },
+      { "app/a.yaml": ONE },
+    ],
+    ["moves to another namespace", { ...APP, ...into("edge") }, { ...into("other"), "app/a.yaml": ONE }],
+    [
+      "overrides the changed resource",
+      { ...TWO_FOLDERS, ...argo(source("app"), source("more")) },
+      { "app/a.yaml": resource("Service", "quic=443/UDP") },
+    ],
+  ])("that %s damages none", (_, before, changes) => {
+    expect(findingsIn(changed(before, changes), SINCE)).toEqual([]);
+  });
+
+  test("that drops portmend's plugin loses the port, and its sync goes wrong", () => {
+    const root = changed({ ...LOSES_UDP, ...argo(source("app", PLUGIN)) }, argo(source("app")));
+    expect(findingsIn(root, SINCE)).toEqual(["apply-damage base/a.yaml", "lost-port base/a.yaml"]);
+  });
+});
+
+describe("a changed targetRevision", () => {
+  const at = (targetRevision, name = "apps") => ({
+    ...application({ source: source("app", { targetRevision }) }),
+    metadata: { name },
+  });
+
+  /** Tags `one`, `noted`, `two` and `broken` of app/, which main lacks. main has `before`, and the work tree `changes`. */
+  function promotion(before, changes) {
+    const root = changed({ "app/a.yaml": ONE }, {});
+    const tag = (name) => succeeded(git(root, ["tag", name]));
+    function commit(files) {
+      cpSync(tree(files), root, { recursive: true });
+      for (const args of ["add .", "commit -m more"]) succeeded(git(root, args.split(" ")));
+    }
+    tag("one");
+    const later = {
+      noted: { "app/notes.txt": "new" },
+      two: { "app/a.yaml": BOTH },
+      broken: { "app/a.yaml": invalid() },
+    };
+    for (const [name, files] of Object.entries(later)) {
+      commit(files);
+      tag(name);
+    }
+    succeeded(git(root, ["update-ref", "refs/remotes/origin/release/next", "two"]));
+    if (!before["app/a.yaml"]) rmSync(`${root}/app`, { recursive: true });
+    commit(before);
+    cpSync(tree(changes), root, { recursive: true });
+    return root;
+  }
+
+  test.each([
+    ["one", "two", ["apply-damage argo.yaml"]],
+    ["one", "release/next", ["apply-damage argo.yaml"]],
+    ["one", "noted", []],
+    ["one", "broken", ["port-number argo.yaml"]],
+    ["one", "HEAD", ["apply-damage app/a.yaml"]],
+    ["HEAD", "two", []],
+    ["one", "nine", ["not-checked argo.yaml"]],
+    ["nine", "one", ["not-checked argo.yaml"]],
+    ["one", "--all", ["not-checked argo.yaml"]],
+    ["one", "two~1", ["not-checked argo.yaml"]],
+  ])("from %s to %s gives %j", (from, to, findings) => {
+    const root = promotion({ "app/a.yaml": BOTH, "argo.yaml": at(from) }, { "argo.yaml": at(to) });
+    expect(findingsIn(root, SINCE)).toEqual(findings);
+  });
+
+  test("is compared where the work tree has no such folder", () => {
+    const root = promotion({ "argo.yaml": at("one") }, { "argo.yaml": at("two") });
+    expect(findingsIn(root, SINCE)).toEqual(["apply-damage argo.yaml"]);
+  });
+
+  test("is left alone where neither the folder nor the revision is here", () => {
+    expect(findingsIn(promotion({ "argo.yaml": at("eight") }, { "argo.yaml": at("nine") }), SINCE)).toEqual([]);
+  });
+
+  test("is compared where another Application had the new revision before", () => {
+    const before = { "app/a.yaml": BOTH, "a.yaml": at("two", "first"), "b.yaml": at("one", "second") };
+    expect(findingsIn(promotion(before, { "b.yaml": at("two", "second") }), SINCE)).toEqual(["apply-damage b.yaml"]);
+  });
+
+  test("is compared where each cluster patches it into one Application", () => {
+    const cluster = (value) => ({
+      resources: ["../shared"],
+      patches: [
+        {
+          target: { kind: "Application" },
+          patch: `- {op: replace, path: /spec/source/targetRevision, value: ${value}}`,
+        },
+      ],
+    });
+    const before = {
+      "app/a.yaml": BOTH,
+      "shared/argo.yaml": at("HEAD"),
+      "shared/kustomization.yaml": { resources: ["argo.yaml"] },
+      "dev/kustomization.yaml": cluster("two"),
+      "prod/kustomization.yaml": cluster("one"),
+    };
+    const root = promotion(before, { "prod/kustomization.yaml": cluster("two") });
+    expect(findingsIn(root, SINCE)).toEqual(["apply-damage shared/argo.yaml"]);
+  });
+
+  test("is compared for a chart and its value files", () => {
+    const sources = (targetRevision) => ({
+      "argo.yaml": application({
+        sources: [
+          source("chart", { targetRevision, helm: { valueFiles: ["$own/values.yaml"] } }),
+          source("", { targetRevision, ref: "own" }),
+        ],
+      }),
+    });
+    const root = changed(
+      { ...chartFiles("chart"), "values.yaml": { ports: ports("tls=443/TCP") } },
+      { "values.yaml": { ports: ports("tls=443/TCP quic=443/UDP") }, ...sources("one") },
+    );
+    for (const args of ["tag one", "add .", "commit -m more", "tag two"]) succeeded(git(root, args.split(" ")));
+    cpSync(tree(sources("two")), root, { recursive: true });
+    expect(findingsIn(root, ["--enable-helm", ...SINCE])).toEqual(["apply-damage argo.yaml"]);
+  });
+});
+
+test("compares a file of an Application's subfolder that is named alone", () => {
+  const argo = application({ source: source("app", { directory: { recurse: true } }) });
+  const root = changed({ "app/web/a.yaml": BOTH, "argo.yaml": argo }, { "app/web/a.yaml": ONE });
+  expect(findingsIn(root, ["--since", "main", "app/web"])).toEqual(["apply-damage app/web/a.yaml"]);
 });
 
 test("pairs the overlays of a renamed folder by their names", () => {

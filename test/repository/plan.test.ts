@@ -228,6 +228,15 @@ describe("a HelmRelease", () => {
   });
 
   test.each([
+    [{}, "client"],
+    [{ serverSideApply: "auto" }, "client"],
+    [{ serverSideApply: "enabled" }, "server"],
+  ])("that was installed client-side, with the upgrade %j, is applied by %s", async (upgrade, apply) => {
+    const release = helmRelease({ install: { serverSideApply: false }, upgrade });
+    expect(await releaseIn({ "a.yaml": release }, { applyWith: "server" })).toMatchObject({ apply });
+  });
+
+  test.each([
     [{}, [], "without --enable-helm"],
     [{ chart: { chart: "elsewhere" } }, undefined, "outside this repository"],
     [{ chart: { sourceRef: null } }, undefined, "with no chart"],

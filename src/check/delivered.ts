@@ -1,0 +1,78 @@
+/** What a deployable hands to the cluster: as portmend's plugin repairs it, less what a later source overrides. */
+
+import type { Deployed } from "../apply/deployed.ts";
+import { get, groupBy, type JsonMap, mapAt, withValue } from "../base/data.ts";
+import { isExpected } from "../base/errors.ts";
+import { perObject } from "../base/memo.ts";
+import { repairAll } from "../function/restore.ts";
+import { takeInventory } from "../krm/inventory.ts";
+import { resourceId, statedNamespace } from "../kubernetes/resource.ts";
+import { type Context, type Deployable, settingsFor } from "../render/deployable.ts";
+import { NOT_AT_RISK, type Rendered, type RenderOptions, render } from "../render/render.ts";
+import { NOT_CHECKED } from "../rules/unchecked.ts";
+import { editedData } from "../yaml/edit/write.ts";
+import type { Resource } from "../yaml/read/resources.ts";
+
+/** Throws as `render` does. */
+export async function renderDelivered(
+  deployable: Deployable,
+  context: Context,
+  options?: RenderOptions,
+): Promise<Rendered> {
+  const built = await render(deployable, context, options);
+  if (built === NOT_AT_RISK) return built;
+  const rendered = deployable.source ? await withoutOverridden(built, deployable, context) : built;
+  return deployable.isRepaired ? repaired(rendered, deployable, context) : rendered;
+}
+
+/** A manifest as it is applied to a destination, whose namespace it takes if it states none. */
+export function inDestination(data: JsonMap, { namespace }: Pick<Deployable, "namespace">): JsonMap {
+  return !namespace || statedNamespace(data) ? data : mapAt(withValue(data, ["metadata", "namespace"], namespace));
+}
+
+/** What `portmend build` cannot repair is still reported. */
+function repaired(rendered: Rendered, deployable: Deployable, context: Context): Rendered {
+  const inventory = takeInventory(rendered.resources, settingsFor(deployable, context));
+  const { edits, findings } = repairAll(inventory, rendered.intended);
+  const editsOf = groupBy(edits, ({ resource }) => resource);
+  const resources = rendered.resources.map((resource) => {
+    const own = editsOf.get(resource);
+    return own ? { ...resource, data: editedData(resource.data, own) } : resource;
+  });
+  const left = findings.filter(({ rule, repair }) => !repair && (rule.fromPatches || rule === NOT_CHECKED));
+  return { ...rendered, resources, intended: undefined, findings: [...rendered.findings, ...left] };
+}
+
+/** Of an Application's resources with one kind, namespace and name, Argo CD applies the last. */
+async function withoutOverridden(rendered: Rendered, deployable: Deployable, context: Context): Promise<Rendered> {
+  const overridden = new Set<string>();
+  for (const source of rendered.resources.length > 0 ? (deployable.source?.following ?? []) : [])
+    for (const id of await idsIn(context)(source)) overridden.add(id);
+  const isApplied = ({ data }: Resource): boolean =>
+    !get(data, "metadata", "name") || !overridden.has(idIn(deployable, data));
+  return { ...rendered, resources: rendered.resources.filter(isApplied) };
+}
+
+/** A source that has several resources of one name is checked whole, but only the last of those meets what is deployed. */
+export function forLastNamesakes(deployed: Deployed, resources: Resource[], deployable: Deployable): Deployed {
+  if (!deployable.source) return deployed;
+  const lastOf = new Map(resources.map(({ data }) => [idIn(deployable, data), data]));
+  return (manifest) => (lastOf.get(idIn(deployable, manifest)) === manifest ? deployed(manifest) : []);
+}
+
+function idIn(deployable: Deployable, data: JsonMap): string {
+  return resourceId(inDestination(data, deployable));
+}
+
+/** A source that cannot be built overrides nothing. Its own check reports the failure. */
+const idsIn = perObject((context: Context) =>
+  perObject(async (source: Deployable): Promise<string[]> => {
+    try {
+      const resources = source.skipped ? [] : (await render(source, context)).resources;
+      return resources.map(({ data }) => idIn(source, data));
+    } catch (error) {
+      if (!isExpected(error)) throw error;
+      return [];
+    }
+  }),
+);
