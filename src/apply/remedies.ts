@@ -33,9 +33,7 @@ export const REMEDIES: Remedy[] = [
   {
     deployers: KUBECTL,
     situations: ["hand edit"],
-    steps:
-      "An apply keeps what no applied manifest had, so remove or correct that with `kubectl patch --type=json`. " +
-      "Then deploy with `portmend apply`",
+    steps: "An apply keeps what no applied manifest had, so remove or correct that with `kubectl patch --type=json`, and check again",
   },
   {
     deployers: KUBECTL,

@@ -74,7 +74,7 @@ export function comparisonRows({ comparison, entry }: Finding): Row[] {
 
 const rowsOfWholeList = perObject(rowsFor);
 
-/** The entries that differ between the two lists, with their twins and aliases. */
+/** The entries that differ between the two lists, with those that share a number or a name with them. */
 function rowsFor({ intended, actual }: { intended: Entry[]; actual: Entry[] }): Row[] {
   const { pairs, missing, added } = matchLists(intended, actual);
   const all = [
@@ -82,9 +82,11 @@ function rowsFor({ intended, actual }: { intended: Entry[]; actual: Entry[] }): 
     ...added.map((after) => ({ before: -1, after })),
   ].map(({ before, after }) => ({ was: intended[before], now: actual[after] }));
   const numberIn = ({ was, now }: (typeof all)[number]): string => numberOf(was ?? now ?? {});
-  const wrong = new Set(all.filter(({ was, now }) => !was || !now || !sameEntry(was, now)).map(numberIn));
+  const nameIn = ({ was, now }: (typeof all)[number]): string | undefined => nameOf(was ?? now ?? {});
+  const wrong = all.filter(({ was, now }) => !was || !now || !sameEntry(was, now));
+  const [numbers, names] = [new Set(wrong.map(numberIn)), new Set(wrong.flatMap((pair) => nameIn(pair) ?? []))];
   return all
-    .filter((pair) => wrong.has(numberIn(pair)))
+    .filter((pair) => numbers.has(numberIn(pair)) || names.has(nameIn(pair) ?? ""))
     .slice(0, MOST_ROWS)
     .map(({ was, now }) => {
       const fields = was && now ? differingFields(was, now).filter((field) => field !== "protocol") : [];

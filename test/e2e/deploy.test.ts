@@ -159,7 +159,7 @@ test("a port that no applied manifest had stays, and check --live does not send 
   expect(team.live([service(ONE)]).map(speltPorts)).toEqual([`admin=9000/TCP ${BOTH}`]);
   const [finding] = JSON.parse(team.portmend("check --live --quiet --format json", [service(BOTH)]).stdout);
   expect([finding.tags.rule, finding.message]).toEqual(["apply-damage", expect.not.stringContaining("portmend apply")]);
-  expect(finding.message).toMatch(/remove or correct 9000\/TCP \(admin\)/);
+  expect(finding.message).toMatch(/leave 9000\/TCP \(admin\).*remove or correct that/);
   team.patch(service(ONE), {
     op: "remove",
     path: `/spec/ports/${holderOf(team.live([service(ONE)])[0]).ports.findIndex(({ port }) => port === 9000)}`,

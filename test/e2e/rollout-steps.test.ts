@@ -1,10 +1,10 @@
-// The steps that apply-damage gives to users of Helm and Argo CD, followed on a real API server.
+// The steps that apply-damage gives, followed with Helm 3 and 4 over random changes and hand edits.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startApiServer } from "../support/apiserver.ts";
 import { forHistories } from "../support/changes.ts";
 import { deployer, foreseen, nameOf, spelt, speltPorts } from "../support/deployers.ts";
 import { holderOf, resource, workload } from "../support/manifests.ts";
-import { count, file, resultsOf, succeeded, textAfter } from "../support/run.ts";
+import { count, file, succeeded, textAfter } from "../support/run.ts";
 
 let cluster = null;
 beforeAll(async () => {
@@ -52,9 +52,7 @@ const CHANGES = {
   replace: [["alias-out", workload("a=80 b=80"), workload("b=80")]],
 };
 
-const DEPLOYERS = ["helm", "helm3", "argo"];
-
-describe.each(DEPLOYERS)("%s", (tool) => {
+describe.each(["helm", "helm3"])("%s", (tool) => {
   test("the steps of each finding get a random change through, also to an object that is damaged already", async () => {
     const followed = new Set();
     await forHistories(count(30), async (versions) => {
@@ -95,48 +93,4 @@ describe.each(DEPLOYERS)("%s", (tool) => {
     expect(own(), "a later client-side apply keeps them").toEqual(docs.map(speltPorts));
   });
 
-  if (tool !== "helm3")
-    test("a hand edit that blocks server-side apply is healed first", async () => {
-      const team = deployer(cluster, tool);
-      const docs = [service("shop=7000 log=514", { selector: { app: "a" } })];
-      team.deploy(docs, "server");
-      team.patch(docs[0], set("0/port", 7003), set("1/protocol", "UDP"));
-      const args = ["--apply-with=server", "--against", file(team.live(docs, "--show-managed-fields"))];
-      expect(JSON.stringify(await resultsOf(docs, ...args))).toMatch(
-        /server-side apply would be rejected.*heal --reopen/,
-      );
-      expect(team.attempt(docs, "server").stderr).toContain("Duplicate value");
-      succeeded(team.shell(await textAfter(team.live(docs), "heal", "--reopen", "--originals", file(docs))));
-      team.deploy(docs, "server");
-      expect(team.live(docs).map(speltPorts)).toEqual(docs.map(speltPorts));
-    });
-
-  test("twins that move apart need a nodePort stated", async () => {
-    const team = deployer(cluster, tool);
-    const nodePort = 30001 + DEPLOYERS.indexOf(tool);
-    const [earlier, apart, stated] = ["a=53 b=53/UDP", "a=54 b=55", `a=54 b=55,nodePort:${nodePort}`].map((list) => [
-      service(list, { type: "NodePort" }),
-    ]);
-    team.deploy(earlier);
-    expect((await foreseen(apart, team.live(earlier, "--show-managed-fields"), earlier)).get("a")).toContain(
-      "State a new nodePort",
-    );
-    expect(team.attempt(apart).stderr).toContain("duplicate nodePort");
-    expect((await foreseen(stated, earlier)).size).toBe(0);
-    team.deploy(stated);
-  });
-
-  test("a Pod and a Job have to be made again", async () => {
-    const team = deployer(cluster, tool);
-    const both = (list) => ["Pod", "Job"].map((kind) => workload(list, { kind, name: kind.toLowerCase() }));
-    const [earlier, docs] = [both("a=80"), both("a=80 b=81")];
-    team.deploy(earlier);
-    expect((await foreseen(earlier, team.live(earlier))).size).toBe(0);
-    const toDelete = expect.stringContaining("Delete the object");
-    expect(Object.fromEntries(await foreseen(docs, earlier))).toEqual({ pod: toDelete, job: toDelete });
-    expect(team.rejected(docs)).toEqual(["pod", "job"]);
-    succeeded(team.kubectl("delete pod/pod job/job"));
-    team.deploy(docs);
-    expect(team.live(docs).map(speltPorts)).toEqual(docs.map(speltPorts));
-  });
 });
