@@ -33,7 +33,8 @@ export const REMEDIES: Remedy[] = [
   {
     deployers: KUBECTL,
     situations: ["hand edit"],
-    steps: "An apply keeps what no applied manifest had, so remove or correct that with `kubectl patch --type=json`, and check again",
+    steps:
+      "An apply keeps what no applied manifest had, so remove or correct that with `kubectl patch --type=json`, and check again",
   },
   {
     deployers: KUBECTL,

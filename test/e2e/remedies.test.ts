@@ -18,25 +18,36 @@ afterAll(() => cluster?.stop());
 const service = (list, spec) => resource("Service", list, { spec });
 const set = (path, value) => ({ op: "add", path: `/spec/ports/${path}`, value });
 
-/** No controller runs here, and `kpt live apply` would wait for the pods of any other workload. */
-const podTemplate = (list) => {
-  const { metadata, spec } = workload(list);
-  return { apiVersion: "v1", kind: "PodTemplate", metadata, template: spec.template };
-};
+/** No controller runs here, and `kpt live apply` would wait for the pods of a workload that has any. */
+function replicaSet(list) {
+  const doc = workload(list, { kind: "ReplicaSet" });
+  return { ...doc, spec: { ...doc.spec, replicas: 0 } };
+}
 
 /** For each situation: what makes the object, its ports before and after, and what else happened to it. */
 const CASES = {
   twins: { make: service, before: "t=53", after: "u=53/UDP t=53/TCP" },
   "moved name": { make: service, before: "t=53/TCP u=53/UDP", after: "t=53/TCP u=54/UDP" },
-  aliases: { make: podTemplate, before: "a=80 b=80", after: "b=80" },
+  aliases: { make: replicaSet, before: "a=80 b=80", after: "b=80" },
   "older damage": { make: service, before: "web=80", after: "web=80", edit: set("0/port", 81) },
   "hand edit": { make: service, before: "t=53 old=70", after: "t=53", isCreated: true },
-  "blocked server-side": { make: service, before: "shop=7000", after: "shop=7000", edit: set("0/port", 7003), way: "server" },
-  "shared nodePort": { make: (list) => service(list, { type: "NodePort" }), before: "a=53 b=53/UDP", after: "a=54 b=55" },
+  "blocked server-side": {
+    make: service,
+    before: "shop=7000",
+    after: "shop=7000",
+    edit: set("0/port", 7003),
+    way: "server",
+  },
+  "shared nodePort": {
+    make: (list) => service(list, { type: "NodePort" }),
+    before: "a=53 b=53/UDP",
+    after: "a=54 b=55",
+  },
   immutable: { make: (list) => workload(list, { kind: "Pod" }), before: "a=80", after: "a=80 b=81" },
 };
-/** `portmend apply` gets a moved entry through, so kubectl's users heal only what no apply has recorded. */
-const CREATED_WITH_TWINS = { make: service, before: "t=53/TCP u=53/UDP", after: "t=53/TCP", isCreated: true };
+/** `portmend apply` gets a moved entry through, so kubectl's users heal only what an earlier apply gave the wrong twin. */
+const EDITED_TWIN = "t=53/TCP u=53/UDP,targetPort:1";
+const GARBLED = { make: service, first: "t=53/TCP u=53/UDP", before: EDITED_TWIN, after: EDITED_TWIN };
 
 /** `way` is how the team deploys, until a remedy changes it. */
 function teamOf(name, way) {
@@ -108,7 +119,14 @@ async function findingsOf(name, team, from, to) {
   const live = JSON.stringify(team.live([to], "--show-managed-fields")[0]);
   const asDeployed = name === "Flux" ? live.replaceAll('"manager":"helm"', '"manager":"helm-controller"') : live;
   const applyWith = team.way === "server" ? "server" : name === "portmend" ? "portmend" : "client";
-  const results = await resultsOf([to], "--against", file([from]), "--against", file(asDeployed), `--apply-with=${applyWith}`);
+  const results = await resultsOf(
+    [to],
+    "--against",
+    file([from]),
+    "--against",
+    file(asDeployed),
+    `--apply-with=${applyWith}`,
+  );
   return results.filter(({ tags }) => tags.rule === "apply-damage").map(({ message }) => message);
 }
 
@@ -118,11 +136,14 @@ const CELLS = REMEDIES.flatMap(({ deployers, situations, steps }) =>
 
 test.each(CELLS)("%s, %s: the change arrives, and so do the next ones", async (name, situation, steps) => {
   const usesKubectl = name === "kubectl" || name === "portmend";
-  const story = usesKubectl && situation === "older damage" ? CREATED_WITH_TWINS : CASES[situation];
+  const story = usesKubectl && situation === "older damage" ? GARBLED : CASES[situation];
   const [from, to] = [story.before, story.after].map((list) => story.make(`${list} admin=9000 log=514`));
   const team = teamOf(story.way === "server" && usesKubectl ? "kubectl" : name, story.way ?? "client");
+  // The history is from before the team took up `portmend apply`.
+  const deployEarlier = usesKubectl ? (doc) => succeeded(team.attempt([doc], team.way)) : team.deploy;
+  if (story.first) deployEarlier(story.make(`${story.first} admin=9000 log=514`));
   if (story.isCreated) succeeded(team.kubectl("create -f -", dump(from)));
-  else team.deploy(from);
+  else deployEarlier(from);
   if (story.edit) team.patch(from, story.edit);
 
   const findings = await findingsOf(name, team, from, to);

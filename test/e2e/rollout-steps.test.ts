@@ -92,5 +92,4 @@ describe.each(["helm", "helm3"])("%s", (tool) => {
     team.deploy(docs);
     expect(own(), "a later client-side apply keeps them").toEqual(docs.map(speltPorts));
   });
-
 });
