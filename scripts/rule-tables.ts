@@ -1,3 +1,4 @@
+import { REMEDIES } from "../src/apply/remedies.ts";
 import { type Rule, severitiesInCheck } from "../src/findings/rule.ts";
 import { RULE_GROUPS } from "../src/rules/catalogue.ts";
 
@@ -15,4 +16,15 @@ function table([title, rules]: [string, Rule[]]): string {
 
 export function withRuleTables(page: string): string {
   return page.split(MARKER)[0] + MARKER + Object.entries(RULE_GROUPS).map(table).join("");
+}
+
+const REMEDIES_MARKER = "<!-- The rest is generated from src/apply/remedies.ts. -->\n";
+
+export function withRemedyTable(page: string): string {
+  const rows = REMEDIES.map(
+    ({ deployers, situations, steps }) =>
+      `| ${deployers.join(", ")} | ${situations.join(", ")} | ${steps.replaceAll("|", "\\|")} |`,
+  );
+  const lines = ["", "| Deployer | Situation | Steps |", "|---|---|---|", ...rows, ""];
+  return page.split(REMEDIES_MARKER)[0] + REMEDIES_MARKER + lines.join("\n");
 }

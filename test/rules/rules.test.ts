@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { withRuleTables } from "../../scripts/rule-tables.ts";
+import { withRemedyTable, withRuleTables } from "../../scripts/rule-tables.ts";
 import { RULES } from "../../src/rules/catalogue.ts";
 import { dump, resource, workload } from "../support/manifests.ts";
 import { file, ROOT, resultsOf } from "../support/run.ts";
@@ -99,4 +99,9 @@ test("an ignored resource is not checked", async () => {
 test("the docs' tables are those of the catalogue", () => {
   const page = readFileSync(`${ROOT}/docs/rules.md`, "utf8");
   expect(page).toBe(withRuleTables(page));
+});
+
+test("the docs' table of remedies is that of the source", () => {
+  const page = readFileSync(`${ROOT}/docs/remedies.md`, "utf8");
+  expect(page).toBe(withRemedyTable(page));
 });
