@@ -3,7 +3,6 @@
 import { readFileSync } from "node:fs";
 import { relative } from "node:path";
 import { formatPatch, structuredPatch } from "diff";
-import type { JsonMap } from "../base/data.ts";
 import { formatPlace, InputError } from "../base/errors.ts";
 import { slashed } from "../base/paths.ts";
 import { replaceFiles } from "../base/replace-files.ts";
@@ -27,14 +26,19 @@ export function fixCommand(invocation: Invocation): Promise<Reply> {
   return withRepository(invocation, async (request, context) => {
     const fix = await planFix(request, context);
     const reply = replyWith(await fix.reports[options.diff ? "today" : "fixed"](), invocation, context);
-    if (options.diff)
-      return { stdout: formatDiff(fix, context.root), stderr: reply.stderr + reply.stdout, code: reply.code };
+    const log = (lines: string[]): string =>
+      context.settings.quiet ? "" : lines.map((line) => `portmend: ${oneLine(line)}\n`).join("");
+    const notes = syncOptionNotes(fix, options.live);
+    if (options.diff) {
+      const stderr = log(notes) + reply.stderr + reply.stdout;
+      return { stdout: formatDiff(fix, context.root), stderr, code: reply.code };
+    }
     for (const [file, { before }] of fix.texts) {
       if (readFileSync(file, "utf8") !== before)
         throw new InputError("it changed while it was checked, so no file was written; run again", { file });
     }
     replaceFiles(new Map(Array.from(fix.texts, ([file, { after }]) => [file, after])));
-    return { ...reply, stderr: (context.settings.quiet ? "" : formatEdits(fix)) + reply.stderr };
+    return { ...reply, stderr: log([...describeEdits(fix), ...notes]) + reply.stderr };
   });
 }
 
@@ -50,7 +54,7 @@ function formatDiff({ texts }: Fix, root: string): string {
   return patches.join("");
 }
 
-function formatEdits({ proposals, bases, serverSide }: Fix): string {
+function describeEdits({ proposals, bases }: Fix): string[] {
   const edits = proposals.map(
     ({ field: { place }, says }) => `fixed: ${formatPlace({ ...place, file: relative(".", place.file) })}: ${says}`,
   );
@@ -58,18 +62,17 @@ function formatEdits({ proposals, bases, serverSide }: Fix): string {
     (file) =>
       `note: ${relative(".", file)} is a base, so patches in other repositories must state the protocols that it now states`,
   );
-  const sorted = [...new Set(edits)].sort(new Intl.Collator("en", { numeric: true }).compare);
-  const lines = [...sorted, ...notes, ...syncOptionNotes(serverSide)];
-  return lines.map((line) => `portmend: ${oneLine(line)}\n`).join("");
+  return [...[...new Set(edits)].sort(new Intl.Collator("en", { numeric: true }).compare), ...notes];
 }
 
-function syncOptionNotes(resources: JsonMap[]): string[] {
-  if (resources.length === 0) return [];
-  const workloads = new Set(resources.filter((data) => !isService(data)).map(title));
+/** With `--live`, this run has looked for live aliases itself. */
+function syncOptionNotes({ serverSide }: Fix, hasSeenLive = false): string[] {
+  if (serverSide.length === 0) return [];
+  const workloads = hasSeenLive ? [] : serverSide.filter((data) => !isService(data));
   return [
     "note: ServerSideApply=true must stay, since a later client-side sync would leave a removed port open",
     ...Array.from(
-      workloads,
+      new Set(workloads.map(title)),
       (workload) =>
         `note: run \`portmend check --live\` before you commit, since a live alias in ${workload} that git does not show would halt the Application`,
     ),

@@ -440,7 +440,10 @@ describe("under Argo CD, which may sync with nobody there", () => {
     );
     const check = () => exec(BIN, ["check", ...SINCE], { cwd: root });
     expect(check()).toMatchObject({ code: 1, stdout: expect.stringContaining("portmend check --fix") });
-    expect(exec(BIN, ["check", "--diff", ...SINCE], { cwd: root }).stdout).toContain(`Prune=false,${SERVER_SIDE}`);
+    expect(exec(BIN, ["check", "--diff", ...SINCE], { cwd: root })).toMatchObject({
+      stdout: expect.stringContaining(`Prune=false,${SERVER_SIDE}`),
+      stderr: expect.stringContaining("must stay"),
+    });
     const { code, stderr } = fixOnce(root, ...SINCE);
     expect([code, check().code, stderr.includes("--live")]).toEqual([0, 0, false]);
     expect(filesOf(root)["prod/a.yaml"]).toBe(
