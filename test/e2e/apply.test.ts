@@ -20,11 +20,9 @@ test("kubectl removes nothing from an object that it created", async () => {
   const [earlier, docs] = ["a=80 b=81", "a=80"].map((list) => [service(list)]);
   succeeded(team.kubectl("create -f -", dump(...earlier)));
   const findings = await foreseen(docs, team.live(docs), earlier);
-  expect(findings.get("a")).toMatch(/would leave 81\/TCP \(b\) in the list.*portmend apply/);
+  expect(findings.get("a")).toMatch(/would leave 81\/TCP \(b\) in the list.*remove or correct that/);
   team.deploy(docs);
   expect(team.live(docs).map(speltPorts)).toEqual(earlier.map(speltPorts));
-  succeeded(team.portmend("apply", docs));
-  expect(team.live(docs).map(speltPorts)).toEqual(docs.map(speltPorts));
 });
 
 describe.each(TOOLS)("%s", (tool) => {
