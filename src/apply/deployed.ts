@@ -20,7 +20,7 @@ export interface DeployedObject {
   live: JsonMap | undefined;
   /** How the deployable as a whole was applied then, where git shows that. */
   earlierMethod?: ApplyMethod | undefined;
-  /** Whether its Application then had Argo CD move the ownership of fields ahead of a first server-side sync. */
+  /** Whether its Application has Argo CD move the ownership of fields ahead of a first server-side sync, and had so then. */
   migratesFirst?: boolean | undefined;
 }
 

@@ -114,10 +114,11 @@ function findingOfHazard(hazard: Hazard): Finding {
   return { ...finding, ...adviceFor("Argo CD", hazard.situation) };
 }
 
-function clientSideDamage({ deployerName }: Rollout, applies: Apply[]): Finding[] {
+function clientSideDamage({ deployerName, object }: Rollout, applies: Apply[]): Finding[] {
   const damaged = applies.filter((apply) => !goesThrough(apply));
   if (damaged.length === 0) return [];
-  const situation = clientSideSituation(applies, deployerName);
+  const found = clientSideSituation(applies, deployerName);
+  const situation = found === "moved name" && object.migratesFirst ? "twins" : found;
   // `portmend apply` gets these through by itself.
   if (deployerName === "portmend" && (situation === "twins" || situation === "aliases")) return [];
   const advice = adviceFor(deployerName, situation);

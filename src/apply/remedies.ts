@@ -52,8 +52,8 @@ export const REMEDIES: Remedy[] = [
     deployers: ["kpt"],
     situations: ["aliases"],
     steps:
-      "Take all entries on that number out of the manifest for one `kpt live apply`, and put the new entries in for the next. " +
-      "Until then no name reaches that port",
+      "Run `kpt live apply`, and at once `kubectl get KIND NAME -o yaml | portmend heal --reopen | sh`. " +
+      "Between the two, the entries on that number are wrong",
   },
   {
     deployers: ["Helm"],

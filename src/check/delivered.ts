@@ -1,12 +1,12 @@
 /** What a deployable hands to the cluster: as portmend's plugin repairs it, less what a later source overrides. */
 
 import type { Deployed } from "../apply/deployed.ts";
-import { get, groupBy, type JsonMap, mapAt, withValue } from "../base/data.ts";
+import { get, groupBy, type JsonMap } from "../base/data.ts";
 import { isExpected } from "../base/errors.ts";
 import { perObject } from "../base/memo.ts";
 import { repairAll } from "../function/restore.ts";
 import { takeInventory } from "../krm/inventory.ts";
-import { resourceId, statedNamespace } from "../kubernetes/resource.ts";
+import { resourceId, withNamespace } from "../kubernetes/resource.ts";
 import { type Context, type Deployable, settingsFor } from "../render/deployable.ts";
 import { NOT_AT_RISK, type Rendered, type RenderOptions, render } from "../render/render.ts";
 import { NOT_CHECKED } from "../rules/unchecked.ts";
@@ -23,11 +23,6 @@ export async function renderDelivered(
   if (built === NOT_AT_RISK) return built;
   const rendered = deployable.source ? await withoutOverridden(built, deployable, context) : built;
   return deployable.isRepaired ? repaired(rendered, deployable, context) : rendered;
-}
-
-/** A manifest as it is applied to a destination, whose namespace it takes if it states none. */
-export function inDestination(data: JsonMap, { namespace }: Pick<Deployable, "namespace">): JsonMap {
-  return !namespace || statedNamespace(data) ? data : mapAt(withValue(data, ["metadata", "namespace"], namespace));
 }
 
 /** What `portmend build` cannot repair is still reported. */
@@ -61,7 +56,7 @@ export function forLastNamesakes(deployed: Deployed, resources: Resource[], depl
 }
 
 function idIn(deployable: Deployable, data: JsonMap): string {
-  return resourceId(inDestination(data, deployable));
+  return resourceId(withNamespace(data, deployable.namespace));
 }
 
 /** A source that cannot be built overrides nothing. Its own check reports the failure. */

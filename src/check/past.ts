@@ -8,7 +8,7 @@ import { perObject } from "../base/memo.ts";
 import { inParallel } from "../base/parallel.ts";
 import { type Finding, keyOfFinding } from "../findings/finding.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
-import { resourceId } from "../kubernetes/resource.ts";
+import { annotationText, resourceId, withNamespace } from "../kubernetes/resource.ts";
 import { type Reads, readsAnyOf } from "../kustomize/load/graph.ts";
 import {
   type Context,
@@ -23,13 +23,14 @@ import { type Plan, planRepository, selectDeployables } from "../repository/plan
 import type { RepositoryContext } from "../repository/repository.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { type Checked, checkOne, placedFindings } from "./check.ts";
-import { inDestination, renderDelivered } from "./delivered.ts";
+import { renderDelivered } from "./delivered.ts";
 import { indexPredecessors, type PredecessorOf, sourcesAround } from "./predecessors.ts";
 import { changesRevision, RevisionReader } from "./revisions.ts";
 
 interface EarlierManifest {
   resource: Resource;
   method: ApplyMethod;
+  migratesFirst: boolean;
   namespace: string | undefined;
 }
 
@@ -85,6 +86,7 @@ export class Past {
       sourcesAround(one).map((source) => (changesRevision(source, other) ? source.source?.revision?.name : ""));
     return JSON.stringify([
       sourcesAround(before).map(signatureOf),
+      migratesFirst(before) && migratesFirst(deployable),
       revisions(before, deployable),
       revisions(deployable, before),
       before.namespace === deployable.namespace || [before.namespace, deployable.namespace],
@@ -168,7 +170,12 @@ export class Past {
     try {
       const { resources } = await renderDelivered(deployable, this.#context);
       const method = methodOf(deployable, this.#context);
-      return resources.map((resource) => ({ resource, method, namespace: deployable.namespace }));
+      return resources.map((resource) => ({
+        resource,
+        method,
+        migratesFirst: migratesFirst(deployable),
+        namespace: deployable.namespace,
+      }));
     } catch (error) {
       if (!isExpected(error)) throw error;
       return undefined;
@@ -217,14 +224,25 @@ function methodOf(deployable: Deployable, context: Context): ApplyMethod {
   return settingsFor(deployable, context).applyWith ?? "client";
 }
 
+/** Whether its Application has Argo CD take over what the client-side syncs own, ahead of a server-side sync. */
+function migratesFirst({ object }: Deployable): boolean {
+  const manager = annotationText(object?.data ?? {}, "argocd.argoproj.io/client-side-apply-migration-manager");
+  return manager === "argocd-controller";
+}
+
 /** The manifests of each side are paired in the namespaces that their own destinations give them. */
 function indexEarlier(manifests: EarlierManifest[], against: Resource[], deployable: Deployable): Deployed {
-  const placed = manifests.map((manifest) => ({ manifest, data: inDestination(manifest.resource.data, manifest) }));
+  const placed = manifests.map((manifest) => ({
+    manifest,
+    data: withNamespace(manifest.resource.data, manifest.namespace),
+  }));
   const deployed = indexDeployed([...against, ...placed.map(({ manifest, data }) => ({ ...manifest.resource, data }))]);
   const byData = new Map(placed.map(({ manifest, data }) => [data, manifest]));
   return (data) =>
-    deployed(inDestination(data, deployable)).map((object) => {
+    deployed(withNamespace(data, deployable.namespace)).map((object) => {
       const written = object.earlier && byData.get(object.earlier);
-      return written ? { ...object, earlier: written.resource.data, earlierMethod: written.method } : object;
+      if (!written) return object;
+      const migrates = written.migratesFirst && migratesFirst(deployable);
+      return { ...object, earlier: written.resource.data, earlierMethod: written.method, migratesFirst: migrates };
     });
 }

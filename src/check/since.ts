@@ -5,13 +5,14 @@ import { foresee } from "../apply/foresee.ts";
 import { groupBy } from "../base/data.ts";
 import type { Inventory } from "../krm/inventory.ts";
 import { isAppliedServerSide, syncOptionsOf } from "../kubernetes/apply-method.ts";
+import { withNamespace } from "../kubernetes/resource.ts";
 import type { Deployable } from "../render/deployable.ts";
 import { changeSince } from "../repository/commits.ts";
 import { type Plan, selectDeployables } from "../repository/plan.ts";
 import { withoutSkipped } from "../rules/check.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { type Checked, checkOne, type Foresight, placedFindings } from "./check.ts";
-import { forLastNamesakes, inDestination } from "./delivered.ts";
+import { forLastNamesakes } from "./delivered.ts";
 import { openPast } from "./past.ts";
 import { isPortless } from "./portless.ts";
 import { atRevision } from "./revisions.ts";
@@ -54,11 +55,11 @@ export async function workFor(request: CheckRequest, plan: Plan): Promise<ToChec
     const { deployable, inventory } = checked;
     const manifests = inventory.portResources.map(({ resource }) => ({
       ...resource,
-      data: inDestination(resource.data, deployable),
+      data: withNamespace(resource.data, deployable.namespace),
     }));
     const objects = live ? [...against, ...(await live(manifests))] : against;
     const index = live ? indexDeployed(objects) : unchanged;
-    const known: Deployed = (manifest) => index(inDestination(manifest, deployable));
+    const known: Deployed = (manifest) => index(withNamespace(manifest, deployable.namespace));
     const usesPast = past && (needsEarlier(inventory) || past.changesMethod(deployable));
     const deployed = usesPast ? await past.deployedBefore(deployable, inventory.resources, objects) : known;
     const damage = withoutSkipped(

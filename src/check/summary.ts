@@ -134,8 +134,9 @@ export class Summary {
   }
 }
 
-/** `--fix` edits neither stdin nor a chart's templates. */
-function canFix({ deployable: { stages } }: Checked): boolean {
+/** `--fix` edits neither stdin, nor a chart's templates, nor another revision. */
+function canFix({ deployable: { stages, graph } }: Checked): boolean {
+  if (graph) return false;
   const last = stages.at(-1);
   return last?.type === "kustomization" || (last?.type === "files" && !last.piped);
 }

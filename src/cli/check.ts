@@ -101,9 +101,13 @@ export function replyWith(report: Report, invocation: Invocation, { settings, ro
 }
 
 /** With this run's own paths and flags, where those are few and a shell would take them as they are. */
-function fixCommandFor({ paths, kustomizeFlags, options: { config } }: Invocation): string {
-  const words = [...(config ? ["--config", config] : []), ...kustomizeFlags, ...paths].join(" ");
-  const isPlain = /^[\w./=@+ -]{1,200}$/.test(words) && paths.length <= 3 && !paths.some((path) => /^-| /.test(path));
+function fixCommandFor({ paths, kustomizeFlags, options }: Invocation): string {
+  const flags = (["config", "since", "apply-with"] as const).flatMap((name) =>
+    options[name] ? [`--${name}`, options[name]] : [],
+  );
+  const words = [...flags, ...kustomizeFlags, ...paths].join(" ");
+  const isPlain =
+    /^[\w./=@+~ -]{1,200}$/.test(words) && paths.length <= 3 && !paths.some((path) => /^[-~]| /.test(path));
   return `portmend check --fix ${isPlain ? words : "."}`;
 }
 

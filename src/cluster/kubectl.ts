@@ -1,7 +1,7 @@
 /** Runs the user's kubectl on the cluster that the user's flags choose. */
 
 import { isMergedByNumber } from "../apply/deployed.ts";
-import { get, type JsonMap, mapAt, withValue } from "../base/data.ts";
+import { get, type JsonMap } from "../base/data.ts";
 import type { Run, RunOptions } from "../base/processes.ts";
 import { oneLine } from "../base/text.ts";
 import type { Workspace } from "../base/workspace.ts";
@@ -74,12 +74,6 @@ export async function contextOf(kubectl: Kubectl, flags: string[]): Promise<Kube
   const { code, stdout } = await kubectl(["config", "view", "--minify", output, ...chosen]);
   const [name, namespace] = code === 0 ? stdout.toString().split("\n") : [];
   return { name: name || undefined, namespace: namespace || undefined };
-}
-
-/** The resource in that namespace, unless it states its own. */
-export function inNamespace(resource: Resource, namespace: string | undefined): Resource {
-  if (statedNamespace(resource.data) || !namespace) return resource;
-  return { ...resource, data: mapAt(withValue(resource.data, ["metadata", "namespace"], namespace)) };
 }
 
 /** The objects that a command printed as JSON, without the list around them. */

@@ -4,14 +4,13 @@ import { distinctBy, groupBy } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
 import { memo, perObject } from "../base/memo.ts";
 import type { Workspace } from "../base/workspace.ts";
-import { resourceId } from "../kubernetes/resource.ts";
+import { resourceId, withNamespace } from "../kubernetes/resource.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import type { Source } from "../yaml/read/source.ts";
 import { flagValue } from "./flags.ts";
 import {
   contextOf,
   getObjects,
-  inNamespace,
   type KubeContext,
   kubectlIn,
   mayBeLive,
@@ -39,7 +38,7 @@ export function liveReader(given: string[], workspace: Workspace): LiveReader {
   const told = new Set<string>();
 
   async function readWith(flags: string[], manifests: Resource[]): Promise<Resource[]> {
-    const placed = manifests.map((manifest) => inNamespace(manifest, flagValue(flags, "namespace")).data);
+    const placed = manifests.map(({ data }) => withNamespace(data, flagValue(flags, "namespace")));
     const wanted = distinctBy(placed.filter(mayBeLive), (data) => resourceId(data));
     if (wanted.length === 0) return [];
     const [run, context] = await Promise.all([

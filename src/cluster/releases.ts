@@ -7,13 +7,13 @@ import { inParallel } from "../base/parallel.ts";
 import type { Workspace } from "../base/workspace.ts";
 import { deployedResourcesOf } from "../krm/selection.ts";
 import { deployerOf, isHelm } from "../kubernetes/managed-fields.ts";
-import { annotationText, namespaceOf, resourceId } from "../kubernetes/resource.ts";
+import { annotationText, namespaceOf, resourceId, withNamespace } from "../kubernetes/resource.ts";
 import { show } from "../ports/entry.ts";
 import { decode } from "../yaml/read/bytes.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import type { Source } from "../yaml/read/source.ts";
 import { flagName, withoutFlags } from "./flags.ts";
-import { connectionFlags, inNamespace } from "./kubectl.ts";
+import { connectionFlags } from "./kubectl.ts";
 
 interface LiveRelease {
   name: string;
@@ -119,7 +119,10 @@ async function revisionsOf(
   }
 
   function byId(source: Source): Map<string, Resource> {
-    const placed = deployedResourcesOf([source]).map((found) => inNamespace(found, namespace));
+    const placed = deployedResourcesOf([source]).map((found) => ({
+      ...found,
+      data: withNamespace(found.data, namespace),
+    }));
     return new Map(placed.map((manifest) => [resourceId(manifest.data), manifest]));
   }
 

@@ -1,6 +1,6 @@
 /** What every resource has: its type, its name and its annotations. */
 
-import { get, type Json, type JsonMap, textAt } from "../base/data.ts";
+import { get, type Json, type JsonMap, mapAt, textAt, withValue } from "../base/data.ts";
 
 export function resourceName(data: JsonMap): string {
   return String(get(data, "metadata", "name") ?? get(data, "metadata", "generateName") ?? "");
@@ -8,6 +8,11 @@ export function resourceName(data: JsonMap): string {
 
 export function statedNamespace(data: JsonMap): string | undefined {
   return String(get(data, "metadata", "namespace") ?? "") || undefined;
+}
+
+/** The resource in that namespace, unless it states its own. */
+export function withNamespace(data: JsonMap, namespace: string | undefined): JsonMap {
+  return !namespace || statedNamespace(data) ? data : mapAt(withValue(data, ["metadata", "namespace"], namespace));
 }
 
 export function namespaceOf(data: JsonMap): string {

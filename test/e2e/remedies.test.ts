@@ -45,9 +45,13 @@ const CASES = {
   },
   immutable: { make: (list) => workload(list, { kind: "Pod" }), before: "a=80", after: "a=80 b=81" },
 };
-/** `portmend apply` gets a moved entry through, so kubectl's users heal only what an earlier apply gave the wrong twin. */
-const EDITED_TWIN = "t=53/TCP u=53/UDP,targetPort:1";
-const GARBLED = { make: service, first: "t=53/TCP u=53/UDP", before: EDITED_TWIN, after: EDITED_TWIN };
+/** `portmend apply` gets a moved entry through, so kubectl's users heal only what no apply has recorded. */
+const UNRECORDED = {
+  make: service,
+  before: "t=53/TCP u=53/UDP,targetPort:1",
+  after: "t=53/TCP u=53/UDP",
+  isCreated: true,
+};
 
 /** `way` is how the team deploys, until a remedy changes it. */
 function teamOf(name, way) {
@@ -68,6 +72,11 @@ function teamOf(name, way) {
   return team;
 }
 
+function runOn(doc, team, command) {
+  const object = `${doc.kind} ${doc.metadata.name} -n ${team.namespace}`;
+  succeeded(team.shell(command.replace("KIND NAME", object).replace("FILE", file([doc]))));
+}
+
 let nodePort = 30010;
 
 /** By the start of the steps: what a user does to get from `from` to `to`. */
@@ -86,10 +95,9 @@ const FOLLOW = [
     for (const doc of [from, to]) team.deploy(doc);
     team.way = "client";
   }],
-  [/^Take all entries on that number out/, (team, _, to) => {
-    const without = structuredClone(to);
-    holderOf(without).ports = holderOf(to).ports.filter(({ containerPort }) => containerPort !== 80);
-    for (const doc of [without, to]) team.deploy(doc);
+  [/^Run `kpt live apply`, and at once `([^`]*)`/, (team, _, to, [, command]) => {
+    team.deploy(to);
+    runOn(to, team, command);
   }],
   // helm-controller hands `serverSideApply` and `force` to Helm's upgrade and rollback, as these flags do.
   [/^Run `helm upgrade --server-side=true --force-conflicts` with|^First commit `serverSideApply: enabled`/, (team, from, to) => {
@@ -101,8 +109,7 @@ const FOLLOW = [
     team.deploy(to);
   }],
   [/^First run `([^`]*)`/, (team, _, to, [, command]) => {
-    const object = `${to.kind} ${to.metadata.name} -n ${team.namespace}`;
-    succeeded(team.shell(command.replace("KIND NAME", object).replace("FILE", file([to]))));
+    runOn(to, team, command);
     team.deploy(to);
   }],
   [/^State a new nodePort/, (team, _, to) => {
@@ -136,12 +143,11 @@ const CELLS = REMEDIES.flatMap(({ deployers, situations, steps }) =>
 
 test.each(CELLS)("%s, %s: the change arrives, and so do the next ones", async (name, situation, steps) => {
   const usesKubectl = name === "kubectl" || name === "portmend";
-  const story = usesKubectl && situation === "older damage" ? GARBLED : CASES[situation];
+  const story = usesKubectl && situation === "older damage" ? UNRECORDED : CASES[situation];
   const [from, to] = [story.before, story.after].map((list) => story.make(`${list} admin=9000 log=514`));
   const team = teamOf(story.way === "server" && usesKubectl ? "kubectl" : name, story.way ?? "client");
   // The history is from before the team took up `portmend apply`.
   const deployEarlier = usesKubectl ? (doc) => succeeded(team.attempt([doc], team.way)) : team.deploy;
-  if (story.first) deployEarlier(story.make(`${story.first} admin=9000 log=514`));
   if (story.isCreated) succeeded(team.kubectl("create -f -", dump(from)));
   else deployEarlier(from);
   if (story.edit) team.patch(from, story.edit);
