@@ -22,8 +22,10 @@ export function syncForecast(
   return async (checked) => {
     if (checked.status !== "checked" || !isSyncedByArgo(checked) || !checked.deployable.isDeployed) return [];
     const foreseen = asked.has(checked.deployable.id) ? await foresight(checked) : undefined;
-    const knowsPast = since !== undefined && foreseen?.status === "checked" && !foreseen.isUnforeseen;
-    const findings = (foreseen?.findings ?? []).filter(({ rule }) => rule === APPLY_DAMAGE);
+    // For a changed `targetRevision`, what is foreseen is the sync of another build, which no edit reaches.
+    const isOfThisBuild = foreseen?.status === "checked" && foreseen.inventory === checked.inventory;
+    const knowsPast = since !== undefined && isOfThisBuild && !foreseen.isUnforeseen;
+    const findings = isOfThisBuild ? foreseen.findings.filter(({ rule }) => rule === APPLY_DAMAGE) : [];
     const damaged = new Set(findings.map(({ resource }) => resource));
     const ofEdits = knowsPast ? [] : damageOfEdits(checked, today).filter(({ resource }) => !damaged.has(resource));
     return grade([...findings, ...ofEdits], "check", checked.inventory.settings.rules);

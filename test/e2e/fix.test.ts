@@ -465,6 +465,27 @@ describe("under Argo CD, which may sync with nobody there", () => {
     ]);
   });
 
+  const withSource = (fields) => {
+    const { "apps/prod.yaml": app } = application("prod");
+    return { "apps/prod.yaml": { ...app, spec: { source: { ...app.spec.source, ...fields } } } };
+  };
+
+  test("a twin that portmend's plugin delivers gets the option", () => {
+    const files = {
+      ...repository("Service", "t=53", { prod: ["label"] }),
+      ...withSource({ plugin: { name: "portmend" } }),
+    };
+    const root = changed(files, { "base/a.yaml": resource("Service", "u=53/UDP t=53") });
+    expect([fixOnce(root, ...SINCE).code, optionsIn(root, "prod")]).toEqual([0, [SERVER_SIDE]]);
+  });
+
+  test("a fix in the work tree gets the option, though the Application moves to another revision", () => {
+    const root = changed({ ...DNS, ...withSource({ targetRevision: "v1" }) }, withSource({ targetRevision: "v2" }));
+    for (const tag of ["v1", "v2"]) succeeded(exec("git", ["tag", tag], { cwd: root }));
+    fix(root, ...SINCE);
+    expect([builtPorts(root, "prod"), optionsIn(root, "prod")]).toEqual(["t=53/TCP u=53/UDP w=80/TCP", [SERVER_SIDE]]);
+  });
+
   test("a workload comes with the advice to look for a live alias", () => {
     const root = tree({ ...repository("Deployment", "u=53/UDP t=53", { prod: ["label"] }), ...application("prod") });
     expect(fixOnce(root)).toMatchObject({ code: 0, stderr: expect.stringMatching(/check --live.*Deployment a/) });
