@@ -2,7 +2,7 @@
 
 import { type JsonMap, repeats } from "../base/data.ts";
 import type { Situation } from "../findings/finding.ts";
-import { type ApplyMethod, applyMethodOf } from "../kubernetes/apply-method.ts";
+import { type ApplyMethod, applyMethodOf, syncOptionsOf } from "../kubernetes/apply-method.ts";
 import { deployerOf, isArgoCd, managedFields } from "../kubernetes/managed-fields.ts";
 import { describeAll } from "../ports/describe.ts";
 import { keyOf, numberOf } from "../ports/entry.ts";
@@ -21,10 +21,13 @@ export function hazardOfSwitch(
   usual: ApplyMethod | undefined,
 ): Hazard | undefined {
   const [before, now] = [methodSoFar(object, usual), applyMethodOf(data, usual)];
-  if (before !== "client" && before !== now) return droppedOption(applies, before);
-  if (now !== "server" || (before === "server" && !object.live)) return undefined;
-  const hazard = liveAlias(applies);
-  if (hazard || before === "server") return hazard;
+  // Argo CD compares as server-side apply would wherever that option is on, whatever else the resource says.
+  const comparesServerSide = usual === "server" || syncOptionsOf(data).includes("ServerSideApply=true");
+  // Aliases that git shows under server-side apply were never deployed.
+  const halt = comparesServerSide && (before !== "server" || object.live) && aliasesIn(applies, now);
+  if (halt) return halt;
+  if (now === "replace" || now === before) return undefined;
+  if (before !== "client") return droppedOption(applies, before);
   const isByApplication = applyMethodOf(data) !== "server";
   return (
     (object.migratesFirst ? undefined : rejectedFirstSync(applies)) ??
@@ -48,13 +51,14 @@ function droppedOption(applies: Apply[], before: ApplyMethod): Hazard | undefine
   return apply && { apply, situation: "dropped option", message };
 }
 
-function liveAlias(applies: Apply[]): Hazard | undefined {
+/** The rule `alias` reports those of a manifest that is applied server-side. */
+function aliasesIn(applies: Apply[], method: ApplyMethod): Hazard | undefined {
   return applies.flatMap((apply) =>
-    repeats(apply.live, keyOf).map(
+    [...repeats(apply.live, keyOf), ...(method === "server" ? [] : repeats(apply.manifest, keyOf))].map(
       (aliases): Hazard => ({
         apply,
         situation: "alias under server-side",
-        message: `server-side apply over the deployed aliases ${describeAll(aliases)} would halt the whole Application`,
+        message: `ServerSideApply=true over the aliases ${describeAll(aliases)} would halt the whole Application`,
       }),
     ),
   )[0];

@@ -7,7 +7,7 @@ import { circumstanceOf, type Finding } from "../findings/finding.ts";
 import type { DeployerName, Rule } from "../findings/rule.ts";
 import type { Inventory, PortResource } from "../krm/inventory.ts";
 import type { Settings } from "../krm/settings.ts";
-import { type ApplyMethod, isAppliedServerSide, isMadeAnew, syncOptionsOf } from "../kubernetes/apply-method.ts";
+import { type ApplyMethod, applyMethodOf, isMadeAnew, syncOptionsOf } from "../kubernetes/apply-method.ts";
 import {
   type Deployer,
   deployerOf,
@@ -62,7 +62,7 @@ export const APPLY_DAMAGE: Rule = {
 /** `deployed` comes from `indexDeployed`, and serves any number of calls. */
 export function foresee({ portResources, settings }: Inventory, deployed: Deployed): Finding[] {
   return portResources
-    .filter(({ resource }) => !isMadeAnew(resource.data, settings.applyWith))
+    .filter(({ resource }) => !isMadeAnew(resource.data))
     .flatMap((portResource) =>
       deployed(portResource.resource.data).flatMap((object) => damageTo(object, portResource, settings)),
     );
@@ -81,11 +81,12 @@ function damageTo(object: DeployedObject, portResource: PortResource, settings: 
   const usual = usualMethod(object, deployer, settings.applyWith);
   const applies = appliesOf(resource.data, lists, object, deployer).filter((apply) => isForeseeable(apply, object));
   const hazard = rollout.deployerName === "Argo CD" && hazardOfSwitch(resource.data, applies, object, usual);
-  const findings = hazard
-    ? [findingOfHazard(hazard)]
-    : isAppliedServerSide(resource.data, usual)
-      ? serverSideDamage(rollout, deployer)
-      : clientSideDamage(rollout, applies);
+  const method = applyMethodOf(resource.data, usual);
+  function damageByMerge(): Finding[] {
+    if (method === "replace") return [];
+    return method === "server" ? serverSideDamage(rollout, deployer) : clientSideDamage(rollout, applies);
+  }
+  const findings = hazard ? [findingOfHazard(hazard)] : damageByMerge();
   const namespace = statedNamespace(resource.data) ? undefined : statedNamespace(object.live ?? object.earlier ?? {});
   return findings.map((finding) => ({
     ...finding,

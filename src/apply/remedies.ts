@@ -18,8 +18,8 @@ const RESETS = "That resets what others set, such as replicas and a load balance
 const MUST_STAY = "The annotation must stay";
 const KPT_SERVER_SIDE = "`kpt live apply --server-side --force-conflicts`";
 const SERVER_SIDE_ANNOTATION = `the annotation \`${SYNC_OPTIONS}: ServerSideApply=true\``;
+const REPLACE_ANNOTATION = `the annotation \`${SYNC_OPTIONS}: Replace=true\``;
 
-const replaceAnnotation = (more = ""): string => `the annotation \`${SYNC_OPTIONS}: Replace=true${more}\``;
 const healFirst = (flags = ""): string =>
   `First run \`kubectl get KIND NAME -o yaml${flags} | portmend heal --reopen --originals FILE | sh\`, with the new manifests as FILE`;
 
@@ -95,13 +95,13 @@ export const REMEDIES: Remedy[] = [
   {
     deployers: ["Argo CD"],
     situations: ["aliases"],
-    steps: `Give the resource ${replaceAnnotation()} in the same commit. ${MUST_STAY}, and each sync then replaces the object. ${RESETS}`,
+    steps: `Give the resource ${REPLACE_ANNOTATION} in the same commit. ${MUST_STAY}, and each sync then replaces the object. ${RESETS}`,
   },
   {
     deployers: ["Argo CD"],
     situations: ["alias under server-side"],
     steps:
-      `Give the resource ${replaceAnnotation(",ServerSideApply=false")} in the same commit. ` +
+      `Keep \`ServerSideApply=true\` off the Application and this resource, and give the resource ${REPLACE_ANNOTATION}. ` +
       `${MUST_STAY}, and each sync then replaces the object. ${RESETS}`,
   },
   {

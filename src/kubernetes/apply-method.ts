@@ -32,8 +32,8 @@ export function isAppliedServerSide(data: JsonMap, usual: ApplyMethod | undefine
   return applyMethodOf(data, usual) === "server";
 }
 
-/** Nothing is merged into a hook, an object with a generated name, or one that is replaced. */
-export function isMadeAnew(data: JsonMap, usual: ApplyMethod | undefined): boolean {
+/** Nothing is merged into a hook, or an object with a generated name. */
+export function isMadeAnew(data: JsonMap): boolean {
   const isHook = ["helm.sh/hook", "argocd.argoproj.io/hook"].some((name) => annotation(data, name));
-  return isHook || applyMethodOf(data, usual) === "replace" || !get(data, "metadata", "name");
+  return isHook || !get(data, "metadata", "name");
 }

@@ -29,7 +29,7 @@ function filesOf({ ports, own, whole, migrates }) {
 
 // biome-ignore format: one change a line
 test.each([
-  ["a twin is added", { ports: "t=53/TCP" }, { ports: TWINS }, /ServerSideApply=true` in the same commit/],
+  ["a twin is added", { ports: "t=53/TCP" }, { ports: TWINS }, /Run `portmend check --fix --since HEAD/],
   ["a twin is added with the annotation", { ports: "t=53/TCP" }, { ports: TWINS, own: SERVER_SIDE }],
   ["a twin is renumbered", { ports: TWINS }, { ports: MOVED }, /First commit the annotation/],
   ["a twin is renumbered with the annotation", { ports: TWINS }, { ports: MOVED, own: SERVER_SIDE }, /first server-side apply would be rejected/],
@@ -40,6 +40,8 @@ test.each([
   ["the Application turns server-side with no twins", { ports: "t=53/TCP" }, { ports: "t=53/TCP", whole: SERVER_SIDE }],
   ["an alias is closed", { ports: ALIASES }, { ports: "a=80/TCP" }, /Replace=true` in the same commit/],
   ["an alias is closed server-side", { ports: ALIASES }, { ports: "a=80/TCP", own: SERVER_SIDE }, /halt the whole Application/],
+  ["the Application turns server-side over aliases that are replaced", { ports: ALIASES, own: "Replace=true" }, { ports: ALIASES, own: "Replace=true", whole: SERVER_SIDE }, /halt the whole Application/],
+  ["an alias is closed with Replace=true", { ports: ALIASES }, { ports: "a=80/TCP", own: "Replace=true" }],
   ["the resource drops its option", { ports: "t=53/TCP", own: SERVER_SIDE }, { ports: "t=53/TCP" }, /ServerSideApply=true is dropped/],
   ["the Application drops its option", { ports: "t=53/TCP", whole: "Replace=true" }, { ports: "t=53/TCP" }, /Replace=true is dropped/],
   ["the option moves to the resource", { ports: TWINS, whole: SERVER_SIDE }, { ports: TWINS, own: SERVER_SIDE }],
