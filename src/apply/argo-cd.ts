@@ -1,20 +1,22 @@
-/** What goes wrong when Argo CD changes its way of applying a resource. */
+/** What goes wrong under Argo CD's sync options, and when they change. */
 
-import { type JsonMap, repeats } from "../base/data.ts";
+import { get, isMap, type Json, type JsonMap, listAt, mapAt, repeats, withValue } from "../base/data.ts";
 import type { Situation } from "../findings/finding.ts";
 import { type ApplyMethod, applyMethodOf, syncOptionsOf } from "../kubernetes/apply-method.ts";
 import { deployerOf, isArgoCd, managedFields } from "../kubernetes/managed-fields.ts";
 import { describeAll } from "../ports/describe.ts";
 import { keyOf, numberOf } from "../ports/entry.ts";
-import { type Apply, type ApplyResult, findByKey } from "./apply.ts";
+import { withDefaults } from "./api-server.ts";
+import { type Apply, type ApplyResult, findByKey, wrongNumbers } from "./apply.ts";
+import { describeDamage } from "./damage.ts";
 import type { DeployedObject } from "./deployed.ts";
 import { firstServerSideApply } from "./server-side.ts";
 
 /** `result` is there where the sync itself is rejected, and `message` otherwise. */
 export type Hazard = { apply: Apply; situation: Situation } & ({ message: string } | { result: ApplyResult });
 
-/** `usual` is the Application's way of applying. Undefined if the way stays, or if its change does no harm. */
-export function hazardOfSwitch(
+/** `usual` is the Application's way of applying. Undefined if the options do no harm. */
+export function hazardOfSyncOptions(
   data: JsonMap,
   applies: Apply[],
   object: DeployedObject,
@@ -26,7 +28,8 @@ export function hazardOfSwitch(
   // Aliases that git shows under server-side apply were never deployed.
   const halt = comparesServerSide && (before !== "server" || object.live) && aliasesIn(applies, now);
   if (halt) return halt;
-  if (now === "replace" || now === before) return undefined;
+  if (now === "replace") return before === now ? removalUnderReplace(data, applies, object) : undefined;
+  if (now === before) return undefined;
   if (before !== "client") return droppedOption(applies, before);
   const isByApplication = applyMethodOf(data) !== "server";
   return (
@@ -62,6 +65,32 @@ function aliasesIn(applies: Apply[], method: ApplyMethod): Hazard | undefined {
       }),
     ),
   )[0];
+}
+
+/** A replaced object has no last-applied annotation, so Argo CD takes what a manifest no longer has for another's work. */
+function removalUnderReplace(data: JsonMap, applies: Apply[], { earlier, live }: DeployedObject): Hazard | undefined {
+  const withoutLists = applies.reduce((rest, { list }) => mapAt(withValue(rest, list.path, undefined)), data);
+  const keepsEntries = ({ manifest, live: deployed }: Apply): boolean =>
+    isSubsequence(manifest, deployed.map(withDefaults));
+  if (!isPartOf(withoutLists, live ?? earlier) || !applies.every(keepsEntries)) return undefined;
+  const apply = applies.find((one) => wrongNumbers(one.live, one).size > 0);
+  if (!apply) return undefined;
+  const damage = describeDamage(apply, { entries: apply.live, refusal: undefined });
+  const message = `under Replace=true, a commit that only removes something starts no sync, so Argo CD would ${damage}`;
+  return { apply, situation: "removal under Replace", message };
+}
+
+/** Whether `whole` has every value that `part` states. */
+function isPartOf(part: Json | undefined, whole: Json | undefined): boolean {
+  if (Array.isArray(part)) return isSubsequence(part, listAt(whole));
+  if (isMap(part)) return Object.entries(part).every(([field, value]) => isPartOf(value, get(whole, field)));
+  return part === null || part === whole;
+}
+
+function isSubsequence(parts: Json[], wholes: Json[]): boolean {
+  let met = 0;
+  for (const whole of wholes) if (met < parts.length && isPartOf(parts[met], whole)) met++;
+  return met === parts.length;
 }
 
 function rejectedFirstSync(applies: Apply[]): Hazard | undefined {

@@ -1,7 +1,3 @@
-/** Finds the lists that an apply would leave wrong or be rejected over, and says what would become of them. */
-
-import { repeats } from "../base/data.ts";
-import { shortened } from "../base/text.ts";
 import { serviceWith } from "../findings/examples.ts";
 import { circumstanceOf, type Finding } from "../findings/finding.ts";
 import type { DeployerName, Rule } from "../findings/rule.ts";
@@ -18,12 +14,10 @@ import {
   serverSideDeployerOf,
 } from "../kubernetes/managed-fields.ts";
 import { isPlaceholder, statedNamespace } from "../kubernetes/resource.ts";
-import { hostBinding, isRejected } from "../ports/conflicts.ts";
-import { describeAll } from "../ports/describe.ts";
-import { differingFields, type Entry, keyOf, nameOf, numberOf } from "../ports/entry.ts";
-import { isServiceList } from "../ports/lists.ts";
+import { isRejected } from "../ports/conflicts.ts";
+import { type Entry, numberOf } from "../ports/entry.ts";
 import { asOriginals, pathOf } from "../ports/port.ts";
-import { isDefault, nodePortKey, refusalOf, withDefaults } from "./api-server.ts";
+import { isDefault, refusalOf, withDefaults } from "./api-server.ts";
 import {
   type Apply,
   type ApplyResult,
@@ -31,10 +25,10 @@ import {
   findByKey,
   findEqual,
   goesThrough,
-  pairsOf,
   wrongNumbers,
 } from "./apply.ts";
-import { type Hazard, hazardOfSwitch } from "./argo-cd.ts";
+import { type Hazard, hazardOfSyncOptions } from "./argo-cd.ts";
+import { describeDamage } from "./damage.ts";
 import { appliesOf, type Deployed, type DeployedObject } from "./deployed.ts";
 import { deployerNameOf } from "./deployer-name.ts";
 import { adviceFor, USE_APPLY } from "./remedies.ts";
@@ -80,7 +74,7 @@ function damageTo(object: DeployedObject, portResource: PortResource, settings: 
   const rollout = { ...portResource, object, deployerName: deployerNameOf(resource, settings, object) };
   const usual = usualMethod(object, deployer, settings.applyWith);
   const applies = appliesOf(resource.data, lists, object, deployer).filter((apply) => isForeseeable(apply, object));
-  const hazard = rollout.deployerName === "Argo CD" && hazardOfSwitch(resource.data, applies, object, usual);
+  const hazard = rollout.deployerName === "Argo CD" && hazardOfSyncOptions(resource.data, applies, object, usual);
   const method = applyMethodOf(resource.data, usual);
   function damageByMerge(): Finding[] {
     if (method === "replace") return [];
@@ -197,62 +191,4 @@ function findingOf(method: string, apply: Apply, result: ApplyResult): Finding {
     comparison: { intended: shown(manifest), actual: shown(actual), label: "applied" },
     path: [...list.path, ...(port ? pathOf(port) : [])],
   };
-}
-
-/** What goes wrong, as the words after "would". It is empty if the list comes out as the manifest has it. */
-export function describeDamage(apply: Apply, { entries = [], refusal }: ApplyResult): string {
-  if (refusal) return `be rejected, since ${reasonFor(refusal, entries, apply)}`;
-  const wrong = wrongNumbers(entries, apply);
-  const isWrong = (entry: Entry): boolean => wrong.has(numberOf(entry));
-  const [intended, actual] = [apply.manifest.filter(isWrong), entries.filter(isWrong)];
-  const pairs = new Map([...pairsOf(actual, intended)].filter(([found, entry]) => keyOf(found) === keyOf(entry)));
-  const met = new Set(pairs.values());
-  const lost = intended.filter((entry) => !met.has(entry));
-  const isOpen = (entry: Entry): boolean => findByKey(apply.live, entry) !== undefined;
-  const changed = [...pairs].flatMap(([found, entry]) => {
-    const fields = differingFields(found, withDefaults(entry)).filter(
-      (field) => field !== "nodePort" || entry.nodePort,
-    );
-    return fields.length > 0 ? [{ entry, fields }] : [];
-  });
-  const fields = [...new Set(changed.flatMap((one) => one.fields))].map((field) => shortened(field));
-  const clause = (verb: string, some: Entry[], ending = ""): string[] =>
-    some.length > 0 ? [`${verb} ${describeAll(some)}${ending}`] : [];
-  return [
-    ...clause("close", lost.filter(isOpen)),
-    ...clause(
-      "not open",
-      lost.filter((entry) => !isOpen(entry)),
-    ),
-    ...clause(
-      "leave",
-      actual.filter((entry) => !pairs.has(entry)),
-      " in the list",
-    ),
-    ...clause(
-      "give",
-      changed.map(({ entry }) => entry),
-      ` the wrong ${fields.join(" and ")}`,
-    ),
-  ].join(", and ");
-}
-
-function reasonFor(refusal: NonNullable<ApplyResult["refusal"]>, entries: Entry[], { list }: Apply): string {
-  if (refusal === "may not be changed") return "the ports of a Pod or a Job cannot be changed";
-  if (refusal === "doesn't match $setElementOrder") return "it cannot change twins that have another port between them";
-  if (refusal === "Required value")
-    return entries.length === 0 ? "it would leave no ports" : "it would leave several ports, and one with no name";
-  const clashes: [string, (entry: Entry) => string | undefined][] = [
-    ["name", nameOf],
-    isServiceList(list)
-      ? ["number and protocol", keyOf]
-      : ["host port", (entry) => hostBinding(entry, list.hostNetwork)],
-    ["nodePort", nodePortKey],
-  ];
-  const reasons = clashes.flatMap(([what, claimOf]) =>
-    repeats(entries, claimOf)
-      .slice(0, 1)
-      .map((group) => `${describeAll(group)} would have one ${what}`),
-  );
-  return reasons[0] ?? "the list would be invalid";
 }

@@ -106,6 +106,11 @@ export const REMEDIES: Remedy[] = [
   },
   {
     deployers: ["Argo CD"],
+    situations: ["removal under Replace"],
+    steps: "In the same commit, add an annotation of your own to the resource, or give that annotation a new value",
+  },
+  {
+    deployers: ["Argo CD"],
     situations: ["dropped option"],
     steps: `Keep that option for good, in the resource's annotation \`${SYNC_OPTIONS}\``,
   },

@@ -2,8 +2,8 @@
 
 import { refusalOf } from "../../apply/api-server.ts";
 import { type Apply, applyClientSide } from "../../apply/apply.ts";
+import { describeDamage } from "../../apply/damage.ts";
 import { appliesOf, deployedLists } from "../../apply/deployed.ts";
-import { describeDamage } from "../../apply/foresee.ts";
 import { goesWrong, type IntendedList, intendedList, isSettled } from "../../apply/intended.ts";
 import { applyServerSide, clashingEntries, serverAppliesOf, twinsWithOneNodePort } from "../../apply/server-side.ts";
 import { get, type JsonMap, listAt, type Path } from "../../base/data.ts";
