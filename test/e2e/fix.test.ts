@@ -530,6 +530,19 @@ describe("under Argo CD, which may sync with nobody there", () => {
     expect(exec(BIN, ["check", ...SINCE], { cwd: root }).stdout).not.toContain("--fix");
   });
 
+  test("a renumbered twin gets the option where the Application already migrates its fields", () => {
+    const { "apps/prod.yaml": app } = application("prod");
+    const annotations = { "argocd.argoproj.io/client-side-apply-migration-manager": "argocd-controller" };
+    const root = changed(
+      {
+        "prod/a.yaml": resource("Service", "u=53/UDP t=53/TCP"),
+        "app.yaml": { ...app, metadata: { ...app.metadata, annotations } },
+      },
+      { "prod/a.yaml": resource("Service", "u=54/UDP t=53/TCP") },
+    );
+    expect(fixOnce(root, ...SINCE)).toMatchObject({ code: 0, files: ["prod/a.yaml"] });
+  });
+
   test("where the overlay overwrites the option, the ports are not edited either", () => {
     const root = tree({
       ...DNS,
