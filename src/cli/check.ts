@@ -7,6 +7,7 @@ import { isInside } from "../base/paths.ts";
 import { inWorkspace } from "../base/workspace.ts";
 import type { CheckRequest } from "../check/since.ts";
 import { checkRepository, type Report } from "../check/summary.ts";
+import { SECRET_FLAGS, withoutFlags } from "../cluster/flags.ts";
 import { liveReader } from "../cluster/live.ts";
 import { formatSearch, type LiveLookup, nothingLive } from "../cluster/search.ts";
 import { exitCode, fails, grade, withPlaces } from "../findings/finding.ts";
@@ -101,11 +102,12 @@ export function replyWith(report: Report, invocation: Invocation, { settings, ro
 }
 
 /** With this run's own paths and flags, where those are few and a shell would take them as they are. */
-function fixCommandFor({ paths, kustomizeFlags, options }: Invocation): string {
-  const flags = (["config", "since", "apply-with"] as const).flatMap((name) =>
-    options[name] ? [`--${name}`, options[name]] : [],
+function fixCommandFor({ paths, kustomizeFlags, kubectlFlags, options }: Invocation): string {
+  const flags = (["config", "since", "apply-with", "against"] as const).flatMap((name) =>
+    [options[name] ?? []].flat().flatMap((value) => [`--${name}`, value]),
   );
-  const words = [...flags, ...kustomizeFlags, ...paths].join(" ");
+  const live = options.live ? ["--live", ...withoutFlags(kubectlFlags, SECRET_FLAGS)] : [];
+  const words = [...flags, ...live, ...kustomizeFlags, ...paths].join(" ");
   const isPlain =
     /^[\w./=@+~ -]{1,200}$/.test(words) && paths.length <= 3 && !paths.some((path) => /^[-~]| /.test(path));
   return `portmend check --fix ${isPlain ? words : "."}`;

@@ -20,7 +20,8 @@ const SAY_METHOD = "Set `spec.upgrade.serverSideApply` in the HelmRelease, since
 export function remedyOf(finding: Finding, { fixCommand }: Wording = {}): string {
   const { rule, remedy = rule.remedy, deployment, circumstance, givesBackTwin, entry } = finding;
   const { isFixable, builtIn = [] } = deployment ?? {};
-  if (isFixable && fixCommand) return fixCommand;
+  // A sync option changes more than ports, so the user is told of it before running the command.
+  if (isFixable && fixCommand) return finding.situation ? `${remedy}. \`${fixCommand}\` adds it` : fixCommand;
   if (rule === NOT_CHECKED)
     return withExclusion(remedy, builtIn.length > 0 ? builtIn : finding.place ? [finding.place] : []);
   if (rule === LOST_PORT && entry && !givesBackTwin && circumstance === "serverSide")

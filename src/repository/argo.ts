@@ -16,7 +16,7 @@ import {
 import { attempt, InputError } from "../base/errors.ts";
 import { globMatcher } from "../base/match.ts";
 import { slashed } from "../base/paths.ts";
-import { methodOfSyncOptions } from "../kubernetes/apply-method.ts";
+import { methodOfSyncOptions, SYNC_OPTIONS } from "../kubernetes/apply-method.ts";
 import { isPlaceholder, resourceName } from "../kubernetes/resource.ts";
 import type { ApplicationSource, RemoteChart } from "../render/deployable.ts";
 import { ociChart } from "../render/helm.ts";
@@ -151,6 +151,11 @@ function folderSource(object: GitOpsObject, path: Path, folder: string, context:
   switch (chosen ?? found) {
     case "kustomize": {
       const additions = additionsOf(object, [...path, "kustomize"], folder, "namespace", graph.files);
+      const syncOptions = textAt(source, "kustomize", "commonAnnotations", SYNC_OPTIONS);
+      if (syncOptions !== undefined) {
+        const own = mapAt(graph.at(folder).fields, "commonAnnotations");
+        additions.fields.commonAnnotations = { ...own, [SYNC_OPTIONS]: syncOptions };
+      }
       // `kustomize edit add component` passes over one that is listed already.
       const listed = new Set(graph.at(folder).components.map(({ name }) => name));
       const components = distinctBy(additions.entries.components ?? [], ({ text }) => text);

@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { run } from "../../src/cli/run.ts";
-import { dump, resource, workload } from "../support/manifests.ts";
+import { dump, load, resource, workload } from "../support/manifests.ts";
 import { commitAll, tree } from "../support/run.ts";
 
 const SERVER_SIDE = "ServerSideApply=true";
@@ -29,7 +29,7 @@ function filesOf({ ports, own, whole, migrates }) {
 
 // biome-ignore format: one change a line
 test.each([
-  ["a twin is added", { ports: "t=53/TCP" }, { ports: TWINS }, /Run `portmend check --fix --since HEAD/],
+  ["a twin is added", { ports: "t=53/TCP" }, { ports: TWINS }, /ServerSideApply=true` in the same commit.*`portmend check --fix --since HEAD/],
   ["a twin is added with the annotation", { ports: "t=53/TCP" }, { ports: TWINS, own: SERVER_SIDE }],
   ["a twin is renumbered", { ports: TWINS }, { ports: MOVED }, /First commit the annotation/],
   ["a twin is renumbered with the annotation", { ports: TWINS }, { ports: MOVED, own: SERVER_SIDE }, /first server-side apply would be rejected/],
@@ -55,4 +55,18 @@ test.each([
   const { stdout } = await run(["check", "--since", "HEAD", "--format", "json", root]);
   const messages = JSON.parse(stdout).flatMap(({ tags, message }) => (tags.rule === "apply-damage" ? message : []));
   expect(messages).toEqual(finding ? [expect.stringMatching(finding)] : []);
+});
+
+test("the sync option may come from the Application's commonAnnotations", async () => {
+  const files = (ports) => ({ ...filesOf({ ports }), "app/kustomization.yaml": "resources: [app.yaml]\n" });
+  const root = tree(files("t=53/TCP"));
+  commitAll(root);
+  const next = files(TWINS);
+  writeFileSync(`${root}/app/app.yaml`, next["app/app.yaml"]);
+  expect((await run(["check", "--since", "HEAD", root])).code).toBe(1);
+
+  const [application] = load(next["argo.yaml"]);
+  application.spec.source.kustomize = { commonAnnotations: { "argocd.argoproj.io/sync-options": SERVER_SIDE } };
+  writeFileSync(`${root}/argo.yaml`, dump(application));
+  expect((await run(["check", "--since", "HEAD", root])).code).toBe(0);
 });
