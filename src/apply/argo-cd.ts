@@ -1,13 +1,12 @@
 /** What goes wrong under Argo CD's sync options, and when they change. */
 
-import { get, isMap, type Json, type JsonMap, listAt, mapAt, repeats, withValue } from "../base/data.ts";
+import { equal, get, isMap, type Json, type JsonMap, listAt, mapAt, repeats, withValue } from "../base/data.ts";
 import type { Situation } from "../findings/finding.ts";
 import { type ApplyMethod, applyMethodOf, syncOptionsOf } from "../kubernetes/apply-method.ts";
 import { deployerOf, isArgoCd, managedFields } from "../kubernetes/managed-fields.ts";
 import { describeAll } from "../ports/describe.ts";
 import { keyOf, numberOf } from "../ports/entry.ts";
-import { withDefaults } from "./api-server.ts";
-import { type Apply, type ApplyResult, findByKey, wrongNumbers } from "./apply.ts";
+import { type Apply, type ApplyResult, applyClientSide, findByKey, wrongNumbers } from "./apply.ts";
 import { describeDamage } from "./damage.ts";
 import type { DeployedObject } from "./deployed.ts";
 import { firstServerSideApply } from "./server-side.ts";
@@ -28,7 +27,7 @@ export function hazardOfSyncOptions(
   // Aliases that git shows under server-side apply were never deployed.
   const halt = comparesServerSide && (before !== "server" || object.live) && aliasesIn(applies, now);
   if (halt) return halt;
-  if (now === "replace") return before === now ? removalUnderReplace(data, applies, object) : undefined;
+  if (now === "replace") return before === now ? unseenUnderReplace(data, applies, object) : undefined;
   if (now === before) return undefined;
   if (before !== "client") return droppedOption(applies, before);
   const isByApplication = applyMethodOf(data) !== "server";
@@ -67,17 +66,24 @@ function aliasesIn(applies: Apply[], method: ApplyMethod): Hazard | undefined {
   )[0];
 }
 
-/** A replaced object has no last-applied annotation, so Argo CD takes what a manifest no longer has for another's work. */
-function removalUnderReplace(data: JsonMap, applies: Apply[], { earlier, live }: DeployedObject): Hazard | undefined {
+/**
+ * Argo CD starts a sync if a client-side apply would change the object. A replaced object has no last-applied annotation,
+ * so that apply would remove nothing.
+ */
+function unseenUnderReplace(data: JsonMap, applies: Apply[], { earlier, live }: DeployedObject): Hazard | undefined {
   const withoutLists = applies.reduce((rest, { list }) => mapAt(withValue(rest, list.path, undefined)), data);
-  const keepsEntries = ({ manifest, live: deployed }: Apply): boolean =>
-    isSubsequence(manifest, deployed.map(withDefaults));
-  if (!isPartOf(withoutLists, live ?? earlier) || !applies.every(keepsEntries)) return undefined;
-  const apply = applies.find((one) => wrongNumbers(one.live, one).size > 0);
+  const looksUnchanged = (apply: Apply): boolean =>
+    equal(applyClientSide({ ...apply, earlier: apply.manifest }).entries, apply.live);
+  if (!isPartOf(withoutLists, live ?? earlier) || !applies.every(looksUnchanged)) return undefined;
+  const hasOwnOption = applyMethodOf(data) === "replace";
+  // Under the Application's option, a list that grows is not reported. docs/remedies.md states this.
+  const isReported = (apply: Apply): boolean =>
+    wrongNumbers(apply.live, apply).size > 0 && (hasOwnOption || apply.manifest.length <= apply.live.length);
+  const apply = applies.find(isReported);
   if (!apply) return undefined;
   const damage = describeDamage(apply, { entries: apply.live, refusal: undefined });
-  const message = `under Replace=true, a commit that only removes something starts no sync, so Argo CD would ${damage}`;
-  return { apply, situation: "removal under Replace", message };
+  const message = `under Replace=true this commit starts no sync, so Argo CD would ${damage}`;
+  return { apply, situation: "unseen under Replace", message };
 }
 
 /** Whether `whole` has every value that `part` states. */

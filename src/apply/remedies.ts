@@ -61,7 +61,7 @@ export const REMEDIES: Remedy[] = [
     steps:
       "Run `helm upgrade --server-side=true --force-conflicts` with the deployed chart and values, then with the new ones. " +
       "From then on, give `helm rollback` those flags too. " +
-      `In Helm 3, upgrade and roll back with \`--force\`. ${RESETS}`,
+      `In Helm 3, upgrade and roll back with \`--force\` in their place, which resets what others set, such as replicas`,
   },
   {
     deployers: ["Helm"],
@@ -106,7 +106,7 @@ export const REMEDIES: Remedy[] = [
   },
   {
     deployers: ["Argo CD"],
-    situations: ["removal under Replace"],
+    situations: ["unseen under Replace"],
     steps: "In the same commit, add an annotation of your own to the resource, or give that annotation a new value",
   },
   {

@@ -66,7 +66,7 @@ export type Situation =
   | "immutable"
   | "Application turns server-side"
   | "alias under server-side"
-  | "removal under Replace"
+  | "unseen under Replace"
   | "dropped option";
 
 /** What `check` knows of the way that a finding's resource is deployed. */

@@ -202,11 +202,7 @@ describe.concurrent("a change arrives, and so do the commits after it", () => {
     const renumbered = after.replace(/=\d+(\S*)$/, "=7000$1").replace(/:3000(\d)$/, ":3001$1");
     await repository.deliver("the last port is renumbered", () => repository.setPorts(listOf(renumbered)));
     const commit = repository.git("rev-parse", "HEAD");
-    await repository.deliver("the renumbering is reverted", () => {
-      repository.git("revert", "--no-commit", commit);
-      // Under Replace=true, an entry that moves onto an earlier entry's number starts no sync, and `check` misses that.
-      if (repository.isReplaced) repository.annotate("example.com/change", "revert");
-    });
+    await repository.deliver("the renumbering is reverted", () => repository.git("revert", "--no-commit", commit));
   });
 });
 
