@@ -1,12 +1,12 @@
 /** What goes wrong under Argo CD's sync options, and when they change. */
 
-import { equal, get, isMap, type Json, type JsonMap, listAt, mapAt, repeats, withValue } from "../base/data.ts";
+import { get, isMap, type Json, type JsonMap, listAt, mapAt, repeats, withValue } from "../base/data.ts";
 import type { Situation } from "../findings/finding.ts";
 import { type ApplyMethod, applyMethodOf, syncOptionsOf } from "../kubernetes/apply-method.ts";
 import { deployerOf, isArgoCd, managedFields } from "../kubernetes/managed-fields.ts";
 import { describeAll } from "../ports/describe.ts";
 import { keyOf, numberOf } from "../ports/entry.ts";
-import { type Apply, type ApplyResult, applyClientSide, findByKey, wrongNumbers } from "./apply.ts";
+import { type Apply, type ApplyResult, applyClientSide, findByKey, findEqual, wrongNumbers } from "./apply.ts";
 import { describeDamage } from "./damage.ts";
 import type { DeployedObject } from "./deployed.ts";
 import { firstServerSideApply } from "./server-side.ts";
@@ -72,8 +72,10 @@ function aliasesIn(applies: Apply[], method: ApplyMethod): Hazard | undefined {
  */
 function unseenUnderReplace(data: JsonMap, applies: Apply[], { earlier, live }: DeployedObject): Hazard | undefined {
   const withoutLists = applies.reduce((rest, { list }) => mapAt(withValue(rest, list.path, undefined)), data);
-  const looksUnchanged = (apply: Apply): boolean =>
-    equal(applyClientSide({ ...apply, earlier: apply.manifest }).entries, apply.live);
+  function looksUnchanged(apply: Apply): boolean {
+    const { entries } = applyClientSide({ ...apply, earlier: apply.manifest });
+    return entries?.length === apply.live.length && apply.live.every((entry) => findEqual(entries, entry));
+  }
   if (!isPartOf(withoutLists, live ?? earlier) || !applies.every(looksUnchanged)) return undefined;
   const hasOwnOption = applyMethodOf(data) === "replace";
   // Under the Application's option, a list that grows is not reported. docs/remedies.md states this.

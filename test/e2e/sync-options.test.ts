@@ -42,7 +42,7 @@ test.each([
   ["an alias is closed server-side", { ports: ALIASES }, { ports: "a=80/TCP", own: SERVER_SIDE }, /halt the whole Application/],
   ["the Application turns server-side over aliases that are replaced", { ports: ALIASES, own: "Replace=true" }, { ports: ALIASES, own: "Replace=true", whole: SERVER_SIDE }, /halt the whole Application/],
   ["an alias is closed with Replace=true", { ports: ALIASES }, { ports: "a=80/TCP", own: "Replace=true" }],
-  ["a port is closed under Replace=true", { ports: "t=53/TCP x=90/TCP", own: "Replace=true" }, { ports: "t=53/TCP", own: "Replace=true" }, /starts no sync, so Argo CD would leave 90/],
+  ["a port is closed under Replace=true", { ports: "x=90/TCP t=53/TCP", own: "Replace=true" }, { ports: "t=53/TCP", own: "Replace=true" }, /starts no sync, so Argo CD would leave 90/],
   ["a port is renumbered under Replace=true", { ports: "t=53/TCP", own: "Replace=true" }, { ports: "t=54/TCP", own: "Replace=true" }],
   ["the resource drops its option", { ports: "t=53/TCP", own: SERVER_SIDE }, { ports: "t=53/TCP" }, /ServerSideApply=true is dropped/],
   ["the Application drops its option", { ports: "t=53/TCP", whole: "Replace=true" }, { ports: "t=53/TCP" }, /Replace=true is dropped/],
