@@ -1,12 +1,12 @@
 /** Reads what a cluster has now, for `check --live`: the live objects, and the manifests of their Helm releases. */
 
+import { isChartOutput } from "../apply/deployer-name.ts";
 import { distinctBy, groupBy } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
-import { memo, perObject } from "../base/memo.ts";
+import { memo } from "../base/memo.ts";
 import type { Workspace } from "../base/workspace.ts";
 import { resourceId, withNamespace } from "../kubernetes/resource.ts";
 import type { Resource } from "../yaml/read/resources.ts";
-import type { Source } from "../yaml/read/source.ts";
 import { flagValue } from "./flags.ts";
 import {
   contextOf,
@@ -27,9 +27,6 @@ export interface LiveReader {
   /** What `read` has looked for so far. */
   lookups: LiveLookup[];
 }
-
-/** Helm names the template above each manifest that it prints. */
-const isChartOutput = perObject(({ text }: Source) => /^# Source: \S+\/templates\//m.test(text));
 
 export function liveReader(given: string[], workspace: Workspace): LiveReader {
   const [kubectl, readReleases] = [kubectlIn(workspace), releaseReader(workspace)];

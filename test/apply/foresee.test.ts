@@ -1,7 +1,7 @@
 // `check --against`. test/e2e/apply.test.ts holds the model to the real tools.
 import { expect, test } from "vitest";
 import { sortAsGo } from "../../src/apply/go-sort.ts";
-import { resource, workload } from "../support/manifests.ts";
+import { dump, resource, workload } from "../support/manifests.ts";
 import { file, portmend, resultsOf } from "../support/run.ts";
 
 const BOTH = "web=80/TCP tls=443/TCP quic=443/UDP";
@@ -129,4 +129,12 @@ test.each([
 ])("%i items with %i as the modulus are sorted as Go sorts them", (length, modulus, order) => {
   const items = Array.from({ length }, (_, i) => i);
   expect(sortAsGo(items, (i) => String((i * i) % modulus)).join(" ")).toBe(order);
+});
+
+test("the output of helm template gets Helm's steps, unless the user names another deployer", async () => {
+  const printed = (list) => `# Source: web/templates/service.yaml\n${dump(service(list))}`;
+  const against = ["--against", file(printed(BOTH))];
+  const reportOf = async (...flags) => JSON.stringify(await resultsOf(printed("tls=443/TCP"), ...against, ...flags));
+  expect(await reportOf()).toContain("Run `helm upgrade --server-side=true");
+  expect(await reportOf("--apply-with=argocd")).not.toContain("helm upgrade");
 });
