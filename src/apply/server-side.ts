@@ -80,7 +80,7 @@ function stayingEntries({ live, manifest, isRemovable }: ServerMerge): Entry[] {
 }
 
 /** The live entry that a manifest's entry is merged into. Aliases are replaced. */
-function mergeTarget(entry: Entry, live: Entry[]): Entry | undefined {
+export function mergeTarget(entry: Entry, live: Entry[]): Entry | undefined {
   const [found, alias] = onSameNumber(live, entry).filter((other) => keyOf(other) === keyOf(entry));
   return alias ? undefined : found;
 }

@@ -1,8 +1,8 @@
 /** The JSON patches that heal one object. */
 
+import { mergeTarget } from "../apply/server-side.ts";
 import { equal, get, type Json, type JsonMap, type Path, pointerTo } from "../base/data.ts";
 import { handedOver, isRecordOf, LIVE_FIELDS, managedFields } from "../kubernetes/managed-fields.ts";
-import { keyOf, onSameNumber } from "../ports/entry.ts";
 import { entriesOf } from "../ports/port.ts";
 import { type Damage, type Diagnosis, healedObject } from "./diagnose.ts";
 
@@ -60,8 +60,7 @@ function ownershipPatch({ data, damages, deployer: { manager } }: Diagnosis): Js
 function writtenPaths({ list, entries = [] }: Damage): Path[] {
   const live = entriesOf(list.ports);
   return entries.flatMap((entry, i) => {
-    const [found, alias] = onSameNumber(live, entry).filter((other) => keyOf(other) === keyOf(entry));
-    const before = alias ? undefined : found;
+    const before = mergeTarget(entry, live);
     const fields = Object.keys(entry).filter((field) => field !== "nodePort" && !equal(before?.[field], entry[field]));
     return [...(before ? [] : [[...list.path, i]]), ...fields.map((field) => [...list.path, i, field])];
   });
