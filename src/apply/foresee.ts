@@ -1,3 +1,4 @@
+import { onDemand } from "../base/memo.ts";
 import { serviceWith } from "../findings/examples.ts";
 import { circumstanceOf, type Finding } from "../findings/finding.ts";
 import type { DeployerName, Rule } from "../findings/rule.ts";
@@ -73,12 +74,14 @@ function damageTo(object: DeployedObject, portResource: PortResource, settings: 
   const deployer = deployerOf(object.live ?? {});
   const rollout = { ...portResource, object, deployerName: deployerNameOf(resource, settings, object) };
   const usual = usualMethod(object, deployer, settings.applyWith);
-  const applies = appliesOf(resource.data, lists, object, deployer).filter((apply) => isForeseeable(apply, object));
-  const hazard = rollout.deployerName === "Argo CD" && hazardOfSyncOptions(resource.data, applies, object, usual);
+  const applies = onDemand(() =>
+    appliesOf(resource.data, lists, object, deployer).filter((apply) => isForeseeable(apply, object)),
+  );
+  const hazard = rollout.deployerName === "Argo CD" && hazardOfSyncOptions(resource.data, applies(), object, usual);
   const method = applyMethodOf(resource.data, usual);
   function damageByMerge(): Finding[] {
     if (method === "replace") return [];
-    return method === "server" ? serverSideDamage(rollout, deployer) : clientSideDamage(rollout, applies);
+    return method === "server" ? serverSideDamage(rollout, deployer) : clientSideDamage(rollout, applies());
   }
   const findings = hazard ? [findingOfHazard(hazard)] : damageByMerge();
   const namespace = statedNamespace(resource.data) ? undefined : statedNamespace(object.live ?? object.earlier ?? {});

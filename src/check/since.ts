@@ -3,7 +3,7 @@
 import { type Deployed, indexDeployed } from "../apply/deployed.ts";
 import { foresee } from "../apply/foresee.ts";
 import { groupBy } from "../base/data.ts";
-import type { Inventory } from "../krm/inventory.ts";
+import type { Inventory, PortResource } from "../krm/inventory.ts";
 import { isAppliedServerSide, syncOptionsOf } from "../kubernetes/apply-method.ts";
 import { withNamespace } from "../kubernetes/resource.ts";
 import type { Deployable } from "../render/deployable.ts";
@@ -53,11 +53,11 @@ export async function workFor(request: CheckRequest, plan: Plan): Promise<ToChec
   async function withDamage(checked: Checked): Promise<Checked> {
     if (checked.status !== "checked") return checked;
     const { deployable, inventory } = checked;
-    const manifests = inventory.portResources.map(({ resource }) => ({
+    const inDestination = ({ resource }: PortResource): Resource => ({
       ...resource,
       data: withNamespace(resource.data, deployable.namespace),
-    }));
-    const objects = live ? [...against, ...(await live(manifests))] : against;
+    });
+    const objects = live ? [...against, ...(await live(inventory.portResources.map(inDestination)))] : against;
     const index = live ? indexDeployed(objects) : unchanged;
     const known: Deployed = (manifest) => index(withNamespace(manifest, deployable.namespace));
     const usesPast = past && (needsEarlier(inventory) || past.changesMethod(deployable));

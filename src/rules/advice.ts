@@ -61,9 +61,11 @@ function byNumber(ports: Port[]): [Port, ...Port[]][] {
 
 export function sharedNumber(ports: Port[], deployerOf: () => DeployerName): Finding[] {
   const groups = byNumber(ports);
-  if (groups.length === 0 || deployerOf() === "portmend") return [];
+  if (groups.length === 0) return [];
+  const deployer = deployerOf();
+  if (deployer === "portmend") return [];
   // Of the steps for twins, those for a moved name get any change through.
-  const steps = stepsFor(deployerOf(), repeats(entriesOf(ports), keyOf).length > 0 ? "aliases" : "moved name");
+  const steps = stepsFor(deployer, repeats(entriesOf(ports), keyOf).length > 0 ? "aliases" : "moved name");
   return groups.map((group) => ({
     rule: SHARED_NUMBER,
     remedy: `Nothing, until they change. ${steps}`,
