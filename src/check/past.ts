@@ -22,8 +22,9 @@ import type { Change } from "../repository/commits.ts";
 import { type Plan, planRepository, selectDeployables } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
 import type { Resource } from "../yaml/read/resources.ts";
-import { type Checked, checkOne, placedFindings } from "./check.ts";
+import { type Checked, checkOne } from "./check.ts";
 import { renderDelivered } from "./delivered.ts";
+import { placedFindings } from "./placed.ts";
 import { indexPredecessors, type PredecessorOf, sourcesAround } from "./predecessors.ts";
 import { changesRevision, RevisionReader } from "./revisions.ts";
 

@@ -11,9 +11,11 @@ import { changeSince } from "../repository/commits.ts";
 import { type Plan, selectDeployables } from "../repository/plan.ts";
 import { withoutSkipped } from "../rules/check.ts";
 import type { Resource } from "../yaml/read/resources.ts";
-import { type Checked, checkOne, type Foresight, placedFindings } from "./check.ts";
+import { type Checked, checkOne } from "./check.ts";
 import { forLastNamesakes } from "./delivered.ts";
+import type { Foresight } from "./each.ts";
 import { openPast } from "./past.ts";
+import { placedFindings } from "./placed.ts";
 import { isPortless } from "./portless.ts";
 import { atRevision } from "./revisions.ts";
 

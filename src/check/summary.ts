@@ -11,9 +11,11 @@ import { type Context, type Deployable, settingsFor } from "../render/deployable
 import { planRepository } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
 import { Document, Source } from "../yaml/read/source.ts";
-import { type Checked, checkEach, placedFindings } from "./check.ts";
+import type { Checked } from "./check.ts";
+import { checkEach } from "./each.ts";
 import { excerptOf } from "./excerpt.ts";
 import { isFixable } from "./fixable.ts";
+import { placedFindings } from "./placed.ts";
 import { type CheckRequest, type ToCheck, workFor } from "./since.ts";
 
 export interface Report {

@@ -6,7 +6,7 @@ import type { JsonMap } from "../base/data.ts";
 import { perObject } from "../base/memo.ts";
 import { inParallel } from "../base/parallel.ts";
 import type { Workspace } from "../base/workspace.ts";
-import { checkEach } from "../check/check.ts";
+import { checkEach } from "../check/each.ts";
 import { type CheckRequest, workFor } from "../check/since.ts";
 import { type Report, Summary } from "../check/summary.ts";
 import type { Finding } from "../findings/finding.ts";

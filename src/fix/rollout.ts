@@ -3,7 +3,8 @@
 import { indexDeployed } from "../apply/deployed.ts";
 import { APPLY_DAMAGE, foresee } from "../apply/foresee.ts";
 import { groupBy } from "../base/data.ts";
-import { type Checked, placedFindings } from "../check/check.ts";
+import type { Checked } from "../check/check.ts";
+import { placedFindings } from "../check/placed.ts";
 import type { CheckRequest, ToCheck } from "../check/since.ts";
 import { distinct, forReport } from "../check/summary.ts";
 import { type Finding, grade } from "../findings/finding.ts";

@@ -1,7 +1,7 @@
 /** The one way from a Deployable to its resources, the ports that are intended for them, and their places. */
 
 import { get, type JsonMap, type Path } from "../base/data.ts";
-import { InputError, type Place } from "../base/errors.ts";
+import type { Place } from "../base/errors.ts";
 import type { Finding, Locator } from "../findings/finding.ts";
 import { type Restorer, takeInventory } from "../krm/inventory.ts";
 import { gitOpsResources, hasAliases, resourcesOf } from "../krm/selection.ts";
@@ -11,8 +11,8 @@ import { isService } from "../kubernetes/kinds.ts";
 import { annotationText } from "../kubernetes/resource.ts";
 import { overlaysInTree } from "../kustomize/above/overlays.ts";
 import { loadTree, type TreeRequest } from "../kustomize/load/load.ts";
-import { functionSteps, hasCharts, hasPlugins, type Tree } from "../kustomize/load/tree.ts";
-import { hasFlag, LOAD_ANYWHERE, PLUGIN_FLAGS } from "../kustomize/run.ts";
+import type { Tree } from "../kustomize/load/tree.ts";
+import { hasFlag, LOAD_ANYWHERE } from "../kustomize/run.ts";
 import { buildCopy } from "../kustomize/trace/copy.ts";
 import { locatorFrom, originOf } from "../kustomize/trace/places.ts";
 import { restorerFrom } from "../kustomize/trace/restorer.ts";
@@ -21,6 +21,7 @@ import { type Trace, type TraceOptions, traceTree } from "../kustomize/trace/tra
 import { withoutSkipped } from "../rules/check.ts";
 import { notChecked } from "../rules/unchecked.ts";
 import { placeOf, type Resource, readResources } from "../yaml/read/resources.ts";
+import { requireBuildable } from "./buildable.ts";
 import { isLibrary, type RenderedChart, renderChart } from "./chart.ts";
 import {
   addsNoStep,
@@ -121,18 +122,6 @@ export async function treeOf(
   requireBuildable(tree, deployable, flags);
   const isRewritten = controller === "Flux" && stages.some((stage) => "additions" in stage);
   return isRewritten ? withKnownFields(tree) : tree;
-}
-
-/** Throws if the tree has a plugin or a chart that may not be run. No build is needed to tell that. */
-function requireBuildable(tree: Tree, { controller }: Deployable, flags: string[]): void {
-  if (controller === "Flux" && (hasPlugins(tree) || functionSteps(tree).length > 0 || hasCharts(tree))) {
-    throw new InputError("Flux cannot build this: it lists a plugin or a Helm chart, and Flux runs neither");
-  }
-  const lacking = (needed: string[], what: string): InputError =>
-    new InputError(`kustomize cannot build this: it has ${what}`, undefined, `Pass ${needed.join(" ")}`);
-  if (hasCharts(tree) && !hasFlag(flags, "enable-helm")) throw lacking(["--enable-helm"], "a Helm chart");
-  if (hasPlugins(tree) && !hasFlag(flags, "enable-alpha-plugins"))
-    throw lacking(PLUGIN_FLAGS, "a plugin, which may run any program");
 }
 
 function flagsFor({ controller, stages: [first] }: Deployable, { flags }: Context): string[] {

@@ -1,0 +1,16 @@
+import { InputError } from "../base/errors.ts";
+import { functionSteps, hasCharts, hasPlugins, type Tree } from "../kustomize/load/tree.ts";
+import { hasFlag, PLUGIN_FLAGS } from "../kustomize/run.ts";
+import type { Deployable } from "./deployable.ts";
+
+/** Throws if the tree has a plugin or a chart that may not be run. No build is needed to tell that. */
+export function requireBuildable(tree: Tree, { controller }: Deployable, flags: string[]): void {
+  if (controller === "Flux" && (hasPlugins(tree) || functionSteps(tree).length > 0 || hasCharts(tree))) {
+    throw new InputError("Flux cannot build this: it lists a plugin or a Helm chart, and Flux runs neither");
+  }
+  const lacking = (needed: string[], what: string): InputError =>
+    new InputError(`kustomize cannot build this: it has ${what}`, undefined, `Pass ${needed.join(" ")}`);
+  if (hasCharts(tree) && !hasFlag(flags, "enable-helm")) throw lacking(["--enable-helm"], "a Helm chart");
+  if (hasPlugins(tree) && !hasFlag(flags, "enable-alpha-plugins"))
+    throw lacking(PLUGIN_FLAGS, "a plugin, which may run any program");
+}
