@@ -4,7 +4,15 @@ import { mayMentionPorts } from "../aliases/mentions.ts";
 import { groupBy, hasValue, type Json } from "../base/data.ts";
 import { onDemand } from "../base/memo.ts";
 import { EACH } from "../base/pattern.ts";
-import { holdsPorts, isService, kindNames, POD_KINDS, type PodKind, portKindNames } from "../kubernetes/kinds.ts";
+import {
+  holdsPorts,
+  isService,
+  kindNames,
+  namesGitOpsGroup,
+  POD_KINDS,
+  type PodKind,
+  portKindNames,
+} from "../kubernetes/kinds.ts";
 import { LIVE_FIELDS } from "../kubernetes/managed-fields.ts";
 import { aliasGroups } from "../ports/aliases.ts";
 import { portLists } from "../ports/lists.ts";
@@ -176,7 +184,5 @@ function listsProtocols(value: Json): boolean {
 /** The Flux and Argo CD objects of a file. */
 export function gitOpsResources(source: Source): Resource[] {
   const kinds = kindNames(({ gitOps }) => gitOps);
-  return /fluxcd\.(?:controlplane\.)?io|argoproj\.io/.test(source.text)
-    ? readResources(source, { wants: (kind) => kinds.includes(kind) })
-    : [];
+  return namesGitOpsGroup(source.text) ? readResources(source, { wants: (kind) => kinds.includes(kind) }) : [];
 }

@@ -64,7 +64,7 @@ interface Kind {
   references?: ReferringField[];
   /** Whether its `spec` may name a container's port, which a merge of aliases must then follow. */
   refersAs?: boolean;
-  /** A Flux or Argo CD object that deploys files, or that says where those come from. */
+  /** An object of Flux, Argo CD or k3s that deploys files, or that says where the files come from. */
   gitOps?: "deploys" | "source";
 }
 
@@ -164,7 +164,8 @@ const KINDS: Kind[] = [
 
   ...rows("kustomize.toolkit.fluxcd.io", ["Kustomization"], { gitOps: "deploys" }),
   ...rows("helm.toolkit.fluxcd.io", ["HelmRelease"], { gitOps: "deploys" }),
-  ...rows("fluxcd.controlplane.io", ["ResourceSet"], { gitOps: "deploys" }),
+  ...rows("fluxcd.controlplane.io", ["ResourceSet", "FluxInstance"], { gitOps: "deploys" }),
+  ...rows("helm.cattle.io", ["HelmChart"], { gitOps: "deploys" }),
   ...rows("argoproj.io", ["Application", "ApplicationSet"], { gitOps: "deploys" }),
   ...rows("source.toolkit.fluxcd.io", ["GitRepository", "OCIRepository", "Bucket", "HelmRepository", "HelmChart"], { gitOps: "source" }),
   ...rows("source.extensions.fluxcd.io", ["ArtifactGenerator"], { gitOps: "source" }),
@@ -181,6 +182,13 @@ export function kindOf(data: JsonMap): Kind | undefined {
 /** Without their groups, since a document's `kind` line is all that is read before it is parsed. */
 export function kindNames(test: (kind: Kind) => unknown): string[] {
   return KINDS.filter(test).map(({ kind }) => kind);
+}
+
+const GITOPS_GROUPS = [...new Set(KINDS.filter(({ gitOps }) => gitOps).map(({ group }) => group))];
+
+/** False proves that a text has no object of Flux, Argo CD or k3s. */
+export function namesGitOpsGroup(text: string): boolean {
+  return GITOPS_GROUPS.some((group) => text.includes(group));
 }
 
 export function portKindNames(podKinds: PodKind[]): Set<string> {

@@ -1,4 +1,4 @@
-/** Walks folders, and sorts what they hold into kustomizations, charts and manifests. */
+/** Walks folders, and sorts what they hold into kustomizations, charts, helmfiles and manifests. */
 
 import { closeSync, openSync, readSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -8,16 +8,21 @@ import { onDemand } from "../base/memo.ts";
 import { isInside, slashed } from "../base/paths.ts";
 import { hasKustomizationName } from "../kustomize/load/graph.ts";
 import type { Files } from "../yaml/read/files.ts";
+import { isHelmfile } from "./helmfile.ts";
 import { inRepository, type RepositoryContext } from "./repository.ts";
 
 interface Contents {
   kustomizations: Set<string>;
   charts: Set<string>;
+  helmfiles: Set<string>;
   /** With the folders that cannot be listed, which fail when they are read. */
   manifests: Set<string>;
 }
 
 const NEVER_WALKED = new Set([".git", "node_modules"]);
+
+/** What belongs to Helm in a chart's folder. Anything else there may be deployed on its own. */
+const PARTS_OF_A_CHART = /^(?:templates|charts|crds|Chart\.yaml|values\.yaml|values\.schema\.json)$/;
 
 /** A folder's files and folders in order, less what git ignores. A link counts if it is to a file of the repository. */
 export function listFolder(
@@ -59,30 +64,35 @@ export function isChart(folder: string, files: Files): boolean {
   return files.real("file", folder, "Chart.yaml") !== undefined;
 }
 
-/** A file that is named is a manifest whatever it looks like. */
+/** Any other file that the user names is a manifest, whatever it looks like. */
 export function contentsOf(paths: Iterable<string>, context: RepositoryContext): Contents {
   const { files } = context.graph;
-  const contents: Contents = { kustomizations: new Set(), charts: new Set(), manifests: new Set() };
+  const contents: Contents = {
+    kustomizations: new Set(),
+    charts: new Set(),
+    helmfiles: new Set(),
+    manifests: new Set(),
+  };
   const walked = new Set<string>();
-  function walk(folder: string, isBelowChart: boolean): void {
+  function walk(folder: string): void {
     if (walked.has(folder)) return;
     walked.add(folder);
     const listed = attempt(() => listFolder(folder, context));
     if (!listed) contents.manifests.add(folder);
-    const isInChart = isBelowChart || (listed?.files.includes(join(folder, "Chart.yaml")) ?? false);
-    if (isInChart && !isBelowChart) contents.charts.add(folder);
-    for (const file of listed?.files ?? []) {
+    if (listed?.files.includes(join(folder, "Chart.yaml"))) contents.charts.add(folder);
+    const isOwn = (path: string): boolean => !contents.charts.has(folder) || !PARTS_OF_A_CHART.test(basename(path));
+    for (const file of listed?.files.filter(isOwn) ?? []) {
       if (hasKustomizationName(file)) contents.kustomizations.add(folder);
-      else if (!isInChart && isManifest(file, files)) contents.manifests.add(files.find(file).path);
+      else if (isHelmfile(file, files)) contents.helmfiles.add(file);
+      else if (isManifest(file, files)) contents.manifests.add(files.find(file).path);
     }
-    for (const below of listed?.folders ?? [])
-      if (!isInChart || basename(below) !== "templates") walk(below, isInChart);
+    for (const below of listed?.folders.filter(isOwn) ?? []) walk(below);
   }
   for (const path of paths) {
     const { type } = files.find(path);
-    if (type === "folder") walk(path, false);
+    if (type === "folder") walk(path);
     else if (type === "file" && hasKustomizationName(path)) contents.kustomizations.add(dirname(path));
-    else if (type === "file") contents.manifests.add(path);
+    else if (type === "file") contents[isHelmfile(path, files) ? "helmfiles" : "manifests"].add(path);
   }
   return contents;
 }

@@ -12,11 +12,12 @@ import { applicationSetDeclarations } from "./application-set.ts";
 import { argoDeclarations } from "./argo.ts";
 import { DeployedObjects, deploys, type LookUp } from "./deployed-objects.ts";
 import { fluxDeclarations } from "./flux.ts";
+import { fluxInstanceDeclarations } from "./flux-instance.ts";
 import { type Artifacts, indexArtifacts } from "./flux-sources.ts";
 import { withVariables } from "./flux-variables.ts";
 import { helmReleaseDeclaration } from "./helm-release.ts";
 import type { ObjectsInCharts } from "./hidden-objects.ts";
-import { type Declaration, type GitOpsObject, mayAddSteps, placeIn } from "./objects.ts";
+import { cannotFollow, type Declaration, type GitOpsObject, mayAddSteps, placeIn } from "./objects.ts";
 import type { RepositoryContext } from "./repository.ts";
 
 /** An object that patches itself would never settle, and a chart can render ever more objects that deploy it again. */
@@ -194,12 +195,15 @@ function declarationsOf(object: GitOpsObject, artifactsOf: Artifacts, context: R
   switch (data.kind) {
     case "Kustomization":
       return fluxDeclarations(object, artifactsOf, context);
+    case "FluxInstance":
+      return fluxInstanceDeclarations(object, context);
     case "Application":
       return argoDeclarations(object, context);
     case "ApplicationSet":
       return applicationSetDeclarations(object, context);
     default: {
-      const skipped = { reason: "that portmend cannot follow", mayPatch: mayAddSteps(data.spec) ? "**" : undefined };
+      // k3s's HelmChart renders a chart, and builds no kustomization.
+      const skipped = cannotFollow(data.kind !== "HelmChart" && mayAddSteps(data.spec));
       return [{ noun: String(data.kind), name: resourceName(data), place: placeIn(object), skipped }];
     }
   }

@@ -3,7 +3,7 @@
 import { join, resolve } from "node:path";
 import { listAt } from "../base/data.ts";
 import { attempt, isExpected, type Place } from "../base/errors.ts";
-import { kindNames } from "../kubernetes/kinds.ts";
+import { kindNames, namesGitOpsGroup } from "../kubernetes/kinds.ts";
 import { namedPaths } from "../kustomize/load/fields.ts";
 import type { Deployable } from "../render/deployable.ts";
 import { treeOf } from "../render/render.ts";
@@ -19,7 +19,7 @@ export const NAMES_A_SOURCE = /\b(?:repoURL|sourceRef)["']?\s*:/;
 const KIND_LINE = new RegExp(`kind["']?: *["']?(?:${DEPLOYING_KINDS.join("|")})\\b`);
 
 function hasObject(text: string): boolean {
-  return /fluxcd\.io|argoproj\.io/.test(text) && KIND_LINE.test(text);
+  return namesGitOpsGroup(text) && KIND_LINE.test(text);
 }
 
 export interface ObjectsInCharts {

@@ -43,6 +43,10 @@ export type StagesOrSkipped =
 export const OUTSIDE: Skipped = { reason: "outside this repository" };
 export const WITH_UNKNOWN_VARIABLE = "with a variable that the files do not give";
 
+export function cannotFollow(mayPatchKustomizations: boolean): Skipped {
+  return { reason: "that portmend cannot follow", mayPatch: mayPatchKustomizations ? "**" : undefined };
+}
+
 export function placeIn({ origin, home }: GitOpsObject, path: Path = []): Place {
   return home ?? origin.at(...path).place;
 }

@@ -8,6 +8,7 @@ import { addsNoStep, type Deployable, plainDeployable, signatureOf, withFollowin
 import type { Resource } from "../yaml/read/resources.ts";
 import { contentsOf } from "./contents.ts";
 import { GitOps } from "./gitops.ts";
+import { helmfileDeployable } from "./helmfile.ts";
 import type { RepositoryContext } from "./repository.ts";
 
 /** Nothing that is excluded or ignored is listed. */
@@ -16,7 +17,7 @@ export interface Plan {
   gitOps: GitOps;
   kustomizations: Deployable[];
   components: Deployable[];
-  /** What Flux and Argo CD deploy. */
+  /** What Flux, Argo CD, k3s and helmfile deploy. */
   declared: Deployable[];
   charts: Deployable[];
   /** The manifests that mean something on their own: no patch, and no part of a Component. */
@@ -45,7 +46,11 @@ export async function planRepository(paths: string[], context: RepositoryContext
   const manifests = [...contents.manifests].filter(isKept).sort();
   const tops = notIncluded(buildable, buildable);
   const gitOps = new GitOps(manifests, paths, context, onDisk?.gitOps);
-  const declared = await gitOps.find([...tops, ...charts]);
+  const helmfiles = [...contents.helmfiles].filter(isKept).sort();
+  const declared = [
+    ...(await gitOps.find([...tops, ...charts])),
+    ...helmfiles.map((file) => helmfileDeployable(file, context)),
+  ];
   // One that needs files which only a Flux source has is counted with the object that deploys it.
   const skippedLayers = new Set(declared.flatMap(({ skipped, reads }) => (skipped ? [...reads.layers] : [])));
   const kustomizations = buildable.filter(
