@@ -2,6 +2,7 @@
 
 import type { Finding } from "../findings/finding.ts";
 import { type Inventory, takeInventory } from "../krm/inventory.ts";
+import { droppedPorts } from "../kustomize/trace/dropped-ports.ts";
 import { type Context, type Deployable, NotFollowed, settingsFor } from "../render/deployable.ts";
 import { NOT_AT_RISK, type Rendered } from "../render/render.ts";
 import { checkAll, withoutSkipped } from "../rules/check.ts";
@@ -29,8 +30,8 @@ export async function checkOne(deployable: Deployable, context: Context, onlyAtR
     const rendered = await renderDelivered(deployable, context, { onlyAtRisk, unaccounted: NOT_FOLLOWED });
     if (rendered === NOT_AT_RISK) return { ...nothing, status: "safe" };
     const inventory = takeInventory(rendered.resources, settingsFor(deployable, context));
-    const ofConfigs = rendered.trace ? wrongKustomizations(rendered.trace.tree) : [];
-    const all = [...rendered.findings, ...ofConfigs, ...checkAll(inventory, rendered.intended)];
+    const ofTree = rendered.trace ? [...wrongKustomizations(rendered.trace.tree), ...droppedPorts(rendered.trace)] : [];
+    const all = [...rendered.findings, ...ofTree, ...checkAll(inventory, rendered.intended)];
     const findings = withoutSkipped(all, inventory);
     return { deployable, status: "checked", rendered, inventory, findings };
   } catch (error) {

@@ -18,7 +18,7 @@ import {
 } from "../ports/entry.ts";
 import { type PortList, parentPath } from "../ports/lists.ts";
 import { entriesOf, type Port } from "../ports/port.ts";
-import { flow, type Style } from "../yaml/edit/format.ts";
+import { flow, ONE_LINE } from "../yaml/edit/format.ts";
 import type { Field } from "../yaml/read/resources.ts";
 import { type BuiltList, fragileIn } from "./lists.ts";
 import { addProposal, type Proposal } from "./proposals.ts";
@@ -30,8 +30,6 @@ interface Correction {
   /** The fields that mean the right thing, but must be written another way. */
   irregular: string[];
 }
-
-const ONE_LINE: Style = { text: "", json: false, space: " " };
 
 interface PatchOptions {
   /** Whether it also normalizes entries, because their own file cannot be edited. */

@@ -52,6 +52,17 @@ export interface ReferringField {
   isName?: true;
 }
 
+/** The rules or backends of a policy or a route. They lie in a list that a merge patch replaces whole. */
+export interface PortHolders {
+  /** A path pattern for the rules or backends. */
+  at: string;
+  /** The field of each that has the port, at some depth. */
+  field: string;
+  /** Without that field, a policy allows every port, and a route reaches none. */
+  role: "policy" | "route";
+  needsNoPort?(holder: JsonMap): boolean;
+}
+
 interface Kind {
   group: string;
   kind: string;
@@ -62,6 +73,8 @@ interface Kind {
   validates?: { paths: string[]; shape: PortShape };
   /** The probes and hooks of a pod spec need no row. */
   references?: ReferringField[];
+  /** Where a merge patch can drop a port by restating what is around the port. */
+  holders?: PortHolders[];
   /** Whether its `spec` may name a container's port, which a merge of aliases must then follow. */
   refersAs?: boolean;
   /** An object of Flux, Argo CD or k3s that deploys files, or that says where the files come from. */
@@ -84,6 +97,26 @@ const DESTINATIONS = [
   "http.*.mirrors.*.destination",
 ].map((path) => `spec.${path}`);
 const TRAEFIK = ["traefik.io", "traefik.containo.us"];
+
+const isOtherKind = ({ kind = "Service" }: JsonMap): boolean => kind !== "Service";
+const INGRESS_HOLDERS: PortHolders[] = [
+  { at: "spec.rules.*", field: "http", role: "route" },
+  { at: "spec.rules.*.http.paths.*", field: "backend", role: "route" },
+  { at: "spec.rules.*.http.paths.*.backend.service", field: "port", role: "route" },
+];
+const ROUTE_HOLDERS: PortHolders[] = [
+  // A filter may answer the request itself, as a redirect does.
+  { at: "spec.rules.*", field: "backendRefs", role: "route", needsNoPort: (rule) => "filters" in rule },
+  ...ROUTE_BACKENDS.map((at): PortHolders => ({ at, field: "port", role: "route", needsNoPort: isOtherKind })),
+];
+const TRAEFIK_HOLDERS: PortHolders[] = [
+  { at: "spec.routes.*", field: "services", role: "route" },
+  { at: "spec.routes.*.services.*", field: "port", role: "route", needsNoPort: isOtherKind },
+];
+
+function policyRules(field: string): PortHolders[] {
+  return ["spec.ingress.*", "spec.egress.*"].map((at) => ({ at, field, role: "policy" }));
+}
 
 function rows(groups: string | string[], names: string[], traits: Omit<Kind, "group" | "kind">): Kind[] {
   const refersAs = traits.references?.some(({ via }) => via !== "service name" && via !== "service host");
@@ -126,26 +159,26 @@ const KINDS: Kind[] = [
   ...rows("discovery.k8s.io", ["EndpointSlice"], { validates: { paths: ["ports"], shape: "slice ports" } }),
   ...rows("opentelemetry.io", ["OpenTelemetryCollector"], { validates: { paths: ["spec.ports"], shape: "collector ports" } }),
 
-  ...rows("networking.k8s.io", ["Ingress"], { validates: { paths: INGRESS_BACKENDS, shape: "backend" }, references: [
+  ...rows("networking.k8s.io", ["Ingress"], { holders: INGRESS_HOLDERS, validates: { paths: INGRESS_BACKENDS, shape: "backend" }, references: [
     ...atEach(INGRESS_BACKENDS, { field: "port.name", via: "service name" }),
     ...atEach(INGRESS_BACKENDS, { field: "port.number", via: "service name" }),
   ] }),
   ...rows("admissionregistration.k8s.io", ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"], calls("webhooks.*.clientConfig.service")),
   ...rows("apiregistration.k8s.io", ["APIService"], calls("spec.service")),
   ...rows("apiextensions.k8s.io", ["CustomResourceDefinition"], calls("spec.conversion.webhook.clientConfig.service")),
-  ...rows("gateway.networking.k8s.io", ["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute"], { references: atEach(ROUTE_BACKENDS, { via: "service name" }) }),
-  ...rows("gateway.networking.k8s.io", ["UDPRoute"], { references: [{ at: "spec.rules.*.backendRefs.*", via: "service name", protocol: "UDP" }] }),
-  ...rows(TRAEFIK, ["IngressRoute", "IngressRouteTCP"], { references: [{ at: "spec.routes.*.services.*", via: "service name" }] }),
-  ...rows(TRAEFIK, ["IngressRouteUDP"], { references: [{ at: "spec.routes.*.services.*", via: "service name", protocol: "UDP" }] }),
+  ...rows("gateway.networking.k8s.io", ["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute"], { holders: ROUTE_HOLDERS, references: atEach(ROUTE_BACKENDS, { via: "service name" }) }),
+  ...rows("gateway.networking.k8s.io", ["UDPRoute"], { holders: ROUTE_HOLDERS, references: [{ at: "spec.rules.*.backendRefs.*", via: "service name", protocol: "UDP" }] }),
+  ...rows(TRAEFIK, ["IngressRoute", "IngressRouteTCP"], { holders: TRAEFIK_HOLDERS, references: [{ at: "spec.routes.*.services.*", via: "service name" }] }),
+  ...rows(TRAEFIK, ["IngressRouteUDP"], { holders: TRAEFIK_HOLDERS, references: [{ at: "spec.routes.*.services.*", via: "service name", protocol: "UDP" }] }),
   ...rows(TRAEFIK, ["TraefikService"], { references: atEach(["spec.weighted.services.*", "spec.mirroring", "spec.mirroring.mirrors.*"], { via: "service name" }) }),
   ...rows("networking.istio.io", ["VirtualService"], { references: atEach(DESTINATIONS, { field: "port.number", via: "service host" }) }),
 
-  ...rows("networking.k8s.io", ["NetworkPolicy"], { validates: { paths: ["spec.ingress.*.ports", "spec.egress.*.ports"], shape: "policy ports" }, references: [
+  ...rows("networking.k8s.io", ["NetworkPolicy"], { holders: policyRules("ports"), validates: { paths: ["spec.ingress.*.ports", "spec.egress.*.ports"], shape: "policy ports" }, references: [
     { at: "spec.ingress.*.ports.*", via: "podSelector", protocol: "stated or TCP", role: "policy" },
     { at: "spec.egress.*.ports.*", via: "egress peers", protocol: "stated or TCP", role: "policy" },
   ] }),
   // Cilium's egress rules are left out, since their peers are selected in too many ways.
-  ...rows("cilium.io", ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"], { references: [
+  ...rows("cilium.io", ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"], { holders: policyRules("toPorts"), references: [
     { at: "spec.ingress.*.toPorts.*.ports.*", via: "endpointSelector", protocol: "stated or any", role: "policy" },
     { at: "spec.ingressDeny.*.toPorts.*.ports.*", via: "endpointSelector", protocol: "stated or any", role: "policy" },
   ] }),
@@ -189,6 +222,11 @@ const GITOPS_GROUPS = [...new Set(KINDS.filter(({ gitOps }) => gitOps).map(({ gr
 /** False proves that a text has no object of Flux, Argo CD or k3s. */
 export function namesGitOpsGroup(text: string): boolean {
   return GITOPS_GROUPS.some((group) => text.includes(group));
+}
+
+/** By the kind's name alone, since the `target` of a patch often has no group. */
+export function holdersOfKind(name: string): PortHolders[] {
+  return KINDS.find(({ kind, holders }) => kind === name && holders)?.holders ?? [];
 }
 
 export function portKindNames(podKinds: PodKind[]): Set<string> {

@@ -17,6 +17,7 @@ import { REPEATED_KEY, REPEATED_NAME } from "../ports/conflicts.ts";
 import { NORMALIZED_PORT } from "../ports/normalize.ts";
 import { RENUMBERED_PORT, RENUMBERED_TWIN, REPEATED_ENTRY } from "../ports/repeats.ts";
 import { LOST_FIELD, LOST_PORT, OVERWRITTEN_PORT, REMOVED_PORT } from "../ports/restore.ts";
+import { DROPPED_PORT } from "../references/dropped.ts";
 import { STALE_REFERENCE } from "../references/stale.ts";
 import { FRAGILE_TWIN, IMPLICIT_PROTOCOL, SHARED_NUMBER } from "./advice.ts";
 import { NOTHING_LIVE } from "./nothing-live.ts";
@@ -84,7 +85,7 @@ export const RULE_GROUPS: Record<string, Rule[]> = {
     IMPLICIT_PROTOCOL,
     SHARED_NUMBER,
   ],
-  References: [UNRESOLVED_NAME, UNRESOLVED_PORT, PROTOCOL_MISMATCH, STALE_REFERENCE, UNDECLARED_PORT],
+  References: [UNRESOLVED_NAME, UNRESOLVED_PORT, PROTOCOL_MISMATCH, STALE_REFERENCE, DROPPED_PORT, UNDECLARED_PORT],
   "Input and config": [
     NOT_CHECKED,
     NOTHING_LIVE,

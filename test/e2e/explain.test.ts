@@ -66,6 +66,7 @@ const REMEDIES = {
   "protocol-mismatch": ["{port: 53}", "{port: 53, protocol: UDP}"],
   "undeclared-port": ["{containerPort: 8080}", "{containerPort: 8080}\n    - {containerPort: 8081}"],
   "stale-reference": ["{port: 7000}", "{port: web}"],
+  "dropped-port": ["shop}}}]", "shop}}}]\n    ports: [{port: 5432}]"],
   "implicit-protocol": ["port: 80", "port: 80, protocol: TCP"],
   "shared-number": "portmend check --verbose --apply-with server app.yaml",
   "not-checked": "portmend check --exclude prod .",

@@ -9,6 +9,7 @@ import { type Entry, identityOf } from "../../ports/entry.ts";
 import { type PortList, parentPath, portLists, sameListIn } from "../../ports/lists.ts";
 import { counterparts } from "../../ports/match.ts";
 import { placeOf, type Resource } from "../../yaml/read/resources.ts";
+import { patchWithRule } from "./dropped-ports.ts";
 import { type CopyBuilds, follow } from "./history.ts";
 
 /** The document that a built resource was read from. */
@@ -34,7 +35,7 @@ export function locatorFrom(builds: CopyBuilds): Locator {
       if (locator) return locator()(path.slice(length), missing);
     }
     const origin = originOf(builds, resource);
-    return origin && placeOf(origin, path);
+    return patchWithRule(builds, resource, path)?.at(...path).place ?? (origin && placeOf(origin, path));
   };
 }
 

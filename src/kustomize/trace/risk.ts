@@ -2,9 +2,17 @@
 
 import { get, type Json, type JsonMap, textAt } from "../../base/data.ts";
 import { regexMatcher } from "../../base/match.ts";
-import { isKnownToKustomize, POD_KINDS, type PodKind, portKindNames } from "../../kubernetes/kinds.ts";
+import {
+  holdersOfKind,
+  isKnownToKustomize,
+  kindNames,
+  POD_KINDS,
+  type PodKind,
+  portKindNames,
+} from "../../kubernetes/kinds.ts";
 import { portLists } from "../../ports/lists.ts";
 import { numbersOf } from "../../ports/port.ts";
+import { holdersIn, lacksPorts } from "../../references/dropped.ts";
 import { type Field, readResources } from "../../yaml/read/resources.ts";
 import type { Part } from "../load/instructions.ts";
 import { functionSteps, hasCharts, hasOwnSchema, hasPlugins, partsOf, type Tree } from "../load/tree.ts";
@@ -104,6 +112,16 @@ export function patchContents(patch: Field): { ports: boolean; containers: boole
     containers: /"(?:initC|c)ontainers":/.test(text),
     removals: /"\$patch":|:null|:\[\]/.test(text),
   };
+}
+
+const KINDS_WITH_RULES = new Set(kindNames(({ holders }) => holders));
+
+/** The kinds of policies and routes for which a merge patch states a rule or a backend with no port. */
+export function kindsLeftPortless({ step, target }: Part): string[] {
+  if (step.type !== "merge") return [];
+  return kindsReached(target, KINDS_WITH_RULES).filter((kind) =>
+    holdersOfKind(kind).some((holders) => holdersIn(step.patch.value ?? null, holders).some(lacksPorts)),
+  );
 }
 
 /** Whether all that a step does to a list is to merge entries into it, which its result need not show. */

@@ -11,7 +11,7 @@ import { pathOf } from "../../ports/port.ts";
 import type { Edit } from "../../yaml/edit/splices.ts";
 import type { Resource } from "../../yaml/read/resources.ts";
 import type { Instruction, Part } from "../load/instructions.ts";
-import { bearsOnPorts, isPlainMerge, kindsReached, type PortKinds, patchContents } from "./risk.ts";
+import { bearsOnPorts, isPlainMerge, kindsLeftPortless, kindsReached, type PortKinds, patchContents } from "./risk.ts";
 
 /** What the resource held just before a step. */
 const snapshotField = (step: number): string => `portmend-${step}`;
@@ -31,12 +31,16 @@ export interface SnapshotPlan {
   standIns: Map<number, JsonMap[]>;
   /** Later steps are left out. */
   lastStep: number;
+  /** Whether a patch that may drop the ports of a policy or a route gets a snapshot too. */
+  followsRules: boolean;
 }
+
+const KINDS_WITH_SPEC = kindNames(({ refersAs, holders }) => refersAs || holders);
 
 /** The top-level fields that a snapshot of that kind copies. */
 function rootsOf(kind: string, { podKinds, kinds }: PortKinds): string[] {
   const roots = podKinds.filter((podKind) => podKind.kind === kind).map(({ path }) => stepsOf(path)[0] ?? "");
-  const hasSpec = kind === "Service" || (!kinds.has(kind) && kindNames(({ refersAs }) => refersAs).includes(kind));
+  const hasSpec = kind === "Service" || (!kinds.has(kind) && KINDS_WITH_SPEC.includes(kind));
   return [...new Set([...roots, ...(hasSpec ? ["spec"] : [])])];
 }
 
@@ -78,6 +82,7 @@ export class Snapshots {
       const isKept = (part: Part): boolean =>
         part.step.type !== "function" &&
         !bearsOnPorts(part, portKinds) &&
+        this.#kindsWithRules(part).length === 0 &&
         (part.step.type !== "merge" || parts.length === 1);
       return parts.every(isKept) ? [whole] : parts.flatMap((part) => this.#rewritePart(part, entryFor));
     });
@@ -86,12 +91,20 @@ export class Snapshots {
   #rewritePart(part: Part, entryFor: (patch: JsonMap) => JsonMap): JsonMap[] {
     const { step, config } = part;
     const isFollowed = bearsOnPorts(part, this.#plan.portKinds);
-    const snapshots = isFollowed ? this.#snapshotsBefore(part).map(entryFor) : [];
+    const withRules = this.#kindsWithRules(part);
+    const snapshots = [
+      ...(isFollowed ? this.#snapshotsBefore(part) : []),
+      ...(withRules.length > 0 ? [snapshotOf(part, withRules.join("|"), ["spec"])] : []),
+    ].map(entryFor);
     if (step.type === "function") return [...snapshots, ...(this.#plan.standIns.get(step.id) ?? []).map(entryFor)];
     if (step.type !== "merge") return config ? [...snapshots, config] : snapshots;
     const { ports, containers } = patchContents(step.patch);
-    const hit = isFollowed && (ports || containers) && { [hitField(step.id)]: true };
+    const hit = (withRules.length > 0 || (isFollowed && (ports || containers))) && { [hitField(step.id)]: true };
     return [...snapshots, { ...config, patch: JSON.stringify({ ...mapAt(step.patch.value), ...hit }) }];
+  }
+
+  #kindsWithRules(part: Part): string[] {
+    return this.#plan.followsRules ? kindsLeftPortless(part) : [];
   }
 
   /** One for each set of kinds that have the same fields to copy. */
@@ -108,20 +121,22 @@ export class Snapshots {
     const groups = byRoots.map((same) => ({ kind: same.join("|"), roots: rootsOf(same[0], portKinds) }));
     const run = isPlainMerge(part, portKinds) ? `run-${this.#run}` : undefined;
     if (!run) this.#run = step.id;
-    const field = snapshotField(step.id);
-    return [...(needsAll ? [{ kind: ".*", roots: [] }] : []), ...groups].map(({ kind, roots }) => {
-      const copied = step.type === "function" ? [...roots, "metadata"] : roots;
-      const operations = [
-        { op: "add", path: `/${field}`, value: {} },
-        ...copied.map((root) => ({ op: "copy", from: `/${root}`, path: `/${field}/${root}` })),
-        ...(run ? [{ op: "add", path: `/metadata/annotations/${RUN}`, value: run }] : []),
-      ];
-      const annotationSelector = [textAt(part.target, "annotationSelector"), run && `${RUN}!=${run}`]
-        .filter(Boolean)
-        .join();
-      return { target: { ...part.target, kind, annotationSelector }, patch: JSON.stringify(operations) };
-    });
+    return [...(needsAll ? [{ kind: ".*", roots: [] }] : []), ...groups].map(({ kind, roots }) =>
+      snapshotOf(part, kind, step.type === "function" ? [...roots, "metadata"] : roots, run),
+    );
   }
+}
+
+/** The JSON patch that copies some top-level fields aside. It passes over a resource that has a snapshot for the `run`. */
+function snapshotOf({ step, target }: Part, kind: string, roots: string[], run?: string): JsonMap {
+  const field = snapshotField(step.id);
+  const operations = [
+    { op: "add", path: `/${field}`, value: {} },
+    ...roots.map((root) => ({ op: "copy", from: `/${root}`, path: `/${field}/${root}` })),
+    ...(run ? [{ op: "add", path: `/metadata/annotations/${RUN}`, value: run }] : []),
+  ];
+  const annotationSelector = [textAt(target, "annotationSelector"), run && `${RUN}!=${run}`].filter(Boolean).join();
+  return { target: { ...target, kind, annotationSelector }, patch: JSON.stringify(operations) };
 }
 
 /** A resource of the copy's output. */

@@ -60,6 +60,7 @@ export async function traceTree(tree: Tree, options: TraceOptions, workspace: Wo
   }
   const copyOptions = {
     portKinds,
+    followsRules: !isForDeploy,
     read: readerFor(tree, options),
     shortcuts: shortcutsFor(tree, options.settings, !isForDeploy),
   };

@@ -15,6 +15,8 @@ export interface Style {
   indentsLists?(): boolean;
 }
 
+export const ONE_LINE: Style = { text: "", json: false, space: " " };
+
 export function styleOf(text: string, root: Node): Style {
   const start = text.slice(root.start, root.start + 200);
   const json = root.form === "flow" && /^[[\s]*\{\s*"/.test(start);
