@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { InputError } from "./errors.ts";
-import { withAncestors } from "./paths.ts";
+import { fileNameOf, withAncestors } from "./paths.ts";
 import type { RunOptions } from "./processes.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -13,15 +13,31 @@ const GUARDS = ["-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=fals
 export class GitFailure extends InputError {}
 
 /** `folder` must be the top of a work tree, where git finds `.git` before it looks at anything else. */
-export async function git(workspace: Workspace, folder: string, args: string[], options?: RunOptions): Promise<string> {
+async function outputOf(workspace: Workspace, folder: string, args: string[], options?: RunOptions): Promise<Buffer> {
   const { code, stdout, stderr } = await workspace.run("git", [...GUARDS, "-C", folder, ...args], options);
   if (code !== 0) throw new GitFailure(`git failed: ${stderr.split("\n")[0]}`);
-  return stdout.toString().replace(/\n$/, "");
+  return stdout;
 }
 
-/** What a command lists, with `-z`. */
+export async function git(workspace: Workspace, folder: string, args: string[], options?: RunOptions): Promise<string> {
+  return (await outputOf(workspace, folder, args, options)).toString().replace(/\n$/, "");
+}
+
+/** Undefined if git fails, as it does when it is asked for a commit that it lacks. */
+export async function gitIfAble(workspace: Workspace, folder: string, args: string[]): Promise<string | undefined> {
+  try {
+    return await git(workspace, folder, args);
+  } catch (error) {
+    if (!(error instanceof GitFailure)) throw error;
+    return undefined;
+  }
+}
+
+/** What a command lists, with `-z`. A name that is not UTF-8 keeps its bytes, as `fileNameOf` writes them. */
 export async function gitList(workspace: Workspace, root: string, [verb = "", ...args]: string[]): Promise<string[]> {
-  return (await git(workspace, root, [verb, "-z", ...args])).split("\0").filter(Boolean);
+  const entries = (await outputOf(workspace, root, [verb, "-z", ...args])).toString("latin1").split("\0");
+  const decoded = (name: string): string => fileNameOf(Buffer.from(name, "latin1"));
+  return entries.filter(Boolean).map((entry) => entry.replace(/[^/]+/g, decoded));
 }
 
 /** The top of the work tree that a real path lies in. git never checks out a `.git`, so no commit can fake one. */

@@ -9,7 +9,7 @@ import { inParallel } from "../base/parallel.ts";
 import { type Finding, keyOfFinding } from "../findings/finding.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
 import { annotationText, resourceId, withNamespace } from "../kubernetes/resource.ts";
-import { type Reads, readsAnyOf } from "../kustomize/load/graph.ts";
+import { readsOf } from "../kustomize/load/graph.ts";
 import {
   type Context,
   type Deployable,
@@ -18,7 +18,7 @@ import {
   withFollowing,
   withStandIns,
 } from "../render/deployable.ts";
-import type { Change } from "../repository/commits.ts";
+import type { Change } from "../repository/change.ts";
 import { type Plan, planRepository, selectDeployables } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
 import type { Resource } from "../yaml/read/resources.ts";
@@ -44,7 +44,6 @@ export async function openPast(change: Change, paths: string[], now: Plan): Prom
 /** Only what the change can affect is built. */
 export class Past {
   readonly change: Change;
-  readonly #readsChange: (reads: Reads) => boolean;
   readonly #context: RepositoryContext;
   readonly #revisions: RevisionReader;
   /** What the same paths asked for then, by id. */
@@ -63,7 +62,6 @@ export class Past {
     const selected = selectDeployables(then, paths);
     const all = paths.includes(then.context.root) ? selected : selectDeployables(then, [then.context.root]);
     this.change = change;
-    this.#readsChange = readsAnyOf(change.files);
     this.#context = then.context;
     this.#renderOnce = perObject((source) => this.#render(source));
     this.#revisions = new RevisionReader(now.context);
@@ -102,12 +100,18 @@ export class Past {
     const wayOf = (one: Deployable): string =>
       JSON.stringify([one.isDeployed, one.namespace, withFollowing(one).map(signatureOf)]);
     // An object's own text counts through its signature.
-    const readsChange = ({ reads }: Deployable): boolean => this.#readsChange({ ...reads, objects: new Set() });
+    const readsChange = ({ reads }: Deployable): boolean => this.change.isReadBy({ ...reads, objects: new Set() });
     return (
-      wayOf(before) !== wayOf(deployable) ||
-      !deployable.reads.isComplete ||
-      [...withFollowing(deployable), ...withFollowing(before)].some(readsChange)
+      wayOf(before) !== wayOf(deployable) || [...withFollowing(deployable), ...withFollowing(before)].some(readsChange)
     );
+  }
+
+  /** For one `file` of plain manifests, whether that file changed or is newly deployed. */
+  readsChange(deployable: Deployable, file?: string): boolean {
+    const isPlain = deployable.stages[0]?.type === "files";
+    if (!isPlain || file === undefined) return this.isEdited(deployable) || this.isPromoted(deployable);
+    const isNewlyDeployed = deployable.object !== undefined && !this.#plainUserOf(file)?.object;
+    return isNewlyDeployed || this.change.isReadBy(readsOf({ manifests: new Set([file]) }));
   }
 
   /** Whether the deployable has another `targetRevision` than before, or a source that may override it has. */

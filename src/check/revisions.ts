@@ -7,7 +7,7 @@ import type { Finding } from "../findings/finding.ts";
 import type { Graph } from "../kustomize/load/graph.ts";
 import { hasFlag } from "../kustomize/run.ts";
 import type { ApplicationSource, Deployable } from "../render/deployable.ts";
-import { changeSince, commitOfRevision } from "../repository/commits.ts";
+import { commitOfRevision, differenceFrom } from "../repository/commits.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
 import { counterpartOf, sourcesAround } from "./predecessors.ts";
 
@@ -67,7 +67,7 @@ export class RevisionReader {
     const context = this.#context;
     return this.#graphs(name, async () => {
       const commit = await commitOfRevision(name, context);
-      return commit ? context.graph.with((await changeSince(commit, context)).before) : undefined;
+      return commit ? context.graph.with((await differenceFrom(commit, context)).before) : undefined;
     });
   }
 }

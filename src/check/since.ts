@@ -2,12 +2,14 @@
 
 import { type Deployed, indexDeployed } from "../apply/deployed.ts";
 import { foresee } from "../apply/foresee.ts";
-import { groupBy } from "../base/data.ts";
+import { groupBy, type JsonMap } from "../base/data.ts";
+import { attempt } from "../base/errors.ts";
+import { functionSpecOf } from "../krm/hosts.ts";
 import type { Inventory, PortResource } from "../krm/inventory.ts";
 import { isAppliedServerSide, syncOptionsOf } from "../kubernetes/apply-method.ts";
 import { withNamespace } from "../kubernetes/resource.ts";
+import { hasFlag } from "../kustomize/run.ts";
 import type { Deployable } from "../render/deployable.ts";
-import { changeSince } from "../repository/commits.ts";
 import { type Plan, selectDeployables } from "../repository/plan.ts";
 import { withoutSkipped } from "../rules/check.ts";
 import type { Resource } from "../yaml/read/resources.ts";
@@ -28,9 +30,6 @@ export interface CheckRequest {
   against: Resource[];
   /** Gets the live objects of these manifests. */
   live?: ((manifests: Resource[]) => Promise<Resource[]>) | undefined;
-  since?: string | undefined;
-  /** The real paths of the files that the settings come from. */
-  configFiles: string[];
   onProgress?(done: number, total: number): void;
 }
 
@@ -40,16 +39,23 @@ export interface ToCheck {
   unaffected: Deployable[];
   portless: Deployable[];
   foresight: Foresight;
+  /**
+   * Set under `--since`. Whether the deployable reads a changed file, and is not merely checked to be safe.
+   * Plain manifests are read one by one, so with a `file` of theirs the answer is for that file alone.
+   */
+  readsChange?: ((deployable: Deployable, file?: string) => boolean) | undefined;
 }
 
 export async function workFor(request: CheckRequest, plan: Plan): Promise<ToCheck> {
-  const { paths, piped, against, live, since, configFiles } = request;
-  const past = since === undefined ? undefined : await openPast(await changeSince(since, plan.context), paths, plan);
+  const { paths, piped, against, live } = request;
+  const { change, flags } = plan.context;
+  const past = change && (await openPast(change, paths, plan));
   const tellApart = (one: Deployable): string =>
     `${live || against.length > 0 ? one.namespace : ""} ${past?.historyOf(one)}`;
   const selected = selectDeployables(plan, paths, piped, tellApart);
-  const affectsAll = !past || past.change.movesFolders || configFiles.some((file) => past.change.files.has(file));
-  const isEdited = (deployable: Deployable): boolean => affectsAll || past.isEdited(deployable);
+  const affectsAll = !past || past.change.affectsAll;
+  const isEdited = (deployable: Deployable): boolean =>
+    affectsAll || past.isEdited(deployable) || (past.change.files.size > 0 && mayReadAnyFile(deployable, flags));
   const unchanged = indexDeployed(against);
 
   async function withDamage(checked: Checked): Promise<Checked> {
@@ -93,7 +99,16 @@ export async function workFor(request: CheckRequest, plan: Plan): Promise<ToChec
     unaffected: groups.get("unaffected") ?? [],
     portless: groups.get("portless") ?? [],
     foresight,
+    readsChange: past && ((deployable, file) => past.readsChange(deployable, file)),
   };
+}
+
+/** A plugin that runs may read any file, and so may the chart of a HelmRelease that was not followed. */
+function mayReadAnyFile({ reads, skipped, controller }: Deployable, flags: string[]): boolean {
+  if (skipped) return reads.layers.size === 0 && !reads.isComplete;
+  const runs = (config: JsonMap): boolean =>
+    hasFlag(flags, "enable-exec") || attempt(() => functionSpecOf(config))?.runtime !== "exec";
+  return controller !== "Flux" && reads.plugins.some(runs) && hasFlag(flags, "enable-alpha-plugins");
 }
 
 /** A server-side apply does not depend on the earlier manifests, unless Argo CD may have applied those in another way. */

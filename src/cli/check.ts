@@ -4,6 +4,7 @@ import { realpathSync, statSync } from "node:fs";
 import { isAbsolute, relative, resolve } from "node:path";
 import { attempt, InputError, type Place } from "../base/errors.ts";
 import { isInside } from "../base/paths.ts";
+import { oneLine } from "../base/text.ts";
 import { inWorkspace } from "../base/workspace.ts";
 import type { CheckRequest } from "../check/since.ts";
 import { checkRepository, type Report } from "../check/summary.ts";
@@ -17,6 +18,7 @@ import { formatLog } from "../report/log.ts";
 import { formatJson } from "../report/results.ts";
 import { formatSarif } from "../report/sarif.ts";
 import { formatCount, formatText } from "../report/text.ts";
+import { changeSince } from "../repository/change.ts";
 import { openRepository, type RepositoryContext } from "../repository/repository.ts";
 import { STDIN, writeAll } from "../yaml/read/bytes.ts";
 import type { Invocation } from "./arguments.ts";
@@ -50,21 +52,16 @@ export async function withRepository(
   const configFiles = [options.config ?? DEFAULT_CONFIG, ...(options.originals ?? [])].map(
     (file) => attempt(() => realpathSync(file)) ?? resolve(file),
   );
-  const request = {
-    paths,
-    piped: input?.resources,
-    against: readAgainst(invocation),
-    since: options.since,
-    configFiles,
-  };
+  const request = { paths, piped: input?.resources, against: readAgainst(invocation) };
   return inWorkspace(async (workspace) => {
     const [context] = await Promise.all([
       openRepository(paths, { workspace, settings, flags }),
       paths.length > 0 && skipInlining(),
     ]);
+    const change = options.since === undefined ? undefined : await changeSince(options.since, configFiles, context);
     const live = options.live ? liveReader(invocation.kubectlFlags, workspace) : undefined;
     return withProgress((onProgress) =>
-      work({ ...request, live: live?.read, onProgress }, { ...context, lookups: live?.lookups }),
+      work({ ...request, live: live?.read, onProgress }, { ...context, change, lookups: live?.lookups }),
     );
   });
 }
@@ -75,7 +72,11 @@ export function isOnDisk(path: string): boolean {
 }
 
 /** The report in the format that was asked for, with the exit code. */
-export function replyWith(report: Report, invocation: Invocation, { settings, root, lookups }: CheckContext): Reply {
+export function replyWith(
+  report: Report,
+  invocation: Invocation,
+  { settings, root, lookups, change }: CheckContext,
+): Reply {
   const { paths, options } = invocation;
   const { findings: found, coverage } = withUsersPaths(report, paths);
   if (!coverage.some(({ status }) => status === "checked" || status === "unaffected")) {
@@ -86,7 +87,9 @@ export function replyWith(report: Report, invocation: Invocation, { settings, ro
   const findings = grade([...found, ...nothingLive(lookups ?? [])], "check", settings.rules);
   const listed = settings.quiet ? findings.filter((finding) => fails(finding, options.strict)) : findings;
   const forPeople = listed.filter(({ severity }) => options.verbose || severity !== "info");
+  const behind = forPeople.length > 0 ? change?.behind : undefined;
   const ending = [
+    ...(behind ? [behind] : []),
     ...(options.verbose ? formatSkipped(coverage) : []),
     ...(lookups ? [formatSearch(lookups)] : []),
     `${formatCount(listed)}. ${formatCoverage(coverage)}`,
@@ -98,7 +101,9 @@ export function replyWith(report: Report, invocation: Invocation, { settings, ro
     sarif: () => formatSarif(forPeople, wording, root),
     json: () => formatJson(listed, wording),
   };
-  return { stdout: formats[options.format ?? "text"](), stderr: "", code: exitCode(findings, options.strict) };
+  const hasEnding = options.format !== "json" && options.format !== "sarif";
+  const stderr = behind && !hasEnding ? `portmend: note: ${oneLine(behind)}\n` : "";
+  return { stdout: formats[options.format ?? "text"](), stderr, code: exitCode(findings, options.strict) };
 }
 
 /** With this run's own paths and flags, where those are few and a shell would take them as they are. */

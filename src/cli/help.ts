@@ -25,7 +25,7 @@ const PAGES: Record<Command, Page> = {
     usage: "check [PATH...]",
     does: "Report what is lost, invalid or at risk",
     more: "It walks folders, and takes kustomize's flags, such as --enable-helm.\nWith --live it takes kubectl's flags too, such as --context and -n.\nWithout --config it reads .portmend.yaml.",
-    example: "portmend check --since origin/main .",
+    example: "portmend check --since origin/main... .",
   },
   build: {
     usage: "build [DIR] [FLAGS]",

@@ -20,7 +20,7 @@ export interface Option {
 export const OPTIONS: Record<string, Option> = {
   fix: { commands: ["check"], does: "Edit the files so that plain kustomize gets the ports right" },
   diff: { commands: ["check"], does: "Print those edits for git apply, and write nothing" },
-  since: { commands: ["check"], value: "REF", does: "Check only what changed since that git commit, and foresee its apply" },
+  since: { commands: ["check"], value: "REF[...]", does: "Check only what changed since that git commit, and foresee its apply. With the dots, since the branch left REF" },
   against: { commands: ["check", "heal"], value: "FILE", multiple: true, does: "What was applied before; for check also live objects" },
   live: { commands: ["check", "heal"], does: "Read the live objects and their Helm releases from the cluster" },
   "apply-with": { commands: ["check"], value: "WAY", does: "How the manifests are applied: client, server, portmend or argocd" },

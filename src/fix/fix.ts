@@ -47,7 +47,7 @@ export async function planFix(request: CheckRequest, outer: RepositoryContext): 
   const today = new Map(builds);
 
   const foresight = perObject(work.foresight);
-  const forecast = syncForecast(builds, { ...work, foresight }, request);
+  const forecast = syncForecast(builds, { ...work, foresight });
   const damaged = (await damagedIn(builds, builds, forecast)).map(({ built }) => built);
   const mayEdit = faulty.size + damaged.length > 0;
 

@@ -5,7 +5,7 @@ import { APPLY_DAMAGE, foresee } from "../apply/foresee.ts";
 import { groupBy } from "../base/data.ts";
 import type { Checked } from "../check/check.ts";
 import { placedFindings } from "../check/placed.ts";
-import type { CheckRequest, ToCheck } from "../check/since.ts";
+import type { ToCheck } from "../check/since.ts";
 import { distinct, forReport } from "../check/summary.ts";
 import { type Finding, grade } from "../findings/finding.ts";
 import type { Context } from "../render/deployable.ts";
@@ -14,18 +14,14 @@ import { type Builds, holderId } from "./lists.ts";
 import type { Damaged, SyncForecast } from "./unattended.ts";
 
 /** Under `--since` the commit is synced over the earlier commit, and otherwise over today's build. */
-export function syncForecast(
-  today: Builds,
-  { deployables, foresight }: ToCheck,
-  { since }: CheckRequest,
-): SyncForecast {
+export function syncForecast(today: Builds, { deployables, foresight, readsChange }: ToCheck): SyncForecast {
   const asked = new Set(deployables.map(({ id }) => id));
   return async (checked) => {
     if (checked.status !== "checked" || !isSyncedByArgo(checked) || !checked.deployable.isDeployed) return [];
     const foreseen = asked.has(checked.deployable.id) ? await foresight(checked) : undefined;
     // For a changed `targetRevision`, what is foreseen is the sync of another build, which no edit reaches.
     const isOfThisBuild = foreseen?.status === "checked" && foreseen.inventory === checked.inventory;
-    const knowsPast = since !== undefined && isOfThisBuild && !foreseen.isUnforeseen;
+    const knowsPast = readsChange !== undefined && isOfThisBuild && !foreseen.isUnforeseen;
     const findings = isOfThisBuild ? foreseen.findings.filter(({ rule }) => rule === APPLY_DAMAGE) : [];
     const damaged = new Set(findings.map(({ resource }) => resource));
     const ofEdits = knowsPast ? [] : damageOfEdits(checked, today).filter(({ resource }) => !damaged.has(resource));

@@ -190,6 +190,7 @@ export function readsOfStages(stages: Stage[], graph: Graph): Reads {
     others: union("others"),
     objects: union("objects"),
     isComplete: all.every(({ isComplete }) => isComplete),
+    plugins: all.flatMap(({ plugins }) => plugins),
     hasCharts: all.some(({ hasCharts }) => hasCharts),
   };
 }

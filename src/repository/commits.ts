@@ -2,23 +2,23 @@
 
 import { existsSync, lstatSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
-import { InputError } from "../base/errors.ts";
-import { GitFailure, git, gitList } from "../base/git.ts";
+import { git, gitIfAble, gitList } from "../base/git.ts";
+import { systemPath } from "../base/paths.ts";
 import type { StandIns } from "../yaml/read/files.ts";
 import type { RepositoryContext } from "./repository.ts";
 
-export interface Change {
+/** How the work tree differs from a commit. */
+export interface Difference {
   /** The files that differ, new and deleted ones too. One that was only touched may be among them. */
   files: Set<string>;
   /** What each of those was at the commit. Ignored files and submodules stay as they are today. */
   before: StandIns;
-  /** Whether a link or a submodule changed, which may be any number of files. */
-  movesFolders: boolean;
+  /** The links and submodules among the files. Each may stand for any number of files. */
+  moved: string[];
 }
 
-export async function changeSince(ref: string, context: RepositoryContext): Promise<Change> {
+export async function differenceFrom(commit: string, context: RepositoryContext): Promise<Difference> {
   const { workspace, root } = context;
-  const commit = await commitNamed(ref, context);
   // `git diff` could tell what was only touched, but it writes the index.
   const [raw, untracked] = await Promise.all([
     gitList(workspace, root, ["diff-index", "--no-renames", commit, "--"]),
@@ -34,15 +34,15 @@ export async function changeSince(ref: string, context: RepositoryContext): Prom
     .filter(({ modes: [mode] }) => mode !== ABSENT && mode !== SUBMODULE)
     .map(({ path }) => path);
   const isLink = (path: string): boolean =>
-    lstatSync(resolve(root, path), { throwIfNoEntry: false })?.isSymbolicLink() ?? false;
+    lstatSync(systemPath(resolve(root, path)), { throwIfNoEntry: false })?.isSymbolicLink() ?? false;
+  const moved = differences.filter(({ modes }) => modes.includes(LINK) || modes.includes(SUBMODULE));
   return {
     files: new Set([...untracked, ...differences.map(({ path }) => path)].map((path) => resolve(root, path))),
     before: new Map([
       ...added.map((path): [string, undefined] => [resolve(root, path), undefined]),
       ...(await checkOut(commit, earlier, context)),
     ]),
-    movesFolders:
-      differences.some(({ modes }) => modes.includes(LINK) || modes.includes(SUBMODULE)) || untracked.some(isLink),
+    moved: [...moved.map(({ path }) => path), ...untracked.filter(isLink)].map((path) => resolve(root, path)),
   };
 }
 
@@ -69,30 +69,13 @@ export async function sparseFiles(context: RepositoryContext): Promise<StandIns>
   const skipped = listed.filter((line) => line.startsWith("S ")).map((line) => line.slice(2));
   return checkOut(
     "HEAD",
-    skipped.filter((path) => !existsSync(join(root, path))),
+    skipped.filter((path) => !existsSync(systemPath(join(root, path)))),
     context,
   );
 }
 
-async function commitNamed(ref: string, context: RepositoryContext): Promise<string> {
-  const { workspace, root, repository } = context;
-  if (repository.gitFailure) throw new InputError(`--since needs git: ${repository.gitFailure}`);
-  const commit = await findCommit(ref, context);
-  if (commit) return commit;
-  const isShallow = (await git(workspace, root, ["rev-parse", "--is-shallow-repository"])) === "true";
-  const remedy = isShallow
-    ? "This clone is shallow: fetch that commit, or check out with `fetch-depth: 0`"
-    : "Check its spelling, or run `git fetch`";
-  throw new InputError(`--since: git knows no commit ${ref}. ${remedy}`);
-}
-
-async function findCommit(ref: string, { workspace, root }: RepositoryContext): Promise<string | undefined> {
-  try {
-    return await git(workspace, root, ["rev-parse", "--verify", "--end-of-options", `${ref}^{commit}`]);
-  } catch (error) {
-    if (!(error instanceof GitFailure)) throw error;
-    return undefined;
-  }
+export function findCommit(ref: string, { workspace, root }: RepositoryContext): Promise<string | undefined> {
+  return gitIfAble(workspace, root, ["rev-parse", "--verify", "--end-of-options", `${ref}^{commit}`]);
 }
 
 /** Writes these files of the commit to the workspace, through an index of its own and with no hook. */
@@ -104,7 +87,7 @@ async function checkOut(commit: string, paths: string[], { workspace, root }: Re
   await git(workspace, root, [...plainly, "read-tree", commit], { env });
   await git(workspace, root, [...plainly, "checkout-index", "-z", "--stdin", `--prefix=${folder}${sep}`], {
     env,
-    input: paths.join("\0"),
+    input: systemPath(paths.join("\0")),
   });
   return new Map(paths.map((path) => [resolve(root, path), join(folder, path)]));
 }

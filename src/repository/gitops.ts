@@ -34,11 +34,13 @@ export class GitOps {
 
   /** `manifests` are the files that may hold objects, and `paths` those that are to be checked. */
   constructor(manifests: string[], paths: string[], context: RepositoryContext, onDisk?: GitOps) {
+    const { change } = context;
     this.#context = context;
     this.#manifests = manifests;
     this.#objects = new DeployedObjects(
       context,
-      ({ folder }) => paths.some((path) => isInside(path, folder)),
+      ({ folder, reads }) =>
+        paths.some((path) => isInside(path, folder)) && (!change || change.affectsAll || change.isReadBy(reads)),
       onDisk ? onDisk.#objects : undefined,
     );
     this.#artifactsOf = indexArtifacts(

@@ -11,6 +11,7 @@ import type { Exclusion } from "../krm/settings.ts";
 import { Graph } from "../kustomize/load/graph.ts";
 import type { Context } from "../render/deployable.ts";
 import { Files } from "../yaml/read/files.ts";
+import type { Change } from "./change.ts";
 
 /** Every path here is a real one. */
 export interface Repository {
@@ -29,6 +30,8 @@ export interface Repository {
 export interface RepositoryContext extends Context {
   root: string;
   repository: Repository;
+  /** Set under `--since`. */
+  change?: Change | undefined;
 }
 
 /** Outside git, the root is the working directory, or else the folder that holds all the paths. */

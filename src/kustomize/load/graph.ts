@@ -74,6 +74,8 @@ export interface Reads {
   objects: Set<string>;
   /** False if a plugin or a remote base may read more. */
   isComplete: boolean;
+  /** The configs of its plugins. */
+  plugins: JsonMap[];
   hasCharts: boolean;
 }
 
@@ -84,6 +86,7 @@ export function readsOf(some: Partial<Reads>): Reads {
     others: new Set(),
     objects: new Set(),
     isComplete: true,
+    plugins: [],
     hasCharts: false,
     ...some,
   };
@@ -165,13 +168,14 @@ export class Graph {
     const reads = readsOf({});
     const nodes = new Set([top]);
     for (const node of nodes) {
-      const { members, others, isComplete, hasCharts } = this.#namedBy(node);
+      const { members, others, isComplete, plugins, hasCharts } = this.#namedBy(node);
       if (node.file || node.failure) reads.layers.add(node.folder);
       for (const path of others) reads.others.add(path);
       for (const { type, path } of members) {
         if (type === "folder") nodes.add(this.at(path));
         else if (type !== "url") reads.manifests.add(path);
       }
+      for (const config of plugins) reads.plugins.push(config);
       reads.isComplete &&= isComplete;
       reads.hasCharts ||= hasCharts;
     }
@@ -228,10 +232,11 @@ export class Graph {
     const { folder, failure, entries } = node;
     const byPath = (list: string): string[] =>
       entries(list).flatMap((entry) => (isInline(entry) ? [] : (entry.text ?? [])));
-    const plugins = ["transformers", "generators", "validators"];
-    const configs = plugins.flatMap(entries).flatMap((entry) => this.#configsAt(folder, entry, new Set()));
+    const configLists = ["transformers", "generators", "validators"];
+    const configs = configLists.flatMap(entries).flatMap((entry) => this.#configsAt(folder, entry, new Set()));
     const patches = ["patches", "patchesJson6902", "replacements"].flatMap(entries).map(({ value }) => value ?? null);
     const charts = chartsIn(node.fields, configs);
+    const plugins = configs.filter(isPlugin);
     const names = [
       ...(node.file || failure ? KUSTOMIZATION_NAMES : []),
       ...byPath("patchesStrategicMerge"),
@@ -239,7 +244,7 @@ export class Graph {
       ...charts.flatMap(({ homes, folders }) => homes.flatMap((home) => folders.map((name) => join(home, name)))),
     ];
     const linkTo = (name: string): Link => this.link(folder, name, { file: folder });
-    const configLinks = plugins.flatMap(byPath).map(linkTo);
+    const configLinks = configLists.flatMap(byPath).map(linkTo);
     const others = [...configLinks, ...names.map(linkTo)];
     // A folder of configs is a kustomization too, and no more deployed than a base.
     const members = [...node.resources, ...node.components, ...configLinks.filter(({ type }) => type === "folder")];
@@ -249,7 +254,8 @@ export class Graph {
     return {
       members,
       others: [...others.flatMap(({ type, path }) => (type === "url" ? [] : [path])), ...(beside ?? [])],
-      isComplete: [...members, ...others].every(({ type }) => type !== "url") && !configs.some(isPlugin),
+      isComplete: [...members, ...others].every(({ type }) => type !== "url") && plugins.length === 0,
+      plugins,
       hasCharts: charts.length > 0,
     };
   }
@@ -273,7 +279,7 @@ export class Graph {
 export class EmptyKustomization extends InputError {}
 
 /** What one kustomization names itself. */
-interface Named extends Pick<Reads, "isComplete" | "hasCharts"> {
+interface Named extends Pick<Reads, "isComplete" | "plugins" | "hasCharts"> {
   members: Link[];
   others: string[];
 }

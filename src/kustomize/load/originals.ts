@@ -7,7 +7,7 @@ import type { Files } from "../../yaml/read/files.ts";
 import type { Source } from "../../yaml/read/source.ts";
 import { EmptyKustomization, Graph, hasKustomizationName } from "./graph.ts";
 
-const MANIFEST_NAME = /\.(?:ya?ml|json)$/i;
+export const MANIFEST_NAME = /\.(?:ya?ml|json)$/i;
 
 /**
  * A patch looks like a manifest, but holds only part of a list. So a file is left out if a kustomization reads it, and
