@@ -4,7 +4,7 @@ import { closeSync, openSync, readSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { attempt } from "../base/errors.ts";
 import { globMatcher } from "../base/match.ts";
-import { onDemand } from "../base/memo.ts";
+import { memo, onDemand, perObject } from "../base/memo.ts";
 import { isInside, slashed } from "../base/paths.ts";
 import { hasKustomizationName } from "../kustomize/load/graph.ts";
 import type { Files } from "../yaml/read/files.ts";
@@ -38,6 +38,9 @@ export function listFolder(
   return { files: files.filter(isKept).filter(staysInside), folders: folders.filter(isKept) };
 }
 
+/** Many objects have the same glob, and one search may walk the whole repository. */
+const searchesIn = perObject((_: Files) => memo<string[]>());
+
 /** The files or folders whose path from `top` fits a glob, in order. A star stops at a slash, unless it is doubled. */
 export function pathsMatching(
   top: string,
@@ -45,6 +48,10 @@ export function pathsMatching(
   type: "files" | "folders",
   context: RepositoryContext,
 ): string[] {
+  return [...searchesIn(context.graph.files)([top, glob, type], () => search(top, glob, type, context))];
+}
+
+function search(top: string, glob: string, type: "files" | "folders", context: RepositoryContext): string[] {
   const parts = glob.split("/").filter((part) => part !== "" && part !== ".");
   const plain = parts.findIndex((part) => /[*?[{]/.test(part));
   const skipped = plain < 0 ? parts.length - 1 : plain;
