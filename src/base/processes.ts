@@ -1,11 +1,14 @@
 /** Runs a program so that whatever it starts, such as git, Helm or a plugin, can be ended with it. */
 
 import { type StdioOptions, spawn, spawnSync } from "node:child_process";
+import { constants as access, accessSync, existsSync } from "node:fs";
 import { constants } from "node:os";
+import { basename, delimiter, resolve } from "node:path";
 import { type Readable, Writable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
-import { debug } from "./errors.ts";
+import { Allowance, MIB } from "./allowance.ts";
+import { attempt, debug } from "./errors.ts";
 
 export interface Run {
   code: number;
@@ -38,7 +41,12 @@ export interface RunOptions {
   mayPrompt?: boolean;
   /** After that time it is ended, and counts as hung. */
   timeoutSeconds?: number;
+  /** The bytes of memory that Linux gives it, and each program that it starts. It may print a sixteenth of that. */
+  memoryLimit?: number | undefined;
 }
+
+/** A Go program can pass its limit by one allocation, and must still stay under 1 GiB. */
+export const MEMORY_LIMIT = 700 * MIB;
 
 /** How long a process may take to clean up after itself before it is killed. */
 const GRACE_MS = 1000;
@@ -46,6 +54,26 @@ const POLL_MS = 10;
 
 /** A watcher kills the program if its line from portmend closes with no word, which only portmend's death does. */
 const TETHER = '(read -r _ || kill -KILL $$) <&3 >/dev/null 2>&1 & exec "$0" "$@" 3<&-';
+
+export const SHELL = "/bin/sh";
+
+/** The absolute path of a program that can be run, by its path or from PATH. */
+export function findProgram(program: string, { env = process.env, cwd = "." }: RunOptions = {}): string | undefined {
+  const folders = basename(program) === program ? (env.PATH?.split(delimiter) ?? []) : ["."];
+  const canRun = (path: string): boolean =>
+    existsSync(path) && attempt(() => accessSync(path, access.X_OK) ?? true) === true;
+  return folders.map((folder) => resolve(cwd, folder, program)).find(canRun);
+}
+
+/** The script through which the shell starts the program, if it needs one. A missing program is `spawn`'s to report. */
+function scriptFor(program: string, options: RunOptions): { shell: string; script: string } | undefined {
+  const { isTethered, memoryLimit } = options;
+  if (isTethered) return { shell: "sh", script: TETHER };
+  if (!memoryLimit || process.platform !== "linux" || !existsSync(SHELL) || !findProgram(program, options))
+    return undefined;
+  // `ulimit` fails where the user's own hard limit is lower, and that limit then stays.
+  return { shell: SHELL, script: `ulimit -S -d ${Math.ceil(memoryLimit / 1024)} 2>/dev/null; exec "$0" "$@"` };
+}
 
 /**
  * The program leads a process group of its own, unless it `mayPrompt`: a new group has no terminal, where git asks for
@@ -73,7 +101,10 @@ export function start(program: string, args: string[], options: RunOptions): Sta
   );
   const stdio: StdioOptions = [stdin, output, output, isTethered ? "pipe" : "ignore", ...more];
   const settings = { env, cwd, detached, stdio };
-  const child = isTethered ? spawn("sh", ["-c", TETHER, program, ...args], settings) : spawn(program, args, settings);
+  const through = scriptFor(program, options);
+  const child = through
+    ? spawn(through.shell, ["-c", through.script, program, ...args], settings)
+    : spawn(program, args, settings);
   const tether = child.stdio[3];
   if (tether instanceof Writable) child.on("exit", () => tether.on("error", () => {}).end("\n"));
   // A program that fails need not read its input, and its exit code tells that.
@@ -106,18 +137,31 @@ export function start(program: string, args: string[], options: RunOptions): Sta
     child.on("error", reject);
     child.on("exit", (code, name) => resolve(name ? 128 + constants.signals[name] : (code ?? 1)));
   });
+  const mostPrinted = (options.memoryLimit ?? Number.POSITIVE_INFINITY) / 16;
+  const printed = new Allowance(
+    mostPrinted,
+    `${basename(program)} makes more than ${Math.floor(mostPrinted / MIB)} MiB of this`,
+  );
   // A child that outlived the program would hold its pipes open.
   const parts = Promise.all([
     exit.finally(endLeftovers),
-    child.stdout ? buffer(child.stdout) : Buffer.alloc(0),
-    child.stderr ? readText(child.stderr, onStderr) : "",
+    child.stdout ? buffer(counted(child.stdout, printed)) : Buffer.alloc(0),
+    child.stderr ? readText(child.stderr, printed, onStderr) : "",
   ]);
   return { done: parts.then(([code, stdout, stderr]) => ({ code, stdout, stderr })), end };
 }
 
-async function readText(stream: Readable, onText: RunOptions["onStderr"]): Promise<string> {
+async function* counted(stream: Readable, printed: Allowance): AsyncGenerator<Buffer | string> {
+  for await (const part of stream) {
+    printed.spend(part.length);
+    yield part;
+  }
+}
+
+async function readText(stream: Readable, printed: Allowance, onText: RunOptions["onStderr"]): Promise<string> {
   let whole = "";
   for await (const part of stream.setEncoding("utf8")) {
+    printed.spend(part.length);
     onText?.(part);
     whole += part;
   }

@@ -1,8 +1,9 @@
 /** A private folder and the processes that use it. Both are gone afterwards, whatever happens. */
 
 import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
-import { constants, tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { availableParallelism, constants, tmpdir } from "node:os";
+import { basename, dirname, join } from "node:path";
+import { MIB, TooLarge } from "./allowance.ts";
 import { attempt, codeOf, InputError, MissingProgram, messageOf } from "./errors.ts";
 import { isInside, withAncestors } from "./paths.ts";
 import { type Run, type RunOptions, type Started, start } from "./processes.ts";
@@ -11,6 +12,8 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 
 /** kustomize spends much of its time collecting garbage. */
 const GO_SETTINGS = { GOGC: "400" };
+const OUT_OF_MEMORY =
+  /(?:fatal error|runtime): (?:runtime: )?(?:out of memory|cannot allocate memory)|pthread_create failed/;
 const NO_PROMPTS = { GIT_TERMINAL_PROMPT: "0", GCM_INTERACTIVE: "never", SSH_ASKPASS_REQUIRE: "never" };
 
 /** A git hook sets these, and the git that fetches a remote base would then work on the user's repository. */
@@ -24,6 +27,8 @@ const OUTSIDE_GIT = {
 export class Workspace {
   /** The programs that may build a kustomization. The first that is there serves. */
   kustomizes = ["kustomize", "kubectl"];
+  /** A deploy builds the user's own files. So the limits that keep `check` safe on a stranger's files do not apply. */
+  isForDeploy = false;
   #root: string | undefined;
   readonly #running = new Set<Started>();
   readonly #fetched = new Map<string, Promise<string>>();
@@ -68,11 +73,12 @@ export class Workspace {
   }
 
   async run(program: string, args: string[], options: RunOptions = {}): Promise<Run> {
-    const { env, mayPrompt, timeoutSeconds } = options;
+    const { env, mayPrompt, timeoutSeconds, memoryLimit } = options;
     if (this.#isClosed) throw new InputError("interrupted");
     const whole = {
       ...GO_SETTINGS,
       ...process.env,
+      ...(memoryLimit && goSettingsWithin(memoryLimit)),
       ...OUTSIDE_GIT,
       ...(!mayPrompt && NO_PROMPTS),
       ...this.#temporaryFolder(),
@@ -82,7 +88,9 @@ export class Workspace {
     try {
       started = start(program, args, { ...options, env: whole });
       this.#running.add(started);
-      return await (timeoutSeconds ? within(timeoutSeconds, started.done, program) : started.done);
+      const run = await (timeoutSeconds ? within(timeoutSeconds, started.done, program) : started.done);
+      if (memoryLimit && run.code !== 0 && OUT_OF_MEMORY.test(run.stderr)) throw outOfMemory(program, memoryLimit);
+      return run;
     } catch (error) {
       await started?.end();
       if (error instanceof InputError) throw error;
@@ -103,6 +111,17 @@ export class Workspace {
     await Promise.all(Array.from(this.#running, (started) => started.end()));
     if (this.#root) removeFolder(this.#root);
   }
+}
+
+/** Go collects its garbage before that fills the limit, and starts few threads, since each one's stack counts too. */
+function goSettingsWithin(memoryLimit: number): NodeJS.ProcessEnv {
+  return { GOMEMLIMIT: String(Math.floor(memoryLimit * 0.7)), GOMAXPROCS: String(Math.min(availableParallelism(), 4)) };
+}
+
+function outOfMemory(program: string, limit: number): InputError {
+  const problem = `${basename(program)} needs more than ${Math.floor(limit / MIB)} MiB of memory for this`;
+  const cause = "as when a JSON patch's `copy`, a replacement or a template doubles a value again and again";
+  return new TooLarge(`${problem}, ${cause}`);
 }
 
 export function removeFolder(folder: string): void {

@@ -43,6 +43,7 @@ interface BuildResult extends Outcome {
 export function build(request: BuildRequest, settings: Settings): Promise<BuildResult> {
   const { target, flags, asFiles, mayPrompt, usesKubectl } = request;
   return inWorkspace(async (workspace) => {
+    workspace.isForDeploy = true;
     if (usesKubectl) workspace.kustomizes = ["kubectl"];
     const folder = asFiles ? workspace.folder() : undefined;
     const real = runKustomize(workspace, [target, ...flags, ...(folder ? ["-o", folder] : [])], { mayPrompt });

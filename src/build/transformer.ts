@@ -59,6 +59,7 @@ export async function restoreAsTransformer(inventory: Inventory, config: JsonMap
   // The function would not run without the flags that its tree needs, and the copy gets only those that it uses.
   const implied = [...LOAD_ANYWHERE, "--enable-helm", ...PLUGIN_FLAGS.slice(0, runtime === "exec" ? 2 : 1)];
   const { edits, findings } = await inWorkspace(async (workspace) => {
+    workspace.isForDeploy = true;
     if (parent?.kustomize) workspace.kustomizes = ["kustomize", parent.kustomize];
     const context = { workspace, graph, settings, flags: [...implied, ...(parent?.flags ?? [])] };
     const search =

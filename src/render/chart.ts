@@ -1,17 +1,20 @@
 /** Renders a chart with the user's `helm template`. Helm gets only copies, under names that portmend chose. */
 
-import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { basename, isAbsolute, join, resolve } from "node:path";
-import { hasValue, type Json, textAt } from "../base/data.ts";
+import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { isAbsolute, join, resolve } from "node:path";
+import { Allowance, MIB } from "../base/allowance.ts";
+import { textAt } from "../base/data.ts";
 import { attempt, InputError, type Place } from "../base/errors.ts";
 import { isInside, slashed } from "../base/paths.ts";
 import { shortened } from "../base/text.ts";
 import { removeFolder } from "../base/workspace.ts";
 import { flagValues } from "../kustomize/run.ts";
+import { hasClosedSchemas, SKIP_SCHEMAS } from "../kustomize/trace/chart-schemas.ts";
 import { copyInto } from "../kustomize/trace/mirror.ts";
-import { readSource } from "../yaml/read/bytes.ts";
+import { aliasedBytesOfValues } from "../yaml/read/aliased.ts";
 import type { Files } from "../yaml/read/files.ts";
 import type { Resource } from "../yaml/read/resources.ts";
+import { Source } from "../yaml/read/source.ts";
 import { missingDependencies } from "./dependencies.ts";
 import { type ChartStage, type Context, type Deployable, NotFollowed, type Release } from "./deployable.ts";
 import { capabilityFlags, fetchChart, runHelm } from "./helm.ts";
@@ -31,9 +34,11 @@ const DEFAULTS: Release = {
   parameters: [],
   skips: [],
 };
-const SKIP_FLAGS = { tests: "--skip-tests", hooks: "--no-hooks", schema: "--skip-schema-validation" };
+const SKIP_FLAGS = { tests: "--skip-tests", hooks: "--no-hooks", schema: SKIP_SCHEMAS };
 /** Charts that each depend on the next one twice stand for any number of copies. */
 const MOST_DEPENDENCIES = 200;
+/** The files of values of one release, with their aliases expanded. */
+const MOST_VALUES = 32 * MIB;
 /** A template can fail with any text, and the cause is at its start. */
 const LONGEST_MESSAGE = 2000;
 
@@ -43,7 +48,7 @@ export async function renderChart(stage: ChartStage, deployable: Deployable, con
   const { name, namespace, cluster } = release;
   const scratch = workspace.folder();
   const folder = "remote" in stage ? await fetchChart(stage.remote, deployable.declaredAt, context) : stage.folder;
-  const valueFlags = writeValues(release, folder, scratch, context);
+  const valueFlags = writeValues(release, folder, scratch, deployable.declaredAt, context);
   const chart = await prepareChart(stage, folder, join(scratch, "chart"), deployable.declaredAt, context);
   const skips = new Set([...release.skips, ...(hasClosedSchemas(chart) ? [] : (["schema"] as const))]);
   const given = {
@@ -96,11 +101,17 @@ function valueFilesOf(names: string[], mayBeMissing: boolean | undefined, chart:
 }
 
 /** Returns the flags that name them, from `scratch`. Helm parts such a flag at its commas. */
-function writeValues(release: Release, chart: string, scratch: string, context: Context): string[] {
+function writeValues(release: Release, chart: string, scratch: string, place: Place, context: Context): string[] {
   const { values, parameters } = release;
   const valueFiles = valueFilesOf(release.valueFiles, release.mayLackValueFiles, chart, context);
+  const { files } = context.graph;
+  const room = new Allowance(MOST_VALUES, `the values of this chart add up to more than ${MOST_VALUES / MIB} MiB`);
+  for (const file of [join(chart, "values.yaml"), ...valueFiles])
+    room.spend(aliasedBytesOfValues(() => files.read(file, "kubectl")));
+  room.spend(aliasedBytesOfValues(() => new Source(place.file, values, "kubectl", place.line ?? 1)));
   function copy(file: string, name: string): string {
-    copyInto(context.graph.files, file, join(scratch, name));
+    room.spend(statSync(files.onDisk(file)).size);
+    copyInto(files, file, join(scratch, name));
     return name;
   }
   writeFileSync(join(scratch, "values.yaml"), values, { mode: 0o600 });
@@ -162,19 +173,6 @@ async function addDependencies(top: string, topCopy: string, place: Place, conte
         throw new InputError(`it depends on more than ${MOST_DEPENDENCIES} charts, or on itself`);
     }
   }
-}
-
-/** Helm opens each file or URL that a schema refers to, so it may validate only where none can. An archive may hide one. */
-function hasClosedSchemas(chart: string): boolean {
-  if (!statSync(chart).isDirectory()) return false;
-  const leadsOut = (value: Json, key: string): boolean =>
-    /^\$(?:ref|dynamicRef|recursiveRef|schema)$/.test(key) &&
-    !/^(?:#|https?:\/\/json-schema\.org\/(?:draft|schema))/.test(String(value));
-  const isClosed = (file: string): boolean =>
-    attempt(() => !readSource(join(chart, file)).documents.some(({ data }) => hasValue(data, leadsOut))) === true;
-  return readdirSync(chart, { recursive: true, encoding: "utf8" }).every(
-    (file) => !file.endsWith(".tgz") && (basename(file) !== "values.schema.json" || isClosed(file)),
-  );
 }
 
 /** It holds helpers for other charts, and renders nothing. */

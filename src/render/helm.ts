@@ -4,7 +4,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { listAt, textAt } from "../base/data.ts";
 import { InputError, MissingProgram, type Place } from "../base/errors.ts";
-import type { Run } from "../base/processes.ts";
+import { MEMORY_LIMIT, type Run } from "../base/processes.ts";
 import { shortened } from "../base/text.ts";
 import { flagValues } from "../kustomize/run.ts";
 import { decode } from "../yaml/read/bytes.ts";
@@ -19,7 +19,9 @@ const LAST_SLASHES = /(?<!\/)\/+$/;
 export function runHelm(args: string[], cwd: string, { workspace, flags }: Context): Promise<Run> {
   const command = flagValues(flags, "helm-command").at(-1) ?? "helm";
   const program = basename(command) === command ? command : resolve(command);
-  return workspace.run(program, args, { cwd, timeoutSeconds: TIMEOUT_SECONDS });
+  // A pull has no such limit, since the index of a large repository takes more memory than any chart.
+  const memoryLimit = args[0] === "template" ? MEMORY_LIMIT : undefined;
+  return workspace.run(program, args, { cwd, timeoutSeconds: TIMEOUT_SECONDS, memoryLimit });
 }
 
 /** Helm's flags, or with the prefix `helm-` kustomize's, which hands each value to Helm as an argument of its own. */

@@ -1,11 +1,13 @@
 /** The Applications of an Argo CD ApplicationSet, as far as the repository alone tells them. */
 
 import { basename, dirname, posix } from "node:path";
+import { Allowance, MIB } from "../base/allowance.ts";
 import { get, hasValue, isMap, type Json, type JsonMap, listAt, mapAt, textAt, withValue } from "../base/data.ts";
-import { attempt, InputError } from "../base/errors.ts";
+import { attempt } from "../base/errors.ts";
 import { globMatcher } from "../base/match.ts";
 import { slashed } from "../base/paths.ts";
 import { isPlaceholder, resourceName } from "../kubernetes/resource.ts";
+import { BYTES_PER_VALUE } from "../yaml/read/limits.ts";
 import { argoDeclarations, sourcePaths } from "./argo.ts";
 import { pathsMatching } from "./contents.ts";
 import { type Declaration, type GitOpsObject, mayAddSteps, placeIn } from "./objects.ts";
@@ -21,27 +23,32 @@ interface Parameters {
 const UNKNOWN: Parameters[] = [{ values: new Map(), isComplete: false }];
 /** A few lists in a matrix can stand for any number. */
 const MOST_APPLICATIONS = 5000;
-/** The most text that all the Applications of a set may have. */
-const MOST_TEXT = 2 ** 25;
+/** What all the parameters and Applications of a set may take. */
+const MOST_BYTES = 48 * MIB;
+/** Following a source takes about this much, whatever its text. */
+const BYTES_PER_SOURCE = 2048;
 const ACTION = /\{\{-?([^{}]*?)-?\}\}/g;
 
 /** If some Application needs more than the files give, the set also counts as skipped. */
 export function applicationSetDeclarations(object: GitOpsObject, context: RepositoryContext): Declaration[] {
   const { data, origin } = object;
   const spec = mapAt(data, "spec");
+  const room = new Allowance(MOST_BYTES, "this ApplicationSet makes more text than can be checked");
   const generated = listAt(spec, "generators").map((generator) =>
     // A patch of the template, or a second one, may set anything.
-    spec.templatePatch || hasOwnTemplate(generator) ? undefined : parametersOf(generator, context),
+    spec.templatePatch || hasOwnTemplate(generator) ? undefined : parametersOf(generator, context, room),
   );
   const all = generated.flatMap((some) => some ?? []);
-  if (all.length * JSON.stringify(spec.template ?? null).length > MOST_TEXT) throw tooLarge();
-  const applications = all.map((parameters) => applicationOf(spec, parameters));
+  room.spend(
+    all.length * (JSON.stringify(spec.template ?? null).length + sourcesIn(spec.template).length * BYTES_PER_SOURCE),
+  );
+  const applications = all.map((parameters) => applicationOf(spec, parameters, room));
   const namespace = textAt(spec, "template", "spec", "destination", "namespace") ?? "";
   const followed = applications.flatMap((application, i) => {
     if (!application) return [];
     const template = { ...object, data: application, origin: origin.at("spec", "template") };
     // The Application has a made-up namespace in place of one that the files do not give.
-    const isKnown = !isPlaceholder(filledIn(namespace, all[i]?.values ?? new Map()));
+    const isKnown = !isPlaceholder(filledIn(namespace, all[i]?.values ?? new Map(), room));
     return argoDeclarations(template, context).map((one) => (isKnown ? one : { ...one, namespace: undefined }));
   });
   if (applications.every(Boolean) && generated.every(Boolean)) return followed;
@@ -52,10 +59,6 @@ export function applicationSetDeclarations(object: GitOpsObject, context: Reposi
   ];
 }
 
-function tooLarge(): InputError {
-  return new InputError("this ApplicationSet makes more text than can be checked");
-}
-
 function hasOwnTemplate(generator: Json): boolean {
   return Object.values(mapAt(generator)).some((settings) => hasValue(get(settings, "template") ?? null, Boolean));
 }
@@ -64,6 +67,7 @@ function hasOwnTemplate(generator: Json): boolean {
 function applicationOf(
   { template = null, goTemplate }: JsonMap,
   { values, isComplete }: Parameters,
+  room: Allowance,
 ): JsonMap | undefined {
   // Without `goTemplate`, a name that no generator gives stays as it is, and may be meant for Helm.
   const isKnown = (value: Json | undefined): boolean =>
@@ -77,7 +81,7 @@ function applicationOf(
   if (!isKnown([...sources, get(template, "spec", "syncPolicy") ?? null])) return undefined;
   if (!isKnown(identity) && JSON.stringify(sources).includes("ARGOCD_APP_")) return undefined;
   // A name and a namespace only end up in the names of resources, so any will do.
-  let application = filledIn(template, values);
+  let application = filledIn(template, values, room);
   for (const path of [
     ["metadata", "name"],
     ["spec", "destination", "namespace"],
@@ -90,19 +94,20 @@ function mentionsIn(text: Json): string[] {
   return typeof text === "string" ? Array.from(text.matchAll(ACTION), ([, action = ""]) => action) : [];
 }
 
-function filledIn(value: Json, values: Parameters["values"]): Json {
+function filledIn(value: Json, values: Parameters["values"], room: Allowance): Json {
+  room.spend(BYTES_PER_VALUE);
   function inText(text: string): string {
-    let added = 0;
     return text.replace(ACTION, (mention, action: string) => {
       const filled = evaluate(action, values) ?? mention;
-      added += filled.length;
-      if (added > MOST_TEXT / 32) throw tooLarge();
+      room.spend(filled.length);
       return filled;
     });
   }
-  if (Array.isArray(value)) return value.map((item) => filledIn(item, values));
+  if (Array.isArray(value)) return value.map((item) => filledIn(item, values, room));
   if (isMap(value))
-    return Object.fromEntries(Object.entries(value).map(([key, inner]) => [inText(key), filledIn(inner, values)]));
+    return Object.fromEntries(
+      Object.entries(value).map(([key, inner]) => [inText(key), filledIn(inner, values, room)]),
+    );
   return typeof value === "string" ? inText(value) : value;
 }
 
@@ -156,32 +161,35 @@ function patchedFolders({ template, ...rest }: JsonMap, context: RepositoryConte
 }
 
 /** Undefined where it cannot tell which Applications there are. */
-function parametersOf(generator: Json, context: RepositoryContext): Parameters[] | undefined {
+function parametersOf(generator: Json, context: RepositoryContext, room: Allowance): Parameters[] | undefined {
   const { list, git, matrix, merge, selector } = mapAt(generator);
   if (merge || selector || get(list, "elementsYaml")) return undefined;
   if (list)
-    return listAt(list, "elements").map((element) => ({ values: new Map(flattened(element)), isComplete: true }));
-  if (git) return gitParameters(mapAt(git), context);
+    return listAt(list, "elements").map((element) => ({ values: new Map(flattened(element, room)), isComplete: true }));
+  if (git) return gitParameters(mapAt(git), context, room);
   if (!matrix) return UNKNOWN;
   // The second generator may use the parameters of the first.
   const [first = null, second = null] = listAt(matrix, "generators");
   const pairs: Parameters[] = [];
-  const rows = parametersOf(first, context);
+  const rows = parametersOf(first, context, room);
   for (const row of rows ?? []) {
-    const columns = parametersOf(filledIn(second, row.values), context);
+    const columns = parametersOf(filledIn(second, row.values, room), context, room);
     if (!columns || pairs.length + columns.length > MOST_APPLICATIONS) return undefined;
-    for (const { values, isComplete } of columns)
+    for (const { values, isComplete } of columns) {
+      room.spend((1 + values.size + row.values.size) * 2 * BYTES_PER_VALUE);
       pairs.push({ values: new Map([...values, ...row.values]), isComplete: isComplete && row.isComplete });
+    }
   }
   return rows && pairs;
 }
 
-function flattened(value: Json, name = ""): [string, string][] {
+function flattened(value: Json, room: Allowance, name = ""): [string, string][] {
+  room.spend(name.length + 2 * BYTES_PER_VALUE);
   if (typeof value !== "object" || value === null) return [[name, String(value ?? "")]];
-  return Object.entries(value).flatMap(([key, inner]) => flattened(inner, name ? `${name}.${key}` : key));
+  return Object.entries(value).flatMap(([key, inner]) => flattened(inner, room, name ? `${name}.${key}` : key));
 }
 
-function gitParameters(git: JsonMap, context: RepositoryContext): Parameters[] | undefined {
+function gitParameters(git: JsonMap, context: RepositoryContext, room: Allowance): Parameters[] | undefined {
   const { root, graph, repository } = context;
   const type = git.directories ? "folders" : "files";
   const entries = listAt(git.directories ?? git.files);
@@ -217,9 +225,10 @@ function gitParameters(git: JsonMap, context: RepositoryContext): Parameters[] |
     ];
     const contents = type === "files" ? [graph.files.read(path, "kubectl").documents[0]?.data ?? {}].flat() : [{}];
     return contents.map((content) => {
-      const values = new Map([...flattened(content), ...ofPath]);
+      room.spend(ofPath.length * 2 * BYTES_PER_VALUE);
+      const values = new Map([...flattened(content, room), ...ofPath]);
       return {
-        values: new Map([...values, ...flattened(filledIn(git.values ?? {}, values), "values")]),
+        values: new Map([...values, ...flattened(filledIn(git.values ?? {}, values, room), room, "values")]),
         isComplete: true,
       };
     });

@@ -1,8 +1,9 @@
 /** Fills in the `${VARIABLE}`s of an object, as the `postBuild` of the Flux Kustomization that deploys it does. */
 
 import { stringify } from "yaml";
+import { Allowance, MIB } from "../base/allowance.ts";
 import { get, isMap, type Json, type JsonMap, listAt, mapAt } from "../base/data.ts";
-import { attempt, InputError } from "../base/errors.ts";
+import { attempt } from "../base/errors.ts";
 import { statedNamespace } from "../kubernetes/resource.ts";
 import { Source } from "../yaml/read/source.ts";
 import { dataOf, isEncryptedText, type LookUp } from "./deployed-objects.ts";
@@ -12,7 +13,7 @@ import type { GitOpsObject } from "./objects.ts";
 const MENTION = /\$(\$)(?=\{)|\$\{([A-Za-z_]\w*)\b((?:[^{}]|\{[^{}]*\}){0,4096})\}/g;
 const SWITCH = "kustomize.toolkit.fluxcd.io/substitute";
 /** More than the API server stores of one object. */
-const MOST_FILLED_IN = 4 * 2 ** 20;
+const MOST_FILLED_IN = 4 * MIB;
 
 /** `deployer` is the Flux Kustomization. Where the files cannot tell a variable's value, it stays as it is written. */
 export async function withVariables(
@@ -28,7 +29,7 @@ export async function withVariables(
   if (!get(deployer, "spec", "postBuild")) return object;
   const { variables, isComplete } = await variablesOf(deployer, lookUp);
   let lacksVariables = false;
-  let filledIn = 0;
+  const filledIn = new Allowance(MOST_FILLED_IN, "its variables make it too large for the API server");
 
   function expanded(text: string): string {
     return text.replace(MENTION, (mention, dollar: string | undefined, name: string, rest: string) => {
@@ -37,8 +38,7 @@ export async function withVariables(
       const [, fallback] = /^:?[=-](.*)$/s.exec(rest) ?? [];
       const isKnown = value !== undefined && !isEncryptedText(value) && (rest === "" || fallback !== undefined);
       lacksVariables ||= !isKnown;
-      filledIn += value?.length ?? 0;
-      if (filledIn > MOST_FILLED_IN) throw new InputError("its variables make it too large for the API server");
+      filledIn.spend(value?.length ?? 0);
       if (fallback !== undefined && !value) return expanded(fallback);
       return isKnown ? value : mention;
     });
@@ -52,7 +52,9 @@ export async function withVariables(
     if (typeof value !== "string" || !value.includes("${")) return value;
     const text = expanded(value);
     if (stringify(value, { lineWidth: 0 }) !== `${value}\n`) return text;
-    const parsed = attempt(() => get(new Source("", `value: ${text}`).documents[0]?.data, "value"));
+    const source = new Source("", `value: ${text}`);
+    const parsed = attempt(() => get(source.documents[0]?.data, "value"));
+    filledIn.spend(source.aliasedBytes);
     return parsed === undefined ? text : parsed;
   }
   return { ...object, data: mapAt(inValue(data)), lacksVariables };

@@ -4,7 +4,7 @@ import { join, posix } from "node:path";
 import { get, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
 import { attempt } from "../base/errors.ts";
 import { globMatcher, type Matcher } from "../base/match.ts";
-import { memo } from "../base/memo.ts";
+import { memo, perObject } from "../base/memo.ts";
 import { isInside, slashed, withAncestors } from "../base/paths.ts";
 import { isPlaceholder, resourceName } from "../kubernetes/resource.ts";
 import { type Additions, EmptyKustomization } from "../kustomize/load/graph.ts";
@@ -53,7 +53,8 @@ export function fluxDeclarations(
 
   const additions = additionsOf(object, ["spec"], folder, "targetNamespace", graph.files);
   Object.assign(additions.entries, olderPatches(object, ["spec"]));
-  if (graph.kustomizationFiles(folder).length === 0) additions.resources = scan(folder, artifact, context);
+  if (graph.kustomizationFiles(folder).length === 0)
+    additions.resources = scansIn(context)([folder, JSON.stringify(artifact)], () => scan(folder, artifact, context));
   // Unlike kustomize, Flux takes a kustomization whose resources are all commented out.
   else if (graph.at(folder).failure instanceof EmptyKustomization) additions.resources = [];
   const stages: Stage[] = [{ type: "kustomization", folder, additions }];
@@ -102,6 +103,9 @@ export function olderPatches(object: GitOpsObject, path: Path): Additions["entri
     })),
   };
 }
+
+/** Any number of objects may deploy one folder. */
+const scansIn = perObject((_: RepositoryContext) => memo<string[]>());
 
 /** What Flux lists for a folder with no kustomization: each YAML file below it, and each folder that has one. */
 function scan(top: string, artifact: Located, context: RepositoryContext): string[] {

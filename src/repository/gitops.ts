@@ -11,6 +11,7 @@ import { addsNoStep, type Deployable, readsOfStages, type Stage, signatureOf } f
 import { applicationSetDeclarations } from "./application-set.ts";
 import { argoDeclarations } from "./argo.ts";
 import { DeployedObjects, deploys, type LookUp } from "./deployed-objects.ts";
+import { FanOut, type FollowedObject } from "./fan-out.ts";
 import { fluxDeclarations } from "./flux.ts";
 import { fluxInstanceDeclarations } from "./flux-instance.ts";
 import { type Artifacts, indexArtifacts } from "./flux-sources.ts";
@@ -64,8 +65,10 @@ export class GitOps {
       ]);
     let found: Deployable[] = [];
     let withReleases = !hasFlag(this.#context.flags, "enable-helm");
+    let fanOut: FanOut | undefined;
     for (let round = 1; ; round++) {
-      const next = distinctBy(await this.#declaredWith(found, tops, withReleases), keyOf);
+      fanOut = new FanOut(fanOut);
+      const next = distinctBy(await this.#declaredWith(found, tops, withReleases, fanOut), keyOf);
       const known = new Set(found.map(keyOf));
       const isNew = (one: Deployable): boolean => !known.has(keyOf(one));
       const isSettled = next.length === found.length && !next.some(isNew);
@@ -80,7 +83,12 @@ export class GitOps {
     }
   }
 
-  async #declaredWith(found: Deployable[], tops: Deployable[], withReleases: boolean): Promise<Deployable[]> {
+  async #declaredWith(
+    found: Deployable[],
+    tops: Deployable[],
+    withReleases: boolean,
+    fanOut: FanOut,
+  ): Promise<Deployable[]> {
     const objects = this.#objects;
     const included = new Set(found.flatMap(({ reads }) => [...reads.layers, ...reads.others]));
     objects.parents = [...found, ...tops.filter(({ folder }) => !included.has(folder))];
@@ -91,10 +99,11 @@ export class GitOps {
       objects.writtenIn(objects.loose).filter(deploys).filter(isDue),
       undefined,
       this.#context,
+      fanOut,
     );
     const children = await inParallel(objects.parents, async (parent) => {
       const { objects: own, unrendered } = await objects.deployedBy(parent, withReleases);
-      const followed = await this.#deployablesOf(own.filter(isDue), parent, this.#context);
+      const followed = await this.#deployablesOf(own.filter(isDue), parent, this.#context, fanOut);
       return unrendered ? [...followed, deployableOf(skippedIn(unrendered), {}, parent, this.#context)] : followed;
     });
     return [...loose, ...children.flat()];
@@ -114,7 +123,7 @@ export class GitOps {
     const all = parent
       ? (await edited.deployedBy(parent, true)).objects
       : edited.writtenIn([object.place.file]).filter(deploys);
-    const candidates = (await this.#deployablesOf(all, parent, context)).filter(
+    const candidates = (await this.#deployablesOf(all, parent, context, new FanOut())).filter(
       (one) => (id === one.id || id.startsWith(`${one.id} #`)) && one.folder === deployable.folder,
     );
     const same = candidates.find(({ stages }) => equalCharts(stages, deployable.stages));
@@ -125,17 +134,23 @@ export class GitOps {
     objects: GitOpsObject[],
     parent: Deployable | undefined,
     context: RepositoryContext,
+    fanOut: FanOut,
   ): Promise<Deployable[]> {
     const deployables: Deployable[] = [];
-    for (const written of objects.filter((object) => !context.repository.isExcluded(placeIn(object).file))) {
+    for (const written of objects) {
+      if (fanOut.hasRefused(written)) continue;
       const place = placeIn(written);
+      if (context.repository.isExcluded(place.file)) continue;
       let { data } = written;
       let declarations: Declaration[];
-      try {
+      const declare = async (): Promise<FollowedObject> => {
         const isOnlyCounted = data.kind === "HelmRelease" && !hasFlag(context.flags, "enable-helm");
         const object = isOnlyCounted ? written : await this.#withVariables(written, parent);
         data = object.data;
-        declarations = await this.#declarationsOf(object, parent, context);
+        return { data, declarations: await this.#declarationsOf(object, parent, context) };
+      };
+      try {
+        ({ declarations } = await fanOut.follow(written, parent, declare));
       } catch (error) {
         if (!isExpected(error)) throw error;
         const failure = error instanceof InputError ? error : new InputError(messageOf(error));

@@ -2,8 +2,9 @@
 
 import { createHash } from "node:crypto";
 import { dirname, join, posix } from "node:path";
+import { Allowance, MIB, TooLarge } from "../base/allowance.ts";
 import { get, hasValue, type Json, type JsonMap, listAt, mapAt, textAt } from "../base/data.ts";
-import { attempt, InputError } from "../base/errors.ts";
+import { InputError, isExpected } from "../base/errors.ts";
 import { shortened } from "../base/text.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
 import { isPlaceholder, resourceName, statedNamespace } from "../kubernetes/resource.ts";
@@ -13,6 +14,7 @@ import { type Release, type RemoteChart, type Stage, WITHOUT_HELM } from "../ren
 import { ociChart } from "../render/helm.ts";
 import { mergedMaps, parsedValue, valuePath, valuesIn, withValueSet } from "../render/values.ts";
 import { decode } from "../yaml/read/bytes.ts";
+import { BYTES_PER_VALUE } from "../yaml/read/limits.ts";
 import { isChart } from "./contents.ts";
 import { dataOf, isEncryptedText, type LookUp } from "./deployed-objects.ts";
 import { olderPatches } from "./flux.ts";
@@ -20,6 +22,9 @@ import { type Artifacts, locateArtifact } from "./flux-sources.ts";
 import { NAMES_A_SOURCE } from "./hidden-objects.ts";
 import { type Declaration, entriesAt, type GitOpsObject, OUTSIDE, placeIn, WITH_UNKNOWN_VARIABLE } from "./objects.ts";
 import { inRepository, type RepositoryContext } from "./repository.ts";
+
+/** What the `valuesFrom` of one release may add up to. Each of them holds 1 MiB at most. */
+const MOST_VALUES = 16 * MIB;
 
 export async function helmReleaseDeclaration(
   object: GitOpsObject,
@@ -149,6 +154,7 @@ async function valuesOf(data: JsonMap, lookUp: LookUp): Promise<{ values: JsonMa
   let inline = mapAt(data, "spec", "values");
   let values: JsonMap = {};
   let lacks = hasValue(inline, isEncryptedText) ? "without some encrypted values" : undefined;
+  const room = new Allowance(MOST_VALUES, `its valuesFrom add up to more than ${MOST_VALUES / MIB} MiB`);
   for (const reference of listAt(data, "spec", "valuesFrom")) {
     const found = await lookUp(reference, statedNamespace(data));
     const text = found && dataOf(found.data).get(textAt(reference, "valuesKey") || "values.yaml");
@@ -156,9 +162,10 @@ async function valuesOf(data: JsonMap, lookUp: LookUp): Promise<{ values: JsonMa
     if (text === undefined || isEncryptedText(text) || found?.lacksVariables)
       lacks ??= `without the values of a ${get(reference, "kind") === "Secret" ? "Secret" : "ConfigMap"}`;
     if (text === undefined || isEncryptedText(text)) continue;
+    room.spend(text.length);
     const target = textAt(reference, "targetPath");
     if (!target) {
-      values = mergedMaps(values, parsedValues(text, reference));
+      values = mergedMaps(values, parsedValues(text, reference, room));
       continue;
     }
     const isQuoted = /^(?:'.*'|".*")$/s.test(text);
@@ -166,6 +173,8 @@ async function valuesOf(data: JsonMap, lookUp: LookUp): Promise<{ values: JsonMa
       ? text
       : parsedValue(isQuoted ? text.replace(/^['"]+|(?<!['"])['"]+$/g, "") : text, isQuoted);
     const path = valuePath(target);
+    // A list grows to reach its index.
+    for (const step of path) if (typeof step === "number") room.spend(step * BYTES_PER_VALUE);
     // Flux sets it in a shallow copy. So it also changes `values`, where it lies in a part that the copy shares with them.
     const merged = mergedMaps(values, inline);
     const isShared = path.slice(0, -1).some((_, i) => {
@@ -179,11 +188,18 @@ async function valuesOf(data: JsonMap, lookUp: LookUp): Promise<{ values: JsonMa
 }
 
 /** A parser's message could quote a Secret. */
-function parsedValues(text: string, reference: Json): JsonMap {
-  const values = attempt(() => valuesIn(decode(Buffer.from(text), "")));
-  if (values) return values;
-  const name = shortened(`${textAt(reference, "kind")} ${textAt(reference, "name")}`);
-  throw new InputError(`the values in ${name} are not valid YAML`);
+function parsedValues(text: string, reference: Json, room: Allowance): JsonMap {
+  try {
+    const source = decode(Buffer.from(text), "");
+    const values = valuesIn(source);
+    room.spend(source.aliasedBytes);
+    return values;
+  } catch (error) {
+    if (!isExpected(error)) throw error;
+    const name = shortened(`${textAt(reference, "kind")} ${textAt(reference, "name")}`);
+    if (error instanceof TooLarge) throw new TooLarge(`with the values in ${name}, ${error.problem}`);
+    throw new InputError(`the values in ${name} are not valid YAML`);
+  }
 }
 
 /** Those after the last patch cannot change a port. */

@@ -47,8 +47,8 @@ export function withPaths(
 ): Json {
   if (Array.isArray(value)) return value.map((item) => withPaths(item, rename, field));
   if (isMap(value)) {
-    // Helm would take plugins, which are programs, from a `configHome`.
-    const kept = Object.entries(value).filter(([key]) => !/^configHome$/iu.test(key));
+    // Helm would take plugins, which are programs, from a `configHome`. Its older name is `helmHome`.
+    const kept = Object.entries(value).filter(([key]) => !/^(?:config|helm)Home$/iu.test(key));
     return Object.fromEntries(
       kept.map(([key, item]) => [key, DATA_FIELDS.test(key) ? item : withPaths(item, rename, key)]),
     );
@@ -76,6 +76,10 @@ export interface ChartUse {
   homes: string[];
   /** Without one, kustomize loads the chart's own values like any other file. */
   hasValuesFile: boolean;
+  /** The files of values that it names. */
+  valueFiles: string[];
+  /** Whether kustomize pulls it, where it is not in its chart home. */
+  hasRepository: boolean;
   /** Whether a name could lead out of the chart home, or be taken for an option by Helm. */
   isUnsafe: boolean;
 }
@@ -92,6 +96,8 @@ export function chartsIn(fields: JsonMap, configs: JsonMap[]): ChartUse[] {
       folders: names.flatMap((name) => [name, ...versions.map((version) => `${name}-${version}`)]),
       homes: homes.length > 0 ? homes : ["charts"],
       hasValuesFile: valuesOf(chart, /^values(?:File)?$/iu).length > 0,
+      valueFiles: namedPaths(chart),
+      hasRepository: valuesOf(chart, /^(?:repo|chartRepoUrl)$/iu).length > 0,
       isUnsafe: [...names, ...versions, ...textsOf(/^releaseName$/iu)].some((text) => /^-|\.\./.test(text)),
     };
   });

@@ -31,6 +31,8 @@ export interface StepReader {
   addStep(action: Action, place: Place): Step;
   /** The file that a field names, from the kustomization's folder. */
   read(path: Field): Promise<Source>;
+  /** The YAML that a field has as its text. */
+  inline(text: Field): Source;
   /** A function that is listed in one cannot see the tree. */
   isComponent: boolean;
 }
@@ -55,7 +57,7 @@ async function patchAt(path: Field, settings: JsonMap, reader: StepReader): Prom
 }
 
 function inlinePatch(host: Field, settings: JsonMap, reader: StepReader): Instruction {
-  const parts = partsIn({ source: host.inline(), host }, settings, reader);
+  const parts = partsIn({ source: reader.inline(host), host }, settings, reader);
   return { whole: { ...settings, patch: host.text ?? "" }, parts };
 }
 

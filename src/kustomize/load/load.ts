@@ -1,6 +1,6 @@
 /** Turns the graph into the tree that kustomize would build, with its steps numbered in kustomize's order. */
 
-import { isAbsolute } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { type JsonMap, mapAt } from "../../base/data.ts";
 import { InputError, type Place } from "../../base/errors.ts";
 import { isInside } from "../../base/paths.ts";
@@ -13,6 +13,7 @@ import type { Action, Step } from "../replay/steps.ts";
 import { hasFlag, loadsAnywhere } from "../run.ts";
 import { chartsIn, isBuiltIn, isInline, namedPaths } from "./fields.ts";
 import type { Graph, Kustomization, Link } from "./graph.ts";
+import { Growth } from "./growth.ts";
 import {
   type Instruction,
   readMergePatch,
@@ -50,13 +51,15 @@ export class NotListed extends InputError {}
 const MOST_LAYERS = 2000;
 
 export async function loadTree(request: TreeRequest, graph: Graph, workspace: Workspace): Promise<Tree> {
-  const loader = new Loader(request, graph, workspace);
+  const growth = new Growth(graph.files, !workspace.isForDeploy);
+  const loader = new Loader(request, graph, workspace, growth);
   const { kustomizations, input } = request;
+  if (input) growth.countYaml(() => graph.files.read(input));
   let below: Member[] = input ? [{ type: "file", path: input }] : [];
   for (const node of kustomizations) below = [{ type: "layer", layer: await loader.loadLayer(node, [], below) }];
   const top = loader.layers.at(-1);
   if (!top) throw new Error("a tree needs a kustomization");
-  return { top, layers: loader.layers, steps: loader.steps, files: graph.files };
+  return loader.treeOf(top);
 }
 
 class Loader {
@@ -67,13 +70,20 @@ class Loader {
   readonly #graph: Graph;
   readonly #workspace: Workspace;
   readonly #loadsAnywhere: boolean;
+  readonly #growth: Growth;
   #entered = 0;
 
-  constructor(request: TreeRequest, graph: Graph, workspace: Workspace) {
+  constructor(request: TreeRequest, graph: Graph, workspace: Workspace, growth: Growth) {
+    this.#growth = growth;
     this.#request = request;
     this.#graph = graph;
     this.#workspace = workspace;
     this.#loadsAnywhere = loadsAnywhere(request.flags);
+  }
+
+  treeOf(top: Layer): Tree {
+    const { layers, steps } = this;
+    return { top, layers, steps, files: this.#graph.files, writtenBytes: this.#growth.writtenBytes };
   }
 
   /** `above` are the folders that led here. */
@@ -115,12 +125,19 @@ class Loader {
     return layer;
   }
 
-  #enter({ folder, failure }: Kustomization, above: string[]): string[] {
+  #enter({ folder, file, failure }: Kustomization, above: string[]): string[] {
     if (failure) throw failure;
     if (above.includes(folder)) throw new InputError("the kustomization includes itself", { file: folder });
     if (++this.#entered > MOST_LAYERS)
       throw new InputError(`it includes kustomizations more than ${MOST_LAYERS} times`);
+    if (file) this.#counted(file.document.source);
     return [...above, folder];
+  }
+
+  /** All YAML that kustomize will parse passes through here or through `#member`. */
+  #counted(source: Source): Source {
+    this.#growth.countYaml(() => source);
+    return source;
   }
 
   /** Throws unless kustomize would load it under these flags, and it lies within the boundary. */
@@ -150,8 +167,10 @@ class Loader {
 
   async #member(link: Link, folder: string, above: string[]): Promise<Member> {
     const path = await this.#localPath(link, folder);
-    if (!this.#graph.files.real("folder", path)) return { type: "file", path };
-    return { type: "layer", layer: await this.loadLayer(this.#graph.at(path), above) };
+    const { files } = this.#graph;
+    if (files.real("folder", path)) return { type: "layer", layer: await this.loadLayer(this.#graph.at(path), above) };
+    this.#growth.countYaml(() => files.read(path));
+    return { type: "file", path };
   }
 
   #readerFor({ folder, isComponent }: Kustomization): StepReader {
@@ -162,20 +181,21 @@ class Loader {
     };
     const read = async ({ text = "", place }: Field): Promise<Source> => {
       const link = this.#allowed(this.#graph.link(folder, text, place), folder);
-      if (link.type === "url") return this.#graph.files.read(await fetchFile(link, this.#workspace));
-      if (link.type !== "file") throw new InputError(`there is no file ${shortened(text)}`, place);
-      return this.#graph.files.read(link.path);
+      if (link.type !== "url" && link.type !== "file")
+        throw new InputError(`there is no file ${shortened(text)}`, place);
+      const path = link.type === "url" ? await fetchFile(link, this.#workspace) : link.path;
+      return this.#counted(this.#graph.files.read(path));
     };
-    return { addStep, read, isComponent };
+    return { addStep, read, inline: (text) => this.#counted(text.inline()), isComponent };
   }
 
   /** Those of `transformers` or `generators`. kustomize takes the inline ones first, whatever their order. */
   async #configs(folder: string, entries: Field[], above: string[]): Promise<Field[]> {
     const { files } = this.#graph;
-    const configs = entries.filter(isInline).flatMap((entry) => resourceFields(entry.inline(), entry));
+    const configs = entries.filter(isInline).flatMap((entry) => resourceFields(this.#counted(entry.inline()), entry));
     for (const { text = "", place } of entries.filter((entry) => !isInline(entry))) {
       const path = await this.#localPath(this.#graph.link(folder, text, place), folder);
-      if (files.real("file", path)) configs.push(...resourceFields(files.read(path)));
+      if (files.real("file", path)) configs.push(...resourceFields(this.#counted(files.read(path))));
       else configs.push(...(await this.#configsOfFolder(this.#graph.at(path), place, above)));
     }
     return configs;
@@ -191,16 +211,12 @@ class Loader {
       { ...this.#request, endsBefore: undefined, keeps: () => true },
       this.#graph,
       this.#workspace,
+      this.#growth,
     );
     loader.#entered = this.#entered;
     const top = await loader.loadLayer(node, above);
     this.#entered = loader.#entered;
-    const output = await this.#request.buildConfigs({
-      top,
-      layers: loader.layers,
-      steps: loader.steps,
-      files: this.#graph.files,
-    });
+    const output = await this.#request.buildConfigs(loader.treeOf(top));
     return resourceFields(new Source(place.file, output.toString(), "kustomize", place.line));
   }
 
@@ -215,13 +231,21 @@ class Loader {
     const patches = [...contents.patches, ...contents.jsonPatches].map(({ whole }) => whole);
     const named = namedPaths([contents.fields, patches, builtIn]).map((name) => this.#allowed(link(name), folder));
     const charts = chartsIn(contents.fields, builtIn);
-    for (const { homes, hasValuesFile, isUnsafe } of hasFlag(this.#request.flags, "enable-helm") ? charts : []) {
+    for (const { homes, folders, valueFiles, hasValuesFile, isUnsafe } of hasFlag(this.#request.flags, "enable-helm")
+      ? charts
+      : []) {
       if (isUnsafe)
         throw new InputError("the name or version of a chart or release starts with a dash, or holds `..`", place);
       for (const home of homes.map(link))
         this.#allowed(hasValuesFile || home.type !== "folder" ? home : { ...home, type: "file" }, folder);
+      const ownValues = homes.flatMap((home) => folders.map((name) => join(home, name, "values.yaml")));
+      for (const { type, path } of [...valueFiles, ...ownValues].map(link))
+        if (type === "file") this.#growth.countValues(path);
     }
-    return { files: named.filter(({ type }) => type === "file"), charts };
+    const files = named.filter(({ type }) => type === "file");
+    const counted = new Set(namedPaths(patches));
+    for (const { path } of files.filter(({ name }) => !counted.has(name))) this.#growth.countFile(path);
+    return { files, charts };
   }
 }
 

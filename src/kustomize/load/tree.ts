@@ -37,6 +37,8 @@ export interface Tree {
   layers: Layer[];
   steps: Step[];
   files: Files;
+  /** The size of its files, each counted once. It is not measured for a deploy. */
+  writtenBytes: number;
 }
 
 /** The layers that this one includes itself. */

@@ -12,6 +12,7 @@ import { hasKustomizationName, isPlugin } from "../load/graph.ts";
 import { builtin, type Instruction } from "../load/instructions.ts";
 import { configsOf, hasCharts, hasPlugins, type Layer, type Member, partsOf, type Tree } from "../load/tree.ts";
 import { BuildFailure, hasFlag, PLUGIN_FLAGS, runKustomize } from "../run.ts";
+import { confinementOf } from "./confine.ts";
 import { Mirror } from "./mirror.ts";
 import { NO_SHORTCUTS, type Shortcuts, smallSchema, withoutDefinitionSchemas } from "./shortcuts.ts";
 import { marksFor, type SnapshotPlan, Snapshots } from "./snapshots.ts";
@@ -47,9 +48,14 @@ export async function buildCopy(
   // `kubectl kustomize` does not know --enable-exec, which a tree with no plugin can do without.
   const unneeded = [...(hasPlugins(tree) ? [] : PLUGIN_FLAGS), ...(hasCharts(tree) ? [] : ["--enable-helm"])];
   const needed = flags.filter((flag) => !unneeded.includes(flag));
-  const args = [folder, ...needed, "--load-restrictor=LoadRestrictionsRootOnly"];
+  const { helmFlags, memoryLimit } = confinementOf(tree, copy.root, flags, workspace);
+  const args = [folder, ...needed, ...helmFlags, "--load-restrictor=LoadRestrictionsRootOnly"];
   const timeoutSeconds = timeoutFor(copy.size) + (hasPlugins(tree) || hasCharts(tree) ? FETCH_SECONDS : 0);
-  const { code, stdout, stderr } = await runKustomize(workspace, args, { env: { [IN_COPY]: "true" }, timeoutSeconds });
+  const { code, stdout, stderr } = await runKustomize(workspace, args, {
+    env: { [IN_COPY]: "true" },
+    timeoutSeconds,
+    memoryLimit,
+  });
   removeFolder(copy.root);
   if (code === 0) return { stdout, origins: copy.origins };
   // A patch or a replacement may need what a shortcut left out.

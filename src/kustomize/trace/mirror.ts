@@ -10,10 +10,12 @@ import {
   mkdirSync,
   readdirSync,
   realpathSync,
+  statSync,
   symlinkSync,
   writeFileSync,
 } from "node:fs";
 import paths, { basename, dirname, isAbsolute, join, type PlatformPath, resolve } from "node:path";
+import { Allowance, MIB } from "../../base/allowance.ts";
 import { attempt, InputError } from "../../base/errors.ts";
 import type { Files } from "../../yaml/read/files.ts";
 import { hasKustomizationName } from "../load/graph.ts";
@@ -85,15 +87,23 @@ export class Mirror {
 
 /** Links between folders can make a small chart stand for any number of files. */
 const MOST_COPIED = 50_000;
+const MOST_REPEATED_BYTES = 64 * MIB;
 
 /** Copies a file, or a folder such as a chart. Links are followed here, so Helm finds none that leads past the boundary. */
 export function copyInto(files: Files, source: string, destination: string): void {
   const copies: [string, string][] = [[source, destination]];
+  const copied = new Set<string>();
+  const repeats = new Allowance(
+    MOST_REPEATED_BYTES,
+    `the links in a chart repeat more than ${MOST_REPEATED_BYTES / MIB} MiB`,
+  );
   for (const [from, to] of copies) {
     const { type, path } = files.find(from);
     if (type === "outside") throw outsideFailure("what this links to", { file: from });
     if (copies.length > MOST_COPIED) throw new InputError(`it holds more than ${MOST_COPIED} files`, { file: source });
     if (type === "missing") continue;
+    if (type === "file" && copied.has(path)) repeats.spend(statSync(files.onDisk(path)).size);
+    copied.add(path);
     mkdirSync(type === "folder" ? to : dirname(to), { recursive: true, mode: 0o700 });
     if (type === "file" && !existsSync(to)) copyFileSync(files.onDisk(path), to);
     if (type === "folder")

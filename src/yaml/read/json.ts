@@ -21,7 +21,7 @@ export function jsonOutline(text: string): Outline | undefined {
   if (!found) return undefined;
   try {
     const root = new JsonNode(text, start, found.end, JSON.parse(text));
-    return { root, anchors: [], mayRepeatKeys: true, tokens: 0, values: found.values };
+    return { root, anchors: [], mayRepeatKeys: true, tokens: 0, values: found.values, aliasedBytes: 0 };
   } catch {
     return undefined;
   }

@@ -13,9 +13,17 @@ export const LIMITS = {
   /** Scalars, lists and mappings in all that is parsed of one file, with aliases expanded. They stay in memory. */
   values: 1_800_000,
   depth: 200,
-  /** Values that one document's aliases expand to. */
-  aliasedValues: 1_000_000,
+  /** What the aliases of one file expand to, with those of the inline patches in it. */
+  aliasedBytes: 16 * 2 ** 20,
 };
+
+/** A value that an alias stands for counts as this many bytes, and a text as its length more. */
+export const BYTES_PER_VALUE = 16;
+
+/** What one document's aliases may expand to. It goes by the document's length, so many small files add up to little. */
+export function mostAliasedBytes(documentLength: number): number {
+  return Math.min(Math.max(2 ** 20, 200 * documentLength), LIMITS.aliasedBytes);
+}
 
 const COUNTED = { lines: "lines", resources: "documents and resources", fileTokens: "tokens", values: "values" };
 

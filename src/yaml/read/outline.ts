@@ -12,6 +12,7 @@ export interface Outline {
   /** What it counts against the limits of the same names. */
   tokens: number;
   values: number;
+  aliasedBytes: number;
 }
 
 export interface Node extends Span {

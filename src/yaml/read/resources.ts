@@ -9,7 +9,7 @@ import type { Outline } from "./outline.ts";
 import { YamlProblem } from "./parse.ts";
 import type { Dialect } from "./scalars.ts";
 import { type Skim, unreadEntries } from "./skim.ts";
-import { type Document, Source } from "./source.ts";
+import type { Document, Source } from "./source.ts";
 import { plainKind } from "./split.ts";
 import { UnknownAlias } from "./yaml.ts";
 
@@ -211,8 +211,8 @@ export class Field {
 
   /** This value's text as YAML of its own, as kustomize reads it. */
   inline(): Source {
-    const { file, line } = this.place;
-    return new Source(file, this.text ?? "", "kustomize", line);
+    const { source, start } = this.document;
+    return source.inline(this.text ?? "", this.place.line, JSON.stringify([start, this.path]));
   }
 }
 

@@ -1,5 +1,6 @@
 /** One file's text: its documents and list items, each parsed only when asked for. */
 
+import { TooLarge } from "../../base/allowance.ts";
 import { type Json, type Path, textAt } from "../../base/data.ts";
 import { InputError, type Place, type WrittenValue } from "../../base/errors.ts";
 import { applySplices, columnAt, countUpTo, type Splice } from "../text.ts";
@@ -11,7 +12,7 @@ import { type Item, itemsAlong, type Outline } from "./outline.ts";
 import { StrayText, YamlProblem } from "./parse.ts";
 import { type Dialect, dialectOf } from "./scalars.ts";
 import { splitDocuments } from "./split.ts";
-import { yamlOutline } from "./yaml.ts";
+import { TooManyAliases, yamlOutline } from "./yaml.ts";
 
 export class Source {
   readonly file: string;
@@ -21,6 +22,11 @@ export class Source {
   readonly documents: Document[] = [];
   readonly #hostLine: number | undefined;
   readonly #lines: Lines;
+  /** What the aliases of each parsed document expand to, by the document's place. A second parse adds nothing. */
+  #aliased: Map<string, number> | undefined;
+  #aliasedBytes = 0;
+  /** For inline text: the source that holds the text, and where. */
+  #host: { source: Source; key: string } | undefined;
 
   /** Text that is a value in another file is reported at `hostLine`, the line of that value. */
   constructor(file: string, text: string, dialect: Dialect = "kubectl", hostLine?: number) {
@@ -38,6 +44,29 @@ export class Source {
 
   get isInline(): boolean {
     return this.#hostLine !== undefined;
+  }
+
+  /** What the aliases expand to, in the documents and inline texts that have been parsed. */
+  get aliasedBytes(): number {
+    return this.#aliasedBytes;
+  }
+
+  /** The text of one of its values, as kustomize reads it. `key` tells that value from the others. */
+  inline(text: string, line: number | undefined, key: string): Source {
+    const source = new Source(this.file, text, "kustomize", line);
+    source.#host = { source: this, key };
+    return source;
+  }
+
+  /** Throws if the document at `key` takes the whole file past the limit on aliases. */
+  countAliased(key: string, bytes: number): void {
+    this.#aliased ??= new Map();
+    const more = bytes - (this.#aliased.get(key) ?? 0);
+    if (more <= 0) return;
+    if (this.#aliasedBytes + more > LIMITS.aliasedBytes) throw new TooManyAliases(LIMITS.aliasedBytes, 0);
+    this.#host?.source.countAliased(`${this.#host.key} ${key}`, bytes);
+    this.#aliased.set(key, bytes);
+    this.#aliasedBytes += more;
   }
 
   lineAt(offset: number): number {
@@ -79,7 +108,8 @@ export class Document {
     const outline = this.tryOutline();
     if (!(outline instanceof YamlProblem)) return outline;
     const offset = this.#toSource(Math.min(outline.offset, this.text.trimEnd().length));
-    throw new InputError(outline.message, { file: this.source.file, line: this.source.lineAt(offset) });
+    const Failure = outline instanceof TooManyAliases ? TooLarge : InputError;
+    throw new Failure(outline.message, { file: this.source.file, line: this.source.lineAt(offset) });
   }
 
   /** Where the entries of its `items` are, if they can be told without a parse. */
@@ -91,7 +121,7 @@ export class Document {
   /** The outline, or else what keeps the text from being parsed on its own. */
   tryOutline(): Outline | YamlProblem {
     try {
-      this.#outline ??= jsonOutline(this.text) ?? this.#parsedAsYaml();
+      this.#outline ??= jsonOutline(this.text) ?? this.#counted(this.#parsedAsYaml());
       return this.#outline;
     } catch (error) {
       if (error instanceof YamlProblem) return error;
@@ -153,6 +183,11 @@ export class Document {
   /** Splices of this document's text, as splices of the source's. */
   inSource(splices: Splice[]): Splice[] {
     return splices.map(({ start, end, text }) => ({ start: this.#toSource(start), end: this.#toSource(end), text }));
+  }
+
+  #counted(outline: Outline): Outline {
+    if (outline.aliasedBytes > 0) this.source.countAliased(String(this.start), outline.aliasedBytes);
+    return outline;
   }
 
   /** kubectl ignores text after the end of a resource in its document, except in a JSON file. */

@@ -3,29 +3,39 @@
 import { type CST, isAlias, isMap as isMapNode, isScalar, type Pair, type ParsedNode } from "yaml";
 import { isMap, type Json, type JsonMap, mapAt } from "../../base/data.ts";
 import { lineEndBefore, skipBack } from "../text.ts";
-import { LIMITS } from "./limits.ts";
+import { BYTES_PER_VALUE, mostAliasedBytes } from "./limits.ts";
 import { byPrecedence, type Item, mergeSources, type Node, type Outline } from "./outline.ts";
 import { parseYaml, YamlProblem } from "./parse.ts";
 import { type Dialect, keyText, scalarValue, TAG } from "./scalars.ts";
 
 export class UnknownAlias extends YamlProblem {}
 
+export class TooManyAliases extends YamlProblem {
+  constructor(limit: number, offset: number) {
+    super(`YAML aliases expand to more than ${Math.floor(limit / 2 ** 20)} MiB`, offset);
+  }
+}
+
 const NO_ITEMS: readonly Item[] = [];
 const LAYOUT = new Set(["space", "newline", "comment", "comma"]);
 
 export function yamlOutline(text: string, dialect: Dialect): Outline {
   const { root: contents, anchors, tokens } = parseYaml(text);
-  const anchored = new Map<string, { node: Node; size: number }>();
+  const anchored = new Map<string, { node: Node; values: number; characters: number }>();
+  const mostAliased = mostAliasedBytes(text.length);
   let values = 0;
+  let characters = 0;
   let keys = 0;
-  let aliased = 0;
+  let aliasedBytes = 0;
   let mayRepeatKeys = false;
 
   function visit(parsed: ParsedNode | null, fallback: number): Node {
     if (!parsed) return leaf("scalar", fallback, fallback, null, false);
-    const before = values++;
+    const valuesBefore = values++;
+    const charactersBefore = characters;
     const node = convert(parsed);
-    if (parsed.anchor) anchored.set(parsed.anchor, { node, size: values - before });
+    if (parsed.anchor)
+      anchored.set(parsed.anchor, { node, values: values - valuesBefore, characters: characters - charactersBefore });
     return node;
   }
 
@@ -34,14 +44,14 @@ export function yamlOutline(text: string, dialect: Dialect): Outline {
     if (isAlias(parsed)) {
       const anchor = anchored.get(parsed.source);
       if (!anchor) throw new UnknownAlias("invalid YAML: an alias (*) has no complete anchor (&) before it", start);
-      values += anchor.size;
-      aliased += anchor.size;
-      if (aliased > LIMITS.aliasedValues) {
-        throw new YamlProblem(`aliases expand to more than ${LIMITS.aliasedValues} values`, start);
-      }
+      values += anchor.values;
+      characters += anchor.characters;
+      aliasedBytes += anchor.values * BYTES_PER_VALUE + anchor.characters;
+      if (aliasedBytes > mostAliased) throw new TooManyAliases(mostAliased, start);
       return { ...leaf("alias", start, end, anchor.node.value, true), target: anchor.node };
     }
     if (isScalar(parsed)) {
+      characters += parsed.source.length;
       const isBlock = parsed.srcToken?.type === "block-scalar";
       const trimmed = start === end ? skipBack(text, end, " \t") : end - (isBlock ? lineEndBefore(text, end) : 0);
       const replaceable = start < end && !isBlock && !parsed.tag;
@@ -80,7 +90,7 @@ export function yamlOutline(text: string, dialect: Dialect): Outline {
   }
 
   const root = visit(contents, 0);
-  return { root, anchors, mayRepeatKeys, tokens, values: values - keys };
+  return { root, anchors, mayRepeatKeys, tokens, values: values - keys, aliasedBytes };
 }
 
 function leaf(form: Node["form"], start: number, end: number, value: Json, replaceable: boolean): Node {

@@ -1,0 +1,46 @@
+/** Confines the kustomize that builds a private copy for `check`, and the Helm that kustomize starts. */
+
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { findProgram, MEMORY_LIMIT, SHELL } from "../../base/processes.ts";
+import type { Workspace } from "../../base/workspace.ts";
+import { hasCharts, hasPlugins, type Tree } from "../load/tree.ts";
+import { flagValues } from "../run.ts";
+import { hasClosedSchemas, SKIP_SCHEMAS } from "./chart-schemas.ts";
+
+/** Room for a tree that is large as it is written. */
+const MEMORY_PER_BYTE = 256;
+
+interface Confinement {
+  /** These follow the user's own flags. */
+  helmFlags: string[];
+  memoryLimit?: number;
+}
+
+/** `copy` is the folder that holds the private copy. A tree whose plugins may run is trusted, as a deploy's is. */
+export function confinementOf(tree: Tree, copy: string, flags: string[], workspace: Workspace): Confinement {
+  if (workspace.isForDeploy || hasPlugins(tree)) return { helmFlags: [] };
+  // A chart that kustomize has yet to pull may have any schema.
+  const mayPull = tree.layers.some(({ charts }) => charts.some(({ hasRepository }) => hasRepository));
+  const mayValidate = !hasCharts(tree) || (!mayPull && hasClosedSchemas(copy));
+  return {
+    helmFlags: mayValidate ? [] : helmWithoutSchemas(flagValues(flags, "helm-command").at(-1) ?? "helm", copy),
+    memoryLimit: Math.max(MEMORY_LIMIT, MEMORY_PER_BYTE * tree.writtenBytes),
+  };
+}
+
+/** kustomize has no setting that skips schemas, so it gets a script in Helm's place. It reports a missing Helm itself. */
+function helmWithoutSchemas(command: string, folder: string): string[] {
+  const helm = findProgram(command);
+  if (!helm || !existsSync(SHELL)) return [];
+  const lines = [
+    `#!${SHELL}`,
+    `if [ "$1" = template ]; then set -- "$@" ${SKIP_SCHEMAS}; fi`,
+    // The index of a large repository takes more memory than any chart.
+    `if [ "$1" = pull ]; then ulimit -S -d "$(ulimit -H -d)"; unset GOMEMLIMIT; fi`,
+    `exec '${helm.replaceAll("'", "'\\''")}' "$@"\n`,
+  ];
+  const script = join(folder, "helm");
+  writeFileSync(script, lines.join("\n"), { flag: "wx", mode: 0o700 });
+  return [`--helm-command=${script}`];
+}
