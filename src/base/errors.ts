@@ -28,22 +28,44 @@ export function formatPlace({ file, line }: Place): string {
   return line ? `${file}:${line}` : file;
 }
 
+/** Why `check` could not check something. The report has one finding for each kind, with the step that it needs. */
+export type FailureKind =
+  | "helm flag"
+  | "plugin flag"
+  | "cluster flag"
+  | "program"
+  | "network"
+  | "outside"
+  | "file"
+  | "kustomize"
+  | "chart"
+  | "chart values"
+  | "list"
+  | "other";
+
 /** Bad usage, config or input. The message is all that the user sees, and the exit code is 2. */
 export class InputError extends Error {
   readonly problem: string;
   readonly place: Place | undefined;
   /** What the user can do, where `check` reports this as a finding and goes on. */
   readonly remedy: string | undefined;
+  readonly kind: FailureKind | undefined;
 
-  constructor(problem: string, place?: Place, remedy?: string) {
+  constructor(problem: string, place?: Place, remedy?: string, kind?: FailureKind) {
     super(place ? `${formatPlace(place)}: ${problem}` : problem);
     this.problem = problem;
     this.place = place;
     this.remedy = remedy;
+    this.kind = kind;
   }
 }
 
-export class MissingProgram extends InputError {}
+export class MissingProgram extends InputError {
+  override readonly kind = "program";
+}
+
+/** A program was ended, since it took too long. */
+export class TimeLimit extends InputError {}
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { availableParallelism, constants, tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { MIB, TooLarge } from "./allowance.ts";
-import { attempt, codeOf, InputError, MissingProgram, messageOf } from "./errors.ts";
+import { attempt, codeOf, InputError, MissingProgram, messageOf, TimeLimit } from "./errors.ts";
 import { isInside, withAncestors } from "./paths.ts";
 import { type Run, type RunOptions, type Started, start } from "./processes.ts";
 
@@ -155,7 +155,7 @@ export async function inWorkspace<Result>(work: (workspace: Workspace) => Promis
 export function within<Result>(seconds: number, work: Promise<Result>, what: string): Promise<Result> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(
-      () => reject(new InputError(`${what} took more than ${Math.round(seconds)} s`)),
+      () => reject(new TimeLimit(`${what} took more than ${Math.round(seconds)} s`)),
       seconds * 1000,
     );
     work.then(resolve, reject).finally(() => clearTimeout(timer));

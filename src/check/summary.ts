@@ -12,8 +12,9 @@ import { planRepository } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
 import { Document, Source } from "../yaml/read/source.ts";
 import type { Checked } from "./check.ts";
-import { checkEach } from "./each.ts";
+import { checkEach, checkParts } from "./each.ts";
 import { excerptOf } from "./excerpt.ts";
+import { Failures } from "./failures.ts";
 import { isFixable } from "./fixable.ts";
 import { placedFindings } from "./placed.ts";
 import { type CheckRequest, type ToCheck, workFor } from "./since.ts";
@@ -32,16 +33,18 @@ export interface Covered {
   place: Place;
   /** Why it was skipped, or what it was checked without. */
   reason?: string | undefined;
+  /** What `--strict` reports, where a flag would get it checked. */
+  underStrict?: Finding | undefined;
 }
 
 export async function checkRepository(request: CheckRequest, context: RepositoryContext): Promise<Report> {
   const plan = await planRepository(request.paths, context);
   const work = await workFor(request, plan);
-  const summary = new Summary(work, context);
+  const summary = new Summary(request, work, context);
   for await (const checked of checkEach(work.deployables, context, work.foresight)) {
     request.onProgress?.(summary.add(checked), work.deployables.length);
   }
-  const report = summary.report();
+  const report = await summary.report();
   if (report.coverage.length > 0) return report;
   const readsNamedPath = readsAnyOf(request.paths);
   const isNamed = ({ folder, reads }: Deployable): boolean =>
@@ -60,19 +63,38 @@ export async function checkRepository(request: CheckRequest, context: Repository
   };
 }
 
+/** For `--strict`: what was skipped for want of a flag is a finding too. */
+export function withSkipped({ findings, coverage }: Report): Report {
+  const skipped = distinct(coverage.map(({ underStrict }) => (underStrict ? [underStrict] : [])));
+  return { findings: [...findings, ...skipped], coverage };
+}
+
+interface Result {
+  deployable: Deployable;
+  status: Checked["status"];
+  findings: Finding[];
+  coverage: Covered[];
+}
+
 /** It keeps no more of a deployable than the report needs. */
 export class Summary {
   readonly #work: ToCheck;
   readonly #context: Context;
-  readonly #results = new Map<string, { findings: Finding[]; status: Checked["status"]; coverage: Covered[] }>();
+  readonly #failures: Failures;
+  readonly #results = new Map<string, Result>();
 
-  constructor(work: ToCheck, context: Context) {
+  constructor(request: CheckRequest, work: ToCheck, context: Context) {
+    this.#failures = new Failures(request.paths, work.readsChange, context.graph.files);
     this.#work = work;
     this.#context = context;
   }
 
   /** Returns how many it has by now. */
   add(checked: Checked): number {
+    return this.#results.set(checked.deployable.id, this.#resultOf(checked)).size;
+  }
+
+  #resultOf(checked: Checked): Result {
     const { deployable, status } = checked;
     const {
       stages: [first],
@@ -85,45 +107,41 @@ export class Summary {
     const builtIn = object ? [object.place] : first?.type === "files" ? [] : [{ file: folder }];
     const findings = placedFindings(checked, this.#context).map((finding) =>
       forReport(
-        finding,
+        this.#failures.judged(finding, checked),
         { deployer: deployerOf(finding), builtIn, isFixable: canFix(checked) && isFixable(finding) },
         this.#context,
       ),
     );
-    return this.#results.set(deployable.id, { findings, status, coverage: coverageOf(checked) }).size;
+    const underStrict = this.#failures.forWantOfFlag(checked);
+    const coverage = coverageOf(checked).map((one) => ({ ...one, underStrict }));
+    return { deployable, status, findings, coverage };
   }
 
-  report(): Report {
+  async report(): Promise<Report> {
     const { deployables, unaffected, portless } = this.#work;
     const results = deployables.flatMap((deployable) => {
       const result = this.#results.get(deployable.id);
       return result ? [{ ...result, deployable }] : [];
     });
-    const brokenBases = new Set(
-      results.flatMap(({ status, deployable }) =>
-        status === "failed" && !deployable.isDeployed ? deployable.folder : [],
-      ),
+    const failed = results.filter(({ status }) => status === "failed");
+    const parts = await checkParts(
+      failed.map(({ deployable }) => deployable),
+      [...deployables, ...unaffected, ...portless],
+      this.#context,
     );
+    results.push(...parts.map((part) => ({ ...this.#resultOf(part), coverage: [] })));
     // A broken base is reported once, at the lowest layer that has the fault. It names the overlays that fail with it.
-    const isToldBelow = ({ reads, folder, isDeployed }: Deployable): boolean =>
-      [...reads.layers].some((layer) => brokenBases.has(layer) && (isDeployed || layer !== folder));
-    const failedAbove = results.filter(({ status, deployable }) => status === "failed" && isToldBelow(deployable));
+    const brokenBases = failed.filter(({ deployable }) => !deployable.isDeployed);
+    const overlaysOf = new Map(brokenBases.map((base) => [base, failed.filter((above) => failsWith(above, base))]));
+    const toldBelow = new Set([...overlaysOf.values()].flat());
     const inputs = results
-      .filter((result) => !failedAbove.includes(result))
+      .filter((result) => !toldBelow.has(result))
       .filter(
         ({ status, deployable, findings }) => findings.length > 0 || (status === "checked" && deployable.isDeployed),
       )
-      .map(({ status, deployable, findings }) => {
-        const overlays =
-          status === "failed"
-            ? failedAbove.filter((above) => above.deployable.reads.layers.has(deployable.folder))
-            : [];
-        return findings.map((finding) =>
-          alsoBuiltIn(
-            finding,
-            overlays.flatMap((overlay) => overlay.findings),
-          ),
-        );
+      .map((result) => {
+        const above = overlaysOf.get(result)?.flatMap(({ findings }) => findings) ?? [];
+        return result.findings.map((finding) => joined(finding, above));
       });
     const covered = (status: Covered["status"], some: Deployable[]): Covered[] =>
       some.map((one) => ({ status, noun: one.noun, count: sizeOf(one), place: one.declaredAt }));
@@ -134,6 +152,16 @@ export class Summary {
     ];
     return { findings: distinct(inputs), coverage };
   }
+}
+
+/** An overlay that fails for another kind of cause needs a step of its own. */
+function failsWith(overlay: Result, base: Result): boolean {
+  const { reads, folder, isDeployed } = overlay.deployable;
+  return (
+    reads.layers.has(base.deployable.folder) &&
+    (isDeployed || folder !== base.deployable.folder) &&
+    overlay.findings[0]?.failure === base.findings[0]?.failure
+  );
 }
 
 /** `--fix` edits neither stdin, nor a chart's templates, nor another revision. */
@@ -211,15 +239,21 @@ export function distinct(inputs: Finding[][]): Finding[] {
       // Originals are unmatched only if no input has a use for them.
       const isUsed = finding.rule === UNMATCHED_ORIGINALS && !finding.resource && same.length < inputs.length;
       const others = same.map((one) => one.finding);
-      return isUsed ? [] : same.filter((one) => one.input === input).map((one) => alsoBuiltIn(one.finding, others));
+      return isUsed ? [] : same.filter((one) => one.input === input).map((one) => joined(one.finding, others));
     })
     .filter((finding) => !superseded.has(idAt(finding.rule.id, finding.place)));
 }
 
-function alsoBuiltIn(finding: Finding, others: Finding[]): Finding {
+/** The finding, as it stands for the same fault in other trees too. */
+function joined(finding: Finding, others: Finding[]): Finding {
   const builtIn = distinctBy(
     [finding, ...others].flatMap(({ deployment }) => deployment?.builtIn ?? []),
     formatPlace,
   );
-  return finding.deployment ? { ...finding, deployment: { ...finding.deployment, builtIn } } : finding;
+  const isWalked = ({ circumstance }: Finding): boolean => circumstance === "walked";
+  return {
+    ...finding,
+    ...(isWalked(finding) && !others.every(isWalked) && { circumstance: undefined }),
+    deployment: finding.deployment && { ...finding.deployment, builtIn },
+  };
 }

@@ -7,12 +7,13 @@ import { isInside } from "../base/paths.ts";
 import { oneLine } from "../base/text.ts";
 import { inWorkspace } from "../base/workspace.ts";
 import type { CheckRequest } from "../check/since.ts";
-import { checkRepository, type Report } from "../check/summary.ts";
+import { checkRepository, type Report, withSkipped } from "../check/summary.ts";
 import { SECRET_FLAGS, withoutFlags } from "../cluster/flags.ts";
 import { liveReader } from "../cluster/live.ts";
 import { formatSearch, type LiveLookup, nothingLive } from "../cluster/search.ts";
-import { exitCode, fails, grade, withPlaces } from "../findings/finding.ts";
-import { formatCoverage, formatSkipped } from "../report/coverage.ts";
+import { exitCode, fails, type Graded, grade, withPlaces } from "../findings/finding.ts";
+import { byCause, inOneLine } from "../report/causes.ts";
+import { formatCoverage, formatEnding, formatSkipped } from "../report/coverage.ts";
 import { formatGithub } from "../report/github.ts";
 import { formatLog } from "../report/log.ts";
 import { formatJson } from "../report/results.ts";
@@ -20,6 +21,7 @@ import { formatSarif } from "../report/sarif.ts";
 import { formatCount, formatText } from "../report/text.ts";
 import { changeSince } from "../repository/change.ts";
 import { openRepository, type RepositoryContext } from "../repository/repository.ts";
+import { NOT_CHECKED } from "../rules/unchecked.ts";
 import { STDIN, writeAll } from "../yaml/read/bytes.ts";
 import type { Invocation } from "./arguments.ts";
 import { DEFAULT_CONFIG, readAgainst, readInput, readSettings, skipInlining } from "./input.ts";
@@ -78,27 +80,31 @@ export function replyWith(
   { settings, root, lookups, change }: CheckContext,
 ): Reply {
   const { paths, options } = invocation;
-  const { findings: found, coverage } = withUsersPaths(report, paths);
+  const { findings: found, coverage } = withUsersPaths(options.strict ? withSkipped(report) : report, paths);
   if (!coverage.some(({ status }) => status === "checked" || status === "unaffected")) {
-    if (found.length > 0) return { stdout: "", stderr: formatLog(grade(found, "check"), false), code: 2 };
-    const problem = ["found no manifest and no kustomization to check", formatCoverage(coverage)];
+    const errors = byCause(grade(found, "check", { [NOT_CHECKED.id]: "error" }), options.verbose);
+    const lines = errors.map((error) => inOneLine(error));
+    if (lines.length > 0) return { stdout: "", stderr: formatLog(lines, false), code: 2 };
+    const problem = ["found no manifest and no kustomization to check", formatCoverage(coverage).join(" ")];
     throw new InputError(problem.filter(Boolean).join(". "), { file: paths.join(", ") });
   }
   const findings = grade([...found, ...nothingLive(lookups ?? [])], "check", settings.rules);
   const listed = settings.quiet ? findings.filter((finding) => fails(finding, options.strict)) : findings;
-  const forPeople = listed.filter(({ severity }) => options.verbose || severity !== "info");
+  const isShown = ({ severity }: Graded): boolean => options.verbose || severity !== "info";
+  const grouped = byCause(listed, options.verbose);
+  const forPeople = grouped.filter(isShown);
   const behind = forPeople.length > 0 ? change?.behind : undefined;
   const ending = [
     ...(behind ? [behind] : []),
     ...(options.verbose ? formatSkipped(coverage) : []),
     ...(lookups ? [formatSearch(lookups)] : []),
-    `${formatCount(listed)}. ${formatCoverage(coverage)}`,
+    ...formatEnding(formatCount(grouped), findings, coverage, settings.exclude),
   ];
   const wording = { fixCommand: options.fix ? undefined : fixCommandFor(invocation) };
   const formats = {
     text: () => formatText(forPeople, ending, wording, terminal()),
     github: () => formatGithub(forPeople, ending, wording, root),
-    sarif: () => formatSarif(forPeople, wording, root),
+    sarif: () => formatSarif(listed.filter(isShown), wording, root),
     json: () => formatJson(listed, wording),
   };
   const hasEnding = options.format !== "json" && options.format !== "sarif";

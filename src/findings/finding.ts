@@ -1,7 +1,7 @@
 /** What portmend has to say about a resource, and how severe that is. */
 
 import { get, type JsonMap, type Path } from "../base/data.ts";
-import type { Place } from "../base/errors.ts";
+import type { FailureKind, Place } from "../base/errors.ts";
 import { type ApplyMethod, applyMethodOf } from "../kubernetes/apply-method.ts";
 import { resourceId } from "../kubernetes/resource.ts";
 import { placeOf, type Resource } from "../yaml/read/resources.ts";
@@ -43,7 +43,9 @@ export interface Finding {
   /** The entry or reference at fault, as it is written. */
   excerpt?: { lines: string[]; firstLine: number | undefined } | undefined;
   /** Picks another of the rule's severities. */
-  circumstance?: "serverSide" | "unknownMethod" | "fix";
+  circumstance?: "serverSide" | "unknownMethod" | "fix" | "walked" | undefined;
+  /** For `not-checked`: the kind of its cause. */
+  failure?: FailureKind | undefined;
 }
 
 /** What an apply meets. `src/apply/remedies.ts` has each deployer's steps for each. */

@@ -15,6 +15,8 @@ interface Severities {
   unknownMethod?: Severity;
   /** For `check --fix`, on its own edits. */
   fix?: Severity;
+  /** For `check`, on what it came across in a folder: the user did not name it, and no change reaches it. */
+  walked?: Severity;
 }
 
 /** "portmend" is `portmend apply`, and "kpt" is `kpt live apply`. "kubectl" stands for any other tool too. */
@@ -46,6 +48,7 @@ export function severitiesInCheck({ severity }: Rule): string {
     severity.check,
     severity.serverSide && `${severity.serverSide} if applied server-side`,
     severity.fix && `${severity.fix} under \`--fix\``,
+    severity.walked && `${severity.walked} if neither named nor changed`,
   ];
   return cases.filter(Boolean).join("; ");
 }

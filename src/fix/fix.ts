@@ -88,12 +88,12 @@ export async function planFix(request: CheckRequest, outer: RepositoryContext): 
     ...firstRollout(builds, fixed, context),
   ];
   async function reportOn(buildOf: (id: string) => Build | undefined): Promise<Report> {
-    const summary = new Summary(work, context);
+    const summary = new Summary(request, work, context);
     await inParallel(work.deployables, async ({ id, isDeployed }) => {
       const checked = buildOf(id)?.checked;
       if (checked) summary.add(isDeployed ? await foresight(checked) : checked);
     });
-    const { findings, coverage } = summary.report();
+    const { findings, coverage } = await summary.report();
     return { findings: [...findings, ...notes], coverage };
   }
   const reports = {

@@ -1,10 +1,11 @@
 /** Runs the user's kustomize: its flags, and the cause of a failure. */
 
 import { parseArgs } from "node:util";
-import { InputError, MissingProgram } from "../base/errors.ts";
+import { type FailureKind, InputError, MissingProgram } from "../base/errors.ts";
 import type { Run, RunOptions } from "../base/processes.ts";
 import { shortened } from "../base/text.ts";
 import type { Workspace } from "../base/workspace.ts";
+import { reasonOfHelm } from "./helm-error.ts";
 
 const VALUE = { type: "string" } as const;
 
@@ -65,43 +66,58 @@ export class BuildFailure extends InputError {
     const cause =
       known?.pattern.exec(stderr)?.[0].replace(known.pattern, known.cause) ??
       withoutSecrets(innermostError(stderr), secrets());
-    super(
-      `kustomize cannot build this: ${shortened(cause, 200)}`,
-      undefined,
-      "Correct what `kustomize build` says of it",
-    );
+    const ofHelm = known?.kind === "chart" ? `: ${withoutSecrets(reasonOfHelm(stderr), secrets())}` : "";
+    const problem = `kustomize cannot build this: ${shortened(cause.replace(UNSET_IN_ID, "") + ofHelm, 300)}`;
+    super(problem, undefined, undefined, known?.kind ?? "kustomize");
   }
 }
+
+/** kustomize writes an object's id as `Kind.version.group/name.namespace`, with these for the parts that it lacks. */
+const UNSET_IN_ID = /\.\[no(?:Grp|Ver|Ns)\]/g;
+const ID_OR_WORD = /(\b[A-Z]\w*\.v\d[\w.-]{0,300}\/[\w.:$()-]+)|[\p{L}\d]+/gu;
 
 /** kustomize wraps its error once for each layer, and puts a patch or a resource in brackets or quotes. */
 function innermostError(stderr: string): string {
   const [error = ""] = /^(?:Error|error|panic): (.*)/m.exec(stderr)?.slice(1) ?? [stderr.trim().split("\n").at(-1)];
   const innermost = error.split(/accumulat\w+ (?:\w+ )*?path '[^']*': /).at(-1) ?? "";
-  return innermost.replace(/[[{`](?:.*[\]}`]|.*)/, "...").replace(/["':\s]+$/, "") || "it gave no reason";
+  // The `[]` of a field's path quotes nothing.
+  const plain = innermost.replace(UNSET_IN_ID, "").replace(/(?<=\w)\[\]/g, "");
+  return plain.replace(/[[{`](?:.*[\]}`]|.*)/, "...").replace(/["':\s]+$/, "") || "it gave no reason";
 }
 
-/** A message may also quote a value bare, or only its start. So no word stays that the Secrets have. */
+/** A message may also quote a value bare, or only its start. So no word stays that the Secrets have, but in an id. */
 function withoutSecrets(message: string, secrets: string): string {
   const values = secrets.replace(
     /\b(?:apiVersion|kind|metadata|name|namespace|data|stringData|type|literals|files|envs)"?:/g,
     " ",
   );
   const words = new Set(values.match(/[\p{L}\d]+/gu));
-  return message.replace(/[\p{L}\d]+/gu, (word) =>
-    (word.length < 4 ? words.has(word) : values.includes(word)) ? "***" : word,
+  const isSecret = (word: string): boolean => (word.length < 4 ? words.has(word) : values.includes(word));
+  return message.replace(ID_OR_WORD, (word, id: string | undefined) =>
+    (id ? values.includes(id) : isSecret(word)) ? "***" : word,
   );
 }
 
 /** The usual causes, in plainer words. The first match serves. */
-const CAUSES: { pattern: RegExp; cause: string }[] = [
+const CAUSES: { pattern: RegExp; cause: string; kind?: FailureKind }[] = [
   {
     pattern: /unable to find plugin root|unable to load external plugin/,
     cause: "one of its plugins is not installed",
+    kind: "program",
+  },
+  {
+    pattern: /couldn't execute function: exec: "([\w.-]+)": executable file not found/,
+    cause: "one of its plugins needs $1, which is not on PATH",
+    kind: "program",
   },
   { pattern: /couldn't execute function|failure in plugin/, cause: "one of its plugins failed" },
-  { pattern: /unable to run: '[^'\n]* pull /, cause: "Helm cannot fetch one of its charts" },
-  { pattern: /unable to run: '[^'\n]* template /, cause: "Helm cannot render one of its charts" },
-  { pattern: /unable to run: '[^'\n]* version|requires helm V3/, cause: "it needs a Helm that kustomize can run" },
+  { pattern: /unable to run: '[^'\n]* pull /, cause: "Helm cannot fetch one of its charts", kind: "network" },
+  { pattern: /unable to run: '[^'\n]* template /, cause: "Helm cannot render one of its charts", kind: "chart" },
+  {
+    pattern: /unable to run: '[^'\n]* version|requires helm V3/,
+    cause: "it needs a Helm that kustomize can run",
+    kind: "program",
+  },
   { pattern: /may not add resource with an already registered id: ([^\s']+)/, cause: "it lists $1 twice" },
   {
     pattern: /no (?:matches for Id|resource matches strategic merge patch) "?([^\s;"]+)/,
@@ -124,7 +140,11 @@ const CAUSES: { pattern: RegExp; cause: string }[] = [
     pattern: /operation does not apply|testing value \S+ failed|Unable to (?:remove|access)/,
     cause: "a JSON patch does not apply",
   },
-  { pattern: /Get "https?:/, cause: "a file that it names by URL cannot be fetched" },
+  { pattern: /Get "https?:/, cause: "a file that it names by URL cannot be fetched", kind: "network" },
+  {
+    pattern: /field specified in var '\{([\w.-]+) (\w+)[^{}]*\{([^\s{}]*)\}\}' not found/,
+    cause: "the var $1 reads $3, which its $2 lacks",
+  },
   { pattern: /unknown field "([\w-]+)"/, cause: "the field $1 is unknown to kustomize" },
   {
     pattern: /(?:lstat|open) \S*?([^\s/\\]+): no such file or directory(?![\s\S]*no such file)/,

@@ -1,10 +1,10 @@
 /** Renders a chart with the user's `helm template`. Helm gets only copies, under names that portmend chose. */
 
-import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { rmSync, statSync, writeFileSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { Allowance, MIB } from "../base/allowance.ts";
 import { textAt } from "../base/data.ts";
-import { attempt, InputError, type Place } from "../base/errors.ts";
+import { InputError, type Place } from "../base/errors.ts";
 import { isInside, slashed } from "../base/paths.ts";
 import { shortened } from "../base/text.ts";
 import { removeFolder } from "../base/workspace.ts";
@@ -15,6 +15,7 @@ import { aliasedBytesOfValues } from "../yaml/read/aliased.ts";
 import type { Files } from "../yaml/read/files.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { Source } from "../yaml/read/source.ts";
+import { failureOf } from "./chart-failure.ts";
 import { missingDependencies } from "./dependencies.ts";
 import { type ChartStage, type Context, type Deployable, NotFollowed, type Release } from "./deployable.ts";
 import { capabilityFlags, fetchChart, runHelm } from "./helm.ts";
@@ -39,8 +40,6 @@ const SKIP_FLAGS = { tests: "--skip-tests", hooks: "--no-hooks", schema: SKIP_SC
 const MOST_DEPENDENCIES = 200;
 /** The files of values of one release, with their aliases expanded. */
 const MOST_VALUES = 32 * MIB;
-/** A template can fail with any text, and the cause is at its start. */
-const LONGEST_MESSAGE = 2000;
 
 export async function renderChart(stage: ChartStage, deployable: Deployable, context: Context): Promise<RenderedChart> {
   const { flags, workspace } = context;
@@ -65,7 +64,7 @@ export async function renderChart(stage: ChartStage, deployable: Deployable, con
     ...[...valueFlags, "--", name, chart],
   ];
   const { code, stdout, stderr } = await runHelm(args, scratch, context);
-  if (code !== 0) throw failureOf(stderr.slice(0, LONGEST_MESSAGE), chart, stage, deployable);
+  if (code !== 0) throw failureOf(stderr, chart, stage, deployable);
   removeFolder(join(scratch, "chart"));
   const output = join(scratch, "output.yaml");
   writeFileSync(output, stdout, { mode: 0o600 });
@@ -179,25 +178,4 @@ async function addDependencies(top: string, topCopy: string, place: Place, conte
 export function isLibrary(folder: string, files: Files): boolean {
   const file = files.real("file", folder, "Chart.yaml");
   return file !== undefined && textAt(files.read(file).documents[0]?.data, "type") === "library";
-}
-
-/** A template's own message may quote a value, so only its place is passed on. */
-function failureOf(stderr: string, chart: string, { release }: ChartStage, { caveat }: Deployable): InputError {
-  if (caveat) return new NotFollowed(`whose chart fails ${caveat}`);
-  const failure = (cause: string): InputError => new InputError(`Helm cannot render this chart${cause}`);
-  if (/missing in charts\/ directory/.test(stderr))
-    return failure(": its dependencies are missing, which `helm dependency build` fetches");
-  if (/requires kubeVersion/.test(stderr)) return failure(": it needs another --helm-kube-version");
-  if (/values don't meet the specifications/.test(stderr)) return failure(": the values do not meet its schema");
-  if (/release name .*invalid|invalid release name/.test(stderr))
-    return failure(": the name of its release is not valid");
-  const [template, file = "", line] = /[\w.-]+\/((?:[\w./-]+\/)?templates\/[\w./-]+)(?::(\d+))?/.exec(stderr) ?? [];
-  // A controller tells the chart which APIs the cluster has, and a chart may refuse to go on without one.
-  const isCheck = release && !release.cluster?.apiVersions.length && isInside(chart, join(chart, file));
-  const lines = (isCheck && attempt(() => readFileSync(join(chart, file), "utf8").split("\n"))) || [];
-  if (
-    lines.slice(Math.max(Number(line) - 4, 0), Number(line)).some((text) => text.includes(".Capabilities.APIVersions"))
-  )
-    return new NotFollowed("whose chart fails without --helm-api-versions");
-  return failure(template ? `: it fails at ${template}` : "");
 }

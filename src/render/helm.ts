@@ -3,7 +3,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { listAt, textAt } from "../base/data.ts";
-import { InputError, MissingProgram, type Place } from "../base/errors.ts";
+import { InputError, type Place, TimeLimit } from "../base/errors.ts";
 import { MEMORY_LIMIT, type Run } from "../base/processes.ts";
 import { shortened } from "../base/text.ts";
 import { flagValues } from "../kustomize/run.ts";
@@ -47,8 +47,10 @@ export function fetchChart(chart: RemoteChart, place: Place, context: Context): 
   const { name, version, digest = "" } = chart;
   const url = chart.url.replace(LAST_SLASHES, "");
   // No message quotes the URL, which may hold a token.
-  const failure = (cause: string, remedy: string): InputError =>
-    new InputError(`Helm cannot fetch the chart ${shortened(`${name} ${version}`.trim())}: ${cause}`, place, remedy);
+  const title = shortened(`${name} ${version}`.trim());
+  // With no remedy of its own, the cause is the network.
+  const failure = (cause: string, remedy?: string): InputError =>
+    new InputError(`Helm cannot fetch the chart ${title}: ${cause}`, place, remedy, remedy ? "chart" : "network");
 
   async function download(): Promise<string> {
     // For any other scheme Helm would run a plugin.
@@ -68,14 +70,13 @@ export function fetchChart(chart: RemoteChart, place: Place, context: Context): 
       if (run.code === 0 && unpacked) return join(folder, unpacked);
       stderr += run.stderr;
     }
-    const { cause, remedy } = CAUSES.find(({ pattern }) => pattern.test(stderr)) ?? OTHER_CAUSE;
-    throw failure(cause, remedy);
+    const known = CAUSES.find(({ pattern }) => pattern.test(stderr));
+    throw failure(known?.cause ?? "its repository does not answer", known?.remedy);
   }
 
   return context.workspace.once(JSON.stringify(["chart", url, name, version, digest]), () =>
     download().catch((error: unknown) => {
-      const isTimeout = error instanceof InputError && !error.place && !(error instanceof MissingProgram);
-      throw isTimeout ? failure(error.problem, OTHER_CAUSE.remedy) : error;
+      throw error instanceof TimeLimit ? failure(error.problem) : error;
     }),
   );
 }
@@ -111,4 +112,3 @@ const CAUSES = [
     remedy: "Correct the name or version",
   },
 ];
-const OTHER_CAUSE = { cause: "its repository does not answer as one", remedy: "Give Helm network access to it" };

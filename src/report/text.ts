@@ -7,6 +7,7 @@ import { oneLine, shortened } from "../base/text.ts";
 import type { Finding, Graded } from "../findings/finding.ts";
 import type { Severity } from "../findings/rule.ts";
 import { title } from "../kubernetes/resource.ts";
+import { type Grouped, type Members, moreOf } from "./causes.ts";
 import { comparisonRows, placesAround, statementOf } from "./describe.ts";
 import { remedyOf, rolloutNote, type Wording } from "./remedy.ts";
 
@@ -18,7 +19,7 @@ export interface Terminal {
 const COLOURS = { error: "1;31", warning: "1;33", info: "1;36", strong: "1", frame: "34", remedy: "1;32" };
 
 export function formatText(
-  findings: Graded[],
+  findings: Grouped[],
   ending: string[],
   wording: Wording,
   { hasColour, width }: Terminal,
@@ -59,9 +60,17 @@ export function formatText(
     return rows.length > 0 ? ["", paint("strong", heading), ...body.map((line) => shortened(line, width)), ""] : [];
   }
 
+  function memberLines(members: Members): string[] {
+    const lines = members.shown.flatMap(({ finding, detail }) => [
+      ...labelled("  -->", "frame", locationOf(finding)),
+      ...(detail ? labelled("     ", "frame", detail) : []),
+    ]);
+    return [...lines, ...moreOf(members).map((text) => `      ${text}`)];
+  }
+
   const advised = new Set<string>();
   const blocks = findings.map((finding) => {
-    const { severity, rule, resource } = finding;
+    const { severity, rule, resource, members } = finding;
     const note = rolloutNote(finding);
     const isNewNote = note !== undefined && !advised.has(note);
     if (note) advised.add(note);
@@ -74,6 +83,7 @@ export function formatText(
         2,
       ),
       ...(location ? labelled("  -->", "frame", location) : []),
+      ...(members ? memberLines(members) : []),
       ...excerptLines(finding),
       ...placesAround(finding).flatMap((phrase) => labelled(" ", "frame", phrase)),
       ...tableLines(finding),

@@ -438,7 +438,7 @@ test("no content makes Helm read outside the repository, or becomes one of its o
     ],
   });
   commitAll(`${top}/repo`);
-  expect(summary(`${top}/repo`)).toEqual(Array(9).fill("error not-checked all.yaml"));
+  expect(summary(`${top}/repo`)).toEqual(Array(9).fill("warning not-checked all.yaml"));
   expect(run(`${top}/repo`).stdout).toContain("1 Argo CD source without a value file from elsewhere");
   expect(served.requests()).not.toContain("/values.yaml");
 });

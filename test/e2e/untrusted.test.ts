@@ -59,7 +59,7 @@ describe("it runs no program", () => {
     ],
   ])("%s", (_, files) => {
     const { top, root } = beside(files);
-    expect([check(root).code, existsSync(`${top}/ran`)]).toEqual([1, false]);
+    expect([check(root, ["--strict", "."]).code, existsSync(`${top}/ran`)]).toEqual([1, false]);
   });
 
   test("from a committed folder that looks like a git directory", () => {
@@ -236,7 +236,7 @@ describe("it does not hang", () => {
       "app/kustomization.yaml": { resources: ["a.yaml"], patches: [{ path: "p.yaml" }] },
     });
     succeeded(exec("mkfifo", ["app/p.yaml", "x.yaml", ".portmend.yaml"], { cwd: root }));
-    expect(soon(root)).toMatchObject({ code: 1, stdout: expect.stringContaining("not-checked") });
+    expect(soon(root)).toMatchObject({ code: 0, stdout: expect.stringContaining("not-checked") });
   });
 
   test("on a glob or a pattern that backtracks", () => {

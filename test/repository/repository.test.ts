@@ -33,7 +33,7 @@ describe("what cannot be checked", () => {
     });
     const { stdout } = exec(process.execPath, [BIN, "check", "."], { cwd: root, env: { PATH: "" } });
     expect(stdout.match(/is on PATH/g)).toHaveLength(1);
-    expect(stdout).toContain("Checked 1 file. Could not check 2 kustomizations.");
+    expect(stdout).toContain("Could not check 2 kustomizations.");
   });
 
   test("is exit 2 where there is nothing else, with the flag that would help", () => {
@@ -148,7 +148,9 @@ describe("a pipe", () => {
 describe("the report", () => {
   test("lists info only under --verbose, and ends with what was checked and skipped", () => {
     const root = tree({ "a.yaml": resource("Service", "80"), "chart/Chart.yaml": CHART });
-    const ending = "0 errors, 0 warnings, 1 info. Checked 1 file. Skipped 1 chart without --enable-helm.\n";
+    const ending =
+      "0 errors, 0 warnings, 1 info. Checked 1 file.\nFound no fault in the ports that were checked.\n" +
+      "Skipped 1 chart without --enable-helm.\n";
     expect(check(root).stdout).toBe(ending);
     expect(check(root, ["--verbose", "."]).stdout).toContain("[implicit-protocol]");
   });

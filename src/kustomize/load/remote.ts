@@ -6,7 +6,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { type JsonMap, textAt } from "../../base/data.ts";
-import { InputError, type Place } from "../../base/errors.ts";
+import { InputError, type Place, TimeLimit } from "../../base/errors.ts";
 import { GitFailure, git, workTreeOf } from "../../base/git.ts";
 import { isInside } from "../../base/paths.ts";
 import type { Workspace } from "../../base/workspace.ts";
@@ -63,8 +63,8 @@ export function parseRemoteBase(url: string): RemoteBase | undefined {
 }
 
 /** No message quotes the URL, which may hold a token. */
-function unreachable(place: Place): InputError {
-  return new InputError("this remote base or file cannot be fetched", place, "Give git or the network access to it");
+function unreachable(place: Place, cause = ""): InputError {
+  return new InputError(`this remote base or file cannot be fetched${cause}`, place, undefined, "network");
 }
 
 /** The local folder or file for an entry of `resources`, `components`, `transformers` or `generators`. */
@@ -80,6 +80,7 @@ export async function fetchEntry(link: Link, files: Files, workspace: Workspace)
     if (folder && isInside(clone, folder)) return folder;
     throw new InputError("the remote base has no such folder", link.place);
   } catch (error) {
+    if (error instanceof TimeLimit) throw unreachable(link.place, `: ${error.problem}`);
     if (!(error instanceof GitFailure)) throw error;
     if (mayBeFile) return fetchFile(link, workspace);
     throw unreachable(link.place);
@@ -97,8 +98,7 @@ function requireAllowed(url: string, files: Files, place: Place): void {
 }
 
 export function outsideFailure(what: string, place: Place): InputError {
-  const remedy = "Move it into the repository, or name its folder on the command line too";
-  return new InputError(`${what} lies outside the repository`, place, remedy);
+  return new InputError(`${what} lies outside the repository`, place, undefined, "outside");
 }
 
 async function cloneOf(base: RemoteBase, files: Files, workspace: Workspace): Promise<string> {

@@ -1,0 +1,63 @@
+/** Gives each `not-checked` its kind of cause, and tells whether the user asked for what failed or it was only walked. */
+
+import { dirname } from "node:path";
+import { type FailureKind, formatPlace } from "../base/errors.ts";
+import type { Finding } from "../findings/finding.ts";
+import { hasKustomizationName, type Reads, readsAnyOf } from "../kustomize/load/graph.ts";
+import { WITHOUT_API_VERSIONS } from "../render/chart-failure.ts";
+import { type Deployable, WITHOUT_HELM } from "../render/deployable.ts";
+import { NOT_CHECKED } from "../rules/unchecked.ts";
+import type { Files } from "../yaml/read/files.ts";
+import type { Checked } from "./check.ts";
+import type { ToCheck } from "./since.ts";
+
+/** For an error that has neither a kind nor a remedy, by the first stage of what failed. */
+const KINDS_OF_STAGES = { files: "file", kustomization: "kustomize", chart: "chart" } as const;
+
+/** The reasons for skipping that a flag removes. */
+const WANTS_OF_FLAGS = new Map<string, FailureKind>([
+  [WITHOUT_HELM, "helm flag"],
+  [WITHOUT_API_VERSIONS, "cluster flag"],
+]);
+
+export class Failures {
+  /** A kustomization file stands for its folder. */
+  readonly #named: Set<string>;
+  readonly #readsNamedFile: (reads: Reads) => boolean;
+  readonly #readsChange: ToCheck["readsChange"];
+
+  /** `paths` are the real paths of what the user named. */
+  constructor(paths: string[], readsChange: ToCheck["readsChange"], files: Files) {
+    this.#named = new Set(paths.flatMap((path) => (hasKustomizationName(path) ? [path, dirname(path)] : path)));
+    this.#readsNamedFile = readsAnyOf(paths.filter((path) => !hasKustomizationName(path) && files.real("file", path)));
+    this.#readsChange = readsChange;
+  }
+
+  /** A finding of another rule stays as it is. */
+  judged(finding: Finding, { deployable, status }: Checked): Finding {
+    if (finding.rule !== NOT_CHECKED) return finding;
+    const [stage] = deployable.stages;
+    const failure = finding.failure ?? (stage && !finding.remedy ? KINDS_OF_STAGES[stage.type] : "other");
+    // Plain manifests fail one by one.
+    const file = status === "checked" && stage?.type === "files" ? finding.place?.file : undefined;
+    const isAsked = this.#isNamed(deployable, file) || this.#readsChange?.(deployable, file);
+    return { ...finding, failure, circumstance: isAsked || failure === "program" ? undefined : "walked" };
+  }
+
+  /** The finding for a deployable that was skipped, if a flag would get it checked. */
+  forWantOfFlag(checked: Checked): Finding | undefined {
+    if (checked.status !== "skipped") return undefined;
+    const failure = WANTS_OF_FLAGS.get(checked.reason);
+    const { noun, declaredAt } = checked.deployable;
+    const place = { ...declaredAt, written: undefined };
+    const message = `skipped this ${noun} ${checked.reason}`;
+    return failure && this.judged({ rule: NOT_CHECKED, message, place, key: formatPlace(place), failure }, checked);
+  }
+
+  #isNamed({ stages: [stage], folder, reads, object }: Deployable, file: string | undefined): boolean {
+    if (file) return this.#named.has(file) || (object !== undefined && this.#named.has(object.place.file));
+    if (stage?.type === "files" && stage.piped) return true;
+    const isInFolder = reads.layers.has(folder) || (stage?.type === "chart" && "folder" in stage);
+    return (isInFolder && this.#named.has(folder)) || this.#readsNamedFile(reads);
+  }
+}
