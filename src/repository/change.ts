@@ -1,13 +1,10 @@
 /** The change that `--since` names: the commit that it starts from, and what reads the files that differ. */
 
-import { join } from "node:path";
-import { attempt, InputError } from "../base/errors.ts";
+import { InputError } from "../base/errors.ts";
 import { git, gitIfAble } from "../base/git.ts";
-import { memo } from "../base/memo.ts";
-import { isInside, withAncestors } from "../base/paths.ts";
-import { type Reads, readsAnyOf } from "../kustomize/load/graph.ts";
+import { isInside } from "../base/paths.ts";
+import type { Reads } from "../kustomize/load/graph.ts";
 import { MANIFEST_NAME } from "../kustomize/load/originals.ts";
-import type { Files } from "../yaml/read/files.ts";
 import { type Difference, differenceFrom, findCommit } from "./commits.ts";
 import type { RepositoryContext } from "./repository.ts";
 
@@ -28,15 +25,11 @@ export async function changeSince(since: string, settingsPaths: string[], contex
     differenceFrom(ref === since ? tip : await mergeBaseWith(ref, tip, context), context),
     ref === since ? behindNote(ref, tip, context) : undefined,
   ]);
-  const { files } = context.graph;
+  const { graph } = context;
   const changed = [...difference.files];
-  const readsChangedFile = readsAnyOf(changed);
-  const changedPaths = new Set(changed.flatMap(withAncestors));
-  const linkTargets = memo<string[]>();
-  const linksToChange = (path: string): boolean =>
-    files.real("folder", path) !== undefined &&
-    linkTargets(path, () => linkTargetsBelow(path, files)).some((target) => changedPaths.has(target));
-  const moved = difference.moved.map((path) => files.find(path).path);
+  const readsChangedFile = graph.readsAnyOf(changed);
+  const linksToChange = graph.linksToAnyOf(changed);
+  const moved = difference.moved.map((path) => graph.files.find(path).path);
   const isMoved = (path: string): boolean => moved.some((one) => isInside(one, path));
   const changesSettings = (path: string): boolean =>
     changed.some((file) => file === path || (isInside(path, file) && MANIFEST_NAME.test(file))) || linksToChange(path);
@@ -45,25 +38,8 @@ export async function changeSince(since: string, settingsPaths: string[], contex
     behind,
     affectsAll: moved.length > 0 || settingsPaths.some(changesSettings),
     isReadBy: (reads) =>
-      readsChangedFile(reads) ||
-      // A chart is known by its folder. Every other file is known by its real path.
-      (reads.hasCharts && [...reads.others].some(linksToChange)) ||
-      (moved.length > 0 && [...reads.manifests, ...reads.others].some(isMoved)),
+      readsChangedFile(reads) || (moved.length > 0 && [...reads.manifests, ...reads.others].some(isMoved)),
   };
-}
-
-/** The real paths that the links in a folder lead to, at any depth and through further links. */
-function linkTargetsBelow(top: string, files: Files): string[] {
-  const targets: string[] = [];
-  const folders = new Set([top]);
-  for (const folder of folders) {
-    for (const name of attempt(() => files.names(folder)) ?? []) {
-      const { path, type } = files.find(folder, name);
-      if (path !== join(folder, name)) targets.push(path);
-      if (type === "folder" && name !== ".git") folders.add(path);
-    }
-  }
-  return targets;
 }
 
 async function commitNamed(ref: string, context: RepositoryContext): Promise<string> {

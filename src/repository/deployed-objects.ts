@@ -56,7 +56,7 @@ export class DeployedObjects {
   readonly #built = new Map<string, Promise<GitOpsObject[] | undefined>>();
 
   /**
-   * Remote bases are fetched only for what `isAsked` for, since checking that fetches them anyway.
+   * Remote bases are fetched only for what `isAsked` for, since checking those trees fetches them anyway.
    * Where the context has stand-ins, the objects `onDisk` serve for whatever reads none of those.
    */
   constructor(context: RepositoryContext, isAsked: (parent: Deployable) => boolean, onDisk?: DeployedObjects) {
@@ -196,7 +196,7 @@ export class DeployedObjects {
   }
 
   #builtOnDisk(key: string, { reads }: Deployable): Promise<GitOpsObject[] | undefined> | undefined {
-    const isShared = this.#onDisk && reads.isComplete && this.#context.graph.isUnchanged(reads);
+    const isShared = this.#onDisk && reads.plugins.length === 0 && this.#context.graph.isUnchanged(reads);
     return isShared ? this.#onDisk.#built.get(key) : undefined;
   }
 }

@@ -6,6 +6,7 @@
 import { basename, join } from "node:path";
 import { type JsonMap, mapAt, overlaps } from "../../base/data.ts";
 import { attempt, InputError, type Place } from "../../base/errors.ts";
+import { memo } from "../../base/memo.ts";
 import { withAncestors } from "../../base/paths.ts";
 import { foldCase } from "../../base/text.ts";
 import { isPortmend } from "../../krm/hosts.ts";
@@ -98,10 +99,25 @@ export function readsAnyOf(files: Iterable<string>): (reads: Reads) => boolean {
   return ({ manifests, others, objects }) => [manifests, others, objects].some((read) => overlaps(read, paths));
 }
 
+/** The real paths that the links in a folder lead to, at any depth and through further links. */
+function linkTargetsBelow(top: string, files: Files): string[] {
+  const targets: string[] = [];
+  const folders = new Set(files.real("folder", top) ? [top] : []);
+  for (const folder of folders) {
+    for (const name of attempt(() => files.names(folder)) ?? []) {
+      const { path, type } = files.find(folder, name);
+      if (path !== join(folder, name)) targets.push(path);
+      if (type === "folder" && name !== ".git") folders.add(path);
+    }
+  }
+  return targets;
+}
+
 export class Graph {
   readonly files: Files;
   readonly #nodes = new Map<string, Kustomization>();
   readonly #named = new WeakMap<Kustomization, Named>();
+  readonly #linkTargets = memo<string[]>();
   readonly #reads = new WeakMap<Kustomization, Reads>();
   /** The graph that this one was made from, by standing other files in for some. */
   #original: { graph: Graph; readsStandIn(reads: Reads): boolean } | undefined;
@@ -116,13 +132,25 @@ export class Graph {
     const paths = [...standIns.keys()];
     // What is read through a link is known only by its real path.
     const hasLink = paths.some((path) => [this, graph].some(({ files }) => files.find(path).path !== path));
-    if (!hasLink) graph.#original = { graph: this, readsStandIn: readsAnyOf(paths) };
+    if (!hasLink) graph.#original = { graph: this, readsStandIn: this.readsAnyOf(paths) };
     return graph;
   }
 
   /** Whether all that something reads is as it is in the graph that this one was made from. */
   isUnchanged(reads: Reads): boolean {
     return this.#original?.readsStandIn(reads) === false;
+  }
+
+  /** Like the function `readsAnyOf`, and it also follows the links in a chart, which is known only by its folder. */
+  readsAnyOf(files: string[]): (reads: Reads) => boolean {
+    const [readsFile, linksToFile] = [readsAnyOf(files), this.linksToAnyOf(files)];
+    return (reads) => readsFile(reads) || (reads.hasCharts && [...reads.others].some(linksToFile));
+  }
+
+  /** Gives a test of whether a path is a folder with a link to one of these files, or to a folder above the file. */
+  linksToAnyOf(files: string[]): (path: string) => boolean {
+    const paths = new Set(files.flatMap(withAncestors));
+    return (path) => this.#linkTargets(path, () => linkTargetsBelow(path, this.files)).some((one) => paths.has(one));
   }
 
   /** kustomize wants just one. */
