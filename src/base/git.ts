@@ -36,8 +36,7 @@ export async function gitIfAble(workspace: Workspace, folder: string, args: stri
 /** What a command lists, with `-z`. A name that is not UTF-8 keeps its bytes, as `fileNameOf` writes them. */
 export async function gitList(workspace: Workspace, root: string, [verb = "", ...args]: string[]): Promise<string[]> {
   const entries = (await outputOf(workspace, root, [verb, "-z", ...args])).toString("latin1").split("\0");
-  const decoded = (name: string): string => fileNameOf(Buffer.from(name, "latin1"));
-  return entries.filter(Boolean).map((entry) => entry.replace(/[^/]+/g, decoded));
+  return entries.filter(Boolean).map((entry) => fileNameOf(Buffer.from(entry, "latin1")));
 }
 
 /** The top of the work tree that a real path lies in. git never checks out a `.git`, so no commit can fake one. */

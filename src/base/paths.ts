@@ -31,14 +31,19 @@ export function isDenied(path: string, mode: number): boolean {
   }
 }
 
-/** A file's name as text. In a name that is not UTF-8, each byte above 127 becomes a lone surrogate, which no text has. */
+/** A file's name or path as text. In a name that is not UTF-8, each byte above 127 becomes a lone surrogate, which no text has. */
 export function fileNameOf(bytes: Buffer): string {
   if (isUtf8(bytes)) return bytes.toString();
-  return String.fromCharCode(...Array.from(bytes, (byte) => (byte > 127 ? 0xdc00 + byte : byte)));
+  return bytes.toString("latin1").replace(/[^/]+/g, (name) => {
+    const own = Buffer.from(name, "latin1");
+    if (isUtf8(own)) return own.toString();
+    return String.fromCharCode(...Array.from(own, (byte) => (byte > 127 ? 0xdc00 + byte : byte)));
+  });
 }
 
 /** The path for the system, where a name in it may come from `fileNameOf`. */
-export function systemPath(path: string): Buffer {
+export function systemPath(path: string): string | Buffer {
   const parts = path.split(/([\udc80-\udcff])/u);
+  if (parts.length === 1) return path;
   return Buffer.concat(parts.map((part, i) => (i % 2 ? Buffer.of(part.charCodeAt(0) - 0xdc00) : Buffer.from(part))));
 }

@@ -6,6 +6,7 @@ import { groupBy } from "../base/data.ts";
 import { isExpected } from "../base/errors.ts";
 import { perObject } from "../base/memo.ts";
 import { inParallel } from "../base/parallel.ts";
+import { systemPath } from "../base/paths.ts";
 import { type Finding, keyOfFinding } from "../findings/finding.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
 import { annotationText, resourceId, withNamespace } from "../kubernetes/resource.ts";
@@ -74,7 +75,7 @@ export class Past {
       const id = users.get(file)?.source?.applicationId;
       return id !== undefined && now.deployersOf(file).some(({ source }) => source?.applicationId === id);
     };
-    this.#deleted = [...change.files].filter((file) => users.has(file) && !existsSync(file));
+    this.#deleted = [...change.files].filter((file) => users.has(file) && !existsSync(systemPath(file)));
   }
 
   /** Two Applications that are alike today are judged alike only if they were alike before. */

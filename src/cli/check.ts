@@ -130,9 +130,9 @@ function withUsersPaths({ findings, coverage }: Report, paths: string[]): Report
   const isRelative = !paths.some((path) => isAbsolute(path));
   function shown(place: Place): Place {
     const { file } = place;
-    return isAbsolute(file) && (isRelative || isInside(cwd, file))
-      ? { ...place, file: relative(cwd, file) || "." }
-      : place;
+    const path = isAbsolute(file) && (isRelative || isInside(cwd, file)) ? relative(cwd, file) || "." : file;
+    // JSON and SARIF cannot hold the bytes of a name that is not UTF-8.
+    return { ...place, file: Buffer.from(path).toString() };
   }
   return {
     findings: findings.map((finding) => withPlaces(finding, shown)),

@@ -6,7 +6,7 @@ import { get, hasValue, isMap, type Json } from "../base/data.ts";
 import { attempt } from "../base/errors.ts";
 import { globMatcher } from "../base/match.ts";
 import { memo } from "../base/memo.ts";
-import { isInside, slashed, withAncestors } from "../base/paths.ts";
+import { isInside, slashed, systemPath, withAncestors } from "../base/paths.ts";
 import { isWritable } from "../base/replace-files.ts";
 import { readsAnyOf } from "../kustomize/load/graph.ts";
 import type { Plan } from "../repository/plan.ts";
@@ -43,6 +43,7 @@ export function obstaclesIn(
     if (repository.isGit && unnamed.some((path) => existsSync(join(path, ".git"))))
       return "it lies in another repository";
     if (isEncrypted(source)) return "it is encrypted";
+    if (systemPath(file) !== file) return "its name is not UTF-8";
     const stats = statSync(file, { throwIfNoEntry: false });
     if (!stats) return "it lies outside the sparse checkout";
     if ((stats.mode & 0o222) === 0 || !isWritable(file)) return "it is read-only";

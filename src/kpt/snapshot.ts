@@ -40,7 +40,7 @@ export function takeSnapshot(root: string): FolderSnapshot {
 /** A copy of a folder must be open to its owner, who fills and removes it. */
 const OWNER = 0o700;
 
-function itemAt(path: Buffer): FolderItem | undefined {
+function itemAt(path: string | Buffer): FolderItem | undefined {
   const stats = lstatSync(path);
   if (stats.isSymbolicLink()) return { type: "link", target: readlinkSync(path, "buffer") };
   if (stats.isFile()) return { type: "file", mode: stats.mode, bytes: readFileSync(path) };

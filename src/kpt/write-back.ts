@@ -19,7 +19,7 @@ export function writeBack(root: string, before: FolderSnapshot, after: FolderSna
   const removed = gone.filter((path) => !emptied.has(path) && !isBelowFile(path));
   const folders = changed.filter((path) => isFolder(after, path));
   const undoing: [path: string, undo: () => void][] = [];
-  const setAside: Buffer[] = [];
+  const setAside: (string | Buffer)[] = [];
   try {
     for (const name of removed) {
       const path = join(root, name);

@@ -5,7 +5,7 @@ import { basename, dirname, join } from "node:path";
 import { attempt } from "../base/errors.ts";
 import { globMatcher } from "../base/match.ts";
 import { memo, onDemand, perObject } from "../base/memo.ts";
-import { isInside, slashed } from "../base/paths.ts";
+import { isInside, slashed, systemPath } from "../base/paths.ts";
 import { hasKustomizationName } from "../kustomize/load/graph.ts";
 import type { Files } from "../yaml/read/files.ts";
 import { isHelmfile } from "./helmfile.ts";
@@ -114,7 +114,7 @@ const HEAD_BYTES = 4 * 2 ** 20;
 const head = onDemand(() => Buffer.allocUnsafe(HEAD_BYTES));
 
 function startsLikeManifest(onDisk: string): boolean {
-  const descriptor = openSync(onDisk, "r");
+  const descriptor = openSync(systemPath(onDisk), "r");
   try {
     // Without its zero bytes, a UTF-16 manifest is recognized here, and then refused by name.
     const text = head().toString("latin1", 0, readSync(descriptor, head())).replaceAll("\0", "");

@@ -86,13 +86,52 @@ describe("under --originals", () => {
   });
 });
 
-test("a changed file whose name is not UTF-8 does not stop the check", () => {
-  const root = tree({ "a.yaml": BOTH });
-  const name = Buffer.concat([Buffer.from(`${root}/caf`), Buffer.of(0xe9), Buffer.from(".txt")]);
-  writeFileSync(name, "old");
-  commitAll(root);
-  writeFileSync(name, "new");
-  expect(findingsIn(edited(root, { "a.yaml": ONE }), SINCE)).toEqual(["apply-damage a.yaml"]);
+describe("a changed file whose name is not UTF-8", () => {
+  /** The file is `caf`, the byte 0xe9 and the ending, below `folder`. */
+  function changed(files, folder, ending, before, after) {
+    const root = tree(files);
+    const name = Buffer.concat([Buffer.from(`${root}/${folder}/caf`), Buffer.of(0xe9), Buffer.from(ending)]);
+    writeFileSync(name, JSON.stringify(before));
+    commitAll(root);
+    writeFileSync(name, JSON.stringify(after));
+    return root;
+  }
+
+  test("does not stop the check", () => {
+    const root = changed({ "a.yaml": BOTH }, ".", ".txt", "old", "new");
+    expect(findingsIn(edited(root, { "a.yaml": ONE }), SINCE)).toEqual(["apply-damage a.yaml"]);
+  });
+
+  test("is compared if it is a manifest", () => {
+    const root = changed({}, ".", ".yaml", BOTH, ONE);
+    expect(findingsIn(root, SINCE)).toEqual(["apply-damage caf\ufffd.yaml"]);
+    expect(check(root, ["--format", "sarif", ...SINCE]).stdout).toContain("caf%EF%BF%BD.yaml");
+  });
+
+  test("is not edited by --fix", () => {
+    const root = changed({}, ".", ".yaml", ONE, resource("Service", "quic=443/UDP tls=443"));
+    expect(check(root, ["--fix", ...SINCE]).stdout).toContain("its name is not UTF-8");
+  });
+
+  test("is rendered if it is a chart's template", () => {
+    const root = changed(chartFiles("app"), "app/templates", ".yaml", ONE, invalid());
+    expect(findingsIn(root, ["--enable-helm", ...SINCE]).join()).toContain("port-number");
+  });
+});
+
+test("the earlier commit's plan has the objects of a chart whose linked values changed", () => {
+  const root = committed(
+    {
+      "apps/Chart.yaml": chartFiles("apps")["apps/Chart.yaml"],
+      "apps/templates/a.yaml": application({ source: source("{{ .Values.path }}") }),
+      "shared/values.txt": "path: old",
+      "old/a.yaml": BOTH,
+      "new/a.yaml": ONE,
+    },
+    { "apps/values.yaml": "../shared/values.txt" },
+  );
+  edited(root, { "shared/values.txt": "path: new" });
+  expect(findingsIn(root, ["--enable-helm", ...SINCE])).toEqual(["apply-damage new/a.yaml"]);
 });
 
 describe("a change elsewhere", () => {

@@ -2,6 +2,7 @@
 
 import { statSync } from "node:fs";
 import { Allowance, MIB } from "../../base/allowance.ts";
+import { systemPath } from "../../base/paths.ts";
 import { aliasedBytesOf, aliasedBytesOfValues } from "../../yaml/read/aliased.ts";
 import type { Files } from "../../yaml/read/files.ts";
 import type { Source } from "../../yaml/read/source.ts";
@@ -48,7 +49,7 @@ export class Growth {
 
   /** For a file that may hold anything, such as the input of a generator. */
   countFile(path: string): void {
-    if (this.#isBounded) this.#countUse(path, statSync(this.#files.onDisk(path)).size);
+    if (this.#isBounded) this.#countUse(path, statSync(systemPath(this.#files.onDisk(path))).size);
   }
 
   /** Returns whether the file was used before. */

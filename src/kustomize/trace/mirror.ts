@@ -17,6 +17,7 @@ import {
 import paths, { basename, dirname, isAbsolute, join, type PlatformPath, resolve } from "node:path";
 import { Allowance, MIB } from "../../base/allowance.ts";
 import { attempt, InputError } from "../../base/errors.ts";
+import { systemPath } from "../../base/paths.ts";
 import type { Files } from "../../yaml/read/files.ts";
 import { hasKustomizationName } from "../load/graph.ts";
 import { outsideFailure } from "../load/remote.ts";
@@ -102,10 +103,10 @@ export function copyInto(files: Files, source: string, destination: string): voi
     if (type === "outside") throw outsideFailure("what this links to", { file: from });
     if (copies.length > MOST_COPIED) throw new InputError(`it holds more than ${MOST_COPIED} files`, { file: source });
     if (type === "missing") continue;
-    if (type === "file" && copied.has(path)) repeats.spend(statSync(files.onDisk(path)).size);
+    if (type === "file" && copied.has(path)) repeats.spend(statSync(systemPath(files.onDisk(path))).size);
     copied.add(path);
     mkdirSync(type === "folder" ? to : dirname(to), { recursive: true, mode: 0o700 });
-    if (type === "file" && !existsSync(to)) copyFileSync(files.onDisk(path), to);
+    if (type === "file" && !existsSync(to)) copyFileSync(systemPath(files.onDisk(path)), to);
     if (type === "folder")
       copies.push(
         ...files

@@ -3,6 +3,7 @@
 import { isUtf8 } from "node:buffer";
 import { closeSync, fstatSync, openSync, readSync, writeSync } from "node:fs";
 import { codeOf, InputError, messageOf } from "../../base/errors.ts";
+import { systemPath } from "../../base/paths.ts";
 import { LIMITS } from "./limits.ts";
 import type { Dialect } from "./scalars.ts";
 import { Source } from "./source.ts";
@@ -38,7 +39,7 @@ function readAll(descriptor: number, file: string): Buffer {
 export function readSource(path: string, dialect?: Dialect, file = path === STDIN ? "stdin" : path): Source {
   let descriptor = 0;
   try {
-    if (path !== STDIN) descriptor = openSync(path, "r");
+    if (path !== STDIN) descriptor = openSync(systemPath(path), "r");
     return decode(readAll(descriptor, file), file, dialect);
   } catch (error) {
     throw error instanceof InputError ? error : new InputError(`cannot read it: ${messageOf(error)}`, { file });

@@ -6,7 +6,7 @@
 import { existsSync, lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { attempt, codeOf, InputError } from "../../base/errors.ts";
-import { withAncestors } from "../../base/paths.ts";
+import { fileNameOf, systemPath, withAncestors } from "../../base/paths.ts";
 import { readSource } from "./bytes.ts";
 import type { Dialect } from "./scalars.ts";
 import type { Source } from "./source.ts";
@@ -99,13 +99,18 @@ export class Files {
   /** The names in a real folder, in order. */
   names(folder: string): string[] {
     const standIns = this.#standInNames.get(folder);
-    const onDisk = standIns && !existsSync(folder) ? [] : readdirSync(folder, { withFileTypes: true });
-    for (const entry of onDisk.filter((one) => one.isFile() || one.isDirectory())) {
-      const path = join(folder, entry.name);
-      const isReplaced = this.#standIns.has(path) || standIns?.has(entry.name);
-      if (!isReplaced) this.#found.set(path, { path, type: entry.isFile() ? "file" : "folder" });
+    const real = systemPath(folder);
+    const onDisk = standIns && !existsSync(real) ? [] : readdirSync(real, { withFileTypes: true, encoding: "buffer" });
+    const names = new Set(standIns);
+    for (const entry of onDisk) {
+      const name = fileNameOf(entry.name);
+      const path = join(folder, name);
+      const isReplaced = this.#standIns.has(path) || standIns?.has(name);
+      if (!isReplaced && (entry.isFile() || entry.isDirectory()))
+        this.#found.set(path, { path, type: entry.isFile() ? "file" : "folder" });
+      names.add(name);
     }
-    return [...new Set([...onDisk.map(({ name }) => name), ...(standIns ?? [])])].sort();
+    return [...names].sort();
   }
 
   /** A real folder's files and folders, in order. A link counts if it is to a file. */
@@ -146,8 +151,11 @@ export class Files {
     const onDisk = this.#standIns.has(path) ? this.#standIns.get(path) : path;
     if (onDisk === undefined || links > MOST_LINKS) return { path, type: "missing" };
     try {
-      const stats = lstatSync(onDisk, { throwIfNoEntry: false });
-      if (stats?.isSymbolicLink()) return this.#follow(resolve(dirname(path), readlinkSync(onDisk)), links + 1);
+      const stats = lstatSync(systemPath(onDisk), { throwIfNoEntry: false });
+      if (stats?.isSymbolicLink()) {
+        const target = fileNameOf(readlinkSync(systemPath(onDisk), "buffer"));
+        return this.#follow(resolve(dirname(path), target), links + 1);
+      }
       return { path, type: stats?.isFile() ? "file" : stats?.isDirectory() ? "folder" : "missing" };
     } catch (error) {
       // Reading it then names the cause. Any other error comes of a name that no file can have.
