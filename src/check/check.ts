@@ -1,7 +1,8 @@
 /** Renders one deployable, and runs the rules over its resources. */
 
-import type { Finding } from "../findings/finding.ts";
+import { type Finding, fails, grade } from "../findings/finding.ts";
 import { type Inventory, takeInventory } from "../krm/inventory.ts";
+import { BuildFailure } from "../kustomize/run.ts";
 import { droppedPorts } from "../kustomize/trace/dropped-ports.ts";
 import { type Context, type Deployable, NotFollowed, settingsFor } from "../render/deployable.ts";
 import { NOT_AT_RISK, type Rendered } from "../render/render.ts";
@@ -22,7 +23,22 @@ export type Checked = {
   | { status: "failed"; error: unknown }
 );
 
+/** A shortcut may only pass a tree. With any error or warning, the tree is judged again on plain kustomize's output. */
 export async function checkOne(deployable: Deployable, context: Context, onlyAtRisk = false): Promise<Checked> {
+  const checked = await judge(deployable, context, onlyAtRisk);
+  return isFailedByShortcut(checked, context) ? judge(deployable, { ...context, isExact: true }, onlyAtRisk) : checked;
+}
+
+export function isFailedByShortcut(checked: Checked, { isExact, settings }: Context): boolean {
+  if (checked.status === "failed") return !isExact && checked.error instanceof BuildFailure;
+  return tookShortcut(checked) && grade(checked.findings, "check", settings.rules).some((one) => fails(one, true));
+}
+
+export function tookShortcut(checked: Checked): boolean {
+  return checked.status === "checked" && checked.rendered.tookShortcut === true;
+}
+
+async function judge(deployable: Deployable, context: Context, onlyAtRisk: boolean): Promise<Checked> {
   const { skipped, declaredAt } = deployable;
   const nothing = { deployable, findings: [] };
   if (skipped) return { ...nothing, status: "skipped", reason: skipped.reason };
@@ -32,7 +48,8 @@ export async function checkOne(deployable: Deployable, context: Context, onlyAtR
     const inventory = takeInventory(rendered.resources, settingsFor(deployable, context));
     const ofTree = rendered.trace ? [...wrongKustomizations(rendered.trace.tree), ...droppedPorts(rendered.trace)] : [];
     const all = [...rendered.findings, ...ofTree, ...checkAll(inventory, rendered.intended)];
-    const findings = withoutSkipped(all, inventory);
+    // Of a base, only what its patches lose is reported.
+    const findings = withoutSkipped(all, inventory).filter(({ rule }) => deployable.isDeployed || rule.fromPatches);
     return { deployable, status: "checked", rendered, inventory, findings };
   } catch (error) {
     if (error instanceof NotFollowed) return { ...nothing, status: "skipped", reason: error.problem };

@@ -64,7 +64,7 @@ export class Past {
     const all = paths.includes(then.context.root) ? selected : selectDeployables(then, [then.context.root]);
     this.change = change;
     this.#context = then.context;
-    this.#renderOnce = perObject((source) => this.#render(source));
+    this.#renderOnce = perObject((source) => this.#render(source, true));
     this.#revisions = new RevisionReader(now.context);
     this.#selected = new Map(selected.map((deployable) => [deployable.id, deployable]));
     this.#predecessorOf = perObject(indexPredecessors(all, then, now));
@@ -151,6 +151,7 @@ export class Past {
     deployable: Deployable,
     resources: Resource[],
     against: Resource[],
+    isExact: boolean,
   ): Promise<Deployed | undefined> {
     const before = this.#predecessorOf(deployable);
     const isPlain = deployable.stages[0]?.type === "files";
@@ -164,17 +165,17 @@ export class Past {
     // A resource may have come from any source of its Application.
     for (const source of sources) {
       const read = await this.#revisions.read(source, deployable);
-      const built = await (sources.length > 1 ? this.#renderOnce(read) : this.#render(read));
+      const built = await (sources.length > 1 ? this.#renderOnce(read) : this.#render(read, isExact));
       if (!built && source === before) return undefined;
       earlier.push(built ?? []);
     }
     return indexEarlier(earlier.flat(), against, deployable);
   }
 
-  async #render(deployable: Deployable): Promise<EarlierManifest[] | undefined> {
+  async #render(deployable: Deployable, isExact = false): Promise<EarlierManifest[] | undefined> {
     if (deployable.skipped) return [];
     try {
-      const { resources } = await renderDelivered(deployable, this.#context);
+      const { resources } = await renderDelivered(deployable, { ...this.#context, isExact });
       const method = methodOf(deployable, this.#context);
       return resources.map((resource) => ({
         resource,

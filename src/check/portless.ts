@@ -5,6 +5,7 @@ import { attempt } from "../base/errors.ts";
 import { PREFIX } from "../krm/annotations.ts";
 import { gitOpsResources } from "../krm/selection.ts";
 import { kindNames } from "../kubernetes/kinds.ts";
+import { hasPlainlyValidPatches } from "../kustomize/load/patch-text.ts";
 import type { Deployable } from "../render/deployable.ts";
 import type { Plan } from "../repository/plan.ts";
 import type { Source } from "../yaml/read/source.ts";
@@ -40,7 +41,9 @@ export function isPortless(deployable: Deployable, { context: { graph, settings 
       .map((file) => attempt(() => files.read(file).text) ?? ""),
   ];
   const hasWorkload = verdicts.includes("has a workload");
-  return !texts.some((text) => (hasWorkload ? PORT_WORDS : KIND_WORDS).test(text));
+  if (texts.some((text) => (hasWorkload ? PORT_WORDS : KIND_WORDS).test(text))) return false;
+  const nodes = [graph.at(stages[0].folder, stages[0].additions), ...Array.from(reads.layers, (one) => graph.at(one))];
+  return [...new Set(nodes)].every((node) => hasPlainlyValidPatches(node, graph));
 }
 
 const KIND_WORDS = /allowKindChange|["' ]\/kind\b|PortMend|\\[xu]/i;

@@ -13,7 +13,7 @@ import type { Deployable } from "../render/deployable.ts";
 import { type Plan, selectDeployables } from "../repository/plan.ts";
 import { withoutSkipped } from "../rules/check.ts";
 import type { Resource } from "../yaml/read/resources.ts";
-import { type Checked, checkOne } from "./check.ts";
+import { type Checked, checkOne, isFailedByShortcut, tookShortcut } from "./check.ts";
 import { forLastNamesakes } from "./delivered.ts";
 import type { Foresight } from "./each.ts";
 import { openPast } from "./past.ts";
@@ -58,23 +58,33 @@ export async function workFor(request: CheckRequest, plan: Plan): Promise<ToChec
     affectsAll || past.isEdited(deployable) || (past.change.files.size > 0 && mayReadAnyFile(deployable, flags));
   const unchanged = indexDeployed(against);
 
-  async function withDamage(checked: Checked): Promise<Checked> {
+  /** `fetched` is what is known to be deployed, where a first try has looked for that. */
+  async function withDamage(checked: Checked, fetched?: Resource[]): Promise<Checked> {
     if (checked.status !== "checked") return checked;
     const { deployable, inventory } = checked;
     const inDestination = ({ resource }: PortResource): Resource => ({
       ...resource,
       data: withNamespace(resource.data, deployable.namespace),
     });
-    const objects = live ? [...against, ...(await live(inventory.portResources.map(inDestination)))] : against;
+    const objects =
+      fetched ?? (live ? [...against, ...(await live(inventory.portResources.map(inDestination)))] : against);
     const index = live ? indexDeployed(objects) : unchanged;
     const known: Deployed = (manifest) => index(withNamespace(manifest, deployable.namespace));
     const usesPast = past && (needsEarlier(inventory) || past.changesMethod(deployable));
-    const deployed = usesPast ? await past.deployedBefore(deployable, inventory.resources, objects) : known;
+    const deployed = usesPast
+      ? await past.deployedBefore(deployable, inventory.resources, objects, !tookShortcut(checked))
+      : known;
     const damage = withoutSkipped(
       foresee(inventory, forLastNamesakes(deployed ?? known, inventory.resources, deployable)),
       inventory,
     );
-    return { ...checked, findings: [...checked.findings, ...damage], ...(!deployed && { isUnforeseen: true }) };
+    const foreseen = {
+      ...checked,
+      findings: [...checked.findings, ...damage],
+      ...(!deployed && { isUnforeseen: true }),
+    };
+    if (!isFailedByShortcut(foreseen, plan.context)) return foreseen;
+    return withDamage(await checkOne(deployable, { ...plan.context, isExact: true }), objects);
   }
 
   async function foresight(found: Checked): Promise<Checked> {

@@ -3,6 +3,7 @@
 import { distinctBy, type JsonMap, pointerTo } from "../base/data.ts";
 import { fieldsToNormalize } from "../check/fixable.ts";
 import { groupOf, namespaceOf, resourceName, statedNamespace, title } from "../kubernetes/resource.ts";
+import { strategicMergeCount } from "../kustomize/load/tree.ts";
 import { align } from "../kustomize/replay/align.ts";
 import { describeAll } from "../ports/describe.ts";
 import {
@@ -103,9 +104,7 @@ function baseTest({ steps }: BuiltList, lost: Entry[]): string[] {
   if (!steps) return [];
   const { top } = steps.trace.tree;
   const own = new Set(
-    top.patches
-      .slice(top.file?.named("patchesStrategicMerge").items().length)
-      .flatMap(({ parts }) => parts.map(({ step }) => step)),
+    top.patches.slice(strategicMergeCount(top)).flatMap(({ parts }) => parts.map(({ step }) => step)),
   );
   const before = steps.history.find(({ step }) => own.has(step))?.before;
   const present = before?.ports.filter(({ entry }) => lost.some((one) => identityOf(one) === identityOf(entry))) ?? [];

@@ -6,6 +6,7 @@ import type { JsonMap } from "../base/data.ts";
 import { perObject } from "../base/memo.ts";
 import { inParallel } from "../base/parallel.ts";
 import type { Workspace } from "../base/workspace.ts";
+import { type Checked, checkOne, tookShortcut } from "../check/check.ts";
 import { checkEach } from "../check/each.ts";
 import { type CheckRequest, workFor } from "../check/since.ts";
 import { type Report, Summary } from "../check/summary.ts";
@@ -42,9 +43,11 @@ export interface Fix {
 export async function planFix(request: CheckRequest, outer: RepositoryContext): Promise<Fix> {
   const plan = await planRepository(request.paths, outer);
   const work = await workFor(request, plan);
-  const builds = await buildAll(work.deployables, outer, request);
+  // The damage of an apply is foreseen on these very builds, so then none may take a shortcut.
+  const isExact = outer.change !== undefined || request.live !== undefined || request.against.length > 0;
+  const builds = await buildAll(work.deployables, { ...outer, isExact }, request);
   const faulty = new Set(listsIn(builds).flatMap(({ id, isFaulty }) => (isFaulty ? [id] : [])));
-  const today = new Map(builds);
+  const asked = new Set(builds.keys());
 
   const foresight = perObject(work.foresight);
   const forecast = syncForecast(builds, { ...work, foresight });
@@ -52,9 +55,10 @@ export async function planFix(request: CheckRequest, outer: RepositoryContext): 
   const mayEdit = faulty.size + damaged.length > 0;
 
   const users = mayEdit ? await planWithHiddenUsers(plan, request.paths) : plan;
-  const { context } = users;
+  const context = { ...users.context, isExact: true };
   const all = selectDeployables(users, [context.root, ...request.paths]);
   await addOtherUsers(builds, { faulty, damaged }, all, context, request);
+  const today = new Map([...builds].filter(([id]) => asked.has(id)));
   const rebuild: Rebuild = async (drafts, changed) => {
     const edited = withStandIns(context, standInsOf(drafts, context.workspace));
     const readsChange = readsAnyOf(changed);
@@ -87,10 +91,10 @@ export async function planFix(request: CheckRequest, outer: RepositoryContext): 
     ...stepsForLeftOut(unattended.leftOut, builds, context),
     ...firstRollout(builds, fixed, context),
   ];
-  async function reportOn(buildOf: (id: string) => Build | undefined): Promise<Report> {
+  async function reportOn(buildWith: (id: string) => Build | undefined): Promise<Report> {
     const summary = new Summary(request, work, context);
     await inParallel(work.deployables, async ({ id, isDeployed }) => {
-      const checked = buildOf(id)?.checked;
+      const checked = buildWith(id)?.checked;
       if (checked) summary.add(isDeployed ? await foresight(checked) : checked);
     });
     const { findings, coverage } = await summary.report();
@@ -116,12 +120,16 @@ export async function planFix(request: CheckRequest, outer: RepositoryContext): 
 async function buildAll(deployables: Deployable[], context: Context, { onProgress }: CheckRequest): Promise<Builds> {
   const builds: Build[] = [];
   for await (const checked of checkEach(deployables, context)) {
-    builds.push({ checked, lists: new Map(builtLists(checked).map((built) => [built.id, built])) });
+    builds.push(buildOf(checked));
     onProgress?.(builds.length, deployables.length);
   }
   // They finish in any order, and the edits must not depend on that.
   const byId = builds.map((build): [string, Build] => [build.checked.deployable.id, build]);
   return new Map(byId.sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+function buildOf(checked: Checked): Build {
+  return { checked, lists: new Map(builtLists(checked).map((built) => [built.id, built])) };
 }
 
 function listsIn(builds: Builds): BuiltList[] {
@@ -139,7 +147,7 @@ async function planWithHiddenUsers(plan: Plan, paths: string[]): Promise<Plan> {
   return planRepository([root, ...paths], { ...withStandIns(context, sparse), repository });
 }
 
-/** Builds whatever else reads a file that may be edited. That can bring in more files. */
+/** Builds with no shortcut whatever reads a file that may be edited. That can bring in more files. */
 async function addOtherUsers(
   builds: Builds,
   { faulty, damaged }: { faulty: Set<string>; damaged: BuiltList[] },
@@ -164,6 +172,12 @@ async function addOtherUsers(
     if (files.size === 0) return;
     for (const file of files) seen.add(file);
     const readsFile = readsAnyOf(files);
+    const passed = [...builds.values()]
+      .map(({ checked }) => checked)
+      .filter((checked) => tookShortcut(checked) && readsFile(checked.deployable.reads));
+    await inParallel(passed, async ({ deployable }) => {
+      builds.set(deployable.id, buildOf(await checkOne(deployable, context)));
+    });
     const others = all.filter(({ id, reads }) => !builds.has(id) && readsFile(reads));
     for (const [id, build] of await buildAll(
       others.map((one) => ({ ...one, isDeployed: true })),

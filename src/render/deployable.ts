@@ -132,6 +132,8 @@ export interface Context {
   flags: string[];
   /** The repository's, where there is one. */
   root?: string;
+  /** Whether each kustomization's resources must be what plain kustomize builds from the user's own text. */
+  isExact?: boolean;
 }
 
 /** The same run, with other files standing in for some. */

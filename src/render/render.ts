@@ -15,6 +15,7 @@ import type { Tree } from "../kustomize/load/tree.ts";
 import { hasFlag, LOAD_ANYWHERE } from "../kustomize/run.ts";
 import { buildCopy } from "../kustomize/trace/copy.ts";
 import { locatorFrom, originOf } from "../kustomize/trace/places.ts";
+import { tracePlainBuild } from "../kustomize/trace/plain.ts";
 import { restorerFrom } from "../kustomize/trace/restorer.ts";
 import { isAtRisk, portKindsIn } from "../kustomize/trace/risk.ts";
 import { type Trace, type TraceOptions, traceTree } from "../kustomize/trace/trace.ts";
@@ -46,6 +47,8 @@ export interface Rendered {
   findings: Finding[];
   /** Where kustomize built it. */
   trace?: Trace;
+  /** Whether its resources come from a rewritten copy, which is good enough only to pass a tree. */
+  tookShortcut?: boolean;
 }
 
 export interface RenderOptions
@@ -146,9 +149,10 @@ async function renderTree(
   const tree = await treeOf(deployable, context, { input: chart?.output, endsBefore });
   const portKinds = portKindsIn(tree, settings.podKinds);
   if (onlyAtRisk && !isAtRisk(tree, portKinds)) return NOT_AT_RISK;
-  const trace = await traceTree(
+  const { isExact = false } = context;
+  const trace = await (isExact ? tracePlainBuild : traceTree)(
     tree,
-    { ...options, flags: flagsFor(deployable, context), portKinds, settings, findOverlays },
+    { ...options, flags: flagsFor(deployable, context), portKinds, settings, findOverlays, isExact },
     context.workspace,
   );
   const inTree = locatorFrom(trace);
@@ -162,6 +166,7 @@ async function renderTree(
     locate,
     findings: trace.findings,
     trace,
+    tookShortcut: !isExact,
   };
 }
 

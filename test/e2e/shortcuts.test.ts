@@ -1,18 +1,18 @@
-// Each shortcut of `check` gives the port findings that the full run gives.
+// Each shortcut of `check` gives the findings and remedies that the full run gives.
 import { writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { patchOf } from "../support/kustomize.ts";
-import { dump, resource, workload } from "../support/manifests.ts";
+import { dump, ports, resource, workload } from "../support/manifests.ts";
 import { forOverlays } from "../support/overlays.ts";
 import { check, counting } from "../support/repository.ts";
 import { commitAll, count, SEED, tree } from "../support/run.ts";
 
-const resultsIn = (root, ...args) => JSON.parse(check(root, ["--format", "json", ...args, "."]).stdout);
+// Each message ends with its remedy. Where that is `--fix`, it repeats the flags of the run.
+const resultsIn = (root, ...args) =>
+  JSON.parse(check(root, ["--format", "json", ...args, "."]).stdout.replace(/(?<=check --fix) [^`]*/g, ""));
 const shortly = (results) =>
-  results
-    .map(({ tags, file, message }) => `${tags.rule} ${file.path}:${tags.line} ${message.split(/[.;] /)[0]}`)
-    .sort();
+  results.map(({ tags, file, message }) => `${tags.rule} ${file.path}:${tags.line} ${message}`).sort();
 
 const DEFINITION = {
   apiVersion: "apiextensions.k8s.io/v1",
@@ -21,17 +21,33 @@ const DEFINITION = {
   spec: { versions: [{ name: "v1" }], conversion: { webhook: { clientConfig: { service: { name: "s", port: 0 } } } } },
 };
 
-test("the small schema and the cut definitions change no finding", async () => {
+// The small schema would let the patch replace `env`, and so hide the names that keep these aliases from a merge.
+const withEnv = (list, ...values) =>
+  workload(list, { name: "env", container: { env: values.map((value) => ({ name: value.toUpperCase(), value })) } });
+const NAMES_IN_ENV = withEnv("w=80/TCP", "http", "metrics");
+const ALIASING = [
+  { patch: JSON.stringify(withEnv(undefined, "log")) },
+  patchOf("Deployment", "env", {
+    op: "replace",
+    path: "",
+    value: ports("http=80/TCP metrics=80/TCP", "Deployment"),
+  }),
+];
+
+test("the small schema and the cut definitions change no finding and no remedy", async () => {
   await forOverlays(100, 100, (overlays) => {
     const kinds = ["StatefulSet", "Pod", "CronJob", "Job", "ReplicaSet", "Rollout"];
     const varied = overlays.map((one, i) =>
       one.kind === "DaemonSet" && one.patches.every(({ op }) => !op) ? { ...one, kind: kinds[i % kinds.length] } : one,
     );
     const files = (fields) => ({
-      "a.yaml": [DEFINITION, ...varied.map(({ kind, name, base }) => resource(kind, base, { name }))],
+      "a.yaml": [DEFINITION, NAMES_IN_ENV, ...varied.map(({ kind, name, base }) => resource(kind, base, { name }))],
       "kustomization.yaml": {
         resources: ["a.yaml"],
-        patches: varied.flatMap(({ kind, name, patches }) => patches.map((patch) => patchOf(kind, name, patch))),
+        patches: [
+          ...ALIASING,
+          ...varied.flatMap(({ kind, name, patches }) => patches.map((patch) => patchOf(kind, name, patch))),
+        ],
         ...fields,
       },
       "cat.yaml": {
@@ -87,7 +103,7 @@ test("a tree that is not built has no finding when it is", () => {
   const short = tree(Object.fromEntries(apps.flatMap((one, n) => filesOf(one, n))));
   const rulesAt = (root) =>
     resultsIn(root)
-      .map(({ tags, file }) => `${tags.rule} ${file.path}`)
+      .map(({ tags, file, message }) => `${tags.rule} ${file.path} ${message.replace(/(?<=yaml):\d+/g, "")}`)
       .sort();
   expect(rulesAt(short)).toEqual(rulesAt(full));
 });

@@ -72,7 +72,7 @@ function partsIn(
   if (first && Array.isArray(first.data)) {
     const list = new Field(first, [], host);
     const step = addStep({ type: "json", operations: list.items().flatMap(operationsOf) }, list.place);
-    return [{ config: { ...settings, patch: JSON.stringify(first.data) }, step, target: target ?? {} }];
+    return [{ config: settings, step, target: target ?? {} }];
   }
   return resourceFields(source, host).map((patch) => ({
     config: settings,
@@ -122,9 +122,17 @@ export async function readTransformer(config: Field, reader: StepReader): Promis
       return [{ whole, parts: [] }];
   }
   return patches.map(({ whole, parts }) => ({
-    whole: builtin("PatchTransformer", whole),
+    whole: asTransformer(String(config.at("kind").value), whole),
     parts: parts.map((part) => ({ ...part, config: builtin("PatchTransformer", part.config ?? {}) })),
   }));
+}
+
+/** An entry of `patches`, as a transformer of the kind that the user wrote. */
+function asTransformer(kind: string, entry: JsonMap): JsonMap {
+  const { patch, ...others } = entry;
+  if (kind === "PatchStrategicMergeTransformer")
+    return builtin(kind, patch ? { patches: patch } : { paths: [entry.path ?? ""] });
+  return builtin(kind, kind === "PatchJson6902Transformer" && patch ? { ...others, jsonOp: patch } : entry);
 }
 
 /** Each overlay of a base meets that base's config again. */

@@ -52,6 +52,11 @@ export function partsOf(layers: Layer[]): Part[] {
     .flatMap(({ parts }) => parts);
 }
 
+/** How many of a layer's `patches`, from the start, are entries of its `patchesStrategicMerge`. */
+export function strategicMergeCount({ file }: Layer): number {
+  return file?.named("patchesStrategicMerge").items().length ?? 0;
+}
+
 export function configsOf({ transformers, generators }: Pick<Layer, "transformers" | "generators">): JsonMap[] {
   return [...transformers.map(({ whole }) => whole), ...generators];
 }

@@ -25,7 +25,7 @@ export const UNSURE_LIST: Rule = {
   example: patching(
     serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}", "{name: web, port: 80}"]),
     LABEL_PATCH,
-    "- {target: {kind: Service}, patch: '[{op: remove, path: /spec/ports/1}]'}",
+    "- {target: {kind: Service}, patch: '- {op: remove, path: /spec/ports/1}'}",
   ),
 };
 

@@ -10,7 +10,16 @@ import type { Source } from "../../yaml/read/source.ts";
 import { isBuiltIn, namedPaths, withPaths } from "../load/fields.ts";
 import { hasKustomizationName, isPlugin } from "../load/graph.ts";
 import { builtin, type Instruction } from "../load/instructions.ts";
-import { configsOf, hasCharts, hasPlugins, type Layer, type Member, partsOf, type Tree } from "../load/tree.ts";
+import {
+  configsOf,
+  hasCharts,
+  hasPlugins,
+  type Layer,
+  type Member,
+  partsOf,
+  strategicMergeCount,
+  type Tree,
+} from "../load/tree.ts";
 import { BuildFailure, hasFlag, PLUGIN_FLAGS, runKustomize } from "../run.ts";
 import { confinementOf } from "./confine.ts";
 import { Mirror } from "./mirror.ts";
@@ -127,11 +136,16 @@ class Copy {
     const fields = Object.entries(layer.fields).filter(
       ([field]) => this.#keepsBuildMetadata || !/^buildMetadata$/iu.test(field),
     );
+    // Only `patches` can hold the snapshots. A copy without snapshots leaves each patch in the user's own field.
+    const strategic = tracing ? [] : layer.patches.slice(0, strategicMergeCount(layer));
     const kustomization: JsonMap = {
       ...relocated(Object.fromEntries(fields)),
       resources: resources.map(member),
       components: layer.components.map((one, i) => member(one, resources.length + i)),
-      patches: rewritten(layer.patches, (patch) => patch).map(relocated),
+      ...(strategic.length > 0 && {
+        patchesStrategicMerge: strategic.map(({ whole }) => relocated(whole).path ?? whole.patch ?? null),
+      }),
+      patches: rewritten(layer.patches.slice(strategic.length), (patch) => patch).map(relocated),
       patchesJson6902: rewritten(layer.jsonPatches, withTargetName).map(relocated),
       transformers: configFile(
         "transformers",

@@ -9,7 +9,9 @@ import { kindNames } from "../../kubernetes/kinds.ts";
 import { portLists } from "../../ports/lists.ts";
 import { pathOf } from "../../ports/port.ts";
 import type { Edit } from "../../yaml/edit/splices.ts";
-import type { Resource } from "../../yaml/read/resources.ts";
+import { editOf, writeSources } from "../../yaml/edit/write.ts";
+import { Field, type Resource } from "../../yaml/read/resources.ts";
+import { Source } from "../../yaml/read/source.ts";
 import type { Instruction, Part } from "../load/instructions.ts";
 import { bearsOnPorts, isPlainMerge, kindsLeftPortless, kindsReached, type PortKinds, patchContents } from "./risk.ts";
 
@@ -78,17 +80,20 @@ export class Snapshots {
     const { portKinds, lastStep } = this.#plan;
     return instructions.flatMap(({ whole, parts }) => {
       if (parts.some(({ step }) => step.id > lastStep)) return [];
+      if (isRefusedAsWritten({ whole, parts })) return [whole];
       // Before kustomize 5.2, an entry of `patches` takes one document only.
       const isKept = (part: Part): boolean =>
         part.step.type !== "function" &&
         !bearsOnPorts(part, portKinds) &&
         this.#kindsWithRules(part).length === 0 &&
         (part.step.type !== "merge" || parts.length === 1);
-      return parts.every(isKept) ? [whole] : parts.flatMap((part) => this.#rewritePart(part, entryFor));
+      if (parts.every(isKept)) return [whole];
+      return parts.flatMap((part) => this.#rewritePart(part, parts.length === 1 ? whole : undefined, entryFor));
     });
   }
 
-  #rewritePart(part: Part, entryFor: (patch: JsonMap) => JsonMap): JsonMap[] {
+  /** `whole` is the user's own entry, if it has no other part. */
+  #rewritePart(part: Part, whole: JsonMap | undefined, entryFor: (patch: JsonMap) => JsonMap): JsonMap[] {
     const { step, config } = part;
     const isFollowed = bearsOnPorts(part, this.#plan.portKinds);
     const withRules = this.#kindsWithRules(part);
@@ -97,10 +102,10 @@ export class Snapshots {
       ...(withRules.length > 0 ? [snapshotOf(part, withRules.join("|"), ["spec"])] : []),
     ].map(entryFor);
     if (step.type === "function") return [...snapshots, ...(this.#plan.standIns.get(step.id) ?? []).map(entryFor)];
-    if (step.type !== "merge") return config ? [...snapshots, config] : snapshots;
+    if (step.type !== "merge") return config ? [...snapshots, whole ?? config] : snapshots;
     const { ports, containers } = patchContents(step.patch);
-    const hit = (withRules.length > 0 || (isFollowed && (ports || containers))) && { [hitField(step.id)]: true };
-    return [...snapshots, { ...config, patch: JSON.stringify({ ...mapAt(step.patch.value), ...hit }) }];
+    const marks = withRules.length > 0 || (isFollowed && (ports || containers)) ? [hitField(step.id)] : [];
+    return [...snapshots, whole && marks.length === 0 ? whole : { ...config, patch: markedPatch(step.patch, marks) }];
   }
 
   #kindsWithRules(part: Part): string[] {
@@ -137,6 +142,22 @@ function snapshotOf({ step, target }: Part, kind: string, roots: string[], run?:
   ];
   const annotationSelector = [textAt(target, "annotationSelector"), run && `${RUN}!=${run}`].filter(Boolean).join();
   return { target: { ...target, kind, annotationSelector }, patch: JSON.stringify(operations) };
+}
+
+/** kustomize refuses these merge patches only in the user's own entry, so that entry goes into the copy. */
+function isRefusedAsWritten({ whole, parts }: Instruction): boolean {
+  const merges = parts.filter(({ step }) => step.type === "merge");
+  return whole.kind === "PatchJson6902Transformer" ? merges.length > 0 : merges.length > 1 && Boolean(whole.target);
+}
+
+/** The user's own text of one merge patch with those fields set, so that kustomize refuses what it would refuse. */
+function markedPatch({ document, path, value, host }: Field, marks: string[]): string {
+  // An item of a List has no text of its own.
+  const text = path.length === 0 ? document.whole.text : JSON.stringify(value);
+  const source = new Source(document.source.file, text, "kustomize");
+  const edits = source.documents.flatMap((own) => marks.map((mark) => editOf(new Field(own, [mark]), true)));
+  // kustomize trims the text of a `patch` field, and a comment keeps the indentation of any other text.
+  return (host?.path.at(-1) === "patch" ? "" : "#\n") + writeSources([source], edits).join("");
 }
 
 /** A resource of the copy's output. */

@@ -19,7 +19,7 @@ import { buildCopy, type Tracing } from "./copy.ts";
 import { runFunctions, standInsFor, standInsHold, withLaterSteps } from "./functions.ts";
 import { type CopyBuilds, finalData, type Rewrites, THE_END } from "./history.ts";
 import { bearsOnPorts, type PortKinds, patchContents } from "./risk.ts";
-import { shortcutsFor } from "./shortcuts.ts";
+import { NO_SHORTCUTS, shortcutsFor } from "./shortcuts.ts";
 import { type Output, readMarks } from "./snapshots.ts";
 
 export interface TraceOptions {
@@ -33,12 +33,14 @@ export interface TraceOptions {
   moreKinds?: string[] | undefined;
   /** Whether its lists are set against a real build, and so must be merged by kustomize's own schema. */
   isForDeploy?: boolean | undefined;
+  /** Whether the copy must take no shortcut. */
+  isExact?: boolean | undefined;
 }
 
 export interface Trace extends CopyBuilds {
   /** What the tree builds to, as far as it was read. */
   resources: Resource[];
-  /** All of it, with the copy's marks. */
+  /** All of it. It has the copy's marks, unless it is the output of a plain build. */
   source: Source;
   /** Those about the tree, not about one list. */
   findings: Finding[];
@@ -62,7 +64,7 @@ export async function traceTree(tree: Tree, options: TraceOptions, workspace: Wo
     portKinds,
     followsRules: !isForDeploy,
     read: readerFor(tree, options),
-    shortcuts: shortcutsFor(tree, options.settings, !isForDeploy),
+    shortcuts: options.isExact ? NO_SHORTCUTS : shortcutsFor(tree, options.settings, !isForDeploy),
   };
   let used: Rewrites = new Map();
   let actual: Output = new Map();
@@ -107,7 +109,7 @@ export async function traceTree(tree: Tree, options: TraceOptions, workspace: Wo
   }
 }
 
-function readerFor(tree: Tree, { settings, portKinds, moreKinds = [] }: TraceOptions): Tracing["read"] {
+export function readerFor(tree: Tree, { settings, portKinds, moreKinds = [] }: TraceOptions): Tracing["read"] {
   const mergesAliases = [settings, ...functionSteps(tree).map((step) => step.settings)].some(
     ({ aliases }) => aliases === "merge",
   );

@@ -1,0 +1,27 @@
+/** Builds a tree from the user's own text, with no mark and no shortcut, and traces it only to explain that output. */
+
+import type { Workspace } from "../../base/workspace.ts";
+import { decode } from "../../yaml/read/bytes.ts";
+import { functionSteps, type Tree } from "../load/tree.ts";
+import { BuildFailure } from "../run.ts";
+import { buildCopy } from "./copy.ts";
+import type { CopyBuilds } from "./history.ts";
+import { readerFor, type Trace, type TraceOptions, traceTree } from "./trace.ts";
+
+/** The trace's resources are plain kustomize's, and a BuildFailure is plain kustomize's refusal. */
+export async function tracePlainBuild(tree: Tree, options: TraceOptions, workspace: Workspace): Promise<Trace> {
+  // `check` does the step of a PortMend itself, and needs the marks to put the result into the copy.
+  if (functionSteps(tree).length > 0) return traceTree(tree, options, workspace);
+  const { stdout } = await buildCopy(tree, { flags: options.flags }, workspace);
+  const source = decode(stdout, "kustomize's output");
+  const builds = await traceTree(tree, options, workspace).catch((error: unknown) => {
+    if (!(error instanceof BuildFailure)) throw error;
+    return { ...withoutHistory(tree, options), findings: [] };
+  });
+  return { ...builds, source, resources: readerFor(tree, options)(source) };
+}
+
+/** For a tree that kustomize refuses only with the marks. Each of its lists is then reported as not followed. */
+function withoutHistory(tree: Tree, { portKinds: { podKinds } }: TraceOptions): CopyBuilds {
+  return { tree, podKinds, actual: new Map(), plain: undefined, rewrites: new Map() };
+}
