@@ -4,7 +4,7 @@ import { distinctBy, formatPath, type JsonMap, listAt, type Path } from "../base
 import { walk } from "../base/pattern.ts";
 import { holdsPorts, type PodKind } from "../kubernetes/kinds.ts";
 import { groupOf, isPlaceholder, title } from "../kubernetes/resource.ts";
-import { referencesOf } from "../references/find.ts";
+import { referencesOf, unusedFields } from "../references/find.ts";
 import { answeredOnce, isNumber, type Reference } from "../references/reference.ts";
 import { indexBackends } from "../references/targets.ts";
 import { type Aliases, type Demand, demandsOf, indexAliases, onAnotherProtocol } from "./demands.ts";
@@ -79,7 +79,9 @@ function usesOf(all: Aliases[], resources: JsonMap[], readOnly: Set<JsonMap>, po
 
   return resources.flatMap((data) => {
     const references = referencesOf(data, index);
-    const known = new Set(references.map(({ path }) => formatPath(path)));
+    const known = new Set(
+      [...references.map(({ path }) => path), ...unusedFields(data)].map((path) => formatPath(path)),
+    );
     const mentions = mentionsOf(data, index).filter(({ path }) => !known.has(formatPath(path)));
     const fixed = readOnly.has(data) ? "is marked portmend.dev/ignore" : undefined;
     return [

@@ -9,7 +9,7 @@ import { isService } from "../kubernetes/kinds.ts";
 import { groupOf, isKind } from "../kubernetes/resource.ts";
 import { ALL_NAMESPACES } from "../kubernetes/selectors.ts";
 import { nameOf } from "../ports/entry.ts";
-import { podsBehind } from "../references/find.ts";
+import { podsBehind } from "../references/endpoints.ts";
 import { asPattern, namesIn, type Reference } from "../references/reference.ts";
 import { type Backends, entriesIn, exactly, podsOf, type Scope } from "../references/targets.ts";
 

@@ -18,7 +18,7 @@ import type { Resource } from "../yaml/read/resources.ts";
 import { mergeAliases } from "./merge.ts";
 import { fromOriginals, originalsOf } from "./originals.ts";
 import type { Outcome } from "./outcome.ts";
-import { editsOf, followSplits, type RepairedList, renameFinding } from "./renames.ts";
+import { editsOf, followSplits, type Renamed, type RepairedList, renameFinding } from "./renames.ts";
 import { staleWarnings, withoutStranding } from "./stale.ts";
 
 export const NO_ORIGINALS: Rule = {
@@ -63,15 +63,15 @@ export type MakeExplicit = (resource: Resource, list: PortList, ports: Port[], e
 
 /** The function, `restore` and `build`: the repairs, and the clashes that are left after them. */
 export function restoreAll(inventory: Inventory, restorer?: Restorer, makeExplicit?: MakeExplicit): Outcome {
-  const { edits, findings, lists } = repairAll(inventory, restorer, makeExplicit);
-  return { edits, findings: [...findings, ...lists.flatMap(clashesLeft), ...staleWarnings(inventory, lists)] };
+  const { edits, findings, lists, renames } = repairAll(inventory, restorer, makeExplicit);
+  return { edits, findings: [...findings, ...lists.flatMap(clashesLeft), ...staleWarnings(inventory, lists, renames)] };
 }
 
 export function repairAll(
   inventory: Inventory,
   restorer = fromOriginals,
   makeExplicit?: MakeExplicit,
-): Outcome & { lists: RepairedList[] } {
+): Outcome & { lists: RepairedList[]; renames: Renamed[] } {
   const { resources, portResources, settings } = inventory;
   const repaired = portResources.flatMap((portResource) => restoreAndNormalize(portResource, restorer, inventory));
   const { lists: restored, findings: stranded } = withoutStranding(inventory, repaired);
@@ -86,7 +86,7 @@ export function repairAll(
     })),
   );
   const findings = [...inLists, ...stranded, ...renames.map(renameFinding), ...mistakesIn(inventory), ...ofProtocols];
-  return { edits: [...editsOf(lists, renames), ...resources.flatMap(removeRecord)], findings, lists };
+  return { edits: [...editsOf(lists, renames), ...resources.flatMap(removeRecord)], findings, lists, renames };
 }
 
 function withProtocols(

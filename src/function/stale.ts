@@ -1,20 +1,28 @@
-/** Keeps restore from leaving a reference on a number that a port no longer has. */
+/** Keeps restore from leaving a reference on a number or a name that a port no longer has. */
 
 import { groupBy, type JsonMap, type Path, repeats } from "../base/data.ts";
+import { onDemand } from "../base/memo.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { isIgnored } from "../krm/annotations.ts";
 import type { Inventory } from "../krm/inventory.ts";
-import { withReferrers } from "../krm/selection.ts";
-import { keyOf, nameOf, numberOf } from "../ports/entry.ts";
+import { mayHaveKind, withReferrers } from "../krm/selection.ts";
+import { keyOf, nameOf } from "../ports/entry.ts";
 import { isServiceList } from "../ports/lists.ts";
 import { entriesOf, type Port, pathOf } from "../ports/port.ts";
 import { RENUMBERED_PORT } from "../ports/repeats.ts";
 import { referencesOf } from "../references/find.ts";
-import { type FormerPort, goneFrom, STALE_REFERENCE, staleFinding, staleTest } from "../references/stale.ts";
+import {
+  type FormerPort,
+  goneFrom,
+  referredAs,
+  STALE_REFERENCE,
+  staleFinding,
+  staleTest,
+} from "../references/stale.ts";
 import { indexBackends } from "../references/targets.ts";
 import type { Resource } from "../yaml/read/resources.ts";
-import { afterEdits, editsOf, type RepairedList } from "./renames.ts";
+import { afterEdits, editsOf, type Renamed, type RepairedList } from "./renames.ts";
 
 /** The same rule, where the move is portmend's own doing. */
 const STRANDED_REFERENCE: Rule = { ...STALE_REFERENCE, severity: { restore: "error", check: "error" } };
@@ -46,12 +54,12 @@ export function withoutStranding(
   return { lists: lists.map((one) => (byList.has(one.list) ? unrenumbered(one, namesIn(one)) : one)), findings };
 }
 
-/** Warns of the references to numbers that the patches themselves moved or removed. */
-export function staleWarnings(inventory: Inventory, lists: RepairedList[]): Finding[] {
+/** Warns of the references to numbers and names that the patches themselves moved or removed. */
+export function staleWarnings(inventory: Inventory, lists: RepairedList[], renames: Renamed[]): Finding[] {
   const moved = lists.flatMap(({ resource, list, ports, former = [] }) =>
-    goneFrom(ports, former).map((gone) => ({ ...gone, resource, list })),
+    goneFrom(list, ports, former).map((gone) => ({ ...gone, resource, list })),
   );
-  const findings = staleReferences(inventory, lists, moved).map(({ finding }) => finding);
+  const findings = staleReferences(inventory, lists, moved, renames).map(({ finding }) => finding);
   return findings.filter(({ resource }) => resource && !isIgnored(resource));
 }
 
@@ -62,11 +70,11 @@ function renumberedIn({ resource, list, before, findings }: RepairedList): Moved
   const namesakes = repeats(list.ports, ({ entry }) => nameOf(entry)).flat();
   const candidates = [...namesakes, ...list.ports.filter(({ index }) => indexes.has(index))];
   const byKey = groupBy(namesakes, ({ entry }) => keyOf(entry));
-  return goneFrom(before, entriesOf(candidates)).flatMap(({ entry, successor }) => {
-    if (!successor) return [];
+  return goneFrom(list, before, entriesOf(candidates)).flatMap(({ handle, entry, successor }) => {
+    if (!successor || nameOf(successor.entry) !== nameOf(entry)) return [];
     // The patch's own entry is the one to show.
     const { index } = byKey.get(keyOf(successor.entry))?.[0] ?? successor;
-    return [{ resource, list, entry, successor: { ...successor, index } }];
+    return [{ resource, list, handle, entry, successor: { ...successor, index } }];
   });
 }
 
@@ -88,16 +96,22 @@ function unrenumbered(repaired: RepairedList, names: Set<string>): RepairedList 
 function staleReferences(
   { resources, settings }: Inventory,
   lists: RepairedList[],
-  all: Moved[],
+  changes: Moved[],
+  renames: Renamed[] = [],
 ): { moved: Moved; finding: Finding }[] {
+  // Patches often change a target, and only a Route refers to one.
+  const hasRoute = onDemand(() => mayHaveKind(resources, "Route"));
+  const all = changes.filter(({ handle }) => handle !== "target" || hasRoute());
   if (all.length === 0) return [];
-  const numbers = all.map(({ entry }) => numberOf(entry));
   const owners = new Set(all.map(({ resource }) => resource));
-  const whole = withReferrers(resources, settings, numbers, owners);
-  const edits = editsOf(lists, []).map((edit) => ({ ...edit, resource: whole.get(edit.resource) ?? edit.resource }));
+  const whole = withReferrers(resources, settings, all.map(referredAs), owners);
+  const edits = editsOf(lists, renames).map((edit) => ({
+    ...edit,
+    resource: whole.get(edit.resource) ?? edit.resource,
+  }));
   const current = afterEdits([...whole.values()], edits);
   const dataOf = new Map<Resource | undefined, JsonMap>(Array.from(current, ([data, resource]) => [resource, data]));
-  const index = indexBackends([...current.keys()], settings.podKinds);
+  const index = indexBackends([...current.keys()], settings.podKinds, settings.defaultNamespace);
   const leftBy = staleTest(all.map((moved) => ({ ...moved, data: dataOf.get(whole.get(moved.resource)) ?? {} })));
   const services = new Map(
     lists.filter(({ list }) => isServiceList(list)).map((one) => [whole.get(one.resource), one]),

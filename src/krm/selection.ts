@@ -16,6 +16,7 @@ import {
 import { LIVE_FIELDS } from "../kubernetes/managed-fields.ts";
 import { aliasGroups } from "../ports/aliases.ts";
 import { portLists } from "../ports/lists.ts";
+import { isNumber } from "../references/reference.ts";
 import { type Resource, readResources, type Selection, withDocument } from "../yaml/read/resources.ts";
 import { type Skim, skimFor } from "../yaml/read/skim.ts";
 import type { Source } from "../yaml/read/source.ts";
@@ -97,28 +98,35 @@ function podReferrers(podKinds: PodKind[]): Selection {
   return ofKinds([...portKindNames(podKinds), ...kindNames(({ refersAs }) => refersAs), "Namespace"]);
 }
 
+/** Whether the files of these resources may hold one of that kind, parsed or not. */
+export function mayHaveKind(resources: Resource[], kind: string): boolean {
+  const asWord = new RegExp(`\\b${kind}\\b`);
+  return [...new Set(resources.map(({ document }) => document.source))].some(({ text }) => asWord.test(text));
+}
+
 /**
  * Restore parses little more than port lists. This gives the rest of what it takes to find the references to some
- * numbers of `owners`: each resource as it was read, or else a new one, mapped to the same resource parsed whole.
+ * numbers and names of `owners`: each resource as it was read, or else a new one, mapped to the same resource parsed whole.
  */
 export function withReferrers(
   resources: Resource[],
   { podKinds, mode }: Settings,
-  numbers: string[],
+  ports: string[],
   owners: Set<Resource>,
 ): Map<Resource, Resource> {
-  const inText = new Set(numbers);
-  const hasNumber = (text: string): boolean => text.match(/\d+/g)?.some((number) => inText.has(number)) ?? false;
+  const wanted = new Set(ports);
+  const words = ports.every(isNumber) ? /\d+/g : /\w[\w-]*/g;
+  const hasPort = (text: string): boolean => text.match(words)?.some((word) => wanted.has(word)) ?? false;
   const bySource = groupBy(resources, ({ document }) => document.source);
-  // A ServiceMonitor reaches its pods through the labels and the selector of a Service.
-  const hasMonitor = [...bySource.keys()].some(({ text }) => text.includes("ServiceMonitor"));
+  // These reach their pods through the selector of a Service.
+  const needsServices = ["ServiceMonitor", "Route"].some((kind) => mayHaveKind(resources, kind));
   const whole = new Map<Resource, Resource>();
   for (const resource of resources) {
     const { data, document } = resource;
     const isSkimmed = document.whole !== document && holdsPorts(data, podKinds);
     const isNeeded =
-      isSkimmed && (owners.has(resource) || hasNumber(document.whole.text) || (hasMonitor && isService(data)));
-    // A workload whose text lacks the numbers neither refers to them nor declares them, so it is left out.
+      isSkimmed && (owners.has(resource) || hasPort(document.whole.text) || (needsServices && isService(data)));
+    // A workload whose text lacks the ports neither refers to them nor declares them, so it is left out.
     if (isNeeded) whole.set(resource, withDocument(resource, document.whole));
     else if (!isSkimmed || isService(data)) whole.set(resource, resource);
   }

@@ -46,6 +46,8 @@ export interface Settings {
   deployer: DeployerName | undefined;
   /** The deployer of a file's resources, where the repository itself shows one. */
   knownDeployerOf(file: string): DeployerName | undefined;
+  /** Where the resources that state no namespace go, if what deploys them says so. */
+  defaultNamespace?: string | undefined;
   exclude: Exclusion[];
   rules: Overrides;
 }

@@ -1,6 +1,6 @@
 /** The one table of the kinds that portmend knows, and what it knows of each. */
 
-import type { JsonMap } from "../base/data.ts";
+import { type JsonMap, listAt } from "../base/data.ts";
 import { isKind } from "./resource.ts";
 
 /** Where a kind has a pod spec. */
@@ -25,6 +25,8 @@ export type PortShape =
 export type Via =
   | "service name"
   | "service host"
+  | "called service"
+  | "service endpoints"
   | "service selector"
   | "podSelector"
   | "endpointSelector"
@@ -41,6 +43,8 @@ export interface ReferringField {
   at: string;
   /** Its path in such a mapping. The default is `port`. */
   field?: string;
+  /** The field's path in the resource, where one field serves all those mappings. */
+  sharedField?: string;
   via: Via;
   /** What it means when it is left out: a number, or the value of another field. */
   fallback?: number | string;
@@ -48,8 +52,10 @@ export interface ReferringField {
   protocol?: "UDP" | "stated or TCP" | "stated or any";
   /** A policy allows or denies ports and a monitor looks for them. Any other field sends traffic to its port. */
   role?: "policy" | "monitor";
-  /** It takes no number, so even digits are a name. */
-  isName?: true;
+  /** When even digits are a name. */
+  isName?: "always" | "if quoted";
+  /** Whether the program that reads the resource ignores the field. `holder` is the mapping at `at`. */
+  isUnused?(holder: JsonMap, resource: JsonMap): boolean;
 }
 
 /** The rules or backends of a policy or a route. They lie in a list that a merge patch replaces whole. */
@@ -84,11 +90,11 @@ interface Kind {
 const TEMPLATE = "spec.template.spec";
 export const INGRESS_BACKENDS = ["spec.defaultBackend.service", "spec.rules.*.http.paths.*.backend.service"];
 
+const FILTER_BACKENDS = ["requestMirror", "externalAuth"].map((filter) => `filters.*.${filter}.backendRef`);
 const ROUTE_BACKENDS = [
-  "backendRefs.*",
-  "filters.*.requestMirror.backendRef",
-  "backendRefs.*.filters.*.requestMirror.backendRef",
-].map((path) => `spec.rules.*.${path}`);
+  "spec.rules.*.backendRefs.*",
+  ...FILTER_BACKENDS.flatMap((path) => [`spec.rules.*.${path}`, `spec.rules.*.backendRefs.*.${path}`]),
+];
 const DESTINATIONS = [
   "http.*.route.*.destination",
   "tcp.*.route.*.destination",
@@ -97,6 +103,13 @@ const DESTINATIONS = [
   "http.*.mirrors.*.destination",
 ].map((path) => `spec.${path}`);
 const TRAEFIK = ["traefik.io", "traefik.containo.us"];
+const TRAEFIK_PORT = { via: "service name", isName: "if quoted" } as const;
+// Cilium's egress rules are left out, since their peers are selected in too many ways.
+const CILIUM_PORTS = ["spec", "specs.*"].flatMap((rule) =>
+  ["ingress", "ingressDeny"].map((list) => `${rule}.${list}.*.toPorts.*.ports.*`),
+);
+/** With these, a name is always that of a Service's port. */
+const TO_ONE_SERVICE: Via[] = ["service name", "service host", "called service", "service endpoints"];
 
 const isOtherKind = ({ kind = "Service" }: JsonMap): boolean => kind !== "Service";
 const INGRESS_HOLDERS: PortHolders[] = [
@@ -119,7 +132,7 @@ function policyRules(field: string): PortHolders[] {
 }
 
 function rows(groups: string | string[], names: string[], traits: Omit<Kind, "group" | "kind">): Kind[] {
-  const refersAs = traits.references?.some(({ via }) => via !== "service name" && via !== "service host");
+  const refersAs = traits.references?.some(({ via }) => !TO_ONE_SERVICE.includes(via));
   return [groups].flat().flatMap((group) => names.map((kind) => ({ group, kind, refersAs, ...traits })));
 }
 
@@ -128,11 +141,24 @@ function atEach(patterns: string[], field: Omit<ReferringField, "at">): Referrin
   return patterns.map((at) => ({ at, ...field }));
 }
 
+/** A monitor's endpoint has several fields for its port, and Prometheus uses only the first that is set. */
+function beside(...fields: string[]): (endpoint: JsonMap) => boolean {
+  return (endpoint) => fields.some((field) => endpoint[field]);
+}
+
+/** A NetworkPolicy that lists its `policyTypes` enforces the rules of those types only. */
+function withoutPolicyType(type: string): (port: JsonMap, policy: JsonMap) => boolean {
+  return (_, policy) => {
+    const types = listAt(policy, "spec", "policyTypes");
+    return types.length > 0 && !types.includes(type);
+  };
+}
+
 /** A kind that has the API server call a Service. */
 function calls(at: string): Pick<Kind, "validates" | "references"> {
   return {
     validates: { paths: [at], shape: "called service" },
-    references: [{ at, via: "service name", fallback: 443 }],
+    references: [{ at, via: "called service", fallback: 443 }],
   };
 }
 
@@ -168,29 +194,28 @@ const KINDS: Kind[] = [
   ...rows("apiextensions.k8s.io", ["CustomResourceDefinition"], calls("spec.conversion.webhook.clientConfig.service")),
   ...rows("gateway.networking.k8s.io", ["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute"], { holders: ROUTE_HOLDERS, references: atEach(ROUTE_BACKENDS, { via: "service name" }) }),
   ...rows("gateway.networking.k8s.io", ["UDPRoute"], { holders: ROUTE_HOLDERS, references: [{ at: "spec.rules.*.backendRefs.*", via: "service name", protocol: "UDP" }] }),
-  ...rows(TRAEFIK, ["IngressRoute", "IngressRouteTCP"], { holders: TRAEFIK_HOLDERS, references: [{ at: "spec.routes.*.services.*", via: "service name" }] }),
-  ...rows(TRAEFIK, ["IngressRouteUDP"], { holders: TRAEFIK_HOLDERS, references: [{ at: "spec.routes.*.services.*", via: "service name", protocol: "UDP" }] }),
-  ...rows(TRAEFIK, ["TraefikService"], { references: atEach(["spec.weighted.services.*", "spec.mirroring", "spec.mirroring.mirrors.*"], { via: "service name" }) }),
+  ...rows(TRAEFIK, ["IngressRoute", "IngressRouteTCP"], { holders: TRAEFIK_HOLDERS, references: [{ at: "spec.routes.*.services.*", ...TRAEFIK_PORT }] }),
+  ...rows(TRAEFIK, ["IngressRouteUDP"], { holders: TRAEFIK_HOLDERS, references: [{ at: "spec.routes.*.services.*", ...TRAEFIK_PORT, protocol: "UDP" }] }),
+  ...rows(TRAEFIK, ["TraefikService"], { references: atEach(["spec.weighted.services.*", "spec.mirroring", "spec.mirroring.mirrors.*"], TRAEFIK_PORT) }),
+  ...rows(["route.openshift.io", ""], ["Route"], { references: atEach(["spec.to", "spec.alternateBackends.*"], {
+    sharedField: "spec.port.targetPort", via: "service endpoints", isUnused: ({ weight }) => weight === 0,
+  }) }),
   ...rows("networking.istio.io", ["VirtualService"], { references: atEach(DESTINATIONS, { field: "port.number", via: "service host" }) }),
 
   ...rows("networking.k8s.io", ["NetworkPolicy"], { holders: policyRules("ports"), validates: { paths: ["spec.ingress.*.ports", "spec.egress.*.ports"], shape: "policy ports" }, references: [
-    { at: "spec.ingress.*.ports.*", via: "podSelector", protocol: "stated or TCP", role: "policy" },
-    { at: "spec.egress.*.ports.*", via: "egress peers", protocol: "stated or TCP", role: "policy" },
+    { at: "spec.ingress.*.ports.*", via: "podSelector", protocol: "stated or TCP", role: "policy", isUnused: withoutPolicyType("Ingress") },
+    { at: "spec.egress.*.ports.*", via: "egress peers", protocol: "stated or TCP", role: "policy", isUnused: withoutPolicyType("Egress") },
   ] }),
-  // Cilium's egress rules are left out, since their peers are selected in too many ways.
-  ...rows("cilium.io", ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"], { holders: policyRules("toPorts"), references: [
-    { at: "spec.ingress.*.toPorts.*.ports.*", via: "endpointSelector", protocol: "stated or any", role: "policy" },
-    { at: "spec.ingressDeny.*.toPorts.*.ports.*", via: "endpointSelector", protocol: "stated or any", role: "policy" },
-  ] }),
+  ...rows("cilium.io", ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"], { references: atEach(CILIUM_PORTS, { via: "endpointSelector", protocol: "stated or any", role: "policy" }) }),
   ...rows("policy.linkerd.io", ["Server"], { references: [{ at: "spec", via: "podSelector", role: "policy" }] }),
   ...rows("monitoring.coreos.com", ["PodMonitor"], { references: [
-    { at: "spec.podMetricsEndpoints.*", via: "monitored pods", role: "monitor", isName: true },
-    { at: "spec.podMetricsEndpoints.*", field: "portNumber", via: "monitored pods", role: "monitor" },
-    { at: "spec.podMetricsEndpoints.*", field: "targetPort", via: "monitored pods", role: "monitor" },
+    { at: "spec.podMetricsEndpoints.*", via: "monitored pods", role: "monitor", isName: "always" },
+    { at: "spec.podMetricsEndpoints.*", field: "portNumber", via: "monitored pods", role: "monitor", isUnused: beside("port") },
+    { at: "spec.podMetricsEndpoints.*", field: "targetPort", via: "monitored pods", role: "monitor", isUnused: beside("port", "portNumber") },
   ] }),
   ...rows("monitoring.coreos.com", ["ServiceMonitor"], { references: [
-    { at: "spec.endpoints.*", via: "monitored services", role: "monitor", isName: true },
-    { at: "spec.endpoints.*", field: "targetPort", via: "pods of monitored services", role: "monitor" },
+    { at: "spec.endpoints.*", via: "monitored services", role: "monitor", isName: "always" },
+    { at: "spec.endpoints.*", field: "targetPort", via: "pods of monitored services", role: "monitor", isUnused: beside("port") },
   ] }),
   ...rows("monitoring.googleapis.com", ["PodMonitoring", "ClusterPodMonitoring"], { references: [{ at: "spec.endpoints.*", via: "selector", role: "monitor" }] }),
   ...rows("flagger.app", ["Canary"], { references: [{ at: "spec.service", field: "targetPort", via: "targetRef", fallback: "port" }] }),

@@ -6,7 +6,7 @@ import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { isPlaceholder } from "../kubernetes/resource.ts";
 import { describeAll } from "./describe.ts";
-import { type Entry, hasNumber, isDirective, keyOf, nameOf, protocolOf, show } from "./entry.ts";
+import { type Entry, hasNumber, isDirective, keyOf, nameOf, numberOf, protocolOf, show } from "./entry.ts";
 import { isServiceList, type PortList } from "./lists.ts";
 import { entriesOf, type Port, pathOf } from "./port.ts";
 
@@ -33,6 +33,10 @@ export const REPEATED_KEY: Rule = {
 /** The value to compare by, unless a placeholder leaves it open. */
 export function known(value: string | undefined): string | undefined {
   return isPlaceholder(value) ? undefined : value;
+}
+
+export function knownNumber(entry: Entry): string | undefined {
+  return hasNumber(entry) ? known(numberOf(entry)) : undefined;
 }
 
 export function knownKey(entry: Entry): string | undefined {

@@ -1,8 +1,8 @@
 /** The entries that kustomize drops from a list whenever it merges any patch into the list's resource. */
 
 import { repeats } from "../base/data.ts";
-import { known } from "./conflicts.ts";
-import { type Entry, numberOf } from "./entry.ts";
+import { knownNumber } from "./conflicts.ts";
+import type { Entry } from "./entry.ts";
 import type { Port } from "./port.ts";
 
 /** To kustomize, `protocol: null` is a protocol like any other. */
@@ -11,7 +11,7 @@ const matchesAnyProtocol = ({ protocol }: Entry): boolean => protocol === undefi
 /** Maps each entry that is dropped to the later entry that kustomize takes for its match. */
 export function droppedByMerge(ports: Port[]): Map<Port, Port> {
   const dropped = new Map<Port, Port>();
-  for (const group of repeats(ports, ({ entry }) => known(numberOf(entry)))) {
+  for (const group of repeats(ports, ({ entry }) => knownNumber(entry))) {
     const implicit = group.findLastIndex(({ entry }) => matchesAnyProtocol(entry));
     const lastOfProtocol = new Map(group.map((port) => [port.entry.protocol, port]));
     for (const [i, port] of group.entries()) {

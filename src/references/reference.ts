@@ -5,11 +5,14 @@ import { regexMatcher } from "../base/match.ts";
 import { type Memo, memo, perObject } from "../base/memo.ts";
 import type { ReferringField } from "../kubernetes/kinds.ts";
 import { type Entry, nameOf, numberOf, PROTOCOLS, protocolsOf } from "../ports/entry.ts";
+import type { PortList } from "../ports/lists.ts";
 import { type Backend, listedWith, type Scope } from "./targets.ts";
 
 export interface Reference {
   /** The field is absent where the reference is its default. */
   path: Path;
+  /** Tells it from the other references in the same field, as a Route has one for each of its Services. */
+  key?: string | undefined;
   /** As written: a name, a pattern or a number. */
   name: string;
   scope: Scope;
@@ -20,8 +23,12 @@ export interface Reference {
   /** Where it stands for a range of numbers: the last. */
   endPort?: number | undefined;
   role?: ReferringField["role"];
-  /** Set where digits are a name, because the field takes no number. */
-  isName?: boolean | undefined;
+  /** Set where digits are a name, and says why. */
+  isName?: ReferringField["isName"];
+  /** It is the number of one of a Service's targets, and its scope holds that Service's endpoints. */
+  isTarget?: boolean;
+  /** Set for a probe or hook: the list of its container, and its whole pod. */
+  probe?: { list: PortList; pod: Backend };
   /** Set where `name` stands for any name that passes this test. */
   pattern?: ((name: string) => boolean) | undefined;
   /** Of several ports with the name in one pod it means the first, as a Service does. Others mean them all. */

@@ -38,6 +38,8 @@ export interface Backends {
   services: Lookup<Backend>;
   /** With no `namespace`, it is in the referrer's own. */
   serviceNamed(referrer: JsonMap, name: string, namespace: string | undefined): Scope;
+  /** For a webhook, which must state a namespace even where its Service states none. */
+  serviceCalled(referrer: JsonMap, name: string, namespace: string): Scope;
   /** For a reference that does not say which pods it means, if it means any. */
   anyPod: Scope;
   podsAcross(namespaceSelector: Json, podSelector: Json | undefined): Scope;
@@ -57,8 +59,14 @@ export function exactly(targets: Backend[]): Scope {
 
 const NAMESPACE_NAME = "kubernetes.io/metadata.name";
 
-export function indexBackends(resources: JsonMap[], podKinds: PodKind[]): Backends {
-  const services = indexByLabel(
+/** `home` is the namespace of the resources that state none, where that is known. */
+export function indexBackends(resources: JsonMap[], podKinds: PodKind[], home?: string): Backends {
+  function lookupOf(items: (Backend & Labelled)[]): Lookup<Backend & Labelled> {
+    const lookUp = indexByLabel(home ? items.map((item) => ({ ...item, namespace: item.namespace ?? home })) : items);
+    return (selector, namespace) => lookUp(selector, namespace ?? home);
+  }
+
+  const services = lookupOf(
     resources.filter(isService).map((data) => {
       const service = labelled(backendOf(data, portLists(data, podKinds)), mapAt(data, "metadata"));
       return { ...service, labels: { ...service.labels, ...formerNameLabels(data) } };
@@ -66,7 +74,7 @@ export function indexBackends(resources: JsonMap[], podKinds: PodKind[]): Backen
   );
   const isMidBuild = resources.some((data) => notesOf(data, "previousNames").length > 0);
   const allPods = resources.flatMap((data) => podsOf(data, podKinds));
-  const pods = indexByLabel(allPods);
+  const pods = lookupOf(allPods);
   const remembered = memo<Scope>();
   const namespaces = groupBy(
     resources.filter((data) => isKind(data, "", "Namespace")),
@@ -111,11 +119,23 @@ export function indexBackends(resources: JsonMap[], podKinds: PodKind[]): Backen
     return [formerly(affixesOf(referrer)), current, formerly("*")].find(({ sure }) => sure.length === 1) ?? current;
   }
 
+  /** A Service that states no namespace goes wherever it is applied, unless a namesake states the one that is called. */
+  function serviceCalled(referrer: JsonMap, name: string, namespace: string): Scope {
+    const named = serviceNamed(referrer, name, namespace);
+    if (home) return named;
+    const isPlaced = ({ data }: Backend): boolean => statedNamespace(data) !== undefined;
+    const unplaced = services(byName("Service", name), undefined).sure.filter((service) => !isPlaced(service));
+    const sure = [named.sure.filter(isPlaced), named.sure].find(({ length }) => length > 0) ?? unplaced;
+    return { sure, unsure: onDemand(() => named.unsure().filter(isPlaced)), openEnded: false };
+  }
+
   return {
     podKinds,
     pods,
     services,
     serviceNamed,
+    serviceCalled: (referrer, name, namespace) =>
+      remembered(["called", name, namespace, affixesOf(referrer)], () => serviceCalled(referrer, name, namespace)),
     anyPod: { sure: [], unsure: () => allPods, openEnded: true },
     podsAcross: (across, podSelector) =>
       remembered(["across", across, podSelector ?? null], () => podsAcross(across, podSelector)),

@@ -141,7 +141,8 @@ export function withStandIns<Run extends Context>(context: Run, standIns: StandI
   return { ...context, graph: context.graph.with(standIns) };
 }
 
-export function settingsFor({ apply, controller, stages }: Deployable, { settings, graph }: Context): Settings {
+export function settingsFor(deployable: Deployable, { settings, graph }: Context): Settings {
+  const { apply, controller, stages, namespace } = deployable;
   const type = stages[0]?.type;
   const known = controller ?? (type === "chart" ? "Helm" : undefined);
   const knownDeployerOf = (file: string): DeployerName | undefined =>
@@ -152,6 +153,7 @@ export function settingsFor({ apply, controller, stages }: Deployable, { setting
     ...settings,
     deployer: known ?? settings.deployer,
     knownDeployerOf,
+    defaultNamespace: namespace ?? (stages[0]?.type === "chart" ? stages[0].release?.namespace : undefined),
     applyWith: apply ?? settings.applyWith ?? unstated,
   };
 }

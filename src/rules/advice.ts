@@ -7,9 +7,9 @@ import type { Finding } from "../findings/finding.ts";
 import type { DeployerName, Rule } from "../findings/rule.ts";
 import { isKnownToKustomize } from "../kubernetes/kinds.ts";
 import { isPlaceholder } from "../kubernetes/resource.ts";
-import { known } from "../ports/conflicts.ts";
+import { knownNumber } from "../ports/conflicts.ts";
 import { describe, describeAll } from "../ports/describe.ts";
-import { areTwins, keyOf, numberOf, statesProtocol } from "../ports/entry.ts";
+import { areTwins, keyOf, statesProtocol } from "../ports/entry.ts";
 import { droppedByMerge } from "../ports/fragile.ts";
 import type { PortList } from "../ports/lists.ts";
 import { entriesOf, type Port, pathOf } from "../ports/port.ts";
@@ -56,7 +56,7 @@ export function implicitProtocol(ports: Port[]): Finding[] {
 }
 
 function byNumber(ports: Port[]): [Port, ...Port[]][] {
-  return repeats(ports, ({ entry }) => known(numberOf(entry)));
+  return repeats(ports, ({ entry }) => knownNumber(entry));
 }
 
 export function sharedNumber(ports: Port[], deployerOf: () => DeployerName): Finding[] {

@@ -86,7 +86,7 @@ export function validateAll(
   repaired: RepairedList[] = [],
 ): Finding[] {
   const deployed = resources.filter(({ data }) => !isLocalConfig(data));
-  const ofReferences = referenceFaults(deployed, settings.podKinds, repaired);
+  const ofReferences = referenceFaults(deployed, settings, repaired);
   const inDoubt = entriesInDoubt(ofReferences);
   return [
     ...portResources.flatMap((portResource) =>

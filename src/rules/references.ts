@@ -7,16 +7,19 @@ import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import type { RepairedList } from "../function/renames.ts";
 import { isIgnored } from "../krm/annotations.ts";
-import { isService, type PodKind } from "../kubernetes/kinds.ts";
+import type { Settings } from "../krm/settings.ts";
+import { isService } from "../kubernetes/kinds.ts";
 import { title } from "../kubernetes/resource.ts";
 import { describe, describeAll } from "../ports/describe.ts";
 import { type Entry, keyOf, nameOf, numberOf, protocolOf, statesProtocol } from "../ports/entry.ts";
+import { portLists } from "../ports/lists.ts";
 import { entriesOf } from "../ports/port.ts";
 import { referencesOf } from "../references/find.ts";
 import { covers, isByNumber, isCoveredBeside, isNumber, type Reference, trafficOf } from "../references/reference.ts";
 import { type DeclaredPort, declaresPorts, mayFind, portsWith } from "../references/resolve.ts";
 import {
   type AbsentPort,
+  describeContainer,
   describeReference,
   type FormerPort,
   goneFrom,
@@ -55,11 +58,11 @@ export const UNRESOLVED_PORT: Rule = {
   breaksReference: true,
   severity: { check: "warning" },
   meaning:
-    "A route or a webhook uses a number that its Service lacks, a Service's target misses the pod's port of the same name, or a policy has a Service's number in place of the pod's",
+    "A route or a webhook uses a number that its Service lacks, an OpenShift Route one that is no target of its Service, a Service's target misses the pod's port of the same name, or a policy has a Service's number in place of the pod's",
   remedy: "Refer to a number that is there",
   explanation:
-    "Routes and webhooks use a Service's `port`, while targets and network policies use the pod's number. The API " +
-    "server checks neither, so the traffic just does not arrive.",
+    "Routes and webhooks use a Service's `port`, while targets, network policies and OpenShift's Routes use the pod's " +
+    "number. The API server checks neither, so the traffic just does not arrive.",
   example: checking(
     [
       serviceWith(["{port: 80, targetPort: 8080}"]),
@@ -115,9 +118,9 @@ interface Referral {
 type Miss = Finding & { port?: DeclaredPort | undefined };
 
 /** `lists` tell what the patches did to each list, and what restore would make of it. */
-export function referenceFaults(resources: Resource[], podKinds: PodKind[], lists: RepairedList[]): Finding[] {
+export function referenceFaults(resources: Resource[], settings: Settings, lists: RepairedList[]): Finding[] {
   const byData = new Map(resources.map((resource) => [resource.data, resource]));
-  const index = indexBackends([...byData.keys()], podKinds);
+  const index = indexBackends([...byData.keys()], settings.podKinds, settings.defaultNamespace);
   const all = resources.map((resource) => ({ resource, referrals: referralsOf(resource.data, index) }));
   const servicesOf = indexServices(
     all.flatMap(({ resource, referrals }) => (isService(resource.data) ? referrals : [])),
@@ -127,9 +130,9 @@ export function referenceFaults(resources: Resource[], podKinds: PodKind[], list
 
   function judge(referral: Referral): Miss | undefined {
     const { data, reference, siblings } = referral;
-    if (!isByNumber(reference)) return nameFault(referral, servicesOf);
     const former = leftBy(reference, siblings);
     if (former) return staleFinding(data, reference, former, former.resource);
+    if (!isByNumber(reference)) return nameFault(referral, servicesOf);
     // The loss has a finding of its own, and the reference is right.
     const isLost = lostFor(reference).some(({ entry }) => covers(reference, entry));
     return isLost ? undefined : numberFault(referral, servicesOf);
@@ -142,7 +145,8 @@ export function referenceFaults(resources: Resource[], podKinds: PodKind[], list
       const { port, ...finding } = fault;
       const owner = port && byData.get(port.data);
       const related = owner ? { resource: owner, path: port.path, says: "the port is declared at" } : finding.related;
-      return [{ ...finding, resource, path: referral.reference.path, related }];
+      const { path, key } = referral.reference;
+      return [{ ...finding, ...(key && { key: `${key} ${finding.key ?? ""}` }), resource, path, related }];
     }),
   );
 }
@@ -159,12 +163,17 @@ function removedByPatches({
   ports,
   former = [],
 }: RepairedList): (FormerPort & { resource: Resource })[] {
-  return goneFrom([...ports, ...list.ports], former).map((gone) => ({ ...gone, resource, data: resource.data, list }));
+  return goneFrom(list, [...ports, ...list.ports], former).map((gone) => ({
+    ...gone,
+    resource,
+    data: resource.data,
+    list,
+  }));
 }
 
 function lostInMerge({ resource, list, before }: RepairedList): AbsentPort[] {
-  const lost = before === list.ports ? [] : goneFrom(list.ports, entriesOf(before));
-  return lost.map(({ entry }) => ({ data: resource.data, list, entry }));
+  const lost = before === list.ports ? [] : goneFrom(list, list.ports, entriesOf(before));
+  return lost.map((gone) => ({ ...gone, data: resource.data, list }));
 }
 
 /** `Deployment web and 2 more` */
@@ -187,11 +196,40 @@ function nameFault(referral: Referral, servicesOf: ServicesOf): Miss | undefined
   // Here the name only stands for a number, on which a twin may serve the traffic.
   if (port)
     return mayFind(scope, "number", numberOf(port.entry), traffic) ? undefined : mismatch(referral, port, servicesOf);
-  if (!protocol && mayFind(scope, "name", name)) return undefined;
+  return !protocol && mayFind(scope, "name", name) ? undefined : missingName(referral);
+}
+
+function missingName({ reference }: Referral): Miss {
+  const { name, protocol, scope, probe, isName } = reference;
+  const owner = probe ? describeContainer(probe.list) : describeTargets(scope);
+  const message = `no ${protocol ? `${protocol} ` : ""}port of ${owner} is named ${shortened(name)}`;
+  const [sibling] = probe ? listedWith(probe.pod, "name", name) : [];
+  if (sibling) {
+    return {
+      rule: UNRESOLVED_NAME,
+      message: `${message}. That port is in ${describeContainer(sibling.list)}, and a probe or hook finds a name only in its own container`,
+      remedy: `Set ${pointedAt(reference, numberOf(sibling.entry))}, since a number reaches every container of the pod`,
+    };
+  }
+  const isQuotedNumber = isName === "if quoted" && portsWith(scope.sure, "number", name).length > 0;
+  const remedy = isQuotedNumber
+    ? `Set ${pointedAt(reference, name)} without quotes, since a quoted number is taken for a name`
+    : `Give the port that name, or refer to one that is there: ${portsToOffer(scope)}`;
+  return { rule: UNRESOLVED_NAME, message, remedy };
+}
+
+/** Most often the Route has the Service's own port. A name stays right when the numbers change. */
+function missingTarget({ data, reference }: Referral, service: JsonMap): Miss {
+  const entries = portLists(service, []).flatMap(({ ports }) => entriesOf(ports));
+  const meant = entries.find((entry) => numberOf(entry) === reference.name);
+  const targets = reference.scope.sure.flatMap(entriesIn);
+  const instead = meant && (nameOf(meant) ?? (targets[0] && numberOf(targets[0])));
   return {
-    rule: UNRESOLVED_NAME,
-    message: `no ${protocol ? `${protocol} ` : ""}port of ${describeTargets(scope)} is named ${shortened(name)}`,
-    remedy: `Give the port that name, or refer to one that is there: ${portsToOffer(scope)}`,
+    rule: UNRESOLVED_PORT,
+    message: `${describeReference(data, reference)}, which is no target of ${title(service)}`,
+    remedy: instead
+      ? `Set ${pointedAt(reference, instead)}. A Route takes the name or the targetPort of a Service's entry, and not its port`
+      : `Refer to the name of one of the Service's entries, or to one of its targets: ${describeAll(targets)}`,
   };
 }
 
@@ -207,6 +245,7 @@ function numberFault(referral: Referral, servicesOf: ServicesOf): Miss | undefin
   const says = describeReference(data, reference);
   const targets = describeTargets(scope);
   const [first] = scope.sure;
+  if (first && reference.isTarget) return missingTarget(referral, first.data);
   if (first && isService(first.data)) {
     const front = listedWith(first, "targetPort", name)[0]?.entry;
     const remedy = front
