@@ -11,4 +11,5 @@ jobs:
     - uses: OWNER/portmend@COMMIT
       with:
         paths: manifests
-        args: --strict
+        # Without --enable-helm, --strict fails on each chart. With it, the files may fetch and render any chart.
+        args: --strict --enable-helm
