@@ -65,7 +65,9 @@ export class MissingProgram extends InputError {
 }
 
 /** A program was ended, since it took too long. */
-export class TimeLimit extends InputError {}
+export class TimeLimit extends InputError {
+  override readonly remedy = "Run the check again, or build this yourself and pipe the output to `portmend check`";
+}
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

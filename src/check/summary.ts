@@ -129,7 +129,7 @@ export class Summary {
       [...deployables, ...unaffected, ...portless],
       this.#context,
     );
-    results.push(...parts.map((part) => ({ ...this.#resultOf(part), coverage: [] })));
+    results.push(...parts.map((part) => this.#resultOf(part)));
     // A broken base is reported once, at the lowest layer that has the fault. It names the overlays that fail with it.
     const brokenBases = failed.filter(({ deployable }) => !deployable.isDeployed);
     const overlaysOf = new Map(brokenBases.map((base) => [base, failed.filter((above) => failsWith(above, base))]));

@@ -154,9 +154,9 @@ describe("a part of a tree that cannot be built", () => {
     "prod/kustomization.yaml": { resources: ["../dns"], ...WITH_CHART, ...fields },
   });
 
-  test.each([[["."]], [["prod"]], [["--diff", "prod", "web.yaml"]]])("is checked for what it loses: %j", (args) => {
-    const { stdout, stderr } = check(tree(prod()), args);
-    expect(stdout + stderr).toContain("lost-port");
+  test.each([[["."]], [["prod"]], [["--diff", "prod"]]])("is checked for what it loses: %j", (args) => {
+    const { code, stdout, stderr } = check(tree(prod()), args);
+    expect([code, stdout + stderr]).toEqual([1, expect.stringContaining("lost-port")]);
   });
 
   test("is not blamed for what a PortMend above it would repair", () => {

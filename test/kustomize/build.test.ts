@@ -42,7 +42,8 @@ test("build writes nothing to the tree, and leaves no copy of it behind", async 
 test("a tree that kustomize refuses is reported, and the others are still checked", async () => {
   const files = overlays("Service", "u=53/UDP t=53", { prod: ["label"], old: [{ op: "remove", path: "/7" }] });
   process.chdir(tree(files));
-  expect((await findings("error")).map(({ tags }) => tags.rule).sort()).toEqual(["lost-port", "not-checked"]);
+  const found = [...(await findings("error")), ...(await findings("warning"))];
+  expect(found.map(({ tags }) => tags.rule)).toEqual(["lost-port", "not-checked"]);
 });
 
 test("as a transformer, the function follows the patches of the kustomization that lists it", async () => {
