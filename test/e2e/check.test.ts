@@ -44,6 +44,8 @@ describe("check on a kustomization", () => {
       "prod/t.sh": "#!/bin/sh\nsed s/portmend-1:/renamed:/",
     });
     expect(findingsIn(root, [...PLUGINS, "prod"])).toEqual(["not-checked base/dns.yaml"]);
+    const codeFor = (path) => exec(BIN, ["check", ...PLUGINS, path], { cwd: root }).code;
+    expect(["prod", "."].map(codeFor)).toEqual([1, 0]);
   });
 
   test("those edits do cure it, and so does build", () => {
