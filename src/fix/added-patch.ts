@@ -5,6 +5,7 @@ import { fieldsToNormalize } from "../check/fixable.ts";
 import { groupOf, namespaceOf, resourceName, statedNamespace, title } from "../kubernetes/resource.ts";
 import { strategicMergeCount } from "../kustomize/load/tree.ts";
 import { align } from "../kustomize/replay/align.ts";
+import { COMMENT_ENDS } from "../kustomize/replay/fix-comments.ts";
 import { describeAll } from "../ports/describe.ts";
 import {
   differingFields,
@@ -13,6 +14,7 @@ import {
   isUnset,
   keyOf,
   meaningOf,
+  nameOf,
   numberOf,
   protocolOf,
   withFieldsOf,
@@ -32,18 +34,20 @@ interface Correction {
   irregular: string[];
 }
 
-interface PatchOptions {
-  /** Whether it also normalizes entries, because their own file cannot be edited. */
-  normalizes: boolean;
-  /** Whether a lower layer has such a patch, whose tests then serve this one too. */
-  isTestedBelow: boolean;
+/** What a patch would put right in a list. */
+export interface Faults {
+  /** kustomize's list with the edits so far. */
+  ports: Port[];
+  missing: Port[];
+  corrections: Correction[];
 }
 
-/** `ports` is kustomize's list with the edits so far. */
-export function addedPatch(built: BuiltList, ports: Port[], { normalizes, isTestedBelow }: PatchOptions): Proposal[] {
-  const { list, intended, resource } = built;
+/** It `normalizes` entries too where their own file cannot be edited. A list that builds right has no fault here. */
+export function faultsIn({ intended }: BuiltList, ports: Port[], normalizes: boolean): Faults {
   const { missing, wrong } = align(ports, intended);
-  const fragile = fragileIn(ports);
+  const isMisspelt = normalizes && ports.some(({ entry }) => fieldsToNormalize(entry).length > 0);
+  // A fragile twin has lost nothing yet, so it gets its protocol only from a patch that is needed anyway.
+  const fragile = missing.length + wrong.length > 0 || isMisspelt ? fragileIn(ports) : [];
   const corrections = ports.flatMap((actual): Correction[] => {
     const fault = wrong.find((one) => one.actual === actual);
     const irregular = normalizes
@@ -52,6 +56,30 @@ export function addedPatch(built: BuiltList, ports: Port[], { normalizes, isTest
     if (fault) return [{ actual, intended: fault.intended?.entry, irregular }];
     return irregular.length > 0 ? [{ actual, intended: actual.entry, irregular }] : [];
   });
+  return { ports, missing, corrections };
+}
+
+/** An entry that takes over another's name counts under that entry's number, since neither edit can do alone. */
+function numberFor({ entry }: Port, { ports }: Faults): string {
+  const name = nameOf(entry);
+  return numberOf(entriesOf(ports).find((other) => name !== undefined && nameOf(other) === name) ?? entry);
+}
+
+export function faultyNumbers(faults: Faults): string[] {
+  const ports = [...faults.missing, ...faults.corrections.map(({ actual }) => actual)];
+  return [...new Set(ports.map((port) => numberFor(port, faults)))];
+}
+
+export function faultsOn(numbers: Set<string>, faults: Faults): Faults {
+  const isOn = (port: Port): boolean => numbers.has(numberFor(port, faults));
+  const { ports, missing, corrections } = faults;
+  return { ports, missing: missing.filter(isOn), corrections: corrections.filter(({ actual }) => isOn(actual)) };
+}
+
+/** `isTestedBelow` says that a lower layer has such a patch, whose tests then serve this one too. */
+export function addedPatch(built: BuiltList, faults: Faults, isTestedBelow: boolean): Proposal[] {
+  const { list, resource } = built;
+  const { ports, missing, corrections } = faults;
   const patches = patchListOf(built);
   if (!patches || missing.length + corrections.length === 0) return [];
 
@@ -102,7 +130,7 @@ function neighbourTests(entry: Entry, ports: Port[], list: PortList): JsonMap[] 
  */
 function baseTest({ steps }: BuiltList, lost: Entry[]): string[] {
   if (!steps) return [];
-  const { top } = steps.trace.tree;
+  const { top } = steps.tree;
   const own = new Set(
     top.patches.slice(strategicMergeCount(top)).flatMap(({ parts }) => parts.map(({ step }) => step)),
   );
@@ -111,12 +139,7 @@ function baseTest({ steps }: BuiltList, lost: Entry[]): string[] {
   if (!before || present.length === 0) return [];
   const fields = ["port", "containerPort", "name", "protocol", "hostPort", "nodePort"];
   const tests = [...containerTest(before), ...present.flatMap((port) => entryTests(port, before, fields))];
-  return [
-    patchText(
-      `A later patch gives back ${describeAll(entriesOf(present))}. This fails once the base no longer has that.`,
-      tests,
-    ),
-  ];
+  return [patchText(`A later patch gives back ${describeAll(entriesOf(present))}. ${COMMENT_ENDS.test}`, tests)];
 }
 
 function commentOn(lost: Entry[], wrong: Entry[]): string {
@@ -124,7 +147,7 @@ function commentOn(lost: Entry[], wrong: Entry[]): string {
     ...(lost.length > 0 ? [`kustomize's merge loses ${describeAll(lost)}`] : []),
     ...(wrong.length > 0 ? [`${describeAll(wrong)} would be built wrong`] : []),
   ];
-  return `${faults.join(", and ")}; this puts that right.`;
+  return `${faults.join(", and ")}; ${COMMENT_ENDS.repair}`;
 }
 
 /** A test fails the build if the base moves things, where the patch would otherwise hit the wrong container or entry. */
@@ -169,17 +192,17 @@ export function patchListOf(built: BuiltList): Field | undefined {
 
 /** The patches of the kustomization that is built. */
 export function ownPatchListOf({ steps }: BuiltList): Field | undefined {
-  return steps?.trace.tree.top.file?.named("patches");
+  return steps?.tree.top.file?.named("patches");
 }
 
 /** Patches run before their own kustomization renames anything. */
 export function targetOf({ resource: { data }, steps }: BuiltList): JsonMap {
-  const { fields = {} } = steps?.trace.tree.top ?? {};
+  const { fields = {} } = steps?.tree.top ?? {};
   const stated = (field: RegExp): string =>
     String(Object.entries(fields).findLast(([key]) => field.test(key))?.[1] ?? "");
   const builtName = resourceName(data);
   const name = builtName.slice(stated(/^namePrefix$/i).length, builtName.length - stated(/^nameSuffix$/i).length);
-  const namesakes = (steps?.trace.resources ?? [])
+  const namesakes = (steps?.resources ?? [])
     .map((other) => other.data)
     .filter((other) => other !== data && other.kind === data.kind && resourceName(other) === builtName);
   // A target with no namespace or group selects in all of them. Its group is a pattern, so `^$` is the core group.

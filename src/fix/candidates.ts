@@ -4,29 +4,13 @@
  */
 
 import { groupBy, isMap, listAt } from "../base/data.ts";
-import { align } from "../kustomize/replay/align.ts";
 import { describeAll } from "../ports/describe.ts";
 import { show } from "../ports/entry.ts";
-import type { Port } from "../ports/port.ts";
 import { fieldOf } from "../yaml/read/resources.ts";
-import { addedPatch } from "./added-patch.ts";
-import {
-  type Build,
-  type Builds,
-  type BuiltList,
-  canEditBase,
-  indexSources,
-  repairsIn,
-  type Sources,
-} from "./lists.ts";
+import { type Attempts, treeAttempts } from "./attempts.ts";
+import { type Build, type Builds, type BuiltList, indexSources, repairsIn, type Sources } from "./lists.ts";
 import type { Proposal } from "./proposals.ts";
-import { allNumbers, numbersAtFault, protocolEdits } from "./protocols.ts";
-
-/** What a trial of some proposals showed: each list as it is built with them. */
-export type TrialResult = (built: BuiltList) => Port[];
-
-/** Yields proposals to try, and gets their result if they are harmless and the best so far. */
-type Attempts = Generator<Proposal[], void, TrialResult | undefined>;
+import { numbersAtFault, protocolEdits } from "./protocols.ts";
 
 export interface Candidate {
   /** Every list that is built from its sources, faulty or not. */
@@ -34,8 +18,6 @@ export interface Candidate {
   faulty: BuiltList[];
   attempts: Attempts;
 }
-
-export const TODAY: TrialResult = ({ list }) => list.ports;
 
 export function candidatesFor(builds: Builds, wanted: Set<string>, canEdit: Sources["canEdit"]): Candidate[] {
   const all = [...builds.values()];
@@ -47,7 +29,7 @@ export function candidatesFor(builds: Builds, wanted: Set<string>, canEdit: Sour
   const inTrees = faulty.filter(({ steps }) => steps);
   const treeSites = new Set(inTrees.map(({ site }) => site));
   const loose = groupBy(
-    faulty.filter(({ deployable, site }) => deployable.stages[0]?.type === "files" && !treeSites.has(site)),
+    faulty.filter(({ isPlain, site }) => isPlain && !treeSites.has(site)),
     ({ deployable }) => deployable.id,
   );
   return [
@@ -79,60 +61,6 @@ function linked(faulty: BuiltList[], sources: Sources): Group[] {
   return [...new Set(groupOf.values())];
 }
 
-function* treeAttempts(faulty: BuiltList[], lists: BuiltList[], sources: Sources): Attempts {
-  let best: Proposal[] = [];
-  let portsOf = TODAY;
-  const patched: BuiltList[] = [];
-
-  function* attempt(proposals: Proposal[]): Generator<Proposal[], boolean, TrialResult | undefined> {
-    const result = yield proposals;
-    if (result) [best, portsOf] = [proposals, result];
-    return result !== undefined;
-  }
-
-  function patchFor(built: BuiltList): Proposal[] {
-    const normalizes = built.deployable.isDeployed && !canEditBase(built, sources);
-    const patch = addedPatch(built, portsOf(built), {
-      normalizes,
-      isTestedBelow: patched.some((lower) => isBelow(lower, built)),
-    });
-    return patch.filter(({ field }) => sources.canEdit(field));
-  }
-
-  const least = protocolEdits(faulty, numbersAtFault, sources);
-  if (least.proposals.length > 0) yield* attempt(least.proposals);
-
-  // kustomize also trips over a list in which only some entries state their protocol.
-  const whole = protocolEdits(faulty, allNumbers, sources);
-  const isLeftWrong = faulty.some((built) => {
-    const ports = portsOf(built);
-    return numbersAtFault(built, ports).size > 0 || align(ports, built.intended).wrong.length > 0;
-  });
-  if (isLeftWrong && whole.proposals.length > least.proposals.length && whole.sites.size === least.sites.size) {
-    yield* attempt(whole.proposals);
-  }
-
-  // A patch in a lower layer may be all that those above it need, so the layers get theirs from the bottom up.
-  let untried = lists.filter((built) => faulty.some((one) => one === built || isBelow(built, one)));
-  for (;;) {
-    const needy = untried.filter((built) => patchFor(built).length > 0);
-    const lowest = needy.filter((built) => !needy.some((other) => isBelow(other, built)));
-    if (lowest.length === 0) return;
-    untried = untried.filter((built) => !lowest.includes(built));
-    const holdTogether = lowest.length > 1 && (yield* attempt([...best, ...lowest.flatMap(patchFor)]));
-    if (holdTogether) patched.push(...lowest);
-    for (const built of holdTogether ? [] : lowest) {
-      if (yield* attempt([...best, ...patchFor(built)])) patched.push(built);
-    }
-  }
-}
-
-function isBelow(lower: BuiltList, upper: BuiltList): boolean {
-  if (lower.deployable.object || lower.deployable === upper.deployable || lower.site !== upper.site) return false;
-  const layers = upper.steps?.trace.tree.layers ?? [];
-  return layers.some(({ folder }) => folder === lower.deployable.folder);
-}
-
 /** Plain manifests get what restore would give them. A split may rename a port, and its references go with it. */
 function manifestCandidates({ checked, lists }: Build, faulty: BuiltList[], { canEdit }: Sources): Candidate[] {
   if (checked.status !== "checked" || faulty.length === 0) return [];
@@ -160,5 +88,5 @@ function manifestCandidates({ checked, lists }: Build, faulty: BuiltList[], { ca
 }
 
 function* once(proposals: Proposal[]): Attempts {
-  if (proposals.length > 0) yield proposals;
+  if (proposals.length > 0) yield { proposals, added: proposals, numbers: [] };
 }

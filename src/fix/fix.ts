@@ -2,11 +2,11 @@
 
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { JsonMap } from "../base/data.ts";
+import { distinctBy, type JsonMap } from "../base/data.ts";
 import { perObject } from "../base/memo.ts";
 import { inParallel } from "../base/parallel.ts";
 import type { Workspace } from "../base/workspace.ts";
-import { type Checked, checkOne, tookShortcut } from "../check/check.ts";
+import { checkOne, tookShortcut } from "../check/check.ts";
 import { checkEach } from "../check/each.ts";
 import { type CheckRequest, workFor } from "../check/since.ts";
 import { type Report, Summary } from "../check/summary.ts";
@@ -21,7 +21,7 @@ import { UNPROVED_EDIT } from "../rules/unchecked.ts";
 import type { StandIns } from "../yaml/read/files.ts";
 import { ownPatchListOf, patchListOf } from "./added-patch.ts";
 import { candidatesFor } from "./candidates.ts";
-import { type Build, type Builds, type BuiltList, builtLists, sourcesOf } from "./lists.ts";
+import { type Build, type Builds, type BuiltList, buildOf, sourcesOf } from "./lists.ts";
 import { type Obstacle, obstaclesIn } from "./obstacles.ts";
 import { type Proof, prove, type Rebuild, Trial } from "./proof.ts";
 import { draftsFor, type Proposal } from "./proposals.ts";
@@ -128,10 +128,6 @@ async function buildAll(deployables: Deployable[], context: Context, { onProgres
   return new Map(byId.sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-function buildOf(checked: Checked): Build {
-  return { checked, lists: new Map(builtLists(checked).map((built) => [built.id, built])) };
-}
-
 function listsIn(builds: Builds): BuiltList[] {
   return [...builds.values()].flatMap(({ lists }) => [...lists.values()]);
 }
@@ -190,14 +186,11 @@ async function addOtherUsers(
 
 /** A chart may render a password or a time, which no edit is to blame for. A second build shows where. */
 async function buildChartsAgain(builds: Builds, context: Context, request: CheckRequest): Promise<void> {
-  const traced = [...builds.values()].flatMap(({ checked }) =>
-    checked.status === "checked" && checked.rendered.trace ? checked : [],
-  );
-  const withCharts = traced.filter(
-    ({ deployable, rendered: { trace } }) => deployable.reads.hasCharts || (trace && hasCharts(trace.tree)),
+  const withCharts = [...builds.values()].flatMap(({ checked: { deployable }, trace }) =>
+    trace && (deployable.reads.hasCharts || hasCharts(trace.tree)) ? deployable : [],
   );
   for (const [id, again] of await buildAll(
-    withCharts.map(({ deployable }) => ({ ...deployable, isDeployed: true })),
+    withCharts.map((deployable) => ({ ...deployable, isDeployed: true })),
     context,
     request,
   )) {
@@ -221,10 +214,11 @@ function textsFor(proposals: Proposal[]): Fix["texts"] {
   return new Map(Array.from(draftsFor(proposals), ([file, after]) => [file, { before: read.get(file) ?? "", after }]));
 }
 
-function leftOut({ candidate, faults, refused }: Proof, obstacle: Obstacle): Finding[] {
+function leftOut({ candidate, faults, refusals }: Proof, obstacle: Obstacle): Finding[] {
   if (faults === 0) return [];
-  const [proposal] = refused?.proposals ?? [];
-  if (refused && proposal) return [unproved(proposal, refused.reason)];
+  const harms = refusals.filter(({ isHarmful }) => isHarmful);
+  const told = harms.length > 0 ? distinctBy(harms, ({ reason }) => reason) : refusals.slice(0, 1);
+  if (told.length > 0) return told.map(({ proposal, reason }) => unproved(proposal, reason));
   const blocked = candidate.faulty.flatMap(sourcesOf).find(obstacle);
   return blocked
     ? [{ rule: UNPROVED_EDIT, message: `--fix does not edit this file: ${obstacle(blocked)}`, place: blocked.place }]

@@ -39,6 +39,8 @@ export interface BuiltList {
   /** What the resource is built from, unless a plugin or a patch made it. */
   manifest: Field | undefined;
   list: PortList;
+  /** Whether it is read from a plain manifest, with no build. */
+  isPlain: boolean;
   /** What it should be after the edits. */
   intended: Port[];
   /** Whether it has a finding that an edit can remove. */
@@ -48,12 +50,14 @@ export interface BuiltList {
   /** That list, unless a chart, a plugin or a patch made it. */
   base: Field | undefined;
   /** Undefined for a plain manifest, and where the steps could not be followed. */
-  steps: (Followed & { trace: Trace }) | undefined;
+  steps: (Followed & Pick<Trace, "tree" | "resources">) | undefined;
 }
 
 export interface Build {
   checked: Checked;
   lists: Map<string, BuiltList>;
+  /** How kustomize built it, if it did. */
+  trace: Trace | undefined;
   /** A second build of the same files, where that may differ. */
   again?: Build;
 }
@@ -61,11 +65,15 @@ export interface Build {
 /** By deployable id. */
 export type Builds = Map<string, Build>;
 
-export function builtLists(checked: Checked): BuiltList[] {
+export function buildOf(checked: Checked): Build {
+  const trace = checked.status === "checked" ? checked.rendered.trace : undefined;
+  return { checked, trace, lists: new Map(builtLists(checked, trace).map((built) => [built.id, built])) };
+}
+
+function builtLists(checked: Checked, trace: Trace | undefined): BuiltList[] {
   if (checked.status !== "checked" || checked.deployable.stages.at(-1)?.type === "chart") return [];
   const { deployable, inventory, rendered } = checked;
   const { podKinds, rules, applyWith } = inventory.settings;
-  const { trace } = rendered;
   const faults = groupBy(grade(checked.findings, "check", rules).filter(needsPortEdit), ({ resource }) => resource);
   const repairs = groupBy(repairsIn(inventory, rendered.intended), ({ resource }) => resource);
   return inventory.portResources.flatMap(({ resource, lists }) => {
@@ -84,11 +92,12 @@ export function builtLists(checked: Checked): BuiltList[] {
         holder,
         manifest: origin && fieldOf(origin),
         list,
+        isPlain: !trace,
         intended: isAppliedServerSide(resource.data, applyWith) ? withoutLostAliases(intended, list.ports) : intended,
         isFaulty: (faults.get(resource) ?? []).some((finding) => isAbout(list, finding)),
         site: base ? fieldId(base) : `${first ? formatPlace(first.step.place) : name} ${list.id}`,
         base,
-        steps: followed && { ...followed, trace },
+        steps: followed && { ...followed, tree: trace.tree, resources: trace.resources },
       };
     });
   });

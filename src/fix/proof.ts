@@ -2,10 +2,20 @@
 
 import { perObject } from "../base/memo.ts";
 import { readsAnyOf } from "../kustomize/load/graph.ts";
-import { type Candidate, TODAY, type TrialResult } from "./candidates.ts";
+import { type Attempt, TODAY, type TrialOutcome, type TrialResult } from "./attempts.ts";
+import type { Candidate } from "./candidates.ts";
 import { type Builds, faultCount } from "./lists.ts";
 import { draftsFor, type Proposal } from "./proposals.ts";
 import { type Regression, regressionsIn } from "./regressions.ts";
+
+/** An edit that failed its trial. */
+interface FailedEdit {
+  proposal: Proposal;
+  numbers: string[];
+  reason: string;
+  /** False if the edit only did not help. */
+  isHarmful: boolean;
+}
 
 /** How far one candidate has got. */
 export class Proof {
@@ -14,44 +24,56 @@ export class Proof {
   proposals: Proposal[] = [];
   /** How far its lists are from the intended ports with those proposals. */
   faults: number;
-  /** The proposals to try next. */
-  next: Proposal[] | undefined;
-  /** The first proposals that failed. */
-  refused: { proposals: Proposal[]; reason: string } | undefined;
+  /** What to try next. */
+  next: Attempt | undefined;
+  refusals: FailedEdit[] = [];
 
   constructor(candidate: Candidate) {
     this.candidate = candidate;
     this.faults = this.#faultsIn(TODAY);
-    this.#advance(undefined);
+    this.#advance("useless");
   }
 
-  /** Takes the result of its trial. */
+  /** Takes the result of a trial that harmed nothing. */
   conclude(result: TrialResult): void {
     const faults = this.#faultsIn(result);
     if (faults < this.faults) {
-      this.proposals = this.next ?? [];
+      const cured = new Set(this.next?.numbers);
+      this.refusals = this.refusals.filter(({ numbers }) => numbers.some((number) => !cured.has(number)));
+      this.proposals = this.next?.proposals ?? [];
       this.faults = faults;
       this.#advance(result);
     } else {
-      this.refuse("it would not repair the list");
+      this.#note("it would not repair the list", false);
+      this.#advance("useless");
     }
   }
 
+  /** Takes the harm that its trial did. */
   refuse(reason: string): void {
-    this.refused ??= { proposals: this.next ?? [], reason };
-    this.#advance(undefined);
+    if (!this.next?.isDivisible) this.#note(reason, true);
+    this.#advance("harmful");
   }
 
   /** Gives up the proposals that had passed. Without a `reason`, the caller reports why. */
   withdraw(reason?: string): void {
-    if (this.proposals.length === 0) return;
-    this.refused = reason === undefined ? undefined : { proposals: this.proposals, reason };
+    const [proposal] = this.proposals;
+    if (!proposal) return;
+    this.refusals = reason === undefined ? [] : [{ proposal, numbers: [], reason, isHarmful: true }];
     this.proposals = [];
     this.faults = this.#faultsIn(TODAY);
   }
 
-  #advance(result: TrialResult | undefined): void {
-    this.next = this.faults > 0 ? (this.candidate.attempts.next(result).value ?? undefined) : undefined;
+  /** Of the edits for a number, the first that does harm is the one to tell of. */
+  #note(reason: string, isHarmful: boolean): void {
+    const { added: [proposal] = [], numbers = [] } = this.next ?? {};
+    const told = new Set(this.refusals.flatMap((refusal) => (refusal.isHarmful ? refusal.numbers : [])));
+    if (proposal && !numbers.some((number) => told.has(number)))
+      this.refusals.push({ proposal, numbers, reason, isHarmful });
+  }
+
+  #advance(outcome: TrialOutcome): void {
+    this.next = this.faults > 0 ? (this.candidate.attempts.next(outcome).value ?? undefined) : undefined;
   }
 
   #faultsIn(portsOf: TrialResult): number {
@@ -110,7 +132,7 @@ export class Trial {
       proofs.flatMap((proof) => proof.candidate.lists.map(({ id }): [string, Proof] => [id, proof])),
     );
     const readsEditsOf = perObject(({ next, proposals }: Proof) =>
-      readsAnyOf((next ?? proposals).map(({ field }) => field.outermost.file)),
+      readsAnyOf((next?.proposals ?? proposals).map(({ field }) => field.outermost.file)),
     );
     return [...this.builds.values()].flatMap(({ checked: { deployable } }) => {
       const isRead = (proof: Proof): boolean => readsEditsOf(proof)(deployable.reads);
@@ -127,7 +149,7 @@ export async function prove(candidates: Candidate[], trial: Trial): Promise<Proo
   const batches = [proofs.filter(({ next }) => next)];
   for (const batch of batches) {
     if (batch.length === 0) continue;
-    await trial.try(proofs.flatMap((proof) => (batch.includes(proof) && proof.next) || proof.proposals));
+    await trial.try(proofs.flatMap((proof) => (batch.includes(proof) && proof.next?.proposals) || proof.proposals));
     const unsure = judge(batch, trial);
     const goingOn = batch.filter((proof) => proof.next && !unsure.includes(proof));
     // Candidates that share the blame for a regression are tried again in two halves.

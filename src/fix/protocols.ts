@@ -37,8 +37,15 @@ import {
 } from "./lists.ts";
 import { deleteProposal, entryProposal, listProposal, type Proposal, portsAt } from "./proposals.ts";
 
+/** The edits for one port number are made or left out together. Those for a whole list have an empty `number`. */
+export type NumberEdit = Proposal & { number: string };
+
+function forNumber(number: string, proposals: Proposal[]): NumberEdit[] {
+  return proposals.map((proposal) => ({ ...proposal, number }));
+}
+
 interface ProtocolEdits {
-  proposals: Proposal[];
+  proposals: NumberEdit[];
   /** Whose lists the proposals reach. */
   sites: Set<string>;
 }
@@ -70,7 +77,7 @@ export function protocolEdits(
   numbersIn: (built: BuiltList) => Set<string>,
   sources: Sources,
 ): ProtocolEdits {
-  const protocols: Proposal[] = [];
+  const protocols: NumberEdit[] = [];
   const sites = new Set(faulty.map(({ site }) => site));
   const explicit = new Set<string>();
 
@@ -79,7 +86,7 @@ export function protocolEdits(
     explicit.add(`${number} ${site}`);
     sites.add(site);
     for (const built of sources.listsAt(site)) {
-      protocols.push(...declarationsOf(built).flatMap((field) => withTcp(field, number)));
+      protocols.push(...declarationsOf(built).flatMap((field) => forNumber(number, withTcp(field, number))));
       for (const other of agree(built, number, canEditBase(built, sources))) makeExplicit(other, number);
     }
   }
@@ -89,17 +96,17 @@ export function protocolEdits(
     const entries = patchEntriesOn(built, number).filter(({ field }) => sources.canEdit(field));
     return entries.flatMap((patchEntry) => {
       const proposals = agreeing(patchEntry, isBaseExplicit || isDeclaredExplicit(patchEntry, built));
-      protocols.push(...proposals);
+      protocols.push(...forNumber(number, proposals));
       return proposals.length > 0 ? sources.sitesReachedBy(patchEntry.field) : [];
     });
   }
 
-  function renumber(built: BuiltList): Proposal[] {
+  function renumber(built: BuiltList): NumberEdit[] {
     return renumberingsOf(built).flatMap((renumbering) => {
       const { field, old } = renumbering;
       for (const site of sources.sitesReachedBy(field)) sites.add(site);
       const becomesExplicit = explicit.has(`${numberOf(old)} ${built.site}`) && canEditBase(built, sources);
-      return completeRenumbering(renumbering, statesProtocol(old) || becomesExplicit);
+      return forNumber(numberOf(old), completeRenumbering(renumbering, statesProtocol(old) || becomesExplicit));
     });
   }
 
@@ -111,7 +118,7 @@ export function protocolEdits(
   const completions = faulty.flatMap((built) => [
     ...renumber(built),
     ...completeRestatements(built),
-    ...normalizations(built),
+    ...forNumber("", normalizations(built)),
   ]);
   return { proposals: [...completions, ...protocols].filter(({ field }) => sources.canEdit(field)), sites };
 }
@@ -195,14 +202,15 @@ function completeRenumbering({ field, old, entry, hasAlias }: Renumbering, isOld
 }
 
 /** A patch that takes the place of the list must state each entry in full. */
-function completeRestatements(built: BuiltList): Proposal[] {
+function completeRestatements(built: BuiltList): NumberEdit[] {
   const restatements = patchEntriesOf(built).filter(({ restates }) => restates);
   return restatements.flatMap(({ entry, field, key }) => {
     const whole = onSameNumber(entriesOfList(built.intended), entry).find((one) => keyOf(one) === key);
     if (!whole) return [];
     const fields = differingFields(entry, whole).filter((name) => isUnset(entry[name]));
     const says = `stated the ${fields.join(" and ")} of ${describe(whole)}`;
-    return fields.length > 0 ? [entryProposal(field, says, (written) => withFieldsOf(written, whole, fields))] : [];
+    const completion = entryProposal(field, says, (written) => withFieldsOf(written, whole, fields));
+    return forNumber(numberOf(entry), fields.length > 0 ? [completion] : []);
   });
 }
 

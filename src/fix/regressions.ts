@@ -8,6 +8,7 @@ import { type Finding, fails, grade } from "../findings/finding.ts";
 import { kindNames, portKindNames } from "../kubernetes/kinds.ts";
 import { resourceId, title } from "../kubernetes/resource.ts";
 import { align } from "../kustomize/replay/align.ts";
+import { UNSURE_LIST } from "../kustomize/replay/state.ts";
 import { describeAll } from "../ports/describe.ts";
 import { portLists } from "../ports/lists.ts";
 import { entriesOf, type Port } from "../ports/port.ts";
@@ -80,7 +81,8 @@ function isNoWorse(ports: Port[], { list, intended }: BuiltList): boolean {
 function faultsOf({ checked }: Build): Map<string, [Finding, ...Finding[]]> {
   const graded = grade(checked.findings, "check");
   const faults = graded.filter(
-    (finding) => finding.rule.breaksReference || (fails(finding) && !finding.rule.fromPatches),
+    (finding) =>
+      finding.rule.breaksReference || finding.rule === UNSURE_LIST || (fails(finding) && !finding.rule.fromPatches),
   );
   return groupBy(faults, ({ resource, rule }) => `${resource && resourceId(resource.data)} ${rule.id}`);
 }
@@ -92,9 +94,9 @@ function changesMoreThanPorts(today: Build, trial: Build): boolean {
   return before.length !== after.length || before.some((one, i) => !equal(one, after[i]) && equal(one, again[i]));
 }
 
-function withoutPorts({ checked }: Build): Json[] {
-  if (checked.status !== "checked" || !checked.rendered.trace) return [];
-  const { resources, podKinds, source } = checked.rendered.trace;
+function withoutPorts({ trace }: Build): Json[] {
+  if (!trace) return [];
+  const { resources, podKinds, source } = trace;
   const kinds = portKindNames(podKinds);
   const portResources = resources.filter(({ data }) => kinds.has(String(data.kind)));
   const stripped = portResources.map(({ data }) =>

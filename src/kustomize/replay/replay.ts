@@ -8,6 +8,7 @@ import { identityOf, withFieldsOf } from "../../ports/entry.ts";
 import { counterparts, sameList } from "../../ports/match.ts";
 import { entriesOf, type Port } from "../../ports/port.ts";
 import { rebased, withChanges } from "./align.ts";
+import { isAddedByFix } from "./fix-comments.ts";
 import { afterMerges } from "./merges.ts";
 import { followed, letStand, type Replay } from "./state.ts";
 import {
@@ -114,7 +115,10 @@ function afterEdit(transition: Transition, replay: Replay): Port[] {
   return replaced ?? letStand(transition, replay, guess, "this replacement met a list that a merge had damaged");
 }
 
+/** A patch of `--fix` does not count, since it tests which entry is at each position that it edits. */
 export function isByPosition(transition: Transition): boolean {
+  const [operation] = transition.step.type === "json" ? transition.step.operations : [];
+  if (operation && isAddedByFix(operation.value.document.source.text)) return false;
   return addressesInList(transition).some(([entry]) => isPosition(entry));
 }
 

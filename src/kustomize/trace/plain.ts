@@ -4,15 +4,23 @@ import type { Workspace } from "../../base/workspace.ts";
 import { decode } from "../../yaml/read/bytes.ts";
 import { functionSteps, type Tree } from "../load/tree.ts";
 import { BuildFailure } from "../run.ts";
+import { blameAddedPatches } from "./added-patches.ts";
 import { buildCopy } from "./copy.ts";
 import type { CopyBuilds } from "./history.ts";
 import { readerFor, type Trace, type TraceOptions, traceTree } from "./trace.ts";
 
 /** The trace's resources are plain kustomize's, and a BuildFailure is plain kustomize's refusal. */
 export async function tracePlainBuild(tree: Tree, options: TraceOptions, workspace: Workspace): Promise<Trace> {
+  async function orBlame<Result>(build: (tree: Tree) => Promise<Result>): Promise<Result> {
+    try {
+      return await build(tree);
+    } catch (error) {
+      throw (error instanceof BuildFailure && (await blameAddedPatches(tree, build))) || error;
+    }
+  }
   // `check` does the step of a PortMend itself, and needs the marks to put the result into the copy.
-  if (functionSteps(tree).length > 0) return traceTree(tree, options, workspace);
-  const { stdout } = await buildCopy(tree, { flags: options.flags }, workspace);
+  if (functionSteps(tree).length > 0) return orBlame((one) => traceTree(one, options, workspace));
+  const { stdout } = await orBlame((one) => buildCopy(one, { flags: options.flags }, workspace));
   const source = decode(stdout, "kustomize's output");
   const builds = await traceTree(tree, options, workspace).catch((error: unknown) => {
     if (!(error instanceof BuildFailure)) throw error;

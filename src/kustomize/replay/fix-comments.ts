@@ -1,0 +1,8 @@
+/** A patch that `--fix` added is known by the end of the comment on its first line. */
+
+export const COMMENT_ENDS = { repair: "this puts that right.", test: "This fails once the base no longer has that." };
+
+export function isAddedByFix(patchText: string): boolean {
+  const [comment = ""] = patchText.split("\n", 1);
+  return comment.startsWith("# ") && Object.values(COMMENT_ENDS).some((end) => comment.endsWith(end));
+}
