@@ -54,7 +54,7 @@ export async function withVariables(
     if (stringify(value, { lineWidth: 0 }) !== `${value}\n`) return text;
     const source = new Source("", `value: ${text}`);
     const parsed = attempt(() => get(source.documents[0]?.data, "value"));
-    filledIn.spend(source.aliasedBytes);
+    filledIn.spend(source.aliases.bytes);
     return parsed === undefined ? text : parsed;
   }
   return { ...object, data: mapAt(inValue(data)), lacksVariables };

@@ -192,7 +192,7 @@ function parsedValues(text: string, reference: Json, room: Allowance): JsonMap {
   try {
     const source = decode(Buffer.from(text), "");
     const values = valuesIn(source);
-    room.spend(source.aliasedBytes);
+    room.spend(source.aliases.bytes);
     return values;
   } catch (error) {
     if (!isExpected(error)) throw error;

@@ -23,6 +23,7 @@ const merged = (all) => Object.assign({}, ...all);
 const aliases = (levels) =>
   `{${times(levels, (i) => `a${i}: &a${i} [${times(9, () => (i ? `*a${i - 1}` : "x"))}]`).join(", ")}}`;
 const BOMB = aliases(9);
+const repeated = (length, count) => `[&a ${"x".repeat(length)}, ${times(count, () => "*a")}]`;
 const LONG = "x".repeat(500_000);
 const thing = (spec, name = "t") =>
   `apiVersion: example.com/v1\nkind: Thing\nmetadata: {name: ${name}}\nspec: ${spec}\n`;
@@ -54,7 +55,7 @@ describe("YAML aliases that multiply", () => {
 
   test.each([
     ["in a kind with no ports", app({}, { "app/thing.yaml": thing(BOMB) })],
-    ["as one long text", app({}, { "app/thing.yaml": thing(`[&a ${LONG}, ${times(3000, () => "*a")}]`) })],
+    ["as one long text", app({}, { "app/thing.yaml": thing(repeated(500_000, 3000)) })],
     [
       "over many documents",
       app(
@@ -64,6 +65,14 @@ describe("YAML aliases that multiply", () => {
             .join("---\n")
             .repeat(2),
         },
+      ),
+    ],
+    [
+      "over many files",
+      merged(
+        times(100, (i) => ({
+          [`${i}.yaml`]: `apiVersion: v1\nkind: Pod\nstatus: ${repeated(3000, 300)}`,
+        })),
       ),
     ],
     ["in a patch", app({ patches: [{ path: "p.yaml" }] }, { "app/p.yaml": thing(BOMB) })],
@@ -119,7 +128,7 @@ describe("YAML aliases that multiply", () => {
   test("do not keep `build` from restoring a port", () => {
     const files = {
       "app/web.yaml": resource("Service", "t=53/TCP u=53/UDP"),
-      "app/thing.yaml": thing(`[&a ${"x".repeat(1000)}, ${times(1100, () => "*a")}]`),
+      "app/thing.yaml": thing(repeated(1000, 1100)),
     };
     const root = tree(app({ patches: [{ patch: JSON.stringify(resource("Service", "w=80/TCP")) }] }, files));
     expect(succeeded(exec(BIN, ["build", "app"], { cwd: root }))).toMatch(/UDP/);
@@ -144,7 +153,7 @@ describe("a tree that multiplies", () => {
     [
       "by a base of many resources",
       diamonds(8, { "app/thing.yaml": times(50, (i) => thing("{}", `t${i}`)).join("---\n") }),
-      /repeated uses .* 5000 resources/,
+      /repeated uses .* 3000 resources/,
     ],
     [
       "by a generator's file",

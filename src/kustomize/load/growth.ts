@@ -9,7 +9,7 @@ import type { Source } from "../../yaml/read/source.ts";
 
 const MOST_BYTES = 16 * MIB;
 /** kustomize's time grows with the square of the number of resources. */
-const MOST_DOCUMENTS = 5000;
+const MOST_DOCUMENTS = 3000;
 
 /** The loader counts each use of a file or of inline text here, before it follows what the text says. */
 export class Growth {

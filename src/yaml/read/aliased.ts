@@ -17,7 +17,7 @@ const ALIAS = /\*(?<![\w*]\*)([\w-]+)/g;
  */
 export const aliasedBytesOf = perObject((source: Source): number => {
   if (mayHaveAlias(source.text)) readResources(source, { wants: (_, text) => mayHaveAlias(text) });
-  return source.aliasedBytes;
+  return source.aliases.bytes;
 });
 
 /** The same for a chart's values. Any fault but their size is left for Helm to report. */

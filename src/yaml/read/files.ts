@@ -8,6 +8,8 @@ import { basename, dirname, join, resolve } from "node:path";
 import { attempt, codeOf, InputError } from "../../base/errors.ts";
 import { fileNameOf, systemPath, withAncestors } from "../../base/paths.ts";
 import { readSource } from "./bytes.ts";
+import { AliasLedger } from "./ledger.ts";
+import { LIMITS } from "./limits.ts";
 import type { Dialect } from "./scalars.ts";
 import type { Source } from "./source.ts";
 
@@ -27,6 +29,7 @@ interface Cache {
   /** The length of their texts. */
   size: number;
   facts: Map<unknown, Map<string, boolean>>;
+  aliases: AliasLedger;
 }
 
 /** A parsed text takes many times its own size, so the cache starts anew at this length. */
@@ -45,7 +48,12 @@ export class Files {
   constructor(isAllowed?: (path: string) => boolean, standIns: StandIns = new Map(), cache?: Cache) {
     this.isAllowed = isAllowed;
     this.#standIns = standIns;
-    this.#cache = cache ?? { sources: new Map(), size: 0, facts: new Map() };
+    this.#cache = cache ?? {
+      sources: new Map(),
+      size: 0,
+      facts: new Map(),
+      aliases: new AliasLedger(LIMITS.allAliasedBytes),
+    };
     for (const path of [...standIns].flatMap(([path, standIn]) => (standIn ? withAncestors(path).slice(0, -1) : []))) {
       const names = this.#standInNames.get(dirname(path)) ?? new Set();
       this.#standInNames.set(dirname(path), names.add(basename(path)));
@@ -81,6 +89,7 @@ export class Files {
     const known = cache.sources.get(`${dialect} ${onDisk}`);
     if (known) return known;
     const source = readSource(onDisk, dialect, this.find(path).path);
+    source.aliases.reportTo(cache.aliases, source.file);
     cache.size += source.text.length;
     if (cache.size > CACHE_SIZE) Object.assign(cache, { sources: new Map(), size: source.text.length });
     cache.sources.set(`${dialect} ${onDisk}`, source);

@@ -15,7 +15,12 @@ export const LIMITS = {
   depth: 200,
   /** What the aliases of one file expand to, with those of the inline patches in it. */
   aliasedBytes: 16 * 2 ** 20,
+  /** The same for all files of a tree or repository. */
+  allAliasedBytes: 64 * 2 ** 20,
 };
+
+/** Aliases count toward those two limits only beyond this many times their document's length. */
+export const ORDINARY_ALIASES = 4;
 
 /** A value that an alias stands for counts as this many bytes, and a text as its length more. */
 export const BYTES_PER_VALUE = 16;

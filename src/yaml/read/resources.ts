@@ -9,7 +9,7 @@ import type { Outline } from "./outline.ts";
 import { YamlProblem } from "./parse.ts";
 import type { Dialect } from "./scalars.ts";
 import { type Skim, unreadEntries } from "./skim.ts";
-import type { Document, Source } from "./source.ts";
+import { type Document, Source } from "./source.ts";
 import { plainKind } from "./split.ts";
 import { UnknownAlias } from "./yaml.ts";
 
@@ -211,8 +211,10 @@ export class Field {
 
   /** This value's text as YAML of its own, as kustomize reads it. */
   inline(): Source {
-    const { source, start } = this.document;
-    return source.inline(this.text ?? "", this.place.line, JSON.stringify([start, this.path]));
+    const { file, line } = this.place;
+    const inline = new Source(file, this.text ?? "", "kustomize", line);
+    inline.aliases.reportTo(this.document.source.aliases, JSON.stringify([this.document.start, this.path]));
+    return inline;
   }
 }
 

@@ -6,7 +6,8 @@ import { InputError, type Place, type WrittenValue } from "../../base/errors.ts"
 import { applySplices, columnAt, countUpTo, type Splice } from "../text.ts";
 import { type Items, splitItems } from "./block.ts";
 import { jsonOutline } from "./json.ts";
-import { LIMITS, pastLimit } from "./limits.ts";
+import { AliasLedger } from "./ledger.ts";
+import { LIMITS, ORDINARY_ALIASES, pastLimit } from "./limits.ts";
 import { hasTooManyLines, Lines, opensAsJson } from "./lines.ts";
 import { type Item, itemsAlong, type Outline } from "./outline.ts";
 import { StrayText, YamlProblem } from "./parse.ts";
@@ -20,13 +21,10 @@ export class Source {
   readonly dialect: Dialect;
   /** Those that are not empty. */
   readonly documents: Document[] = [];
+  /** Of the documents and inline texts that have been parsed. */
+  readonly aliases = new AliasLedger();
   readonly #hostLine: number | undefined;
   readonly #lines: Lines;
-  /** What the aliases of each parsed document expand to, by the document's place. A second parse adds nothing. */
-  #aliased: Map<string, number> | undefined;
-  #aliasedBytes = 0;
-  /** For inline text: the source that holds the text, and where. */
-  #host: { source: Source; key: string } | undefined;
 
   /** Text that is a value in another file is reported at `hostLine`, the line of that value. */
   constructor(file: string, text: string, dialect: Dialect = "kubectl", hostLine?: number) {
@@ -44,29 +42,6 @@ export class Source {
 
   get isInline(): boolean {
     return this.#hostLine !== undefined;
-  }
-
-  /** What the aliases expand to, in the documents and inline texts that have been parsed. */
-  get aliasedBytes(): number {
-    return this.#aliasedBytes;
-  }
-
-  /** The text of one of its values, as kustomize reads it. `key` tells that value from the others. */
-  inline(text: string, line: number | undefined, key: string): Source {
-    const source = new Source(this.file, text, "kustomize", line);
-    source.#host = { source: this, key };
-    return source;
-  }
-
-  /** Throws if the document at `key` takes the whole file past the limit on aliases. */
-  countAliased(key: string, bytes: number): void {
-    this.#aliased ??= new Map();
-    const more = bytes - (this.#aliased.get(key) ?? 0);
-    if (more <= 0) return;
-    if (this.#aliasedBytes + more > LIMITS.aliasedBytes) throw new TooManyAliases(LIMITS.aliasedBytes, 0);
-    this.#host?.source.countAliased(`${this.#host.key} ${key}`, bytes);
-    this.#aliased.set(key, bytes);
-    this.#aliasedBytes += more;
   }
 
   lineAt(offset: number): number {
@@ -186,7 +161,8 @@ export class Document {
   }
 
   #counted(outline: Outline): Outline {
-    if (outline.aliasedBytes > 0) this.source.countAliased(String(this.start), outline.aliasedBytes);
+    const excess = outline.aliasedBytes - ORDINARY_ALIASES * this.text.length;
+    if (excess > 0) this.source.aliases.enter(String(this.start), excess);
     return outline;
   }
 
