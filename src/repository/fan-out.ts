@@ -12,6 +12,8 @@ import { type Declaration, type GitOpsObject, placeIn } from "./objects.ts";
 const MOST_LOOPS = 50;
 /** An object's deployers may outnumber their documents by this many, as when each cluster gives them other variables. */
 const MOST_VARIANTS = 250;
+/** The same where objects on three levels each have several deployers, so that the variants multiply with each level. */
+const MOST_NESTED_VARIANTS = 50;
 /** Of one Application. Each source is told of all the others. */
 const MOST_SOURCES = 200;
 const MOST_DECLARATIONS = 50_000;
@@ -52,6 +54,11 @@ export class FanOut {
   /** Whether this round has refused the object already, under another deployer. */
   hasRefused(object: GitOpsObject): boolean {
     return this.#told.size > 0 && this.#told.has(keyOf(object));
+  }
+
+  /** Whether the object behind a deployable of the last round has been refused since. What it deploys needs no build. */
+  isWithdrawn({ object, stages }: Deployable): boolean {
+    return stages.length > 0 && object !== undefined && this.#refusals.has(this.#keys.get(object.data) ?? "");
   }
 
   /** Gives what `declare` makes of an object that `parent` deploys, and throws if that passes a limit. */
@@ -97,16 +104,21 @@ export class FanOut {
   #countDeployer(key: string, parent: Deployable): void {
     const { all, documents } = this.#deployers.get(key) ?? { all: new Set<Deployable>(), documents: new Set<string>() };
     this.#deployers.set(key, { all: all.add(parent), documents: documents.add(documentOf(parent)) });
-    if (this.#variantsOf(key) <= MOST_VARIANTS) return;
-    const refusal = new TooLarge(
-      `the objects that deploy each other here multiply to more than ${MOST_VARIANTS} variants`,
-    );
+    if (this.#variantsOf(key) <= MOST_NESTED_VARIANTS) return;
+    const above = this.#keysAbove(parent);
+    const levels = [key, ...above].filter((one) => (this.#deployers.get(one)?.documents.size ?? 0) > 1).length;
+    const limit = levels > 2 ? MOST_NESTED_VARIANTS : MOST_VARIANTS;
+    if (this.#variantsOf(key) <= limit) return;
+    const refusal = new TooLarge(`the objects that deploy each other here multiply to more than ${limit} variants`);
     // The deployers that multiply go too, or else each of their variants would still be built.
-    for (let above: Deployable | undefined = parent; above?.object; above = above.object.parent) {
-      const deployer = this.#keys.get(above.object.data);
-      if (deployer && this.#variantsOf(deployer) > 0) this.#refusals.set(deployer, refusal);
-    }
+    for (const deployer of above) if (this.#variantsOf(deployer) > 0) this.#refusals.set(deployer, refusal);
     throw refusal;
+  }
+
+  /** The keys of a deployable's own object, and of the objects that deploy that one. */
+  #keysAbove(deployable: Deployable | undefined): string[] {
+    const key = deployable?.object && this.#keys.get(deployable.object.data);
+    return key ? [key, ...this.#keysAbove(deployable.object?.parent)] : [];
   }
 
   #variantsOf(key: string): number {

@@ -102,6 +102,7 @@ export class GitOps {
       fanOut,
     );
     const children = await inParallel(objects.parents, async (parent) => {
+      if (fanOut.isWithdrawn(parent)) return [];
       const { objects: own, unrendered } = await objects.deployedBy(parent, withReleases);
       const followed = await this.#deployablesOf(own.filter(isDue), parent, this.#context, fanOut);
       return unrendered ? [...followed, deployableOf(skippedIn(unrendered), {}, parent, this.#context)] : followed;

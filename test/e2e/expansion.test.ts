@@ -50,6 +50,7 @@ function expectRefusal(files, cause) {
 describe("YAML aliases that multiply", () => {
   const labels = `{apiVersion: builtin, kind: LabelTransformer, metadata: {name: l}, labels: ${BOMB}}`;
   const patches = [{ patch: thing(BOMB) }];
+  const longNames = `[{name: &a ${LONG}}, ${times(3000, () => "{name: *a}")}]`;
   const charts = { helmCharts: [{ name: "c" }] };
   const chart = chartFiles("app/charts/c");
 
@@ -104,7 +105,7 @@ describe("YAML aliases that multiply", () => {
     [
       "as the names of ports",
       {
-        "long.yaml": `apiVersion: v1\nkind: Service\nspec: {ports: [{name: &a ${LONG}}, ${times(3000, () => "{name: *a}")}]}`,
+        "long.yaml": `apiVersion: v1\nkind: Service\nspec: {ports: ${longNames}}`,
       },
     ],
   ])("are refused %s", (_, files) => expectRefusal(files, /YAML aliases expand to more than \d+ MiB/));
@@ -218,7 +219,7 @@ describe("Flux and Argo CD objects that multiply", () => {
     ["three that deploy their own folder", loop(3), /deploys a folder that deploys it again/],
     ["two hundred that deploy their own folder", loop(200), /deploys a folder that deploys it again/],
     ["a variable that repeats itself", loop(1, `x${"${V}".repeat(50)}`), /its variables make it too large/],
-    ["folders that each deploy the next three times", ladder, /multiply to more than 250 variants/],
+    ["folders that each deploy the next three times", ladder, /multiply to more than 50 variants/],
     [
       "an Application with many sources",
       app({}, { "argo.yaml": application({ sources: times(5000, () => source("app")) }) }),
