@@ -280,7 +280,8 @@ test("lets the mending of a broken tree pass, and says what it could not foresee
 test("builds again only what the change can affect", () => {
   const other = { "other/a.yaml": BOTH, "other/kustomization.yaml": { resources: ["a.yaml"] } };
   const { env, runs } = counting();
-  check(changed({ ...APP, ...other }, { "app/a.yaml": ONE }), SINCE, env);
+  const harmless = resource("Service", "tls=443/TCP quic=443/UDP web=80/TCP");
+  succeeded(check(changed({ ...APP, ...other }, { "app/a.yaml": harmless }), SINCE, env));
   expect(runs()).toHaveLength(2);
 });
 
