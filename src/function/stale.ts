@@ -1,7 +1,6 @@
 /** Keeps restore from leaving a reference on a number or a name that a port no longer has. */
 
 import { groupBy, type JsonMap, type Path, repeats } from "../base/data.ts";
-import { onDemand } from "../base/memo.ts";
 import type { Finding } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { isIgnored } from "../krm/annotations.ts";
@@ -56,8 +55,11 @@ export function withoutStranding(
 
 /** Warns of the references to numbers and names that the patches themselves moved or removed. */
 export function staleWarnings(inventory: Inventory, lists: RepairedList[], renames: Renamed[]): Finding[] {
-  const moved = lists.flatMap(({ resource, list, ports, former = [] }) =>
-    goneFrom(list, ports, former).map((gone) => ({ ...gone, resource, list })),
+  const patched = lists.filter(({ former }) => former?.length);
+  // Patches often change a target, and only a Route refers to one.
+  const hasRoute = patched.length > 0 && mayHaveKind(inventory.resources, "Route");
+  const moved = patched.flatMap(({ resource, list, ports, former = [] }) =>
+    goneFrom(ports, former, hasRoute && isServiceList(list)).map((gone) => ({ ...gone, resource, list })),
   );
   const findings = staleReferences(inventory, lists, moved, renames).map(({ finding }) => finding);
   return findings.filter(({ resource }) => resource && !isIgnored(resource));
@@ -70,7 +72,7 @@ function renumberedIn({ resource, list, before, findings }: RepairedList): Moved
   const namesakes = repeats(list.ports, ({ entry }) => nameOf(entry)).flat();
   const candidates = [...namesakes, ...list.ports.filter(({ index }) => indexes.has(index))];
   const byKey = groupBy(namesakes, ({ entry }) => keyOf(entry));
-  return goneFrom(list, before, entriesOf(candidates)).flatMap(({ handle, entry, successor }) => {
+  return goneFrom(before, entriesOf(candidates), isServiceList(list)).flatMap(({ handle, entry, successor }) => {
     if (!successor || nameOf(successor.entry) !== nameOf(entry)) return [];
     // The patch's own entry is the one to show.
     const { index } = byKey.get(keyOf(successor.entry))?.[0] ?? successor;
@@ -96,12 +98,9 @@ function unrenumbered(repaired: RepairedList, names: Set<string>): RepairedList 
 function staleReferences(
   { resources, settings }: Inventory,
   lists: RepairedList[],
-  changes: Moved[],
+  all: Moved[],
   renames: Renamed[] = [],
 ): { moved: Moved; finding: Finding }[] {
-  // Patches often change a target, and only a Route refers to one.
-  const hasRoute = onDemand(() => mayHaveKind(resources, "Route"));
-  const all = changes.filter(({ handle }) => handle !== "target" || hasRoute());
   if (all.length === 0) return [];
   const owners = new Set(all.map(({ resource }) => resource));
   const whole = withReferrers(resources, settings, all.map(referredAs), owners);

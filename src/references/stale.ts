@@ -10,7 +10,7 @@ import { isService } from "../kubernetes/kinds.ts";
 import { title } from "../kubernetes/resource.ts";
 import { describe } from "../ports/describe.ts";
 import { type Entry, identityOf, keyOf, nameOf, numberOf, protocolOf, protocolsOf, show } from "../ports/entry.ts";
-import { isServiceList, type PortList } from "../ports/lists.ts";
+import type { PortList } from "../ports/lists.ts";
 import { asOriginals, entriesOf, type Port, pathOf } from "../ports/port.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { onTargets } from "./endpoints.ts";
@@ -77,14 +77,18 @@ function goneBy(handle: Handle, ports: Port[], former: Entry[]): Gone[] {
   });
 }
 
-/** The numbers, names and targets of `former` that none of `ports` has on that protocol. A `TCP,UDP` counts as two. */
-export function goneFrom(list: PortList, ports: Port[], former: Entry[]): Gone[] {
+/**
+ * The numbers and names of `former` that none of `ports` has on that protocol, and with `withTargets` a Service's targets
+ * too. A `TCP,UDP` counts as two.
+ */
+export function goneFrom(ports: Port[], former: Entry[], withTargets: boolean): Gone[] {
   if (former.length === 0) return [];
-  const handlesOf = (entry: Entry): string => `${keyOf(entry)} ${nameOf(entry)} ${show(entry.targetPort)}`;
+  const handlesOf = (entry: Entry): string =>
+    `${keyOf(entry)} ${nameOf(entry)} ${withTargets && show(entry.targetPort)}`;
   const present = new Set(entriesOf(ports).map(handlesOf));
   const changed = former.filter((entry) => !present.has(handlesOf(entry)));
   if (changed.length === 0) return [];
-  const targets = isServiceList(list) ? entriesOf(onTargets(asOriginals(changed))) : [];
+  const targets = withTargets ? entriesOf(onTargets(asOriginals(changed))) : [];
   return [
     ...goneBy("number", ports, changed),
     ...goneBy("name", ports, changed),

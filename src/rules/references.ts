@@ -12,7 +12,7 @@ import { isService } from "../kubernetes/kinds.ts";
 import { title } from "../kubernetes/resource.ts";
 import { describe, describeAll } from "../ports/describe.ts";
 import { type Entry, keyOf, nameOf, numberOf, protocolOf, statesProtocol } from "../ports/entry.ts";
-import { portLists } from "../ports/lists.ts";
+import { isServiceList, portLists } from "../ports/lists.ts";
 import { entriesOf } from "../ports/port.ts";
 import { referencesOf } from "../references/find.ts";
 import { covers, isByNumber, isCoveredBeside, isNumber, type Reference, trafficOf } from "../references/reference.ts";
@@ -163,7 +163,7 @@ function removedByPatches({
   ports,
   former = [],
 }: RepairedList): (FormerPort & { resource: Resource })[] {
-  return goneFrom(list, [...ports, ...list.ports], former).map((gone) => ({
+  return goneFrom([...ports, ...list.ports], former, isServiceList(list)).map((gone) => ({
     ...gone,
     resource,
     data: resource.data,
@@ -172,7 +172,7 @@ function removedByPatches({
 }
 
 function lostInMerge({ resource, list, before }: RepairedList): AbsentPort[] {
-  const lost = before === list.ports ? [] : goneFrom(list, list.ports, entriesOf(before));
+  const lost = before === list.ports ? [] : goneFrom(list.ports, entriesOf(before), isServiceList(list));
   return lost.map((gone) => ({ ...gone, data: resource.data, list }));
 }
 
