@@ -1,7 +1,10 @@
 /** Builds a tree from the user's own text, with no mark and no shortcut, and traces it only to explain that output. */
 
+import { equal, get, type Json } from "../../base/data.ts";
 import type { Workspace } from "../../base/workspace.ts";
+import { portLists } from "../../ports/lists.ts";
 import { decode } from "../../yaml/read/bytes.ts";
+import type { Resource } from "../../yaml/read/resources.ts";
 import { functionSteps, type Tree } from "../load/tree.ts";
 import { BuildFailure } from "../run.ts";
 import { blameAddedPatches } from "./added-patches.ts";
@@ -22,11 +25,27 @@ export async function tracePlainBuild(tree: Tree, options: TraceOptions, workspa
   if (functionSteps(tree).length > 0) return orBlame((one) => traceTree(one, options, workspace));
   const { stdout } = await orBlame((one) => buildCopy(one, { flags: options.flags }, workspace));
   const source = decode(stdout, "kustomize's output");
-  const builds = await traceTree(tree, options, workspace).catch((error: unknown) => {
+  const resources = readerFor(tree, options)(source);
+  const builds = await traceExplaining(resources, tree, options, workspace).catch((error: unknown) => {
     if (!(error instanceof BuildFailure)) throw error;
     return { ...withoutHistory(tree, options), findings: [] };
   });
-  return { ...builds, source, resources: readerFor(tree, options)(source) };
+  return { ...builds, source, resources };
+}
+
+/** The snapshots may come from a copy with shortcuts, as long as that copy ends with plain kustomize's port lists. */
+async function traceExplaining(
+  plain: Resource[],
+  tree: Tree,
+  options: TraceOptions,
+  workspace: Workspace,
+): Promise<Trace> {
+  const listsIn = (resources: Resource[]): Json =>
+    resources.map(({ data }) =>
+      portLists(data, options.portKinds.podKinds).map(({ path }) => get(data, ...path) ?? null),
+    );
+  const quick = await traceTree(tree, { ...options, isExact: false }, workspace);
+  return equal(listsIn(quick.resources), listsIn(plain)) ? quick : traceTree(tree, options, workspace);
 }
 
 /** For a tree that kustomize refuses only with the marks. Each of its lists is then reported as not followed. */
