@@ -1,10 +1,10 @@
-/** Globs and regular expressions from the input. RE2 is Go's own engine, and no pattern makes it take long. */
+/** Globs, regular expressions and ignore rules from the input. No pattern takes long to match. */
 
 import globrex from "globrex";
 
 export type Matcher = (text: string) => boolean;
 
-/** The expression must match the whole text. One that Go would refuse matches nothing. */
+/** Matches the whole text with RE2, which is Go's engine. An expression that Go would refuse matches nothing. */
 export function regexMatcher(expression: string): Matcher {
   // Few runs need it, and to load it takes a twentieth of a small one.
   const { RE2JS }: typeof import("re2js") = require("re2js");
@@ -24,4 +24,11 @@ export function globMatcher(glob: string, crossesFolders = false): Matcher {
     // A bracket that is not closed is itself.
     return (text) => text === glob;
   }
+}
+
+/** Whether the lines of a `.gitignore` leave out a path, or a folder above the path. */
+export function ignoreMatcher(lines: string): Matcher {
+  const ignore: typeof import("ignore") = require("ignore");
+  const rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(lines);
+  return (path) => rules.ignores(path);
 }

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { join, posix } from "node:path";
 import { get, type Json, textAt } from "../base/data.ts";
 import { attempt } from "../base/errors.ts";
-import { globMatcher } from "../base/match.ts";
+import { ignoreMatcher } from "../base/match.ts";
 import { withAncestors } from "../base/paths.ts";
 import { holdsPorts, POD_KINDS, portKindNames } from "../kubernetes/kinds.ts";
 import { annotationText, groupOf, resourceName, statedNamespace } from "../kubernetes/resource.ts";
@@ -101,16 +101,8 @@ export class PackageVersion {
   /** A `.krmignore` has git's patterns, and covers its own package without the subpackages. */
   #isIgnored(path: string): boolean {
     const folder = withAncestors(posix.dirname(path)).find((one) => this.#has(posix.join(one, KPTFILE))) ?? ".";
-    const lines = String(bytesAt(this.#snapshot, posix.join(folder, ".krmignore")) ?? "").split("\n");
-    const patterns = lines.map((line) => line.trim()).filter((line) => line !== "" && !line.startsWith("#"));
-    const isListed = (name: string): boolean => {
-      const last = patterns.findLast((pattern) => {
-        const glob = pattern.replace(/^!/, "").replace(/\/$/, "");
-        return globMatcher(glob.replace(/^\//, ""))(glob.includes("/") ? name : posix.basename(name));
-      });
-      return last !== undefined && !last.startsWith("!");
-    };
-    return withAncestors(posix.relative(folder, path)).slice(0, -1).some(isListed);
+    const patterns = String(bytesAt(this.#snapshot, posix.join(folder, ".krmignore")) ?? "");
+    return ignoreMatcher(patterns)(posix.relative(folder, path));
   }
 
   #source(path: string): Source | undefined {

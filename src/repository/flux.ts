@@ -3,7 +3,7 @@
 import { join, posix } from "node:path";
 import { get, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
 import { attempt } from "../base/errors.ts";
-import { globMatcher, type Matcher } from "../base/match.ts";
+import { ignoreMatcher, type Matcher } from "../base/match.ts";
 import { memo, perObject } from "../base/memo.ts";
 import { isInside, slashed, withAncestors } from "../base/paths.ts";
 import { isPlaceholder, resourceName } from "../kubernetes/resource.ts";
@@ -147,15 +147,8 @@ function rulesOf(text: string, start: string): { ignores: boolean; matches(file:
     .map((line) => line.trimEnd())
     .filter((line) => line && !line.startsWith("#"));
   return lines.map((line) => {
-    const name = line.replace(/^!/, "").replace(/\/$/, "");
-    const glob = name.includes("/") ? name.replace(/^\//, "") : `**/${name}`;
-    const fits = matcherFor(glob, () => globMatcher(glob));
-    function matches(file: string): boolean {
-      const names = slashed(start, file).split("/");
-      return names.some(
-        (_, i) => (i < names.length - 1 || !line.endsWith("/")) && fits(names.slice(0, i + 1).join("/")),
-      );
-    }
-    return { ignores: !line.startsWith("!"), matches };
+    const pattern = line.replace(/^!/, "");
+    const matches = matcherFor(pattern, () => ignoreMatcher(pattern));
+    return { ignores: pattern === line, matches: (file) => matches(slashed(start, file)) };
   });
 }
