@@ -206,7 +206,7 @@ const KINDS: Kind[] = [
     { at: "spec.ingress.*.ports.*", via: "podSelector", protocol: "stated or TCP", role: "policy", isUnused: withoutPolicyType("Ingress") },
     { at: "spec.egress.*.ports.*", via: "egress peers", protocol: "stated or TCP", role: "policy", isUnused: withoutPolicyType("Egress") },
   ] }),
-  ...rows("cilium.io", ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"], { references: atEach(CILIUM_PORTS, { via: "endpointSelector", protocol: "stated or any", role: "policy" }) }),
+  ...rows("cilium.io", ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"], { holders: policyRules("toPorts"), references: atEach(CILIUM_PORTS, { via: "endpointSelector", protocol: "stated or any", role: "policy" }) }),
   ...rows("policy.linkerd.io", ["Server"], { references: [{ at: "spec", via: "podSelector", role: "policy" }] }),
   ...rows("monitoring.coreos.com", ["PodMonitor"], { references: [
     { at: "spec.podMetricsEndpoints.*", via: "monitored pods", role: "monitor", isName: "always" },
