@@ -23,6 +23,14 @@ export function hasNodePorts({ type }: JsonMap): boolean {
   return type === "NodePort" || type === "LoadBalancer";
 }
 
+export function isHeadless({ clusterIP }: JsonMap): boolean {
+  return clusterIP === "None";
+}
+
+export function needsPorts(spec: JsonMap): boolean {
+  return !isHeadless(spec) && spec.type !== "ExternalName";
+}
+
 /** A new object's list. Twins get one nodePort, and a negative number stands for one that the server picks. */
 export function created(entries: Entry[], spec: JsonMap): Entry[] {
   const stored = entries.map(withDefaults);
@@ -50,10 +58,8 @@ export type Refusal = "Required value" | "Duplicate value" | "duplicate nodePort
 /** Why the server does not store a list, in its own words. */
 export function refusalOf(entries: Entry[], list: PortList, spec: JsonMap): Refusal | undefined {
   const ports = asOriginals(entries);
-  if (isServiceList(list)) {
-    const needsPorts = spec.clusterIP !== "None" && spec.type !== "ExternalName";
-    if ((needsPorts && ports.length === 0) || unnamedAmongSeveral(ports).length > 0) return "Required value";
-  }
+  const lacksValue = (needsPorts(spec) && ports.length === 0) || unnamedAmongSeveral(ports).length > 0;
+  if (isServiceList(list) && lacksValue) return "Required value";
   if (isRejected(ports, list)) return "Duplicate value";
   return repeats(entries, nodePortKey).length > 0 ? "duplicate nodePort" : undefined;
 }

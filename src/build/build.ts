@@ -12,13 +12,13 @@ import { type MakeExplicit, restoreAll } from "../function/restore.ts";
 import { type Inventory, takeInventory } from "../krm/inventory.ts";
 import { resourcesOf } from "../krm/selection.ts";
 import type { Settings } from "../krm/settings.ts";
-import { Graph } from "../kustomize/load/graph.ts";
+import { overlaysInTree } from "../kustomize/above/overlays.ts";
+import { type Context, followTree, loadAllowedTree, NOT_AT_RISK, type Rendered } from "../kustomize/follow.ts";
+import { Graph, type Kustomization } from "../kustomize/load/graph.ts";
 import { fetchEntry } from "../kustomize/load/remote.ts";
 import { UNSURE_LIST } from "../kustomize/replay/state.ts";
 import { hasFlag, runKustomize } from "../kustomize/run.ts";
 import { timeoutFor } from "../kustomize/trace/copy.ts";
-import { type Context, type Deployable, plainDeployable } from "../render/deployable.ts";
-import { NOT_AT_RISK, type Rendered, render } from "../render/render.ts";
 import { decode, readSource } from "../yaml/read/bytes.ts";
 import { Files } from "../yaml/read/files.ts";
 import type { Source } from "../yaml/read/source.ts";
@@ -49,16 +49,16 @@ export function build(request: BuildRequest, settings: Settings): Promise<BuildR
     const real = runKustomize(workspace, [target, ...flags, ...(folder ? ["-o", folder] : [])], { mayPrompt });
     const context = { workspace, graph: new Graph(new Files()), settings, flags };
     async function follow(): Promise<Rendered> {
-      const deployable = await deployableAt(target, context);
-      const { isComplete, hasCharts } = deployable.reads;
+      const kustomization = await kustomizationAt(target, context);
+      const { isComplete, hasCharts } = context.graph.reads(kustomization);
       // A plugin need not expect to run twice at once, and a chart need not be pulled twice.
       const mayRunPrograms =
         (!isComplete || hasCharts) && ["enable-alpha-plugins", "enable-helm"].some((flag) => hasFlag(flags, flag));
       if (mayRunPrograms && (await real).code !== 0) return NOT_AT_RISK;
-      return render(deployable, context, {
+      return followTree(await loadAllowedTree({ kustomizations: [kustomization] }, context), context, {
         onlyAtRisk: true,
-        isForDeploy: true,
         skipsExec: !hasFlag(flags, "enable-exec"),
+        findOverlays: overlaysInTree(context, false),
       });
     }
     const following = follow().catch(notFollowed);
@@ -74,11 +74,10 @@ export function build(request: BuildRequest, settings: Settings): Promise<BuildR
 }
 
 /** `target` is what `kustomize build` takes: a folder, or a remote base. */
-export async function deployableAt(target: string, context: Context): Promise<Deployable> {
-  const { graph, workspace } = context;
+export async function kustomizationAt(target: string, { graph, workspace }: Context): Promise<Kustomization> {
   const link = graph.link(".", target, { file: target });
   const folder = link.type === "url" ? await fetchEntry(link, graph.files, workspace) : link.path;
-  return plainDeployable({ type: "kustomization", folder }, context);
+  return graph.at(folder);
 }
 
 /** A deploy must not wait long for a private copy that hangs. `sources` are the real output. */

@@ -20,6 +20,8 @@ import {
 } from "../kustomize/above/overlays.ts";
 import { parentBuild } from "../kustomize/above/parent.ts";
 import type { Overlays } from "../kustomize/above/routes.ts";
+import type { Context } from "../kustomize/follow.ts";
+import { followTree, loadAllowedTree } from "../kustomize/follow.ts";
 import { Graph, hasKustomizationName } from "../kustomize/load/graph.ts";
 import { NotListed } from "../kustomize/load/load.ts";
 import { isUrl } from "../kustomize/load/remote.ts";
@@ -27,11 +29,9 @@ import { LOAD_ANYWHERE, PLUGIN_FLAGS } from "../kustomize/run.ts";
 import { IN_COPY } from "../kustomize/trace/copy.ts";
 import { statesProtocol } from "../ports/entry.ts";
 import { entriesOf } from "../ports/port.ts";
-import type { Context } from "../render/deployable.ts";
-import { render } from "../render/render.ts";
 import { Files } from "../yaml/read/files.ts";
 import type { Source } from "../yaml/read/source.ts";
-import { deployableAt, inTime, notFollowed, restoreOutput } from "./build.ts";
+import { inTime, kustomizationAt, notFollowed, restoreOutput } from "./build.ts";
 import { copiedConfigs, fromMount, mountsAround, unreadableTree } from "./mount.ts";
 
 const MOUNT =
@@ -102,8 +102,10 @@ async function restoreFromTree(run: TransformerRun, context: Context): Promise<O
   const makeExplicit = explicitBelow(overlays, podKinds);
   const endsBefore = (other: JsonMap): boolean => isSameConfig(other, config);
   try {
-    const own = await deployableAt(folder, context);
-    const rendering = render(own, context, { onlyAtRisk: true, isForDeploy: true, endsBefore, findOverlays });
+    const kustomizations = [await kustomizationAt(folder, context)];
+    const rendering = loadAllowedTree({ kustomizations, endsBefore }, context).then((tree) =>
+      followTree(tree, context, { onlyAtRisk: true, findOverlays }),
+    );
     return restoreOutput(inventory, await inTime(rendering, sources), folder, context, makeExplicit);
   } catch (error) {
     if (error instanceof NotListed) return restoreWithoutPatches(inventory, kustomization ? NAME : LIST, makeExplicit);

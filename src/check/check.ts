@@ -2,10 +2,10 @@
 
 import { type Finding, fails, grade } from "../findings/finding.ts";
 import { type Inventory, takeInventory } from "../krm/inventory.ts";
+import { type Context, NOT_AT_RISK, type Rendered } from "../kustomize/follow.ts";
 import { BuildFailure } from "../kustomize/run.ts";
 import { droppedPorts } from "../kustomize/trace/dropped-ports.ts";
-import { type Context, type Deployable, NotFollowed, settingsFor } from "../render/deployable.ts";
-import { NOT_AT_RISK, type Rendered } from "../render/render.ts";
+import { type Deployable, NotFollowed, settingsFor } from "../render/deployable.ts";
 import { checkAll, withoutSkipped } from "../rules/check.ts";
 import { wrongKustomizations } from "../rules/transformer.ts";
 import { NOT_FOLLOWED, notChecked } from "../rules/unchecked.ts";

@@ -10,15 +10,9 @@ import { systemPath } from "../base/paths.ts";
 import { type Finding, keyOfFinding } from "../findings/finding.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
 import { annotationText, resourceId, withNamespace } from "../kubernetes/resource.ts";
+import type { Context } from "../kustomize/follow.ts";
 import { readsOf } from "../kustomize/load/graph.ts";
-import {
-  type Context,
-  type Deployable,
-  settingsFor,
-  signatureOf,
-  withFollowing,
-  withStandIns,
-} from "../render/deployable.ts";
+import { type Deployable, settingsFor, signatureOf, withFollowing, withStandIns } from "../render/deployable.ts";
 import type { Change } from "../repository/change.ts";
 import { type Plan, planRepository, selectDeployables } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";

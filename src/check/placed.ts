@@ -1,6 +1,6 @@
 import { MissingProgram } from "../base/errors.ts";
 import { type Finding, located } from "../findings/finding.ts";
-import type { Context } from "../render/deployable.ts";
+import type { Context } from "../kustomize/follow.ts";
 import type { Checked } from "./check.ts";
 
 /** Gives each finding a place in the user's files. What has none, such as a remote base's resource, is reported at the deployable. */

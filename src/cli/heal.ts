@@ -14,6 +14,7 @@ import { takeInventory } from "../krm/inventory.ts";
 import { mistakesIn } from "../krm/mistakes.ts";
 import type { Settings } from "../krm/settings.ts";
 import { formatLog } from "../report/log.ts";
+import { validateAll } from "../rules/check.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import type { Invocation } from "./arguments.ts";
 import { readAgainst, readInput, readSettings } from "./input.ts";
@@ -34,7 +35,7 @@ function examine(
 ): { diagnoses: Diagnosis[]; log: string } {
   const inventory = takeInventory(objects, settings);
   return {
-    diagnoses: diagnose(inventory, { reopen, before: indexDeployed(before) }),
+    diagnoses: diagnose(inventory, { reopen, before: indexDeployed(before), validate: validateAll }),
     log: formatLog(located(grade(mistakesIn(inventory), "restore")), settings.quiet),
   };
 }

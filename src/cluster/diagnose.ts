@@ -6,7 +6,7 @@ import { appliesOf, authorsIn, type Deployed, isMergedByNumber } from "../apply/
 import { type Healing, heal } from "../apply/heal.ts";
 import { get, groupBy, type JsonMap, listAt, mapAt, textAt, withValue } from "../base/data.ts";
 import { onDemand } from "../base/memo.ts";
-import { fails, grade } from "../findings/finding.ts";
+import { type Finding, fails, grade } from "../findings/finding.ts";
 import type { Rule } from "../findings/rule.ts";
 import { type Declarations, entriesFor } from "../krm/declared.ts";
 import { type Inventory, type PortResource, takeInventory } from "../krm/inventory.ts";
@@ -16,7 +16,6 @@ import { isKind, isPlaceholder, resourceName, statedNamespace } from "../kuberne
 import type { Entry } from "../ports/entry.ts";
 import { type PortList, portLists } from "../ports/lists.ts";
 import { asOriginals, entriesOf } from "../ports/port.ts";
-import { validateAll } from "../rules/check.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 
 export interface Diagnosis {
@@ -30,7 +29,11 @@ interface HealOptions {
   reopen: boolean;
   /** What was deployed before the last apply. */
   before: Deployed;
+  /** The rules of `check`, which no patch may break. */
+  validate(inventory: Inventory): Finding[];
 }
+
+type ErrorFinder = (resource: Resource) => Rule[];
 
 type Intended = Pick<Declared, "container" | "entries">[];
 
@@ -41,6 +44,11 @@ export function diagnose({ portResources, declared, settings }: Inventory, optio
   );
   // A manifest with no namespace says nothing of which namesake it made.
   const unambiguous: Declarations = (data) => declared(data).filter((original) => users.get(original)?.length === 1);
+
+  function errorsIn(resource: Resource): Rule[] {
+    const inventory = takeInventory([resource], { ...settings, originals: [], applyWith: "client" });
+    return grade(options.validate(inventory), "check").flatMap((finding) => (fails(finding) ? [finding.rule] : []));
+  }
 
   return portResources.flatMap((portResource): Diagnosis[] => {
     const { data } = portResource.resource;
@@ -54,7 +62,7 @@ export function diagnose({ portResources, declared, settings }: Inventory, optio
     }
     const damages = damagesOf(portResource, intended, deployer, options);
     if (damages.length === 0) return [];
-    return [{ data, deployer, damages, obstacle: obstacleTo(portResource.resource, damages, settings) }];
+    return [{ data, deployer, damages, obstacle: obstacleTo(portResource.resource, damages, errorsIn) }];
   });
 }
 
@@ -119,7 +127,7 @@ function isOwned(data: JsonMap): boolean {
 }
 
 /** Undefined if a patch can put the damaged object right. */
-function obstacleTo(resource: Resource, damages: Damage[], settings: Settings): NoCommand | undefined {
+function obstacleTo(resource: Resource, damages: Damage[], errorsIn: ErrorFinder): NoCommand | undefined {
   const { data } = resource;
   if (isOwned(data)) return "owned";
   if (isKind(data, "", "Pod")) return "pod";
@@ -127,7 +135,7 @@ function obstacleTo(resource: Resource, damages: Damage[], settings: Settings): 
   if (damages.every(({ entries }) => !entries)) return undefined;
   const isRefused = ({ list, entries }: Damage): boolean =>
     Boolean(entries && refusalOf(entries, list, mapAt(data, "spec")));
-  if (damages.some(isRefused) || damages.some(addsPlaceholder) || addsError(resource, damages, settings))
+  if (damages.some(isRefused) || damages.some(addsPlaceholder) || addsError(resource, damages, errorsIn))
     return "rejected";
   return isFromServer(data) ? undefined : "not live";
 }
@@ -146,14 +154,9 @@ function addsPlaceholder({ list, entries = [] }: Damage): boolean {
 }
 
 /** Whether `check` finds a new error in the patched object. */
-function addsError(resource: Resource, damages: Damage[], settings: Settings): boolean {
-  function errorsIn(data: JsonMap): Rule[] {
-    const inventory = takeInventory([{ ...resource, data }], { ...settings, originals: [], applyWith: "client" });
-    return grade(validateAll(inventory), "check").flatMap((finding) => (fails(finding) ? [finding.rule] : []));
-  }
-
-  const before = onDemand(() => new Set(errorsIn(resource.data)));
-  return errorsIn(healedObject(resource.data, damages)).some((rule) => !before().has(rule));
+function addsError(resource: Resource, damages: Damage[], errorsIn: ErrorFinder): boolean {
+  const before = onDemand(() => new Set(errorsIn(resource)));
+  return errorsIn({ ...resource, data: healedObject(resource.data, damages) }).some((rule) => !before().has(rule));
 }
 
 export function healedObject(data: JsonMap, damages: Damage[]): JsonMap {

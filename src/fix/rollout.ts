@@ -8,7 +8,7 @@ import { placedFindings } from "../check/placed.ts";
 import type { ToCheck } from "../check/since.ts";
 import { distinct, forReport } from "../check/summary.ts";
 import { type Finding, grade } from "../findings/finding.ts";
-import type { Context } from "../render/deployable.ts";
+import type { Context } from "../kustomize/follow.ts";
 import { withoutSkipped } from "../rules/check.ts";
 import { type Builds, holderId } from "./lists.ts";
 import type { Damaged, SyncForecast } from "./unattended.ts";

@@ -8,6 +8,7 @@ import { InputError, type Place } from "../base/errors.ts";
 import { isInside, slashed } from "../base/paths.ts";
 import { shortened } from "../base/text.ts";
 import { removeFolder } from "../base/workspace.ts";
+import type { Context } from "../kustomize/follow.ts";
 import { flagValues } from "../kustomize/run.ts";
 import { hasClosedSchemas, SKIP_SCHEMAS } from "../kustomize/trace/chart-schemas.ts";
 import { copyInto } from "../kustomize/trace/mirror.ts";
@@ -17,7 +18,7 @@ import type { Resource } from "../yaml/read/resources.ts";
 import { Source } from "../yaml/read/source.ts";
 import { failureOf } from "./chart-failure.ts";
 import { missingDependencies } from "./dependencies.ts";
-import { type ChartStage, type Context, type Deployable, NotFollowed, type Release } from "./deployable.ts";
+import { type ChartStage, type Deployable, NotFollowed, type Release } from "./deployable.ts";
 import { capabilityFlags, fetchChart, runHelm } from "./helm.ts";
 import { mergedMaps, valuesIn } from "./values.ts";
 

@@ -4,11 +4,11 @@ import { isAbsolute, join } from "node:path";
 import type { JsonMap } from "../base/data.ts";
 import { InputError, type Place } from "../base/errors.ts";
 import { slashed } from "../base/paths.ts";
-import type { Workspace } from "../base/workspace.ts";
 import type { DeployerName } from "../findings/rule.ts";
 import { isInPackageWithInventory } from "../kpt/inventory.ts";
 import type { Settings } from "../krm/settings.ts";
 import type { ApplyMethod } from "../kubernetes/apply-method.ts";
+import type { Context } from "../kustomize/follow.ts";
 import { type Additions, type Graph, type Reads, readsOf } from "../kustomize/load/graph.ts";
 import type { Files, StandIns } from "../yaml/read/files.ts";
 import { Field, type Resource } from "../yaml/read/resources.ts";
@@ -120,20 +120,6 @@ export interface Skipped {
   reason: string;
   /** A glob for the folders that it may build with patches of its own, from the repository's root. */
   mayPatch?: string | undefined;
-}
-
-/** What holds for a whole run. */
-export interface Context {
-  workspace: Workspace;
-  /** Every file is read through its `files`. */
-  graph: Graph;
-  settings: Settings;
-  /** kustomize's own. */
-  flags: string[];
-  /** The repository's, where there is one. */
-  root?: string;
-  /** Whether each kustomization's resources must be what plain kustomize builds from the user's own text. */
-  isExact?: boolean;
 }
 
 /** The same run, with other files standing in for some. */

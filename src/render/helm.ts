@@ -6,9 +6,10 @@ import { listAt, textAt } from "../base/data.ts";
 import { InputError, type Place, TimeLimit } from "../base/errors.ts";
 import { MEMORY_LIMIT, type Run } from "../base/processes.ts";
 import { shortened } from "../base/text.ts";
+import type { Context } from "../kustomize/follow.ts";
 import { flagValues } from "../kustomize/run.ts";
 import { decode } from "../yaml/read/bytes.ts";
-import type { Capabilities, Context, RemoteChart } from "./deployable.ts";
+import type { Capabilities, RemoteChart } from "./deployable.ts";
 
 /** A template can loop for as long as it likes, and a server need never answer. */
 const TIMEOUT_SECONDS = 120;

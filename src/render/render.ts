@@ -1,67 +1,36 @@
 /** The one way from a Deployable to its resources, the ports that are intended for them, and their places. */
 
-import { get, type JsonMap, type Path } from "../base/data.ts";
-import type { Place } from "../base/errors.ts";
+import { get, type JsonMap } from "../base/data.ts";
+import { InputError } from "../base/errors.ts";
 import type { Finding, Locator } from "../findings/finding.ts";
-import { type Restorer, takeInventory } from "../krm/inventory.ts";
+import { takeInventory } from "../krm/inventory.ts";
 import { gitOpsResources, hasAliases, resourcesOf } from "../krm/selection.ts";
 import type { Settings } from "../krm/settings.ts";
 import { isAppliedServerSide } from "../kubernetes/apply-method.ts";
 import { isService } from "../kubernetes/kinds.ts";
 import { annotationText } from "../kubernetes/resource.ts";
 import { overlaysInTree } from "../kustomize/above/overlays.ts";
-import { loadTree, type TreeRequest } from "../kustomize/load/load.ts";
-import type { Tree } from "../kustomize/load/tree.ts";
+import {
+  type Context,
+  type FollowOptions,
+  followTree,
+  loadAllowedTree,
+  NOT_AT_RISK,
+  type Rendered,
+} from "../kustomize/follow.ts";
+import type { TreeRequest } from "../kustomize/load/load.ts";
+import { functionSteps, hasCharts, hasPlugins, type Tree } from "../kustomize/load/tree.ts";
 import { hasFlag, LOAD_ANYWHERE } from "../kustomize/run.ts";
-import { buildCopy } from "../kustomize/trace/copy.ts";
-import { locatorFrom, originOf } from "../kustomize/trace/places.ts";
-import { tracePlainBuild } from "../kustomize/trace/plain.ts";
-import { restorerFrom } from "../kustomize/trace/restorer.ts";
-import { isAtRisk, portKindsIn } from "../kustomize/trace/risk.ts";
-import { type Trace, type TraceOptions, traceTree } from "../kustomize/trace/trace.ts";
+import { originOf } from "../kustomize/trace/places.ts";
 import { withoutSkipped } from "../rules/check.ts";
 import { notChecked } from "../rules/unchecked.ts";
 import { placeOf, type Resource, readResources } from "../yaml/read/resources.ts";
-import { requireBuildable } from "./buildable.ts";
 import { isLibrary, type RenderedChart, renderChart } from "./chart.ts";
-import {
-  addsNoStep,
-  type Context,
-  type Deployable,
-  NotFollowed,
-  type Stage,
-  settingsFor,
-  WITHOUT_HELM,
-} from "./deployable.ts";
+import { addsNoStep, type Deployable, NotFollowed, type Stage, settingsFor, WITHOUT_HELM } from "./deployable.ts";
 import { capabilityFlags } from "./helm.ts";
 import { withKnownFields } from "./known-fields.ts";
 
-export interface Rendered {
-  /** As far as they bear on ports. */
-  resources: Resource[];
-  /** Gives each list as its patches mean it. Undefined where there are none. */
-  intended: Restorer | undefined;
-  /** Where the user wrote a value. It may lie in the workspace, as a remote base does. */
-  locate: Locator;
-  /** About the whole: files that cannot be read, and patches that reach no list. */
-  findings: Finding[];
-  /** Where kustomize built it. */
-  trace?: Trace;
-  /** Whether its resources come from a rewritten copy, which is good enough only to pass a tree. */
-  tookShortcut?: boolean;
-}
-
-export interface RenderOptions
-  extends Partial<Pick<TraceOptions, "skipsExec" | "findOverlays" | "moreKinds" | "isForDeploy">>,
-    Pick<TreeRequest, "endsBefore"> {
-  /** Spares a kustomization its build where its files show that no patch can damage a list. */
-  onlyAtRisk?: boolean;
-  /** What to say of a list that may be damaged, where the private copy does not account for it. */
-  unaccounted?: Finding;
-}
-
-/** What a deployable renders to when its files show that there is no need to build it. */
-export const NOT_AT_RISK: Rendered = { resources: [], intended: undefined, locate: () => undefined, findings: [] };
+export type RenderOptions = Pick<FollowOptions, "onlyAtRisk" | "unaccounted" | "moreKinds">;
 
 /** Throws an InputError if it cannot be built or followed: a BuildFailure if kustomize refuses it. */
 export async function render(deployable: Deployable, run: Context, options: RenderOptions = {}): Promise<Rendered> {
@@ -104,27 +73,28 @@ function isPartialService(data: JsonMap, deployable: Deployable, context: Contex
 export async function treeOf(
   deployable: Deployable,
   context: Context,
-  more: Pick<TreeRequest, "input" | "endsBefore"> = {},
+  more: Pick<TreeRequest, "input"> = {},
 ): Promise<Tree> {
-  const { graph, workspace, root } = context;
   const { stages, controller } = deployable;
-  const flags = flagsFor(deployable, context);
-  const request: TreeRequest = {
-    ...more,
-    kustomizations: stages.flatMap((stage) =>
-      stage.type === "kustomization" ? graph.at(stage.folder, stage.additions) : [],
-    ),
-    flags,
-    confine: controller && root,
-    async buildConfigs(tree) {
-      requireBuildable(tree, deployable, flags);
-      return (await buildCopy(tree, { flags }, workspace)).stdout;
-    },
-  };
-  const tree = await loadTree(request, graph, workspace);
-  requireBuildable(tree, deployable, flags);
+  const kustomizations = stages.flatMap((stage) =>
+    stage.type === "kustomization" ? context.graph.at(stage.folder, stage.additions) : [],
+  );
+  const tree = await loadAllowedTree(
+    { ...more, kustomizations, confine: controller && context.root },
+    { ...context, flags: flagsFor(deployable, context) },
+    controller === "Flux" ? requireBuildableByFlux : undefined,
+  );
   const isRewritten = controller === "Flux" && stages.some((stage) => "additions" in stage);
   return isRewritten ? withKnownFields(tree) : tree;
+}
+
+function requireBuildableByFlux(tree: Tree): void {
+  if (!hasPlugins(tree) && functionSteps(tree).length === 0 && !hasCharts(tree)) return;
+  throw new InputError(
+    "Flux cannot build this: it lists a plugin or a Helm chart, and Flux runs neither",
+    undefined,
+    "Take the plugin out of the tree, and deploy a chart with a HelmRelease",
+  );
 }
 
 function flagsFor({ controller, stages: [first] }: Deployable, { flags }: Context): string[] {
@@ -139,35 +109,19 @@ async function renderTree(
   context: Context,
   options: RenderOptions,
 ): Promise<Rendered> {
-  const {
-    onlyAtRisk,
-    endsBefore,
-    unaccounted,
-    findOverlays = overlaysInTree(context, !addsNoStep(deployable)),
-  } = options;
-  const settings = settingsFor(deployable, context);
-  const tree = await treeOf(deployable, context, { input: chart?.output, endsBefore });
-  const portKinds = portKindsIn(tree, settings.podKinds);
-  if (onlyAtRisk && !isAtRisk(tree, portKinds)) return NOT_AT_RISK;
-  const { isExact = false } = context;
-  const trace = await (isExact ? tracePlainBuild : traceTree)(
+  const tree = await treeOf(deployable, context, { input: chart?.output });
+  const rendered = await followTree(
     tree,
-    { ...options, flags: flagsFor(deployable, context), portKinds, settings, findOverlays, isExact },
-    context.workspace,
+    { ...context, settings: settingsFor(deployable, context), flags: flagsFor(deployable, context) },
+    { ...options, findOverlays: overlaysInTree(context, !addsNoStep(deployable)) },
   );
-  const inTree = locatorFrom(trace);
-  function locate(resource: Resource, path: Path, missing?: JsonMap): Place | undefined {
-    const place = inTree(resource, path, missing);
-    return chart && place?.file === chart.output ? chart.templateOf(originOf(trace, resource) ?? resource) : place;
-  }
-  return {
-    resources: trace.resources,
-    intended: restorerFrom(trace, { unaccounted }),
-    locate,
-    findings: trace.findings,
-    trace,
-    tookShortcut: !isExact,
+  const { trace } = rendered;
+  if (!chart || !trace) return rendered;
+  const locate: Locator = (resource, path, missing) => {
+    const place = rendered.locate(resource, path, missing);
+    return place?.file === chart.output ? chart.templateOf(originOf(trace, resource) ?? resource) : place;
   };
+  return { ...rendered, locate };
 }
 
 /** The files are one input, so that references reach across them. One that cannot be read is left out of it. */

@@ -8,8 +8,8 @@ import { globMatcher } from "../base/match.ts";
 import { isInside, slashed, withAncestors } from "../base/paths.ts";
 import type { Workspace } from "../base/workspace.ts";
 import type { Exclusion } from "../krm/settings.ts";
+import type { Context } from "../kustomize/follow.ts";
 import { Graph } from "../kustomize/load/graph.ts";
-import type { Context } from "../render/deployable.ts";
 import { Files } from "../yaml/read/files.ts";
 import type { Change } from "./change.ts";
 

@@ -1,5 +1,6 @@
 /** Rules for a Service as a whole. */
 
+import { hasNodePorts, isHeadless, needsPorts } from "../apply/api-server.ts";
 import { distinctBy, get, groupBy, type JsonMap, listAt, mapAt, type Path, repeats } from "../base/data.ts";
 import { checking, serviceWith } from "../findings/examples.ts";
 import type { Finding } from "../findings/finding.ts";
@@ -63,12 +64,10 @@ type ServiceRule = (spec: JsonMap, ports: Port[]) => Finding[];
 
 const nodePortOf = ({ entry }: Port): number => (typeof entry.nodePort === "number" ? entry.nodePort : 0);
 const typeOf = (spec: JsonMap): string => show(spec.type || "ClusterIP");
-const allocatesNodePorts = (spec: JsonMap): boolean => ["NodePort", "LoadBalancer"].includes(typeOf(spec));
-const isHeadless = (spec: JsonMap): boolean => spec.clusterIP === "None";
 const mayBe = (value: string, wanted: string): boolean => value === wanted || isPlaceholder(value);
 
 const noPorts: ServiceRule = (spec) => {
-  const mayGoWithout = isHeadless(spec) || isPlaceholder(spec.clusterIP) || mayBe(typeOf(spec), "ExternalName");
+  const mayGoWithout = !needsPorts(spec) || [spec.clusterIP, spec.type].some(isPlaceholder);
   const isEmpty = Array.isArray(spec.ports ?? []) && listAt(spec.ports).length === 0;
   if (mayGoWithout || !isEmpty) return [];
   return [{ rule: NO_PORTS, message: "the Service has no ports", path: ["ports"] }];
@@ -92,7 +91,7 @@ const nodePort: ServiceRule = (spec, ports) =>
     const path = ["ports", ...pathOf(port, "nodePort")];
     const message = `${describe(port.entry)} has nodePort ${nodePortOf(port)}`;
     if (typeOf(spec) === "ClusterIP") return [{ rule: NODE_PORT, message: `${message} in a ClusterIP Service`, path }];
-    return allocatesNodePorts(spec) ? nodePortRange(nodePortOf(port), message, path) : [];
+    return hasNodePorts(spec) ? nodePortRange(nodePortOf(port), message, path) : [];
   });
 
 const repeatedNodePort: ServiceRule = (spec, ports) => {
@@ -107,7 +106,7 @@ const repeatedNodePort: ServiceRule = (spec, ports) => {
 
   function clashes(group: Port[]): boolean {
     const repeatsProtocol = repeats(group, ({ entry }) => known(protocolOf(entry))).length > 0;
-    return repeatsProtocol || (allocatesNodePorts(spec) && group.filter(isAllocation).length > 1);
+    return repeatsProtocol || (hasNodePorts(spec) && group.filter(isAllocation).length > 1);
   }
 
   return repeats(asking, (port) => String(nodePortOf(port)))
@@ -120,7 +119,7 @@ const repeatedNodePort: ServiceRule = (spec, ports) => {
 };
 
 const headlessWithNodePorts: ServiceRule = (spec) => {
-  if (!isHeadless(spec) || !allocatesNodePorts(spec)) return [];
+  if (!isHeadless(spec) || !hasNodePorts(spec)) return [];
   const message = `a ${typeOf(spec)} Service is headless, which the API server rejects`;
   return [{ rule: NODE_PORT, message, remedy: "Remove `clusterIP: None`, or the type", path: ["type"] }];
 };
@@ -186,7 +185,7 @@ function nodePortsOf(
 ): { resource: Resource; path: Path; number: number }[] {
   const spec = mapAt(resource.data, "spec");
   const paths = [...ports.map((port) => [...path, ...pathOf(port, "nodePort")]), ["spec", "healthCheckNodePort"]];
-  const requests = (allocatesNodePorts(spec) ? paths : []).flatMap((at) => {
+  const requests = (hasNodePorts(spec) ? paths : []).flatMap((at) => {
     const number = get(resource.data, ...at);
     return typeof number === "number" && number > 0 ? [{ resource, path: at, number }] : [];
   });

@@ -31,8 +31,6 @@ export interface TraceOptions {
   findOverlays: OverlayFinder;
   /** Kinds to read beside those that bear on ports. */
   moreKinds?: string[] | undefined;
-  /** Whether its lists are set against a real build, and so must be merged by kustomize's own schema. */
-  isForDeploy?: boolean | undefined;
   /** Whether the copy must take no shortcut. */
   isExact?: boolean | undefined;
 }
@@ -48,7 +46,8 @@ export interface Trace extends CopyBuilds {
 
 /** One build is enough, unless portmend's own function is listed below a patch. */
 export async function traceTree(tree: Tree, options: TraceOptions, workspace: Workspace): Promise<Trace> {
-  const { flags, portKinds, findOverlays, isForDeploy, skipsExec = false } = options;
+  const { flags, portKinds, findOverlays, skipsExec = false } = options;
+  const { isForDeploy } = workspace;
   const { podKinds } = portKinds;
   const functions = functionSteps(tree).filter(
     ({ settings, runtime }) => settings.mode !== "check" && !(skipsExec && runtime === "exec"),

@@ -1,0 +1,104 @@
+/** Follows the patches of a tree, for `build`, the transformer and `check` alike. */
+
+import { InputError } from "../base/errors.ts";
+import type { Workspace } from "../base/workspace.ts";
+import type { Finding, Locator } from "../findings/finding.ts";
+import type { Restorer } from "../krm/inventory.ts";
+import type { Settings } from "../krm/settings.ts";
+import type { Resource } from "../yaml/read/resources.ts";
+import type { Graph } from "./load/graph.ts";
+import { loadTree, type TreeRequest } from "./load/load.ts";
+import { hasCharts, hasPlugins, type Tree } from "./load/tree.ts";
+import { hasFlag, PLUGIN_FLAGS } from "./run.ts";
+import { buildCopy } from "./trace/copy.ts";
+import { locatorFrom } from "./trace/places.ts";
+import { tracePlainBuild } from "./trace/plain.ts";
+import { restorerFrom } from "./trace/restorer.ts";
+import { isAtRisk, portKindsIn } from "./trace/risk.ts";
+import { type Trace, type TraceOptions, traceTree } from "./trace/trace.ts";
+
+/** What holds for a whole run. */
+export interface Context {
+  workspace: Workspace;
+  /** Every file is read through its `files`. */
+  graph: Graph;
+  settings: Settings;
+  /** kustomize's own. */
+  flags: string[];
+  /** The repository's, where there is one. */
+  root?: string;
+  /** Whether each kustomization's resources must be what plain kustomize builds from the user's own text. */
+  isExact?: boolean;
+}
+
+export interface Rendered {
+  /** As far as they bear on ports. */
+  resources: Resource[];
+  /** Gives each list as its patches mean it. Undefined where there are none. */
+  intended: Restorer | undefined;
+  /** Where the user wrote a value. It may lie in the workspace, as a remote base does. */
+  locate: Locator;
+  /** About the whole: files that cannot be read, and patches that reach no list. */
+  findings: Finding[];
+  /** Where kustomize built it. */
+  trace?: Trace;
+  /** Whether its resources come from a rewritten copy, which is good enough only to pass a tree. */
+  tookShortcut?: boolean;
+}
+
+/** The result for a tree whose files show that there is no need to build it. */
+export const NOT_AT_RISK: Rendered = { resources: [], intended: undefined, locate: () => undefined, findings: [] };
+
+export interface FollowOptions extends Pick<TraceOptions, "skipsExec" | "findOverlays" | "moreKinds"> {
+  /** Spares a kustomization its build where its files show that no patch can damage a list. */
+  onlyAtRisk?: boolean;
+  /** What to say of a list that may be damaged, where the private copy does not account for it. */
+  unaccounted?: Finding;
+}
+
+/** Throws a BuildFailure if kustomize refuses the tree. */
+export async function followTree(tree: Tree, context: Context, options: FollowOptions): Promise<Rendered> {
+  const { settings, flags, workspace, isExact = false } = context;
+  const portKinds = portKindsIn(tree, settings.podKinds);
+  if (options.onlyAtRisk && !isAtRisk(tree, portKinds)) return NOT_AT_RISK;
+  const traceOptions = { ...options, flags, portKinds, settings, isExact };
+  const trace = await (isExact ? tracePlainBuild : traceTree)(tree, traceOptions, workspace);
+  return {
+    resources: trace.resources,
+    intended: restorerFrom(trace, { unaccounted: options.unaccounted }),
+    locate: locatorFrom(trace),
+    findings: trace.findings,
+    trace,
+    tookShortcut: !isExact,
+  };
+}
+
+/** Loads a tree, and throws before any build if the flags, or `requireMore`, do not allow what the tree lists. */
+export async function loadAllowedTree(
+  request: Omit<TreeRequest, "flags" | "buildConfigs">,
+  { graph, workspace, flags }: Context,
+  requireMore?: (tree: Tree) => void,
+): Promise<Tree> {
+  function allowed(tree: Tree): Tree {
+    requireMore?.(tree);
+    requireFlags(tree, flags);
+    return tree;
+  }
+  const buildConfigs = async (configs: Tree): Promise<Buffer> =>
+    (await buildCopy(allowed(configs), { flags }, workspace)).stdout;
+  return allowed(await loadTree({ ...request, flags, buildConfigs }, graph, workspace));
+}
+
+function requireFlags(tree: Tree, flags: string[]): void {
+  const helmFlags = hasCharts(tree) && !hasFlag(flags, "enable-helm") ? ["--enable-helm"] : [];
+  if (hasPlugins(tree) && !hasFlag(flags, "enable-alpha-plugins")) {
+    throw new InputError(
+      "kustomize cannot build this: it has a plugin, which may run any program",
+      undefined,
+      `Pass ${[...PLUGIN_FLAGS, ...helmFlags].join(" ")} if you trust these files`,
+      "plugin flag",
+    );
+  }
+  if (helmFlags.length > 0)
+    throw new InputError("kustomize cannot build this: it has a Helm chart", undefined, undefined, "helm flag");
+}
