@@ -1,8 +1,8 @@
 // Writes the JSON Schema of a PortMend, and the tables of docs/rules.md and docs/remedies.md.
 import { readFileSync, writeFileSync } from "node:fs";
 import * as z from "zod/mini";
-import { configSchemas } from "../src/krm/schema.ts";
-import { RULE_IDS } from "../src/rules/catalogue.ts";
+import { RULE_IDS } from "../src/check/rules/catalogue.ts";
+import { configSchemas } from "../src/function/krm/schema.ts";
 import { withRemedyTable, withRuleTables } from "./rule-tables.ts";
 
 const schema = { title: "PortMend", ...z.toJSONSchema(configSchemas(RULE_IDS).portMend, { target: "draft-7" }) };

@@ -1,6 +1,6 @@
-import { REMEDIES } from "../src/apply/remedies.ts";
-import { type Rule, severitiesInCheck } from "../src/findings/rule.ts";
-import { RULE_GROUPS } from "../src/rules/catalogue.ts";
+import { RULE_GROUPS } from "../src/check/rules/catalogue.ts";
+import { REMEDIES } from "../src/cluster/model/remedies.ts";
+import { type Rule, severitiesInCheck } from "../src/kubernetes/findings/rule.ts";
 
 const MARKER = "<!-- The rest is generated from the rules in src. -->\n";
 
@@ -18,7 +18,7 @@ export function withRuleTables(page: string): string {
   return page.split(MARKER)[0] + MARKER + Object.entries(RULE_GROUPS).map(table).join("");
 }
 
-const REMEDIES_MARKER = "<!-- The rest is generated from src/apply/remedies.ts. -->\n";
+const REMEDIES_MARKER = "<!-- The rest is generated from src/cluster/model/remedies.ts. -->\n";
 
 export function withRemedyTable(page: string): string {
   const rows = REMEDIES.map(

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { RULES } from "../src/rules/catalogue.ts";
+import { RULES } from "../src/check/rules/catalogue.ts";
 import { ROOT } from "./support/run.ts";
 
 const read = (path) => readFileSync(join(ROOT, path), "utf8");

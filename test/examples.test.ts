@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import * as z from "zod/mini";
-import { configSchemas } from "../src/krm/schema.ts";
-import { RULE_IDS } from "../src/rules/catalogue.ts";
+import { RULE_IDS } from "../src/check/rules/catalogue.ts";
+import { configSchemas } from "../src/function/krm/schema.ts";
 import { runExample, SELF_CONTAINED } from "./support/examples.ts";
 import { exec, ROOT, succeeded } from "./support/run.ts";
 

@@ -1,15 +1,15 @@
 /** Renders one deployable, and runs the rules over its resources. */
 
-import { type Finding, fails, grade } from "../findings/finding.ts";
-import { type Inventory, takeInventory } from "../krm/inventory.ts";
+import { type Inventory, takeInventory } from "../function/krm/inventory.ts";
+import { type Finding, fails, grade } from "../kubernetes/findings/finding.ts";
+import { wrongKustomizations } from "../kustomize/build/wrong-kustomization.ts";
 import { type Context, NOT_AT_RISK, type Rendered } from "../kustomize/follow.ts";
 import { BuildFailure } from "../kustomize/run.ts";
 import { droppedPorts } from "../kustomize/trace/dropped-ports.ts";
-import { type Deployable, NotFollowed, settingsFor } from "../render/deployable.ts";
-import { checkAll, withoutSkipped } from "../rules/check.ts";
-import { wrongKustomizations } from "../rules/transformer.ts";
-import { NOT_FOLLOWED, notChecked } from "../rules/unchecked.ts";
 import { renderDelivered } from "./delivered.ts";
+import { type Deployable, NotFollowed, settingsFor } from "./render/deployable.ts";
+import { checkAll, withoutSkipped } from "./rules/check.ts";
+import { NOT_FOLLOWED, notChecked } from "./rules/unchecked.ts";
 
 /** The result of checking one deployable. Its findings are not yet placed in the user's files. */
 export type Checked = {

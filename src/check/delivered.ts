@@ -1,18 +1,18 @@
 /** What a deployable hands to the cluster: as portmend's plugin repairs it, less what a later source overrides. */
 
-import type { Deployed } from "../apply/deployed.ts";
 import { get, groupBy, type JsonMap } from "../base/data.ts";
 import { isExpected } from "../base/errors.ts";
 import { perObject } from "../base/memo.ts";
+import type { Deployed } from "../cluster/model/deployed.ts";
+import { takeInventory } from "../function/krm/inventory.ts";
 import { repairAll } from "../function/restore.ts";
-import { takeInventory } from "../krm/inventory.ts";
 import { resourceId, withNamespace } from "../kubernetes/resource.ts";
 import { type Context, NOT_AT_RISK, type Rendered } from "../kustomize/follow.ts";
-import { type Deployable, settingsFor } from "../render/deployable.ts";
-import { type RenderOptions, render } from "../render/render.ts";
-import { NOT_CHECKED } from "../rules/unchecked.ts";
 import { editedData } from "../yaml/edit/write.ts";
 import type { Resource } from "../yaml/read/resources.ts";
+import { type Deployable, settingsFor } from "./render/deployable.ts";
+import { type RenderOptions, render } from "./render/render.ts";
+import { NOT_CHECKED } from "./rules/unchecked.ts";
 
 /** Throws as `render` does. */
 export async function renderDelivered(

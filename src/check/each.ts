@@ -3,13 +3,13 @@
 import { distinctBy } from "../base/data.ts";
 import { attempt } from "../base/errors.ts";
 import { asFinished, inParallel } from "../base/parallel.ts";
-import { isPortmend } from "../krm/hosts.ts";
+import { isPortmend } from "../function/krm/hosts.ts";
 import type { Context } from "../kustomize/follow.ts";
 import type { Graph } from "../kustomize/load/graph.ts";
 import { type Layer, layersIn, partsOf } from "../kustomize/load/tree.ts";
 import { BuildFailure } from "../kustomize/run.ts";
-import { addsNoStep, type Deployable, plainDeployable } from "../render/deployable.ts";
 import { type Checked, checkOne } from "./check.ts";
+import { addsNoStep, type Deployable, plainDeployable } from "./render/deployable.ts";
 
 /** What is deployed is checked first, since its results decide which bases must also be built alone. */
 export async function* checkEach(

@@ -4,8 +4,8 @@ import { isMap, type Json, type JsonMap } from "../base/data.ts";
 import type { WrittenValue } from "../base/errors.ts";
 import { perObject } from "../base/memo.ts";
 import { shortened } from "../base/text.ts";
-import type { Finding } from "../findings/finding.ts";
-import { NOT_CHECKED } from "../rules/unchecked.ts";
+import type { Finding } from "../kubernetes/findings/finding.ts";
+import { NOT_CHECKED } from "./rules/unchecked.ts";
 
 const ENTRY_FIELD = /^(?:name|protocol|appProtocol|hostIP|number|\$patch|(?:target|node|container|host|end)Port|port)$/;
 const PORT_FIELD = /^(?:\w*[pP]ort|protocol|appProtocol|number|type|allocateLoadBalancerNodePorts)$/;

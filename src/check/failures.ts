@@ -2,14 +2,14 @@
 
 import { dirname } from "node:path";
 import { type FailureKind, formatPlace } from "../base/errors.ts";
-import type { Finding } from "../findings/finding.ts";
+import type { Finding } from "../kubernetes/findings/finding.ts";
 import { hasKustomizationName, type Reads, readsAnyOf } from "../kustomize/load/graph.ts";
-import { WITHOUT_API_VERSIONS } from "../render/chart-failure.ts";
-import { type Deployable, WITHOUT_HELM } from "../render/deployable.ts";
-import { NOT_CHECKED } from "../rules/unchecked.ts";
 import type { Files } from "../yaml/read/files.ts";
 import type { Checked } from "./check.ts";
-import type { ToCheck } from "./since.ts";
+import { WITHOUT_API_VERSIONS } from "./render/chart-failure.ts";
+import { type Deployable, WITHOUT_HELM } from "./render/deployable.ts";
+import { NOT_CHECKED } from "./rules/unchecked.ts";
+import type { ToCheck } from "./since/since.ts";
 
 /** For an error that has neither a kind nor a remedy, by the first stage of what failed. */
 const KINDS_OF_STAGES = { files: "file", kustomization: "kustomize", chart: "chart" } as const;

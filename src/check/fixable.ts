@@ -1,10 +1,10 @@
 /** Which findings an edit of the user's files can remove. */
 
-import { APPLY_DAMAGE } from "../apply/foresee.ts";
 import { get, isMap, type Json, listAt } from "../base/data.ts";
 import { perObject } from "../base/memo.ts";
-import type { Finding } from "../findings/finding.ts";
-import { type Entry, hasNumber, keyOf, normalized, protocolsOf } from "../ports/entry.ts";
+import { APPLY_DAMAGE } from "../cluster/model/foresee.ts";
+import { type Entry, hasNumber, keyOf, normalized, protocolsOf } from "../function/ports/entry.ts";
+import type { Finding } from "../kubernetes/findings/finding.ts";
 
 export function isFixable(finding: Finding): boolean {
   return needsSyncOption(finding) || needsPortEdit(finding);

@@ -1,5 +1,5 @@
 import { MissingProgram } from "../base/errors.ts";
-import { type Finding, located } from "../findings/finding.ts";
+import { type Finding, located } from "../kubernetes/findings/finding.ts";
 import type { Context } from "../kustomize/follow.ts";
 import type { Checked } from "./check.ts";
 

@@ -2,14 +2,14 @@
 
 import { mapAt, textAt } from "../base/data.ts";
 import { attempt } from "../base/errors.ts";
-import { PREFIX } from "../krm/annotations.ts";
-import { gitOpsResources } from "../krm/selection.ts";
+import { PREFIX } from "../function/krm/annotations.ts";
+import { gitOpsResources } from "../function/krm/selection.ts";
 import { kindNames } from "../kubernetes/kinds.ts";
 import { hasPlainlyValidPatches } from "../kustomize/load/patch-text.ts";
-import type { Deployable } from "../render/deployable.ts";
-import type { Plan } from "../repository/plan.ts";
 import type { Source } from "../yaml/read/source.ts";
 import { plainKind } from "../yaml/read/split.ts";
+import type { Deployable } from "./render/deployable.ts";
+import type { Plan } from "./repository/plan.ts";
 
 /** Anything that may give a workload a port or a probe, or make a resource another kind. An escape may hide any of these. */
 const PORT_WORDS = /port|probe|lifecycle|clientConfig|allowKindChange|["' ]\/kind\b|\\[xu]/i;

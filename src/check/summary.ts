@@ -3,14 +3,11 @@
 import { distinctBy, groupBy, mapAt } from "../base/data.ts";
 import { formatPlace, type Place } from "../base/errors.ts";
 import { isInside } from "../base/paths.ts";
-import { type Deployment, type Finding, keyOfFinding } from "../findings/finding.ts";
-import type { DeployerName } from "../findings/rule.ts";
-import { UNMATCHED_ORIGINALS } from "../krm/mistakes.ts";
+import { UNMATCHED_ORIGINALS } from "../function/krm/mistakes.ts";
+import { type Deployment, type Finding, keyOfFinding } from "../kubernetes/findings/finding.ts";
+import type { DeployerName } from "../kubernetes/findings/rule.ts";
 import type { Context } from "../kustomize/follow.ts";
 import { readsAnyOf } from "../kustomize/load/graph.ts";
-import { type Deployable, settingsFor } from "../render/deployable.ts";
-import { planRepository } from "../repository/plan.ts";
-import type { RepositoryContext } from "../repository/repository.ts";
 import { Document, Source } from "../yaml/read/source.ts";
 import type { Checked } from "./check.ts";
 import { checkEach, checkParts } from "./each.ts";
@@ -18,7 +15,10 @@ import { excerptOf } from "./excerpt.ts";
 import { Failures } from "./failures.ts";
 import { isFixable } from "./fixable.ts";
 import { placedFindings } from "./placed.ts";
-import { type CheckRequest, type ToCheck, workFor } from "./since.ts";
+import { type Deployable, settingsFor } from "./render/deployable.ts";
+import { planRepository } from "./repository/plan.ts";
+import type { RepositoryContext } from "./repository/repository.ts";
+import { type CheckRequest, type ToCheck, workFor } from "./since/since.ts";
 
 export interface Report {
   /** Each has the real path of a file of the user's, where it has a place. */

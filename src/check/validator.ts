@@ -1,11 +1,11 @@
 /** The KRM function in mode `check`. */
 
 import type { JsonMap } from "../base/data.ts";
-import type { Finding } from "../findings/finding.ts";
-import { mutatorLeavesImplicit, upstreamTest } from "../krm/hosts.ts";
-import type { Inventory } from "../krm/inventory.ts";
-import { IMPLICIT_PROTOCOL } from "../rules/advice.ts";
-import { checkAll, withoutSkipped } from "../rules/check.ts";
+import { mutatorLeavesImplicit, upstreamTest } from "../function/krm/hosts.ts";
+import type { Inventory } from "../function/krm/inventory.ts";
+import type { Finding } from "../kubernetes/findings/finding.ts";
+import { IMPLICIT_PROTOCOL } from "./rules/advice.ts";
+import { checkAll, withoutSkipped } from "./rules/check.ts";
 
 /** A validator does not advise making TCP explicit where the mutator leaves it implicit on purpose. */
 export function validatorFindings(inventory: Inventory): Finding[] {

@@ -4,13 +4,13 @@ import { readFileSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { InputError } from "../base/errors.ts";
 import { inWorkspace } from "../base/workspace.ts";
-import { type CommandLine, pipesNamedIn, readCommandLine } from "../cluster/deploy/command-line.ts";
-import { withPipes } from "../cluster/deploy/pipes.ts";
-import { runApply } from "../cluster/deploy/run.ts";
+import { type CommandLine, pipesNamedIn, readCommandLine } from "../cluster/apply/command-line.ts";
+import { withPipes } from "../cluster/apply/pipes.ts";
+import { runApply } from "../cluster/apply/run.ts";
 import { flagValue, onlyFlags, withoutFlags } from "../cluster/flags.ts";
 import { kubectlIn, showStderr } from "../cluster/kubectl.ts";
-import { grade } from "../findings/finding.ts";
-import { combineSettings } from "../krm/settings.ts";
+import { combineSettings } from "../function/krm/settings.ts";
+import { grade } from "../kubernetes/findings/finding.ts";
 import { writeSources } from "../yaml/edit/write.ts";
 import { isTerminal, type Reply } from "./reply.ts";
 
@@ -36,7 +36,10 @@ async function restoredBuild({ flags, unknown, mergesNothing }: CommandLine): Pr
   const target = flagValue(flags, "kustomize");
   // kubectl refuses -k beside these.
   if (!target || mergesNothing || onlyFlags(flags, ["filename", "recursive"]).length > 0) return undefined;
-  const [{ build }, { formatLog }] = await Promise.all([import("../build/build.ts"), import("../report/log.ts")]);
+  const [{ build }, { formatLog }] = await Promise.all([
+    import("../kustomize/build/build.ts"),
+    import("./report/log.ts"),
+  ]);
   const request = { target, flags: [], asFiles: false, mayPrompt: isTerminal(2), usesKubectl: true };
   const settings = combineSettings({ explicitProtocols: false, normalizes: false });
   const { run, sources, edits, findings } = await build(request, settings);

@@ -3,14 +3,14 @@
 import { statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { replaceFiles } from "../base/replace-files.ts";
-import { build } from "../build/build.ts";
-import { exitCode, grade } from "../findings/finding.ts";
-import { formatLog } from "../report/log.ts";
+import { exitCode, grade } from "../kubernetes/findings/finding.ts";
+import { build } from "../kustomize/build/build.ts";
 import { writeSources } from "../yaml/edit/write.ts";
 import type { Source } from "../yaml/read/source.ts";
 import type { Invocation } from "./arguments.ts";
 import { readSettings, skipInlining } from "./input.ts";
 import { isTerminal, type Reply } from "./reply.ts";
+import { formatLog } from "./report/log.ts";
 import { withStrictness } from "./strict.ts";
 
 export async function buildCommand(invocation: Invocation): Promise<Reply> {

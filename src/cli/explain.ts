@@ -2,11 +2,11 @@
 
 import { InputError } from "../base/errors.ts";
 import { shortened } from "../base/text.ts";
-import { severitiesInCheck } from "../findings/rule.ts";
-import { wrapped } from "../report/text.ts";
-import { RULE_IDS, RULES } from "../rules/catalogue.ts";
+import { RULE_IDS, RULES } from "../check/rules/catalogue.ts";
+import { severitiesInCheck } from "../kubernetes/findings/rule.ts";
 import type { Invocation } from "./arguments.ts";
 import type { Reply } from "./reply.ts";
+import { wrapped } from "./report/text.ts";
 
 const WIDTH = 80;
 

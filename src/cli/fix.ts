@@ -7,7 +7,7 @@ import { formatPlace, InputError } from "../base/errors.ts";
 import { slashed } from "../base/paths.ts";
 import { replaceFiles } from "../base/replace-files.ts";
 import { oneLine } from "../base/text.ts";
-import { type Fix, planFix } from "../fix/fix.ts";
+import { type Fix, planFix } from "../check/fix/fix.ts";
 import { isService } from "../kubernetes/kinds.ts";
 import { title } from "../kubernetes/resource.ts";
 import type { Invocation } from "./arguments.ts";

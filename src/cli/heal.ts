@@ -1,24 +1,24 @@
 /** `portmend heal` */
 
-import { indexDeployed } from "../apply/deployed.ts";
 import { InputError } from "../base/errors.ts";
 import { inWorkspace } from "../base/workspace.ts";
-import { type Audit, auditCluster } from "../cluster/audit.ts";
-import { type Diagnosis, diagnose } from "../cluster/diagnose.ts";
+import { validateAll } from "../check/rules/check.ts";
 import { flagName, onlyFlags, SECRET_FLAGS, withoutFlags } from "../cluster/flags.ts";
+import { type Audit, auditCluster } from "../cluster/heal/audit.ts";
+import { type Diagnosis, diagnose } from "../cluster/heal/diagnose.ts";
+import { formatScript } from "../cluster/heal/script.ts";
 import { connectionFlags, tellUser } from "../cluster/kubectl.ts";
-import { formatScript } from "../cluster/script.ts";
-import { grade, located } from "../findings/finding.ts";
-import { declaredBy, indexDeclared } from "../krm/declared.ts";
-import { takeInventory } from "../krm/inventory.ts";
-import { mistakesIn } from "../krm/mistakes.ts";
-import type { Settings } from "../krm/settings.ts";
-import { formatLog } from "../report/log.ts";
-import { validateAll } from "../rules/check.ts";
+import { indexDeployed } from "../cluster/model/deployed.ts";
+import { declaredBy, indexDeclared } from "../function/krm/declared.ts";
+import { takeInventory } from "../function/krm/inventory.ts";
+import { mistakesIn } from "../function/krm/mistakes.ts";
+import type { Settings } from "../function/krm/settings.ts";
+import { grade, located } from "../kubernetes/findings/finding.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import type { Invocation } from "./arguments.ts";
 import { readAgainst, readInput, readSettings } from "./input.ts";
 import type { Reply } from "./reply.ts";
+import { formatLog } from "./report/log.ts";
 
 export async function healCommand(invocation: Invocation): Promise<Reply> {
   if (invocation.options.live) return healLive(invocation);

@@ -1,5 +1,5 @@
-import { wrapped } from "../report/text.ts";
 import { COMMANDS, type Command, type Option, optionsOf } from "./options.ts";
+import { wrapped } from "./report/text.ts";
 
 interface Page {
   usage: string;

@@ -5,11 +5,11 @@ import { get, type Path } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
 import { workTreeOf } from "../base/git.ts";
 import { isInside } from "../base/paths.ts";
-import { declaredBy } from "../krm/declared.ts";
-import { withoutGuards } from "../krm/guard.ts";
-import { findResourceList } from "../krm/hosts.ts";
-import { deployedResourcesOf, resourcesOf } from "../krm/selection.ts";
-import { combineSettings, type Settings, type SettingsLayer } from "../krm/settings.ts";
+import { declaredBy } from "../function/krm/declared.ts";
+import { withoutGuards } from "../function/krm/guard.ts";
+import { findResourceList } from "../function/krm/hosts.ts";
+import { deployedResourcesOf, resourcesOf } from "../function/krm/selection.ts";
+import { combineSettings, type Settings, type SettingsLayer } from "../function/krm/settings.ts";
 import { readSource, STDIN } from "../yaml/read/bytes.ts";
 import { Files } from "../yaml/read/files.ts";
 import { EVERYTHING, type Resource, readResources } from "../yaml/read/resources.ts";
@@ -137,7 +137,7 @@ function readConfigFile(file: string): Promise<SettingsLayer> {
 
 /** The catalogue brings the code of every rule with it, so a config that names no rule goes without. */
 async function configIn(resource: Resource, root: Path): Promise<SettingsLayer> {
-  const { readConfig } = await import("../krm/config.ts");
+  const { readConfig } = await import("../function/krm/config.ts");
   const namesRules = get(resource.data, ...root, "spec", "rules") !== undefined;
-  return readConfig(resource, root, namesRules ? (await import("../rules/catalogue.ts")).RULE_IDS : undefined);
+  return readConfig(resource, root, namesRules ? (await import("../check/rules/catalogue.ts")).RULE_IDS : undefined);
 }

@@ -1,5 +1,5 @@
 import { fstatSync } from "node:fs";
-import type { Terminal } from "../report/text.ts";
+import type { Terminal } from "./report/text.ts";
 
 /** All that a command has to say. Nothing is printed until it is whole, so a failure leaves no partial output. */
 export interface Reply {

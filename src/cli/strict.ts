@@ -1,9 +1,9 @@
 /** `--strict`, and `strict` in a config. */
 
-import type { Graded } from "../findings/finding.ts";
+import { UNMATCHED_ORIGINALS } from "../function/krm/mistakes.ts";
+import type { Settings } from "../function/krm/settings.ts";
 import { NO_ORIGINALS } from "../function/restore.ts";
-import { UNMATCHED_ORIGINALS } from "../krm/mistakes.ts";
-import type { Settings } from "../krm/settings.ts";
+import type { Graded } from "../kubernetes/findings/finding.ts";
 import { UNSURE_LIST } from "../kustomize/replay/state.ts";
 
 /** portmend could not do its job. A repair is not among these: there it did. */

@@ -2,19 +2,19 @@
 
 import { mapAt } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
-import { exitCode, type Finding, fails, grade, located } from "../findings/finding.ts";
+import { withMarker } from "../function/krm/guard.ts";
+import { addResults, isUnderKpt, isUnderKustomize, placeOfItem } from "../function/krm/hosts.ts";
+import { takeInventory } from "../function/krm/inventory.ts";
 import { lacksOriginals } from "../function/originals.ts";
 import type { Outcome } from "../function/outcome.ts";
 import { recordAll } from "../function/record.ts";
 import { NO_ORIGINALS, restoreAll } from "../function/restore.ts";
-import { withMarker } from "../krm/guard.ts";
-import { addResults, isUnderKpt, isUnderKustomize, placeOfItem } from "../krm/hosts.ts";
-import { takeInventory } from "../krm/inventory.ts";
-import { formatLog } from "../report/log.ts";
-import { toResult } from "../report/results.ts";
+import { exitCode, type Finding, fails, grade, located } from "../kubernetes/findings/finding.ts";
 import { joinStreams, writeSources } from "../yaml/edit/write.ts";
 import type { Input } from "./input.ts";
 import type { Reply } from "./reply.ts";
+import { formatLog } from "./report/log.ts";
+import { toResult } from "./report/results.ts";
 import { withStrictness } from "./strict.ts";
 
 export async function transformCommand(input: Input): Promise<Reply> {
@@ -42,12 +42,12 @@ async function outcomeOf({ sources, resources, resourceList, settings, patches }
   if (mode === "check")
     return { edits: [], findings: (await import("../check/validator.ts")).validatorFindings(inventory) };
   if (patches.length === 0 && resourceList && resources.some(({ data }) => isUnderKustomize(data))) {
-    const { restoreAsTransformer } = await import("../build/transformer.ts");
+    const { restoreAsTransformer } = await import("../kustomize/build/transformer.ts");
     return restoreAsTransformer(inventory, mapAt(resourceList.data, "functionConfig"), sources);
   }
   const { edits, findings } =
     patches.length > 0
-      ? (await import("../build/given-patches.ts")).restoreWithPatches(inventory, patches)
+      ? (await import("../kustomize/build/given-patches.ts")).restoreWithPatches(inventory, patches)
       : restoreAll(inventory);
   // Without either, a pipe may be there only to normalize.
   const expectsOriginals = strict || patches.length > 0;

@@ -1,11 +1,11 @@
 /** `portmend update` */
 
 import { parseArgs } from "node:util";
-import { grade } from "../findings/finding.ts";
 import { hasKptfile } from "../kpt/package.ts";
 import { updatePackage } from "../kpt/update.ts";
-import { formatLog } from "../report/log.ts";
+import { grade } from "../kubernetes/findings/finding.ts";
 import type { Reply } from "./reply.ts";
+import { formatLog } from "./report/log.ts";
 
 /** kpt's flags that take a value. */
 const KPT_VALUES = {

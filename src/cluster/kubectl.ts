@@ -1,15 +1,15 @@
 /** Runs the user's kubectl on the cluster that the user's flags choose. */
 
-import { isMergedByNumber } from "../apply/deployed.ts";
 import { get, type JsonMap } from "../base/data.ts";
 import type { Run, RunOptions } from "../base/processes.ts";
 import { oneLine } from "../base/text.ts";
 import type { Workspace } from "../base/workspace.ts";
-import type { Severity } from "../findings/rule.ts";
+import type { Severity } from "../kubernetes/findings/rule.ts";
 import { groupOf, resourceName, statedNamespace } from "../kubernetes/resource.ts";
 import { decode, writeAll } from "../yaml/read/bytes.ts";
 import { EVERYTHING, type Resource, readResources } from "../yaml/read/resources.ts";
 import { CLUSTER_FLAGS, onlyFlags, withoutFlags } from "./flags.ts";
+import { isMergedByNumber } from "./model/deployed.ts";
 
 /** A line of portmend's own on stderr. It is printed at once, since what a cluster has been told cannot be held back. */
 export function tellUser(severity: Severity, text: string): void {

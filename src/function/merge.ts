@@ -1,10 +1,10 @@
 /** `aliases: merge`, over a whole input. */
 
-import { type Choice, chooseNames } from "../aliases/choose.ts";
-import type { Aliases } from "../aliases/demands.ts";
 import { groupBy, type JsonMap } from "../base/data.ts";
-import { isIgnored } from "../krm/annotations.ts";
-import type { Inventory } from "../krm/inventory.ts";
+import { type Choice, chooseNames } from "./aliases/choose.ts";
+import type { Aliases } from "./aliases/demands.ts";
+import { isIgnored } from "./krm/annotations.ts";
+import type { Inventory } from "./krm/inventory.ts";
 import {
   type AliasGroup,
   aliasGroups,
@@ -13,9 +13,9 @@ import {
   namesInOrder,
   obstacleInEntries,
   refusal,
-} from "../ports/aliases.ts";
-import { keyOf, statesProtocol } from "../ports/entry.ts";
-import { andThen, entriesOf, type Repair, withEntries } from "../ports/port.ts";
+} from "./ports/aliases.ts";
+import { keyOf, statesProtocol } from "./ports/entry.ts";
+import { andThen, entriesOf, type Repair, withEntries } from "./ports/port.ts";
 import { afterEdits, editsOf, type Renamed, type RepairedList } from "./renames.ts";
 
 /** The lists of an input, and the references that were rewritten for them. */

@@ -1,12 +1,12 @@
 /** Finds each list's originals in the first source that has them, and restores the list from those. */
 
-import { type Declarations, entriesFor } from "../krm/declared.ts";
-import type { Inventory, PortResource, Restorer } from "../krm/inventory.ts";
-import type { RecordLayer } from "../krm/record.ts";
-import type { Entry } from "../ports/entry.ts";
-import type { PortList } from "../ports/lists.ts";
-import { andThen, type Repair } from "../ports/port.ts";
-import { restore } from "../ports/restore.ts";
+import { type Declarations, entriesFor } from "./krm/declared.ts";
+import type { Inventory, PortResource, Restorer } from "./krm/inventory.ts";
+import type { RecordLayer } from "./krm/record.ts";
+import type { Entry } from "./ports/entry.ts";
+import type { PortList } from "./ports/lists.ts";
+import { andThen, type Repair } from "./ports/port.ts";
+import { restore } from "./ports/restore.ts";
 
 /** From config, `--originals` or `portmend.dev/ports`. */
 function givenOriginals(portResource: PortResource, list: PortList, declared: Declarations): Entry[] | undefined {

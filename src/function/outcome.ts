@@ -1,11 +1,11 @@
 /** What the function makes of its input. */
 
 import { equal, listAt } from "../base/data.ts";
-import type { Finding } from "../findings/finding.ts";
-import { listValue, type PortList } from "../ports/lists.ts";
-import { entriesOf, type Port } from "../ports/port.ts";
+import type { Finding } from "../kubernetes/findings/finding.ts";
 import type { Edit } from "../yaml/edit/splices.ts";
 import type { Resource } from "../yaml/read/resources.ts";
+import { listValue, type PortList } from "./ports/lists.ts";
+import { entriesOf, type Port } from "./ports/port.ts";
 
 export interface Outcome {
   edits: Edit[];

@@ -2,20 +2,20 @@
 
 import { mapAt, repeats } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
-import { KUSTOMIZE_BUILD, serviceWith, transformerIn } from "../findings/examples.ts";
-import { about, type Finding } from "../findings/finding.ts";
-import type { Rule } from "../findings/rule.ts";
-import { RECORDED, setRecord } from "../krm/annotations.ts";
-import { isUnderKustomize } from "../krm/hosts.ts";
-import type { Inventory, PortResource } from "../krm/inventory.ts";
-import { formatRecord, type RecordLayer } from "../krm/record.ts";
+import { KUSTOMIZE_BUILD, serviceWith, transformerIn } from "../kubernetes/findings/examples.ts";
+import { about, type Finding } from "../kubernetes/findings/finding.ts";
+import type { Rule } from "../kubernetes/findings/rule.ts";
 import { title } from "../kubernetes/resource.ts";
-import { describe } from "../ports/describe.ts";
-import { numberOf } from "../ports/entry.ts";
-import { withExplicitTcp } from "../ports/normalize.ts";
-import { entriesOf, type Port, pathOf } from "../ports/port.ts";
 import { placeOf, type Resource } from "../yaml/read/resources.ts";
+import { RECORDED, setRecord } from "./krm/annotations.ts";
+import { isUnderKustomize } from "./krm/hosts.ts";
+import type { Inventory, PortResource } from "./krm/inventory.ts";
+import { formatRecord, type RecordLayer } from "./krm/record.ts";
 import { listEdit, type Outcome } from "./outcome.ts";
+import { describe } from "./ports/describe.ts";
+import { numberOf } from "./ports/entry.ts";
+import { withExplicitTcp } from "./ports/normalize.ts";
+import { entriesOf, type Port, pathOf } from "./ports/port.ts";
 
 export const SPELLED_TWIN: Rule = {
   id: "spelled-twin",

@@ -2,22 +2,22 @@
 
 import { groupBy, type JsonMap } from "../base/data.ts";
 import { perObject } from "../base/memo.ts";
-import { checking, podWith } from "../findings/examples.ts";
-import type { Finding } from "../findings/finding.ts";
-import type { Rule } from "../findings/rule.ts";
-import { isIgnored } from "../krm/annotations.ts";
-import type { Inventory } from "../krm/inventory.ts";
+import { checking, podWith } from "../kubernetes/findings/examples.ts";
+import type { Finding } from "../kubernetes/findings/finding.ts";
+import type { Rule } from "../kubernetes/findings/rule.ts";
 import { isLocalConfig } from "../kubernetes/resource.ts";
-import { protocolsOf } from "../ports/entry.ts";
-import { isServiceList, type PortList } from "../ports/lists.ts";
-import type { Port, Repair } from "../ports/port.ts";
-import { referencesOf } from "../references/find.ts";
-import { answeredOnce, nameAfterSplit } from "../references/reference.ts";
-import { type Backend, indexBackends } from "../references/targets.ts";
 import type { Edit } from "../yaml/edit/splices.ts";
 import { editedData } from "../yaml/edit/write.ts";
 import type { Resource } from "../yaml/read/resources.ts";
+import { isIgnored } from "./krm/annotations.ts";
+import type { Inventory } from "./krm/inventory.ts";
 import { listEdit } from "./outcome.ts";
+import { protocolsOf } from "./ports/entry.ts";
+import { isServiceList, type PortList } from "./ports/lists.ts";
+import type { Port, Repair } from "./ports/port.ts";
+import { referencesOf } from "./references/find.ts";
+import { answeredOnce, nameAfterSplit } from "./references/reference.ts";
+import { type Backend, indexBackends } from "./references/targets.ts";
 
 export const RENAMED_REFERENCE: Rule = {
   id: "renamed-reference",

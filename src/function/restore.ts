@@ -1,23 +1,23 @@
 /** Restores, then normalizes, every list of an input. */
 
 import { onDemand } from "../base/memo.ts";
-import { KUSTOMIZE_BUILD, serviceWith, transformerIn } from "../findings/examples.ts";
-import { about, circumstanceOf, type Finding } from "../findings/finding.ts";
-import type { Rule } from "../findings/rule.ts";
-import { removeRecord } from "../krm/annotations.ts";
-import { upstreamTest } from "../krm/hosts.ts";
-import type { Inventory, PortResource, Restorer } from "../krm/inventory.ts";
-import { mistakesIn } from "../krm/mistakes.ts";
-import { aliasFindings } from "../ports/aliases.ts";
-import { conflicts } from "../ports/conflicts.ts";
-import { nameOf, statesProtocol } from "../ports/entry.ts";
-import { isServiceList, type PortList } from "../ports/lists.ts";
-import { type ExplicitTcp, normalizeEntries, withExplicitTcp } from "../ports/normalize.ts";
-import { andThen, entriesOf, namesOf, type Port, type Repair } from "../ports/port.ts";
+import { KUSTOMIZE_BUILD, serviceWith, transformerIn } from "../kubernetes/findings/examples.ts";
+import { about, circumstanceOf, type Finding } from "../kubernetes/findings/finding.ts";
+import type { Rule } from "../kubernetes/findings/rule.ts";
 import type { Resource } from "../yaml/read/resources.ts";
+import { removeRecord } from "./krm/annotations.ts";
+import { upstreamTest } from "./krm/hosts.ts";
+import type { Inventory, PortResource, Restorer } from "./krm/inventory.ts";
+import { mistakesIn } from "./krm/mistakes.ts";
 import { mergeAliases } from "./merge.ts";
 import { fromOriginals, originalsOf } from "./originals.ts";
 import type { Outcome } from "./outcome.ts";
+import { aliasFindings } from "./ports/aliases.ts";
+import { conflicts } from "./ports/conflicts.ts";
+import { nameOf, statesProtocol } from "./ports/entry.ts";
+import { isServiceList, type PortList } from "./ports/lists.ts";
+import { type ExplicitTcp, normalizeEntries, withExplicitTcp } from "./ports/normalize.ts";
+import { andThen, entriesOf, namesOf, type Port, type Repair } from "./ports/port.ts";
 import { editsOf, followSplits, type Renamed, type RepairedList, renameFinding } from "./renames.ts";
 import { staleWarnings, withoutStranding } from "./stale.ts";
 

@@ -1,26 +1,19 @@
 /** Keeps restore from leaving a reference on a number or a name that a port no longer has. */
 
 import { groupBy, type JsonMap, type Path, repeats } from "../base/data.ts";
-import type { Finding } from "../findings/finding.ts";
-import type { Rule } from "../findings/rule.ts";
-import { isIgnored } from "../krm/annotations.ts";
-import type { Inventory } from "../krm/inventory.ts";
-import { mayHaveKind, withReferrers } from "../krm/selection.ts";
-import { keyOf, nameOf } from "../ports/entry.ts";
-import { isServiceList } from "../ports/lists.ts";
-import { entriesOf, type Port, pathOf } from "../ports/port.ts";
-import { RENUMBERED_PORT } from "../ports/repeats.ts";
-import { referencesOf } from "../references/find.ts";
-import {
-  type FormerPort,
-  goneFrom,
-  referredAs,
-  STALE_REFERENCE,
-  staleFinding,
-  staleTest,
-} from "../references/stale.ts";
-import { indexBackends } from "../references/targets.ts";
+import type { Finding } from "../kubernetes/findings/finding.ts";
+import type { Rule } from "../kubernetes/findings/rule.ts";
 import type { Resource } from "../yaml/read/resources.ts";
+import { isIgnored } from "./krm/annotations.ts";
+import type { Inventory } from "./krm/inventory.ts";
+import { mayHaveKind, withReferrers } from "./krm/selection.ts";
+import { keyOf, nameOf } from "./ports/entry.ts";
+import { isServiceList } from "./ports/lists.ts";
+import { entriesOf, type Port, pathOf } from "./ports/port.ts";
+import { RENUMBERED_PORT } from "./ports/repeats.ts";
+import { referencesOf } from "./references/find.ts";
+import { type FormerPort, goneFrom, referredAs, STALE_REFERENCE, staleFinding, staleTest } from "./references/stale.ts";
+import { indexBackends } from "./references/targets.ts";
 import { afterEdits, editsOf, type Renamed, type RepairedList } from "./renames.ts";
 
 /** The same rule, where the move is portmend's own doing. */

@@ -2,10 +2,7 @@
 
 import { groupBy, repeats } from "../base/data.ts";
 import { shortened } from "../base/text.ts";
-import { serviceWith, updating } from "../findings/examples.ts";
-import type { Finding } from "../findings/finding.ts";
-import type { Rule } from "../findings/rule.ts";
-import { describe, notation } from "../ports/describe.ts";
+import { describe, notation } from "../function/ports/describe.ts";
 import {
   differingFields,
   type Entry,
@@ -18,9 +15,12 @@ import {
   sameEntry,
   show,
   withFieldsOf,
-} from "../ports/entry.ts";
-import { normalizeEntries } from "../ports/normalize.ts";
-import { asOriginals } from "../ports/port.ts";
+} from "../function/ports/entry.ts";
+import { normalizeEntries } from "../function/ports/normalize.ts";
+import { asOriginals } from "../function/ports/port.ts";
+import { serviceWith, updating } from "../kubernetes/findings/examples.ts";
+import type { Finding } from "../kubernetes/findings/finding.ts";
+import type { Rule } from "../kubernetes/findings/rule.ts";
 import { type Comments, mergeComments } from "./comments.ts";
 
 export const MISMERGED_LIST: Rule = {

@@ -2,17 +2,17 @@
 
 import { posix } from "node:path";
 import { shortened } from "../base/text.ts";
-import { about, type Finding } from "../findings/finding.ts";
+import { isIgnored, readAnnotations } from "../function/krm/annotations.ts";
 import { listEdit } from "../function/outcome.ts";
-import { isIgnored, readAnnotations } from "../krm/annotations.ts";
+import { describeAll } from "../function/ports/describe.ts";
+import { type Entry, numberOf, sameEntry, statesProtocol } from "../function/ports/entry.ts";
+import { isServiceList, type PortList, portLists, sameListIn } from "../function/ports/lists.ts";
+import { counterparts, sameList } from "../function/ports/match.ts";
+import { asOriginals, entriesOf, type Port, pathOf } from "../function/ports/port.ts";
+import { withoutRemoved } from "../function/ports/removal.ts";
+import { about, type Finding } from "../kubernetes/findings/finding.ts";
 import { POD_KINDS } from "../kubernetes/kinds.ts";
 import { isLocalConfig } from "../kubernetes/resource.ts";
-import { describeAll } from "../ports/describe.ts";
-import { type Entry, numberOf, sameEntry, statesProtocol } from "../ports/entry.ts";
-import { isServiceList, type PortList, portLists, sameListIn } from "../ports/lists.ts";
-import { counterparts, sameList } from "../ports/match.ts";
-import { asOriginals, entriesOf, type Port, pathOf } from "../ports/port.ts";
-import { withoutRemoved } from "../ports/removal.ts";
 import type { Edit } from "../yaml/edit/splices.ts";
 import { writeSources } from "../yaml/edit/write.ts";
 import type { Resource } from "../yaml/read/resources.ts";

@@ -6,7 +6,7 @@ import { attempt, InputError, messageOf } from "../base/errors.ts";
 import { isInside, withAncestors } from "../base/paths.ts";
 import type { Run } from "../base/processes.ts";
 import { inWorkspace, type Workspace } from "../base/workspace.ts";
-import type { Finding } from "../findings/finding.ts";
+import type { Finding } from "../kubernetes/findings/finding.ts";
 import { standInFor } from "../kustomize/trace/mirror.ts";
 import { UPDATE_CONFLICT } from "./merge.ts";
 import { hasKptfile, PackageVersion } from "./package.ts";

@@ -2,9 +2,9 @@
 
 import { InputError } from "../base/errors.ts";
 import type { Workspace } from "../base/workspace.ts";
-import type { Finding, Locator } from "../findings/finding.ts";
-import type { Restorer } from "../krm/inventory.ts";
-import type { Settings } from "../krm/settings.ts";
+import type { Restorer } from "../function/krm/inventory.ts";
+import type { Settings } from "../function/krm/settings.ts";
+import type { Finding, Locator } from "../kubernetes/findings/finding.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import type { Graph } from "./load/graph.ts";
 import { loadTree, type TreeRequest } from "./load/load.ts";

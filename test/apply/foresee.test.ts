@@ -1,6 +1,6 @@
 // `check --against`. test/e2e/apply.test.ts holds the model to the real tools.
 import { expect, test } from "vitest";
-import { sortAsGo } from "../../src/apply/go-sort.ts";
+import { sortAsGo } from "../../src/cluster/model/go-sort.ts";
 import { dump, resource, workload } from "../support/manifests.ts";
 import { file, portmend, resultsOf } from "../support/run.ts";
 

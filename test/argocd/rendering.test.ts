@@ -2,10 +2,10 @@
 import { writeFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { inWorkspace } from "../../src/base/workspace.ts";
-import { combineSettings } from "../../src/krm/settings.ts";
-import { render } from "../../src/render/render.ts";
-import { planRepository } from "../../src/repository/plan.ts";
-import { openRepository } from "../../src/repository/repository.ts";
+import { render } from "../../src/check/render/render.ts";
+import { planRepository } from "../../src/check/repository/plan.ts";
+import { openRepository } from "../../src/check/repository/repository.ts";
+import { combineSettings } from "../../src/function/krm/settings.ts";
 import { autoSynced, startArgoCd, withDefaults } from "../support/argocd.ts";
 import { patchOf } from "../support/kustomize.ts";
 import { dump, holderOf, notation, ports, resource, workload } from "../support/manifests.ts";

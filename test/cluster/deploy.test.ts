@@ -1,11 +1,11 @@
 // The code of `portmend apply` that writes to a cluster, against a scripted API server and a fake kubectl.
 import { readFileSync, symlinkSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
-import { pathOfObject } from "../../src/cluster/deploy/api.ts";
-import { correctingClientSide } from "../../src/cluster/deploy/client-side.ts";
-import { readCommandLine } from "../../src/cluster/deploy/command-line.ts";
-import { clientSideCorrection, mergesByKey } from "../../src/cluster/deploy/correction.ts";
-import { correctingServerSide } from "../../src/cluster/deploy/server-side.ts";
+import { pathOfObject } from "../../src/cluster/apply/api.ts";
+import { correctingClientSide } from "../../src/cluster/apply/client-side.ts";
+import { readCommandLine } from "../../src/cluster/apply/command-line.ts";
+import { clientSideCorrection, mergesByKey } from "../../src/cluster/apply/correction.ts";
+import { correctingServerSide } from "../../src/cluster/apply/server-side.ts";
 import { notation, resource, unordered } from "../support/manifests.ts";
 import { BIN, exec, tree } from "../support/run.ts";
 

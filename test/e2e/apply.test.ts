@@ -1,6 +1,6 @@
 // The model of client-side apply against kubectl, Helm and a real API server.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { mergeThreeWay } from "../../src/apply/three-way.ts";
+import { mergeThreeWay } from "../../src/cluster/model/three-way.ts";
 import { startApiServer } from "../support/apiserver.ts";
 import { forHistories } from "../support/changes.ts";
 import { deployer, foreseen, nameOf, spelt, speltPorts, TOOLS } from "../support/deployers.ts";

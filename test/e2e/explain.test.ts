@@ -1,7 +1,7 @@
 // Each rule's example gives that rule, and following its remedy takes the finding away.
 import { renameSync } from "node:fs";
 import { expect, test } from "vitest";
-import { RULES } from "../../src/rules/catalogue.ts";
+import { RULES } from "../../src/check/rules/catalogue.ts";
 import { BIN, exec, succeeded, tree, withPortmend } from "../support/run.ts";
 
 const GIT = Object.fromEntries(

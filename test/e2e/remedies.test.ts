@@ -2,7 +2,7 @@
 // and the release is rolled back. Argo CD's cells are followed in test/argocd.
 import { writeFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { REMEDIES } from "../../src/apply/remedies.ts";
+import { REMEDIES } from "../../src/cluster/model/remedies.ts";
 import { startApiServer } from "../support/apiserver.ts";
 import { deployer, speltPorts } from "../support/deployers.ts";
 import { dump, holderOf, resource, workload } from "../support/manifests.ts";

@@ -1,6 +1,6 @@
 // Proposed edits, made in the text of the user's files.
 import { expect, test } from "vitest";
-import { addProposal, deleteProposal, draftsFor, entryProposal } from "../../src/fix/proposals.ts";
+import { addProposal, deleteProposal, draftsFor, entryProposal } from "../../src/check/fix/proposals.ts";
 import { Field } from "../../src/yaml/read/resources.ts";
 import { Source } from "../../src/yaml/read/source.ts";
 import { unmarked } from "../support/forms.ts";

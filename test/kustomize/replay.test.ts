@@ -1,11 +1,11 @@
 // The replay of kustomize's steps, on histories that are written out.
 import { expect, test } from "vitest";
+import { portLists } from "../../src/function/ports/lists.ts";
+import { matchLists } from "../../src/function/ports/match.ts";
 import { POD_KINDS } from "../../src/kubernetes/kinds.ts";
 import { mergeByKey } from "../../src/kustomize/replay/by-key.ts";
 import { repairFromReplay } from "../../src/kustomize/replay/repair.ts";
 import { replayHistory } from "../../src/kustomize/replay/replay.ts";
-import { portLists } from "../../src/ports/lists.ts";
-import { matchLists } from "../../src/ports/match.ts";
 import { Field } from "../../src/yaml/read/resources.ts";
 import { Source } from "../../src/yaml/read/source.ts";
 import { HISTORIES } from "../support/histories.ts";

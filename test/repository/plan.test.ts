@@ -2,10 +2,10 @@
 import { relative } from "node:path";
 import { describe, expect, test } from "vitest";
 import { inWorkspace } from "../../src/base/workspace.ts";
-import { combineSettings } from "../../src/krm/settings.ts";
-import { signatureOf } from "../../src/render/deployable.ts";
-import { planRepository, selectDeployables } from "../../src/repository/plan.ts";
-import { openRepository } from "../../src/repository/repository.ts";
+import { signatureOf } from "../../src/check/render/deployable.ts";
+import { planRepository, selectDeployables } from "../../src/check/repository/plan.ts";
+import { openRepository } from "../../src/check/repository/repository.ts";
+import { combineSettings } from "../../src/function/krm/settings.ts";
 import { dump, resource } from "../support/manifests.ts";
 import {
   application,

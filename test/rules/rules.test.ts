@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { withRemedyTable, withRuleTables } from "../../scripts/rule-tables.ts";
-import { RULES } from "../../src/rules/catalogue.ts";
+import { RULES } from "../../src/check/rules/catalogue.ts";
 import { dump, resource, workload } from "../support/manifests.ts";
 import { file, ROOT, resultsOf } from "../support/run.ts";
 import { VERDICTS } from "../support/verdicts.ts";

@@ -4,15 +4,15 @@
  */
 
 import { groupBy } from "../../base/data.ts";
-import { serviceWith, transformerIn } from "../../findings/examples.ts";
-import type { Finding } from "../../findings/finding.ts";
-import type { Rule } from "../../findings/rule.ts";
+import { describe } from "../../function/ports/describe.ts";
+import { numberOf, statesProtocol } from "../../function/ports/entry.ts";
+import { type ExplicitTcp, withExplicitTcp } from "../../function/ports/normalize.ts";
+import { entriesOf, numbersOf, type Port, pathOf, type Repair } from "../../function/ports/port.ts";
 import type { MakeExplicit } from "../../function/restore.ts";
+import { serviceWith, transformerIn } from "../../kubernetes/findings/examples.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
+import type { Rule } from "../../kubernetes/findings/rule.ts";
 import type { PodKind } from "../../kubernetes/kinds.ts";
-import { describe } from "../../ports/describe.ts";
-import { numberOf, statesProtocol } from "../../ports/entry.ts";
-import { type ExplicitTcp, withExplicitTcp } from "../../ports/normalize.ts";
-import { entriesOf, numbersOf, type Port, pathOf, type Repair } from "../../ports/port.ts";
 import { harmAbove, LIST_ON_TOP } from "./harm.ts";
 import { deleteWorks, isImplicitDelete, type LaterEntry, type LaterPatches, laterPatchesOf } from "./later-patches.ts";
 import type { Overlays } from "./routes.ts";

@@ -1,15 +1,15 @@
 /** Foresees what the layers above the function will do wrong with the list that it leaves. */
 
 import { distinctBy, equal, groupBy, type JsonMap } from "../../base/data.ts";
-import { LABEL_PATCH, serviceWith, transformerIn } from "../../findings/examples.ts";
-import type { Finding } from "../../findings/finding.ts";
-import type { Rule } from "../../findings/rule.ts";
+import { describe, describeAll } from "../../function/ports/describe.ts";
+import { areTwins, keyOf, numberOf, statesProtocol } from "../../function/ports/entry.ts";
+import { droppedByMerge } from "../../function/ports/fragile.ts";
+import { entriesOf, type Port, pathOf } from "../../function/ports/port.ts";
+import { LOST_PORT } from "../../function/ports/restore.ts";
+import { LABEL_PATCH, serviceWith, transformerIn } from "../../kubernetes/findings/examples.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
+import type { Rule } from "../../kubernetes/findings/rule.ts";
 import { isKnownToKustomize } from "../../kubernetes/kinds.ts";
-import { describe, describeAll } from "../../ports/describe.ts";
-import { areTwins, keyOf, numberOf, statesProtocol } from "../../ports/entry.ts";
-import { droppedByMerge } from "../../ports/fragile.ts";
-import { entriesOf, type Port, pathOf } from "../../ports/port.ts";
-import { LOST_PORT } from "../../ports/restore.ts";
 import { isDeletion } from "../replay/by-key.ts";
 import { IGNORED_PATCH } from "../replay/repair.ts";
 import { UNSURE_LIST } from "../replay/state.ts";

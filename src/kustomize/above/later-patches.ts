@@ -2,11 +2,11 @@
 
 import { distinctBy, type JsonMap, mapAt } from "../../base/data.ts";
 import { memo, perObject } from "../../base/memo.ts";
+import { type Entry, hasNumber, numberOf, statesProtocol } from "../../function/ports/entry.ts";
+import { droppedByMerge } from "../../function/ports/fragile.ts";
+import { type PortList, portLists, sameListIn } from "../../function/ports/lists.ts";
+import { entriesOf, type Port, pathOf } from "../../function/ports/port.ts";
 import type { PodKind } from "../../kubernetes/kinds.ts";
-import { type Entry, hasNumber, numberOf, statesProtocol } from "../../ports/entry.ts";
-import { droppedByMerge } from "../../ports/fragile.ts";
-import { type PortList, portLists, sameListIn } from "../../ports/lists.ts";
-import { entriesOf, type Port, pathOf } from "../../ports/port.ts";
 import type { Field } from "../../yaml/read/resources.ts";
 import { isDeletion } from "../replay/by-key.ts";
 import { startsAnew } from "../replay/merges.ts";

@@ -3,7 +3,7 @@
 import { get, isMap, type Json, type JsonMap, listAt, mapAt, textAt } from "../../base/data.ts";
 import { type Matcher, regexMatcher } from "../../base/match.ts";
 import { perObject } from "../../base/memo.ts";
-import { formerly } from "../../krm/hosts.ts";
+import { formerly } from "../../function/krm/hosts.ts";
 import { groupOf, namespaceOf, resourceName, statedNamespace } from "../../kubernetes/resource.ts";
 import { meets, parseSelector } from "../../kubernetes/selectors.ts";
 import { valuesOf } from "../load/fields.ts";

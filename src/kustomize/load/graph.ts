@@ -9,7 +9,7 @@ import { attempt, InputError, type Place } from "../../base/errors.ts";
 import { memo } from "../../base/memo.ts";
 import { withAncestors } from "../../base/paths.ts";
 import { foldCase } from "../../base/text.ts";
-import { isPortmend } from "../../krm/hosts.ts";
+import { isPortmend } from "../../function/krm/hosts.ts";
 import type { Files, Found, StandIns } from "../../yaml/read/files.ts";
 import { Field, resourceFields } from "../../yaml/read/resources.ts";
 import type { Source } from "../../yaml/read/source.ts";

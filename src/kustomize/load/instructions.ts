@@ -2,9 +2,9 @@
 
 import { get, isMap, type Json, type JsonMap, listAt, mapAt, textAt } from "../../base/data.ts";
 import { InputError, type Place } from "../../base/errors.ts";
-import { readConfig } from "../../krm/config.ts";
-import { functionSpecOf, isPortmend } from "../../krm/hosts.ts";
-import { combineSettings, type Settings } from "../../krm/settings.ts";
+import { readConfig } from "../../function/krm/config.ts";
+import { functionSpecOf, isPortmend } from "../../function/krm/hosts.ts";
+import { combineSettings, type Settings } from "../../function/krm/settings.ts";
 import { resourceName } from "../../kubernetes/resource.ts";
 import { Field, resourceAt, resourceFields } from "../../yaml/read/resources.ts";
 import type { Source } from "../../yaml/read/source.ts";

@@ -6,7 +6,7 @@ import { InputError, type Place } from "../../base/errors.ts";
 import { isInside } from "../../base/paths.ts";
 import { shortened } from "../../base/text.ts";
 import type { Workspace } from "../../base/workspace.ts";
-import { withoutGuards } from "../../krm/guard.ts";
+import { withoutGuards } from "../../function/krm/guard.ts";
 import { type Field, resourceFields } from "../../yaml/read/resources.ts";
 import { Source } from "../../yaml/read/source.ts";
 import type { Action, Step } from "../replay/steps.ts";

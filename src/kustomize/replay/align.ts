@@ -1,9 +1,9 @@
 /** Carries entries and changes between kustomize's list and the intended one. */
 
-import { differingFields, identityOf, keyOf, withFieldsOf } from "../../ports/entry.ts";
-import { isServiceList, type PortList } from "../../ports/lists.ts";
-import { counterparts, putBack } from "../../ports/match.ts";
-import type { Origin, Port } from "../../ports/port.ts";
+import { differingFields, identityOf, keyOf, withFieldsOf } from "../../function/ports/entry.ts";
+import { isServiceList, type PortList } from "../../function/ports/lists.ts";
+import { counterparts, putBack } from "../../function/ports/match.ts";
+import type { Origin, Port } from "../../function/ports/port.ts";
 
 /**
  * Makes `actual` the intended list. Its entries keep the origins that they had in `intended`, and new ones get

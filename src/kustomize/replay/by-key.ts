@@ -1,8 +1,8 @@
 /** What a strategic merge patch means for a list, when its entries are matched by key. */
 
 import { distinctBy, groupBy, withFields } from "../../base/data.ts";
-import { type Entry, keyOf, nameOf, numberOf, statesProtocol } from "../../ports/entry.ts";
-import { entriesOf, type Port, withEntries } from "../../ports/port.ts";
+import { type Entry, keyOf, nameOf, numberOf, statesProtocol } from "../../function/ports/entry.ts";
+import { entriesOf, type Port, withEntries } from "../../function/ports/port.ts";
 
 interface Merged {
   ports: Port[];

@@ -2,14 +2,22 @@
 
 import { equal, get, groupBy, type Json, listAt, mapAt, sortedJson, withField } from "../../base/data.ts";
 import type { Place } from "../../base/errors.ts";
-import type { Finding } from "../../findings/finding.ts";
-import { describe } from "../../ports/describe.ts";
-import { type Entry, halvesOf, hasNumber, keyOf, meaningOf, numberOf, statesProtocol } from "../../ports/entry.ts";
-import { isServiceList, type PortList, parentPath } from "../../ports/lists.ts";
-import { counterparts, sameList } from "../../ports/match.ts";
-import { normalizeEntries } from "../../ports/normalize.ts";
-import { entriesOf, keysOf, namesOf, numbersOf, type Port, stepOf } from "../../ports/port.ts";
-import { REMOVED_PORT, restore } from "../../ports/restore.ts";
+import { describe } from "../../function/ports/describe.ts";
+import {
+  type Entry,
+  halvesOf,
+  hasNumber,
+  keyOf,
+  meaningOf,
+  numberOf,
+  statesProtocol,
+} from "../../function/ports/entry.ts";
+import { isServiceList, type PortList, parentPath } from "../../function/ports/lists.ts";
+import { counterparts, sameList } from "../../function/ports/match.ts";
+import { normalizeEntries } from "../../function/ports/normalize.ts";
+import { entriesOf, keysOf, namesOf, numbersOf, type Port, stepOf } from "../../function/ports/port.ts";
+import { REMOVED_PORT, restore } from "../../function/ports/restore.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
 import type { Field } from "../../yaml/read/resources.ts";
 import { rebased } from "./align.ts";
 import { isDeletion, mergeByKey } from "./by-key.ts";

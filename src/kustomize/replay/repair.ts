@@ -1,11 +1,8 @@
 /** Compares kustomize's list with the intended one, and says what differs, where, and how to cure it. */
 
 import { groupBy } from "../../base/data.ts";
-import { patching, rolloutWith, serviceWith } from "../../findings/examples.ts";
-import type { Finding } from "../../findings/finding.ts";
-import type { Rule } from "../../findings/rule.ts";
-import { isRejected } from "../../ports/conflicts.ts";
-import { describe, describeAll } from "../../ports/describe.ts";
+import { isRejected } from "../../function/ports/conflicts.ts";
+import { describe, describeAll } from "../../function/ports/describe.ts";
 import {
   areTwins,
   differingFields,
@@ -16,9 +13,9 @@ import {
   protocolOf,
   statesProtocol,
   twinTest,
-} from "../../ports/entry.ts";
-import { isServiceList, type PortList } from "../../ports/lists.ts";
-import { counterparts, sameList } from "../../ports/match.ts";
+} from "../../function/ports/entry.ts";
+import { isServiceList, type PortList } from "../../function/ports/lists.ts";
+import { counterparts, sameList } from "../../function/ports/match.ts";
 import {
   andThen,
   entriesOf,
@@ -28,10 +25,13 @@ import {
   pathOf,
   type Repair,
   stepOf,
-} from "../../ports/port.ts";
-import { withoutRemoved } from "../../ports/removal.ts";
-import { dropRepeats, renumber } from "../../ports/repeats.ts";
-import { LOST_FIELD, LOST_PORT } from "../../ports/restore.ts";
+} from "../../function/ports/port.ts";
+import { withoutRemoved } from "../../function/ports/removal.ts";
+import { dropRepeats, renumber } from "../../function/ports/repeats.ts";
+import { LOST_FIELD, LOST_PORT } from "../../function/ports/restore.ts";
+import { patching, rolloutWith, serviceWith } from "../../kubernetes/findings/examples.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
+import type { Rule } from "../../kubernetes/findings/rule.ts";
 import { align } from "./align.ts";
 import { type PatchEntry, type ReplacedContainer, type Replay, UNSURE_LIST } from "./state.ts";
 

@@ -1,12 +1,12 @@
 /** Goes through a list's history again, with the patches matched by key. */
 
-import { LABEL_PATCH, patching, serviceWith } from "../../findings/examples.ts";
-import type { Finding } from "../../findings/finding.ts";
-import type { Rule } from "../../findings/rule.ts";
-import { describeAll } from "../../ports/describe.ts";
-import { identityOf, withFieldsOf } from "../../ports/entry.ts";
-import { counterparts, sameList } from "../../ports/match.ts";
-import { entriesOf, type Port } from "../../ports/port.ts";
+import { describeAll } from "../../function/ports/describe.ts";
+import { identityOf, withFieldsOf } from "../../function/ports/entry.ts";
+import { counterparts, sameList } from "../../function/ports/match.ts";
+import { entriesOf, type Port } from "../../function/ports/port.ts";
+import { LABEL_PATCH, patching, serviceWith } from "../../kubernetes/findings/examples.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
+import type { Rule } from "../../kubernetes/findings/rule.ts";
 import { rebased, withChanges } from "./align.ts";
 import { isAddedByFix } from "./fix-comments.ts";
 import { afterMerges } from "./merges.ts";

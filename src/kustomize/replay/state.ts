@@ -1,13 +1,13 @@
 /** What the replay of a list's history knows so far, and the two ways in which it goes on from kustomize's list. */
 
 import type { Place } from "../../base/errors.ts";
-import { LABEL_PATCH, patching, serviceWith } from "../../findings/examples.ts";
-import type { Finding } from "../../findings/finding.ts";
-import type { Rule } from "../../findings/rule.ts";
-import { describeAll } from "../../ports/describe.ts";
-import type { Entry } from "../../ports/entry.ts";
-import { sameList } from "../../ports/match.ts";
-import { entriesOf, type Port } from "../../ports/port.ts";
+import { describeAll } from "../../function/ports/describe.ts";
+import type { Entry } from "../../function/ports/entry.ts";
+import { sameList } from "../../function/ports/match.ts";
+import { entriesOf, type Port } from "../../function/ports/port.ts";
+import { LABEL_PATCH, patching, serviceWith } from "../../kubernetes/findings/examples.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
+import type { Rule } from "../../kubernetes/findings/rule.ts";
 import type { Field } from "../../yaml/read/resources.ts";
 import { rebased, withChanges } from "./align.ts";
 import { originIn, type Transition } from "./steps.ts";

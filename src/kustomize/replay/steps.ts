@@ -5,11 +5,11 @@
 import type { JsonMap } from "../../base/data.ts";
 import type { Place } from "../../base/errors.ts";
 import { leadsTo } from "../../base/pattern.ts";
-import type { FunctionSpec } from "../../krm/hosts.ts";
-import type { Settings } from "../../krm/settings.ts";
-import { type Entry, show } from "../../ports/entry.ts";
-import type { PortList } from "../../ports/lists.ts";
-import type { Origin, Port } from "../../ports/port.ts";
+import type { FunctionSpec } from "../../function/krm/hosts.ts";
+import type { Settings } from "../../function/krm/settings.ts";
+import { type Entry, show } from "../../function/ports/entry.ts";
+import type { PortList } from "../../function/ports/lists.ts";
+import type { Origin, Port } from "../../function/ports/port.ts";
 import type { Field } from "../../yaml/read/resources.ts";
 
 export interface Operation {

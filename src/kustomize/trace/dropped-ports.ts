@@ -2,10 +2,10 @@
 
 import { get, type Path } from "../../base/data.ts";
 import { shortened } from "../../base/text.ts";
-import type { Finding } from "../../findings/finding.ts";
+import { DROPPED_PORT, droppedBetween, holdersIn, lacksPorts } from "../../function/references/dropped.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
 import { kindOf, type PortHolders } from "../../kubernetes/kinds.ts";
 import { resourceId } from "../../kubernetes/resource.ts";
-import { DROPPED_PORT, droppedBetween, holdersIn, lacksPorts } from "../../references/dropped.ts";
 import { flow, ONE_LINE } from "../../yaml/edit/format.ts";
 import type { Field, Resource } from "../../yaml/read/resources.ts";
 import type { Step } from "../replay/steps.ts";

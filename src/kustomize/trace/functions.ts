@@ -1,15 +1,15 @@
 /** Does in this process what portmend's own function does where a tree lists it, so that it never runs in the copy. */
 
 import { equal, groupBy, type Json, type JsonMap, mapAt, pointerTo, withValue } from "../../base/data.ts";
-import type { Finding } from "../../findings/finding.ts";
+import { KUSTOMIZE_ID } from "../../function/krm/hosts.ts";
+import { takeInventory } from "../../function/krm/inventory.ts";
+import { UNMERGEABLE_ALIAS } from "../../function/ports/aliases.ts";
+import { portLists } from "../../function/ports/lists.ts";
+import type { Port } from "../../function/ports/port.ts";
 import { recordAll } from "../../function/record.ts";
 import { restoreAll } from "../../function/restore.ts";
-import { KUSTOMIZE_ID } from "../../krm/hosts.ts";
-import { takeInventory } from "../../krm/inventory.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
 import { namespaceOf, resourceName } from "../../kubernetes/resource.ts";
-import { UNMERGEABLE_ALIAS } from "../../ports/aliases.ts";
-import { portLists } from "../../ports/lists.ts";
-import type { Port } from "../../ports/port.ts";
 import type { Edit } from "../../yaml/edit/splices.ts";
 import { editedData } from "../../yaml/edit/write.ts";
 import type { Resource } from "../../yaml/read/resources.ts";

@@ -1,12 +1,12 @@
 /** Reads each list's history from the snapshots in the private copy's output, and replays it. */
 
 import { type JsonMap, mapAt } from "../../base/data.ts";
-import type { Finding } from "../../findings/finding.ts";
+import { describeAll } from "../../function/ports/describe.ts";
+import { type PortList, parentPath, portLists, sameListIn } from "../../function/ports/lists.ts";
+import { sameList } from "../../function/ports/match.ts";
+import { entriesOf, numbersOf, type Port } from "../../function/ports/port.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
 import type { PodKind } from "../../kubernetes/kinds.ts";
-import { describeAll } from "../../ports/describe.ts";
-import { type PortList, parentPath, portLists, sameListIn } from "../../ports/lists.ts";
-import { sameList } from "../../ports/match.ts";
-import { entriesOf, numbersOf, type Port } from "../../ports/port.ts";
 import type { Edit } from "../../yaml/edit/splices.ts";
 import { editedData } from "../../yaml/edit/write.ts";
 import type { Tree } from "../load/tree.ts";

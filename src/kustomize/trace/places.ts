@@ -3,11 +3,11 @@
 import { groupBy, type JsonMap, type Path } from "../../base/data.ts";
 import type { Place } from "../../base/errors.ts";
 import { onDemand } from "../../base/memo.ts";
-import type { Locator } from "../../findings/finding.ts";
+import { type Entry, identityOf } from "../../function/ports/entry.ts";
+import { type PortList, parentPath, portLists, sameListIn } from "../../function/ports/lists.ts";
+import { counterparts } from "../../function/ports/match.ts";
+import type { Locator } from "../../kubernetes/findings/finding.ts";
 import { resourceId } from "../../kubernetes/resource.ts";
-import { type Entry, identityOf } from "../../ports/entry.ts";
-import { type PortList, parentPath, portLists, sameListIn } from "../../ports/lists.ts";
-import { counterparts } from "../../ports/match.ts";
 import { placeOf, type Resource } from "../../yaml/read/resources.ts";
 import { patchWithRule } from "./dropped-ports.ts";
 import { type CopyBuilds, follow } from "./history.ts";

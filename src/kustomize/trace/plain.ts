@@ -2,7 +2,7 @@
 
 import { equal, get, type Json } from "../../base/data.ts";
 import type { Workspace } from "../../base/workspace.ts";
-import { portLists } from "../../ports/lists.ts";
+import { portLists } from "../../function/ports/lists.ts";
 import { decode } from "../../yaml/read/bytes.ts";
 import type { Resource } from "../../yaml/read/resources.ts";
 import { functionSteps, type Tree } from "../load/tree.ts";

@@ -2,12 +2,12 @@
 
 import type { Place } from "../../base/errors.ts";
 import { onDemand } from "../../base/memo.ts";
-import type { Finding } from "../../findings/finding.ts";
+import type { Restorer } from "../../function/krm/inventory.ts";
 import { originalsOf, restoreFrom } from "../../function/originals.ts";
-import type { Restorer } from "../../krm/inventory.ts";
+import { type Entry, identityOf } from "../../function/ports/entry.ts";
+import { andThen, entriesOf, type Port } from "../../function/ports/port.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
 import { resourceId } from "../../kubernetes/resource.ts";
-import { type Entry, identityOf } from "../../ports/entry.ts";
-import { andThen, entriesOf, type Port } from "../../ports/port.ts";
 import type { Resource } from "../../yaml/read/resources.ts";
 import { repairFromReplay } from "../replay/repair.ts";
 import { type Replay, UNSURE_LIST } from "../replay/state.ts";

@@ -2,6 +2,9 @@
 
 import { get, type Json, type JsonMap, textAt } from "../../base/data.ts";
 import { regexMatcher } from "../../base/match.ts";
+import { portLists } from "../../function/ports/lists.ts";
+import { numbersOf } from "../../function/ports/port.ts";
+import { holdersIn, lacksPorts } from "../../function/references/dropped.ts";
 import {
   holdersOfKind,
   isKnownToKustomize,
@@ -10,9 +13,6 @@ import {
   type PodKind,
   portKindNames,
 } from "../../kubernetes/kinds.ts";
-import { portLists } from "../../ports/lists.ts";
-import { numbersOf } from "../../ports/port.ts";
-import { holdersIn, lacksPorts } from "../../references/dropped.ts";
 import { type Field, readResources } from "../../yaml/read/resources.ts";
 import type { Part } from "../load/instructions.ts";
 import { functionSteps, hasCharts, hasOwnSchema, hasPlugins, partsOf, type Tree } from "../load/tree.ts";

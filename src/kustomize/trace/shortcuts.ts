@@ -3,7 +3,7 @@
 import type { JsonMap } from "../../base/data.ts";
 import { onDemand } from "../../base/memo.ts";
 import { stepsOf } from "../../base/pattern.ts";
-import type { Settings } from "../../krm/settings.ts";
+import type { Settings } from "../../function/krm/settings.ts";
 import { isKnownToKustomize, POD_KINDS } from "../../kubernetes/kinds.ts";
 import { blockEntries } from "../../yaml/read/block.ts";
 import { type Document, Source } from "../../yaml/read/source.ts";

@@ -5,9 +5,9 @@
 
 import { groupBy, type Json, type JsonMap, mapAt, type Path, textAt, withField } from "../../base/data.ts";
 import { stepsOf } from "../../base/pattern.ts";
+import { portLists } from "../../function/ports/lists.ts";
+import { pathOf } from "../../function/ports/port.ts";
 import { kindNames } from "../../kubernetes/kinds.ts";
-import { portLists } from "../../ports/lists.ts";
-import { pathOf } from "../../ports/port.ts";
 import type { Edit } from "../../yaml/edit/splices.ts";
 import { editOf, writeSources } from "../../yaml/edit/write.ts";
 import { Field, type Resource } from "../../yaml/read/resources.ts";

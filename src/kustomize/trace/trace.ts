@@ -2,11 +2,11 @@
 
 import { mapAt, repeats } from "../../base/data.ts";
 import type { Workspace } from "../../base/workspace.ts";
-import type { Finding } from "../../findings/finding.ts";
-import { resourcesOf } from "../../krm/selection.ts";
-import type { Settings } from "../../krm/settings.ts";
+import { resourcesOf } from "../../function/krm/selection.ts";
+import type { Settings } from "../../function/krm/settings.ts";
+import { portLists } from "../../function/ports/lists.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
 import { resourceId } from "../../kubernetes/resource.ts";
-import { portLists } from "../../ports/lists.ts";
 import { decode } from "../../yaml/read/bytes.ts";
 import { type Field, type Resource, readResources } from "../../yaml/read/resources.ts";
 import { Source } from "../../yaml/read/source.ts";

@@ -1,0 +1,81 @@
+/** The fix is itself a change that client-side apply can get wrong. This foresees that apply, and words its findings. */
+
+import { groupBy } from "../../base/data.ts";
+import { indexDeployed } from "../../cluster/model/deployed.ts";
+import { APPLY_DAMAGE, foresee } from "../../cluster/model/foresee.ts";
+import { type Finding, grade } from "../../kubernetes/findings/finding.ts";
+import type { Context } from "../../kustomize/follow.ts";
+import type { Checked } from "../check.ts";
+import { placedFindings } from "../placed.ts";
+import { withoutSkipped } from "../rules/check.ts";
+import type { ToCheck } from "../since/since.ts";
+import { distinct, forReport } from "../summary.ts";
+import { type Builds, holderId } from "./lists.ts";
+import type { Damaged, SyncForecast } from "./unattended.ts";
+
+/** Under `--since` the commit is synced over the earlier commit, and otherwise over today's build. */
+export function syncForecast(today: Builds, { deployables, foresight, readsChange }: ToCheck): SyncForecast {
+  const asked = new Set(deployables.map(({ id }) => id));
+  return async (checked) => {
+    if (checked.status !== "checked" || !isSyncedByArgo(checked) || !checked.deployable.isDeployed) return [];
+    const foreseen = asked.has(checked.deployable.id) ? await foresight(checked) : undefined;
+    // For a changed `targetRevision`, what is foreseen is the sync of another build, which no edit reaches.
+    const isOfThisBuild = foreseen?.status === "checked" && foreseen.inventory === checked.inventory;
+    const knowsPast = readsChange !== undefined && isOfThisBuild && !foreseen.isUnforeseen;
+    const findings = isOfThisBuild ? foreseen.findings.filter(({ rule }) => rule === APPLY_DAMAGE) : [];
+    const damaged = new Set(findings.map(({ resource }) => resource));
+    const ofEdits = knowsPast ? [] : damageOfEdits(checked, today).filter(({ resource }) => !damaged.has(resource));
+    return grade([...findings, ...ofEdits], "check", checked.inventory.settings.rules);
+  };
+}
+
+/** Warnings for whatever Argo CD does not sync, where somebody can follow their steps. */
+export function firstRollout(today: Builds, fixed: Builds, context: Context): Finding[] {
+  const attended = [...fixed.values()]
+    .map(({ checked }) => checked)
+    .filter((checked) => checked.deployable.isDeployed && !isSyncedByArgo(checked));
+  return distinct(
+    attended.map((checked) => {
+      const warnings = damageOfEdits(checked, today).map((finding): Finding => ({ ...finding, circumstance: "fix" }));
+      return reported(warnings, checked, context);
+    }),
+  );
+}
+
+/** The edits were not made, so each finding is placed in the files as they are today. */
+export function stepsForLeftOut(leftOut: Damaged[], today: Builds, context: Context): Finding[] {
+  return distinct(
+    leftOut.map(({ built: { deployable, resource }, findings }) => {
+      const checked = today.get(deployable.id)?.checked;
+      const errors = findings.map(({ path = [], ...finding }) => ({
+        ...finding,
+        message: `--fix left its edits out, since with them ${finding.message}`,
+        resource,
+        path: path.slice(0, path.lastIndexOf("ports") + 1),
+      }));
+      return checked ? reported(errors, checked, context) : [];
+    }),
+  );
+}
+
+function isSyncedByArgo(checked: Checked): boolean {
+  return checked.status === "checked" && checked.inventory.settings.deployer === "Argo CD";
+}
+
+/** Each resource is compared with its own earlier self, since two plain manifests may have the same name. */
+function damageOfEdits(checked: Checked, today: Builds): Finding[] {
+  const before = today.get(checked.deployable.id)?.checked;
+  if (before === checked || before?.status !== "checked" || checked.status !== "checked") return [];
+  const { inventory } = checked;
+  const earlier = groupBy(before.inventory.resources, (resource) => holderId(before, resource));
+  const ids = new Map(inventory.resources.map((resource) => [resource.data, holderId(checked, resource)]));
+  const findings = foresee(inventory, (manifest) =>
+    indexDeployed(earlier.get(ids.get(manifest) ?? "") ?? [])(manifest),
+  );
+  return withoutSkipped(findings, inventory);
+}
+
+function reported(findings: Finding[], checked: Checked, context: Context): Finding[] {
+  const deployment = { deployer: checked.deployable.controller, isFixable: false, builtIn: [] };
+  return placedFindings({ ...checked, findings }, context).map((finding) => forReport(finding, deployment, context));
+}

@@ -1,0 +1,54 @@
+/** Why Helm refuses a chart, and what gets the chart checked. */
+
+import { readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { get, listAt } from "../../base/data.ts";
+import { attempt, type FailureKind, InputError } from "../../base/errors.ts";
+import { isInside } from "../../base/paths.ts";
+import { errorOfHelm, reasonOfHelm } from "../../kustomize/helm-error.ts";
+import { type ChartStage, type Deployable, NotFollowed } from "./deployable.ts";
+
+export const WITHOUT_API_VERSIONS = "whose chart fails without --helm-api-versions";
+
+/** `chart` is the folder that Helm was given. */
+export function failureOf(output: string, chart: string, { release }: ChartStage, deployable: Deployable): InputError {
+  const stderr = errorOfHelm(output);
+  const { caveat } = deployable;
+  if (caveat) return new NotFollowed(`whose chart fails ${caveat} (pipe \`helm template\` to \`portmend check\`)`);
+  const failure = (cause: string, kind: FailureKind, remedy?: string): InputError =>
+    new InputError(`Helm cannot render this chart: ${cause}`, undefined, remedy, kind);
+  if (/missing in charts\/ directory/.test(stderr))
+    return failure("its dependencies are missing", "chart", "Run `helm dependency build` in the chart's folder");
+  if (/requires kubeVersion/.test(stderr)) return failure("it needs another --helm-kube-version", "cluster flag");
+  if (/release name .*invalid|invalid release name/.test(stderr))
+    return failure("the name of its release is not valid", "chart", "Correct the name");
+  const [template, file = "", line] = /[\w.-]+\/((?:[\w./-]+\/)?templates\/[\w./-]+)(?::(\d+))?/.exec(stderr) ?? [];
+  // A controller tells the chart which APIs the cluster has, and a chart may refuse to go on without one.
+  if (release && !release.cluster?.apiVersions.length && asksForApis(chart, file, Number(line)))
+    return new NotFollowed(WITHOUT_API_VERSIONS);
+  const breaksSchema = /values don't meet the specifications/.test(stderr);
+  const kind = !release && (breaksSchema || template) ? "chart values" : "chart";
+  const isQuotable = !mayHaveSecretValues(deployable);
+  const reason = reasonOfHelm(stderr.replaceAll(`${dirname(chart)}/`, ""));
+  if (breaksSchema)
+    return failure(`the values do not meet its schema${isQuotable ? reason.replace(/^[^:]*/, "") : ""}`, kind);
+  if (isQuotable) return failure(reason, kind);
+  return failure(`${template ? `it fails at ${template}, and ` : ""}Helm's reason may quote a Secret`, kind);
+}
+
+function asksForApis(chart: string, file: string, line: number): boolean {
+  const path = join(chart, file);
+  const lines = (isInside(chart, path) && attempt(() => readFileSync(path, "utf8").split("\n"))) || [];
+  return lines.slice(Math.max(line - 4, 0), line).some((text) => text.includes(".Capabilities.APIVersions"));
+}
+
+/** Through its own `valuesFrom`, or through the variables of a Flux Kustomization above it. */
+function mayHaveSecretValues({ object }: Deployable): boolean {
+  if (!object) return false;
+  const { data, parent } = object;
+  const references = [...listAt(data, "spec", "valuesFrom"), ...listAt(data, "spec", "postBuild", "substituteFrom")];
+  return (
+    references.some((reference) => get(reference, "kind") === "Secret") ||
+    (parent !== undefined && mayHaveSecretValues(parent))
+  );
+}

@@ -1,0 +1,150 @@
+/** The one way from a Deployable to its resources, the ports that are intended for them, and their places. */
+
+import { get, type JsonMap } from "../../base/data.ts";
+import { InputError } from "../../base/errors.ts";
+import { takeInventory } from "../../function/krm/inventory.ts";
+import { gitOpsResources, hasAliases, resourcesOf } from "../../function/krm/selection.ts";
+import type { Settings } from "../../function/krm/settings.ts";
+import { isAppliedServerSide } from "../../kubernetes/apply-method.ts";
+import type { Finding, Locator } from "../../kubernetes/findings/finding.ts";
+import { isService } from "../../kubernetes/kinds.ts";
+import { annotationText } from "../../kubernetes/resource.ts";
+import { overlaysInTree } from "../../kustomize/above/overlays.ts";
+import {
+  type Context,
+  type FollowOptions,
+  followTree,
+  loadAllowedTree,
+  NOT_AT_RISK,
+  type Rendered,
+} from "../../kustomize/follow.ts";
+import type { TreeRequest } from "../../kustomize/load/load.ts";
+import { functionSteps, hasCharts, hasPlugins, type Tree } from "../../kustomize/load/tree.ts";
+import { hasFlag, LOAD_ANYWHERE } from "../../kustomize/run.ts";
+import { originOf } from "../../kustomize/trace/places.ts";
+import { placeOf, type Resource, readResources } from "../../yaml/read/resources.ts";
+import { withoutSkipped } from "../rules/check.ts";
+import { notChecked } from "../rules/unchecked.ts";
+import { isLibrary, type RenderedChart, renderChart } from "./chart.ts";
+import { addsNoStep, type Deployable, NotFollowed, type Stage, settingsFor, WITHOUT_HELM } from "./deployable.ts";
+import { capabilityFlags } from "./helm.ts";
+import { withKnownFields } from "./known-fields.ts";
+
+export type RenderOptions = Pick<FollowOptions, "onlyAtRisk" | "unaccounted" | "moreKinds">;
+
+/** Throws an InputError if it cannot be built or followed: a BuildFailure if kustomize refuses it. */
+export async function render(deployable: Deployable, run: Context, options: RenderOptions = {}): Promise<Rendered> {
+  if (deployable.failure) throw deployable.failure;
+  const context = deployable.graph ? { ...run, graph: deployable.graph } : run;
+  const rendered = await renderStages(deployable, context, options);
+  const isWhole = ({ data }: Resource): boolean => !isPartialService(data, deployable, context);
+  return rendered.resources.every(isWhole) ? rendered : { ...rendered, resources: rendered.resources.filter(isWhole) };
+}
+
+async function renderStages(deployable: Deployable, context: Context, options: RenderOptions): Promise<Rendered> {
+  const { files } = context.graph;
+  const settings = settingsFor(deployable, context);
+  const [first, next] = deployable.stages;
+  if (first?.type === "files") return renderFiles(first, settings, context);
+  if (first?.type !== "chart") return renderTree(deployable, undefined, context, options);
+  if (!hasFlag(context.flags, "enable-helm")) throw new NotFollowed(WITHOUT_HELM);
+  if ("folder" in first && isLibrary(first.folder, files)) return NOT_AT_RISK;
+  const chart = await renderChart(first, deployable, context);
+  if (next) return renderTree(deployable, chart, context, options);
+  const output = files.read(chart.output, "kubectl");
+  const { moreKinds = [] } = options;
+  const isExtra = ({ data }: Resource): boolean => moreKinds.includes(String(data.kind));
+  const resources = [
+    ...resourcesOf([output], settings).filter((resource) => !isExtra(resource)),
+    ...readResources(output, { wants: (kind) => moreKinds.includes(kind) }).filter(isExtra),
+  ];
+  return { resources, intended: undefined, locate: chart.templateOf, findings: [] };
+}
+
+/** Argo CD can apply a few fields to a Service that something else made. Such a manifest says nothing of the ports. */
+function isPartialService(data: JsonMap, deployable: Deployable, context: Context): boolean {
+  if (!context.root || !isService(data) || get(data, "spec", "ports")) return false;
+  const options = annotationText(data, "argocd.argoproj.io/sync-options") ?? "";
+  const allowsPartial = deployable.allowsPartial || options.includes("Validate=false");
+  return allowsPartial && isAppliedServerSide(data, settingsFor(deployable, context).applyWith);
+}
+
+/** The tree of its kustomization stages. `input` is the output of the stage before those. */
+export async function treeOf(
+  deployable: Deployable,
+  context: Context,
+  more: Pick<TreeRequest, "input"> = {},
+): Promise<Tree> {
+  const { stages, controller } = deployable;
+  const kustomizations = stages.flatMap((stage) =>
+    stage.type === "kustomization" ? context.graph.at(stage.folder, stage.additions) : [],
+  );
+  const tree = await loadAllowedTree(
+    { ...more, kustomizations, confine: controller && context.root },
+    { ...context, flags: flagsFor(deployable, context) },
+    controller === "Flux" ? requireBuildableByFlux : undefined,
+  );
+  const isRewritten = controller === "Flux" && stages.some((stage) => "additions" in stage);
+  return isRewritten ? withKnownFields(tree) : tree;
+}
+
+function requireBuildableByFlux(tree: Tree): void {
+  if (!hasPlugins(tree) && functionSteps(tree).length === 0 && !hasCharts(tree)) return;
+  throw new InputError(
+    "Flux cannot build this: it lists a plugin or a Helm chart, and Flux runs neither",
+    undefined,
+    "Take the plugin out of the tree, and deploy a chart with a HelmRelease",
+  );
+}
+
+function flagsFor({ controller, stages: [first] }: Deployable, { flags }: Context): string[] {
+  if (controller === "Flux") return LOAD_ANYWHERE;
+  const cluster = first?.type === "kustomization" && hasFlag(flags, "enable-helm") ? first.cluster : undefined;
+  return [...flags, ...capabilityFlags(cluster, "helm-")];
+}
+
+async function renderTree(
+  deployable: Deployable,
+  chart: RenderedChart | undefined,
+  context: Context,
+  options: RenderOptions,
+): Promise<Rendered> {
+  const tree = await treeOf(deployable, context, { input: chart?.output });
+  const rendered = await followTree(
+    tree,
+    { ...context, settings: settingsFor(deployable, context), flags: flagsFor(deployable, context) },
+    { ...options, findOverlays: overlaysInTree(context, !addsNoStep(deployable)) },
+  );
+  const { trace } = rendered;
+  if (!chart || !trace) return rendered;
+  const locate: Locator = (resource, path, missing) => {
+    const place = rendered.locate(resource, path, missing);
+    return place?.file === chart.output ? chart.templateOf(originOf(trace, resource) ?? resource) : place;
+  };
+  return { ...rendered, locate };
+}
+
+/** The files are one input, so that references reach across them. One that cannot be read is left out of it. */
+function renderFiles(
+  { files, piped = [] }: Extract<Stage, { type: "files" }>,
+  settings: Settings,
+  { graph }: Context,
+): Rendered {
+  const failures = new Map<string, Finding>();
+  function read(file: string, aliases: Settings["aliases"]): Resource[] {
+    try {
+      const source = graph.files.read(file, "kubectl");
+      const resources = resourcesOf([source], { ...settings, aliases });
+      // A broken Flux or Argo CD object, or a malformed annotation, shows only when it is read.
+      gitOpsResources(source);
+      withoutSkipped([], takeInventory(resources, settings));
+      return resources;
+    } catch (error) {
+      failures.set(file, notChecked(error, { file }));
+      return [];
+    }
+  }
+  const own = files.flatMap((file) => read(file, settings.aliases));
+  const enough = hasAliases([...piped, ...own], settings.podKinds) ? files.flatMap((file) => read(file, "merge")) : own;
+  return { resources: [...piped, ...enough], intended: undefined, locate: placeOf, findings: [...failures.values()] };
+}

@@ -1,0 +1,79 @@
+/** The change that `--since` names: the commit that it starts from, and what reads the files that differ. */
+
+import { InputError } from "../../base/errors.ts";
+import { git, gitIfAble } from "../../base/git.ts";
+import { isInside } from "../../base/paths.ts";
+import type { Reads } from "../../kustomize/load/graph.ts";
+import { MANIFEST_NAME } from "../../kustomize/load/originals.ts";
+import { type Difference, differenceFrom, findCommit } from "../since/commits.ts";
+import type { RepositoryContext } from "./repository.ts";
+
+export interface Change extends Difference {
+  /** Whether the settings, a link or a submodule changed, so that everything must be checked. */
+  affectsAll: boolean;
+  /** Whether something reads a changed file, directly or through a link. */
+  isReadBy(reads: Reads): boolean;
+  /** Says that the ref has commits that HEAD lacks, if it has. The change then seems to undo those commits. */
+  behind: string | undefined;
+}
+
+/** `since` is `REF`, or `REF...` for the merge base with HEAD. `settingsPaths` are the config and the originals. */
+export async function changeSince(since: string, settingsPaths: string[], context: RepositoryContext): Promise<Change> {
+  const ref = since.replace(/\.\.\.(?:HEAD)?$/, "");
+  const tip = await commitNamed(ref || "HEAD", context);
+  const [difference, behind] = await Promise.all([
+    differenceFrom(ref === since ? tip : await mergeBaseWith(ref, tip, context), context),
+    ref === since ? behindNote(ref, tip, context) : undefined,
+  ]);
+  const { graph } = context;
+  const changed = [...difference.files];
+  const readsChangedFile = graph.readsAnyOf(changed);
+  const linksToChange = graph.linksToAnyOf(changed);
+  const moved = difference.moved.map((path) => graph.files.find(path).path);
+  const isMoved = (path: string): boolean => moved.some((one) => isInside(one, path));
+  const changesSettings = (path: string): boolean =>
+    changed.some((file) => file === path || (isInside(path, file) && MANIFEST_NAME.test(file))) || linksToChange(path);
+  return {
+    ...difference,
+    behind,
+    affectsAll: moved.length > 0 || settingsPaths.some(changesSettings),
+    isReadBy: (reads) =>
+      readsChangedFile(reads) || (moved.length > 0 && [...reads.manifests, ...reads.others].some(isMoved)),
+  };
+}
+
+async function commitNamed(ref: string, context: RepositoryContext): Promise<string> {
+  const { gitFailure } = context.repository;
+  if (gitFailure) throw new InputError(`--since needs git: ${gitFailure}`);
+  const commit = await findCommit(ref, context);
+  if (commit) return commit;
+  const remedy = (await isShallow(context))
+    ? "This clone is shallow: fetch that commit, or check out with `fetch-depth: 0`"
+    : "Check its spelling, or run `git fetch`";
+  throw new InputError(`--since: git knows no commit ${ref}. ${remedy}`);
+}
+
+async function mergeBaseWith(ref: string, tip: string, context: RepositoryContext): Promise<string> {
+  const base = await findMergeBase(tip, context);
+  if (base) return base;
+  const remedy = (await isShallow(context))
+    ? "This clone is shallow: run `git fetch --unshallow`, or leave out the dots"
+    : "Leave out the dots to compare with that commit itself";
+  throw new InputError(`--since: ${ref} and HEAD have no merge base. ${remedy}`);
+}
+
+async function behindNote(ref: string, tip: string, context: RepositoryContext): Promise<string | undefined> {
+  const base = await findMergeBase(tip, context);
+  // A shallow clone hides HEAD's parents, and the ref may be among them.
+  if (base === tip || (!base && (await isShallow(context)))) return undefined;
+  const advice = base ? ` To check only this branch's own changes, use \`--since ${ref}...\`.` : "";
+  return `${ref} has commits that HEAD lacks, and this check took their changes as undone.${advice}`;
+}
+
+function findMergeBase(commit: string, { workspace, root }: RepositoryContext): Promise<string | undefined> {
+  return gitIfAble(workspace, root, ["merge-base", commit, "HEAD"]);
+}
+
+async function isShallow({ workspace, root }: RepositoryContext): Promise<boolean> {
+  return (await git(workspace, root, ["rev-parse", "--is-shallow-repository"])) === "true";
+}

@@ -1,0 +1,37 @@
+/** A helmfile is a template that only helmfile can run, so `check` counts each as skipped. */
+
+import { basename, dirname } from "node:path";
+import { attempt } from "../../base/errors.ts";
+import { slashed } from "../../base/paths.ts";
+import { readsOf } from "../../kustomize/load/graph.ts";
+import type { Files } from "../../yaml/read/files.ts";
+import type { Deployable } from "../render/deployable.ts";
+import { cannotFollow } from "./objects.ts";
+import type { RepositoryContext } from "./repository.ts";
+
+/** A YAML file that lists releases, and has the word in its name or lies in `helmfile.d`. */
+export function isHelmfile(file: string, files: Files): boolean {
+  const [, stem] = /^(.+)\.ya?ml(?:\.gotmpl)?$/.exec(basename(file)) ?? [];
+  const hasName = stem?.split(/[._-]/).includes("helmfile") || (stem && basename(dirname(file)) === "helmfile.d");
+  return Boolean(hasName) && /(?:^|[{,] *)["']?(?:releases|helmfiles|bases)["']? *:/m.test(textOf(file, files));
+}
+
+function textOf(file: string, files: Files): string {
+  return attempt(() => files.read(file).text) ?? "";
+}
+
+export function helmfileDeployable(file: string, { root, graph }: RepositoryContext): Deployable {
+  // helmfile takes a kustomization for a chart too, and can patch it.
+  const hasPatches = /strategicMergePatches|jsonPatches/.test(textOf(file, graph.files));
+  return {
+    id: `helmfile ${slashed(root, file)}`,
+    noun: "helmfile",
+    declaredAt: { file },
+    folder: dirname(file),
+    stages: [],
+    isDeployed: true,
+    reads: readsOf({ objects: new Set([file]) }),
+    object: { place: { file }, data: {} },
+    skipped: cannotFollow(hasPatches),
+  };
+}

@@ -1,0 +1,100 @@
+/** Diagnoses as a shell script. Comments are quoted like commands, since some shells run a pasted comment. */
+
+import type { Json } from "../../base/data.ts";
+import { oneLine } from "../../base/text.ts";
+import { notation } from "../../function/ports/describe.ts";
+import { type Entry, show } from "../../function/ports/entry.ts";
+import { entriesOf } from "../../function/ports/port.ts";
+import { managedFields } from "../../kubernetes/managed-fields.ts";
+import { groupOf, resourceName, statedNamespace } from "../../kubernetes/resource.ts";
+import type { Damage, Diagnosis, NoCommand } from "./diagnose.ts";
+import { patchesFor } from "./patches.ts";
+
+const EXPLANATIONS: Record<NoCommand, string> = {
+  "no source":
+    "Nothing to heal from: its last-applied annotation is missing or out of date. Pass its manifest with --originals.",
+  "ambiguous source":
+    "Nothing to heal from: its originals name no namespace and fit several objects. Get one namespace.",
+  owned: "No command: a controller owns it and would undo a patch. Heal or change its owner.",
+  pod: "No command: the ports of a Pod cannot be patched. Delete it and create it again.",
+  job: "No command: the pod template of a Job cannot be patched. Delete it and create it again.",
+  rejected: "No command: the API server would reject the object with the intended entries. Edit it by hand.",
+  "not live": "No command: a guarded patch needs its name, uid and resourceVersion as kubectl get prints them.",
+};
+
+const NOTES: { fits: (damage: Damage) => boolean; text: string }[] = [
+  {
+    fits: ({ entries, isAssumed }) => entries !== undefined && isAssumed,
+    text: "Assumed: no one made this change on purpose. To keep an entry closed, list it in portmend.dev/removed.",
+  },
+  {
+    fits: ({ kept }) => kept.length > 0,
+    text: "What is kept differs from the manifest, and is taken for the work of someone else.",
+  },
+  {
+    fits: ({ missing }) => missing.length > 0,
+    text: "What is missing may have been closed by hand. Pass --reopen to put it back.",
+  },
+  {
+    fits: ({ moved }) => moved.length > 0,
+    text: "What moved has its name on another number, and can block every apply. Pass --reopen to move it back.",
+  },
+  {
+    fits: ({ edited }) => edited.length > 0,
+    text: "What is edited may be a hand edit. Pass --reopen to undo it. With --show-managed-fields, kubectl get shows whose.",
+  },
+];
+
+const OWNERS_MOVE = "The second patch gives the healed entries to server-side apply, so that it can close them later.";
+const OWNERS_UNKNOWN =
+  "If it is applied server-side, get it with --show-managed-fields and heal that, or no apply can close these ports.";
+
+function quote(text: string): string {
+  const line = oneLine(text);
+  return /^\w[\w.,:/=-]*$/.test(line) ? line : `'${line.replaceAll("'", "'\\''")}'`;
+}
+
+/** `connection` has the flags that choose the cluster, for each command. */
+export function formatScript(diagnoses: Diagnosis[], connection: string[] = []): string {
+  return diagnoses.map((diagnosis) => `${section(diagnosis, connection).join("\n")}\n`).join("\n");
+}
+
+function section(diagnosis: Diagnosis, connection: string[]): string[] {
+  const { data, deployer, damages, obstacle } = diagnosis;
+  const patches = patchesFor(diagnosis);
+  const mayBeServerSide = managedFields(data).length === 0 && !deployer.lastApplied;
+  const name = [statedNamespace(data), resourceName(data)].filter(Boolean).join("/");
+  const notes = [
+    ...damages.flatMap(damageLines),
+    ...NOTES.filter(({ fits }) => damages.some(fits)).map(({ text }) => text),
+    ...(patches.length > 1 ? [OWNERS_MOVE] : []),
+    ...(patches.length > 0 && mayBeServerSide ? [OWNERS_UNKNOWN] : []),
+    ...(obstacle ? [EXPLANATIONS[obstacle]] : []),
+  ];
+  const lines = [`# ${quote(show(data.kind))} ${quote(name)}`, ...notes.map((note) => `#   ${note}`)];
+  return [...lines, ...patches.map((patch) => command(diagnosis, patch, connection))];
+}
+
+function damageLines({ list, entries, kept, missing, moved, edited }: Damage): string[] {
+  const row = (label: string, shown: Entry[]): string =>
+    `${`${label}:`.padEnd(10)}${shown.map((entry) => quote(notation(entry))).join(" ") || "none"}`;
+  const left = Object.entries({ kept, missing, moved, edited }).filter(([, shown]) => shown.length > 0);
+  return [
+    ...(list.container === undefined ? [] : [`container ${quote(list.container)}`]),
+    row("live", entriesOf(list.ports)),
+    ...(entries ? [row("intended", entries)] : []),
+    ...left.map(([label, shown]) => row(label, shown)),
+  ];
+}
+
+function command({ data, deployer }: Diagnosis, patch: Json[], connection: string[]): string {
+  const type = [show(data.kind).toLowerCase(), groupOf(data)].filter(Boolean).join(".");
+  const namespace = statedNamespace(data);
+  // The next apply must take the entries for its own, so the patch has the deployer's field manager.
+  const flags = [...connection, `--field-manager=${deployer.manager}`].map((flag) =>
+    flag.replace(/(?<==).*/s, (value) => quote(value)),
+  );
+  const scope = namespace ? ` -n ${quote(namespace)}` : "";
+  const json = quote(JSON.stringify(patch));
+  return `kubectl patch ${quote(type)} ${quote(resourceName(data))}${scope} ${flags.join(" ")} --type=json -p ${json}`;
+}

@@ -1,0 +1,70 @@
+/** What the API server makes of a port list that it is sent: its defaults, its nodePorts and its refusals. */
+
+import { groupBy, type JsonMap, repeats, withField } from "../../base/data.ts";
+import { isRejected, unnamedAmongSeveral } from "../../function/ports/conflicts.ts";
+import { type Entry, meaningOf, nameOf, numberOf, protocolOf, show } from "../../function/ports/entry.ts";
+import { isServiceList, type PortList } from "../../function/ports/lists.ts";
+import { asOriginals } from "../../function/ports/port.ts";
+
+/** An entry as it is stored, but for a nodePort that the server picks. */
+export function withDefaults(entry: Entry): Entry {
+  const stored = Object.fromEntries(Object.entries(meaningOf(entry)).filter(([, value]) => value !== 0));
+  return withField(stored, "targetPort", stored.targetPort ?? stored.port);
+}
+
+/** Whether the server may have set this field of a stored entry by itself. */
+export function isDefault(entry: Entry, field: string, { hostNetwork }: PortList): boolean {
+  if (field === "targetPort") return entry.targetPort === entry.port;
+  if (field === "hostPort") return hostNetwork && entry.hostPort === entry.containerPort;
+  return field === "nodePort" || (field === "protocol" && entry.protocol === "TCP");
+}
+
+export function hasNodePorts({ type }: JsonMap): boolean {
+  return type === "NodePort" || type === "LoadBalancer";
+}
+
+export function isHeadless({ clusterIP }: JsonMap): boolean {
+  return clusterIP === "None";
+}
+
+export function needsPorts(spec: JsonMap): boolean {
+  return !isHeadless(spec) && spec.type !== "ExternalName";
+}
+
+/** A new object's list. Twins get one nodePort, and a negative number stands for one that the server picks. */
+export function created(entries: Entry[], spec: JsonMap): Entry[] {
+  const stored = entries.map(withDefaults);
+  if (!hasNodePorts(spec) || spec.allocateLoadBalancerNodePorts === false) return stored;
+  const shared = new Map(
+    Array.from(groupBy(stored, numberOf), ([number, twins], i) => [
+      number,
+      twins.find(({ nodePort }) => nodePort)?.nodePort ?? -1 - i,
+    ]),
+  );
+  return stored.map((entry) => withField(entry, "nodePort", entry.nodePort ?? shared.get(numberOf(entry))));
+}
+
+/** The list that takes the place of `live`. An entry with no nodePort inherits its name's, if that is free. */
+export function updated(entries: Entry[], live: Entry[], spec: JsonMap): Entry[] {
+  const stored = entries.map(withDefaults);
+  if (!hasNodePorts(spec)) return stored.map((entry) => withField(entry, "nodePort", undefined));
+  const taken = new Set(stored.map(({ nodePort }) => nodePort));
+  const free = new Map(live.filter(({ nodePort }) => !taken.has(nodePort)).map((was) => [nameOf(was), was.nodePort]));
+  return stored.map((entry) => withField(entry, "nodePort", entry.nodePort ?? free.get(nameOf(entry))));
+}
+
+export type Refusal = "Required value" | "Duplicate value" | "duplicate nodePort";
+
+/** Why the server does not store a list, in its own words. */
+export function refusalOf(entries: Entry[], list: PortList, spec: JsonMap): Refusal | undefined {
+  const ports = asOriginals(entries);
+  const lacksValue = (needsPorts(spec) && ports.length === 0) || unnamedAmongSeveral(ports).length > 0;
+  if (isServiceList(list) && lacksValue) return "Required value";
+  if (isRejected(ports, list)) return "Duplicate value";
+  return repeats(entries, nodePortKey).length > 0 ? "duplicate nodePort" : undefined;
+}
+
+/** No two entries may have the same one. */
+export function nodePortKey(entry: Entry): string | undefined {
+  return entry.nodePort ? `${show(entry.nodePort)}/${protocolOf(entry)}` : undefined;
+}

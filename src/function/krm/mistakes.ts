@@ -1,0 +1,131 @@
+/** What is most likely a slip in the input or its config, whichever command reads them. */
+
+import { formatPath, groupBy } from "../../base/data.ts";
+import { checking, manifestOf, podWith, restoring, serviceWith } from "../../kubernetes/findings/examples.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
+import type { Rule } from "../../kubernetes/findings/rule.ts";
+import { POD_KINDS, type PodKind } from "../../kubernetes/kinds.ts";
+import { isKind, resourceName } from "../../kubernetes/resource.ts";
+import { repeatedFields } from "../../yaml/read/repeated.ts";
+import { listsNamed, podSpecsOf, portLists } from "../ports/lists.ts";
+import { PORTS } from "./annotations.ts";
+import type { RenamedResource } from "./declared.ts";
+import type { Inventory, PortResource } from "./inventory.ts";
+import type { Declared } from "./settings.ts";
+
+export const REPEATED_FIELD: Rule = {
+  id: "repeated-field",
+  severity: { restore: "warning", check: "warning" },
+  meaning: "A key is written twice, in a port list or on the way to one. The last counts",
+  remedy: "Write it once",
+  explanation:
+    "YAML forbids a repeated key, but kubectl and kustomize read it without a word. The earlier value is lost.",
+  example: checking(serviceWith(["{name: web, port: 80, port: 8080}"])),
+};
+
+export const UNMATCHED_ORIGINALS: Rule = {
+  id: "unmatched-originals",
+  severity: { restore: "warning", check: "warning" },
+  meaning: "Originals or a `--patch` match no resource or container by name, or originals fit several containers",
+  remedy: "Check the kind, name, namespace and container",
+  explanation: "portmend has nothing to restore that resource from, so a lost port would stay lost.",
+  example: restoring(podWith(["{containerPort: 80}"]), serviceWith(["{name: web, port: 80}"])),
+};
+
+export const UNMATCHED_POD_SPEC: Rule = {
+  id: "unmatched-pod-spec",
+  severity: { restore: "warning", check: "warning" },
+  meaning: "A resource lacks a path that `podSpecs` gives for its kind",
+  remedy: "Check the path; `*` stands for each item of a list or value of a mapping",
+  explanation: "The resource's ports are neither restored nor checked, since the path leads nowhere.",
+  example: {
+    files: {
+      "app.yaml": manifestOf("example.com/v1", "Widget", ["pod: {containers: []}"]),
+      ".portmend.yaml": manifestOf("portmend.dev/v1alpha1", "PortMend", [
+        "podSpecs: [{group: example.com, kind: Widget, path: spec.template}]",
+      ]),
+    },
+    command: "portmend check .",
+  },
+};
+
+export function mistakesIn(inventory: Inventory): Finding[] {
+  const { portResources, settings } = inventory;
+  const configured = settings.podKinds.filter((kind) => !POD_KINDS.includes(kind));
+  return [
+    ...inventory.renamed.flatMap(renamedOriginals),
+    ...unmatchedOriginals(inventory),
+    ...portResources.flatMap((portResource) => [
+      ...repeatedOnTheWay(portResource),
+      ...unmatchedAnnotation(portResource),
+      ...unmatchedPodSpecs(portResource, configured),
+    ]),
+  ];
+}
+
+/** Several lists may lie below one repeated key. */
+function repeatedOnTheWay({ resource, lists }: PortResource): Finding[] {
+  const paths = lists.flatMap((list) => repeatedFields(resource, list.path));
+  return Array.from(groupBy(paths, formatPath).values(), ([path]) => ({
+    rule: REPEATED_FIELD,
+    message: `${path.at(-1)} is written more than once, and only the last counts`,
+    resource,
+    path,
+  }));
+}
+
+function renamedOriginals({ originals, resource }: RenamedResource): Finding[] {
+  if (originals.every(({ entries }) => entries.length === 0)) return [];
+  const [first] = originals;
+  const name = titleOf({ ...first, container: undefined });
+  const message = `the originals of ${name} match no resource, so they serve this one, whose name has a prefix or suffix`;
+  const remedy = `Check that it is the same resource, and name it ${resourceName(resource.data)} in the originals`;
+  return [{ rule: UNMATCHED_ORIGINALS, message, remedy, resource, place: first.place(), key: name }];
+}
+
+const FITS_SEVERAL = "Put the pod spec's path before the container's name, as in spec.leader/app";
+
+/** Originals that serve no list. A manifest's container may have been removed since; in config it was named by hand. */
+function unmatchedOriginals({ resources, settings, declared }: Inventory): Finding[] {
+  const unused = new Set(settings.originals.filter(({ entries }) => entries.length > 0));
+  const ambiguous = new Set<Declared>();
+  for (const { data } of unused.size > 0 ? resources : []) {
+    for (const originals of declared(data)) {
+      const { length } = listsNamed(portLists(data, settings.podKinds), originals.container);
+      if (length > 1) ambiguous.add(originals);
+      else if (length === 1 || originals.group !== undefined) unused.delete(originals);
+    }
+  }
+  return Array.from(groupBy(unused, titleOf), ([name, [first]]): Finding => {
+    const finding = { rule: UNMATCHED_ORIGINALS, place: first.place(), key: name } as const;
+    return ambiguous.has(first)
+      ? { ...finding, message: `the originals of ${name} fit several containers`, remedy: FITS_SEVERAL }
+      : { ...finding, message: `the originals of ${name} match no resource` };
+  });
+}
+
+function titleOf({ group, kind, name, namespace, container }: Declared): string {
+  const resource = namespace ? `${kind} ${namespace}/${name}` : `${kind} ${name}`;
+  return group === undefined && container ? `${resource}, container ${container},` : resource;
+}
+
+function unmatchedAnnotation({ resource, lists, annotations }: PortResource): Finding[] {
+  return annotations.written.flatMap(({ container }): Finding[] => {
+    const { length } = listsNamed(lists, container);
+    const finding = { rule: UNMATCHED_ORIGINALS, resource } as const;
+    if (length === 0) return [{ ...finding, message: `${PORTS} names no container here: ${container}` }];
+    if (length === 1) return [];
+    return [{ ...finding, message: `${container} in ${PORTS} fits several containers`, remedy: FITS_SEVERAL }];
+  });
+}
+
+function unmatchedPodSpecs({ resource }: PortResource, configured: PodKind[]): Finding[] {
+  const { data } = resource;
+  return configured
+    .filter((podKind) => isKind(data, podKind.group, podKind.kind) && podSpecsOf(data, [podKind]).length === 0)
+    .map(({ path }) => ({
+      rule: UNMATCHED_POD_SPEC,
+      message: `it has nothing at ${path}, a path in podSpecs`,
+      resource,
+    }));
+}

@@ -1,0 +1,36 @@
+/** How messages speak of entries. */
+
+import { shortened } from "../../base/text.ts";
+import { type Entry, isUnset, keyOf, nameOf, show } from "./entry.ts";
+
+const MOST_LISTED = 12;
+
+/** `53/UDP (dns)`, or `53/UDP (dns on [::]:53)` */
+export function describe(entry: Entry): string {
+  const details = [nameOf(entry), describeBinding(entry)].filter(Boolean).join(" ");
+  const key = shortened(keyOf(entry));
+  return details ? `${key} (${shortened(details)})` : key;
+}
+
+function describeBinding({ hostIP, hostPort }: Entry): string | undefined {
+  if (isUnset(hostIP)) return hostPort ? `on host port ${show(hostPort)}` : undefined;
+  const address = show(hostIP);
+  if (!hostPort) return `on ${address}`;
+  return `on ${address.includes(":") ? `[${address}]` : address}:${show(hostPort)}`;
+}
+
+export function describeAll(entries: Entry[]): string {
+  const more = entries.length > MOST_LISTED ? [`${entries.length - MOST_LISTED} more`] : [];
+  return [...entries.slice(0, MOST_LISTED).map(describe), ...more].join(", ") || "none";
+}
+
+export function howToRemove(entry: Entry): string {
+  return `If that was on purpose, list ${nameOf(entry) ?? keyOf(entry)} in the portmend.dev/removed annotation`;
+}
+
+/** A whole entry in one word: `dns=53/UDP,targetPort:5353` */
+export function notation(entry: Entry): string {
+  const { name: _, port, containerPort, protocol, ...rest } = entry;
+  const fields = Object.entries(rest).map(([field, value]) => `${field}:${show(value)}`);
+  return [[nameOf(entry), keyOf(entry)].filter(Boolean).join("="), ...fields.sort()].join(",");
+}

@@ -1,0 +1,154 @@
+/** Pairs the entries of a list with those of an earlier version of it. */
+
+import { equal, groupBy } from "../../base/data.ts";
+import { type Entry, fingerprintOf, identityOf, nameOf, numberOf, protocolOf, statesProtocol } from "./entry.ts";
+import { entriesOf, type Port } from "./port.ts";
+
+/** By index into the two lists. */
+interface Matching {
+  pairs: { before: number; after: number }[];
+  added: number[];
+  missing: number[];
+}
+
+/** What the later list has on one number, and which of that is paired so far. */
+interface Neighbours {
+  protocols: Set<string>;
+  matchedProtocols: Set<string>;
+  matchedIdentities: Set<string>;
+}
+
+/**
+ * One way to tell that a later entry is an earlier one: they have the same value of `shared`, and each passes its test.
+ * A later entry that fails its test fails it for good, so it is looked at only once.
+ */
+interface MatchRule {
+  shared(entry: Entry): string | undefined;
+  earlier?(entry: Entry, near: Neighbours): boolean;
+  later?(entry: Entry, near: Neighbours): boolean;
+}
+
+const isNamed = (entry: Entry): boolean => nameOf(entry) !== undefined;
+const protocolIsGone = (entry: Entry, near: Neighbours): boolean => !near.protocols.has(protocolOf(entry));
+const protocolIsUnmatched = (entry: Entry, near: Neighbours): boolean => !near.matchedProtocols.has(protocolOf(entry));
+
+/** From the surest to the least sure. A copy of a matched entry is never taken for another one. */
+const MATCH_RULES: MatchRule[] = [
+  // The same key and name, or with no name the same fields.
+  { shared: (entry) => (isNamed(entry) ? identityOf(entry) : fingerprintOf(entry)) },
+  // It kept its name and lost its protocol.
+  { shared: nameOf, earlier: protocolIsGone, later: (entry) => isNamed(entry) && !statesProtocol(entry) },
+  // It kept its key.
+  { shared: protocolOf, later: (entry, near) => !isNamed(entry) || !near.matchedIdentities.has(identityOf(entry)) },
+  // It kept its name.
+  { shared: nameOf, later: protocolIsUnmatched },
+  // It lost both its name and its protocol.
+  {
+    shared: () => undefined,
+    earlier: protocolIsGone,
+    later: (entry, near) => !isNamed(entry) && !statesProtocol(entry) && protocolIsUnmatched(entry, near),
+  },
+];
+
+/** Only entries with the same number are paired. */
+export function matchLists(before: Entry[], after: Entry[]): Matching {
+  const pairs: Matching["pairs"] = [];
+  const missing = new Set(before.keys());
+  const added = new Set(after.keys());
+
+  function matchBy(rule: MatchRule, earlier: Indexed[], later: Indexed[], near: Neighbours): void {
+    const isFree = ({ entry, index }: Indexed): boolean => added.has(index) && rule.later?.(entry, near) !== false;
+    // The first of each is last, so that one that is no longer free can be popped.
+    const candidates = groupBy(later.filter(isFree).reverse(), ({ entry }) => rule.shared(entry));
+    if (candidates.size === 0) return;
+    for (const [position, was] of earlier.entries()) {
+      if (!missing.has(was.index) || rule.earlier?.(was.entry, near) === false) continue;
+      const shared = rule.shared(was.entry);
+      const stack: Indexed[] = candidates.get(shared) ?? [];
+      for (let top = stack.at(-1); top && !isFree(top); top = stack.at(-1)) stack.pop();
+      // Of two copies, the original is the one that stands where the earlier entry stood.
+      const inPlace = stack.length > 1 ? later[position] : undefined;
+      const now = inPlace && isFree(inPlace) && rule.shared(inPlace.entry) === shared ? inPlace : stack.at(-1);
+      if (!now) continue;
+      pairs.push({ before: was.index, after: now.index });
+      missing.delete(was.index);
+      added.delete(now.index);
+      near.matchedProtocols.add(protocolOf(now.entry));
+      near.matchedIdentities.add(identityOf(now.entry));
+    }
+  }
+
+  const laterByNumber = byNumber(after);
+  for (const [number, earlier] of byNumber(before)) {
+    const later: Indexed[] = laterByNumber.get(number) ?? [];
+    const near: Neighbours = {
+      protocols: new Set(later.map(({ entry }) => protocolOf(entry))),
+      matchedProtocols: new Set(),
+      matchedIdentities: new Set(),
+    };
+    const mostPairs = pairs.length + Math.min(earlier.length, later.length);
+    for (const rule of MATCH_RULES) if (pairs.length < mostPairs) matchBy(rule, earlier, later, near);
+  }
+  return { pairs, added: [...added], missing: [...missing] };
+}
+
+interface Indexed {
+  entry: Entry;
+  index: number;
+}
+
+function byNumber(entries: Entry[]): Map<string, Indexed[]> {
+  const indexed = entries.map((entry, index) => ({ entry, index }));
+  return groupBy(indexed, ({ entry }) => numberOf(entry));
+}
+
+/** Maps each of `ports` to its earlier version, if it has one. */
+export function counterparts(ports: Port[], earlier: Port[]): Map<Port, Port> {
+  const found = new Map<Port, Port>();
+  for (const { before, after } of matchLists(entriesOf(earlier), entriesOf(ports)).pairs) {
+    const was = earlier[before];
+    const now = ports[after];
+    if (was && now) found.set(now, was);
+  }
+  return found;
+}
+
+/** Whether two lists have the same entries, in any order and however they are written. */
+export function sameList(a: Port[], b: Port[]): boolean {
+  if (a.length !== b.length) return false;
+  const differing = (list: Port[], other: Port[]): string[] =>
+    entriesOf(list.filter(({ entry }, i) => !equal(entry, other[i]?.entry)))
+      .map(fingerprintOf)
+      .sort();
+  return equal(differing(a, b), differing(b, a));
+}
+
+/**
+ * `ports` with the `lost` ones of `earlier` in their old places: before a twin or alias that followed them, or else
+ * after the nearest entry above them that is still there. Each port takes its counterpart's origin.
+ */
+export function putBack(ports: Port[], earlier: Port[], pairs: Map<Port, Port>, lost: Set<Port>): Port[] {
+  const present = new Set(ports.map((port) => pairs.get(port)));
+  const above = new Map<Port, Port[]>();
+  const below = new Map<Port | undefined, Port[]>();
+  const isBeside = (port: Port, other: Port | undefined): boolean =>
+    other !== undefined && numberOf(port.entry) === numberOf(other.entry);
+  let previous: Port | undefined;
+  let waiting: Port[] = [];
+  for (const port of earlier) {
+    if (lost.has(port)) waiting.push({ ...port, index: undefined });
+    if (!present.has(port)) continue;
+    const cut = waiting.findIndex((one) => isBeside(one, port) && !isBeside(one, previous));
+    above.set(port, cut < 0 ? [] : waiting.splice(cut));
+    below.set(previous, waiting);
+    previous = port;
+    waiting = [];
+  }
+  below.set(previous, waiting);
+
+  const placed = ports.flatMap((port) => {
+    const was = pairs.get(port);
+    return was ? [...(above.get(was) ?? []), { ...port, origin: was.origin }, ...(below.get(was) ?? [])] : [port];
+  });
+  return [...(below.get(undefined) ?? []), ...placed];
+}

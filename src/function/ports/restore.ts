@@ -1,0 +1,308 @@
+/** Restores a list from its originals, where the patches cannot be seen. */
+
+import { groupBy, withField } from "../../base/data.ts";
+import { onDemand } from "../../base/memo.ts";
+import { LABEL_PATCH, patching, restoring, serviceWith } from "../../kubernetes/findings/examples.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
+import type { Rule } from "../../kubernetes/findings/rule.ts";
+import { hostBinding } from "./conflicts.ts";
+import { describe, howToRemove } from "./describe.ts";
+import {
+  areTwins,
+  differingFields,
+  type Entry,
+  fingerprintOf,
+  keyOf,
+  nameOf,
+  numberOf,
+  protocolOf,
+  protocolsOf,
+  statesProtocol,
+  twinTest,
+  withFieldsOf,
+} from "./entry.ts";
+import { isServiceList, type PortList } from "./lists.ts";
+import { counterparts, putBack } from "./match.ts";
+import { andThen, asOriginals, entriesOf, namesOf, numbersOf, type Port, pathOf, type Repair } from "./port.ts";
+import { removedSinceRecord, withoutRemoved } from "./removal.ts";
+import { dropRepeats, renumber } from "./repeats.ts";
+
+export const LOST_PORT: Rule = {
+  id: "lost-port",
+  severity: { restore: "warning", check: "error" },
+  meaning: "A merge lost a twin or an alias",
+  remedy: "State each entry's protocol. If the entry went on purpose, list it in `portmend.dev/removed`",
+  fromPatches: true,
+  fix: "list",
+  supersedes: ["fragile-twin"],
+  explanation:
+    "A merge goes by the port's number. When an entry with no protocol follows its twin, or two entries share a " +
+    "number and protocol, any patch of the resource drops the earlier one, even a patch that only adds a label.",
+  example: patching(serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]), LABEL_PATCH),
+};
+
+export const LOST_FIELD: Rule = {
+  id: "lost-field",
+  severity: { restore: "warning", check: "error" },
+  meaning: "An entry lost its name or protocol, or carries its twin's name",
+  remedy: "State the entry in full in the patch",
+  fromPatches: true,
+  fix: "list",
+  explanation:
+    "A tool that replaces the list, or merges it by number, left out part of an entry. A missing protocol means TCP, " +
+    "so a UDP port silently changes protocol.",
+  example: restoring(serviceWith(["{name: dns, port: 53, protocol: UDP}"]), serviceWith(["{name: dns, port: 53}"])),
+};
+
+export const OVERWRITTEN_PORT: Rule = {
+  id: "overwritten-port",
+  severity: { restore: "warning", check: "error" },
+  meaning: "A merge overwrote an entry with its twin or alias",
+  remedy: "If the entry went on purpose, list it in `portmend.dev/removed`",
+  fromPatches: true,
+  fix: "list",
+  explanation:
+    "A merge by number writes a patch entry into the first entry with that number, even when it was for the second. " +
+    "The list then has one twin twice.",
+  example: restoring(
+    serviceWith(["{name: dns-tcp, port: 53, protocol: TCP}", "{name: dns, port: 53, protocol: UDP}"]),
+    serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns, port: 53, protocol: UDP}"]),
+  ),
+};
+
+export const REMOVED_PORT: Rule = {
+  id: "removed-port",
+  severity: { restore: "info", check: "info" },
+  meaning: "An entry looks lost, but a patch removed it, so it stays out",
+  remedy: "To keep it, take it out of the patch that removes it",
+  fromPatches: true,
+  explanation:
+    "A delete with no protocol took the whole number in kustomize's own build. portmend never reopens such a number, " +
+    "and says which twin went with it.",
+  example: patching(
+    serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}", "{name: web, port: 80}"]),
+    LABEL_PATCH,
+    "- patch: '{apiVersion: v1, kind: Service, metadata: {name: app}, spec: {ports: [{port: 53, $patch: delete}]}}'",
+  ),
+};
+
+/** What shows that an entry went on purpose. */
+interface Removals {
+  /** What `portmend.dev/removed` lists. */
+  removed: Set<string>;
+  /** The list as each record made inside kustomize noted it, newest first. */
+  recorded: Entry[][];
+}
+
+export function restore(list: PortList, entries: Entry[], { removed, recorded }: Removals): Repair {
+  const unlisted = withoutRemoved(asOriginals(entries), list.ports, removed);
+  const deleted = new Set(removedSinceRecord(unlisted, list.ports, recorded));
+  const originals = unlisted.filter((original) => !deleted.has(original));
+  const ports = list.ports.map((port): Port => ({ ...port, origin: { type: "patch", step: 1 } }));
+  const work: Work = { ports, originals, pairs: counterparts(ports, originals) };
+
+  const findings = [...removalFindings(list.ports, [...deleted]), ...undoOverwrites(work), ...returnFields(work)];
+  const lost = lostEntries(work, list, entries.length);
+  const restored = putBack(ports, originals, work.pairs, new Set(lost));
+  const hasTwin = twinTest(entriesOf(lost.length > 0 ? ports : []));
+  const statedKeys = onDemand(() => new Set(entries.filter(statesProtocol).map(keyOf)));
+  for (const { entry } of lost)
+    findings.push({ ...lossFinding(entry, hasTwin(entry)), mayBeTwins: !statedKeys().has(keyOf(entry)) });
+
+  const distinct = andThen({ ports: restored, findings }, (all) => dropRepeats(all, isServiceList(list)));
+  return andThen(distinct, (all) => renumber(all, false));
+}
+
+/** Gives back a lost protocol, a lost name, and the name of an entry that carries its twin's. */
+function returnFields({ ports, pairs }: Work): Finding[] {
+  const survivors = new Set(entriesOf([...pairs.values()]).map((entry) => `${numberOf(entry)} ${nameOf(entry) ?? ""}`));
+  const isMisnamed = (port: Port): boolean => {
+    const name = nameOf(port.entry);
+    const original = pairs.get(port)?.entry;
+    if (!original || name === nameOf(original)) return false;
+    return name === undefined || survivors.has(`${numberOf(original)} ${name}`);
+  };
+  const misnamed = new Set(ports.filter(isMisnamed));
+  const taken = namesOf(ports.filter((port) => !misnamed.has(port)));
+
+  const findings: Finding[] = [];
+  for (const [port, { entry: original }] of pairs) {
+    const was = port.entry;
+    if (misnamed.has(port) && !taken.has(nameOf(original) ?? "")) {
+      port.entry = withField(port.entry, "name", original.name);
+    }
+    if (!statesProtocol(was) && protocolOf(original) !== "TCP") {
+      port.entry = withField(port.entry, "protocol", original.protocol);
+    }
+    if (port.entry === was) continue;
+    const fields = differingFields(was, port.entry).join(" and ");
+    findings.push({
+      rule: LOST_FIELD,
+      message: `${describe(port.entry)} lost its ${fields}, and reads ${describe(was)}`,
+      repair: `restored the ${fields}`,
+      remedy: howToRemove(original),
+      isAssumed: true,
+      path: pathOf(port),
+    });
+  }
+  return findings;
+}
+
+/** The missing twins and aliases whose number is still in the list. */
+function lostEntries(work: Work, list: PortList, originalCount: number): Port[] {
+  const { ports, originals, pairs } = work;
+  const service = isServiceList(list);
+  const names = namesOf(ports);
+  const originalNames = namesOf(originals);
+  const byNumber = groupBy(ports, (port) => numberOf(port.entry));
+
+  function hasNewName(entry: Entry): boolean {
+    const name = nameOf(entry);
+    return name !== undefined && !originalNames.has(name);
+  }
+
+  /** Whether the original can stand beside the entries with one key, which are all on its number. */
+  function roomBeside(sharers: [Entry, ...Entry[]]): (original: Entry) => boolean {
+    const [first] = sharers;
+    const allowsAlias = !service && !sharers.some(hasNewName);
+    const fingerprints = onDemand(() => new Set(sharers.map(fingerprintOf)));
+    const bindings = onDemand(() => new Set(sharers.flatMap((entry) => hostBinding(entry, list.hostNetwork) ?? [])));
+    return (original) => {
+      if (!protocolsOf(first).some((protocol) => protocolsOf(original).includes(protocol))) return true;
+      const isAlias = keyOf(first) === keyOf(original) && !fingerprints().has(fingerprintOf(original));
+      return allowsAlias && isAlias && !bindings().has(hostBinding(original, list.hostNetwork) ?? "");
+    };
+  }
+
+  const missing = missingOriginals(work);
+  const roomTests = new Map<string, ((original: Entry) => boolean)[]>();
+  for (const number of numbersOf(missing)) {
+    const onNumber: Port[] = byNumber.get(number) ?? [];
+    // An entry that moved here from another number does not show that this number is still in use.
+    if (!onNumber.some((port) => pairs.has(port) || hasNewName(port.entry))) continue;
+    roomTests.set(number, Array.from(groupBy(entriesOf(onNumber), keyOf).values(), roomBeside));
+  }
+
+  const lost: Port[] = [];
+  for (const original of missing) {
+    const name = nameOf(original.entry);
+    // A Service's one unnamed port can have no twin, as two ports need names.
+    if (name === undefined ? service && originalCount === 1 : names.has(name)) continue;
+    if (!roomTests.get(numberOf(original.entry))?.every((hasRoom) => hasRoom(original.entry))) continue;
+    if (name !== undefined) names.add(name);
+    lost.push(original);
+  }
+  return lost;
+}
+
+function lossFinding(entry: Entry, givesBackTwin: boolean): Finding {
+  return {
+    rule: LOST_PORT,
+    entry,
+    message: `${describe(entry)} is missing, and a merge by number would explain it`,
+    repair: "restored it",
+    remedy: howToRemove(entry),
+    isAssumed: true,
+    givesBackTwin,
+  };
+}
+
+/** There is no finding where the whole number is gone, or where the entry moved to another number. */
+function removalFindings(ports: Port[], deleted: Port[]): Finding[] {
+  const numbers = numbersOf(ports);
+  const names = namesOf(ports);
+  return entriesOf(deleted)
+    .filter((entry) => numbers.has(numberOf(entry)) && !names.has(nameOf(entry) ?? ""))
+    .map((entry) => ({
+      rule: REMOVED_PORT,
+      message: `${describe(entry)} was removed on purpose after the record, and stays out`,
+      entry,
+    }));
+}
+
+/** A list under repair. `ports` are private copies, changed in place so that `pairs` follows them. */
+interface Work {
+  ports: Port[];
+  originals: Port[];
+  /** Each port's original. */
+  pairs: Map<Port, Port>;
+}
+
+/** The originals that are paired with no port. */
+function missingOriginals({ originals, pairs }: Work): Port[] {
+  const paired = new Set(pairs.values());
+  return originals.filter((original) => !paired.has(original));
+}
+
+/** A merge by number wrote a patch onto the first entry with that number, and so made it a copy of another entry. */
+interface Overwrite {
+  copy: Port;
+  /** The port that the patch was intended for. */
+  target: Port;
+  targetOriginal: Port;
+}
+
+/** A port that has no original, but has the key of a port that does, may have overwritten a missing original. */
+function undoOverwrites(work: Work): Finding[] {
+  const { ports, originals, pairs } = work;
+  const copies = ports.filter((port) => !pairs.has(port));
+  const missingByNumber = groupBy(copies.length > 0 ? missingOriginals(work) : [], ({ entry }) => numberOf(entry));
+  if (missingByNumber.size === 0) return [];
+  const keyAndName = ({ entry }: Port): string => `${keyOf(entry)} ${nameOf(entry) ?? ""}`;
+  const pairsByKey = groupBy(pairs, ([port]) => keyOf(port.entry));
+  const pairsByName = groupBy(pairs, ([port]) => keyAndName(port));
+  const positions = new Map([ports, originals].flatMap((list) => list.map((port, i) => [port, i] as const)));
+  const precedes = (a: Port, b: Port): boolean => (positions.get(a) ?? 0) < (positions.get(b) ?? 0);
+  const nameCounts = new Map<string | undefined, number>();
+  function countNames(counted: Port[], change: number): void {
+    for (const name of entriesOf(counted).map(nameOf)) nameCounts.set(name, (nameCounts.get(name) ?? 0) + change);
+  }
+  countNames(ports, 1);
+
+  function wasOverwritten(original: Port, { copy, target, targetOriginal }: Overwrite): boolean {
+    const [name, copyName] = [nameOf(original.entry), nameOf(copy.entry)];
+    const isElsewhere = name !== undefined && (nameCounts.get(name) ?? 0) > (name === copyName ? 1 : 0);
+    if (isElsewhere) return false;
+    if (copyName === nameOf(target.entry)) return true;
+    const isInPlace = name === copyName || (precedes(copy, target) && precedes(original, targetOriginal));
+    return isInPlace && areTwins(original.entry, copy.entry);
+  }
+
+  const findings: Finding[] = [];
+  for (const copy of copies) {
+    const [first] = pairsByKey.get(keyOf(copy.entry)) ?? [];
+    if (!first) continue;
+    // Only the first entry of a key can have got another name in an earlier round.
+    const mayBeNamesakes = [first, ...(pairsByName.get(keyAndName(copy))?.slice(0, 2) ?? [])];
+    const [target, targetOriginal] =
+      mayBeNamesakes.find(([port]) => nameOf(port.entry) === nameOf(copy.entry)) ?? first;
+    const overwrite = { copy, target, targetOriginal };
+    const candidates: Port[] = missingByNumber.get(numberOf(copy.entry)) ?? [];
+    const victim = candidates.find((original) => wasOverwritten(original, overwrite));
+    if (!victim) continue;
+
+    countNames([copy, target], -1);
+    findings.push(undoOverwrite(victim, overwrite));
+    countNames([copy, target], 1);
+    pairs.set(copy, victim);
+    candidates.splice(candidates.indexOf(victim), 1);
+  }
+  return findings;
+}
+
+/** The fields that the copy has from neither original came from the patch, so they go to its target. */
+function undoOverwrite(victim: Port, { copy, target, targetOriginal }: Overwrite): Finding {
+  const changed = new Set(differingFields(copy.entry, targetOriginal.entry).filter((field) => field in copy.entry));
+  const patched = differingFields(copy.entry, victim.entry).filter((field) => changed.has(field));
+  target.entry = withFieldsOf(target.entry, copy.entry, patched);
+  copy.entry = victim.entry;
+  return {
+    rule: OVERWRITTEN_PORT,
+    message: `${describe(victim.entry)} was overwritten by ${describe(target.entry)}`,
+    repair: "put both right",
+    remedy: howToRemove(victim.entry),
+    isAssumed: true,
+    givesBackTwin: areTwins(victim.entry, target.entry),
+    path: pathOf(copy),
+  };
+}

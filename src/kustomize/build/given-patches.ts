@@ -1,0 +1,197 @@
+/**
+ * `--patch`: restores the output of another patch tool, by the replay that `build` uses. Only the two ends of a list's
+ * history are seen here: its originals, and the input.
+ */
+
+import { isMap, type JsonMap, mapAt, repeats, textAt } from "../../base/data.ts";
+import { InputError } from "../../base/errors.ts";
+import type { Declarations } from "../../function/krm/declared.ts";
+import { formerly } from "../../function/krm/hosts.ts";
+import type { Inventory, PortResource, Restorer } from "../../function/krm/inventory.ts";
+import { UNMATCHED_ORIGINALS } from "../../function/krm/mistakes.ts";
+import { fromOriginals, originalsOf, restoreFrom } from "../../function/originals.ts";
+import type { Outcome } from "../../function/outcome.ts";
+import { describe } from "../../function/ports/describe.ts";
+import { keyOf, numberOf, PROTOCOLS, statesProtocol } from "../../function/ports/entry.ts";
+import { type PortList, parentPath, portLists, portsIn, sameListIn } from "../../function/ports/lists.ts";
+import { sameList } from "../../function/ports/match.ts";
+import { withExplicitTcp } from "../../function/ports/normalize.ts";
+import { entriesOf, keysOf, numbersOf, type Port, pathOf, type Repair } from "../../function/ports/port.ts";
+import { LOST_PORT, OVERWRITTEN_PORT } from "../../function/ports/restore.ts";
+import { restoreAll } from "../../function/restore.ts";
+import type { Finding } from "../../kubernetes/findings/finding.ts";
+import { isKnownToKustomize, type PodKind } from "../../kubernetes/kinds.ts";
+import { groupOf, namespaceOf, resourceName, statedNamespace, title } from "../../kubernetes/resource.ts";
+import { Field } from "../../yaml/read/resources.ts";
+import type { Source } from "../../yaml/read/source.ts";
+import { isDeletion } from "../replay/by-key.ts";
+import { IGNORED_PATCH, repairFromReplay } from "../replay/repair.ts";
+import { replayHistory } from "../replay/replay.ts";
+import { UNSURE_LIST } from "../replay/state.ts";
+import type { History, ListPatch, Snapshot, Step } from "../replay/steps.ts";
+
+export function restoreWithPatches(inventory: Inventory, sources: Source[]): Outcome {
+  const patches = sources.flatMap(mergePatchesIn);
+  const { resources, declared, settings } = inventory;
+  const { podKinds } = settings;
+  const restorer: Restorer = (portResource, list) => {
+    const { data } = portResource.resource;
+    const own = patches.flatMap((patch, i): ListPatch[] => {
+      const patched = reaches(patch, data, declared) && sameListIn(listsOfPatch(patch, data, podKinds), list);
+      return patched && bearsOn(patch, patched, data) ? [{ step: i + 1, patch, list: patched }] : [];
+    });
+    return own.length > 0 ? replayed(own, portResource, list, declared) : fromOriginals(portResource, list, declared);
+  };
+  const { edits, findings } = restoreAll(inventory, restorer);
+  const unused = patches.filter(
+    (patch) => setsPorts(patch, podKinds) && !resources.some(({ data }) => reaches(patch, data, declared)),
+  );
+  return { edits, findings: [...findings, ...unused.map(unusedPatch)] };
+}
+
+function mergePatchesIn({ file, documents }: Source): Field[] {
+  const patches = documents.map((document) => new Field(document)).filter(({ value }) => value !== null);
+  const other = patches.find(({ value }) => !isMap(value));
+  if (other) throw new InputError("--patch takes merge patches, which are mappings, and no JSON patch", other.place);
+  if (patches.length === 0) throw new InputError("the patch is empty", { file });
+  return patches;
+}
+
+/** What a patch leaves out of a resource's type, name and namespace fits any. A name that has since changed fits too. */
+function reaches({ value }: Field, data: JsonMap, declared: Declarations): boolean {
+  const patch = mapAt(value);
+  const fits = (stated: string | undefined, ...actual: (string | undefined)[]): boolean =>
+    stated === undefined || actual.includes(stated);
+  const originalNames = declared(data).map(({ name }) => name);
+  return (
+    fits(textAt(patch, "kind"), textAt(data, "kind")) &&
+    fits(groupOf(patch), groupOf(data)) &&
+    fits(resourceName(patch) || undefined, resourceName(data), ...formerly(data, "Names"), ...originalNames) &&
+    fits(statedNamespace(patch), namespaceOf(data), ...formerly(data, "Namespaces"))
+  );
+}
+
+function listsOfPatch({ value }: Field, { apiVersion = null, kind = null }: JsonMap, podKinds: PodKind[]): PortList[] {
+  return portLists({ ...mapAt(value), apiVersion, kind }, podKinds);
+}
+
+/** In a custom kind, a patch that names a container replaces it, with its ports. */
+function bearsOn(patch: Field, list: PortList, data: JsonMap): boolean {
+  const parent = mapAt(patch.at(...parentPath(list)).value);
+  return "ports" in parent || "$patch" in parent || !isKnownToKustomize(data);
+}
+
+function setsPorts({ value }: Field, podKinds: PodKind[]): boolean {
+  return portLists(mapAt(value), podKinds).some(({ ports }) => ports.length > 0);
+}
+
+function unusedPatch({ value, place }: Field): Finding {
+  const message = `the patch of ${title(mapAt(value))} matches no resource`;
+  return { rule: UNMATCHED_ORIGINALS, message, remedy: "Check its kind, name and namespace", place };
+}
+
+function replayed(patches: ListPatch[], portResource: PortResource, list: PortList, declared: Declarations): Repair {
+  const { resource, annotations } = portResource;
+  const last: Snapshot = { ...list, parent: mapAt(resource.data, ...parentPath(list)) };
+  const first: Snapshot = { ...last, ports: startOf(portResource, list, declared) };
+  const merges = isKnownToKustomize(resource.data) && !wasReplaced(first.ports, patches, last.ports);
+  const history = merges ? mergedHistory(first, patches, last) : replacedHistory(first, patches, last);
+  const replay = replayHistory(history, merges);
+  const { ports, findings } = repairFromReplay(list, replay, annotations.removed);
+  const copies = copiesIn(list.ports, ports);
+  const reworded = findings.map((finding) => {
+    const copy = finding.rule === IGNORED_PATCH && copies.find(({ index }) => index === finding.path?.[0]);
+    return ofPatchTool(copy ? copyFinding(copy) : finding);
+  });
+  return { ports, findings: reworded, former: replay.seen };
+}
+
+/**
+ * The list before the patches: the newest originals, with what they lost since older ones. Where there are none, the
+ * patches are applied again to the list as it is, which still gives the entries that they add, edit and delete.
+ */
+function startOf(portResource: PortResource, list: PortList, declared: Declarations): Port[] {
+  const [newest, ...older] = originalsOf(portResource, list, declared);
+  if (!newest) return list.ports;
+  const { ports } = restoreFrom(older, portResource, { ...list, ports: portsIn(newest) });
+  return portsIn(entriesOf(ports));
+}
+
+/**
+ * Whether the last patch took the list's place, as under `kubectl patch --type merge`. The input is then that patch's
+ * list, and lacks something that a strategic merge would have kept.
+ */
+function wasReplaced(before: Port[], patches: ListPatch[], after: Port[]): boolean {
+  if (!sameList(patches.at(-1)?.list.ports ?? [], after)) return false;
+  const accounted = numbersOf([...after, ...patches.flatMap(({ list }) => list.ports)]);
+  if ([...numbersOf(before)].some((number) => !accounted.has(number))) return true;
+  // kustomize drops an alias, and a twin that an entry with no protocol follows.
+  const hasAliases = keysOf(before).size < before.length;
+  const isFragile = hasAliases || withExplicitTcp(before, "later twins").some((port, i) => port !== before[i]);
+  return patches.length === 1 && !isFragile && after.length < before.length;
+}
+
+function stepFor({ step, patch }: ListPatch): Step {
+  return { type: "merge", id: step, patch, place: patch.place };
+}
+
+/** One transition for all the patches, as the lists between them were never seen. */
+function mergedHistory(before: Snapshot, given: ListPatch[], after: Snapshot): History {
+  const patches = given.map((patch, i) => withClosedNumbers(patch, given.slice(i + 1), after));
+  return patches.slice(0, 1).map((first) => ({ step: stepFor(first), before, after, patches }));
+}
+
+/**
+ * A delete with no protocol closes its number if the input has nothing left on it. A later patch that uses the number
+ * again would hide that, so such a delete is given as one for each protocol that the input lacks.
+ */
+function withClosedNumbers(patch: ListPatch, later: ListPatch[], after: Snapshot): ListPatch {
+  const added = later.flatMap(({ list }) => list.ports).filter(({ entry }) => !isDeletion(entry));
+  const [reused, present] = [numbersOf(added), keysOf(after.ports)];
+  const ports = patch.list.ports.flatMap((port) => {
+    const { entry } = port;
+    if (!isDeletion(entry) || statesProtocol(entry) || !reused.has(numberOf(entry))) return [port];
+    const deletes = PROTOCOLS.map((protocol) => ({ ...port, entry: { ...entry, protocol } }));
+    return [port, ...deletes.filter((one) => !present.has(keyOf(one.entry)))];
+  });
+  return { ...patch, list: { ...patch.list, ports } };
+}
+
+/** Without a schema, each patch replaces the list, so the list after it is its own. */
+function replacedHistory(first: Snapshot, patches: ListPatch[], last: Snapshot): History {
+  const after = (i: number): Snapshot => {
+    const patch = patches[i];
+    if (!patch) return first;
+    if (i === patches.length - 1) return last;
+    return { ...last, ports: patch.list.ports };
+  };
+  return patches.map((patch, i) => ({ step: stepFor(patch), before: after(i - 1), after: after(i), patches: [patch] }));
+}
+
+/** kubectl merges a patch entry into the first entry with its number, which makes that one a copy of its twin. */
+function copiesIn(actual: Port[], repaired: Port[]): Port[] {
+  const kept = new Set(repaired.map(({ index }) => index));
+  const keptKeys = keysOf(repaired);
+  const hasKeyTwice = new Set(repeats(actual, ({ entry }) => keyOf(entry)).flat());
+  return actual.filter((port) => !kept.has(port.index) && hasKeyTwice.has(port) && keptKeys.has(keyOf(port.entry)));
+}
+
+function copyFinding(port: Port): Finding {
+  const message = `the patch tool overwrote another entry with ${describe(port.entry)}`;
+  return { rule: OVERWRITTEN_PORT, message, repair: "removed that copy", path: pathOf(port) };
+}
+
+const KEEP = "Keep portmend and --patch after this tool";
+
+const REMEDIES = new Map([
+  [UNSURE_LIST, "Give --patch every patch that was applied since the originals, in order"],
+  [IGNORED_PATCH, KEEP],
+  [OVERWRITTEN_PORT, KEEP],
+  [LOST_PORT, KEEP],
+]);
+
+/** The replay speaks of kustomize, and advises what suits kustomize's merge. Here the tool is not known. */
+function ofPatchTool(finding: Finding): Finding {
+  const message = finding.message.replace(/^kustomize\b/, "the patch tool");
+  return { ...finding, message, remedy: REMEDIES.get(finding.rule) ?? finding.remedy };
+}
