@@ -21,7 +21,7 @@ export default defineConfig({
     coverage: { include: ["src/**"], reporter: ["text"], reportsDirectory: "node_modules/.cache/coverage" },
     projects: [
       project("unit", ["test/**/*.test.ts"], 120_000, ["test/e2e/**", "test/argocd/**", "test/container/**"]),
-      project("e2e", ["test/e2e/*.test.ts"], 600_000),
+      project("e2e", ["test/e2e/**/*.test.ts"], 600_000),
       project("argocd", ["test/argocd/*.test.ts"], 600_000),
       project("container", ["test/container/*.test.ts"], 600_000),
     ],

@@ -45,7 +45,7 @@ export const withoutPorts = (reply) =>
   JSON.stringify(load(succeeded(reply)), (key, value) => (key === "ports" ? undefined : value));
 
 /**
- * A quick stand-in for the image, which test/e2e/image.test.ts runs for real. It starts the bundle in another folder,
+ * A quick stand-in for the image, which test/e2e/packaging/image.test.ts runs for real. It starts the bundle in another folder,
  * where it sees no other process. The host has no /repo, so the mount is always at /srv.
  */
 const DOCKER = `#!/bin/sh

@@ -1,5 +1,5 @@
 // Trees that the stand-in for kustomize can build. The unit tests run on them with the stand-in, and
-// test/e2e/stand-in.test.ts checks that portmend makes the same of them with the real kustomize.
+// test/e2e/kustomize/stand-in.test.ts checks that portmend makes the same of them with the real kustomize.
 import { chmodSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { buildSync } from "esbuild";
 import { functionConfig, patchOf } from "./kustomize.ts";

@@ -1,5 +1,5 @@
 // A small `kustomize build` for the tests that need only Node. It knows resources, components, patches and name
-// prefixes, and has the faults of kustomize's merge. test/e2e/stand-in.test.ts holds it to the real one.
+// prefixes, and has the faults of kustomize's merge. test/e2e/kustomize/stand-in.test.ts holds it to the real one.
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { dump, load } from "./manifests.ts";

@@ -10,7 +10,7 @@ import { docsAfter, file, portmend, textAfter } from "../support/run.ts";
 const read = (text, dialect) => readResources(new Source("f", text, dialect), EVERYTHING);
 const HEAD = "apiVersion: v1\nkind: Service\nmetadata:\n  name: a\n";
 
-// test/e2e/reading.test.ts has kubectl judge the same texts.
+// test/e2e/yaml/reading.test.ts has kubectl judge the same texts.
 test.each([...FORMS, ...KUBECTL_FORMS])("edits around %s", async (_, marked) => {
   const [before, after] = unmarked(marked);
   expect(await textAfter(before)).toBe(after);
