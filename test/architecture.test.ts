@@ -13,13 +13,27 @@ const FILES = readdirSync(`${ROOT}/src`, { recursive: true }).filter(
 const rankOf = (file) => ORDER.indexOf(file.split("/")[0]);
 const matchesIn = (file, pattern) => Array.from(read(`src/${file}`).matchAll(pattern), ([, found]) => found);
 
-test("each folder is in the table, and imports only from those above it", () => {
-  const imports = FILES.flatMap((file) =>
-    matchesIn(file, /"(\.[^"]*\.ts)"/g).map((path) => [file, join(dirname(file), path)]),
-  );
+const importsOf = (file) => matchesIn(file, /"(\.[^"]*\.ts)"/g).map((path) => join(dirname(file), path));
+
+test("each folder is in the table, and imports only from the folders above it", () => {
+  const imports = FILES.flatMap((file) => importsOf(file).map((imported) => [file, imported]));
   expect(imports.length).toBeGreaterThan(FILES.length);
   expect(FILES.filter((file) => rankOf(file) < 0)).toEqual([]);
   expect(imports.filter(([file, imported]) => rankOf(imported) > rankOf(file))).toEqual([]);
+});
+
+test.each([
+  ["function/restore.ts", ["base", "yaml", "kubernetes", "function"]],
+  ["kustomize/build/transformer.ts", ["base", "yaml", "kubernetes", "function", "kustomize"]],
+])("%s needs nothing of kpt, the cluster or check", (start, folders) => {
+  const reached = new Set([start]);
+  for (const file of reached) for (const imported of importsOf(file)) reached.add(imported);
+  expect(new Set([...reached].map((file) => file.split("/")[0]))).toEqual(new Set(folders));
+});
+
+test("the port logic needs nothing else of the function, and reads no YAML", () => {
+  const imports = FILES.filter((file) => file.startsWith("function/ports/")).flatMap(importsOf);
+  expect(imports.filter((file) => !/^(?:base|kubernetes|function\/ports)\//.test(file))).toEqual([]);
 });
 
 test("no type name has two meanings", () => {

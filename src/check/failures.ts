@@ -8,6 +8,7 @@ import type { Files } from "../yaml/read/files.ts";
 import type { Checked } from "./check.ts";
 import { WITHOUT_API_VERSIONS } from "./render/chart-failure.ts";
 import { type Deployable, WITHOUT_HELM } from "./render/deployable.ts";
+import { chartOf, filesOf } from "./render/stages.ts";
 import { NOT_CHECKED } from "./rules/unchecked.ts";
 import type { ToCheck } from "./since/since.ts";
 
@@ -39,7 +40,7 @@ export class Failures {
     const [stage] = deployable.stages;
     const failure = finding.failure ?? (stage && !finding.remedy ? KINDS_OF_STAGES[stage.type] : "other");
     // Plain manifests fail one by one.
-    const file = status === "checked" && stage?.type === "files" ? finding.place?.file : undefined;
+    const file = status === "checked" && filesOf(deployable) ? finding.place?.file : undefined;
     const isAsked = this.#isNamed(deployable, file) || this.#readsChange?.(deployable, file);
     return { ...finding, failure, circumstance: isAsked || failure === "program" ? undefined : "walked" };
   }
@@ -54,10 +55,11 @@ export class Failures {
     return failure && this.judged({ rule: NOT_CHECKED, message, place, key: formatPlace(place), failure }, checked);
   }
 
-  #isNamed({ stages: [stage], folder, reads, object }: Deployable, file: string | undefined): boolean {
+  #isNamed(deployable: Deployable, file: string | undefined): boolean {
+    const { folder, reads, object } = deployable;
     if (file) return this.#named.has(file) || (object !== undefined && this.#named.has(object.place.file));
-    if (stage?.type === "files" && stage.piped) return true;
-    const isInFolder = reads.layers.has(folder) || (stage?.type === "chart" && "folder" in stage);
+    if (filesOf(deployable)?.piped) return true;
+    const isInFolder = reads.layers.has(folder) || "folder" in (chartOf(deployable) ?? {});
     return (isInFolder && this.#named.has(folder)) || this.#readsNamedFile(reads);
   }
 }

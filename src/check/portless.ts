@@ -9,15 +9,16 @@ import { hasPlainlyValidPatches } from "../kustomize/load/patch-text.ts";
 import type { Source } from "../yaml/read/source.ts";
 import { plainKind } from "../yaml/read/split.ts";
 import type { Deployable } from "./render/deployable.ts";
+import { kustomizationOf } from "./render/stages.ts";
 import type { Plan } from "./repository/plan.ts";
 
 /** Anything that may give a workload a port or a probe, or make a resource another kind. An escape may hide any of these. */
 const PORT_WORDS = /port|probe|lifecycle|clientConfig|allowKindChange|["' ]\/kind\b|\\[xu]/i;
 
 export function isPortless(deployable: Deployable, { context: { graph, settings }, gitOps }: Plan): boolean {
-  const { stages, reads } = deployable;
-  if (stages[0]?.type !== "kustomization" || !reads.isComplete || reads.hasCharts || gitOps.isUnbuilt(deployable))
-    return false;
+  const { reads } = deployable;
+  const top = kustomizationOf(deployable);
+  if (!top || !reads.isComplete || reads.hasCharts || gitOps.isUnbuilt(deployable)) return false;
   const { files } = graph;
   // One that seems to make nothing at all may have misspelt `resources`.
   const generates = (folder: string): boolean =>
@@ -31,9 +32,7 @@ export function isPortless(deployable: Deployable, { context: { graph, settings 
   );
   // A tree that is broken may have more files than can be seen.
   if (verdicts.includes("has ports") || [...reads.layers].some((folder) => graph.at(folder).failure)) return false;
-  const added = stages.flatMap((stage) =>
-    stage.type === "kustomization" ? Object.values(stage.additions?.entries ?? {}).flat() : [],
-  );
+  const added = Object.values(top.additions?.entries ?? {}).flat();
   const texts = [
     ...added.map(({ value }) => JSON.stringify(value)),
     ...[...reads.others]
@@ -42,7 +41,7 @@ export function isPortless(deployable: Deployable, { context: { graph, settings 
   ];
   const hasWorkload = verdicts.includes("has a workload");
   if (texts.some((text) => (hasWorkload ? PORT_WORDS : KIND_WORDS).test(text))) return false;
-  const nodes = [graph.at(stages[0].folder, stages[0].additions), ...Array.from(reads.layers, (one) => graph.at(one))];
+  const nodes = [graph.at(top.folder, top.additions), ...Array.from(reads.layers, (one) => graph.at(one))];
   return [...new Set(nodes)].every((node) => hasPlainlyValidPatches(node, graph));
 }
 

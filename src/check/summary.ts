@@ -16,6 +16,7 @@ import { Failures } from "./failures.ts";
 import { isFixable } from "./fixable.ts";
 import { placedFindings } from "./placed.ts";
 import { type Deployable, settingsFor } from "./render/deployable.ts";
+import { endsInChart, filesOf, looseFilesOf } from "./render/stages.ts";
 import { planRepository } from "./repository/plan.ts";
 import type { RepositoryContext } from "./repository/repository.ts";
 import { type CheckRequest, type ToCheck, workFor } from "./since/since.ts";
@@ -97,15 +98,11 @@ export class Summary {
 
   #resultOf(checked: Checked): Result {
     const { deployable, status } = checked;
-    const {
-      stages: [first],
-      object,
-      folder,
-    } = deployable;
+    const { object, folder } = deployable;
     const { deployer, knownDeployerOf } = settingsFor(deployable, this.#context);
     const deployerOf = ({ place, givesBackTwin }: Finding): DeployerName | undefined =>
       (givesBackTwin && place && knownDeployerOf(place.file)) || deployer;
-    const builtIn = object ? [object.place] : first?.type === "files" ? [] : [{ file: folder }];
+    const builtIn = object ? [object.place] : filesOf(deployable) ? [] : [{ file: folder }];
     const findings = placedFindings(checked, this.#context).map((finding) =>
       forReport(
         this.#failures.judged(finding, checked),
@@ -166,15 +163,14 @@ function failsWith(overlay: Result, base: Result): boolean {
 }
 
 /** `--fix` edits neither stdin, nor a chart's templates, nor another revision. */
-function canFix({ deployable: { stages, graph } }: Checked): boolean {
-  if (graph) return false;
-  const last = stages.at(-1);
-  return last?.type === "kustomization" || (last?.type === "files" && !last.piped);
+function canFix({ deployable }: Checked): boolean {
+  return !deployable.graph && !endsInChart(deployable) && !filesOf(deployable)?.piped;
 }
 
 /** Plain manifests count one by one, unless an object deploys them. */
-function sizeOf({ stages: [first], object }: Deployable): number {
-  return first?.type === "files" && !object ? first.files.length + (first.piped ? 1 : 0) : 1;
+function sizeOf(deployable: Deployable): number {
+  const loose = looseFilesOf(deployable);
+  return loose ? loose.files.length + (loose.piped ? 1 : 0) : 1;
 }
 
 function coverageOf(checked: Checked): Covered[] {
@@ -183,7 +179,7 @@ function coverageOf(checked: Checked): Covered[] {
   if (checked.status === "skipped") return [{ status: "skipped", noun, count: 1, place, reason: checked.reason }];
   if (checked.status !== "checked")
     return [{ status: checked.status === "safe" ? "checked" : "failed", noun, count: 1, place }];
-  const unread = deployable.stages[0]?.type === "files" ? checked.rendered.findings.length : 0;
+  const unread = filesOf(deployable) ? checked.rendered.findings.length : 0;
   const all: Covered[] = [
     { status: "checked", noun, count: sizeOf(deployable) - (object ? 0 : unread), place, reason: deployable.caveat },
     { status: "failed", noun: "file", count: unread, place },

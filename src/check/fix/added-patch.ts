@@ -23,6 +23,7 @@ import { COMMENT_ENDS } from "../../kustomize/replay/fix-comments.ts";
 import { flow, ONE_LINE } from "../../yaml/edit/format.ts";
 import type { Field } from "../../yaml/read/resources.ts";
 import { fieldsToNormalize } from "../fixable.ts";
+import { lastAdditionsOf } from "../render/stages.ts";
 import { type BuiltList, fragileIn } from "./lists.ts";
 import { addProposal, type Proposal } from "./proposals.ts";
 
@@ -184,8 +185,7 @@ function correctionOf({ actual, intended, irregular }: Correction, list: PortLis
 
 /** What a controller's own patches and components lose is put right in its object, which alone has them. */
 export function patchListOf(built: BuiltList): Field | undefined {
-  const last = built.deployable.stages.at(-1);
-  const { patches = [], ...others } = (last?.type === "kustomization" && last.additions?.entries) || {};
+  const { patches = [], ...others } = lastAdditionsOf(built.deployable)?.entries ?? {};
   const ofController = patches.at(-1)?.parent ?? Object.values(others).flat().at(-1)?.parent.parent.at("patches");
   return ofController ?? ownPatchListOf(built);
 }

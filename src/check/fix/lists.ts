@@ -27,6 +27,7 @@ import { type Field, fieldOf, type Resource } from "../../yaml/read/resources.ts
 import type { Checked } from "../check.ts";
 import { fieldsToNormalize, needsPortEdit } from "../fixable.ts";
 import type { Deployable } from "../render/deployable.ts";
+import { endsInChart, filesOf } from "../render/stages.ts";
 
 /** One list in one deployable's output. */
 export interface BuiltList {
@@ -71,7 +72,7 @@ export function buildOf(checked: Checked): Build {
 }
 
 function builtLists(checked: Checked, trace: Trace | undefined): BuiltList[] {
-  if (checked.status !== "checked" || checked.deployable.stages.at(-1)?.type === "chart") return [];
+  if (checked.status !== "checked" || endsInChart(checked.deployable)) return [];
   const { deployable, inventory, rendered } = checked;
   const { podKinds, rules, applyWith } = inventory.settings;
   const faults = groupBy(grade(checked.findings, "check", rules).filter(needsPortEdit), ({ resource }) => resource);
@@ -105,7 +106,7 @@ function builtLists(checked: Checked, trace: Trace | undefined): BuiltList[] {
 
 /** Two plain manifests may have the same name, so their file is a part of the id. */
 export function holderId({ deployable }: Checked, { data, document }: Resource): string {
-  const file = deployable.stages[0]?.type === "files" ? document.source.file : "";
+  const file = filesOf(deployable) ? document.source.file : "";
   return `${deployable.id} ${file} ${resourceId(data)}`;
 }
 

@@ -14,12 +14,18 @@ import type { Files, StandIns } from "../../yaml/read/files.ts";
 import { Field, type Resource } from "../../yaml/read/resources.ts";
 import { withLocalDependencies } from "./dependencies.ts";
 
-export type Stage =
-  /** `piped` is what was read from stdin. */
-  | { type: "files"; files: string[]; piped?: Resource[] | undefined }
-  | ChartStage
-  /** After another stage, it has that one's output as its resources. `cluster` is for the charts that it lists. */
-  | { type: "kustomization"; folder: string; additions?: Additions; cluster?: Capabilities };
+export type Stage = FilesStage | ChartStage | KustomizationStage;
+
+/** `piped` is what was read from stdin. */
+export type FilesStage = { type: "files"; files: string[]; piped?: Resource[] | undefined };
+
+/** After a chart, its resources are the chart's output. `cluster` is for the charts that the kustomization lists. */
+export type KustomizationStage = {
+  type: "kustomization";
+  folder: string;
+  additions?: Additions;
+  cluster?: Capabilities;
+};
 
 /** `folder` may be a packaged chart too. Without a release, it gets its default values. */
 export type ChartStage = { type: "chart"; release?: Release } & ({ folder: string } | { remote: RemoteChart });

@@ -26,7 +26,7 @@ import { placeOf, type Resource, readResources } from "../../yaml/read/resources
 import { withoutSkipped } from "../rules/check.ts";
 import { notChecked } from "../rules/unchecked.ts";
 import { isLibrary, type RenderedChart, renderChart } from "./chart.ts";
-import { addsNoStep, type Deployable, NotFollowed, type Stage, settingsFor, WITHOUT_HELM } from "./deployable.ts";
+import { addsNoStep, type Deployable, type FilesStage, NotFollowed, settingsFor, WITHOUT_HELM } from "./deployable.ts";
 import { capabilityFlags } from "./helm.ts";
 import { withKnownFields } from "./known-fields.ts";
 
@@ -125,11 +125,7 @@ async function renderTree(
 }
 
 /** The files are one input, so that references reach across them. One that cannot be read is left out of it. */
-function renderFiles(
-  { files, piped = [] }: Extract<Stage, { type: "files" }>,
-  settings: Settings,
-  { graph }: Context,
-): Rendered {
+function renderFiles({ files, piped = [] }: FilesStage, settings: Settings, { graph }: Context): Rendered {
   const failures = new Map<string, Finding>();
   function read(file: string, aliases: Settings["aliases"]): Resource[] {
     try {

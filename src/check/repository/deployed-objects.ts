@@ -17,6 +17,7 @@ import { type Field, fieldOf, type Resource, readResources } from "../../yaml/re
 import type { Source } from "../../yaml/read/source.ts";
 import { type Deployable, signatureOf } from "../render/deployable.ts";
 import { render, treeOf } from "../render/render.ts";
+import { kustomizationOf } from "../render/stages.ts";
 import { DEPLOYING_KINDS, hasRemoteObjects, type ObjectsInCharts, objectsInCharts } from "./hidden-objects.ts";
 import { type GitOpsObject, placeIn, unwritten } from "./objects.ts";
 import type { RepositoryContext } from "./repository.ts";
@@ -160,10 +161,11 @@ export class DeployedObjects {
   }
 
   /** Told from its files alone. */
-  #mayHold({ reads, stages: [first] }: Deployable, kind: string, name: string): boolean {
+  #mayHold(holder: Deployable, kind: string, name: string): boolean {
+    const { reads } = holder;
     const layers = [
       ...Array.from(reads.layers, (folder) => this.#context.graph.at(folder).fields),
-      (first?.type === "kustomization" && first.additions?.fields) || {},
+      kustomizationOf(holder)?.additions?.fields ?? {},
     ];
     const generated = layers.flatMap((fields) => listAt(fields, textAt(GENERATORS, kind) ?? ""));
     const written = this.writtenIn(reads.manifests, kind).filter(({ data }) => data.kind === kind);
@@ -222,9 +224,8 @@ async function builtObjects(
   when: BuildReason,
   context: RepositoryContext,
 ): Promise<GitOpsObject[] | undefined> {
-  const [first] = parent.stages;
   const patches: Field[] = [];
-  if (first?.type === "kustomization") {
+  if (kustomizationOf(parent)) {
     const { layers } = await treeOf(parent, context);
     const parts = partsOf(layers).filter(({ target }) => reaches(target, new Set(kinds)));
     const changesNames = (layer: Layer): boolean =>

@@ -6,6 +6,7 @@ import type { Place } from "../../base/errors.ts";
 import { perObject } from "../../base/memo.ts";
 import { resourceName } from "../../kubernetes/resource.ts";
 import type { Deployable } from "../render/deployable.ts";
+import { kustomizationOf } from "../render/stages.ts";
 import { type Declaration, type GitOpsObject, placeIn } from "./objects.ts";
 
 /** How often a folder may be deployed by objects that it deploys itself. Flux's own Kustomization does so once. */
@@ -127,8 +128,8 @@ export class FanOut {
   }
 
   #countLoop(declaration: Declaration, parent: Deployable | undefined): void {
-    const [stage] = "stages" in declaration ? declaration.stages : [];
-    if (stage?.type !== "kustomization" || !isBuiltAbove(stage.folder, parent)) return;
+    const stage = "stages" in declaration && kustomizationOf(declaration);
+    if (!stage || !isBuiltAbove(stage.folder, parent)) return;
     const loops = (this.#loops.get(stage.folder) ?? 0) + 1;
     this.#loops.set(stage.folder, loops);
     if (loops > MOST_LOOPS)

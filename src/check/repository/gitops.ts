@@ -8,6 +8,7 @@ import { isInside, slashed } from "../../base/paths.ts";
 import { resourceName, statedNamespace, title } from "../../kubernetes/resource.ts";
 import { hasFlag } from "../../kustomize/run.ts";
 import { addsNoStep, type Deployable, readsOfStages, type Stage, signatureOf } from "../render/deployable.ts";
+import { chartOf, kustomizationOf } from "../render/stages.ts";
 import { applicationSetDeclarations } from "./application-set.ts";
 import { argoDeclarations } from "./argo.ts";
 import { DeployedObjects, deploys, type LookUp } from "./deployed-objects.ts";
@@ -73,7 +74,7 @@ export class GitOps {
       const isNew = (one: Deployable): boolean => !known.has(keyOf(one));
       const isSettled = next.length === found.length && !next.some(isNew);
       if (withReleases && isSettled) return numbered(next);
-      const fromCharts = next.filter(({ object }) => object?.parent?.stages[0]?.type === "chart");
+      const fromCharts = next.filter(({ object }) => object?.parent && chartOf(object.parent));
       if (round === MOST_ROUNDS || fromCharts.length > MOST_FROM_CHARTS) {
         const skipped = { reason: "nested too deeply", mayPatch: "**" };
         return numbered(next.map((one) => (isNew(one) ? { ...one, stages: [], skipped } : one)));
@@ -276,7 +277,7 @@ function deployableOf(
   const [kustomization] = addsNoStep({ stages }) ? graph.kustomizationFiles(folder) : [];
   // Each cluster gives a shared HelmRelease values of its own, so it is known by what deploys it.
   const isRelease = data.kind === "HelmRelease";
-  const owner = isRelease && stages.length > 0 && parent?.stages[0]?.type === "kustomization" && `of ${parent.id}`;
+  const owner = isRelease && stages.length > 0 && parent && kustomizationOf(parent) && `of ${parent.id}`;
   return {
     ...declared,
     id: `${isRelease ? title(data) : `${declared.controller ?? declared.noun} ${name}`} ${owner || `in ${slashed(root, place.file)}`}`,

@@ -7,6 +7,7 @@ import { kindNames, namesGitOpsGroup } from "../../kubernetes/kinds.ts";
 import { namedPaths } from "../../kustomize/load/fields.ts";
 import type { Deployable } from "../render/deployable.ts";
 import { treeOf } from "../render/render.ts";
+import { chartOf, kustomizationOf } from "../render/stages.ts";
 import { isChart, pathsMatching } from "./contents.ts";
 import { mayAddSteps } from "./objects.ts";
 import type { RepositoryContext } from "./repository.ts";
@@ -29,10 +30,9 @@ export interface ObjectsInCharts {
 }
 
 /** By the templates of the charts that lie in the repository, and by the values of all. Nothing is rendered. */
-export function objectsInCharts(
-  { stages: [first], reads, declaredAt }: Deployable,
-  context: RepositoryContext,
-): ObjectsInCharts | undefined {
+export function objectsInCharts(deployable: Deployable, context: RepositoryContext): ObjectsInCharts | undefined {
+  const { reads, declaredAt } = deployable;
+  const rendered = chartOf(deployable);
   if (!reads.hasCharts) return undefined;
   const { graph } = context;
   const textOf = (file: string): string => attempt(() => graph.files.read(file).text) ?? "";
@@ -46,8 +46,8 @@ export function objectsInCharts(
   }
   const values = [
     ...charts.map((chart) => textOf(join(chart, "values.yaml"))),
-    ...(first?.type === "chart"
-      ? [first.release?.values ?? "", ...Array.from(reads.others, textOf)]
+    ...(rendered
+      ? [rendered.release?.values ?? "", ...Array.from(reads.others, textOf)]
       : [...reads.layers].flatMap(valuesInLayer)),
   ];
   const template = templates.find((file) => hasObject(textOf(file)));
@@ -60,7 +60,7 @@ export function objectsInCharts(
 
 /** It fetches them, and builds nothing. One that cannot be had is reported when the tree is checked. */
 export async function hasRemoteObjects(deployable: Deployable, context: RepositoryContext): Promise<boolean> {
-  if (deployable.reads.isComplete || deployable.stages[0]?.type !== "kustomization") return false;
+  if (deployable.reads.isComplete || !kustomizationOf(deployable)) return false;
   try {
     const { layers, files } = await treeOf(deployable, context);
     return layers

@@ -6,6 +6,7 @@ import { withAncestors } from "../../base/paths.ts";
 import { hasKustomizationName, type Reads, readsAnyOf } from "../../kustomize/load/graph.ts";
 import type { Resource } from "../../yaml/read/resources.ts";
 import { addsNoStep, type Deployable, plainDeployable, signatureOf, withFollowing } from "../render/deployable.ts";
+import { chartOf } from "../render/stages.ts";
 import { contentsOf } from "./contents.ts";
 import { GitOps } from "./gitops.ts";
 import { helmfileDeployable } from "./helmfile.ts";
@@ -105,7 +106,7 @@ export function selectDeployables(
 
   // Two releases that are alike today may have differed before, as when one cluster gets another's version.
   const keyOf = (one: Deployable): string =>
-    [...withFollowing(one).map(signatureOf), one.stages[0]?.type === "chart" ? one.id : "", tellApart(one)].join();
+    [...withFollowing(one).map(signatureOf), chartOf(one) ? one.id : "", tellApart(one)].join();
   const declared = distinctBy(plan.declared.filter(isWanted), keyOf);
   const kustomizations = plan.kustomizations.filter(isWanted);
   const used = new Set([...kustomizations, ...declared].flatMap(({ reads }) => [...reads.manifests, ...reads.others]));

@@ -17,6 +17,7 @@ import { type Checked, checkOne } from "../check.ts";
 import { renderDelivered } from "../delivered.ts";
 import { placedFindings } from "../placed.ts";
 import { type Deployable, settingsFor, signatureOf, withFollowing, withStandIns } from "../render/deployable.ts";
+import { filesOf } from "../render/stages.ts";
 import type { Change } from "../repository/change.ts";
 import { type Plan, planRepository, selectDeployables } from "../repository/plan.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
@@ -62,7 +63,7 @@ export class Past {
     this.#revisions = new RevisionReader(now.context);
     this.#selected = new Map(selected.map((deployable) => [deployable.id, deployable]));
     this.#predecessorOf = perObject(indexPredecessors(all, then, now));
-    const plain = all.filter(({ stages }) => stages[0]?.type === "files");
+    const plain = all.filter(filesOf);
     const users = new Map(plain.flatMap((user) => Array.from(user.reads.manifests, (file) => [file, user])));
     this.#plainUserOf = (file) => users.get(file);
     this.#isKeptByApplication = (file) => {
@@ -103,7 +104,7 @@ export class Past {
 
   /** For one `file` of plain manifests, whether that file changed or is newly deployed. */
   readsChange(deployable: Deployable, file?: string): boolean {
-    const isPlain = deployable.stages[0]?.type === "files";
+    const isPlain = filesOf(deployable) !== undefined;
     if (!isPlain || file === undefined) return this.isEdited(deployable) || this.isPromoted(deployable);
     const isNewlyDeployed = deployable.object !== undefined && !this.#plainUserOf(file)?.object;
     return isNewlyDeployed || this.change.isReadBy(readsOf({ manifests: new Set([file]) }));
@@ -123,8 +124,7 @@ export class Past {
   async withoutOldFaults(checked: Checked): Promise<Checked> {
     const before = this.#selected.get(checked.deployable.id);
     const isUntouched = ({ place }: Finding): boolean => place !== undefined && !this.change.files.has(place.file);
-    if (before?.stages[0]?.type !== "files" || !placedFindings(checked, this.#context).some(isUntouched))
-      return checked;
+    if (!before || !filesOf(before) || !placedFindings(checked, this.#context).some(isUntouched)) return checked;
     const old = new Set(
       placedFindings(await checkOne(before, this.#context), this.#context)
         .filter(isUntouched)
@@ -148,7 +148,7 @@ export class Past {
     isExact: boolean,
   ): Promise<Deployed | undefined> {
     const before = this.#predecessorOf(deployable);
-    const isPlain = deployable.stages[0]?.type === "files";
+    const isPlain = filesOf(deployable) !== undefined;
     // A deployable may take up manifests that were applied as they are.
     const takenUp = [...deployable.reads.manifests].filter(
       (file) => !deployable.source || !this.#isKeptByApplication(file),

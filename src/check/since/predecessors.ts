@@ -3,6 +3,7 @@
 import { sep } from "node:path";
 import { groupBy } from "../../base/data.ts";
 import type { Deployable } from "../render/deployable.ts";
+import { looseFilesOf } from "../render/stages.ts";
 import type { Plan } from "../repository/plan.ts";
 
 export type PredecessorOf = (deployable: Deployable) => Deployable | undefined;
@@ -13,7 +14,7 @@ export function indexPredecessors(earlier: Deployable[], then: Plan, now: Plan):
   // An Application that is still there is its own successor, and no other Application's predecessor.
   const isStillThere = ({ source }: Deployable): boolean =>
     source !== undefined && applicationIds.has(source.applicationId);
-  const built = earlier.filter((one) => one.stages.length > 0 && !isLoose(one));
+  const built = earlier.filter((one) => one.stages.length > 0 && !looseFilesOf(one));
   const [byId, byFolder] = [groupBy(built, ({ id }) => id), groupBy(built, ({ folder }) => folder)];
   const byApplication = groupBy(then.declared, ({ source }) => source?.applicationId);
   const moved = groupBy(
@@ -31,7 +32,7 @@ export function indexPredecessors(earlier: Deployable[], then: Plan, now: Plan):
 
   return (deployable) => {
     const { id, folder, source } = deployable;
-    if (isLoose(deployable)) return undefined;
+    if (looseFilesOf(deployable)) return undefined;
     const sources = source && (byApplication.get(source.applicationId) ?? moved.get(source.application));
     if (sources) return counterpartOf(deployable, sources) ?? sources[0];
     const alike = [...(byId.get(id) ?? []), ...(byFolder.get(folder) ?? [])];
@@ -50,9 +51,4 @@ export function counterpartOf({ source }: Deployable, others: Deployable[]): Dep
 export function sourcesAround(deployable: Deployable): Deployable[] {
   const { preceding = [], following = [] } = deployable.source ?? {};
   return [...preceding, deployable, ...following];
-}
-
-/** Whether these are plain manifests that no one object deploys together. */
-function isLoose({ stages: [first], object }: Deployable): boolean {
-  return first?.type === "files" && !object;
 }

@@ -7,6 +7,7 @@ import type { Finding } from "../../kubernetes/findings/finding.ts";
 import type { Graph } from "../../kustomize/load/graph.ts";
 import { hasFlag } from "../../kustomize/run.ts";
 import type { ApplicationSource, Deployable } from "../render/deployable.ts";
+import { chartOf } from "../render/stages.ts";
 import type { RepositoryContext } from "../repository/repository.ts";
 import { commitOfRevision, differenceFrom } from "./commits.ts";
 import { counterpartOf, sourcesAround } from "./predecessors.ts";
@@ -44,9 +45,9 @@ export class RevisionReader {
 
   /** HEAD is the branch that the change is made on, so each side already has its files. */
   async #readAlone(deployable: Deployable, other: Deployable | undefined): Promise<Deployable> {
-    const { source, skipped, stages } = deployable;
+    const { source, skipped } = deployable;
     if (!source?.revision || !changesRevision(deployable, other)) return deployable;
-    if (stages[0]?.type === "chart" && !hasFlag(this.#context.flags, "enable-helm")) return deployable;
+    if (chartOf(deployable) && !hasFlag(this.#context.flags, "enable-helm")) return deployable;
     const { name, place } = source.revision;
     const lacking: string[] = [];
     for (const one of [revisionOfCounterpart(deployable, other)?.name ?? name, name])
