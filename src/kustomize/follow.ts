@@ -1,4 +1,6 @@
-/** Follows the patches of a tree, for `build`, the transformer and `check` alike. */
+/**
+ * Follows the patches of a tree to learn which ports they intend. `build`, the transformer and `check` all use this.
+ */
 
 import { InputError } from "../base/errors.ts";
 import type { Workspace } from "../base/workspace.ts";
@@ -17,32 +19,32 @@ import { restorerFrom } from "./trace/restorer.ts";
 import { isAtRisk, portKindsIn } from "./trace/risk.ts";
 import { type Trace, type TraceOptions, traceTree } from "./trace/trace.ts";
 
-/** What holds for a whole run. */
+/** What stays the same for a whole run of portmend. */
 export interface Context {
   workspace: Workspace;
-  /** Every file is read through its `files`. */
+  /** Read every file through `graph.files`. */
   graph: Graph;
   settings: Settings;
-  /** kustomize's own. */
+  /** The flags for `kustomize build`. */
   flags: string[];
-  /** The repository's, where there is one. */
+  /** The root of the repository, if there is a repository. */
   root?: string;
   /** Whether each kustomization's resources must be what plain kustomize builds from the user's own text. */
   isExact?: boolean;
 }
 
 export interface Rendered {
-  /** As far as they bear on ports. */
+  /** The built resources of the kinds that bear on ports. */
   resources: Resource[];
-  /** Gives each list as its patches mean it. Undefined where there are none. */
+  /** Gives each port list as the patches intend it. Undefined if no patches were followed. */
   intended: Restorer | undefined;
-  /** Where the user wrote a value. It may lie in the workspace, as a remote base does. */
+  /** Finds where the user wrote a value. The place may lie in the workspace, as the clone of a remote base does. */
   locate: Locator;
-  /** About the whole: files that cannot be read, and patches that reach no list. */
+  /** Findings about no single port list: files that cannot be read, and patches that reach no list. */
   findings: Finding[];
-  /** Where kustomize built it. */
+  /** Set only if kustomize built the resources. */
   trace?: Trace;
-  /** Whether its resources come from a rewritten copy, which is good enough only to pass a tree. */
+  /** Whether the resources come from a rewritten copy. Such a copy may pass a tree, but must not fail one. */
   tookShortcut?: boolean;
 }
 
@@ -50,9 +52,9 @@ export interface Rendered {
 export const NOT_AT_RISK: Rendered = { resources: [], intended: undefined, locate: () => undefined, findings: [] };
 
 export interface FollowOptions extends Pick<TraceOptions, "skipsExec" | "findOverlays" | "moreKinds"> {
-  /** Spares a kustomization its build where its files show that no patch can damage a list. */
+  /** Skips the build if the tree's files show that no patch can damage a port list. */
   onlyAtRisk?: boolean;
-  /** What to say of a list that may be damaged, where the private copy does not account for it. */
+  /** The finding for a port list that may be damaged, if the private copy does not build the same list. */
   unaccounted?: Finding;
 }
 
@@ -73,7 +75,7 @@ export async function followTree(tree: Tree, context: Context, options: FollowOp
   };
 }
 
-/** Loads a tree, and throws before any build if the flags, or `requireMore`, do not allow what the tree lists. */
+/** Loads a tree. Throws before any build if the tree lists something that the flags or `requireMore` do not allow. */
 export async function loadAllowedTree(
   request: Omit<TreeRequest, "flags" | "buildConfigs">,
   { graph, workspace, flags }: Context,
@@ -93,12 +95,17 @@ function requireFlags(tree: Tree, flags: string[]): void {
   const helmFlags = hasCharts(tree) && !hasFlag(flags, "enable-helm") ? ["--enable-helm"] : [];
   if (hasPlugins(tree) && !hasFlag(flags, "enable-alpha-plugins")) {
     throw new InputError(
-      "kustomize cannot build this: it has a plugin, which may run any program",
+      "kustomize cannot build this: the kustomization has a plugin, which may run any program",
       undefined,
       `Pass ${[...PLUGIN_FLAGS, ...helmFlags].join(" ")} if you trust these files`,
       "plugin flag",
     );
   }
   if (helmFlags.length > 0)
-    throw new InputError("kustomize cannot build this: it has a Helm chart", undefined, undefined, "helm flag");
+    throw new InputError(
+      "kustomize cannot build this: the kustomization has a Helm chart",
+      undefined,
+      undefined,
+      "helm flag",
+    );
 }

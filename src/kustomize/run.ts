@@ -1,4 +1,4 @@
-/** Runs the user's kustomize: its flags, and the cause of a failure. */
+/** Runs the user's kustomize, reads its flags, and explains its failures. */
 
 import { parseArgs } from "node:util";
 import { type FailureKind, InputError, MissingProgram } from "../base/errors.ts";
@@ -9,7 +9,7 @@ import { reasonOfHelm } from "./helm-error.ts";
 
 const VALUE = { type: "string" } as const;
 
-/** The flags of `kustomize build` that take a value, which must not be read as a path. */
+/** The flags of `kustomize build` that take a value. The value must not be mistaken for the path to build. */
 export const KUSTOMIZE_VALUES = {
   env: { ...VALUE, short: "e" },
   "helm-api-versions": { ...VALUE, multiple: true },
@@ -25,13 +25,13 @@ export const KUSTOMIZE_VALUES = {
 export const LOAD_ANYWHERE = ["--load-restrictor=LoadRestrictionsNone"];
 export const PLUGIN_FLAGS = ["--enable-alpha-plugins", "--enable-exec"];
 
-/** The values that a flag was given, in order. A switch with none has "true". */
+/** The values that a flag was given, in order. A flag without a value gives "true". */
 export function flagValues(flags: string[], name: string): string[] {
   const { tokens } = parseArgs({ args: flags, options: KUSTOMIZE_VALUES, strict: false, tokens: true });
   return tokens.flatMap((token) => (token.kind === "option" && token.name === name ? [token.value ?? "true"] : []));
 }
 
-/** As Go reads a boolean flag: the last one counts, and `=1` is true. */
+/** Reads a boolean flag as Go does: the last use counts, and `=1` is true. */
 export function hasFlag(flags: string[], name: string): boolean {
   return ["1", "t", "T", "true", "TRUE", "True"].includes(flagValues(flags, name).at(-1) ?? "");
 }
@@ -40,7 +40,7 @@ export function loadsAnywhere(flags: string[]): boolean {
   return flagValues(flags, "load-restrictor").at(-1) === "LoadRestrictionsNone";
 }
 
-/** `kustomize build`, or else `kubectl kustomize`. */
+/** Runs `kustomize build`, or `kubectl kustomize` if there is no kustomize. */
 export async function runKustomize(workspace: Workspace, args: string[], options?: RunOptions): Promise<Run> {
   for (const program of workspace.kustomizes) {
     try {
@@ -56,9 +56,9 @@ export async function runKustomize(workspace: Workspace, args: string[], options
   );
 }
 
-/** kustomize refused the private copy, as it would the tree itself. */
+/** kustomize refused the private copy, as it would refuse the user's own tree. */
 export class BuildFailure extends InputError {
-  /** `secrets` is all the text of the tree that may hold a Secret's data. */
+  /** `secrets` gives all the text of the tree that may hold a Secret's data, which is masked in the message. */
   constructor(output: string, secrets: () => string) {
     // Each Component puts the error in quotes once more.
     const stderr = output.replace(/\\+"/g, '"');
@@ -72,7 +72,10 @@ export class BuildFailure extends InputError {
   }
 }
 
-/** kustomize writes an object's id as `Kind.version.group/name.namespace`, with these for the parts that it lacks. */
+/**
+ * kustomize writes an object's id as `Kind.version.group/name.namespace`, with `[noGrp]` and the like for a missing
+ * part.
+ */
 const UNSET_IN_ID = /\.\[no(?:Grp|Ver|Ns)\]/g;
 const ID_OR_WORD = /(\b[A-Z]\w*\.v\d[\w.-]{0,300}\/[\w.:$()-]+)|[\p{L}\d]+/gu;
 
@@ -80,12 +83,15 @@ const ID_OR_WORD = /(\b[A-Z]\w*\.v\d[\w.-]{0,300}\/[\w.:$()-]+)|[\p{L}\d]+/gu;
 function innermostError(stderr: string): string {
   const [error = ""] = /^(?:Error|error|panic): (.*)/m.exec(stderr)?.slice(1) ?? [stderr.trim().split("\n").at(-1)];
   const innermost = error.split(/accumulat\w+ (?:\w+ )*?path '[^']*': /).at(-1) ?? "";
-  // The `[]` of a field's path quotes nothing.
+  // The `[]` in a field's path is not a pair of brackets around quoted text.
   const plain = innermost.replace(UNSET_IN_ID, "").replace(/(?<=\w)\[\]/g, "");
-  return plain.replace(/[[{`](?:.*[\]}`]|.*)/, "...").replace(/["':\s]+$/, "") || "it gave no reason";
+  return plain.replace(/[[{`](?:.*[\]}`]|.*)/, "...").replace(/["':\s]+$/, "") || "kustomize gave no reason";
 }
 
-/** A message may also quote a value bare, or only its start. So no word stays that the Secrets have, but in an id. */
+/**
+ * Masks each word that also occurs in `secrets`, since kustomize may quote a value without quotation marks, or only its
+ * start. An object's id is masked only if the whole id occurs there.
+ */
 function withoutSecrets(message: string, secrets: string): string {
   const values = secrets.replace(
     /\b(?:apiVersion|kind|metadata|name|namespace|data|stringData|type|literals|files|envs)"?:/g,
@@ -98,39 +104,42 @@ function withoutSecrets(message: string, secrets: string): string {
   );
 }
 
-/** The usual causes, in plainer words. The first match serves. */
+/** The usual causes of a failed build, in plainer words than kustomize's. The first match is used. */
 const CAUSES: { pattern: RegExp; cause: string; kind?: FailureKind }[] = [
   {
     pattern: /unable to find plugin root|unable to load external plugin/,
-    cause: "one of its plugins is not installed",
+    cause: "a plugin is not installed",
     kind: "program",
   },
   {
     pattern: /couldn't execute function: exec: "([\w.-]+)": executable file not found/,
-    cause: "one of its plugins needs $1, which is not on PATH",
+    cause: "a plugin needs $1, which is not on PATH",
     kind: "program",
   },
-  { pattern: /couldn't execute function|failure in plugin/, cause: "one of its plugins failed" },
-  { pattern: /unable to run: '[^'\n]* pull /, cause: "Helm cannot fetch one of its charts", kind: "network" },
-  { pattern: /unable to run: '[^'\n]* template /, cause: "Helm cannot render one of its charts", kind: "chart" },
+  { pattern: /couldn't execute function|failure in plugin/, cause: "a plugin failed" },
+  { pattern: /unable to run: '[^'\n]* pull /, cause: "Helm cannot fetch a chart", kind: "network" },
+  { pattern: /unable to run: '[^'\n]* template /, cause: "Helm cannot render a chart", kind: "chart" },
   {
     pattern: /unable to run: '[^'\n]* version|requires helm V3/,
-    cause: "it needs a Helm that kustomize can run",
+    cause: "Helm is missing, or is a version that kustomize cannot run",
     kind: "program",
   },
-  { pattern: /may not add resource with an already registered id: ([^\s']+)/, cause: "it lists $1 twice" },
+  {
+    pattern: /may not add resource with an already registered id: ([^\s']+)/,
+    cause: "the kustomization lists $1 twice",
+  },
   {
     pattern: /no (?:matches for Id|resource matches strategic merge patch) "?([^\s;"]+)/,
-    cause: "a patch is for $1, which it lacks",
+    cause: "a patch is for $1, which is not among the resources",
   },
-  { pattern: /multiple matches for Id ([^\s;]+)/, cause: "a patch for $1 fits several resources" },
+  { pattern: /multiple matches for Id ([^\s;]+)/, cause: "a patch for $1 matches several resources" },
   {
     pattern: /Name:"([\w.-]+)".* does not exist; cannot merge or replace/,
-    cause: "a generator merges into $1, which it lacks",
+    cause: "a generator merges into $1, which is not among the resources",
   },
   {
     pattern: /Name:"([\w.-]+)".* exists; (?:behavior must be|can not use behavior)/,
-    cause: "a generator makes $1 again",
+    cause: "a generator makes $1, which already exists",
   },
   {
     pattern: /(\w+) operation does not apply: doc is missing (?:path|key): "?([\w/~.-]+)/,
@@ -140,7 +149,7 @@ const CAUSES: { pattern: RegExp; cause: string; kind?: FailureKind }[] = [
     pattern: /operation does not apply|testing value \S+ failed|Unable to (?:remove|access)/,
     cause: "a JSON patch does not apply",
   },
-  { pattern: /Get "https?:/, cause: "a file that it names by URL cannot be fetched", kind: "network" },
+  { pattern: /Get "https?:/, cause: "a file that is named by URL cannot be fetched", kind: "network" },
   {
     pattern: /field specified in var '\{([\w.-]+) (\w+)[^{}]*\{([^\s{}]*)\}\}' not found/,
     cause: "the var $1 reads $3, which its $2 lacks",
@@ -150,19 +159,19 @@ const CAUSES: { pattern: RegExp; cause: string; kind?: FailureKind }[] = [
     pattern: /(?:lstat|open) \S*?([^\s/\\]+): no such file or directory(?![\s\S]*no such file)/,
     cause: "there is no file $1",
   },
-  { pattern: /missing (kind|metadata\.name|Resource metadata)/, cause: "one of its documents has no $1" },
+  { pattern: /missing (kind|metadata\.name|Resource metadata)/, cause: "a document has no $1" },
   {
     pattern: /expected kind (!?=) 'Component'|expected kind 'Component'/,
-    cause: "it mistakes a Component for a resource, or the reverse",
+    cause: "a Component is listed under resources, or a Kustomization under components",
   },
-  { pattern: /nothing selected by ([^\s:]+)/, cause: "a replacement reads $1, which it lacks" },
+  { pattern: /nothing selected by ([^\s:]+)/, cause: "a replacement reads $1, which is not among the resources" },
   {
     pattern: /(?:unable to find (?:or create )?field|fieldPath) [`"]?([^\s`"]+)/,
-    cause: "a replacement does not find $1",
+    cause: "a replacement does not find the field $1",
   },
   {
     pattern: /unable to parse SM or JSON patch/,
-    cause: "one of its patches is neither a merge patch nor a JSON patch",
+    cause: "a patch is neither a merge patch nor a JSON patch",
   },
-  { pattern: /MalformedYAMLError|yaml: (?:line \d+|unmarshal errors)/, cause: "one of its files is not valid YAML" },
+  { pattern: /MalformedYAMLError|yaml: (?:line \d+|unmarshal errors)/, cause: "a file is not valid YAML" },
 ];

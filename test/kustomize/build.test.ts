@@ -1,4 +1,4 @@
-// From a tree's files through its private copy to the intended ports, with a stand-in for kustomize.
+// Follows whole trees from their files to the intended ports, with a fake kustomize.
 import { readdirSync } from "node:fs";
 import { relative } from "node:path";
 import { afterAll, beforeEach, expect, test, vi } from "vitest";

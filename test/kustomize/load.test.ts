@@ -37,7 +37,7 @@ describe("what a kustomization reads", () => {
     return { ...rest, manifests: names(manifests), others: names(others) };
   }
 
-  test("is every file that a change to could change its build", () => {
+  test("is every file that can change its build", () => {
     const reads = readsOf({
       ...overlays("Service", "w=80", {}),
       "c/kustomization.yaml": component({ Patches: [{ Path: "p.yaml" }] }),
@@ -113,19 +113,26 @@ describe("a tree is refused as bad input", () => {
     { resources: [`../l${i}`, `../l${i}`] },
   ]);
 
-  // biome-ignore format: one case a line
   test.each([
     ["when it includes itself", { resources: ["../prod"] }],
     ["when a file is missing", { resources: ["gone.yaml"] }],
     ["when a patch is missing", { patches: [{ path: "gone.yaml" }] }],
     ["when a list is no list", { resources: "a.yaml" }],
     ["when a patch lies outside its folder", { patches: [{ path: "../a.yaml" }] }],
-    ["when a generator's file lies outside its folder", { configMapGenerator: [{ name: "c", FILES: ["k=../a.yaml"] }] }],
+    [
+      "when a generator's file lies outside its folder",
+      { configMapGenerator: [{ name: "c", FILES: ["k=../a.yaml"] }] },
+    ],
     ["when a remote base's ref is an option of git", { resources: ["file:///none//base?ref=--help"] }],
     ["when a chart's name is an option of Helm", { helmCharts: [{ name: "--help" }] }],
     ["when its layers double again and again", { resources: ["../l20"] }],
   ])("%s", async (_, kustomization) => {
-    const root = tree({ ...Object.fromEntries(doubling), "l0/kustomization.yaml": { namePrefix: "a" }, "a.yaml": SERVICE, "prod/kustomization.yaml": kustomization });
+    const root = tree({
+      ...Object.fromEntries(doubling),
+      "l0/kustomization.yaml": { namePrefix: "a" },
+      "a.yaml": SERVICE,
+      "prod/kustomization.yaml": kustomization,
+    });
     await expect(loaded(root, () => "loaded", { flags: ["--enable-helm"] })).rejects.toThrow(InputError);
   });
 
@@ -142,23 +149,31 @@ describe("a tree is refused as bad input", () => {
 });
 
 describe("remote bases", () => {
-  // biome-ignore format: one case a line
   test.each([
-    ["https://example.com/org/repo//a/b?ref=v1", { repository: "https://example.com/org/repo", folder: "a/b", ref: "v1" }],
+    [
+      "https://example.com/org/repo//a/b?ref=v1",
+      { repository: "https://example.com/org/repo", folder: "a/b", ref: "v1" },
+    ],
     ["github.com/org/repo/a?version=v2", { repository: "https://github.com/org/repo", folder: "/a", ref: "v2" }],
-    ["git@example.com:group/sub/repo.git/a", { repository: "git@example.com:group/sub/repo.git", folder: "/a", ref: "HEAD" }],
+    [
+      "git@example.com:group/sub/repo.git/a",
+      { repository: "git@example.com:group/sub/repo.git", folder: "/a", ref: "HEAD" },
+    ],
     ["ssh://git@github.com/org/repo", { repository: "git@github.com:org/repo", folder: "" }],
-    ["https://example.com/org/project/_git/repo/a", { repository: "https://example.com/org/project/_git/repo", folder: "/a" }],
+    [
+      "https://example.com/org/project/_git/repo/a",
+      { repository: "https://example.com/org/project/_git/repo", folder: "/a" },
+    ],
     ["git::https://example.com/o/r?submodules=false&timeout=2m", { hasSubmodules: false, timeoutSeconds: 120 }],
   ])("%s", (url, parts) => {
     expect(parseRemoteBase(url)).toMatchObject(parts);
   });
 
-  test.each(["../base", "ext::sh -c id", "https://example.com"])("%s is none", (url) => {
+  test.each(["../base", "ext::sh -c id", "https://example.com"])("%s is not a remote base", (url) => {
     expect(parseRemoteBase(url)).toBeUndefined();
   });
 
-  test("one is cloned, and its patches are steps of the tree, unless it lies outside the repository", async () => {
+  test("a remote base is cloned and its patches become steps, unless it lies outside the repository", async () => {
     const remote = tree(overlays("Service", "w=80", { site: ["label"] }));
     commitAll(remote);
     const root = tree({ "prod/kustomization.yaml": { resources: [`file://${remote}//site?ref=main`] } });
@@ -169,7 +184,6 @@ describe("remote bases", () => {
 });
 
 // A tree that is not at risk gets no private copy, so a wrong "false" is a port lost in silence.
-// biome-ignore format: one case a line
 test.each([
   ["twins and no patch", "Service", "u=53/UDP t=53", [], false],
   ["a label on plain ports", "Service", "w=80", ["label"], false],

@@ -35,7 +35,7 @@ test.each([
   expect(parentAmong(...ancestors)?.targets).toEqual(targets);
 });
 
-test("it takes over its parent's flags for charts and functions, and runs the parent only if that is a kustomize", () => {
+test("the function takes its parent's chart and function flags, and runs the parent only if it is kustomize", () => {
   expect(parentAmong("/bin/kustomize-v5 build FLAGS --helm-command bin/helm -e A=b --network -o out")).toMatchObject({
     flags: ["--helm-command=/repo/bin/helm", "--env=A=b", "--network=true"],
     kustomize: "/bin/kustomize-v5",

@@ -1,6 +1,6 @@
 /**
- * The function in a lower layer must not switch off the patches above it. kustomize ignores a patch entry that states no
- * protocol once the list states one, so TCP stays implicit where such an entry needs that.
+ * The function in a base must not switch off the patches of the overlays. kustomize ignores a patch entry with no
+ * protocol once the list states a protocol, so TCP stays implicit wherever such a patch entry needs that.
  */
 
 import { groupBy } from "../../base/data.ts";
@@ -20,11 +20,11 @@ import type { Overlays } from "./routes.ts";
 export const LEFT_IMPLICIT: Rule = {
   id: "left-implicit",
   severity: { restore: "warning" },
-  meaning: "The function left TCP implicit, so that it switches off no patch in a layer above it",
+  meaning: "The function left TCP implicit, so that kustomize still applies the patches of an overlay",
   remedy: LIST_ON_TOP,
   explanation:
-    "kustomize ignores a delete that states no protocol once the list states one, and the port stays open. So in a " +
-    "base the function states no protocol where an overlay needs that, or where it cannot see every overlay.",
+    "kustomize ignores a delete that states no protocol once the list states a protocol, and the port stays open. " +
+    "So a function in a base adds no protocol if an overlay has such a delete, or if it cannot see every overlay.",
   example: {
     files: {
       "base/app.yaml": serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]),
@@ -41,11 +41,12 @@ export const LEFT_IMPLICIT: Rule = {
 export function explicitBelow(overlays: Overlays, podKinds: PodKind[]): MakeExplicit {
   return ({ data }, list, ports, explicit) => {
     const above = laterPatchesOf(overlays.routes, data, list, podKinds);
-    // A stated protocol changes the order after a merge, which a patch by position depends on.
+    // Stating a protocol changes the order of entries after a merge, and a patch by position depends on that order.
     const isCautious = overlays.unseen !== undefined || above.some(({ byPosition }) => byPosition);
     const leeway: Leeway = { explicit: isCautious ? "twins" : explicit, isThisBuild: overlays.isThisBuild };
     const chosen = explicit === "none" ? { ports, findings: [] } : giveWay(ports, list.ports, above, leeway);
-    // Only a choice between several builds is the function's to refuse. A single build is no worse than without it.
+    // The function fails only if it had to choose between several builds. A single build is no worse than without
+    // portmend.
     const hasChosen = explicit !== "none" && !(overlays.isThisBuild && above.length === 1);
     const harm = harmAbove({ data, given: list.ports, ports: chosen.ports, above, hasChosen });
     return { ports: chosen.ports, findings: [...chosen.findings, ...harm] };
@@ -53,7 +54,7 @@ export function explicitBelow(overlays: Overlays, podKinds: PodKind[]): MakeExpl
 }
 
 interface Leeway extends Pick<Overlays, "isThisBuild"> {
-  /** Which entries get `protocol: TCP` where no patch needs them without. */
+  /** Which entries get `protocol: TCP`, unless a patch needs them to state no protocol. */
   explicit: ExplicitTcp;
 }
 
@@ -63,13 +64,14 @@ function giveWay(ports: Port[], given: Port[], above: LaterPatches[], { explicit
   const deletes = deletesToSpare(implicit, ports, given);
   const numbers = numbersOf(ports);
   const deletedOn = above.map(
-    ({ entries }) => new Set(entries.filter((one) => one.isSure && isImplicitDelete(one)).map(({ number }) => number)),
+    ({ entries }) =>
+      new Set(entries.filter((later) => later.isSure && isImplicitDelete(later)).map(({ number }) => number)),
   );
   const isNeverDeployed = ({ number }: LaterEntry): boolean =>
     isThisBuild && numbers.has(number) && deletedOn.every((deleted) => deleted.has(number));
-  const needsWholeList = deletes.find((one) => !isNeverDeployed(one));
+  const needsWholeList = deletes.find((later) => !isNeverDeployed(later));
   if (needsWholeList) {
-    const message = "this delete states no protocol, so portmend adds no protocol to the list";
+    const message = "this delete states no protocol, so portmend adds no protocol to the base's port list";
     const findings = entriesOf(ports).every(statesProtocol) ? [] : [leftImplicit(message, needsWholeList)];
     return { ports, findings };
   }
@@ -81,31 +83,38 @@ function giveWay(ports: Port[], given: Port[], above: LaterPatches[], { explicit
   const chosen = ports.map((port, i) => {
     const [deletion] = deleted.get(numberOf(port.entry)) ?? [];
     if (!deletion) return (edited.has(numberOf(port.entry)) ? twins[i] : usual[i]) ?? port;
-    const message = `this delete states no protocol, so ${describe(port.entry)} is left without one too, and a merge may drop its twin`;
+    const message =
+      `this delete states no protocol, so portmend adds none to ${describe(port.entry)}, ` +
+      "and a merge may drop that port's twin";
     if (twins[i] !== port) findings.push({ ...leftImplicit(message, deletion), path: pathOf(port) });
     return port;
   });
   return { ports: readyFor(deletes, chosen, given), findings };
 }
 
-/** A delete does not count where no spelling would let it work, or where it is likely meant for another list. */
+/**
+ * The deletes with no protocol that must keep working. A delete is left out if no spelling of the list would let it
+ * work, or if it is probably meant for another list.
+ */
 function deletesToSpare(implicit: LaterEntry[], ports: Port[], given: Port[]): LaterEntry[] {
   const numbers = numbersOf(ports);
   const implicitNumbers = numbersOf(ports.filter(({ entry }) => !statesProtocol(entry)));
   return implicit
     .filter(isImplicitDelete)
-    .filter((one) =>
-      numbers.has(one.number) ? implicitNumbers.has(one.number) || deleteWorks(one, given) : one.isSure,
+    .filter((deletion) =>
+      numbers.has(deletion.number)
+        ? implicitNumbers.has(deletion.number) || deleteWorks(deletion, given)
+        : deletion.isSure,
     );
 }
 
-/** Writes `protocol: ""`, which is TCP, on the entries that the deletes then surely take away. */
+/** Writes `protocol: ""`, which means TCP, on the entries that the deletes are then sure to remove. */
 function readyFor(deletes: LaterEntry[], ports: Port[], given: Port[]): Port[] {
   if (deletes.length === 0) return ports;
-  const numbersWhere = (test: (one: LaterEntry) => boolean): Set<string> =>
+  const numbersWhere = (test: (deletion: LaterEntry) => boolean): Set<string> =>
     new Set(deletes.filter(test).map(({ number }) => number));
-  const withBlanks = (some: Port[], numbers: Set<string>): Port[] =>
-    some.map((port) =>
+  const withBlanks = (list: Port[], numbers: Set<string>): Port[] =>
+    list.map((port) =>
       numbers.has(numberOf(port.entry)) && !statesProtocol(port.entry)
         ? { ...port, entry: { ...port.entry, protocol: "" } }
         : port,
@@ -114,10 +123,10 @@ function readyFor(deletes: LaterEntry[], ports: Port[], given: Port[]): Port[] {
     ports,
     numbersWhere(() => true),
   );
-  // A twin that portmend restored would keep its whole number open, so it goes now.
-  const closing = numbersWhere((one) => deleteWorks(one, given) && !deleteWorks(one, trial));
+  // A twin that portmend restored would keep the delete from closing its number, so the twin is removed here.
+  const closing = numbersWhere((deletion) => deleteWorks(deletion, given) && !deleteWorks(deletion, trial));
   const kept = ports.filter(({ entry }) => !(statesProtocol(entry) && closing.has(numberOf(entry))));
-  const failing = numbersWhere((one) => !deleteWorks(one, trial) && !closing.has(one.number));
+  const failing = numbersWhere((deletion) => !deleteWorks(deletion, trial) && !closing.has(deletion.number));
   return withBlanks(
     kept,
     numbersWhere(({ number }) => !failing.has(number)),

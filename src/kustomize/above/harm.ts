@@ -1,4 +1,4 @@
-/** Foresees what the layers above the function will do wrong with the list that it leaves. */
+/** Predicts what the overlays' patches will do wrong with the port list that the function in their base outputs. */
 
 import { distinctBy, equal, groupBy, type JsonMap } from "../../base/data.ts";
 import { describe, describeAll } from "../../function/ports/describe.ts";
@@ -15,17 +15,19 @@ import { IGNORED_PATCH } from "../replay/repair.ts";
 import { UNSURE_LIST } from "../replay/state.ts";
 import { deleteWorks, isImplicitDelete, type LaterEntry, type LaterPatches } from "./later-patches.ts";
 
-export const LIST_ON_TOP = "List the function in the top layer too";
+export const LIST_ON_TOP = "List the function in the top kustomization too";
+export const MOVE_TO_TOP =
+  "Move the function to the top layers: list it in each kustomization that is built, and not in their base";
 
 export const CONFLICTING_OVERLAYS: Rule = {
   id: "conflicting-overlays",
   severity: { restore: "error", check: "error" },
-  meaning: "The function is listed in a base, and no one port list serves all the overlays of that base",
-  remedy: "Move the function to the top layers: list it in each kustomization that is built, and not in their base",
+  meaning: "The function is listed in a base, and no single port list suits all the overlays of that base",
+  remedy: MOVE_TO_TOP,
   explanation:
-    "A container cannot tell which overlay is being built, so it leaves one list for them all. A delete that states " +
-    "no protocol needs a list that states none, and kustomize drops a twin from such a list at any patch. One overlay " +
-    "would then keep a port that it deletes, or another would lose a port that it needs.",
+    "A container cannot tell which overlay is being built, so it outputs the same list for all of them. A delete " +
+    "with no protocol needs a list with no protocols, and any patch makes kustomize drop a twin from such a list. " +
+    "One overlay would then keep a port that it deletes, or another would lose a port that it needs.",
   example: {
     files: {
       "base/app.yaml": serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]),
@@ -42,16 +44,17 @@ export const CONFLICTING_OVERLAYS: Rule = {
 
 interface ListBelow {
   data: JsonMap;
-  /** The list as kustomize sent it, and as the function leaves it. */
+  /** The list as kustomize sent it to the function. */
   given: Port[];
+  /** The list as the function outputs it. */
   ports: Port[];
-  /** For each route. */
+  /** The later patches on each route. */
   above: LaterPatches[];
-  /** Whether the function gave way to one route at the cost of another, if any route loses by this list. */
+  /** Whether the function had to choose one list for several routes. Harm to a route is then a conflict of overlays. */
   hasChosen: boolean;
 }
 
-/** Many overlays may have one fault, so only the first of each kind is reported for a port. */
+/** Many overlays may have the same fault, so each rule is reported only once for a port. */
 export function harmAbove(below: ListBelow): Finding[] {
   const { data, ports, above } = below;
   const dropped = droppedByMerge(ports);
@@ -65,18 +68,23 @@ export function harmAbove(below: ListBelow): Finding[] {
   return distinctBy(findings, ({ rule, key }) => `${rule.id} ${key}`);
 }
 
-/** A repair adds an entry that states its protocol, which switches off a delete that works without portmend. */
+/** A repair can add an entry that states its protocol, and so switch off a delete that works without portmend. */
 function reopened({ data, given, ports, above }: ListBelow): Finding[] {
   const deletes = isKnownToKustomize(data) ? above.flatMap(({ entries }) => entries.filter(isImplicitDelete)) : [];
   const numbers = new Set(entriesOf(ports).map(numberOf));
   const isClosedEarly = ({ number }: LaterEntry): boolean =>
     !numbers.has(number) && given.some(({ entry }) => numberOf(entry) === number);
   return deletes
-    .filter((one) => (one.isSure || numbers.has(one.number)) && deleteWorks(one, given) && !deleteWorks(one, ports))
-    .filter((one) => !isClosedEarly(one))
+    .filter(
+      (deletion) =>
+        (deletion.isSure || numbers.has(deletion.number)) &&
+        deleteWorks(deletion, given) &&
+        !deleteWorks(deletion, ports),
+    )
+    .filter((deletion) => !isClosedEarly(deletion))
     .map(({ number, field }) => ({
       rule: CONFLICTING_OVERLAYS,
-      message: `kustomize would ignore this delete of ${number} once portmend has repaired the list in a lower layer`,
+      message: `kustomize would ignore this delete of ${number} once portmend has repaired the list in the base`,
       key: number,
       place: field.place,
     }));
@@ -87,7 +95,7 @@ function lostAt({ merge, entries }: LaterPatches, dropped: Map<Port, Port>, belo
   const deleted = new Set(
     entries
       .filter(({ entry }) => isDeletion(entry))
-      .map((one) => (isImplicitDelete(one) ? one.number : keyOf(one.entry))),
+      .map((deletion) => (isImplicitDelete(deletion) ? deletion.number : keyOf(deletion.entry))),
   );
   return [...dropped].flatMap(([port, match]): Finding[] => {
     const { entry } = port;
@@ -95,17 +103,21 @@ function lostAt({ merge, entries }: LaterPatches, dropped: Map<Port, Port>, belo
     const where = { key: keyOf(entry), path: pathOf(port), place: merge.place };
     const loss = `kustomize will drop ${describe(entry)} at this patch`;
     if (!below.hasChosen || !areTwins(entry, match.entry))
-      return [{ ...where, rule: LOST_PORT, message: `${loss}, which comes after portmend`, remedy: LIST_ON_TOP }];
+      return [
+        { ...where, rule: LOST_PORT, message: `${loss}, which is applied after portmend has run`, remedy: LIST_ON_TOP },
+      ];
     const deletion = below.above.flatMap((later) => later.entries).find(isImplicitDelete);
     const message = `${loss}, because a delete in an overlay needs ${describe(match.entry)} to state no protocol`;
     return [{ ...where, rule: CONFLICTING_OVERLAYS, message, cause: deletion?.field.place }];
   });
 }
 
-/** kustomize ignores a patch entry unless it and the list's entry both state a protocol, or both leave it out. */
+/**
+ * kustomize ignores a patch entry unless the patch entry and the list's entry both state a protocol, or both omit it.
+ */
 function ignoredAt({ entries }: LaterPatches, byNumber: Map<string, Port[]>, { hasChosen }: ListBelow): Finding[] {
   const closed = new Set(entries.filter(isImplicitDelete).map(({ number }) => number));
-  // An earlier patch entry may have changed what a later one with its key meets.
+  // Only the first patch entry for a key is judged, since it may change the entry that the later ones meet.
   return distinctBy(entries, ({ entry }) => keyOf(entry)).flatMap(({ entry, number, field, isSure }): Finding[] => {
     const onNumber = isSure ? (byNumber.get(number) ?? []) : [];
     const implicit = onNumber.find((port) => !statesProtocol(port.entry));
@@ -113,7 +125,9 @@ function ignoredAt({ entries }: LaterPatches, byNumber: Map<string, Port[]>, { h
     const port = isStated ? implicit : implicit ? undefined : onNumber.at(-1);
     if (!port || (isStated && (keyOf(entry) !== keyOf(port.entry) || closed.has(number)))) return [];
     const [listed, patched] = isStated ? ["no protocol", "one"] : ["its protocol", "none"];
-    const message = `kustomize will ignore this patch entry, because ${describe(port.entry)} states ${listed} and the patch entry states ${patched}`;
+    const message =
+      "kustomize will ignore this patch entry, " +
+      `because ${describe(port.entry)} states ${listed} and the patch entry states ${patched}`;
     const where = { message, key: number, path: pathOf(port), place: field.place };
     const staysOpen = hasChosen && isStated && isDeletion(entry);
     return [
@@ -122,14 +136,17 @@ function ignoredAt({ entries }: LaterPatches, byNumber: Map<string, Port[]>, { h
   });
 }
 
+/** Warns of a later patch by position, if the function changes the list. */
 function shifted({ given, ports, above }: ListBelow): Finding[] {
   const step = above.find(({ byPosition }) => byPosition)?.byPosition;
   if (!step || equal(entriesOf(ports), entriesOf(given))) return [];
   return [
     {
       rule: UNSURE_LIST,
-      message: `this addresses an entry by position, in the list as portmend leaves it in a lower layer: ${describeAll(entriesOf(ports))}`,
-      remedy: "Check that it is the right entry, or list portmend in the top kustomization only",
+      message:
+        "this patch picks a port by position, " +
+        `after portmend has changed the list in a base to: ${describeAll(entriesOf(ports))}`,
+      remedy: "Check that the patch picks the right port, or list the function in the top kustomization only",
       place: step.place,
     },
   ];

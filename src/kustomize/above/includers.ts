@@ -1,4 +1,7 @@
-/** Finds every kustomization that includes the function's own, for a function that cannot tell which one is built. */
+/**
+ * Finds every kustomization that includes the function's kustomization, for when the function cannot tell which is
+ * being built.
+ */
 
 import { constants } from "node:fs";
 import { basename, dirname } from "node:path";
@@ -12,27 +15,28 @@ import { loadTree } from "../load/load.ts";
 import type { Tree } from "../load/tree.ts";
 import { PLUGIN_FLAGS } from "../run.ts";
 import { buildCopy } from "../trace/copy.ts";
+import { MOVE_TO_TOP } from "./harm.ts";
 import { type IsOwn, type Overlays, type Route, routesIn } from "./routes.ts";
 
 export interface Search {
   graph: Graph;
   workspace: Workspace;
-  /** kustomize's own. */
+  /** The flags for `kustomize build`. */
   flags: string[];
 }
 
-/** The kustomizations below some folders. */
+/** All the kustomizations below the folders that were searched. */
 interface Survey {
   all: Kustomization[];
-  /** By a kustomization's folder: those that list it as a resource or a component. */
+  /** By a kustomization's folder: the kustomizations that list that folder as a resource or a component. */
   users: Map<string, { user: Kustomization }[]>;
-  /** A folder or a kustomization file that may not be read. */
+  /** A folder or a kustomization file that this process has no permission to read. */
   denied: string | undefined;
 }
 
 const surveysOf = perObject((_: Graph) => memo<Survey>());
 
-/** What git ignores is searched too, since kustomize can build that. */
+/** Folders that git ignores are searched too, since kustomize can build them. */
 export function surveyOf(roots: string[], graph: Graph): Survey {
   return surveysOf(graph)(roots, () => {
     const walks = roots.map((root) => graph.files.walk(root, (name) => name !== ".git" && name !== "node_modules"));
@@ -68,20 +72,22 @@ export async function includersOf(folder: string, isOwn: IsOwn, roots: string[],
   let unseen: Overlays["unseen"] = denied
     ? { reason: `permission to read ${denied} is denied`, remedy: "Let the function read the whole tree" }
     : undefined;
-  for (const top of Array.from(folders, (one) => graph.at(one)).filter(({ isComponent }) => !isComponent)) {
+  for (const top of Array.from(folders, (includer) => graph.at(includer)).filter(({ isComponent }) => !isComponent)) {
     try {
       routes.push(...routesIn(await loadTree({ ...request, kustomizations: [top] }, graph, workspace), isOwn));
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       if (isOnlyBroken(top, roots, graph)) continue;
       const reason = `the patches of ${basename(top.folder)} cannot be followed (${error.problem})`;
-      unseen ??= { reason, remedy: "Move the function to the top layers" };
+      unseen ??= { reason, remedy: MOVE_TO_TOP };
     }
   }
   return { routes, isThisBuild: false, unseen };
 }
 
-/** Whether the function sees all that kustomize would, so that a tree which cannot be loaded cannot be built either. */
+/**
+ * Whether the function can read all that kustomize would read. If so, a tree that fails to load cannot be built either.
+ */
 function isOnlyBroken(top: Kustomization, roots: string[], graph: Graph): boolean {
   const { isComplete, manifests, others } = graph.reads(top);
   const isSeen = (path: string): boolean =>

@@ -13,12 +13,12 @@ import { startsAnew } from "../replay/merges.ts";
 import { addressesOf, below, isPosition, type Step } from "../replay/steps.ts";
 import type { Route } from "./routes.ts";
 
-/** An entry of a merge patch above the function. */
+/** An entry of a merge patch that kustomize applies after the function. */
 export interface LaterEntry {
   entry: Entry;
   number: string;
   field: Field;
-  /** False if its patch may be for other resources only. */
+  /** False if the patch may be for other resources only. */
   isSure: boolean;
   /** Whether another patch is merged into the resource first. */
   followsMerge: boolean;
@@ -26,25 +26,25 @@ export interface LaterEntry {
 
 export interface LaterPatches {
   entries: LaterEntry[];
-  /** The first patch that is surely merged into the resource, whatever it changes. */
+  /** The first patch that is sure to be merged into the resource, whether or not it changes ports. */
   merge: Step | undefined;
   /** The first step that addresses an entry by its position. */
   byPosition: Step | undefined;
-  /** Whether the list is repaired, replaced or deleted further up, so that what it loses on the way does not matter. */
+  /** Whether a later step repairs, replaces or deletes the list, so that a loss on the way does not matter. */
   losesNothing: boolean;
 }
 
-/** `check` asks the same for each overlay of a base. */
+/** Cached, since `check` asks the same question for each overlay of a base. */
 const answersFor = perObject((_: Route[]) => memo<LaterPatches[]>());
 
-/** One for each route. Of the routes that leave the list alone, one stands for all. */
+/** The later patches on each route. Of the routes that leave the list alone, only the first is kept. */
 export function laterPatchesOf(routes: Route[], data: JsonMap, list: PortList, podKinds: PodKind[]): LaterPatches[] {
   const { apiVersion = null, kind = null, metadata = null } = data;
   return answersFor(routes)([apiVersion, kind, metadata, list.id, [...list.path]], () => {
-    const all = routes.map((route) => laterPatchesOn(route, data, list, podKinds));
+    const onRoutes = routes.map((route) => laterPatchesOn(route, data, list, podKinds));
     const isIdle = ({ entries, merge, byPosition }: LaterPatches): boolean =>
       !merge && !byPosition && entries.length === 0;
-    return distinctBy(all, (later) => isIdle(later) || later);
+    return distinctBy(onRoutes, (later) => isIdle(later) || later);
   });
 }
 
@@ -96,8 +96,8 @@ const spellingsOf = perObject((ports: Port[]) => {
 });
 
 /**
- * Whether kustomize carries out a delete that states no protocol. It does so only where no entry of the list states
- * one, or where each entry on that number has `protocol: ""`.
+ * Whether kustomize carries out a delete that states no protocol. kustomize does so only if no entry of the list states
+ * a protocol, or if each entry on that number has `protocol: ""`.
  */
 export function deleteWorks({ number, followsMerge }: LaterEntry, ports: Port[]): boolean {
   const { asItIs, afterMerge, numbers } = spellingsOf(ports);

@@ -1,4 +1,6 @@
-/** Finds the layers above the function: by its parent process, in its mount, or in its git repository. */
+/**
+ * Finds the overlays of the function's kustomization: from the parent process, in the mount, or in the git repository.
+ */
 
 import { statSync } from "node:fs";
 import { basename, dirname, join, posix, relative, sep } from "node:path";
@@ -14,7 +16,7 @@ import { buildCopy } from "../trace/copy.ts";
 import { includersOf, type Search } from "./includers.ts";
 import { type IsOwn, type Overlays, routesIn } from "./routes.ts";
 
-/** A function where a kustomization lists it. */
+/** A function's config, and the kustomization that lists it. */
 export interface Listing {
   config: JsonMap;
   /** The real path of that kustomization's folder. */
@@ -25,17 +27,17 @@ export function isSameConfig(a: JsonMap, b: JsonMap): boolean {
   return a.kind === b.kind && resourceName(a) === resourceName(b);
 }
 
-/** An exec function knows its config and its folder, but not which use of that folder it runs for. */
+/** An exec function knows its config and its folder. If a tree includes that folder twice, both uses match. */
 function isListedAs({ config, folder }: Listing): IsOwn {
   return (step, layer) => layer.folder === folder && isSameConfig(mapAt(step.config.value), config);
 }
 
-/** For an exec function. `target` is what its parent process is building, if that is known. */
-export async function overlaysOfExec(own: Listing, target: string | undefined, search: Search): Promise<Overlays> {
-  const routes = target === undefined ? [] : await routesTo(target, own, search);
+/** The overlays of an exec function. `target` is what the parent kustomize is building, if that is known. */
+export async function overlaysOfExec(listing: Listing, target: string | undefined, search: Search): Promise<Overlays> {
+  const routes = target === undefined ? [] : await routesTo(target, listing, search);
   if (routes.length > 0) return { routes, isThisBuild: true };
-  const repository = repositoryOf(own.folder);
-  const overlays = await includersOf(own.folder, isListedAs(own), repository ? [repository] : [], search);
+  const repository = repositoryOf(listing.folder);
+  const overlays = await includersOf(listing.folder, isListedAs(listing), repository ? [repository] : [], search);
   const unseen = {
     reason: "portmend cannot tell which kustomization is being built, and has no git repository to search",
     remedy: "Build inside a git repository",
@@ -43,21 +45,21 @@ export async function overlaysOfExec(own: Listing, target: string | undefined, s
   return repository ? overlays : { ...overlays, unseen };
 }
 
-async function routesTo(target: string, own: Listing, search: Search): Promise<Overlays["routes"]> {
+async function routesTo(target: string, listing: Listing, search: Search): Promise<Overlays["routes"]> {
   const { graph, workspace, flags } = search;
   const link = graph.link(".", target, { file: target });
   const top = graph.at(link.type === "url" ? await fetchEntry(link, graph.files, workspace) : link.path);
-  const clone = cloneHolding(own.folder);
-  const isRemote = clone !== undefined || workspace.holds(own.folder);
+  const clone = cloneHolding(listing.folder);
+  const isRemote = clone !== undefined || workspace.holds(listing.folder);
   const leadsHere = ({ type, path }: Link): boolean =>
-    isRemote ? type !== "file" : type === "folder" && graph.reads(graph.at(path)).layers.has(own.folder);
+    isRemote ? type !== "file" : type === "folder" && graph.reads(graph.at(path)).layers.has(listing.folder);
   const buildConfigs = async (tree: Tree): Promise<Buffer> => (await buildCopy(tree, { flags }, workspace)).stdout;
   const tree = await loadTree({ kustomizations: [top], flags, keeps: leadsHere, buildConfigs }, graph, workspace);
-  // The clone that portmend makes of a remote base has another path than the one that kustomize made.
+  // portmend's clone of a remote base has a different path than kustomize's clone, in which the function runs.
   return routesIn(tree, (step, layer) => {
     const ownClone = clone && workspace.folderHolding(layer.folder);
-    const folder = clone && ownClone ? join(ownClone, relative(clone, own.folder)) : own.folder;
-    return isListedAs({ ...own, folder })(step, layer);
+    const folder = clone && ownClone ? join(ownClone, relative(clone, listing.folder)) : listing.folder;
+    return isListedAs({ ...listing, folder })(step, layer);
   });
 }
 
@@ -67,7 +69,9 @@ function cloneHolding(folder: string): string | undefined {
   return repository && /^kustomize-\d+$/.test(basename(repository)) ? repository : undefined;
 }
 
-/** A remote base's repository does not hold the overlays that use it. */
+/**
+ * The repository to search for overlays. The clone of a remote base is not searched, since its overlays lie elsewhere.
+ */
 function repositoryOf(folder: string): string | undefined {
   return cloneHolding(folder) ? undefined : outermostWorkTree(folder);
 }
@@ -79,25 +83,34 @@ function outermostWorkTree(folder: string): string | undefined {
   return (isSubmodule && outermostWorkTree(dirname(workTree))) || workTree;
 }
 
-/** A container knows only its config, whose `spec.kustomization` is `named`. */
+/** A container can recognize itself only by its config. `named` is that config's `spec.kustomization`. */
 function isContainer(config: JsonMap, named: string): IsOwn {
   return (step) => step.settings.kustomization === named && isSameConfig(mapAt(step.config.value), config);
 }
 
-/** Each overlay of a base asks for the same search. */
+/** Cached, since each overlay of a base asks for the same search. */
 const searchesIn = perObject((_: Graph) => memo<Promise<Overlays>>());
 
-/** For a container that is told its kustomization. `mounts` are the folders that it sees. */
-export function overlaysOfContainer(own: Listing, named: string, mounts: string[], search: Search): Promise<Overlays> {
-  return searchesIn(search.graph)([own.folder, resourceName(own.config), named, mounts], () =>
-    includersOf(own.folder, isContainer(own.config, named), mounts, search),
+/**
+ * The overlays of a container whose `spec.kustomization` is `named`. `mounts` are the folders that the container sees.
+ */
+export function overlaysOfContainer(
+  listing: Listing,
+  named: string,
+  mounts: string[],
+  search: Search,
+): Promise<Overlays> {
+  return searchesIn(search.graph)([listing.folder, resourceName(listing.config), named, mounts], () =>
+    includersOf(listing.folder, isContainer(listing.config, named), mounts, search),
   );
 }
 
-/** Tells what a function that a tree lists sees above it. Undefined if it sees nothing. */
+/** Gives the overlays that a function in a tree would find when it runs. Undefined if the function cannot search. */
 export type OverlayFinder = (step: FunctionStep, layer: Layer, tree: Tree) => Promise<Overlays | undefined>;
 
-/** For a tree that `check` or `build` follows whole. It `hasAdditions` where a controller adds to its top layer. */
+/**
+ * For `check` and `build`, which load the whole tree. `hasAdditions` is whether Flux or Argo CD adds to the top layer.
+ */
 export function overlaysInTree(search: Search, hasAdditions: boolean): OverlayFinder {
   return async (step, layer, tree) => {
     const routes = routesIn(tree, isListedAs(listingOf(step, layer)));
@@ -109,7 +122,7 @@ export function overlaysInTree(search: Search, hasAdditions: boolean): OverlayFi
   };
 }
 
-/** For the functions below the one that is running. `mounts` are known only inside a container. */
+/** For the functions that come before the running function in its tree. `mounts` are known only inside a container. */
 export function overlaysBelow(target: string | undefined, mounts: string[] | undefined, search: Search): OverlayFinder {
   return (step, layer, tree) =>
     step.runtime === "container"
@@ -132,11 +145,14 @@ async function overlaysOfListedContainer(
   if (named === undefined) return undefined;
   const [route] = routesIn(tree, (other) => other === step);
   // A Component's config names the kustomization that lists the Component.
-  const own = listingOf(step, route?.layers.find(({ folder }) => !search.graph.at(folder).isComponent) ?? layer);
-  return overlaysOfContainer(own, named, mounts ?? [likelyMount(own.folder, named)], search);
+  const listing = listingOf(step, route?.layers.find(({ folder }) => !search.graph.at(folder).isComponent) ?? layer);
+  return overlaysOfContainer(listing, named, mounts ?? [likelyMount(listing.folder, named)], search);
 }
 
-/** The folder that is mounted if `named` is the container's path of `folder`. The path's first name is the mount's. */
+/**
+ * Guesses which folder of the host is mounted, given that the container sees `folder` at the path `named`. The first
+ * part of `named` is taken for the mount point.
+ */
 function likelyMount(folder: string, named: string): string {
   const names = posix.resolve("/", named).split("/").slice(2);
   if (hasKustomizationName(named)) names.pop();

@@ -1,4 +1,4 @@
-/** Finds the `kustomize build` that started this process, since nothing in a function's input tells of it. */
+/** Finds the `kustomize build` that started this process, since a function's input does not say what is being built. */
 
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync, readlinkSync } from "node:fs";
@@ -16,28 +16,31 @@ interface ProcessInfo {
 }
 
 export interface ParentBuild {
-  /** The folders, or the URL, that it may be building: the likeliest first. */
+  /** The folders, or the URL, that kustomize may be building, with the likeliest first. */
   targets: string[];
-  /** Its flags for charts and for other functions, as `--name=value`. */
+  /** kustomize's flags for charts and for other functions, as `--name=value`. */
   flags: string[];
-  /** Its executable, if that is a kustomize. */
+  /** The parent's executable, if its name has "kustomize" in it. */
   kustomize: string | undefined;
 }
 
-/** A wrapper, such as a shell script or npx, may stand between. */
+/** How many wrappers, such as a shell script or npx, may stand between kustomize and this process. */
 const MOST_WRAPPERS = 5;
 
-/** The flags that change what a chart or another function gives. */
+/** The flags that change the output of a chart or of another function. */
 const FOR_PLUGINS = /^(?:helm-(?:command|api-versions|kube-version)|env|mount|network(?:-name)?|as-current-user)$/;
 
-/** kustomize may have any name, so it is known by its command and by the flag without which no function runs. */
+/**
+ * The executable may have any name, so kustomize is recognized by `build` and by --enable-alpha-plugins, without which
+ * no function runs.
+ */
 export function parentBuild(processOf = existsSync("/proc/self/cmdline") ? fromProc : fromPs): ParentBuild | undefined {
   let info = processOf(process.ppid);
   for (let wrappers = 0; info && wrappers <= MOST_WRAPPERS; wrappers++, info = processOf(info.parent)) {
     const options = { ...KUSTOMIZE_VALUES, output: { type: "string", short: "o" } } as const;
     const { positionals, tokens } = parseArgs({ args: info.args, options, strict: false, tokens: true });
     const verb = positionals.indexOf("build", 1);
-    // `ps` parts a path at its spaces.
+    // The output of `ps` is split at spaces, so the program's path may take up several arguments.
     const isBuild = verb === 1 || (verb > 1 && /kustomize/i.test(positionals[verb - 1] ?? ""));
     if (!isBuild || !hasFlag(info.args, "enable-alpha-plugins")) continue;
     const [first = ".", ...rest] = positionals.slice(verb + 1);

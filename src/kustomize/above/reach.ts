@@ -1,4 +1,4 @@
-/** Tells whether a patch in a higher layer reaches a resource, by what the layers between do to its name and labels. */
+/** Tells whether an overlay's patch reaches a resource, given what the layers in between do to its name and labels. */
 
 import { get, isMap, type Json, type JsonMap, listAt, mapAt, textAt } from "../../base/data.ts";
 import { type Matcher, regexMatcher } from "../../base/match.ts";
@@ -14,10 +14,10 @@ export type Reach = "no" | "maybe" | "yes";
 
 /** What the layers have done to a resource's metadata by the time that a patch meets it. */
 export interface MetadataEdits {
-  /** For each layer that renames: all that stands before and after the name by then. */
+  /** For each layer so far: the whole prefix and suffix that the name has after that layer. */
   affixes: { prefix: string; suffix: string }[];
   namespaces: string[];
-  /** The values below `metadata` that a step may have set. */
+  /** The fields below `metadata` that a step may have set, so that their values are unknown. */
   unknown: { address: Address; isForKind: Matcher }[];
 }
 
@@ -25,14 +25,14 @@ export const NO_EDITS: MetadataEdits = { affixes: [], namespaces: [], unknown: [
 
 const anything: Matcher = () => true;
 
-/** After a kustomization's own prefix, suffix, namespace, labels and annotations. */
+/** Adds the edits of a kustomization's prefix, suffix, namespace, labels and annotations. */
 export function afterFields(edits: MetadataEdits, fields: JsonMap): MetadataEdits {
   const [prefix = "", suffix = "", namespace] = [/^namePrefix$/iu, /^nameSuffix$/iu, /^namespace$/iu].map((name) =>
     textAt(valuesOf(fields, name), 0),
   );
   const last = edits.affixes.at(-1) ?? { prefix: "", suffix: "" };
   const pairs = valuesOf(fields, /^labels$/iu).flatMap((list) =>
-    listAt(list).flatMap((one) => valuesOf(one, /^pairs$/iu)),
+    listAt(list).flatMap((label) => valuesOf(label, /^pairs$/iu)),
   );
   const addresses = [
     ...keysIn("labels", [...valuesOf(fields, /^commonLabels$/iu), ...pairs]),
@@ -60,7 +60,7 @@ const BUILT_IN_EDITS: Partial<Record<string, Address>> = {
   ValueAddTransformer: [],
 };
 
-/** After a patch, a replacement or a transformer. */
+/** Adds the edits of a patch, a replacement or a transformer. */
 export function afterInstruction(edits: MetadataEdits, { whole, parts }: Instruction): MetadataEdits {
   const builtIn = BUILT_IN_EDITS[String(whole.kind)];
   const unknown = [
@@ -82,7 +82,7 @@ function metadataSetBy({ step, config }: Part): Address[] {
   ];
 }
 
-/** A target's kind, name and namespace are regular expressions. One that is missing matches all. */
+/** A target's kind, name and namespace are regular expressions. A missing expression matches everything. */
 function matcherOf(expression: string | undefined): Matcher {
   if (!expression) return anything;
   return /^[\w-]+$/.test(expression) ? (text) => text === expression : regexMatcher(expression);
@@ -116,24 +116,30 @@ export function reachTest(part: Part, { affixes, namespaces, unknown }: Metadata
   const selector = selectorOf(part);
   const requirements = (["label", "annotation"] as const).map((type) => ({
     field: `${type}s`,
-    all: parseSelector(textAt(part.target, `${type}Selector`) ?? ""),
+    required: parseSelector(textAt(part.target, `${type}Selector`) ?? ""),
   }));
   return (data) => {
     const kind = String(data.kind);
     if (!selector.kind(kind) || !selector.group(groupOf(data) ?? "")) return "no";
     const isUnknown = (...sought: Address): boolean =>
       unknown.some(({ address, isForKind }) => address.every((step, i) => step === sought[i]) && isForKind(kind));
-    const own = namesOf(data);
-    const names = [own.name, ...own.formerNames, ...affixes.map(({ prefix, suffix }) => prefix + own.name + suffix)];
+    const identity = namesOf(data);
+    const names = [
+      identity.name,
+      ...identity.formerNames,
+      ...affixes.map(({ prefix, suffix }) => prefix + identity.name + suffix),
+    ];
     const byId = (field: "name" | "namespace", values: string[]): Reach =>
       values.some(selector[field]) ? "yes" : isUnknown(field) ? "maybe" : "no";
     const byName = byId("name", names);
     if (byName === "no") return "no";
-    const byKeys = requirements.flatMap(({ field, all }): Reach[] => {
-      const item = { name: own.name, namespace: undefined, labels: mapAt(data, "metadata", field) };
-      return all?.map((one) => (isUnknown(field, one.key) ? "maybe" : meets(item, one) ? "yes" : "no")) ?? ["maybe"];
+    const byKeys = requirements.flatMap(({ field, required }): Reach[] => {
+      const item = { name: identity.name, namespace: undefined, labels: mapAt(data, "metadata", field) };
+      return (
+        required?.map((term) => (isUnknown(field, term.key) ? "maybe" : meets(item, term) ? "yes" : "no")) ?? ["maybe"]
+      );
     });
-    const answers = [byName, byId("namespace", [...own.namespaces, ...namespaces]), ...byKeys];
+    const answers = [byName, byId("namespace", [...identity.namespaces, ...namespaces]), ...byKeys];
     return answers.includes("no") ? "no" : answers.includes("maybe") ? "maybe" : "yes";
   };
 }

@@ -1,4 +1,4 @@
-/** The ways that the function's output takes through the layers above it, and the steps that it meets on each. */
+/** A route is the way that the function's output takes through the overlays, with the steps that it meets there. */
 
 import type { JsonMap } from "../../base/data.ts";
 import type { Instruction } from "../load/instructions.ts";
@@ -6,35 +6,41 @@ import { type FunctionStep, type Layer, layersIn, type Tree } from "../load/tree
 import type { Step } from "../replay/steps.ts";
 import { afterFields, afterInstruction, NO_EDITS, type Reach, reachTest } from "./reach.ts";
 
-/** One way from the function to a kustomization that is built. A base that is included twice has two. */
+/** One way from the function to a kustomization that is built. A base that is included twice has two routes. */
 export interface Route {
-  /** The function's own layer, and then each that acts on its output, in kustomize's order. */
+  /** The function's own layer, and then each layer that acts on the function's output, in kustomize's order. */
   layers: Layer[];
-  /** The patches and replacements after the function that no later run of portmend puts right. */
+  /** The patches and replacements after the function whose damage no later run of portmend repairs. */
   steps: { step: Step; reaches(data: JsonMap): Reach }[];
-  /** Whether a later run of portmend follows the patches, and so gives back what they drop. */
+  /** Whether a later run of portmend follows the patches, and so restores what they drop. */
   isRepaired: boolean;
 }
 
-/** What the function knows of the layers above it. */
+/** What the function knows of the overlays that include its kustomization. */
 export interface Overlays {
   routes: Route[];
-  /** True if this build takes all of the routes. Otherwise they are those of every build that it may be. */
+  /**
+   * True if the running build takes all of the routes. False if they are the routes of every build that might be
+   * running.
+   */
   isThisBuild: boolean;
   /** Why there may be more routes than these. */
   unseen?: { reason: string; remedy: string } | undefined;
 }
 
+/** Picks the function whose routes are wanted. */
 export type IsOwn = (step: FunctionStep, layer: Layer) => boolean;
 
 export function routesIn(tree: Tree, isOwn: IsOwn): Route[] {
   function from(layer: Layer, later: Layer[]): Route[] {
     const components = componentsOf(layer);
-    const after = (some: Layer[]): Layer[] => [...some.flatMap(withComponents), layer, ...later];
+    const after = (acting: Layer[]): Layer[] => [...acting.flatMap(withComponents), layer, ...later];
     const isOwnInstruction = ({ parts }: Instruction): boolean =>
       parts.some(({ step }) => step.type === "function" && isOwn(step, layer));
     return [
-      ...layer.transformers.flatMap((one, i) => (isOwnInstruction(one) ? [routeFrom(layer, i, later)] : [])),
+      ...layer.transformers.flatMap((transformer, i) =>
+        isOwnInstruction(transformer) ? [routeFrom(layer, i, later)] : [],
+      ),
       ...layersIn({ resources: layer.resources, components: [] }).flatMap((base) => from(base, after(components))),
       ...components.flatMap((component, i) => from(component, after(components.slice(i + 1)))),
     ];
@@ -51,9 +57,9 @@ function withComponents(layer: Layer): Layer[] {
   return [...componentsOf(layer).flatMap(withComponents), layer];
 }
 
-/** `index` is the function's place among the transformers of `own`. */
-function routeFrom(own: Layer, index: number, later: Layer[]): Route {
-  const route: Route = { layers: [own, ...later], steps: [], isRepaired: false };
+/** `index` is the function's position among the transformers of `ownLayer`. */
+function routeFrom(ownLayer: Layer, index: number, later: Layer[]): Route {
+  const route: Route = { layers: [ownLayer, ...later], steps: [], isRepaired: false };
   let edits = NO_EDITS;
   function pass(instructions: Instruction[]): void {
     for (const instruction of instructions) {
@@ -66,7 +72,7 @@ function routeFrom(own: Layer, index: number, later: Layer[]): Route {
       edits = afterInstruction(edits, instruction);
     }
   }
-  pass(own.transformers.slice(index + 1));
+  pass(ownLayer.transformers.slice(index + 1));
   for (const layer of later) {
     pass(layer.patches);
     edits = afterFields(edits, layer.fields);

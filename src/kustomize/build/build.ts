@@ -1,4 +1,4 @@
-/** Builds a tree with the user's kustomize, and beside it follows the patches to put the output's ports right. */
+/** `portmend build`: runs the user's kustomize, follows the patches meanwhile, and repairs the ports in the output. */
 
 import { readdirSync, realpathSync } from "node:fs";
 import { isAbsolute, join, relative } from "node:path";
@@ -36,7 +36,7 @@ interface BuildRequest {
 
 interface BuildResult extends Outcome {
   run: Run;
-  /** kustomize's own output; none if it failed. */
+  /** kustomize's own output. Empty if kustomize failed. */
   sources: Source[];
 }
 
@@ -51,7 +51,8 @@ export function build(request: BuildRequest, settings: Settings): Promise<BuildR
     async function follow(): Promise<Rendered> {
       const kustomization = await kustomizationAt(target, context);
       const { isComplete, hasCharts } = context.graph.reads(kustomization);
-      // A plugin need not expect to run twice at once, and a chart need not be pulled twice.
+      // Wait for the real build first: a plugin may not be safe to run twice at once, and a chart need not be pulled
+      // twice.
       const mayRunPrograms =
         (!isComplete || hasCharts) && ["enable-alpha-plugins", "enable-helm"].some((flag) => hasFlag(flags, flag));
       if (mayRunPrograms && (await real).code !== 0) return NOT_AT_RISK;
@@ -80,18 +81,33 @@ export async function kustomizationAt(target: string, { graph, workspace }: Cont
   return graph.at(folder);
 }
 
-/** A deploy must not wait long for a private copy that hangs. `sources` are the real output. */
+/**
+ * Limits the time for `work`, so that a private copy that hangs does not hold up a deploy. The limit grows with the
+ * size of `sources`, the real output.
+ */
 export function inTime<Result>(work: Promise<Result>, sources: Source[]): Promise<Result> {
-  return within(timeoutFor(sources.reduce((sum, { text }) => sum + text.length, 0)), work, "the private copy");
+  return within(
+    timeoutFor(sources.reduce((sum, { text }) => sum + text.length, 0)),
+    work,
+    "portmend's second build of the tree",
+  );
 }
 
-/** Whatever went wrong, a build that works without portmend goes on. That holds for a bug too, which is named as one. */
+/**
+ * Turns any error into a warning, since a build that works without portmend must go on. The warning names a bug in
+ * portmend as a bug.
+ */
 export function notFollowed(error: unknown): Rendered {
-  const message = `kustomize's lists stand, and may be damaged: its patches could not be followed: ${explainError(error)}`;
+  const message =
+    "kustomize's port lists are left unrepaired, and may be damaged, " +
+    `because the patches could not be followed: ${explainError(error)}`;
   return { ...NOT_AT_RISK, findings: [{ rule: UNSURE_LIST, message }] };
 }
 
-/** Restores kustomize's real output. What has no file of the user's, such as a chart's resource, is reported at `target`. */
+/**
+ * Restores kustomize's real output. A finding with no place in the user's files, such as one in a chart's resource, is
+ * reported at `target`.
+ */
 export function restoreOutput(
   inventory: Inventory,
   rendered: Rendered,

@@ -1,6 +1,6 @@
 /**
- * `--patch`: restores the output of another patch tool, by the replay that `build` uses. Only the two ends of a list's
- * history are seen here: its originals, and the input.
+ * `--patch`: restores the output of another patch tool, with the replay that `build` uses. Only the two ends of a
+ * list's history are known here: the originals, and the input.
  */
 
 import { isMap, type JsonMap, mapAt, repeats, textAt } from "../../base/data.ts";
@@ -36,11 +36,13 @@ export function restoreWithPatches(inventory: Inventory, sources: Source[]): Out
   const { podKinds } = settings;
   const restorer: Restorer = (portResource, list) => {
     const { data } = portResource.resource;
-    const own = patches.flatMap((patch, i): ListPatch[] => {
+    const listPatches = patches.flatMap((patch, i): ListPatch[] => {
       const patched = reaches(patch, data, declared) && sameListIn(listsOfPatch(patch, data, podKinds), list);
       return patched && bearsOn(patch, patched, data) ? [{ step: i + 1, patch, list: patched }] : [];
     });
-    return own.length > 0 ? replayed(own, portResource, list, declared) : fromOriginals(portResource, list, declared);
+    return listPatches.length > 0
+      ? replayed(listPatches, portResource, list, declared)
+      : fromOriginals(portResource, list, declared);
   };
   const { edits, findings } = restoreAll(inventory, restorer);
   const unused = patches.filter(
@@ -51,13 +53,17 @@ export function restoreWithPatches(inventory: Inventory, sources: Source[]): Out
 
 function mergePatchesIn({ file, documents }: Source): Field[] {
   const patches = documents.map((document) => new Field(document)).filter(({ value }) => value !== null);
-  const other = patches.find(({ value }) => !isMap(value));
-  if (other) throw new InputError("--patch takes merge patches, which are mappings, and no JSON patch", other.place);
+  const notAMap = patches.find(({ value }) => !isMap(value));
+  if (notAMap)
+    throw new InputError("--patch takes only merge patches, which are mappings, and no JSON patch", notAMap.place);
   if (patches.length === 0) throw new InputError("the patch is empty", { file });
   return patches;
 }
 
-/** What a patch leaves out of a resource's type, name and namespace fits any. A name that has since changed fits too. */
+/**
+ * Whether a patch is for a resource. A kind, group, name or namespace that the patch omits matches anything, and a
+ * former name of the resource matches too.
+ */
 function reaches({ value }: Field, data: JsonMap, declared: Declarations): boolean {
   const patch = mapAt(value);
   const fits = (stated: string | undefined, ...actual: (string | undefined)[]): boolean =>
@@ -75,7 +81,10 @@ function listsOfPatch({ value }: Field, { apiVersion = null, kind = null }: Json
   return portLists({ ...mapAt(value), apiVersion, kind }, podKinds);
 }
 
-/** In a custom kind, a patch that names a container replaces it, with its ports. */
+/**
+ * Whether a patch can change the list. In a custom kind, a patch that only names a container replaces it, ports
+ * included.
+ */
 function bearsOn(patch: Field, list: PortList, data: JsonMap): boolean {
   const parent = mapAt(patch.at(...parentPath(list)).value);
   return "ports" in parent || "$patch" in parent || !isKnownToKustomize(data);
@@ -87,7 +96,7 @@ function setsPorts({ value }: Field, podKinds: PodKind[]): boolean {
 
 function unusedPatch({ value, place }: Field): Finding {
   const message = `the patch of ${title(mapAt(value))} matches no resource`;
-  return { rule: UNMATCHED_ORIGINALS, message, remedy: "Check its kind, name and namespace", place };
+  return { rule: UNMATCHED_ORIGINALS, message, remedy: "Check the patch's kind, name and namespace", place };
 }
 
 function replayed(patches: ListPatch[], portResource: PortResource, list: PortList, declared: Declarations): Repair {
@@ -107,8 +116,8 @@ function replayed(patches: ListPatch[], portResource: PortResource, list: PortLi
 }
 
 /**
- * The list before the patches: the newest originals, with what they lost since older ones. Where there are none, the
- * patches are applied again to the list as it is, which still gives the entries that they add, edit and delete.
+ * The list before the patches: the newest originals, plus the entries that they lost since older originals. Without
+ * originals, the patches are applied again to the input, which still gives the entries that they add, edit and delete.
  */
 function startOf(portResource: PortResource, list: PortList, declared: Declarations): Port[] {
   const [newest, ...older] = originalsOf(portResource, list, declared);
@@ -118,14 +127,15 @@ function startOf(portResource: PortResource, list: PortList, declared: Declarati
 }
 
 /**
- * Whether the last patch took the list's place, as under `kubectl patch --type merge`. The input is then that patch's
+ * Whether the last patch replaced the list, as under `kubectl patch --type merge`. The input then equals that patch's
  * list, and lacks something that a strategic merge would have kept.
  */
 function wasReplaced(before: Port[], patches: ListPatch[], after: Port[]): boolean {
   if (!sameList(patches.at(-1)?.list.ports ?? [], after)) return false;
   const accounted = numbersOf([...after, ...patches.flatMap(({ list }) => list.ports)]);
   if ([...numbersOf(before)].some((number) => !accounted.has(number))) return true;
-  // kustomize drops an alias, and a twin that an entry with no protocol follows.
+  // A shorter list proves nothing if kustomize would drop an entry too: an alias, or a twin before an entry with no
+  // protocol.
   const hasAliases = keysOf(before).size < before.length;
   const isFragile = hasAliases || withExplicitTcp(before, "later twins").some((port, i) => port !== before[i]);
   return patches.length === 1 && !isFragile && after.length < before.length;
@@ -142,8 +152,8 @@ function mergedHistory(before: Snapshot, given: ListPatch[], after: Snapshot): H
 }
 
 /**
- * A delete with no protocol closes its number if the input has nothing left on it. A later patch that uses the number
- * again would hide that, so such a delete is given as one for each protocol that the input lacks.
+ * A delete with no protocol closes its number if the input has nothing left on that number. A later patch that uses the
+ * number again would hide this. So such a delete is repeated for each protocol that the input lacks on the number.
  */
 function withClosedNumbers(patch: ListPatch, later: ListPatch[], after: Snapshot): ListPatch {
   const added = later.flatMap(({ list }) => list.ports).filter(({ entry }) => !isDeletion(entry));
@@ -152,12 +162,12 @@ function withClosedNumbers(patch: ListPatch, later: ListPatch[], after: Snapshot
     const { entry } = port;
     if (!isDeletion(entry) || statesProtocol(entry) || !reused.has(numberOf(entry))) return [port];
     const deletes = PROTOCOLS.map((protocol) => ({ ...port, entry: { ...entry, protocol } }));
-    return [port, ...deletes.filter((one) => !present.has(keyOf(one.entry)))];
+    return [port, ...deletes.filter((deletion) => !present.has(keyOf(deletion.entry)))];
   });
   return { ...patch, list: { ...patch.list, ports } };
 }
 
-/** Without a schema, each patch replaces the list, so the list after it is its own. */
+/** Without a schema each patch replaces the list, so the list after a patch is the patch's own list. */
 function replacedHistory(first: Snapshot, patches: ListPatch[], last: Snapshot): History {
   const after = (i: number): Snapshot => {
     const patch = patches[i];
@@ -168,7 +178,10 @@ function replacedHistory(first: Snapshot, patches: ListPatch[], last: Snapshot):
   return patches.map((patch, i) => ({ step: stepFor(patch), before: after(i - 1), after: after(i), patches: [patch] }));
 }
 
-/** kubectl merges a patch entry into the first entry with its number, which makes that one a copy of its twin. */
+/**
+ * kubectl merges a patch entry into the first entry with the same number, which can turn that entry into a copy of its
+ * twin. This finds those copies.
+ */
 function copiesIn(actual: Port[], repaired: Port[]): Port[] {
   const kept = new Set(repaired.map(({ index }) => index));
   const keptKeys = keysOf(repaired);
@@ -181,7 +194,7 @@ function copyFinding(port: Port): Finding {
   return { rule: OVERWRITTEN_PORT, message, repair: "removed that copy", path: pathOf(port) };
 }
 
-const KEEP = "Keep portmend and --patch after this tool";
+const KEEP = "Keep running portmend with --patch after the patch tool";
 
 const REMEDIES = new Map([
   [UNSURE_LIST, "Give --patch every patch that was applied since the originals, in order"],
@@ -190,7 +203,7 @@ const REMEDIES = new Map([
   [LOST_PORT, KEEP],
 ]);
 
-/** The replay speaks of kustomize, and advises what suits kustomize's merge. Here the tool is not known. */
+/** Rewords a finding of the replay, whose message and remedy assume kustomize. With `--patch` the tool is unknown. */
 function ofPatchTool(finding: Finding): Finding {
   const message = finding.message.replace(/^kustomize\b/, "the patch tool");
   return { ...finding, message, remedy: REMEDIES.get(finding.rule) ?? finding.remedy };

@@ -1,4 +1,4 @@
-/** The tree as a container sees it: through a mount, and as another account. */
+/** The tree as the function sees it in a container: through a mount, and as another user. */
 
 import { constants, readFileSync } from "node:fs";
 import { dirname, isAbsolute, relative, resolve, sep } from "node:path";
@@ -16,8 +16,8 @@ const MOUNT_TREE = 'Mount the whole tree, by its absolute path: --mount "type=bi
 const AS_USER = "Pass --as-current-user to kustomize, or let everyone read the tree";
 
 /**
- * Why the tree that `spec.kustomization` names cannot be read, if that is so. The host's kustomize has read its bases,
- * so one that is missing here lies outside the mount.
+ * An error if the tree that `spec.kustomization` names cannot be read. kustomize on the host has already read the
+ * bases, so a base that is missing here lies outside the mount.
  */
 export function unreadableTree(folder: string, graph: Graph): InputError | undefined {
   const failure = (cause: string, remedy: string): InputError =>
@@ -28,16 +28,21 @@ export function unreadableTree(folder: string, graph: Graph): InputError | undef
   if (closed) return denied(closed);
   const { type, path } = graph.files.find(folder);
   if (type !== "folder") return failure("there is no such folder", MOUNT_TREE);
-  if (graph.kustomizationFiles(path).length === 0) return failure("it has no kustomization file", MOUNT_TREE);
+  if (graph.kustomizationFiles(path).length === 0) return failure("the folder has no kustomization file", MOUNT_TREE);
   const { manifests, others } = graph.reads(graph.at(path));
   const unreadable = [...manifests, ...others].find((file) => isDenied(file, constants.R_OK));
   if (unreadable)
-    return denied(withAncestors(dirname(unreadable)).findLast((one) => isDenied(one, constants.X_OK)) ?? unreadable);
+    return denied(
+      withAncestors(dirname(unreadable)).findLast((parent) => isDenied(parent, constants.X_OK)) ?? unreadable,
+    );
   const missing = [...manifests].find((file) => graph.files.find(file).type === "missing");
-  return missing ? failure(`it needs ${missing}, which is not there`, MOUNT_TREE) : undefined;
+  return missing ? failure(`the kustomization needs ${missing}, which is not there`, MOUNT_TREE) : undefined;
 }
 
-/** The host has no `/repo/prod/patch.yaml`, so each place is given from the folder that was mounted: `prod/patch.yaml`. */
+/**
+ * Makes each place relative to the mount, since the host has no `/repo/prod/patch.yaml` but does have
+ * `prod/patch.yaml`.
+ */
 export function fromMount(findings: Finding[], folder: string): Finding[] {
   if (findings.length === 0) return findings;
   const mounts = mountPoints();
@@ -49,7 +54,10 @@ export function fromMount(findings: Finding[], folder: string): Finding[] {
   });
 }
 
-/** The folders of the host that the container sees around `folder`. Bases and overlays may be mounted one by one. */
+/**
+ * The mount points in the container that may hold the tree around `folder`. Bases and overlays may be mounted one by
+ * one.
+ */
 export function mountsAround(folder: string): string[] {
   const top = withAncestors(folder).at(-2) ?? folder;
   const mounts = [...mountPoints()].filter((path) => isAbsolute(path) && isInside(top, path));
@@ -59,12 +67,12 @@ export function mountsAround(folder: string): string[] {
 }
 
 /**
- * The other kustomizations whose config names `folder` too, as a copy of its config does. The function cannot tell
- * when it runs for one of them, and would then follow the wrong patches.
+ * Reports another kustomization whose config also names `folder`, as a copied config does. The function cannot tell
+ * when it runs for that kustomization, and would follow the wrong patches.
  */
 export function copiedConfigs(config: JsonMap, folder: string, mounts: string[], graph: Graph): Finding[] {
-  const namedIn = (one: JsonMap): Json | undefined =>
-    get(one, one.kind === "ConfigMap" ? "data" : "spec", "kustomization");
+  const namedIn = (candidate: JsonMap): Json | undefined =>
+    get(candidate, candidate.kind === "ConfigMap" ? "data" : "spec", "kustomization");
   const isCopy = (other: JsonMap): boolean => isSameConfig(other, config) && namedIn(other) === namedIn(config);
   const [copy] = surveyOf(mounts, graph).all.filter(
     (other) => other.folder !== folder && !other.isComponent && graph.transformersOf(other).some(isCopy),
@@ -73,14 +81,16 @@ export function copiedConfigs(config: JsonMap, folder: string, mounts: string[],
   return [
     {
       rule: WRONG_KUSTOMIZATION,
-      message: `this kustomization lists the function with spec.kustomization ${folder}, so its builds follow the wrong patches`,
-      remedy: `Give it a config of its own that names ${copy.folder}`,
+      message:
+        `this kustomization lists the function with spec.kustomization ${folder}, ` +
+        "so the function follows the wrong patches here",
+      remedy: `Give this kustomization its own config that names ${copy.folder}`,
       place: copy.file?.named("transformers").place,
     },
   ];
 }
 
-/** Linux gives each as the fifth field of a line, with spaces as octal escapes. */
+/** Linux gives a mount point as the fifth field of each line, with spaces as octal escapes. */
 function mountPoints(): Set<string> {
   const lines = attempt(() => readFileSync("/proc/self/mountinfo", "utf8"))?.split("\n") ?? [];
   const unescaped = (path: string): string =>

@@ -1,4 +1,7 @@
-/** The function as a transformer of a kustomization, where it follows the patches before it and keeps those after it working. */
+/**
+ * The function as a transformer of a kustomization. It follows the patches that come before it, and keeps later patches
+ * working.
+ */
 
 import { dirname } from "node:path";
 import type { JsonMap } from "../../base/data.ts";
@@ -15,6 +18,7 @@ import type { Finding } from "../../kubernetes/findings/finding.ts";
 import { Files } from "../../yaml/read/files.ts";
 import type { Source } from "../../yaml/read/source.ts";
 import { explicitBelow, LEFT_IMPLICIT } from "../above/give-way.ts";
+import { MOVE_TO_TOP } from "../above/harm.ts";
 import {
   isSameConfig,
   type OverlayFinder,
@@ -39,7 +43,7 @@ const MOUNT =
 const LIST = "List the function under `transformers` of a kustomization, not of a Component";
 const NAME = "Set spec.kustomization to the folder that lists the function, which cannot be a Component";
 
-/** Restores the items that kustomize sent. `config` is the function's own. */
+/** Restores the items that kustomize sent. `config` is the function's own config. */
 export async function restoreAsTransformer(inventory: Inventory, config: JsonMap, sources: Source[]): Promise<Outcome> {
   if (process.env[IN_COPY]) return restoreAll(inventory);
   const { settings } = inventory;
@@ -54,9 +58,12 @@ export async function restoreAsTransformer(inventory: Inventory, config: JsonMap
 
   const { path: folder } = graph.files.find(given);
   const parent = named === undefined ? parentBuild() : undefined;
-  const target = parent?.targets.find((one) => isUrl(one) || graph.kustomizationFiles(one).length > 0);
+  const target = parent?.targets.find(
+    (candidate) => isUrl(candidate) || graph.kustomizationFiles(candidate).length > 0,
+  );
   const mounts = named === undefined ? [] : mountsAround(folder);
-  // The function would not run without the flags that its tree needs, and the copy gets only those that it uses.
+  // The real build got this far, so it has the flags that the tree needs. The copy is given only the flags that it
+  // uses.
   const implied = [...LOAD_ANYWHERE, "--enable-helm", ...PLUGIN_FLAGS.slice(0, runtime === "exec" ? 2 : 1)];
   const { edits, findings } = await inWorkspace(async (workspace) => {
     workspace.isForDeploy = true;
@@ -67,7 +74,8 @@ export async function restoreAsTransformer(inventory: Inventory, config: JsonMap
         ? overlaysOfExec({ config, folder }, target, context)
         : overlaysOfContainer({ config, folder }, named, mounts, context);
     const overlays = await inTime(search, sources).catch(notSearched);
-    // A container cannot tell what a function below it has found, and takes its own kustomization for the top one.
+    // A container cannot know which overlays an earlier function found, so it treats its own kustomization as the top
+    // one.
     const findOverlays =
       named === undefined ? overlaysBelow(target, undefined, context) : overlaysBelow(folder, mounts, context);
     const outcome = await restoreFromTree(
@@ -80,7 +88,7 @@ export async function restoreAsTransformer(inventory: Inventory, config: JsonMap
   return { edits, findings: fromMount([...findings, ...copiedConfigs(config, folder, mounts, graph)], given) };
 }
 
-/** An exec function starts in the folder of the kustomization that lists it. A container must be told. */
+/** An exec function starts in the folder of the kustomization that lists it. A container must be told that folder. */
 function folderOf(runtime: FunctionSpec["runtime"], named: string | undefined): string | undefined {
   if (runtime === "exec") return ".";
   if (named === undefined) return runtime === undefined ? "." : undefined;
@@ -111,21 +119,25 @@ async function restoreFromTree(run: TransformerRun, context: Context): Promise<O
     if (error instanceof NotListed) return restoreWithoutPatches(inventory, kustomization ? NAME : LIST, makeExplicit);
     if (!(error instanceof MissingProgram))
       return restoreOutput(inventory, notFollowed(error), folder, context, makeExplicit);
-    return restoreWithoutPatches(inventory, `To follow the patches it needs a program: ${error.problem}`, makeExplicit);
+    return restoreWithoutPatches(
+      inventory,
+      `Install the program that portmend needs to follow the patches: ${error.problem}`,
+      makeExplicit,
+    );
   }
 }
 
 function restoreWithoutPatches(inventory: Inventory, remedy: string, makeExplicit?: MakeExplicit): Outcome {
   const { edits, findings } = restoreAll(inventory, fromOriginals, makeExplicit);
   if (!lacksOriginals(inventory)) return { edits, findings };
-  const message = "cannot see the patches and found no originals, so ports were only normalized";
+  const message = "portmend cannot see the patches and found no originals, so ports were only normalized";
   return { edits, findings: [...findings, { rule: NO_ORIGINALS, message, remedy }] };
 }
 
-/** Whatever went wrong, a build that works without portmend goes on. */
+/** Turns any error into a reason for a warning, since a build that works without portmend must go on. */
 function notSearched(error: unknown): Overlays {
-  const reason = `the layers above it could not be read (${explainError(error)})`;
-  return { routes: [], isThisBuild: false, unseen: { reason, remedy: "Move the function to the top layers" } };
+  const reason = `the overlays could not be read (${explainError(error)})`;
+  return { routes: [], isThisBuild: false, unseen: { reason, remedy: MOVE_TO_TOP } };
 }
 
 function unseenFindings({ unseen }: Overlays, { portResources, settings }: Inventory): Finding[] {
@@ -133,6 +145,8 @@ function unseenFindings({ unseen }: Overlays, { portResources, settings }: Inven
     lists.every(({ ports }) => entriesOf(ports).every(statesProtocol)),
   );
   if (!unseen || isExplicit || settings.explicitProtocols === false) return [];
-  const message = `TCP is made explicit only on twins, since an overlay may need it implicit: ${unseen.reason}`;
+  const message =
+    "TCP is made explicit only on twins, " +
+    `since an overlay's patch may need the protocol left out: ${unseen.reason}`;
   return [{ rule: LEFT_IMPLICIT, message, remedy: unseen.remedy }];
 }

@@ -1,4 +1,4 @@
-/** A PortMend that is listed as a transformer, and whose config does not fit its place. */
+/** Finds a container function whose `spec.kustomization` names another kustomization than the one that lists it. */
 
 import { posix } from "node:path";
 import { slashed, withAncestors } from "../../base/paths.ts";
@@ -12,11 +12,12 @@ import { partsOf, type Tree } from "../load/tree.ts";
 export const WRONG_KUSTOMIZATION: Rule = {
   id: "wrong-kustomization",
   severity: { restore: "warning", check: "error" },
-  meaning: "A container's `spec.kustomization` fits another kustomization better than the one that lists it",
+  meaning:
+    "A container's `spec.kustomization` seems to name another kustomization than the one that lists the function",
   remedy: "Set `spec.kustomization` to the folder that lists the function, as the container sees it",
   explanation:
-    "A container is told which folder lists it. When its config is copied to another overlay and still names the " +
-    "first, it follows the wrong patches.",
+    "In a container, the function learns from `spec.kustomization` which folder lists it. If the config is copied " +
+    "to another overlay and still names the first overlay, the function follows the wrong patches.",
   example: {
     files: {
       "app/app.yaml": serviceWith(["{name: web, port: 80}"]),
@@ -28,7 +29,7 @@ export const WRONG_KUSTOMIZATION: Rule = {
   },
 };
 
-/** A config that was copied from one overlay to another makes the function follow the first one's patches. */
+/** A config that was copied from one overlay to another makes the function follow the first overlay's patches. */
 export function wrongKustomizations({ layers, files }: Tree): Finding[] {
   return layers.flatMap((layer) =>
     partsOf([layer]).flatMap(({ step }): Finding[] => {
@@ -36,12 +37,14 @@ export function wrongKustomizations({ layers, files }: Tree): Finding[] {
       const named = step.settings.kustomization ?? "";
       const better = betterFit(named, layer.folder, files);
       if (!better) return [];
-      const [own, other] = [layer.folder, better.folder].map((folder) => slashed(better.mounted, folder) || ".");
+      const [listing, followed] = [layer.folder, better.folder].map((folder) => slashed(better.mounted, folder) || ".");
       return [
         {
           rule: WRONG_KUSTOMIZATION,
-          message: `spec.kustomization is ${named}, so the function follows the patches of ${other}, but ${own} lists it`,
-          remedy: `Set it to ${posix.join(better.mountPoint, own ?? "")}`,
+          message:
+            `spec.kustomization is ${named}, so the function follows the patches of ${followed}, ` +
+            `but is listed in ${listing}`,
+          remedy: `Set spec.kustomization to ${posix.join(better.mountPoint, listing ?? "")}`,
           place: step.config.at(step.config.at("kind").text === "ConfigMap" ? "data" : "spec", "kustomization").place,
           key: layer.folder,
         },
@@ -58,21 +61,22 @@ interface Fit {
 }
 
 /**
- * The kustomization that shares the longest end with the path, unless that is `own`. What is mounted must hold `own`,
- * so it is looked for from each folder above. The path's first name is the mount's, and says nothing about the tree.
+ * The kustomization whose folder shares the longest ending with `path`. Undefined if that folder is `listing`, which
+ * lists the function. The mounted folder must hold `listing`, so each ancestor of `listing` is tried. The first part of
+ * `path` is the mount point, and says nothing about the tree.
  */
-function betterFit(path: string, own: string, files: Files): Fit | undefined {
-  const all = posix.resolve("/", path).split("/").filter(Boolean);
-  const names = KUSTOMIZATION_NAMES.includes(all.at(-1) ?? "") ? all.slice(0, -1) : all;
+function betterFit(path: string, listing: string, files: Files): Fit | undefined {
+  const segments = posix.resolve("/", path).split("/").filter(Boolean);
+  const names = KUSTOMIZATION_NAMES.includes(segments.at(-1) ?? "") ? segments.slice(0, -1) : segments;
   const isKustomization = (folder: string): boolean =>
     KUSTOMIZATION_NAMES.some((name) => files.real("file", folder, name));
   for (let start = 1; start < names.length; start++) {
-    const fits = withAncestors(own).flatMap((mounted): Fit[] => {
+    const fits = withAncestors(listing).flatMap((mounted): Fit[] => {
       const folder = files.real("folder", mounted, ...names.slice(start));
       const mountPoint = posix.join("/", ...names.slice(0, start));
       return folder && isKustomization(folder) ? [{ folder, mounted, mountPoint }] : [];
     });
-    if (fits.length > 0) return fits.some(({ folder }) => folder === own) ? undefined : fits[0];
+    if (fits.length > 0) return fits.some(({ folder }) => folder === listing) ? undefined : fits[0];
   }
   return undefined;
 }

@@ -1,10 +1,12 @@
-/** The fields of a kustomization and of its built-in configs, whose names kustomize takes in any case. */
+/**
+ * Reads the fields of a kustomization and of its built-in configs. kustomize accepts their names in any letter case.
+ */
 
 import { isMap, type Json, type JsonMap, listAt, mapAt } from "../../base/data.ts";
 import { foldCase } from "../../base/text.ts";
 import type { Field } from "../../yaml/read/resources.ts";
 
-/** Those that portmend reads in a patch's entry, a selector, a replacement or a built-in transformer. */
+/** The fields that portmend reads in a patch's entry, a selector, a replacement or a built-in transformer. */
 const FIELD_NAMES = new Map(
   [
     ...["path", "paths", "patch", "patches", "jsonOp", "target", "options", "allowNameChange", "allowKindChange"],
@@ -13,6 +15,7 @@ const FIELD_NAMES = new Map(
   ].map((name) => [foldCase(name), name]),
 );
 
+/** A copy of the value in which each of the `FIELD_NAMES` has its usual letter case. */
 export function inUsualCase(value: Json | undefined): Json {
   if (Array.isArray(value)) return value.map(inUsualCase);
   if (!isMap(value)) return value ?? null;
@@ -20,7 +23,7 @@ export function inUsualCase(value: Json | undefined): Json {
   return Object.fromEntries(keys.map((key) => [FIELD_NAMES.get(foldCase(key)) ?? key, inUsualCase(value[key])]));
 }
 
-/** The values of a field, under each way in which the mapping writes its name. */
+/** The values of a field. There may be several, since a mapping can have the name in several letter cases. */
 export function valuesOf(map: Json | undefined, name: RegExp): Json[] {
   return Object.entries(mapAt(map)).flatMap(([key, value]) => (name.test(key) && value !== null ? [value] : []));
 }
@@ -29,17 +32,17 @@ export function isBuiltIn({ apiVersion }: JsonMap): boolean {
   return apiVersion === "builtin" || apiVersion === "/builtin";
 }
 
-/** An entry of `patchesStrategicMerge`, `transformers` or `generators` is a path, or the text itself. */
+/** An entry of `patchesStrategicMerge`, `transformers` or `generators` is either a path or inline YAML. */
 export function isInline({ text = "" }: Field): boolean {
   return /[\n{]/.test(text);
 }
 
 const FILE_FIELDS =
   /^(?:paths?|files|envs?|crds|configurations|values|valuesFile|additionalValuesFiles|targetFilePath)$/iu;
-/** The keys in these are the user's own. */
+/** The user chooses the keys inside these fields, so a key such as `path` there names no file. */
 const DATA_FIELDS = /^(?:valuesInline|valuesLocal|\w*labels|\w*annotations|\w*fieldSpecs)$/iu;
 
-/** A copy in which each file's name, and each chart home, is what `rename` makes of it. */
+/** A copy of the value in which `rename` has replaced each file's name and each chart home. */
 export function withPaths(
   value: Json,
   rename: (name: string, type: "file" | "chart home") => string,
@@ -47,7 +50,7 @@ export function withPaths(
 ): Json {
   if (Array.isArray(value)) return value.map((item) => withPaths(item, rename, field));
   if (isMap(value)) {
-    // Helm would take plugins, which are programs, from a `configHome`. Its older name is `helmHome`.
+    // `configHome`, once called `helmHome`, is left out: Helm would load plugins from there, and plugins are programs.
     const kept = Object.entries(value).filter(([key]) => !/^(?:config|helm)Home$/iu.test(key));
     return Object.fromEntries(
       kept.map(([key, item]) => [key, DATA_FIELDS.test(key) ? item : withPaths(item, rename, key)]),
@@ -71,20 +74,21 @@ export function namedPaths(value: Json, wanted: "file" | "chart home" = "file"):
 
 /** A chart that a kustomization renders. */
 export interface ChartUse {
-  /** The folders that it may be in, from its chart home. */
+  /** The folders that may hold the chart, relative to a chart home. */
   folders: string[];
   homes: string[];
-  /** Without one, kustomize loads the chart's own values like any other file. */
+  /**
+   * Without a values file, kustomize loads the chart's own values.yaml, under the load restriction of any other file.
+   */
   hasValuesFile: boolean;
-  /** The files of values that it names. */
   valueFiles: string[];
-  /** Whether kustomize pulls it, where it is not in its chart home. */
+  /** With a repository, kustomize pulls the chart if the chart home does not have it. */
   hasRepository: boolean;
   /** Whether a name could lead out of the chart home, or be taken for an option by Helm. */
   isUnsafe: boolean;
 }
 
-/** `fields` are the kustomization's, and `configs` its built-in generators and transformers. */
+/** The charts that a kustomization renders. `configs` are its built-in generators and transformers. */
 export function chartsIn(fields: JsonMap, configs: JsonMap[]): ChartUse[] {
   const listed = valuesOf(fields, /^helm(?:Charts|ChartInflationGenerator)$/iu).flatMap((list) => listAt(list));
   const generators = configs.filter(({ kind }) => kind === "HelmChartInflationGenerator");

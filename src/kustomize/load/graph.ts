@@ -1,6 +1,6 @@
 /**
- * The one graph of kustomizations. Each is read once, nothing is fetched, and one that is broken is a node like any
- * other. Planning asks it what a tree reads, and the loader turns it into a tree to build.
+ * The graph of kustomizations. Each kustomization is read once, nothing is fetched, and a broken kustomization is a
+ * node like any other. `check` asks the graph which files a tree reads, and `loadTree` makes a tree to build from it.
  */
 
 import { basename, join } from "node:path";
@@ -22,25 +22,25 @@ export function hasKustomizationName(path: string): boolean {
   return KUSTOMIZATION_NAMES.includes(basename(path));
 }
 
-/** The lists that the private copy writes anew. It leaves out the validators, which change no port. */
+/** The fields that the private copy writes anew. The copy leaves `validators` out, since they change no port. */
 const LISTS = [
   ...["resources", "bases", "components", "generators", "transformers", "validators"],
   ...["patchesStrategicMerge", "patches", "patchesJson6902", "replacements"],
 ];
 
-/** What Flux or Argo CD adds to the kustomization that it builds. Paths start from that one's folder. */
+/** What Flux or Argo CD adds to the kustomization that it builds. Paths are relative to that kustomization's folder. */
 export interface Additions {
-  /** These overwrite the kustomization's own, such as its namespace. */
+  /** Fields, such as `namespace`, that overwrite those of the kustomization. */
   fields: JsonMap;
-  /** By the name of a list, such as `patches`: the entries that are appended to it. */
+  /** The entries to append to each list, by the list's name, such as `patches`. */
   entries: Record<string, Field[]>;
-  /** Where the controller writes the kustomization itself: all that it lists. */
+  /** Set if the controller generates the kustomization file: all the resources that the generated file lists. */
   resources?: string[];
 }
 
-/** What an entry of a kustomization names. */
+/** The file, folder or URL that an entry of a kustomization names. */
 export interface Link {
-  /** As it is written. */
+  /** The entry as the user wrote it. */
   name: string;
   place: Place;
   path: string;
@@ -48,39 +48,39 @@ export interface Link {
 }
 
 export interface Kustomization {
-  /** Its real path. */
+  /** A real path, with no symbolic link in it. */
   folder: string;
-  /** Undefined where a controller would write the file, or it cannot be read. */
+  /** Undefined if a controller would generate the file, or if the file cannot be read. */
   file: Field | undefined;
-  /** Why kustomize would refuse it. */
+  /** Why kustomize would refuse this kustomization. */
   failure: InputError | undefined;
   isComponent: boolean;
-  /** With `bases`. */
+  /** The entries of `resources` and of `bases`. */
   resources: Link[];
   components: Link[];
   entries(list: string): Field[];
-  /** All but the lists. */
+  /** Every field that is not one of the `LISTS`. */
   fields: JsonMap;
 }
 
-/** What something reads, by real paths, or by those that a missing file would have. */
+/** The files that a build reads, by their real paths. A missing file is listed by the path that it would have. */
 export interface Reads {
-  /** The folders of its kustomizations. */
+  /** The folders of the kustomizations. */
   layers: Set<string>;
-  /** The files that it deploys. */
+  /** The files whose resources are deployed. */
   manifests: Set<string>;
   /** Kustomization files, patches, configs, values and the folders of charts. */
   others: Set<string>;
-  /** The files that hold its Flux or Argo CD object, and what that adds. */
+  /** The files that hold the Flux or Argo CD object that asks for the build, and what that object adds. */
   objects: Set<string>;
   /** False if a plugin or a remote base may read more. */
   isComplete: boolean;
-  /** The configs of its plugins. */
+  /** The configs of the plugins. */
   plugins: JsonMap[];
   hasCharts: boolean;
 }
 
-export function readsOf(some: Partial<Reads>): Reads {
+export function readsOf(known: Partial<Reads>): Reads {
   return {
     layers: new Set(),
     manifests: new Set(),
@@ -89,17 +89,17 @@ export function readsOf(some: Partial<Reads>): Reads {
     isComplete: true,
     plugins: [],
     hasCharts: false,
-    ...some,
+    ...known,
   };
 }
 
-/** Gives a test of whether something reads one of these files, or a folder that holds one. */
+/** Returns a test of whether a build reads one of `files`, or a folder that holds one of them. */
 export function readsAnyOf(files: Iterable<string>): (reads: Reads) => boolean {
   const paths = new Set([...files].flatMap(withAncestors));
   return ({ manifests, others, objects }) => [manifests, others, objects].some((read) => overlaps(read, paths));
 }
 
-/** The real paths that the links in a folder lead to, at any depth and through further links. */
+/** The real paths that the symbolic links in a folder lead to, at any depth and through further links. */
 function linkTargetsBelow(top: string, files: Files): string[] {
   const targets: string[] = [];
   const folders = new Set(files.real("folder", top) ? [top] : []);
@@ -119,41 +119,47 @@ export class Graph {
   readonly #named = new WeakMap<Kustomization, Named>();
   readonly #linkTargets = memo<string[]>();
   readonly #reads = new WeakMap<Kustomization, Reads>();
-  /** The graph that this one was made from, by standing other files in for some. */
+  /** Set by `with`: the graph before some of its files were replaced. */
   #original: { graph: Graph; readsStandIn(reads: Reads): boolean } | undefined;
 
   constructor(files: Files) {
     this.files = files;
   }
 
-  /** With other files standing in for some. It shares the kustomizations that read none of those. */
+  /**
+   * A graph in which `standIns` replace some files. The two graphs share each kustomization that reads no replaced
+   * file.
+   */
   with(standIns: StandIns): Graph {
     const graph = new Graph(this.files.with(standIns));
     const paths = [...standIns.keys()];
-    // What is read through a link is known only by its real path.
+    // `Reads` holds only real paths, so nothing can be shared if the path of a replaced file goes through a link.
     const hasLink = paths.some((path) => [this, graph].some(({ files }) => files.find(path).path !== path));
     if (!hasLink) graph.#original = { graph: this, readsStandIn: this.readsAnyOf(paths) };
     return graph;
   }
 
-  /** Whether all that something reads is as it is in the graph that this one was made from. */
+  /** Whether this graph was made by `with`, and `reads` includes none of the replaced files. */
   isUnchanged(reads: Reads): boolean {
     return this.#original?.readsStandIn(reads) === false;
   }
 
-  /** Like the function `readsAnyOf`, and it also follows the links in a chart, which is known only by its folder. */
+  /**
+   * Like the function `readsAnyOf`, but also follows the links inside a chart, of which `Reads` has only the folder.
+   */
   readsAnyOf(files: string[]): (reads: Reads) => boolean {
     const [readsFile, linksToFile] = [readsAnyOf(files), this.linksToAnyOf(files)];
     return (reads) => readsFile(reads) || (reads.hasCharts && [...reads.others].some(linksToFile));
   }
 
-  /** Gives a test of whether a path is a folder with a link to one of these files, or to a folder above the file. */
+  /** Returns a test of whether a folder holds a link to one of `files`, or to a folder above one of them. */
   linksToAnyOf(files: string[]): (path: string) => boolean {
     const paths = new Set(files.flatMap(withAncestors));
-    return (path) => this.#linkTargets(path, () => linkTargetsBelow(path, this.files)).some((one) => paths.has(one));
+    return (path) =>
+      this.#linkTargets(path, () => linkTargetsBelow(path, this.files)).some((target) => paths.has(target));
   }
 
-  /** kustomize wants just one. */
+  /** The kustomization files in a folder. kustomize accepts a folder only if it has exactly one. */
   kustomizationFiles(folder: string): string[] {
     const paths = KUSTOMIZATION_NAMES.map((name) => join(folder, name));
     return paths.filter((path) => this.files.find(path).type !== "missing");
@@ -177,11 +183,12 @@ export class Graph {
     return reads;
   }
 
-  /** The configs that its `transformers` lead to, as they are written. */
+  /** The configs that a kustomization's `transformers` lead to, as they are written. */
   transformersOf({ folder, entries }: Kustomization): JsonMap[] {
     return entries("transformers").flatMap((entry) => this.#configsAt(folder, entry, new Set()));
   }
 
+  /** The original graph's node for a folder, if that kustomization reads no replaced file. */
   #shared(folder: string): Kustomization | undefined {
     if (!this.#original) return undefined;
     const { graph } = this.#original;
@@ -215,7 +222,7 @@ export class Graph {
     const entries = (list: string): Field[] => [...(file?.named(list).items() ?? []), ...(added[list] ?? [])];
     const links = (list: string): Link[] => entries(list).map(({ text = "", place }) => this.link(folder, text, place));
     const isList = (field: string): boolean => LISTS.some((list) => foldCase(list) === foldCase(field));
-    const own = Object.entries(mapAt(file?.value)).filter(([field]) => !isList(field));
+    const written = Object.entries(mapAt(file?.value)).filter(([field]) => !isList(field));
     const listed = (resources ?? []).map((name) => this.link(folder, name, { file: folder }));
     return {
       folder,
@@ -225,7 +232,7 @@ export class Graph {
       resources: [...links("resources"), ...links("bases"), ...listed],
       components: links("components"),
       entries,
-      fields: { ...Object.fromEntries(own), ...fields },
+      fields: { ...Object.fromEntries(written), ...fields },
     };
   }
 
@@ -233,8 +240,8 @@ export class Graph {
     const [path, another] = this.kustomizationFiles(folder);
     let file: Field | undefined;
     try {
-      if (!path) throw new InputError("it has no kustomization", { file: folder });
-      if (another) throw new InputError("it has several kustomization files", { file: folder });
+      if (!path) throw new InputError("this folder has no kustomization", { file: folder });
+      if (another) throw new InputError("this folder has several kustomization files", { file: folder });
       const [document] = this.files.read(path, "kubectl").documents;
       const isEmpty = Object.entries(mapAt(document?.data)).every(
         ([field, value]) => value === null || /^(?:apiVersion|kind)$/iu.test(field),
@@ -274,9 +281,9 @@ export class Graph {
     const linkTo = (name: string): Link => this.link(folder, name, { file: folder });
     const configLinks = configLists.flatMap(byPath).map(linkTo);
     const others = [...configLinks, ...names.map(linkTo)];
-    // A folder of configs is a kustomization too, and no more deployed than a base.
+    // A folder of configs is a kustomization too. Like a base, that folder is not deployed by itself.
     const members = [...node.resources, ...node.components, ...configLinks.filter(({ type }) => type === "folder")];
-    // Any file beside a kustomization that cannot be read may be one of its patches.
+    // If a kustomization cannot be read, any file beside it may be one of its patches.
     const beside =
       failure && !(failure instanceof EmptyKustomization) ? attempt(() => this.files.list(folder).files) : [];
     return {
@@ -299,20 +306,20 @@ export class Graph {
     seen.add(path);
     return this.at(path)
       .entries("resources")
-      .flatMap((one) => this.#configsAt(path, one, seen));
+      .flatMap((resource) => this.#configsAt(path, resource, seen));
   }
 }
 
-/** Flux builds such a one, though kustomize does not. */
+/** kustomize refuses an empty kustomization, but Flux builds it. */
 export class EmptyKustomization extends InputError {}
 
-/** What one kustomization names itself. */
+/** What a kustomization names directly, without what its bases name. */
 interface Named extends Pick<Reads, "isComplete" | "plugins" | "hasCharts"> {
   members: Link[];
   others: string[];
 }
 
-/** Any config but kustomize's own and portmend's. */
+/** Whether a config is neither built into kustomize nor portmend's own. */
 export function isPlugin(config: JsonMap): boolean {
   return !isBuiltIn(config) && attempt(() => isPortmend(config)) !== true;
 }

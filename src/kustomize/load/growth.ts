@@ -1,4 +1,4 @@
-/** Holds a tree to a limit on how much more it gives kustomize than its files hold. */
+/** Limits how far YAML aliases and repeated uses of files may make a tree grow beyond the size of its files. */
 
 import { statSync } from "node:fs";
 import { Allowance, MIB } from "../../base/allowance.ts";
@@ -11,7 +11,7 @@ const MOST_BYTES = 16 * MIB;
 /** kustomize's time grows with the square of the number of resources. */
 const MOST_DOCUMENTS = 3000;
 
-/** The loader counts each use of a file or of inline text here, before it follows what the text says. */
+/** The loader must count each use of a file or of inline text here, before it loads what that text names. */
 export class Growth {
   /** The size of the tree's files, each counted once. */
   writtenBytes = 0;
@@ -20,11 +20,11 @@ export class Growth {
   readonly #used = new Set<string>();
   readonly #bytes = new Allowance(
     MOST_BYTES,
-    `YAML aliases and repeated uses of its files add more than ${MOST_BYTES / MIB} MiB to this kustomization`,
+    `YAML aliases and repeated uses of files add more than ${MOST_BYTES / MIB} MiB to this kustomization`,
   );
   readonly #documents = new Allowance(
     MOST_DOCUMENTS,
-    `repeated uses of its files add more than ${MOST_DOCUMENTS} resources and patches to this kustomization`,
+    `repeated uses of files add more than ${MOST_DOCUMENTS} resources and patches to this kustomization`,
   );
 
   constructor(files: Files, isBounded: boolean) {

@@ -13,40 +13,41 @@ import { inUsualCase, isBuiltIn, isInline } from "./fields.ts";
 
 /** One entry of `patches` or one transformer, as the private copy lists it. */
 export interface Instruction {
-  /** What the user wrote, which serves as it is unless one of its parts can reach a port list. */
+  /** The entry as the user wrote it. The copy takes it unchanged, unless one of the parts can reach a port list. */
   whole: JsonMap;
   parts: Part[];
 }
 
+/** One step of an instruction. A patch file with several documents, or a replacement, has several parts. */
 export interface Part {
-  /** An entry of `patches`, or a transformer's config. Undefined where the step only reads. */
+  /** An entry of `patches`, or a transformer's config. Undefined for the source of a replacement, which only reads. */
   config: JsonMap | undefined;
   step: Step;
   /** A selector for every resource that the step may reach. */
   target: JsonMap;
 }
 
-/** What reading a kustomization's entries needs of its tree. */
+/** What the loader provides for reading the entries of one kustomization. */
 export interface StepReader {
   addStep(action: Action, place: Place): Step;
-  /** The file that a field names, from the kustomization's folder. */
+  /** Reads the file that a field names, relative to the kustomization's folder. */
   read(path: Field): Promise<Source>;
-  /** The YAML that a field has as its text. */
+  /** Parses a field's text as YAML. */
   inline(text: Field): Source;
-  /** A function that is listed in one cannot see the tree. */
+  /** A function that a Component lists cannot see the tree. */
   isComponent: boolean;
 }
 
-/** An entry of `patches` or `patchesJson6902`, or a PatchTransformer. */
+/** Reads an entry of `patches` or `patchesJson6902`, or a PatchTransformer. */
 export async function readPatch(entry: Field, reader: StepReader): Promise<Instruction> {
   const { apiVersion, kind, metadata, path: _, patch, jsonOp, ...settings } = mapAt(inUsualCase(entry.value));
   const path = entry.named("path");
   const inline = entry.named("patch").text ? entry.named("patch") : entry.named("jsonOp");
-  if (path.text && inline.text) throw new InputError("a patch cannot have both a path and a text", entry.place);
+  if (path.text && inline.text) throw new InputError("a patch cannot have both a path and inline text", entry.place);
   return path.text ? patchAt(path, settings, reader) : inlinePatch(inline, settings, reader);
 }
 
-/** An entry of `patchesStrategicMerge`. */
+/** Reads an entry of `patchesStrategicMerge`. */
 export async function readMergePatch(entry: Field, reader: StepReader): Promise<Instruction> {
   return isInline(entry) ? inlinePatch(entry, {}, reader) : patchAt(entry, {}, reader);
 }
@@ -81,7 +82,7 @@ function partsIn(
   }));
 }
 
-/** A move takes from one place and adds to another. */
+/** A `move` becomes two operations: a write to its `path`, and a removal at its `from`. A `test` becomes none. */
 function operationsOf(operation: Field): Operation[] {
   const op = operation.at("op").text ?? "";
   const addressAt = (field: string): Address => (operation.at(field).text ?? "").split("/").slice(1);
@@ -91,7 +92,9 @@ function operationsOf(operation: Field): Operation[] {
   return op === "move" ? [write, { op: "remove", address: addressAt("from"), value }] : [write];
 }
 
-/** A target for the resources that a patch or a replacement names. That name may since have gained a prefix or suffix. */
+/**
+ * A target for the resources that a patch or a replacement names, even if their names have gained a prefix or a suffix.
+ */
 function targetNamed(kind: string | undefined, name: string | undefined): JsonMap {
   return { ...(kind && { kind }), ...(name && { name: `.*${name.replace(/[^\w-]/g, ".")}.*` }) };
 }
@@ -127,7 +130,7 @@ export async function readTransformer(config: Field, reader: StepReader): Promis
   }));
 }
 
-/** An entry of `patches`, as a transformer of the kind that the user wrote. */
+/** Turns an entry of `patches` back into a transformer of the kind that the user wrote. */
 function asTransformer(kind: string, entry: JsonMap): JsonMap {
   const { patch, ...others } = entry;
   if (kind === "PatchStrategicMergeTransformer")
@@ -135,7 +138,7 @@ function asTransformer(kind: string, entry: JsonMap): JsonMap {
   return builtin(kind, kind === "PatchJson6902Transformer" && patch ? { ...others, jsonOp: patch } : entry);
 }
 
-/** Each overlay of a base meets that base's config again. */
+/** Cached, since a base's config is loaded again for each overlay of that base. */
 const knownSettings = new WeakMap<JsonMap, Settings>();
 
 function settingsIn(config: Field): Settings {
@@ -152,7 +155,7 @@ function functionAction(config: Field, { isComponent }: StepReader): Action {
   return { type: "function", config, settings, runtime, seesPatches: settings.mode === "restore" && findsTree };
 }
 
-/** Each target of a replacement is a step of its own, since the next may read what it wrote. */
+/** Each target of a replacement is a step of its own, since a later step may read what that target wrote. */
 export async function readReplacements(entries: Field[], reader: StepReader): Promise<Instruction[]> {
   const instructions: Instruction[] = [];
   for (const entry of entries) {

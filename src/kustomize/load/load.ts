@@ -26,28 +26,28 @@ import { fetchEntry, fetchFile, outsideFailure } from "./remote.ts";
 import { configsOf, type Layer, type Member, type Tree } from "./tree.ts";
 
 export interface TreeRequest {
-  /** The lowest first. Each builds on the one before it, as Helm's post-renderers do. */
+  /** The base comes first. Each kustomization builds on the output of the one before, as Helm's post-renderers do. */
   kustomizations: Kustomization[];
-  /** A file of resources for the lowest. */
+  /** A file of resources to add to the first kustomization. */
   input?: string | undefined;
-  /** kustomize's own. */
+  /** The flags for `kustomize build`. */
   flags: string[];
-  /** A folder that no path may lead out of, beside the boundary of the files. */
+  /** A folder that no path may lead out of, in addition to the boundary that `Files` enforces. */
   confine?: string | undefined;
-  /** Picks one of the top transformers. The tree ends just before that. */
+  /** Picks a transformer of the top kustomization. That transformer and all later ones are left out of the tree. */
   endsBefore?: ((config: JsonMap) => boolean) | undefined;
-  /** Picks the resources to load, where only the patches are of interest. */
+  /** Picks the entries of `resources` to load, for a caller that needs only the patches. */
   keeps?: (resource: Link) => boolean;
   /** Refuses a remote base or file, in place of fetching it. */
   isOffline?: boolean;
-  /** Builds a folder of configs that does more than list them. */
+  /** Builds a folder of transformer or generator configs whose kustomization does more than list them. */
   buildConfigs(tree: Tree): Promise<Buffer>;
 }
 
-/** The kustomization does not list the transformer that the tree was to end before. */
+/** The kustomization does not list the transformer that `endsBefore` picks. */
 export class NotListed extends InputError {}
 
-/** A kustomization counts each time that it is included, and a few lines can double that again and again. */
+/** A kustomization counts each time that it is included, and each level of nesting can double the count. */
 const MOST_LAYERS = 2000;
 
 export async function loadTree(request: TreeRequest, graph: Graph, workspace: Workspace): Promise<Tree> {
@@ -63,7 +63,7 @@ export async function loadTree(request: TreeRequest, graph: Graph, workspace: Wo
 }
 
 class Loader {
-  /** Each after those that it includes. */
+  /** Each layer comes after the layers that it includes. */
   readonly layers: Layer[] = [];
   readonly steps: Step[] = [];
   readonly #request: TreeRequest;
@@ -86,22 +86,23 @@ class Loader {
     return { top, layers, steps, files: this.#graph.files, writtenBytes: this.#growth.writtenBytes };
   }
 
-  /** `above` are the folders that led here. */
+  /** `above` are the folders of the kustomizations that include this one, from the top down. */
   async loadLayer(node: Kustomization, above: string[], input: Member[] = []): Promise<Layer> {
     const { folder, entries } = node;
     const { endsBefore, keeps = () => true } = this.#request;
-    const way = this.#enter(node, above);
+    const chain = this.#enter(node, above);
     const ending = above.length === 0 ? endsBefore : undefined;
-    if (ending && node.isComponent) throw new NotListed("a Component does not know what it is applied to");
-    const listed = await this.#configs(folder, entries("transformers"), way);
+    if (ending && node.isComponent)
+      throw new NotListed("a function in a Component cannot see the tree that uses the Component");
+    const listed = await this.#configs(folder, entries("transformers"), chain);
     const configs = upTo(
       withoutGuards(listed, ({ value }) => mapAt(value)),
       ending,
     );
     const reader = this.#readerFor(node);
-    const member = (link: Link): Promise<Member> => this.#member(link, folder, way);
+    const member = (link: Link): Promise<Member> => this.#member(link, folder, chain);
     const patch = (entry: Field): Promise<Instruction> => readPatch(entry, reader);
-    // The order of these fields is kustomize's, and numbers the steps.
+    // These fields are in the order in which kustomize applies them, and that order numbers the steps.
     const contents = {
       resources: [...input, ...(await inTurn(node.resources.filter(keeps), member))],
       components: await inTurn(node.components, member),
@@ -114,8 +115,9 @@ class Loader {
         ...(await readReplacements(entries("replacements"), reader)),
         ...(await inTurn(configs, (config) => readTransformer(config, reader))).flat(),
       ],
-      generators: (await this.#configs(folder, entries("generators"), way)).map(({ value }) => mapAt(value)),
-      // A tree that ends early goes without `vars`: one may be meant for a layer above, and no function sees its value.
+      generators: (await this.#configs(folder, entries("generators"), chain)).map(({ value }) => mapAt(value)),
+      // A tree that ends early leaves out `vars`: a var may be meant for an overlay, and no function sees a var's
+      // value.
       fields: Object.fromEntries(
         Object.entries(node.fields).filter(([field]) => !endsBefore || !/^vars$/iu.test(field)),
       ),
@@ -129,39 +131,40 @@ class Loader {
     if (failure) throw failure;
     if (above.includes(folder)) throw new InputError("the kustomization includes itself", { file: folder });
     if (++this.#entered > MOST_LAYERS)
-      throw new InputError(`it includes kustomizations more than ${MOST_LAYERS} times`);
+      throw new InputError(`the build includes kustomizations more than ${MOST_LAYERS} times`);
     if (file) this.#counted(file.document.source);
     return [...above, folder];
   }
 
-  /** All YAML that kustomize will parse passes through here or through `#member`. */
+  /** All YAML that kustomize will parse must be counted, here or in `#member`. */
   #counted(source: Source): Source {
     this.#growth.countYaml(() => source);
     return source;
   }
 
-  /** Throws unless kustomize would load it under these flags, and it lies within the boundary. */
+  /** Throws unless kustomize would load the link under these flags, and the link stays within the boundary. */
   #allowed(link: Link, folder: string): Link {
     const { name, path, type, place } = link;
     const clone = this.#workspace.folderHolding(folder);
     const limit = clone ?? this.#request.confine;
-    if (type === "url" && this.#request.isOffline) throw new InputError("it names a remote base or file", place);
+    if (type === "url" && this.#request.isOffline)
+      throw new InputError("the kustomization names a remote base or file", place);
     if (type === "url") return link;
     if (type === "outside" || (limit && !isInside(limit, path))) throw outsideFailure(shortened(name), place);
     if (type === "file" && !isInside(folder, path) && (clone || !this.#loadsAnywhere)) {
-      const remedy = "Pass --load-restrictor LoadRestrictionsNone, as kustomize needs it too";
-      throw new InputError(`it loads ${shortened(name)} from outside its folder`, place, remedy);
+      const remedy = "Pass --load-restrictor LoadRestrictionsNone, as you must for kustomize itself";
+      throw new InputError(`the kustomization loads ${shortened(name)} from outside its folder`, place, remedy);
     }
     return link;
   }
 
-  /** The real path of a base, a file of resources, or configs. */
+  /** The real path of a base, a file of resources, or configs. A URL is fetched first. */
   async #localPath(link: Link, folder: string): Promise<string> {
     const { name, path, type, place } = this.#allowed(link, folder);
     if (type === "url") return fetchEntry(link, this.#graph.files, this.#workspace);
     if (type === "missing") throw new InputError(`there is no file or folder ${shortened(name)}`, place);
     if (type === "folder" && isAbsolute(name))
-      throw new InputError("kustomize takes no absolute path of a folder", place);
+      throw new InputError("kustomize does not accept an absolute path to a folder", place);
     return path;
   }
 
@@ -189,7 +192,7 @@ class Loader {
     return { addStep, read, inline: (text) => this.#counted(text.inline()), isComponent };
   }
 
-  /** Those of `transformers` or `generators`. kustomize takes the inline ones first, whatever their order. */
+  /** The configs of `transformers` or `generators`. kustomize takes inline configs first, wherever they are listed. */
   async #configs(folder: string, entries: Field[], above: string[]): Promise<Field[]> {
     const { files } = this.#graph;
     const configs = entries.filter(isInline).flatMap((entry) => resourceFields(this.#counted(entry.inline()), entry));
@@ -201,7 +204,9 @@ class Loader {
     return configs;
   }
 
-  /** One that only lists them needs no build, which would drop those that are marked as local config. */
+  /**
+   * A folder that only lists configs is read and not built. A build would drop the configs that are marked as local.
+   */
   async #configsOfFolder(node: Kustomization, place: Place, above: string[]): Promise<Field[]> {
     const onlyLists = Object.keys(mapAt(node.file?.value)).every((field) =>
       /^(?:apiVersion|kind|metadata|resources)$/iu.test(field),
@@ -220,7 +225,10 @@ class Loader {
     return resourceFields(new Source(place.file, output.toString(), "kustomize", place.line));
   }
 
-  /** The files and charts that a layer's fields and built-in configs name. What is missing is kustomize's to report. */
+  /**
+   * The files and charts that a layer's fields and built-in configs name. A missing file is left for kustomize to
+   * report.
+   */
   #filesOf(
     { folder, file }: Kustomization,
     contents: Omit<Layer, "folder" | "file" | "files" | "charts">,
@@ -256,7 +264,7 @@ function upTo(configs: Field[], isEnd: TreeRequest["endsBefore"]): Field[] {
   return configs.slice(0, end);
 }
 
-/** One after another, since each may add steps. */
+/** Maps one item after another, since the work may add steps, which are numbered in order. */
 async function inTurn<Item, Result>(items: Item[], work: (item: Item) => Promise<Result>): Promise<Result[]> {
   const results: Result[] = [];
   for (const item of items) results.push(await work(item));

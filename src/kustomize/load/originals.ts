@@ -1,4 +1,4 @@
-/** The manifests in a folder that `--originals` names. */
+/** Reads the manifests in a folder that `--originals` names. */
 
 import { dirname, join, relative } from "node:path";
 import { InputError } from "../../base/errors.ts";
@@ -10,8 +10,8 @@ import { EmptyKustomization, Graph, hasKustomizationName } from "./graph.ts";
 export const MANIFEST_NAME = /\.(?:ya?ml|json)$/i;
 
 /**
- * A patch looks like a manifest, but holds only part of a list. So a file is left out if a kustomization reads it, and
- * none lists it as a resource.
+ * A patch looks like a manifest, but holds only part of a port list. So a file is left out if a kustomization reads it
+ * and no kustomization lists it as a resource.
  */
 export function manifestsBelow(folder: string, files: Files): Source[] {
   const root = files.find(folder).path;

@@ -1,4 +1,7 @@
-/** Tells from their text that kustomize takes a kustomization's patches. Where that is in doubt, only a build can say. */
+/**
+ * Tells from their text alone that kustomize will accept a kustomization's patches. If the answer is false, only a
+ * build can decide.
+ */
 
 import { get, isMap, type Json, type JsonMap, listAt, mapAt, textAt } from "../../base/data.ts";
 import { attempt } from "../../base/errors.ts";
@@ -7,7 +10,7 @@ import { type Document, Source } from "../../yaml/read/source.ts";
 import { inUsualCase, isBuiltIn, isInline } from "./fields.ts";
 import type { Graph, Kustomization } from "./graph.ts";
 
-/** What the field that lists a patch takes. */
+/** The type of patch that a field of the kustomization accepts. */
 type Takes = "merge" | "json" | "either";
 
 export function hasPlainlyValidPatches(node: Kustomization, graph: Graph): boolean {
@@ -49,7 +52,7 @@ function isValidText({ text, documents }: Source, { target }: JsonMap, takes: Ta
   return hasTarget && first.data.length > 0 && first.data.every(isOperation) && (!text.startsWith("[") || isJson(text));
 }
 
-/** kustomize wants each key to be a string. */
+/** Matches a key that is not a string, which kustomize refuses. */
 const ODD_KEY = /(?:^|[\s{,])(?:[\d.]+|true|false|null|~):\s/i;
 
 function isMergePatch(document: Document): boolean {

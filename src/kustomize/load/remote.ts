@@ -15,7 +15,7 @@ import type { Files } from "../../yaml/read/files.ts";
 import { runKustomize } from "../run.ts";
 import type { Link } from "./graph.ts";
 
-/** As long as kustomize waits by default. */
+/** kustomize's default timeout for git. */
 const TIMEOUT_SECONDS = 27;
 
 export function isUrl(name: string): boolean {
@@ -25,7 +25,7 @@ export function isUrl(name: string): boolean {
 /** A remote base, as kustomize reads its URL. */
 interface RemoteBase {
   repository: string;
-  /** The kustomization's, in the repository. */
+  /** The kustomization's folder within the repository. */
   folder: string;
   ref: string;
   hasSubmodules: boolean;
@@ -62,23 +62,23 @@ export function parseRemoteBase(url: string): RemoteBase | undefined {
   };
 }
 
-/** No message quotes the URL, which may hold a token. */
+/** The message must not quote the URL, which may hold a token. */
 function unreachable(place: Place, cause = ""): InputError {
   return new InputError(`this remote base or file cannot be fetched${cause}`, place, undefined, "network");
 }
 
-/** The local folder or file for an entry of `resources`, `components`, `transformers` or `generators`. */
+/** Fetches a URL in `resources`, `components`, `transformers` or `generators`, and returns the local folder or file. */
 export async function fetchEntry(link: Link, files: Files, workspace: Workspace): Promise<string> {
   const base = parseRemoteBase(link.name);
   const mayBeFile = /^https?:/i.test(link.name);
   if (mayBeFile && (!base || /\.(?:ya?ml|json)(?:\?|$)/.test(link.name))) return fetchFile(link, workspace);
-  if (!base || base.ref.startsWith("-")) throw new InputError("this is not the URL of a remote base", link.place);
+  if (!base || base.ref.startsWith("-")) throw new InputError("this entry is not the URL of a remote base", link.place);
   if (base.repository.startsWith("file://")) requireAllowed(base.repository, files, link.place);
   try {
     const clone = await workspace.once(JSON.stringify({ ...base, folder: "" }), () => cloneOf(base, files, workspace));
     const folder = files.real("folder", join(clone, base.folder));
     if (folder && isInside(clone, folder)) return folder;
-    throw new InputError("the remote base has no such folder", link.place);
+    throw new InputError("the repository of this remote base lacks the folder that the URL names", link.place);
   } catch (error) {
     if (error instanceof TimeLimit) throw unreachable(link.place, `: ${error.problem}`);
     if (!(error instanceof GitFailure)) throw error;
@@ -87,11 +87,14 @@ export async function fetchEntry(link: Link, files: Files, workspace: Workspace)
   }
 }
 
-/** Within a boundary it must be a work tree there, since a committed folder that looks like a git directory is content. */
+/**
+ * If reading is confined to a boundary, a `file://` URL must name a git work tree inside it. A bare repository is
+ * refused, since anyone can commit a folder that looks like one.
+ */
 function requireAllowed(url: string, files: Files, place: Place): void {
   if (!files.isAllowed) return;
   const path = url.slice("file://".length).replace(/\/\.git$/, "");
-  // git would decode a percent sign, and the system would follow a link before `..`.
+  // git would decode a percent sign, and the system would follow a link before it resolves `..`.
   const isPlain = isAbsolute(path) && !/%|\.\./.test(path);
   const folder = isPlain ? files.real("folder", path) : undefined;
   if (!folder || workTreeOf(folder) !== folder) throw outsideFailure("this remote base", place);
@@ -106,7 +109,7 @@ async function cloneOf(base: RemoteBase, files: Files, workspace: Workspace): Pr
   const run = (...args: string[]): Promise<string> =>
     git(workspace, folder, args, { timeoutSeconds: base.timeoutSeconds });
   await run("init", "--template=");
-  // A submodule's URL may be relative to this one.
+  // A submodule's URL may be relative to the URL of `origin`.
   await run("remote", "add", "--", "origin", base.repository);
   await run("fetch", "--depth=1", "--", "origin", base.ref);
   await run("checkout", "FETCH_HEAD");
@@ -122,13 +125,16 @@ async function cloneOf(base: RemoteBase, files: Files, workspace: Workspace): Pr
   return folder;
 }
 
-/** kustomize downloads it, with the user's proxy and certificates, in a field where it never tries git. */
+/**
+ * Has kustomize download a file, so that the user's proxy and certificates apply. The URL goes into a field for which
+ * kustomize never tries git.
+ */
 export async function fetchFile({ name: url, place }: Link, workspace: Workspace): Promise<string> {
   async function download(): Promise<string> {
     const [stub, result] = [workspace.folder(), join(workspace.folder(), "remote")];
     const options = { timeoutSeconds: 10 * TIMEOUT_SECONDS };
     const write = (fields: JsonMap): void => writeFileSync(join(stub, "kustomization.yaml"), JSON.stringify(fields));
-    // A generator works in `kubectl kustomize` too, but it takes no URL with an equals sign.
+    // A generator works in `kubectl kustomize` too, but accepts no URL with an equals sign. `localize` does.
     if (url.includes("=")) {
       write({ patches: [{ path: url }] });
       const { code } = await workspace.run("kustomize", ["localize", stub, result, "--no-verify"], options);

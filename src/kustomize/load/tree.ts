@@ -10,9 +10,9 @@ import type { Instruction, Part } from "./instructions.ts";
 
 /** One use of a kustomization or a component. */
 export interface Layer {
-  /** Its real path. */
+  /** A real path, with no symbolic link in it. */
   folder: string;
-  /** Undefined where a controller would write the file. */
+  /** Undefined if a controller would generate the kustomization file. */
   file: Field | undefined;
   /** The fields that the private copy takes as they are. */
   fields: JsonMap;
@@ -20,10 +20,10 @@ export interface Layer {
   components: Member[];
   patches: Instruction[];
   jsonPatches: Instruction[];
-  /** With the replacements, which come first. */
+  /** The replacements, and then the transformers. */
   transformers: Instruction[];
   generators: JsonMap[];
-  /** The files that those name, each of which may be read. */
+  /** The files that the fields, patches and built-in configs name. The loader has checked that each may be read. */
   files: Link[];
   charts: ChartUse[];
 }
@@ -33,15 +33,15 @@ export type Member = { type: "layer"; layer: Layer } | { type: "file"; path: str
 
 export interface Tree {
   top: Layer;
-  /** The top one too. */
+  /** Every layer, including the top one. */
   layers: Layer[];
   steps: Step[];
   files: Files;
-  /** The size of its files, each counted once. It is not measured for a deploy. */
+  /** The size of the tree's files, each counted once. Not measured if the workspace `isForDeploy`. */
   writtenBytes: number;
 }
 
-/** The layers that this one includes itself. */
+/** The layers that a layer includes directly. */
 export function layersIn({ resources, components }: Pick<Layer, "resources" | "components">): Layer[] {
   return [...resources, ...components].flatMap((member) => (member.type === "layer" ? [member.layer] : []));
 }
@@ -69,7 +69,7 @@ export function hasCharts({ layers }: Tree): boolean {
   return layers.some(({ charts }) => charts.length > 0);
 }
 
-/** A tree's own OpenAPI schema takes the place of the one that tells kustomize which lists to merge. */
+/** A tree's own OpenAPI schema replaces Kubernetes' schema, which tells kustomize which lists to merge. */
 export function hasOwnSchema({ layers }: Tree): boolean {
   return layers.some(({ file }) => file?.named("openapi").at("path").text !== undefined);
 }

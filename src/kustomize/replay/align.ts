@@ -6,7 +6,7 @@ import { counterparts, putBack } from "../../function/ports/match.ts";
 import type { Origin, Port } from "../../function/ports/port.ts";
 
 /**
- * Makes `actual` the intended list. Its entries keep the origins that they had in `intended`, and new ones get
+ * Takes `actual` as the new intended list. An entry keeps the origin that it had in `intended`, and a new entry gets
  * `origin`.
  */
 export function rebased(actual: Port[], intended: Port[], origin: Origin): Port[] {
@@ -15,7 +15,8 @@ export function rebased(actual: Port[], intended: Port[], origin: Origin): Port[
 }
 
 /**
- * `intended` with the changes from `before` to `after`. An entry that they add again replaces the one that was lost.
+ * Applies the changes between `before` and `after` to `intended`. If the changes add an entry that kustomize had lost,
+ * the new entry replaces the lost entry.
  */
 export function withChanges(intended: Port[], before: PortList, after: Port[], origin: Origin): Port[] {
   const earlier = counterparts(after, before.ports);
@@ -35,10 +36,10 @@ export function withChanges(intended: Port[], before: PortList, after: Port[], o
 }
 
 interface Alignment {
-  /** The intended entries, in the order of the actual ones and written as those are. */
+  /** The intended entries, in the order and the spelling of the actual list. */
   ports: Port[];
   missing: Port[];
-  /** Actual entries that should be gone or different, each with the entry that was intended. */
+  /** Actual entries that should be different, each with its intended entry, or should be gone, with none. */
   wrong: { actual: Port; intended: Port | undefined }[];
 }
 

@@ -1,4 +1,4 @@
-/** What a strategic merge patch means for a list, when its entries are matched by key. */
+/** Merges a strategic merge patch into a port list as its author meant: with entries matched by number and protocol. */
 
 import { distinctBy, groupBy, withFields } from "../../base/data.ts";
 import { type Entry, keyOf, nameOf, numberOf, statesProtocol } from "../../function/ports/entry.ts";
@@ -6,7 +6,7 @@ import { entriesOf, type Port, withEntries } from "../../function/ports/port.ts"
 
 interface Merged {
   ports: Port[];
-  /** For each entry of the patch, the key that it turned out to be for. */
+  /** For each entry of the patch, the key of the list entry that it edits, adds or deletes. */
   keys: Map<Port, string>;
 }
 
@@ -14,7 +14,7 @@ export function isDeletion(entry: Entry): boolean {
   return entry.$patch === "delete";
 }
 
-/** An entry that the patch adds keeps the origin that it has there. */
+/** An entry that the patch adds keeps the origin that it has in `patch`. */
 export function mergeByKey(ports: Port[], patch: Port[]): Merged {
   const intendedKey = keyFinder(entriesOf(ports), entriesOf(patch));
   const keys = new Map(patch.map((edit) => [edit, intendedKey(edit.entry)]));
@@ -46,7 +46,7 @@ export function mergeByKey(ports: Port[], patch: Port[]): Merged {
 
 const ALIAS_FIELDS = ["name", "hostIP", "hostPort"];
 
-/** Joins a patch's entries for one key. A repeat is another entry only if it has another name or host binding. */
+/** Combines a patch's entries for one key. Two entries stay apart only if their names or host bindings differ. */
 function joined(edits: Port[]): Port[] {
   const tellsAllApart = (field: string): boolean =>
     new Set(edits.flatMap(({ entry }) => (entry[field] ? [entry[field]] : []))).size === edits.length;
@@ -63,8 +63,8 @@ function joined(edits: Port[]): Port[] {
 }
 
 /**
- * Finds the key that a patch entry is for. No protocol means TCP, unless the number has no TCP entry or the name is a
- * twin's.
+ * Finds the key that a patch entry is for. An entry with no protocol is for TCP, unless its number has no TCP entry, or
+ * its name is that of a twin with another protocol.
  */
 function keyFinder(entries: Entry[], patch: Entry[]): (edit: Entry) => string {
   const stated = new Set(patch.filter(statesProtocol).map(keyOf));
@@ -78,13 +78,13 @@ function keyFinder(entries: Entry[], patch: Entry[]): (edit: Entry) => string {
     const namesake = name && byName.get(`${number} ${name}`)?.[0];
     if (namesake) return keyOf(namesake);
     if (keysByNumber.get(number)?.length !== 1) return keyOf(edit);
-    // Another name shows that the patch adds a TCP twin, unless the entry has no name to differ from.
+    // A different name shows that the patch adds a TCP twin. A list entry without a name is edited instead.
     const [only] = (name ? byName.get(`${number} `) : byNumber.get(number)) ?? [];
     return keyOf(only ?? edit);
   };
 }
 
-/** In a patch, null removes a field. An unstated protocol never changes one. */
+/** In a patch, null removes a field. A patch entry that states no protocol leaves the entry's protocol as it is. */
 function patched(entry: Entry, edit: Entry): Entry {
   const fields = Object.keys(edit).filter(
     (field) => field !== "$patch" && (field !== "protocol" || statesProtocol(edit)),

@@ -1,4 +1,6 @@
-/** A patch that `--fix` added is known by the end of the comment on its first line. */
+/**
+ * A patch that `--fix` added is recognized by how the comment on its first line ends, so these texts must never change.
+ */
 
 export const COMMENT_ENDS = { repair: "this puts that right.", test: "This fails once the base no longer has that." };
 

@@ -1,4 +1,4 @@
-/** The intended list after strategic merge patches. */
+/** Works out the intended list after strategic merge patches. */
 
 import { equal, get, groupBy, type Json, listAt, mapAt, sortedJson, withField } from "../../base/data.ts";
 import type { Place } from "../../base/errors.ts";
@@ -26,7 +26,7 @@ import { type ListPatch, originIn, type Transition } from "./steps.ts";
 
 /**
  * `merges` is whether kustomize surely knows the merge keys of this kind. A patch that does more than merge entries
- * never shares its transition with another, so `after` is then that patch's own result.
+ * always has a transition to itself, so the transition's `after` is the result of that patch alone.
  */
 export function afterMerges(transition: Transition, replay: Replay, merges: boolean): Port[] {
   const [only, another] = transition.patches;
@@ -63,8 +63,10 @@ function isIgnoredWhole(patch: ListPatch, { before, after }: Transition): boolea
 function reportIgnored(patch: ListPatch, replay: Replay): Port[] {
   replay.findings.push({
     rule: UNSURE_LIST,
-    message: `kustomize ignores the whole patch of container ${patch.list.container}, so its ports stay as they were`,
-    remedy: "Take `$patch: replace` off the container, or replace it with a JSON patch",
+    message:
+      `kustomize ignores the whole patch of container ${patch.list.container}, ` +
+      "so the container's ports stay as they were",
+    remedy: "Take `$patch: replace` off the container, or replace the container with a JSON patch",
     place: parentIn(patch).place,
   });
   return replay.intended;
@@ -86,7 +88,10 @@ function restatesList(patch: ListPatch, { after }: Transition): boolean {
   return Array.isArray(parentIn(patch).at("ports").value) && sameList(patch.list.ports, after.ports);
 }
 
-/** A patch that restates a list easily leaves a name or protocol out. An entry that it leaves out stays out. */
+/**
+ * For a patch that replaces the list with its own. A name or a protocol that the patch omits is restored, since that is
+ * easily forgotten. An entry that the patch omits stays out.
+ */
 function restated(patch: ListPatch, { step, after }: Transition, replay: Replay): Port[] {
   const originals = entriesOf(replay.intended);
   const { ports } = restore(after, originals, { removed: new Set(), recorded: [originals] });
@@ -128,7 +133,9 @@ function merged(intended: Port[], patch: ListPatch, transition: Transition, repl
   return ports.filter((port) => !closed.has(port));
 }
 
-/** A patch entry that states one protocol of a `TCP,UDP` means that half of it. */
+/**
+ * Splits a `TCP,UDP` entry in two if a patch entry states one of those protocols, since the patch means only that half.
+ */
 function splitFor(edits: Port[], ports: Port[], list: PortList): Port[] {
   const stated = keysOf(edits.filter(({ entry }) => statesProtocol(entry)));
   const taken = namesOf(ports);
@@ -138,7 +145,9 @@ function splitFor(edits: Port[], ports: Port[], list: PortList): Port[] {
   );
 }
 
-/** A delete with no protocol is taken to close the whole number, if kustomize's own result has nothing left on it. */
+/**
+ * A delete with no protocol is taken to close the whole number, if kustomize's result has no entry left on that number.
+ */
 function closesNumber(edit: Entry, numbersLeft: Set<string>): boolean {
   return isDeletion(edit) && !statesProtocol(edit) && !numbersLeft.has(numberOf(edit));
 }
@@ -146,14 +155,18 @@ function closesNumber(edit: Entry, numbersLeft: Set<string>): boolean {
 function goesWithDelete(entry: Entry, place: Place): Finding {
   return {
     rule: REMOVED_PORT,
-    message: `${describe(entry)} goes with the delete of ${numberOf(entry)}, which states no protocol, and stays out`,
+    message:
+      `the delete of ${numberOf(entry)} states no protocol, ` + `so ${describe(entry)} is deleted too, and stays out`,
     entry,
-    remedy: "To keep it, state the protocol in the delete and in the base",
+    remedy: "To keep that port, state the protocol in the delete and in the base",
     place,
   };
 }
 
-/** Compares the intended list with kustomize's, which may show that something other than the patches changed it. */
+/**
+ * Checks the intended list against kustomize's result, which may show that something other than the patches changed the
+ * list.
+ */
 function verified(intended: Port[], transition: Transition, replay: Replay): Port[] {
   const { before, after, patches } = transition;
   const edits = patches.flatMap(({ list }) => list.ports).filter(({ entry }) => isEdit(entry));
@@ -176,11 +189,14 @@ function verified(intended: Port[], transition: Transition, replay: Replay): Por
     transition,
     replay,
     wasAtRisk ? kept : after.ports,
-    "something other than a patch changed it after this one",
+    "something other than a patch changed the list after this patch",
   );
 }
 
-/** Each field and its value, with the entry's number. A merge only combines those that it was given for a number. */
+/**
+ * Each field of an entry with its value and the entry's number. A merge can only combine values that its inputs have on
+ * that number.
+ */
 function fieldValues(entry: Entry): string[] {
   const number = numberOf(entry);
   return Object.entries(meaningOf(entry)).map(([field, value]) => `${number} ${field} ${sortedJson(value)}`);
@@ -197,13 +213,13 @@ function isEdit(entry: Entry): boolean {
 function unclearEntry(entry: Entry, place: Place): Finding {
   return {
     rule: UNSURE_LIST,
-    message: `kustomize ignores the patch entry ${describe(entry)}, and what it means is not clear`,
-    remedy: "Give it a port number and a protocol, and no $patch but delete",
+    message: `kustomize ignores the patch entry ${describe(entry)}, and portmend cannot tell what the entry means`,
+    remedy: "Give the patch entry a port number and a protocol, and use no `$patch` in it other than `delete`",
     place,
   };
 }
 
-/** Whether the patch replaces or deletes the list, or something above it. */
+/** Whether the patch replaces or deletes the list, or a field that holds the list. */
 export function startsAnew({ patch, list: { path } }: Omit<ListPatch, "step">): boolean {
   const isReplacement = (value: Json | undefined): boolean =>
     ["replace", "delete"].includes(String(get(value, "$patch")));

@@ -1,4 +1,4 @@
-/** Compares kustomize's list with the intended one, and says what differs, where, and how to cure it. */
+/** Compares kustomize's list with the intended list, and reports what differs, where, and how to fix it. */
 
 import { groupBy } from "../../base/data.ts";
 import { isRejected } from "../../function/ports/conflicts.ts";
@@ -39,12 +39,12 @@ export const IGNORED_PATCH: Rule = {
   id: "ignored-patch",
   severity: { restore: "warning", check: "error" },
   meaning: "kustomize ignores a patch entry that adds, edits or deletes a port",
-  remedy: "State the protocol in the patch entry only if its base does",
+  remedy: "Spell the protocol in the patch entry as the base's entry does: stated in both, or left out of both",
   fromPatches: true,
   fix: "list",
   explanation:
-    "kustomize matches a patch entry only if it and the base's entry both state a protocol, or both leave it out. " +
-    "Otherwise it drops the patch entry and says nothing, so an edit is lost or a deleted port stays open.",
+    "kustomize matches a patch entry to the base's entry only if both state a protocol, or both leave it out. " +
+    "Otherwise kustomize drops the patch entry and says nothing, so an edit is lost or a deleted port stays open.",
   example: patching(
     serviceWith(["{name: web, port: 80, protocol: TCP}"]),
     serviceWith(["{port: 80, targetPort: 8080}"]),
@@ -54,12 +54,12 @@ export const IGNORED_PATCH: Rule = {
 export const REPLACED_CONTAINER: Rule = {
   id: "replaced-container",
   severity: { restore: "warning", check: "error" },
-  meaning: "A patch replaced the container list where it meant to merge, and a container's ports went with it",
-  remedy: "Change the container with a JSON patch, which keeps its other fields",
+  meaning: "A patch replaced the container list instead of merging into it, and a container lost its ports",
+  remedy: "Change the container with a JSON patch, which keeps the container's other fields",
   fromPatches: true,
   explanation:
-    "kustomize has no schema for a custom kind, so a patch replaces its whole container list. Whatever the patch " +
-    "leaves out of a container is gone, and portmend gives back only the ports.",
+    "kustomize has no schema for a custom kind, so a patch replaces the whole container list. Whatever the patch " +
+    "leaves out of a container is gone, and portmend restores only the ports.",
   example: patching(rolloutWith("image: app:1", "ports: [{containerPort: 80}]"), rolloutWith("image: app:2")),
 };
 
@@ -67,8 +67,8 @@ export const REPLACED_CONTAINER: Rule = {
 export function repairFromReplay(list: PortList, replay: Replay, removed: Set<string>): Repair {
   const { ports, missing, wrong } = align(list.ports, withoutRemoved(replay.intended, list.ports, removed));
   const distinct = dropRepeats(ports, isServiceList(list));
-  const repair = andThen(distinct, (all) => renumber(all, true));
-  // The merge may have lost just the entry that a renumbering replaces.
+  const repair = andThen(distinct, (entries) => renumber(entries, true));
+  // If the merge lost only the entry that a renumbering replaces, kustomize's list is already right.
   if (sameList(repair.ports, list.ports)) return { ports: list.ports, findings: replay.findings };
   const replayed = indexReplay(list, replay);
   const unsplit = list.ports.filter(({ entry }) => halfPatched(entry, replayed));
@@ -91,20 +91,23 @@ export function repairFromReplay(list: PortList, replay: Replay, removed: Set<st
   }
   const unsure: Finding = {
     rule: UNSURE_LIST,
-    message: `kustomize's list stands, as the API server would reject the one that the patches mean: ${describeAll(entriesOf(repair.ports))}`,
-    remedy: "Give each entry a name of its own, and bind no host port twice",
+    message:
+      "kustomize's port list is left unrepaired, since the API server would reject the list " +
+      `that the patches intend: ${describeAll(entriesOf(repair.ports))}`,
+    remedy: "Give each port a name of its own, and bind no host port twice",
     place: differences[0]?.place,
   };
   return { ports: list.ports, findings: [...replay.findings, unsure] };
 }
 
-/** What the findings about one list look up, since a long list can have one for each entry. */
+/** Lookup tables for the findings about one list, since a long list can have a finding for each entry. */
 interface ReplayIndex {
-  /** By key. */
+  /** This table and `intended` are by key. */
   patchEntries: Map<string, PatchEntry[]>;
   intended: Map<string, Entry[]>;
-  /** By number: every entry that the list has held, and kustomize's entries, of which those with no protocol are first. */
+  /** By number: every entry that the list has held. */
   seen: Map<string, Entry[]>;
+  /** By number: the entries of kustomize's list. An entry that states no protocol comes first. */
   actual: Map<string, Port[]>;
   hasTwin(entry: Entry): boolean;
   everHadTwin(entry: Entry): boolean;
@@ -122,7 +125,7 @@ function indexReplay({ ports }: PortList, { patchEntries, intended, seen }: Repl
   };
 }
 
-/** The patch entry that means one half of a `TCP,UDP`. */
+/** The patch entry that is for one protocol of a `TCP,UDP` entry. */
 function halfPatched(entry: Entry, { patchEntries }: ReplayIndex): PatchEntry | undefined {
   return halvesOf(entry).flatMap((key) => patchEntries.get(key) ?? [])[0];
 }
@@ -130,8 +133,8 @@ function halfPatched(entry: Entry, { patchEntries }: ReplayIndex): PatchEntry | 
 function unsplitFinding(port: Port, replayed: ReplayIndex): Finding {
   return {
     rule: IGNORED_PATCH,
-    message: `kustomize does not apply a patch entry for one protocol to ${describe(port.entry)}`,
-    repair: "split it and applied that",
+    message: `kustomize ignores a patch entry that is for only one protocol of ${describe(port.entry)}`,
+    repair: "split the port and applied the patch entry",
     remedy: "Declare one entry for each protocol",
     path: pathOf(port),
     place: halfPatched(port.entry, replayed)?.field.place,
@@ -156,7 +159,7 @@ function replacedFinding(entries: Entry[], { container }: PortList, { place, fie
   return {
     rule: REPLACED_CONTAINER,
     message: `this patch replaces the container list, so ${container} loses ${describeAll(entries)}${rest}`,
-    repair: "restored the ports alone",
+    repair: "restored only the ports",
     givesBackTwin: entries.some(twinTest(entries)),
     place,
   };
@@ -206,10 +209,13 @@ function lastPatchEntry(entry: Entry, { patchEntries }: ReplayIndex): PatchEntry
   return patchEntries.get(keyOf(entry))?.at(-1);
 }
 
-/** kustomize gets a number right when each patch entry states its protocol as the base does, and twins all state theirs. */
+/**
+ * kustomize merges a number correctly if each patch entry spells its protocol as the base does, and every twin states
+ * its protocol.
+ */
 function remedyFor(entry: Entry, replayed: ReplayIndex): string {
   if ((replayed.intended.get(keyOf(entry))?.length ?? 0) > 1) {
-    return "Add it with a JSON patch after the merge patches, since each merge keeps only the last alias";
+    return "Add the alias with a JSON patch after the merge patches, since each merge keeps only the last alias";
   }
   if (replayed.everHadTwin(entry))
     return `State the protocol of each entry on ${numberOf(entry)}, in the base and in every patch`;
@@ -218,5 +224,5 @@ function remedyFor(entry: Entry, replayed: ReplayIndex): string {
   if (!inPatch || !declared || statesProtocol(inPatch) === statesProtocol(declared)) return IGNORED_PATCH.remedy;
   return statesProtocol(declared)
     ? `Add \`protocol: ${protocolOf(entry)}\` to this patch entry`
-    : "Remove the protocol from this patch entry, as its base has none";
+    : "Remove the protocol from this patch entry, since the base's entry states none";
 }

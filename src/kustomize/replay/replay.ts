@@ -1,4 +1,4 @@
-/** Goes through a list's history again, with the patches matched by key. */
+/** Replays a list's history with the patches matched by number and protocol, which gives the intended list. */
 
 import { describeAll } from "../../function/ports/describe.ts";
 import { identityOf, withFieldsOf } from "../../function/ports/entry.ts";
@@ -27,16 +27,17 @@ import {
 export const COPIED_DAMAGE: Rule = {
   id: "copied-damage",
   severity: { restore: "warning", check: "warning" },
-  meaning: "A replacement copied a value from a damaged list",
+  meaning: "A replacement copied a value from a damaged port list",
   remedy: "Check the copied value, and state each entry's protocol in the base and in the patches",
   fromPatches: true,
   explanation:
-    "A replacement reads the list before portmend repairs it. The list is put right, but the value that was copied " +
-    "from it may be another entry's.",
+    "A replacement reads the port list before portmend repairs it. portmend repairs the list, but not the copied " +
+    "value, which may have come from the wrong entry.",
   example: patching(
     serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]),
     LABEL_PATCH,
-    "replacements:\n- source: {kind: Service, fieldPath: spec.ports.0.name}\n  targets: [{select: {kind: Service}, fieldPaths: [metadata.labels.team]}]",
+    "replacements:\n- source: {kind: Service, fieldPath: spec.ports.0.name}\n" +
+      "  targets: [{select: {kind: Service}, fieldPaths: [metadata.labels.team]}]",
   ),
 };
 
@@ -54,7 +55,7 @@ export function replayHistory(history: History, merges: boolean, written: Writte
     const { step, after } = transition;
     replay.seen.push(...entriesOf(replay.intended));
     const intended = afterStep(transition, replay, merges, written);
-    // Where kustomize got it right, keep its order and the way that it wrote each entry.
+    // If kustomize's result is right, keep kustomize's order and its spelling of each entry.
     replay.intended = sameList(intended, after.ports) ? rebased(after.ports, intended, originIn(step)) : intended;
   }
   return replay;
@@ -84,7 +85,10 @@ function afterStep(transition: Transition, replay: Replay, merges: boolean, writ
   }
 }
 
-/** Such a function guesses from originals. The replay already knows whether an entry that it restores was removed. */
+/**
+ * A function that cannot see the patches guesses from originals. The replay knows better whether an entry was removed
+ * on purpose, so it takes over only the restored entries that it has never seen.
+ */
 function afterFunctionWithoutPatches({ step, before }: Transition, ports: Port[], { intended, seen }: Replay): Port[] {
   const known = new Set([...seen, ...entriesOf(intended)].map(identityOf));
   const earlier = counterparts(ports, before.ports);
@@ -94,11 +98,11 @@ function afterFunctionWithoutPatches({ step, before }: Transition, ports: Port[]
 
 function copiedDamage({ step, before }: Transition): Finding {
   const entries = describeAll(entriesOf(before.ports));
-  const message = `a replacement copies a value from this list while it is damaged, with ${entries}`;
+  const message = `a replacement copies a value from a port list that a merge has damaged, which has ${entries}`;
   return { rule: COPIED_DAMAGE, message, place: step.place };
 }
 
-/** After a JSON patch or a replacement. */
+/** The intended list after a JSON patch or a replacement. */
 function afterEdit(transition: Transition, replay: Replay): Port[] {
   const { step, before, after } = transition;
   const addresses = addressesInList(transition);
@@ -108,38 +112,41 @@ function afterEdit(transition: Transition, replay: Replay): Port[] {
   }
   const guess = followed(transition, replay);
   if (isByPosition(transition)) {
-    return letStand(transition, replay, guess, "this addresses an entry by position, after a merge that went wrong");
+    return letStand(transition, replay, guess, "this patch picks a port by position after a faulty merge");
   }
   if (step.type === "json") return guess;
   const replaced = withReplacements(replay.intended, transition, addresses);
-  return replaced ?? letStand(transition, replay, guess, "this replacement met a list that a merge had damaged");
+  return replaced ?? letStand(transition, replay, guess, "this replacement edits the list after a faulty merge");
 }
 
-/** A patch of `--fix` does not count, since it tests which entry is at each position that it edits. */
+/**
+ * Whether the step addresses an entry by its index. A patch of `--fix` does not count, since it tests which entry is at
+ * each index that it edits.
+ */
 export function isByPosition(transition: Transition): boolean {
   const [operation] = transition.step.type === "json" ? transition.step.operations : [];
   if (operation && isAddedByFix(operation.value.document.source.text)) return false;
   return addressesInList(transition).some(([entry]) => isPosition(entry));
 }
 
-/** What the step writes to, from the list down. */
+/** The addresses that the step writes to, relative to the list. */
 function addressesInList({ step, before, after }: Transition): Address[] {
   // Adding or removing a container moves the others, and leaves their lists alone.
-  const onlyMovesIt = ({ op, address }: Operation): boolean =>
+  const onlyMovesContainer = ({ op, address }: Operation): boolean =>
     op !== "replace" &&
     address.length < before.path.length &&
     isPosition(address.at(-1)) &&
     sameList(before.ports, after.ports);
   const addresses =
     step.type === "json"
-      ? step.operations.filter((one) => !onlyMovesIt(one)).map((one) => one.address)
+      ? step.operations.filter((operation) => !onlyMovesContainer(operation)).map((operation) => operation.address)
       : addressesOf(step);
   return addresses.map((address) => below(address, before)).filter((address) => address !== undefined);
 }
 
 /**
- * Makes a replacement in the intended list too, since its selector would also have picked the entries that kustomize
- * lost. The value comes from an entry that it did change. Undefined if there is none.
+ * Applies a replacement to the intended list too, since its selector would also have picked the entries that kustomize
+ * lost. The value is read from an entry that the replacement did change. Undefined if there is no such entry.
  */
 function withReplacements(intended: Port[], { before, after }: Transition, addresses: Address[]): Port[] | undefined {
   if (before.ports.length !== after.ports.length) return undefined;
@@ -149,10 +156,10 @@ function withReplacements(intended: Port[], { before, after }: Transition, addre
   const result: Port[] = [];
   for (const port of intended) {
     let { entry } = port;
-    const own = actual.get(port);
+    const built = actual.get(port);
     for (const [i, [selector = "", field]] of addresses.entries()) {
       if (!selects(selector, port.entry)) continue;
-      const model = own && selects(selector, own.entry) ? own : firstPicked[i];
+      const model = built && selects(selector, built.entry) ? built : firstPicked[i];
       const source = model && results.get(model);
       if (!source || field === undefined) return undefined;
       entry = withFieldsOf(entry, source, [field]);

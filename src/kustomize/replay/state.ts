@@ -1,4 +1,6 @@
-/** What the replay of a list's history knows so far, and the two ways in which it goes on from kustomize's list. */
+/**
+ * The state of a replay, and the two ways to go on after a step: copy the step's changes, or accept kustomize's list.
+ */
 
 import type { Place } from "../../base/errors.ts";
 import { describeAll } from "../../function/ports/describe.ts";
@@ -15,13 +17,13 @@ import { originIn, type Transition } from "./steps.ts";
 export const UNSURE_LIST: Rule = {
   id: "unsure-list",
   severity: { restore: "warning", check: "warning" },
-  meaning: "portmend cannot be sure what the patches mean, so kustomize's list stands",
-  remedy: "State each entry's protocol in the base and in the patches, and compare the result",
+  meaning: "portmend cannot be sure what the patches mean, so it leaves the port list as kustomize built it",
+  remedy: "State each entry's protocol in the base and in the patches, and check the ports that kustomize builds",
   fromPatches: true,
   explanation:
-    "A patch by position was written against what kustomize builds, damage included. portmend cannot repair the list " +
-    "without changing which entry that patch hits, so it changes nothing. The same holds wherever it cannot follow " +
-    "the patches.",
+    "A patch that picks a port by position was written for the list that kustomize builds, damage included. A repair " +
+    "would change which port that patch picks, so portmend changes nothing. portmend also leaves a list alone " +
+    "whenever it cannot follow the patches.",
   example: patching(
     serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}", "{name: web, port: 80}"]),
     LABEL_PATCH,
@@ -34,11 +36,11 @@ export interface PatchEntry {
   entry: Entry;
   field: Field;
   step: number;
-  /** The key of the entry that it is for. */
+  /** The key of the list entry that this patch entry is for. */
   key: string;
-  /** Whether its patch took the place of the whole list. */
+  /** Whether the patch replaced the whole list. */
   restates: boolean;
-  /** The twins that a delete with no protocol took with it. */
+  /** The twins that this entry also removes, if it is a delete with no protocol. */
   alsoDeletes: Entry[];
 }
 
@@ -46,7 +48,7 @@ export interface PatchEntry {
 export interface ReplacedContainer {
   place: Place;
   ports: Port[];
-  /** What else it lost. */
+  /** The other fields that the container lost. */
   fields: string[];
 }
 
@@ -60,16 +62,17 @@ export interface Replay {
   findings: Finding[];
 }
 
-/** The intended list, with the changes that the step made to kustomize's. */
+/** The intended list, with the changes that the step made to kustomize's list. */
 export function followed({ step, before, after }: Transition, { intended }: Replay): Port[] {
   if (sameList(intended, before.ports)) return rebased(after.ports, intended, originIn(step));
   return withChanges(intended, before, after.ports, originIn(step));
 }
 
-/** Takes kustomize's list as the intended one, with a warning if it differs from `guess`. */
+/** Accepts kustomize's list as the intended list, with a warning if it differs from `guess`. */
 export function letStand({ step, after }: Transition, replay: Replay, guess: Port[], reason: string): Port[] {
   if (!sameList(guess, after.ports)) {
-    const message = `kustomize's list stands, and may be damaged: ${reason}. It has ${describeAll(entriesOf(after.ports))}`;
+    const ports = describeAll(entriesOf(after.ports));
+    const message = `kustomize's port list is left unrepaired, and may be damaged: ${reason}. The list has ${ports}`;
     replay.findings.push({ rule: UNSURE_LIST, message, place: step.place });
   }
   return rebased(after.ports, replay.intended, originIn(step));

@@ -15,7 +15,7 @@ import type { Field } from "../../yaml/read/resources.ts";
 export interface Operation {
   op: string;
   address: Address;
-  /** What it writes. */
+  /** The value that the operation writes. */
   value: Field;
 }
 
@@ -23,11 +23,12 @@ export type Action =
   /** A strategic merge patch. */
   | { type: "merge"; patch: Field }
   | { type: "json"; operations: Operation[] }
-  /** The targets of a replacement, and its source. */
+  /** A replacement's write to one target. */
   | { type: "replace"; addresses: Address[] }
+  /** A replacement's read of its source. */
   | { type: "read"; address: Address }
   | { type: "plugin" }
-  /** portmend itself. One that sees the patches leaves the list as it is intended. */
+  /** portmend's own function. If it `seesPatches`, its output is the intended list. */
   | { type: "function"; config: Field; settings: Settings; runtime: FunctionSpec["runtime"]; seesPatches: boolean };
 
 /** Steps are numbered from 1, in the order in which kustomize takes them. */
@@ -35,7 +36,7 @@ export type Step = Action & { id: number; place: Place };
 
 /** A list as kustomize had it at one time. */
 export interface Snapshot extends PortList {
-  /** The container, or the Service's spec. Empty before there was one. */
+  /** The container, or the Service's spec. Empty if the container did not exist yet. */
   parent: JsonMap;
 }
 
@@ -46,7 +47,7 @@ export interface ListPatch {
   list: PortList;
 }
 
-/** What a list went through between two snapshots: one step, or a run of merge patches that starts with it. */
+/** What a list went through between two snapshots: one step, or a run of merge patches of which `step` is the first. */
 export interface Transition {
   step: Step;
   before: Snapshot;
@@ -67,7 +68,7 @@ export function addressesOf(step: Step): Address[] {
   return step.type === "replace" ? step.addresses : [];
 }
 
-/** The list as a function step leaves it, where that is known. */
+/** Gives the list as a step of portmend's own function leaves it, if that is known. */
 export type Written = (transition: Transition) => Port[] | undefined;
 
 /** The field path of a JSON patch or a replacement, in segments. */
@@ -76,8 +77,8 @@ export type Address = string[];
 const ABOVE_PORTS = /(?:^|\/)(?:spec|\w*template|\w*containers(?:\/[^/]*(?:\/name)?)?|)$/i;
 
 /**
- * Whether an address can lie in a port list, above one, or on the container name that a list is known by. `podSpecs`
- * are the paths of the kinds at hand.
+ * Whether an address can lead into a port list, to a field that holds a port list, or to a container's name, which
+ * identifies its list. `podSpecs` are the paths at which the workload kinds have their pod specs.
  */
 export function nearPorts(address: Address, podSpecs: string[]): boolean {
   return (
@@ -85,7 +86,10 @@ export function nearPorts(address: Address, podSpecs: string[]): boolean {
   );
 }
 
-/** The part of the address below the list: empty if it is the list or lies above it, undefined if it lies elsewhere. */
+/**
+ * The address relative to the list. Empty if it is the address of the list or of a field that holds the list, and
+ * undefined if it leads elsewhere.
+ */
 export function below(address: Address, { path, container }: PortList): Address | undefined {
   const agrees = (segment: string, step: string | number | undefined): boolean =>
     segment === String(step) || (typeof step === "number" && selects(segment, { name: container ?? "" }, true));

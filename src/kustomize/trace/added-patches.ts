@@ -1,4 +1,7 @@
-/** The patches that `--fix` added to a tree test their base. This finds those that stop the build once it has changed. */
+/**
+ * The patches that `--fix` adds to an overlay test the base, and fail the build once the base has changed. This file
+ * finds which of those patches fail.
+ */
 
 import { relative } from "node:path";
 import { groupBy, textAt } from "../../base/data.ts";
@@ -8,10 +11,13 @@ import type { Layer, Member, Tree } from "../load/tree.ts";
 import { isAddedByFix } from "../replay/fix-comments.ts";
 import { BuildFailure } from "../run.ts";
 
-/** The test and the repair for one resource, which are deleted together. */
+/** The test patch and the repair patch for one resource. The user must delete both. */
 type Pair = Instruction[];
 
-/** `tree` did not build. Undefined unless it builds without some patches of `--fix`. */
+/**
+ * For a tree that failed to build: an error that names the failing patches of `--fix`. Undefined if the tree fails
+ * without those patches too.
+ */
 export async function blameAddedPatches(
   tree: Tree,
   build: (tree: Tree) => Promise<unknown>,
@@ -30,7 +36,7 @@ export async function blameAddedPatches(
     }
   }
 
-  /** The tree builds with the pairs of `sound`, and not with the `suspects` too. */
+  /** Bisects `suspects`. The tree is known to build with the `sound` pairs, and to fail once the suspects are added. */
   async function culpritsAmong(suspects: Pair[], sound: Pair[]): Promise<Pair[]> {
     if (suspects.length === 1) return suspects;
     const culprits: Pair[] = [];
@@ -50,7 +56,7 @@ export async function blameAddedPatches(
   return new InputError(problem, places[0], remedy, "kustomize");
 }
 
-/** The search may cost two builds for each pair. Beyond this many pairs, all are to be deleted and written anew. */
+/** The search may cost two builds for each pair. With more pairs than this, the user is told to delete them all. */
 const MOST_SEARCHED = 64;
 
 function isAdded({ whole }: Instruction): boolean {
@@ -60,8 +66,8 @@ function isAdded({ whole }: Instruction): boolean {
 function patchesAt(places: Place[]): string {
   const byFile = Array.from(
     groupBy(places, ({ file }) => file),
-    ([file, own]) => {
-      const lines = [...new Set(own.map(({ line }) => line))];
+    ([file, inFile]) => {
+      const lines = [...new Set(inFile.map(({ line }) => line))];
       return `${lines.length > 1 ? "lines" : "line"} ${lines.join(" and ")} of ${relative(".", file)}`;
     },
   );
@@ -70,7 +76,8 @@ function patchesAt(places: Place[]): string {
 
 function without(tree: Tree, omitted: Set<Instruction>): Tree {
   const layers: Layer[] = [];
-  const member = (one: Member): Member => (one.type === "layer" ? { ...one, layer: rewritten(one.layer) } : one);
+  const member = (entry: Member): Member =>
+    entry.type === "layer" ? { ...entry, layer: rewritten(entry.layer) } : entry;
   function rewritten(layer: Layer): Layer {
     const { resources, components, patches } = layer;
     const shorter = {

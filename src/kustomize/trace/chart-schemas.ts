@@ -1,4 +1,7 @@
-/** Helm opens each file or URL that a chart's schema refers to, so Helm may validate values only where no schema can. */
+/**
+ * Helm opens each file or URL that a chart's schema refers to. So Helm may validate values only if no schema has such a
+ * reference.
+ */
 
 import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
@@ -8,7 +11,7 @@ import { readSource } from "../../yaml/read/bytes.ts";
 
 export const SKIP_SCHEMAS = "--skip-schema-validation";
 
-/** Whether no schema below a folder refers to another file. An archive may hide a schema that does. */
+/** Whether no schema below a folder refers to another file. False if there is an archive, which may hide a schema. */
 export function hasClosedSchemas(chart: string): boolean {
   if (!statSync(chart).isDirectory()) return false;
   const leadsOut = (value: Json, key: string): boolean =>

@@ -8,16 +8,19 @@ import { hasCharts, hasPlugins, type Tree } from "../load/tree.ts";
 import { flagValues } from "../run.ts";
 import { hasClosedSchemas, SKIP_SCHEMAS } from "./chart-schemas.ts";
 
-/** Room for a tree that is large as it is written. */
+/** Raises the memory limit for a tree whose files are large. */
 const MEMORY_PER_BYTE = 256;
 
 interface Confinement {
-  /** These follow the user's own flags. */
+  /** Flags for kustomize, to go after the user's own. */
   helmFlags: string[];
   memoryLimit?: number;
 }
 
-/** `copy` is the folder that holds the private copy. A tree whose plugins may run is trusted, as a deploy's is. */
+/**
+ * `copy` is the folder of the private copy. A tree that is being deployed, or whose plugins may run, is trusted and so
+ * not confined.
+ */
 export function confinementOf(tree: Tree, copy: string, flags: string[], workspace: Workspace): Confinement {
   if (workspace.isForDeploy || hasPlugins(tree)) return { helmFlags: [] };
   // A chart that kustomize has yet to pull may have any schema.
@@ -29,7 +32,10 @@ export function confinementOf(tree: Tree, copy: string, flags: string[], workspa
   };
 }
 
-/** kustomize has no setting that skips schemas, so it gets a script in Helm's place. It reports a missing Helm itself. */
+/**
+ * kustomize cannot be told to skip Helm's schema validation, so this returns a flag that points kustomize to a wrapper
+ * script. If Helm is missing there is no flag, and kustomize reports that.
+ */
 function helmWithoutSchemas(command: string, folder: string): string[] {
   const helm = findProgram(command);
   if (!helm || !existsSync(SHELL)) return [];

@@ -1,4 +1,4 @@
-/** Writes the private copy of a tree, with each layer rewritten and its resources marked, and has kustomize build it. */
+/** Writes a tree's private copy, with its layers rewritten and its resources marked, and has kustomize build it. */
 
 import { readFileSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
@@ -27,25 +27,33 @@ import { NO_SHORTCUTS, type Shortcuts, smallSchema, withoutDefinitionSchemas } f
 import { marksFor, type SnapshotPlan, Snapshots } from "./snapshots.ts";
 
 interface CopyOptions {
-  /** kustomize's own. */
+  /** The flags for `kustomize build`. */
   flags: string[];
   /** Undefined for a copy that is only to be built, and not traced. */
   tracing?: Tracing;
 }
 
 export interface Tracing extends SnapshotPlan {
-  /** The resources of a file that a finding may be about. */
+  /** Reads those resources of a file that a finding may be about. */
   read(source: Source): Resource[];
   shortcuts: Shortcuts;
 }
 
-/** Set for kustomize when it builds a copy. A function that still finds itself run there must not make another. */
+/**
+ * An environment variable for the kustomize that builds a copy. If portmend runs with it set, it must make no further
+ * copy.
+ */
 export const IN_COPY = "PORTMEND_IN_COPY";
 
-/** kustomize's own origin annotations make each patch cost as much as all before it, so they are kept only if used. */
+/**
+ * With kustomize's origin annotations, each patch costs as much as all earlier patches together. So the copy keeps
+ * `buildMetadata` only if a step refers to those annotations.
+ */
 const BUILD_ANNOTATIONS = /config\.kubernetes\.io(?:\/|~1)(?:origin|transformations)/;
 
-/** `origins` are the resources that the origin marks in the output stand for. */
+/**
+ * In the output, a resource's origin mark is an index into `origins`, the resources as they were read from the files.
+ */
 export async function buildCopy(
   tree: Tree,
   options: CopyOptions,
@@ -54,7 +62,7 @@ export async function buildCopy(
   const { flags, tracing } = options;
   const copy = new Copy(tree, workspace.folder(), options);
   const folder = copy.writeLayer(tree.top);
-  // `kubectl kustomize` does not know --enable-exec, which a tree with no plugin can do without.
+  // `kubectl kustomize` does not know --enable-exec, so each flag is passed on only if the tree needs it.
   const unneeded = [...(hasPlugins(tree) ? [] : PLUGIN_FLAGS), ...(hasCharts(tree) ? [] : ["--enable-helm"])];
   const needed = flags.filter((flag) => !unneeded.includes(flag));
   const { helmFlags, memoryLimit } = confinementOf(tree, copy.root, flags, workspace);
@@ -79,10 +87,13 @@ export async function buildCopy(
   );
 }
 
-/** What a chart or an image may take to pull. */
+/** The extra time allowed for pulling a chart or an image. */
 const FETCH_SECONDS = 300;
 
-/** How many seconds a copy of that many bytes may take before it counts as hung. A large one takes a few for each MiB. */
+/**
+ * The seconds that a copy of this size may take before it counts as hung. A large copy needs a few seconds for each
+ * MiB.
+ */
 export function timeoutFor(bytes: number): number {
   return 40 + (60 * bytes) / 2 ** 20;
 }
@@ -90,7 +101,7 @@ export function timeoutFor(bytes: number): number {
 class Copy {
   readonly root: string;
   readonly origins: Resource[] = [];
-  /** The length of its resources' text. */
+  /** The total length of the resource files' text. */
   size = 0;
   tookShortcut = false;
   readonly #tree: Tree;
@@ -109,7 +120,10 @@ class Copy {
     );
   }
 
-  /** Returns its folder. Layers are written in kustomize's order, since a snapshot depends on those before it. */
+  /**
+   * Returns the layer's folder in the copy. Write layers in kustomize's order: a snapshot depends on the earlier
+   * snapshots.
+   */
   writeLayer(layer: Layer): string {
     const { flags, tracing } = this.#options;
     const plugins = hasFlag(flags, "enable-alpha-plugins") ? configsOf(layer).filter(isPlugin) : [];
@@ -120,10 +134,10 @@ class Copy {
       plugins.length > 0,
     );
     const resources = layer.resources.flatMap(withoutPlainLayers);
-    const member = (one: Member, index: number): string =>
-      one.type === "layer"
-        ? relative(mirror.path, this.writeLayer(one.layer))
-        : mirror.write(`.portmend-${index}-${basename(one.path).slice(-100)}`, this.#markedText(one.path));
+    const member = (entry: Member, index: number): string =>
+      entry.type === "layer"
+        ? relative(mirror.path, this.writeLayer(entry.layer))
+        : mirror.write(`.portmend-${index}-${basename(entry.path).slice(-100)}`, this.#markedText(entry.path));
     const loaded = new Set(layer.files.map(({ name }) => name));
     const relocated = (value: JsonMap): JsonMap =>
       mapAt(withPaths(value, (name, type) => (type === "chart home" || loaded.has(name) ? mirror.nameOf(name) : name)));
@@ -136,12 +150,13 @@ class Copy {
     const fields = Object.entries(layer.fields).filter(
       ([field]) => this.#keepsBuildMetadata || !/^buildMetadata$/iu.test(field),
     );
-    // Only `patches` can hold the snapshots. A copy without snapshots leaves each patch in the user's own field.
+    // Snapshots can only go into `patches`. A copy without snapshots leaves `patchesStrategicMerge` as the user wrote
+    // it.
     const strategic = tracing ? [] : layer.patches.slice(0, strategicMergeCount(layer));
     const kustomization: JsonMap = {
       ...relocated(Object.fromEntries(fields)),
       resources: resources.map(member),
-      components: layer.components.map((one, i) => member(one, resources.length + i)),
+      components: layer.components.map((component, i) => member(component, resources.length + i)),
       ...(strategic.length > 0 && {
         patchesStrategicMerge: strategic.map(({ whole }) => relocated(whole).path ?? whole.patch ?? null),
       }),
@@ -183,7 +198,7 @@ class Copy {
   }
 }
 
-/** A kustomization that only lists resources changes none, so the layer above can list them in its place. */
+/** A kustomization that only lists resources changes nothing, so the layer that includes it can list them directly. */
 function withoutPlainLayers(member: Member): Member[] {
   if (member.type === "file") return [member];
   const { file, resources } = member.layer;
@@ -211,7 +226,10 @@ function pluginPaths(config: JsonMap): string[] {
   return [...(JSON.stringify(config).match(/\.\.\/[\w./@+-]*/g) ?? []), "."];
 }
 
-/** Each document or patch that speaks of a Secret, the generators that make one, and the files that those read. */
+/**
+ * All text that may hold a Secret's data: documents and patches of kind Secret, Secret generators, and the generators'
+ * files.
+ */
 function secretsIn({ layers, files }: Tree): string {
   const texts = layers.flatMap((layer) => {
     const generators = Object.entries(layer.fields).flatMap(([field, value]) =>
@@ -231,6 +249,6 @@ function secretsIn({ layers, files }: Tree): string {
       ...[...manifests.map(({ text }) => text), ...patches].filter((text) => /kind\W+Secret\b/.test(text)),
     ];
   });
-  // Also as the characters that an escape such as \n stands before.
+  // Each text is also given without escapes such as \n, whose letter would otherwise join the next word.
   return texts.flatMap((text) => [text, text.replace(/\\./g, " ")]).join("\n");
 }

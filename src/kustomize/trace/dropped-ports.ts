@@ -20,7 +20,10 @@ export function droppedPorts({ actual, tree }: CopyBuilds): Finding[] {
   );
 }
 
-/** Each patch replaces the whole list, so only the last can be mended. The ports may have gone with an earlier patch. */
+/**
+ * Each merge patch replaces the whole list of rules, so the finding points to the last patch, the only one worth
+ * editing. The ports may have been dropped by an earlier patch.
+ */
 function droppedFrom(traced: Traced, holders: PortHolders, steps: Step[]): Finding[] {
   const { resource, hits } = traced;
   const patch = mergePatchesOf(traced, steps).findLast(({ value = null }) => holdersIn(value, holders).length > 0);
@@ -37,6 +40,7 @@ function droppedFrom(traced: Traced, holders: PortHolders, steps: Step[]): Findi
     if (!built) return [];
     const { field, role } = holders;
     const lines = `${field}: ${shortened(flow(was.ports ?? null, ONE_LINE), LONGEST_VALUE)}`;
+    const orAllowAll = role === "policy" ? `, or \`${field}: []\` to allow every port` : "";
     return [
       {
         rule: DROPPED_PORT,
@@ -44,7 +48,7 @@ function droppedFrom(traced: Traced, holders: PortHolders, steps: Step[]): Findi
         path: built.path,
         place: patch.at(...now.path).place,
         message: `this patch replaces the whole list of rules and leaves out \`${field}\`, so ${EFFECTS[role]}`,
-        remedy: `Add \`${lines}\` to the patch there${role === "policy" ? `, or \`${field}: []\` to allow every port` : ""}`,
+        remedy: `Add \`${lines}\` to this rule in the patch${orAllowAll}`,
       },
     ];
   });
@@ -53,7 +57,10 @@ function droppedFrom(traced: Traced, holders: PortHolders, steps: Step[]): Findi
 const EFFECTS = { policy: "the rule allows every port", route: "the rule's traffic reaches no port" };
 const LONGEST_VALUE = 1000;
 
-/** The patch that put in the rule of a policy or a route that the path leads through, if that patch was followed. */
+/**
+ * The last merge patch that wrote the rule of a policy or a route in which `path` lies. Undefined if no such patch was
+ * followed.
+ */
 export function patchWithRule({ actual, tree }: CopyBuilds, { data }: Resource, path: Path): Field | undefined {
   const traced = actual.get(resourceId(data));
   const toRule = path.slice(0, path.findIndex((step) => typeof step === "number") + 1);

@@ -1,4 +1,7 @@
-/** Does in this process what portmend's own function does where a tree lists it, so that it never runs in the copy. */
+/**
+ * Where a tree lists portmend as a function, does that function's work in this process, so that it never runs in the
+ * private copy. A *stand-in* is a JSON patch that makes the function's edits in the next build of the copy.
+ */
 
 import { equal, groupBy, type Json, type JsonMap, mapAt, pointerTo, withValue } from "../../base/data.ts";
 import { KUSTOMIZE_ID } from "../../function/krm/hosts.ts";
@@ -24,11 +27,14 @@ import { dataBefore, ORIGIN_ANNOTATION, type Output } from "./snapshots.ts";
 
 interface FunctionRuns {
   rewrites: Rewrites;
-  /** Why a function would fail the build, where the lists that it leaves do not show that. */
+  /** Findings with which a function would fail the build, and which the port lists in its output do not reveal. */
   refusals: Finding[];
 }
 
-/** In order, since each function sees what those before it did. `overlays` is what each sees above it, by step. */
+/**
+ * Runs the functions in order, since each sees the edits of the earlier ones. `overlays` has, by step, the overlays
+ * that each function can see.
+ */
 export function runFunctions(
   steps: FunctionStep[],
   builds: Omit<CopyBuilds, "rewrites">,
@@ -73,12 +79,12 @@ function readsRecords(step: FunctionStep): boolean {
   return !step.seesPatches && step.settings.mode !== "record";
 }
 
-/** As kustomize sends it. */
+/** The resource as kustomize sends it to a function. */
 function asItem(data: JsonMap): JsonMap {
   return mapAt(withValue(data, ["metadata", "annotations", KUSTOMIZE_ID], ""));
 }
 
-/** The rewrites that a later step would see. */
+/** Keeps only the rewrites of resources that a later step reaches. */
 export function withLaterSteps(rewrites: Rewrites, output: Output): Rewrites {
   const isFollowed = (id: string, step: number): boolean =>
     [...(output.get(id)?.snapshots.keys() ?? [])].some((later) => later > step);
@@ -87,9 +93,10 @@ export function withLaterSteps(rewrites: Rewrites, output: Output): Rewrites {
   );
 }
 
-/** Whether the stand-ins that `actual` was built with did what the functions do. */
+/** Whether the stand-ins made from `used`, with which `actual` was built, had the effect that the functions have. */
 export function standInsHold(used: Rewrites, { tree, podKinds, actual, rewrites }: CopyBuilds): boolean {
-  // Each further build gets the order right in one more layer, and only some steps can tell.
+  // Each further build gets the order of entries right in one more layer. So order is compared only if a step depends
+  // on it.
   const orderCounts = tree.steps.some((step) => (step.type === "function" ? readsRecords(step) : hasPosition(step)));
   const asText = ({ entry }: Port): string => JSON.stringify(Object.entries(entry).sort());
   const essence = (data: JsonMap): Json =>
@@ -109,7 +116,7 @@ function hasPosition(step: Step): boolean {
   );
 }
 
-/** By step: entries of `patches` that make the rewrites. */
+/** By step: the entries of `patches` that make the rewrites in the copy. */
 export function standInsFor(rewrites: Rewrites, output: Output): Map<number, JsonMap[]> {
   const standIns = (byId: Map<string, Rewrite>): JsonMap[] =>
     [...byId].flatMap(([id, { data, edits }]) =>
@@ -120,7 +127,7 @@ export function standInsFor(rewrites: Rewrites, output: Output): Map<number, Jso
   return new Map(Array.from(rewrites, ([step, byId]) => [step, standIns(byId)]));
 }
 
-/** A name alone would also select a resource that once had it. */
+/** Selects by the origin mark too, since a name alone would also select a resource that had that name earlier. */
 function targetFor(data: JsonMap, mark: string | undefined): JsonMap {
   const literal = (text: string): string => text.replace(/[^\w-]/g, "\\$&");
   return {

@@ -28,19 +28,22 @@ export type Rewrites = Map<number, Map<string, Rewrite>>;
 export interface CopyBuilds {
   tree: Tree;
   podKinds: PodKind[];
-  /** With stand-ins for the functions, so that it accounts for the real build. */
+  /** The output with JSON patches in place of portmend's own functions, which matches the real build. */
   actual: Output;
-  /** Without them, unless a later step needs what they do. It shows what the patches would have done. */
+  /**
+   * The output without portmend's functions, which shows what the patches alone do. Undefined if that build fails,
+   * because a later patch needs a function's edits.
+   */
   plain: Output | undefined;
   rewrites: Rewrites;
 }
 
-/** A list to follow. */
+/** A port list whose history is wanted. */
 interface Sought {
-  /** Its resource's, in the copy. */
+  /** The id of the list's resource in the copy. */
   id: string;
   list: PortList;
-  /** The history stops just before this one. */
+  /** The history stops just before this step. */
   step?: number;
 }
 
@@ -51,13 +54,19 @@ export interface Followed {
 
 export const THE_END = Number.POSITIVE_INFINITY;
 
-/** The resource at the end. A function that no step follows needs no stand-in, as its changes can be made here. */
+/**
+ * The resource at the end of the build. If its last step is portmend's function, the edits are made here, which saves
+ * building the copy again.
+ */
 export function finalData(id: string, { resource, snapshots }: Traced, rewrites: Rewrites): JsonMap {
   const lastStep = [...snapshots.keys()].at(-1) ?? 0;
   return editedData(resource.data, rewrites.get(lastStep)?.get(id)?.edits ?? []);
 }
 
-/** The list's history in one build, and its replay. `last` is the list as that build has it in the end. */
+/**
+ * The list's history in one build of the copy, and the replay of that history. `last` is the list where the history
+ * ends.
+ */
 function followIn(output: Output, sought: Sought, builds: CopyBuilds): (Followed & { last: Snapshot }) | undefined {
   const { id, list, step = THE_END } = sought;
   const { tree, podKinds, rewrites } = builds;
@@ -73,7 +82,7 @@ function followIn(output: Output, sought: Sought, builds: CopyBuilds): (Followed
   return { ...found, replay: replayHistory(found.history, surelyMerges(data, tree), written) };
 }
 
-/** Undefined when the copy does not account for the list. */
+/** The list's history and its replay. Undefined if the copy does not end with the same list as the real build. */
 export function follow(builds: CopyBuilds, sought: Sought): Followed | undefined {
   const actual = followIn(builds.actual, sought, builds);
   if (!actual || !sameList(actual.last.ports, sought.list.ports)) return undefined;
@@ -81,7 +90,7 @@ export function follow(builds: CopyBuilds, sought: Sought): Followed | undefined
   const firstFunction = history.findIndex((transition) => transition.step.type === "function");
   if (firstFunction < 0 || builds.plain === builds.actual) return actual;
 
-  // A function in a lower layer must not change what the patches above it mean.
+  // A function in a base must not change what the patches of the overlays mean.
   const plain = builds.plain && followIn(builds.plain, sought, builds)?.replay;
   if (plain && sameList(plain.intended, replay.intended)) return actual;
   const byPosition = history.slice(firstFunction).find(isByPosition);
@@ -95,8 +104,10 @@ export function follow(builds: CopyBuilds, sought: Sought): Followed | undefined
 function seesRepairedList({ step, before }: Transition): Finding {
   return {
     rule: UNSURE_LIST,
-    message: `this addresses an entry by position, in the list as portmend left it in a lower layer: ${describeAll(entriesOf(before.ports))}`,
-    remedy: "Check that it is the right entry, or list portmend in the top layer only",
+    message:
+      "this patch picks a port by position, " +
+      `after portmend has changed the list in a base to: ${describeAll(entriesOf(before.ports))}`,
+    remedy: "Check that the patch picks the right port, or list the function in the top kustomization only",
     place: step.place,
   };
 }
@@ -114,7 +125,7 @@ interface Ending {
   list: PortList;
   /** The history stops just before this step. */
   step: number;
-  /** The resource at that time. */
+  /** The resource just before that step. */
   data: JsonMap;
 }
 
@@ -128,9 +139,9 @@ function historyOf(
   const { apiVersion = null, kind = null } = ending.data;
   // With a target, the kind in a patch's own text is ignored.
   const listsIn = (data: JsonMap): Snapshot[] =>
-    portLists({ ...data, apiVersion, kind }, podKinds).map((one) => ({
-      ...one,
-      parent: mapAt(data, ...parentPath(one)),
+    portLists({ ...data, apiVersion, kind }, podKinds).map((list) => ({
+      ...list,
+      parent: mapAt(data, ...parentPath(list)),
     }));
   let later = listsIn(ending.data);
   const last = sameListIn(later, ending.list);
@@ -155,7 +166,9 @@ function historyOf(
   return hits.length === 0 ? { history, last } : undefined;
 }
 
-/** A JSON patch or a replacement can give a container another name, and leaves it in its place. */
+/**
+ * Finds the earlier list of a container that a JSON patch or a replacement renamed. The container keeps its position.
+ */
 function renamed(step: Step, after: Snapshot, earlier: Snapshot[], later: Snapshot[]): Snapshot | undefined {
   if (step.type !== "json" && step.type !== "replace") return undefined;
   return earlier.find((list) => list.path.join() === after.path.join() && !sameListIn(later, list));

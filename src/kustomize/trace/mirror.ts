@@ -1,6 +1,7 @@
 /**
- * One kustomization's folder in the private copy. Each file that kustomize may load is a real file below it, so
- * kustomize builds the copy with its own load restriction on, and refuses whatever portmend did not put there.
+ * A Mirror is one kustomization's folder in the private copy. Each file that kustomize may load is a real file below
+ * that folder. So kustomize can build the copy with its load restriction on, and refuses whatever portmend did not put
+ * there.
  */
 
 import {
@@ -22,7 +23,7 @@ import type { Files } from "../../yaml/read/files.ts";
 import { hasKustomizationName } from "../load/graph.ts";
 import { outsideFailure } from "../load/remote.ts";
 
-/** Where an absolute path lies below `root`. A drive or a share becomes a folder. */
+/** Maps an absolute path to the same path below `root`. A Windows drive or share becomes a folder. */
 export function standInFor(real: string, root: string, system: PlatformPath = paths): string {
   const volume = system.parse(real).root;
   return system.join(root, volume.replace(/\W+/g, " ").trim().replaceAll(" ", "-"), real.slice(volume.length));
@@ -35,7 +36,10 @@ export class Mirror {
   readonly #files: Files;
   readonly #moved = new Map<string, string>();
 
-  /** With a plugin, it lies as deep below `root` as the user's folder lies, so that relative paths can lead to the same files. */
+  /**
+   * With a plugin, the mirror repeats the user's whole path below `root`, so that the plugin's relative paths can lead
+   * to the same files.
+   */
   constructor(real: string, root: string, files: Files, hasPlugin: boolean) {
     this.#real = real;
     this.#root = root;
@@ -49,7 +53,10 @@ export class Mirror {
     return name;
   }
 
-  /** What the copy calls a path that the user wrote. One that leaves the folder moves below it, under the same last name. */
+  /**
+   * The name in the copy for a path that the user wrote. A path that leaves the folder, or names a kustomization file,
+   * moves to a subfolder and keeps its last part.
+   */
   nameOf(name: string): string {
     if (!isAbsolute(name) && !name.split(/[/\\]/).includes("..") && !hasKustomizationName(name)) return name;
     const moved = this.#moved.get(name) ?? `.portmend-moved/${this.#moved.size}/${basename(resolve(this.#real, name))}`;
@@ -62,8 +69,8 @@ export class Mirror {
   }
 
   /**
-   * For a plugin: makes a relative path lead to the user's file, or to a folder with links to all that is in the user's.
-   * Call this last, since a link could lead a later write into the user's tree.
+   * For a plugin: makes a relative path lead to the user's file, or to a folder of links to the entries of the user's
+   * folder. Call this last, since a link could lead a later write into the user's tree.
    */
   link(path: string, depth = 1): void {
     const target = resolve(this.#real, path);
@@ -71,11 +78,11 @@ export class Mirror {
     if (type !== "file" && type !== "folder") return;
     const standIn = standInFor(target, this.#root);
     const present = lstatSync(standIn, { throwIfNoEntry: false });
-    // Below a linked folder the path works already, and nothing may be made there.
+    // Below a linked folder the path already works, and a write there would land in the user's tree.
     if (present && !(present.isDirectory() && realpathSync(standIn) === standIn)) return;
     mkdirSync(dirname(standIn), { recursive: true, mode: 0o700 });
     if (type === "file") {
-      // Windows lets few users link a file.
+      // On Windows, most users may not make a symbolic link to a file.
       (process.platform === "win32" ? copyFileSync : symlinkSync)(this.#files.onDisk(target), standIn);
     } else if (present || depth > 0) {
       mkdirSync(standIn, { recursive: true, mode: 0o700 });
@@ -86,11 +93,14 @@ export class Mirror {
   }
 }
 
-/** Links between folders can make a small chart stand for any number of files. */
+/** Links between folders can make a small chart expand to any number of files. */
 const MOST_COPIED = 50_000;
 const MOST_REPEATED_BYTES = 64 * MIB;
 
-/** Copies a file, or a folder such as a chart. Links are followed here, so Helm finds none that leads past the boundary. */
+/**
+ * Copies a file, or a folder such as a chart. The copy has each link's target in place of the link, so Helm cannot
+ * follow a link out of the repository.
+ */
 export function copyInto(files: Files, source: string, destination: string): void {
   const copies: [string, string][] = [[source, destination]];
   const copied = new Set<string>();
@@ -100,8 +110,9 @@ export function copyInto(files: Files, source: string, destination: string): voi
   );
   for (const [from, to] of copies) {
     const { type, path } = files.find(from);
-    if (type === "outside") throw outsideFailure("what this links to", { file: from });
-    if (copies.length > MOST_COPIED) throw new InputError(`it holds more than ${MOST_COPIED} files`, { file: source });
+    if (type === "outside") throw outsideFailure("the target of this link", { file: from });
+    if (copies.length > MOST_COPIED)
+      throw new InputError(`this folder holds more than ${MOST_COPIED} files`, { file: source });
     if (type === "missing") continue;
     if (type === "file" && copied.has(path)) repeats.spend(statSync(systemPath(files.onDisk(path))).size);
     copied.add(path);

@@ -39,7 +39,7 @@ export function locatorFrom(builds: CopyBuilds): Locator {
   };
 }
 
-/** The path starts at the list's container, or at the Service's spec. */
+/** Finds a place for a path that starts at the list's container, or at the Service's spec. */
 type ListLocator = (path: Path, missing?: Entry) => Place | undefined;
 
 /** Merges reorder containers and entries, so a path is followed back through its list's history. */
@@ -67,7 +67,7 @@ function listLocator(builds: CopyBuilds, resource: Resource, list: PortList): Li
   };
 }
 
-/** A patch may have changed these. */
+/** The built resource's apiVersion and kind, which a patch may have changed from those in its file. */
 function typeOf({ data: { apiVersion = null, kind = null } }: Resource): JsonMap {
   return { apiVersion, kind };
 }

@@ -1,4 +1,7 @@
-/** Builds a tree from the user's own text, with no mark and no shortcut, and traces it only to explain that output. */
+/**
+ * Builds a tree from the user's own text, with no mark and no shortcut. A second, traced build only explains that
+ * output.
+ */
 
 import { equal, get, type Json } from "../../base/data.ts";
 import type { Workspace } from "../../base/workspace.ts";
@@ -12,7 +15,10 @@ import { buildCopy } from "./copy.ts";
 import type { CopyBuilds } from "./history.ts";
 import { readerFor, type Trace, type TraceOptions, traceTree } from "./trace.ts";
 
-/** The trace's resources are plain kustomize's, and a BuildFailure is plain kustomize's refusal. */
+/**
+ * The resources in the result are what plain kustomize builds. A BuildFailure means that plain kustomize refuses the
+ * tree.
+ */
 export async function tracePlainBuild(tree: Tree, options: TraceOptions, workspace: Workspace): Promise<Trace> {
   async function orBlame<Result>(build: (tree: Tree) => Promise<Result>): Promise<Result> {
     try {
@@ -21,9 +27,10 @@ export async function tracePlainBuild(tree: Tree, options: TraceOptions, workspa
       throw (error instanceof BuildFailure && (await blameAddedPatches(tree, build))) || error;
     }
   }
-  // `check` does the step of a PortMend itself, and needs the marks to put the result into the copy.
-  if (functionSteps(tree).length > 0) return orBlame((one) => traceTree(one, options, workspace));
-  const { stdout } = await orBlame((one) => buildCopy(one, { flags: options.flags }, workspace));
+  // If the tree lists a PortMend, `check` does that step in process, and needs the marks to put the result into the
+  // copy.
+  if (functionSteps(tree).length > 0) return orBlame((candidate) => traceTree(candidate, options, workspace));
+  const { stdout } = await orBlame((candidate) => buildCopy(candidate, { flags: options.flags }, workspace));
   const source = decode(stdout, "kustomize's output");
   const resources = readerFor(tree, options)(source);
   const builds = await traceExplaining(resources, tree, options, workspace).catch((error: unknown) => {
@@ -48,7 +55,9 @@ async function traceExplaining(
   return equal(listsIn(quick.resources), listsIn(plain)) ? quick : traceTree(tree, options, workspace);
 }
 
-/** For a tree that kustomize refuses only with the marks. Each of its lists is then reported as not followed. */
+/**
+ * For a tree that kustomize builds without the marks, but refuses with them. Its lists are reported as not followed.
+ */
 function withoutHistory(tree: Tree, { portKinds: { podKinds } }: TraceOptions): CopyBuilds {
   return { tree, podKinds, actual: new Map(), plain: undefined, rewrites: new Map() };
 }

@@ -1,4 +1,4 @@
-/** Gives each real list the ports that its history in the private copy shows to be intended. */
+/** Restores each list of the real build to the ports that its history in the private copy shows to be intended. */
 
 import type { Place } from "../../base/errors.ts";
 import { onDemand } from "../../base/memo.ts";
@@ -16,16 +16,16 @@ import { type CopyBuilds, follow, mayBeDamaged, THE_END } from "./history.ts";
 
 const UNACCOUNTED: Finding = {
   rule: UNSURE_LIST,
-  message: "kustomize's list stands, and may be damaged: building the tree again gave another",
-  remedy: "Check that the kustomize on PATH is the one that builds, and that the build gives the same result each time",
+  message: "kustomize's port list is left unrepaired, and may be damaged: a second build gave different ports",
+  remedy: "Check that the kustomize on PATH is the one that you build with, and that each build gives the same output",
 };
 
 interface RestorerOptions {
-  /** The lists are as they were just before this step. */
+  /** Set if the lists to restore are those from just before this step, and not those of the final output. */
   step?: number;
-  /** Which resource of the copy a portResource is. */
+  /** Gives the id that a resource has in the copy. */
   idOf?(resource: Resource): string;
-  /** What to say of a list that may be damaged, where the copy does not account for it. */
+  /** The finding for a port list that may be damaged, if the copy does not build the same list. */
   unaccounted?: Finding | undefined;
 }
 
@@ -56,7 +56,10 @@ export function restorerFrom(builds: CopyBuilds, options: RestorerOptions = {}):
   };
 }
 
-/** Originals can still bring back what was lost before the tree, but nothing that the tree removed. */
+/**
+ * Narrows the originals, so that they restore only entries that were lost before kustomize read the files, and no entry
+ * that a patch removed.
+ */
 function lostBeforeTree(sources: Entry[][], ports: Port[], { seen }: Replay): Entry[][] {
   if (sources.length === 0) return [];
   const present = new Set(entriesOf(ports).map(identityOf));
@@ -67,7 +70,7 @@ function lostBeforeTree(sources: Entry[][], ports: Port[], { seen }: Replay): En
     .map((originals) => originals.filter((entry) => isUnknown(entry) || present.has(identityOf(entry))));
 }
 
-/** By an entry's identity: the last step that took it out of the list. */
+/** By an entry's identity: the place of the last step that took the entry out of the list. */
 function droppedBy(history: History): Map<string, Place> {
   const causes = new Map<string, Place>();
   for (const { step, before, after } of history) {

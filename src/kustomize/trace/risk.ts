@@ -1,4 +1,4 @@
-/** Tells from a tree's files alone which of its steps can reach a port list, and whether any can damage one. */
+/** Tells from a tree's files alone which steps can reach a port list, and whether any step can damage a list. */
 
 import { get, type Json, type JsonMap, textAt } from "../../base/data.ts";
 import { regexMatcher } from "../../base/match.ts";
@@ -22,11 +22,11 @@ export interface PortKinds {
   podKinds: PodKind[];
   /** The names of the kinds that hold ports. */
   kinds: Set<string>;
-  /** Those of which the tree may have a resource. */
+  /** The kinds of which the tree may have a resource. */
   present: Set<string>;
-  /** Those of which it may have one with twins or aliases. */
+  /** The kinds of which the tree may have a resource with twins or aliases. */
   shared: Set<string>;
-  /** Those of which it may have a resource whose lists a merge patch replaces. */
+  /** The kinds of which the tree may have a resource whose lists a merge patch replaces instead of merging. */
   unmerged: Set<string>;
 }
 
@@ -38,7 +38,7 @@ export function portKindsIn(tree: Tree, given: PodKind[]): PortKinds {
   const kinds = portKindNames(podKinds);
   const portResources = tree.steps.length === 0 ? [] : portResourcesIn(tree, podKinds);
   if (!portResources) return { podKinds, kinds, present: kinds, shared: kinds, unmerged: kinds };
-  const kindsOf = (some: JsonMap[]): Set<string> => new Set(some.map(({ kind }) => String(kind)));
+  const kindsOf = (resources: JsonMap[]): Set<string> => new Set(resources.map(({ kind }) => String(kind)));
   const sharesNumber = (data: JsonMap): boolean =>
     portLists(data, podKinds).some(({ ports }) => numbersOf(ports).size < ports.length);
   return {
@@ -55,7 +55,10 @@ export function surelyMerges(data: JsonMap, tree: Tree): boolean {
   return isKnownToKustomize(data) && !hasOwnSchema(tree);
 }
 
-/** Undefined when the files do not show all that the steps meet. */
+/**
+ * The resources with ports in the tree's files. Undefined if the steps may meet resources or ports that the files do
+ * not show.
+ */
 function portResourcesIn(tree: Tree, podKinds: PodKind[]): JsonMap[] | undefined {
   const hasOriginals = functionSteps(tree).some(({ settings }) => settings.originals.length > 0);
   if (hasPlugins(tree) || hasCharts(tree) || hasOriginals || partsOf(tree.layers).some(changesKind)) return undefined;
@@ -76,7 +79,7 @@ function changesKind({ step, config }: Part): boolean {
   return addressesOf(step).some(([field]) => field === "kind" || field === "apiVersion");
 }
 
-/** Those of `kinds` that a target selects. Its kind is a regular expression. */
+/** The `kinds` that a patch's target selects. The target's kind is a regular expression. */
 export function kindsReached(target: JsonMap, kinds: Set<string>): string[] {
   const kind = textAt(target, "kind");
   if (!kind) return [...kinds];
@@ -104,7 +107,7 @@ export function bearsOnPorts({ step, target }: Part, { kinds, podKinds }: PortKi
   }
 }
 
-/** What a merge patch has in it, at any depth. */
+/** Whether a merge patch has ports, containers or removals in it, at any depth. */
 export function patchContents(patch: Field): { ports: boolean; containers: boolean; removals: boolean } {
   const text = JSON.stringify(patch.value);
   return {
@@ -124,14 +127,16 @@ export function kindsLeftPortless({ step, target }: Part): string[] {
   );
 }
 
-/** Whether all that a step does to a list is to merge entries into it, which its result need not show. */
+/**
+ * Whether a step only merges entries into lists. The replay can follow such a step without a snapshot of its result.
+ */
 export function isPlainMerge({ step, target }: Part, { unmerged }: PortKinds): boolean {
   if (step.type !== "merge") return false;
   const { ports, containers, removals } = patchContents(step.patch);
   return !removals && !((ports || containers) && reaches(target, unmerged));
 }
 
-/** False proves that kustomize's lists are the intended ones. */
+/** Whether any step may damage a port list. If not, kustomize's lists are certain to be the intended ones. */
 export function isAtRisk(tree: Tree, portKinds: PortKinds): boolean {
   return partsOf(tree.layers).some((part) => bearsOnPorts(part, portKinds) && mayDamage(part, portKinds));
 }

@@ -1,4 +1,7 @@
-/** What the private copy can do without, to spare kustomize most of its time. A copy that fails is built again whole. */
+/**
+ * What the private copy can leave out, to save most of kustomize's time. A copy that fails is built again without these
+ * shortcuts.
+ */
 
 import type { JsonMap } from "../../base/data.ts";
 import { onDemand } from "../../base/memo.ts";
@@ -14,15 +17,18 @@ import { functionSteps, hasPlugins, partsOf, type Tree } from "../load/tree.ts";
 export interface Shortcuts {
   /** Leaves out the schemas in CustomResourceDefinitions, which are most of the text of many trees. */
   noDefinitions: boolean;
-  /** Loading Kubernetes' schema is nine tenths of a small build, so kustomize gets one with only the lists that matter. */
+  /**
+   * Gives kustomize a schema with only the lists that bear on ports. Loading Kubernetes' whole schema is nine tenths of
+   * a small build.
+   */
   smallSchema: boolean;
 }
 
 export const NO_SHORTCUTS: Shortcuts = { noDefinitions: false, smallSchema: false };
 
 /**
- * Under the small schema a patch replaces other lists, such as `env`, where it would merge them. That changes no port,
- * unless something copies from those lists or looks for port names in them.
+ * Under the small schema, a patch replaces lists such as `env` instead of merging them. That changes no port, unless a
+ * replacement copies from those lists or portmend looks for port names in them.
  */
 export function shortcutsFor(tree: Tree, settings: Settings, mayUseSmallSchema: boolean): Shortcuts {
   if (hasPlugins(tree)) return NO_SHORTCUTS;
@@ -41,7 +47,7 @@ export function shortcutsFor(tree: Tree, settings: Settings, mayUseSmallSchema: 
   };
 }
 
-/** The lists of built-in kinds that Kubernetes' schema merges, and the small one does not. */
+/** The lists of built-in kinds that Kubernetes' schema merges, and the small schema does not. */
 const OTHER_LISTS =
   /^(?:env|volume\w+|imagePullSecrets|secrets|hostAliases|topologySpreadConstraints|finalizers|ownerReferences)$/;
 
@@ -96,7 +102,7 @@ function schemasIn(definition: Document): Splice[] {
   const { text } = definition;
   const spec = blockEntries(text)?.find(({ key }) => key === "spec");
   const schemas = spec?.entries.filter(({ key }) => key === "versions" || key === "validation") ?? [];
-  // What follows may have an alias of an anchor in there.
+  // A schema stays if the text after it has a `*`, which may be a YAML alias of an anchor in the schema.
   const unused = schemas.filter(({ end }) => !text.includes("*", end));
   return definition.inSource(unused.map(({ start, column, end }) => ({ start: start - column, end, text: "" })));
 }

@@ -1,6 +1,7 @@
 /**
- * The marks in the private copy: writing them, and reading them back from its output. Each step gets a snapshot before
- * it, which is a JSON patch that copies the resource's spec aside. The output then shows every list around every step.
+ * Writes portmend's marks into the private copy, and reads them back from the copy's output. Before each step goes a
+ * snapshot: a JSON patch that copies the resource's spec to a spare field. The output then shows every port list before
+ * and after every step.
  */
 
 import { groupBy, type Json, type JsonMap, mapAt, type Path, textAt, withField } from "../../base/data.ts";
@@ -15,23 +16,26 @@ import { Source } from "../../yaml/read/source.ts";
 import type { Instruction, Part } from "../load/instructions.ts";
 import { bearsOnPorts, isPlainMerge, kindsLeftPortless, kindsReached, type PortKinds, patchContents } from "./risk.ts";
 
-/** What the resource held just before a step. */
+/** The field that holds a copy of the resource's spec from just before a step. */
 const snapshotField = (step: number): string => `portmend-${step}`;
-/** A merge patch sets this, so kustomize itself says which resources it reached. */
+/** A field that is added to a merge patch, so that the output shows which resources the patch reached. */
 const hitField = (step: number): string => `portmend-${step}-hit`;
 const MARKED_FIELD = /^portmend-(\d+)(-hit)?$/;
-/** The number of the document that the resource was read from. */
+/** The field that holds the number of the document that the resource was read from. */
 const ORIGIN_FIELD = "portmend-origin";
-/** The same number, for a stand-in to select by. JSON patches keep annotations with this prefix. */
+/**
+ * The same number as an annotation, by which a stand-in selects its resource. JSON patches keep annotations with this
+ * prefix.
+ */
 export const ORIGIN_ANNOTATION = "internal.config.kubernetes.io/portmend-origin";
-/** The run of plain merges that the resource's last snapshot was taken for. */
+/** An annotation that names the run of plain merges for which the resource's last snapshot was taken. */
 const RUN = "portmend-run";
 
 export interface SnapshotPlan {
   portKinds: PortKinds;
   /** By step: the JSON patches that stand in for portmend's own function. */
   standIns: Map<number, JsonMap[]>;
-  /** Later steps are left out. */
+  /** The steps after this one are left out of the copy. */
   lastStep: number;
   /** Whether a patch that may drop the ports of a policy or a route gets a snapshot too. */
   followsRules: boolean;
@@ -39,18 +43,21 @@ export interface SnapshotPlan {
 
 const KINDS_WITH_SPEC = kindNames(({ refersAs, holders }) => refersAs || holders);
 
-/** The top-level fields that a snapshot of that kind copies. */
+/** The top-level fields that a snapshot copies from a resource of this kind. */
 function rootsOf(kind: string, { podKinds, kinds }: PortKinds): string[] {
   const roots = podKinds.filter((podKind) => podKind.kind === kind).map(({ path }) => stepsOf(path)[0] ?? "");
   const hasSpec = kind === "Service" || (!kinds.has(kind) && KINDS_WITH_SPEC.includes(kind));
   return [...new Set([...roots, ...(hasSpec ? ["spec"] : [])])];
 }
 
-/** The edits that prepare a resource for the copy. `origin` is the number that it is known by. */
+/**
+ * The edits that prepare a resource for the copy. `origin` is the number that identifies the resource in the output.
+ */
 export function marksFor(resource: Resource, origin: number, { portKinds, standIns }: SnapshotPlan): Edit[] {
   const { data, document } = resource;
   const set = (path: Path, value: Json): Edit => ({ resource, path, value });
-  // kustomize merges a blank protocol as it does `""`, and not as the `null` that a snapshot would make of it.
+  // kustomize merges a blank protocol like `""`, but a snapshot would turn the blank into `null`, which merges
+  // differently.
   const lists = /protocol:[ \t]*(?:#|$)/m.test(document.text) ? portLists(data, portKinds.podKinds) : [];
   const blanks = lists.flatMap(({ path, ports }) =>
     ports.filter(({ entry }) => entry.protocol === null).map((port) => [...path, ...pathOf(port, "protocol")]),
@@ -68,14 +75,19 @@ export function marksFor(resource: Resource, origin: number, { portKinds, standI
 
 export class Snapshots {
   readonly #plan: SnapshotPlan;
-  /** Each snapshot swells what later patches must go through, so one serves a whole run of plain merges. */
+  /**
+   * Each snapshot makes the resource larger and later patches slower, so consecutive plain merges share one snapshot.
+   */
   #run = 0;
 
   constructor(plan: SnapshotPlan) {
     this.#plan = plan;
   }
 
-  /** The entries that take the instructions' place. `entryFor` makes an entry of their list from an entry of `patches`. */
+  /**
+   * The entries that replace the instructions in the copy. `entryFor` converts an entry of `patches` to the form that
+   * the instructions' field takes.
+   */
   rewrite(instructions: Instruction[], entryFor: (patch: JsonMap) => JsonMap): JsonMap[] {
     const { portKinds, lastStep } = this.#plan;
     return instructions.flatMap(({ whole, parts }) => {
@@ -92,7 +104,7 @@ export class Snapshots {
     });
   }
 
-  /** `whole` is the user's own entry, if it has no other part. */
+  /** `whole` is the user's own entry, given only if `part` is its only part. */
   #rewritePart(part: Part, whole: JsonMap | undefined, entryFor: (patch: JsonMap) => JsonMap): JsonMap[] {
     const { step, config } = part;
     const isFollowed = bearsOnPorts(part, this.#plan.portKinds);
@@ -112,7 +124,7 @@ export class Snapshots {
     return this.#plan.followsRules ? kindsLeftPortless(part) : [];
   }
 
-  /** One for each set of kinds that have the same fields to copy. */
+  /** One snapshot for each group of kinds that have the same fields to copy. */
   #snapshotsBefore(part: Part): JsonMap[] {
     const { step } = part;
     const { portKinds } = this.#plan;
@@ -132,7 +144,10 @@ export class Snapshots {
   }
 }
 
-/** The JSON patch that copies some top-level fields aside. It passes over a resource that has a snapshot for the `run`. */
+/**
+ * The JSON patch that copies the top-level fields `roots` aside. It skips a resource that already has a snapshot for
+ * the `run`.
+ */
 function snapshotOf({ step, target }: Part, kind: string, roots: string[], run?: string): JsonMap {
   const field = snapshotField(step.id);
   const operations = [
@@ -144,19 +159,26 @@ function snapshotOf({ step, target }: Part, kind: string, roots: string[], run?:
   return { target: { ...target, kind, annotationSelector }, patch: JSON.stringify(operations) };
 }
 
-/** kustomize refuses these merge patches only in the user's own entry, so that entry goes into the copy. */
+/**
+ * Whether kustomize refuses these merge patches as written, but would accept them once split up. The copy must then
+ * keep the user's entry, and fail as the real build does.
+ */
 function isRefusedAsWritten({ whole, parts }: Instruction): boolean {
   const merges = parts.filter(({ step }) => step.type === "merge");
   return whole.kind === "PatchJson6902Transformer" ? merges.length > 0 : merges.length > 1 && Boolean(whole.target);
 }
 
-/** The user's own text of one merge patch with those fields set, so that kustomize refuses what it would refuse. */
+/**
+ * A merge patch with the `marks` added as fields. The rest stays the user's text, so that kustomize refuses in the copy
+ * what it refuses in the real build.
+ */
 function markedPatch({ document, path, value, host }: Field, marks: string[]): string {
   // An item of a List has no text of its own.
   const text = path.length === 0 ? document.whole.text : JSON.stringify(value);
   const source = new Source(document.source.file, text, "kustomize");
-  const edits = source.documents.flatMap((own) => marks.map((mark) => editOf(new Field(own, [mark]), true)));
-  // kustomize trims the text of a `patch` field, and a comment keeps the indentation of any other text.
+  const edits = source.documents.flatMap((parsed) => marks.map((mark) => editOf(new Field(parsed, [mark]), true)));
+  // kustomize trims the text of a `patch` field. Text from elsewhere gets a comment first, so that it keeps its
+  // indentation.
   return (host?.path.at(-1) === "patch" ? "" : "#\n") + writeSources([source], edits).join("");
 }
 
@@ -164,12 +186,13 @@ function markedPatch({ document, path, value, host }: Field, marks: string[]): s
 export interface Traced {
   /** Without the marks. */
   resource: Resource;
-  /** The document that it was read from, unless a chart or a plugin made it. */
+  /** The document that the resource was read from. Undefined if a chart or a plugin made the resource. */
   origin: Resource | undefined;
-  /** The value of its origin mark. */
+  /** The value of the resource's `ORIGIN_FIELD`. */
   mark: string | undefined;
   /** By step, in order. */
   snapshots: Map<number, JsonMap>;
+  /** The steps of the marked merge patches that reached the resource, in order. */
   hits: number[];
 }
 
@@ -203,7 +226,9 @@ export function readMarks(resource: Resource, origins: Resource[]): Traced {
   };
 }
 
-/** The resource as it was just before a step, or at the end. */
+/**
+ * The resource as it was just before a step. Without a snapshot for that step, the resource at the end of the build.
+ */
 export function dataBefore({ resource, snapshots }: Traced, step: number): JsonMap {
   return { ...resource.data, ...snapshots.get(step) };
 }

@@ -1,4 +1,4 @@
-/** Builds a tree's private copy until that accounts for all of its steps. */
+/** Builds a tree's private copy, again if need be, until its output shows the effect of every step. */
 
 import { mapAt, repeats } from "../../base/data.ts";
 import type { Workspace } from "../../base/workspace.ts";
@@ -26,25 +26,25 @@ export interface TraceOptions {
   flags: string[];
   portKinds: PortKinds;
   settings: Settings;
-  /** Whether portmend's own function is passed over where it is listed under exec, as kustomize does without the flag. */
+  /** Skips portmend's own function where it is listed under exec, as kustomize does without --enable-exec. */
   skipsExec?: boolean | undefined;
   findOverlays: OverlayFinder;
-  /** Kinds to read beside those that bear on ports. */
+  /** Kinds to read in addition to the kinds that bear on ports. */
   moreKinds?: string[] | undefined;
   /** Whether the copy must take no shortcut. */
   isExact?: boolean | undefined;
 }
 
 export interface Trace extends CopyBuilds {
-  /** What the tree builds to, as far as it was read. */
+  /** The built resources that bear on ports, and those of `moreKinds`. */
   resources: Resource[];
-  /** All of it. It has the copy's marks, unless it is the output of a plain build. */
+  /** kustomize's whole output. It has the copy's marks, unless `tracePlainBuild` built it from the user's own text. */
   source: Source;
-  /** Those about the tree, not about one list. */
+  /** Findings about the tree, and not about one port list. */
   findings: Finding[];
 }
 
-/** One build is enough, unless portmend's own function is listed below a patch. */
+/** One build is enough, unless a patch comes after portmend's own function. */
 export async function traceTree(tree: Tree, options: TraceOptions, workspace: Workspace): Promise<Trace> {
   const { flags, portKinds, findOverlays, skipsExec = false } = options;
   const { isForDeploy } = workspace;
@@ -75,7 +75,7 @@ export async function traceTree(tree: Tree, options: TraceOptions, workspace: Wo
     const { stdout, origins } = await buildCopy(tree, { flags, tracing }, workspace);
     source = decode(stdout, "kustomize's output");
     const traced = copyOptions.read(source).map((resource) => readMarks(resource, origins));
-    actual = new Map(traced.map((one) => [resourceId(one.resource.data), one]));
+    actual = new Map(traced.map((item) => [resourceId(item.resource.data), item]));
   }
 
   try {
@@ -83,7 +83,7 @@ export async function traceTree(tree: Tree, options: TraceOptions, workspace: Wo
     plain = actual;
   } catch (error) {
     if (!(error instanceof BuildFailure) || functions.length === 0) throw error;
-    // A later patch may need what a function restores, so go up one function at a time.
+    // A later patch may need a port that a function restores, so build up to each function in turn and apply its edits.
     for (const { id } of functions) {
       await build(id);
       used = runFunctions(functions, { tree, podKinds, actual, plain }, overlays).rewrites;
@@ -99,7 +99,7 @@ export async function traceTree(tree: Tree, options: TraceOptions, workspace: Wo
         ...traced.resource,
         data: finalData(id, traced, rewrites),
       }));
-      // In a real build the functions have run, and refused nothing.
+      // During a deploy kustomize has already run the functions, and none of them failed the build.
       const foreseen = isForDeploy ? [] : refusals;
       return { ...builds, resources, source, findings: [...foreseen, ...ignoredPatches(tree, actual, portKinds)] };
     }
@@ -112,7 +112,7 @@ export function readerFor(tree: Tree, { settings, portKinds, moreKinds = [] }: T
   const mergesAliases = [settings, ...functionSteps(tree).map((step) => step.settings)].some(
     ({ aliases }) => aliases === "merge",
   );
-  const whole: Settings = {
+  const widened: Settings = {
     ...settings,
     podKinds: portKinds.podKinds,
     mode: "check",
@@ -120,12 +120,14 @@ export function readerFor(tree: Tree, { settings, portKinds, moreKinds = [] }: T
   };
   const isExtra = ({ data }: Resource): boolean => moreKinds.includes(String(data.kind));
   return (source) => [
-    ...resourcesOf([source], whole).filter((resource) => !isExtra(resource)),
+    ...resourcesOf([source], widened).filter((resource) => !isExtra(resource)),
     ...readResources(source, { wants: (kind) => moreKinds.includes(kind) }).filter(isExtra),
   ];
 }
 
-/** The parts of patches that kustomize passes over without merging anything, so that no history shows them. */
+/**
+ * Findings for patches, or containers in patches, that kustomize skips without merging. No list's history shows those.
+ */
 function ignoredPatches(tree: Tree, output: Output, portKinds: PortKinds): Finding[] {
   const hits = new Set([...output.values()].flatMap((traced) => traced.hits));
   return partsOf(tree.layers).flatMap((part): Finding[] => {
@@ -145,8 +147,8 @@ function repeatedContainers(patch: Field, { podKinds }: PortKinds): Finding[] {
   const ignored = namesakes.flatMap(([, ...later]) => later).filter(({ ports }) => ports.length > 0);
   return ignored.map(({ container, path }) => ({
     rule: UNSURE_LIST,
-    message: `this patch lists container ${container} again, and kustomize ignores that entry with its ports`,
-    remedy: "List the container once",
+    message: `this patch lists container ${container} again, and kustomize ignores the repeat and its ports`,
+    remedy: "List the container once in the patch",
     place: patch.at(...path).place,
   }));
 }

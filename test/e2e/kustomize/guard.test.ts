@@ -38,15 +38,38 @@ test.each([
   }
 });
 
-// biome-ignore format: one case a line
 test.each([
-  ["all three in one layer", layer(".", "a", { components: ["record"], transformers: ["restore.yaml", "check.yaml"] }), 1],
+  [
+    "all three in one layer",
+    layer(".", "a", { components: ["record"], transformers: ["restore.yaml", "check.yaml"] }),
+    1,
+  ],
   ["inline", layer(".", "a", { transformers: [RESTORE] }), 1],
   ["with CRLF", { ...layer(".", "a"), "restore.yaml": RESTORE.replaceAll("\n", "\r\n") }, 1],
   ["with build metadata", layer(".", "a", { buildMetadata: ["originAnnotations", "transformerAnnotations"] }), 1],
-  ["in a shared folder that renames its configs", { ...layer(".", "a", { transformers: ["shared"] }), "shared/restore.yaml": RESTORE, "shared/kustomization.yaml": { resources: ["restore.yaml"], namePrefix: "x-" } }, 1],
-  ["in two bases and their overlay", { ...layer("x", "x"), ...layer("y", "y"), ...layer(".", "a", { resources: ["a.yaml", "x", "y"], namePrefix: "p-", namespace: "n" }) }, 3],
-  ["in a base with no resources", { ...layer("x", "x", { resources: [], patches: [] }), ...layer(".", "a", { resources: ["a.yaml", "x"] }) }, 1],
+  [
+    "in a shared folder that renames its configs",
+    {
+      ...layer(".", "a", { transformers: ["shared"] }),
+      "shared/restore.yaml": RESTORE,
+      "shared/kustomization.yaml": { resources: ["restore.yaml"], namePrefix: "x-" },
+    },
+    1,
+  ],
+  [
+    "in two bases and their overlay",
+    {
+      ...layer("x", "x"),
+      ...layer("y", "y"),
+      ...layer(".", "a", { resources: ["a.yaml", "x", "y"], namePrefix: "p-", namespace: "n" }),
+    },
+    3,
+  ],
+  [
+    "in a base with no resources",
+    { ...layer("x", "x", { resources: [], patches: [] }), ...layer(".", "a", { resources: ["a.yaml", "x"] }) },
+    1,
+  ],
 ])("the guard leaves nothing in the output, and check and build pass over it: %s", (_, files, services) => {
   const root = tree(files);
   const built = run("kustomize build FLAGS", root);

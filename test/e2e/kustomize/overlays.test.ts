@@ -39,7 +39,7 @@ function wrongIn(reply, overlays) {
   return results.filter(({ got, meant }) => got !== meant);
 }
 
-test("build and the line get every overlay, with the same output, and check flags those that kustomize does not", async () => {
+test("build and the transformer get every overlay right, and check flags each that kustomize gets wrong", async () => {
   let damaged = 0;
   await forOverlays(200, 50, (overlays) => {
     const top = treeOf(overlays);
@@ -65,7 +65,7 @@ test("build and the line get every overlay, with the same output, and check flag
 test.each([
   ["in every layer", () => LINE],
   ["beside a record", (i) => ({ ...(i === 0 && { components: ["../record"] }), ...(isTop(i) && LINE) })],
-])("the line %s gets every overlay", async (_, more) => {
+])("the transformer %s gets every overlay right", async (_, more) => {
   await forOverlays(100, 50, (overlays) => {
     const reply = kustomize(...PLUGINS, treeOf(overlays, more));
     expect(wrongIn(reply, overlays)).toEqual([]);

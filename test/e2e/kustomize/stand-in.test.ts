@@ -11,7 +11,7 @@ const start = process.cwd();
 afterEach(() => vi.unstubAllEnvs());
 afterAll(() => process.chdir(start));
 
-/** Runs `work` in a new copy of the tree with each of the two, and expects the same result. */
+/** Runs `work` in a new copy of the tree with the stand-in and with the real kustomize, and expects the same result. */
 async function expectSame(files, work) {
   const results = [];
   for (const path of PATHS) {

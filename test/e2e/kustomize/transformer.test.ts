@@ -41,14 +41,14 @@ test.each(TREES)("%s gives what build gives", (_, files, { folder = ".", flags =
   expect([contents(root), readdirSync(scratch)]).toEqual([before, []]);
 });
 
-test("a remote base below it", () => {
+test("the transformer follows a remote base", () => {
   const remote = tree(top(EDITED));
   commitAll(remote);
   const root = tree(listed({ resources: [`file://${remote}?ref=main`], patches: [] }));
   expect(portsIn(kustomize(...PLUGINS, root))).toBe(unordered(MENDED));
 });
 
-test("it says one line for each repair, and a note only where a twin came back", () => {
+test("the transformer prints one line for each repair, and a note only where a twin came back", () => {
   const linesOn = (list) => kustomize(...PLUGINS, tree(listed({}, { "dns.yaml": resource("Service", list) }))).stderr;
   expect(linesOn("web=80/TCP")).toMatch(/^portmend: warning: .*applied it \[ignored-patch\]\n$/);
   expect(linesOn("web=80/TCP u=53/UDP t=53")).toMatch(
@@ -56,7 +56,7 @@ test("it says one line for each repair, and a note only where a twin came back",
   );
 });
 
-test("a transformer after it is neither run early nor undone", () => {
+test("a later transformer is neither run early nor undone", () => {
   const later = builtin("PatchTransformer", patchOf("Service", "a", { op: "remove", path: "/1" }));
   const root = tree(listed({ transformers: ["line.yaml", "later.yaml"] }, { "later.yaml": later }));
   expect(portsIn(kustomize(...PLUGINS, root))).toBe("t=53/TCP web=80/TCP,targetPort:8");
@@ -76,7 +76,7 @@ test("a shared folder may mark its config as local", () => {
   expect(portsIn(kustomize(...PLUGINS, root))).toBe(unordered(MENDED));
 });
 
-test("annotations keep their meaning beside it", () => {
+test("annotations keep their meaning under the transformer", () => {
   const build = (annotations) => portsIn(kustomize(...PLUGINS, tree(listed({ commonAnnotations: annotations }))));
   expect(build({ "portmend.dev/ignore": "true" })).toBe("t=53 web=80/TCP");
   expect(build({ "portmend.dev/removed": "53/UDP" })).toBe("t=53/TCP web=80/TCP,targetPort:8");
@@ -96,7 +96,7 @@ function withOtherKustomize(root, script = "", flags = PLUGINS) {
 }
 
 describe("in lower layers too", () => {
-  /** One layer for each list of patches, all with the line, which notes each of its runs. */
+  /** One layer for each list of patches, each with the transformer, which logs its runs. */
   function layers(base, ...patches) {
     const layer = (own, i) => ({
       resources: [i === 0 ? "a.yaml" : `../${i - 1}`],
@@ -116,7 +116,7 @@ describe("in lower layers too", () => {
     };
   }
 
-  test("it never runs in a copy, and five layers take at most two builds each", () => {
+  test("the transformer never runs in a copy, and five layers take at most two builds each", () => {
     const reply = layers("u=53/UDP t=53", ["label"], ["a=1"], ["53,targetPort:5"], ["b=2"], ["1,$patch:delete"]);
     expect([portsIn(reply), reply.calls]).toEqual(["b=2/TCP t=53/TCP,targetPort:5 u=53/UDP", 5]);
     expect(reply.runs.length).toBeLessThanOrEqual(9);
@@ -135,7 +135,7 @@ describe("in lower layers too", () => {
   });
 });
 
-describe("its private copy", () => {
+describe("the transformer's private copy", () => {
   test("is not built where nothing is at risk", () => {
     const root = tree(
       listed({ patches: [patchOf("Deployment", "a", "image")] }, { "dns.yaml": workload("web=80", { name: "a" }) }),
@@ -172,13 +172,13 @@ describe("its private copy", () => {
     ["prints no YAML", "printf 'kind: Service\\nspec: [\\n'; exit"],
     ["gives another list", `${where("kustomize")} "$@" | sed 's/port: 80/port: 81/'; exit`],
     ["hangs", "exec sleep 600"],
-  ])("that %s leaves the list standing, with a warning", (_, script) => {
+  ])("that %s leaves the list unrepaired, with a warning", (_, script) => {
     const reply = withOtherKustomize(tree(listed()), script);
     expect([portsIn(reply), reply.stderr]).toEqual([UNMENDED, expect.stringContaining("[unsure-list]")]);
   });
 });
 
-describe("where it cannot see the tree", () => {
+describe("where the transformer cannot see the tree", () => {
   const oneLine = (advice) => expect.stringMatching(new RegExp(`^portmend: info: .*only normalized.*${advice}.*\\n$`));
 
   test("in a Component", () => {
@@ -215,7 +215,7 @@ describe("where it cannot see the tree", () => {
     expect(reply).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("--mount") });
   });
 
-  test("a record still serves there", () => {
+  test("the transformer still restores from a record", () => {
     const files = {
       ...pairFiles(),
       "record/record.yaml": inContainer("record-ports/record.yaml"),
