@@ -16,7 +16,7 @@ async function freePorts(howMany) {
   return ports;
 }
 
-/** `root` is an empty folder for its files. The benchmark and the end-to-end tests both use it. */
+/** Starts both servers, for the benchmark or an end-to-end test. `root` is an empty folder for the servers' files. */
 export async function serveApi(root) {
   const [client, peer, port] = await freePorts(3);
   const [etcd, peers, server] = [`http://127.0.0.1:${client}`, `http://127.0.0.1:${peer}`, `https://127.0.0.1:${port}`];
@@ -86,7 +86,7 @@ export async function serveApi(root) {
         "service-account-key-file": `${root}/key.pem`,
         "service-account-signing-key-file": `${root}/key.pem`,
         "service-cluster-ip-range": "10.96.0.0/16",
-        // Without the last two, a namespace need not be made before it is used.
+        // With the last two plugins disabled, a namespace can be used without being created first.
         "disable-admission-plugins": "ServiceAccount,NamespaceLifecycle,PodSecurity",
       }),
     );
@@ -97,7 +97,7 @@ export async function serveApi(root) {
       );
     const deadline = Date.now() + 120_000;
     while (!(await answers("/readyz")) || !(await answers("/api/v1/namespaces/default/services/kubernetes"))) {
-      if (Date.now() > deadline) throw new Error("it was not ready in time");
+      if (Date.now() > deadline) throw new Error("kube-apiserver was not ready after two minutes");
       await setTimeout(250);
     }
   } catch (error) {

@@ -1,4 +1,5 @@
-// Runs each file of bench/rows/, or those named: `npm run bench -- json`. docs/limits.md has the method and the figures.
+// Runs every benchmark in bench/rows/, or only the named files: `npm run bench -- json`. docs/limits.md has the method
+// and the figures.
 import { readdirSync } from "node:fs";
 
 const rows = new URL("bench/rows/", import.meta.url);

@@ -1,4 +1,4 @@
-// Bundles src/ into the one-file bin.
+// Bundles src/ into one executable file, dist/portmend.cjs.
 import { chmodSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
@@ -16,7 +16,7 @@ function packagesOf(paths) {
 function licenceOf(folder) {
   const { name } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
   const file = readdirSync(folder).find((entry) => /^licen[cs]e/i.test(entry));
-  if (!file) throw new Error(`${name} is bundled, but has no licence file to go with it`);
+  if (!file) throw new Error(`${name} is bundled, but has no licence file to include`);
   const text = readFileSync(join(folder, file), "utf8").replaceAll("*/", "* /");
   return `/*! ${name}\n${text}*/\n`;
 }
@@ -33,12 +33,13 @@ const { outputFiles, metafile } = buildSync({
   platform: "node",
   target: "node20",
   supported: {
-    // A real import() would start Node's module loader, which costs more than what it loads here.
+    // A real import() would start Node's ES module loader, which takes longer than loading the imported code.
     "dynamic-import": false,
-    // V8 skips over a plain function that is not called much faster than over an arrow function.
+    // At startup, V8 skips over an uncalled plain function much faster than over an uncalled arrow function.
     arrow: false,
   },
-  // yaml's Node build reads process.env for every token, which is slow, and prints them all when LOG_TOKENS is set.
+  // Use yaml's browser build. The Node build reads process.env for every token, which is slow, and prints every token
+  // when LOG_TOKENS is set.
   alias: { yaml: join(yamlFolder, "browser/index.js") },
 });
 const licences = packagesOf(Object.keys(metafile.outputs[outfile].inputs)).map(licenceOf);

@@ -1,10 +1,10 @@
 #!/bin/sh
-# Installs what the end-to-end tests and the benchmark run: into .tools, and from apt where missing.
+# Installs the programs that the end-to-end tests and the benchmark run: conda packages into .tools, the rest from apt.
 set -eu
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
 
-# A folder that exists gains what it lacks.
+# Creates the conda environment .tools/$1, or adds the missing packages if the environment exists.
 conda() {
   prefix=$tools/$1
   shift
@@ -16,7 +16,7 @@ apt() {
   command -v "$1" >/dev/null || { apt-get update -qq && apt-get install -y -qq --no-install-recommends "$2"; }
 }
 
-# apt shares nothing with the rest, so it works meanwhile.
+# apt runs in the background, since the conda installs do not depend on it.
 {
   apt git git
   apt script bsdutils
@@ -39,7 +39,7 @@ conda kubectl1.30 kubernetes-client=1.30 # holds the oldest kustomize that works
 conda node20.18 nodejs=20.18
 conda node20.20 nodejs=20.20
 conda node22 nodejs=22 # comes with npm 10
-conda node24 'nodejs>=24.15,<25' # npm 12 needs this much
+conda node24 'nodejs>=24.15,<25' # npm 12 needs at least 24.15
 conda node26 nodejs=26 # as in the Dockerfile
 [ -x "$tools/npm12/bin/npm" ] || PATH=$tools/node24/bin:$PATH npm install --global --prefix "$tools/npm12" npm@12
 

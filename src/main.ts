@@ -2,7 +2,7 @@ import { codeOf, messageOf } from "./base/errors.ts";
 import { run } from "./cli/run.ts";
 import { writeAll } from "./yaml/read/bytes.ts";
 
-/** What a shell reports for a command whose reader went away. */
+/** The exit code that a shell reports for SIGPIPE, as when the output is piped to `head`. */
 const BROKEN_PIPE = 141;
 
 run(process.argv.slice(2)).then(({ stdout, stderr, code }) => {

@@ -1,4 +1,4 @@
-// Times the built bin as a whole process against a peer. A job is `[command, input]`.
+// Times the built portmend, as a whole process, against another command. A job is `[command, input]`.
 import { spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -6,10 +6,10 @@ import { dirname, join, resolve } from "node:path";
 
 export const PORTMEND = [process.execPath, "dist/portmend.cjs"];
 const PORTS = '(select(.kind=="Service").spec.ports[], select(.spec.template).spec.template.spec.containers[].ports[])';
-/** The simplest part of the job, as an expression of the Go program yq. */
+/** A yq expression that makes TCP explicit, which is the simplest part of portmend's work. yq is a Go program. */
 export const SPELL_TCP = `${PORTS} |= (.protocol = (.protocol // "TCP"))`;
 
-// Extra certificates would add the same delay to every Node process, and flatter the ratio to an empty one.
+// Loading extra certificates would delay every Node process equally, and so flatter the ratio to an empty Node process.
 const { NODE_EXTRA_CA_CERTS: _, ...inherited } = process.env;
 const env = { ...inherited, PATH: `${resolve(".tools/kube/bin")}:${process.env.PATH}` };
 const scratch = mkdtempSync(join(tmpdir(), "portmend-bench-"));
@@ -24,7 +24,7 @@ function run([program, ...args], input) {
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
-/** The two take turns, so that a busy moment slows both. */
+/** Prints our median time and the median ratio. The two jobs take turns, so that a busy moment slows both. */
 export function compare(label, ours, theirs, rounds = 7) {
   const pairs = Array.from({ length: rounds }, () => [ours, theirs].map((job) => run(...job).seconds));
   const [ratio, seconds] = [median(pairs.map(([a, b]) => a / b)), median(pairs.map(([a]) => a))];

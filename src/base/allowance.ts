@@ -2,14 +2,17 @@ import { InputError, type Place } from "./errors.ts";
 
 export const MIB = 2 ** 20;
 
-/** A little content stands for more than can be checked. docs/limits.md states the limits. */
+/** A small input expands to more than portmend can check, as nested YAML aliases do. docs/limits.md has the limits. */
 export class TooLarge extends InputError {
   constructor(problem: string, place?: Place) {
-    super(problem, place, "Remove what multiplies the content");
+    super(problem, place, "Remove the aliases, patches or templates that multiply the content");
   }
 }
 
-/** How much some content may expand to. Spend before or while the content is made, so that a refusal comes early. */
+/**
+ * A limit on how far the input may expand. Call `spend` before or while the content is generated, so that too large an
+ * input is refused early.
+ */
 export class Allowance {
   #left: number;
   readonly #problem: string;
@@ -19,7 +22,7 @@ export class Allowance {
     this.#problem = problem;
   }
 
-  /** Throws once the limit is passed, and at every call after that. */
+  /** Throws `TooLarge` once the total passes the limit, and at every call after that. */
   spend(amount: number): void {
     this.#left -= amount;
     if (this.#left < 0) throw new TooLarge(this.#problem);

@@ -32,14 +32,14 @@ export function mapAt(root: Json | undefined, ...path: Path): JsonMap {
   return isMap(value) ? value : {};
 }
 
-/** A copy of `map` with `key` set, or without it when `value` is undefined. */
+/** A copy of `map` with `key` set to `value`. An undefined `value` removes the key. */
 export function withField(map: JsonMap, key: string, value: Json | undefined): JsonMap {
   if (value !== undefined) return { ...map, [key]: value };
   const { [key]: _, ...rest } = map;
   return rest;
 }
 
-/** As `withField`, for any number of keys. It is `map` itself if there are none. */
+/** Like `withField`, for any number of keys. With no changes, the result is `map` itself and not a copy. */
 export function withFields(map: JsonMap, changes: [key: string, value: Json | undefined][]): JsonMap {
   if (changes.length === 0) return map;
   const fields = new Map(Object.entries(map));
@@ -50,7 +50,7 @@ export function withFields(map: JsonMap, changes: [key: string, value: Json | un
   return Object.fromEntries(fields);
 }
 
-/** A copy of `root` with the value at `path` set or removed. What is off the path is shared. */
+/** A copy of `root` with the value at `path` set or removed. Values outside the path are shared, not copied. */
 export function withValue(root: Json | undefined, path: Path, value: Json | undefined): Json | undefined {
   const step = path[0];
   if (step === undefined) return value;
@@ -59,7 +59,7 @@ export function withValue(root: Json | undefined, path: Path, value: Json | unde
   return withField(isMap(root) ? root : {}, step, below);
 }
 
-/** Equality of data; the order of a map's keys does not count. */
+/** Deep equality. The order of a map's keys does not count. */
 export function equal(a: Json | undefined, b: Json | undefined): boolean {
   if (Object.is(a, b)) return true;
   if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]));
@@ -68,7 +68,7 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   return keys.length === Object.keys(b).length && keys.every((key) => equal(a[key], child(b, key)));
 }
 
-/** JSON with the keys of each map in order, so that `equal` values give the same text. */
+/** JSON text with each map's keys sorted, so that `equal` values give the same text. */
 export function sortedJson(value: Json): string {
   if (Array.isArray(value)) return `[${value.map(sortedJson).join()}]`;
   if (!isMap(value)) return JSON.stringify(value);
@@ -85,33 +85,33 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
-/** The groups of two or more items with one key. Items without a key are left out. */
+/** The groups of two or more items that share a key. Items without a key are left out. */
 export function repeats<Item>(items: Item[], keyOf: (item: Item) => string | undefined): [Item, ...Item[]][] {
   if (items.length < 2) return [];
   return [...groupBy(items, keyOf)].flatMap(([key, group]) => (key !== undefined && group.length > 1 ? [group] : []));
 }
 
-/** `spec.ports[0].name` */
+/** A path as messages show it: `spec.ports[0].name`. */
 export function formatPath(path: readonly PropertyKey[]): string {
   return path.map((step, i) => (typeof step === "number" ? `[${step}]` : `${i ? "." : ""}${String(step)}`)).join("");
 }
 
-/** `/spec/ports/0/name`, as a JSON patch has it. */
+/** A path as a JSON patch writes it: `/spec/ports/0/name`. */
 export function pointerTo(path: Path): string {
   return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
 }
 
-/** Whether two sets have an item in common. It goes through the smaller one. */
+/** Whether two sets have an item in common. For speed, only the smaller set is iterated. */
 export function overlaps<Item>(a: Set<Item>, b: Set<Item>): boolean {
   return a.size > b.size ? overlaps(b, a) : [...a].some((item) => b.has(item));
 }
 
-/** The first of the items with each key. */
+/** Keeps the first item for each key. */
 export function distinctBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => unknown): Item[] {
   return Array.from(groupBy(items, keyOf).values(), ([first]) => first);
 }
 
-/** Whether some scalar at any depth passes the test, which also gets its key. */
+/** Whether any scalar in `data`, at any depth, passes `test`. In a map, `test` also gets the scalar's key. */
 export function hasValue(data: Json, test: (value: Json, key: string) => boolean, key = ""): boolean {
   if (Array.isArray(data)) return data.some((item) => hasValue(item, test));
   if (isMap(data)) return Object.keys(data).some((key) => hasValue(data[key] ?? null, test, key));

@@ -1,16 +1,20 @@
-/** Tells bad input, which is the user's to mend, from a bug in portmend. */
+/** The error types. They separate bad input, which the user must correct, from a bug in portmend. */
 
 import type { Json, Path } from "./data.ts";
 import { oneLine } from "./text.ts";
 
+/** The file and line that an error or a finding points at. */
 export interface Place {
   file: string;
   line?: number;
-  /** Where in the file's text the value starts, which tells two values on one line apart. */
+  /** The value's offset in the file's text. The offset tells apart two values on one line. */
   offset?: number;
-  /** The value's own text and that of the values around it, the innermost first. It keeps the whole file in memory. */
+  /**
+   * Returns the value as written, followed by each list and mapping that encloses the value, innermost first. This
+   * function keeps the whole file in memory.
+   */
   written?: (() => WrittenValue[]) | undefined;
-  /** The document's index in the file, where a host gives that and no line. */
+  /** The document's index in the file. The tool that calls the function may give this index in place of a line. */
   index?: number;
 }
 
@@ -18,9 +22,9 @@ export interface Place {
 export interface WrittenValue {
   path: Path;
   value: Json;
-  /** From its key or dash on, with spaces in place of what is before that on its first line. */
+  /** The YAML text, starting at the value's key or dash. Spaces pad the first line to its original column. */
   text(): string;
-  /** Undefined inside an inline patch, whose lines are not the file's. */
+  /** The line in the file. Undefined inside an inline patch, whose line numbers are not those of the file. */
   firstLine: number | undefined;
 }
 
@@ -28,7 +32,7 @@ export function formatPlace({ file, line }: Place): string {
   return line ? `${file}:${line}` : file;
 }
 
-/** Why `check` could not check something. The report has one finding for each kind, with the step that it needs. */
+/** Why `check` could not check something. The report has one finding, with one remedy, for each kind of failure. */
 export type FailureKind =
   | "helm flag"
   | "plugin flag"
@@ -47,7 +51,7 @@ export type FailureKind =
 export class InputError extends Error {
   readonly problem: string;
   readonly place: Place | undefined;
-  /** What the user can do, where `check` reports this as a finding and goes on. */
+  /** What the user can do. Shown when `check` reports the error as a finding and carries on. */
   readonly remedy: string | undefined;
   readonly kind: FailureKind | undefined;
 
@@ -64,9 +68,9 @@ export class MissingProgram extends InputError {
   override readonly kind = "program";
 }
 
-/** A program was ended, since it took too long. */
+/** A program ran past its time limit and was stopped. */
 export class TimeLimit extends InputError {
-  override readonly remedy = "Run the check again, or build this yourself and pipe the output to `portmend check`";
+  override readonly remedy = "Run the check again, or render the manifests yourself and pipe them to `portmend check`";
 }
 
 export function messageOf(error: unknown): string {
@@ -78,12 +82,15 @@ export function codeOf(error: unknown): unknown {
   return error instanceof Error && "code" in error ? error.code : undefined;
 }
 
-/** Whether the input or the machine caused it, as with a file that cannot be read. Anything else is a bug. */
+/** Whether the input or the machine caused the error, as an unreadable file does. Any other error is a bug. */
 export function isExpected(error: unknown): boolean {
   return error instanceof InputError || (error instanceof Error && "syscall" in error);
 }
 
-/** Undefined if the input is at fault. Use it only where that fault is reported elsewhere. A bug is thrown on. */
+/**
+ * Runs `work`, and returns undefined if bad input or a system call makes `work` fail. The error is dropped, so use this
+ * only where the failure is harmless or is reported elsewhere. A bug is rethrown.
+ */
 export function attempt<Result>(work: () => Result): Result | undefined {
   try {
     return work();
@@ -93,11 +100,11 @@ export function attempt<Result>(work: () => Result): Result | undefined {
   }
 }
 
-/** What to tell the user. Under PORTMEND_DEBUG it also prints the stack. */
+/** The message to show the user for an error. With PORTMEND_DEBUG set, the stack is printed too. */
 export function explainError(error: unknown): string {
   if (error instanceof Error) debug(error.stack ?? "");
   if (isExpected(error)) return messageOf(error);
-  return `this is a bug in portmend: ${messageOf(error)}. PORTMEND_DEBUG=1 shows where`;
+  return `this is a bug in portmend: ${messageOf(error)}. Set PORTMEND_DEBUG=1 to see the stack trace`;
 }
 
 export function debug(text: string): void {

@@ -1,4 +1,4 @@
-/** Globs, regular expressions and ignore rules from the input. No pattern takes long to match. */
+/** Matches the globs, regular expressions and ignore rules that the input holds. No pattern can make matching slow. */
 
 import globrex from "globrex";
 
@@ -6,7 +6,7 @@ export type Matcher = (text: string) => boolean;
 
 /** Matches the whole text with RE2, which is Go's engine. An expression that Go would refuse matches nothing. */
 export function regexMatcher(expression: string): Matcher {
-  // Few runs need it, and to load it takes a twentieth of a small one.
+  // Loaded on demand: few runs need RE2, and loading it takes a twentieth of a small run's time.
   const { RE2JS }: typeof import("re2js") = require("re2js");
   try {
     const compiled = RE2JS.compile(expression);
@@ -16,17 +16,19 @@ export function regexMatcher(expression: string): Matcher {
   }
 }
 
-/** For paths with `/`. A star stops at a slash, unless it is doubled or the glob `crossesFolders`. */
+/**
+ * Matches paths that are written with `/`. `*` stops at a slash unless `crossesFolders` is set, and `**` never stops.
+ */
 export function globMatcher(glob: string, crossesFolders = false): Matcher {
   try {
     return regexMatcher(globrex(glob, { extended: true, globstar: !crossesFolders, strict: true }).regex.source);
   } catch {
-    // A bracket that is not closed is itself.
+    // A glob with an unclosed bracket is matched as plain text.
     return (text) => text === glob;
   }
 }
 
-/** Whether the lines of a `.gitignore` leave out a path, or a folder above the path. */
+/** Matches each path that the lines of a `.gitignore` exclude, directly or by excluding a parent folder. */
 export function ignoreMatcher(lines: string): Matcher {
   const ignore: typeof import("ignore") = require("ignore");
   const rules = ignore({ ignorecase: false, allowRelativePaths: true }).add(lines);

@@ -1,14 +1,14 @@
-/** Work that is done once at most. */
+/** Caches, so that no value is computed twice. */
 
 import type { Json } from "./data.ts";
 
-/** Makes the value only when it is first asked for. */
+/** Calls `make` when the value is first needed, and remembers the result. */
 export function onDemand<Value>(make: () => Value): () => Value {
   let made: Value | undefined;
   return () => (made ??= make());
 }
 
-/** Works out one answer for each object, which is kept for as long as that object is. */
+/** Calls `make` once for each object. The result is remembered until that object is garbage collected. */
 export function perObject<Key extends object, Value>(make: (key: Key) => Value): (key: Key) => Value {
   const made = new WeakMap<Key, Value>();
   return (key) => {
@@ -19,7 +19,8 @@ export function perObject<Key extends object, Value>(make: (key: Key) => Value):
 }
 
 /**
- * Works out one answer for each distinct question. Equal questions get the same object, so it can be a key in a map.
+ * Calls `answer` once for each distinct `question`, compared as JSON. Equal questions get the very same answer object,
+ * so an answer can serve as a key in a Map.
  */
 export type Memo<Answer> = (question: Json, answer: () => Answer) => Answer;
 

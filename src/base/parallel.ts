@@ -1,12 +1,12 @@
 import { availableParallelism } from "node:os";
 import pMap, { pMapIterable } from "p-map";
 
-/** As `map`, with one item under way for each core. */
+/** Maps over the items, working on one item for each CPU core at a time. The results keep the items' order. */
 export function inParallel<Item, Result>(items: Item[], work: (item: Item) => Promise<Result>): Promise<Result[]> {
   return pMap(items, (item) => work(item), { concurrency: availableParallelism() });
 }
 
-/** Gives each result as soon as its work is done, so that the caller need not hold all results. */
+/** Like `inParallel`, but yields each result as soon as it is ready, so the caller need not hold all the results. */
 export function asFinished<Item, Result>(items: Item[], work: (item: Item) => Promise<Result>): AsyncIterable<Result> {
   return pMapIterable(items, (item) => work(item), { concurrency: availableParallelism(), preserveOrder: false });
 }

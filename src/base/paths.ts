@@ -3,25 +3,25 @@ import { accessSync } from "node:fs";
 import { dirname, isAbsolute, relative, sep } from "node:path";
 import { codeOf } from "./errors.ts";
 
-/** Whether `path` is the folder or lies below it. */
+/** Whether `path` is `folder` itself or lies below `folder`. */
 export function isInside(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way !== ".." && !way.startsWith(`..${sep}`) && !isAbsolute(way);
+  const fromFolder = relative(folder, path);
+  return fromFolder !== ".." && !fromFolder.startsWith(`..${sep}`) && !isAbsolute(fromFolder);
 }
 
-/** The path, its folder, and so on upwards. */
+/** The path, followed by each of its parent folders, nearest first. */
 export function withAncestors(path: string): string[] {
   const paths = [path];
   for (let parent = dirname(path); parent !== paths.at(-1); parent = dirname(parent)) paths.push(parent);
   return paths;
 }
 
-/** A relative path as git, globs and URLs write it on every system. */
+/** `path` relative to `folder`, with `/` as the separator on every system, as in git, globs and URLs. */
 export function slashed(folder: string, path: string): string {
   return relative(folder, path).replaceAll(sep, "/");
 }
 
-/** Whether this account lacks the permission. `mode` is as in `fs.access`. */
+/** Whether the current user is denied access to the path. `mode` is as in `fs.access`. */
 export function isDenied(path: string, mode: number): boolean {
   try {
     accessSync(path, mode);
@@ -31,17 +31,20 @@ export function isDenied(path: string, mode: number): boolean {
   }
 }
 
-/** A file's name or path as text. In a name that is not UTF-8, each byte above 127 becomes a lone surrogate, which no text has. */
+/**
+ * Decodes a file name or path without loss. In a name that is not UTF-8, each byte above 127 becomes a lone surrogate,
+ * which valid text never contains. `systemPath` turns the result back into bytes.
+ */
 export function fileNameOf(bytes: Buffer): string {
   if (isUtf8(bytes)) return bytes.toString();
   return bytes.toString("latin1").replace(/[^/]+/g, (name) => {
-    const own = Buffer.from(name, "latin1");
-    if (isUtf8(own)) return own.toString();
-    return String.fromCharCode(...Array.from(own, (byte) => (byte > 127 ? 0xdc00 + byte : byte)));
+    const nameBytes = Buffer.from(name, "latin1");
+    if (isUtf8(nameBytes)) return nameBytes.toString();
+    return String.fromCharCode(...Array.from(nameBytes, (byte) => (byte > 127 ? 0xdc00 + byte : byte)));
   });
 }
 
-/** The path for the system, where a name in it may come from `fileNameOf`. */
+/** The path to pass to `node:fs`. Restores the bytes of any name that `fileNameOf` could not decode as UTF-8. */
 export function systemPath(path: string): string | Buffer {
   const parts = path.split(/([\udc80-\udcff])/u);
   if (parts.length === 1) return path;

@@ -1,6 +1,6 @@
 /**
- * Path patterns, such as `spec.rules.*.http`. Dots separate the keys, and `*` is each item of a list or value of a
- * mapping.
+ * Path patterns, such as `spec.rules.*.http`. Dots separate the keys, and `*` stands for each item of a list or each
+ * value of a mapping.
  */
 
 import { get, isMap, type Json, type JsonMap, mapAt, type Path } from "./data.ts";
@@ -11,7 +11,7 @@ export function stepsOf(pattern: string): string[] {
   return pattern.split(".");
 }
 
-/** The paths below `above` that fit the pattern. A key that is named must hold a value other than null. */
+/** The paths in `data` that match the pattern, which starts at `above`. A named key whose value is null is no match. */
 export function pathsTo(data: Json, pattern: string, above: Path = []): Path[] {
   const paths: Path[] = [];
   const steps = stepsOf(pattern);
@@ -30,13 +30,13 @@ export function pathsTo(data: Json, pattern: string, above: Path = []): Path[] {
   return paths;
 }
 
-/** Whether the path fits the pattern, or lies on the way to one that does. */
+/** Whether the path matches the pattern, or matches the pattern's first steps. */
 export function leadsTo(path: Path, pattern: string): boolean {
   const steps = stepsOf(pattern);
   return path.length <= steps.length && path.every((step, i) => steps[i] === EACH || steps[i] === step);
 }
 
-/** `parent` is the nearest mapping above the value. The result says whether to visit what is below it. */
+/** `parent` is the nearest mapping that encloses the value. Return true to visit the value's children too. */
 type Visitor = (value: Json, path: Path, parent: JsonMap) => boolean;
 
 export function walk(value: Json, visit: Visitor, path: Path = [], parent: JsonMap = {}): void {

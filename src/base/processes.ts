@@ -1,4 +1,6 @@
-/** Runs a program so that whatever it starts, such as git, Helm or a plugin, can be ended with it. */
+/**
+ * Runs a program so that its child processes, such as git, Helm or a plugin, can be ended together with the program.
+ */
 
 import { type StdioOptions, spawn, spawnSync } from "node:child_process";
 import { constants as access, accessSync, existsSync } from "node:fs";
@@ -18,46 +20,55 @@ export interface Run {
 
 export interface Started {
   done: Promise<Run>;
-  /** Resolves once the program and its children are gone. */
+  /** Stops the program. Resolves once the program and its children are gone. */
   end(): Promise<void>;
 }
 
 export interface RunOptions {
   env?: NodeJS.ProcessEnv;
   cwd?: string;
-  /** What it reads on stdin. */
+  /** What the program reads on stdin. */
   input?: string | Buffer | undefined;
-  /** It reads portmend's own stdin, unless it has an `input`. */
+  /** The program reads portmend's own stdin, unless `input` is given. */
   sharesStdin?: boolean;
-  /** Open files that it inherits: portmend's descriptor for each of its own numbers. */
+  /** Open files that the program inherits. Maps a descriptor number in the program to a descriptor in portmend. */
   descriptors?: Map<number, number>;
-  /** It is ended even if portmend is killed outright. This needs `sh`. */
+  /** The program is killed when portmend dies, even if portmend dies of SIGKILL. This needs `sh`. */
   isTethered?: boolean;
-  /** It prints straight to portmend's own stdout and stderr, and its `Run` has neither. */
+  /** The program prints directly to portmend's stdout and stderr, so both are empty in the `Run`. */
   showsOutput?: boolean;
-  /** Gets its stderr as it comes, which may ask the user to log in. */
+  /** Receives the program's stderr as it is printed, since the text may ask the user to log in. */
   onStderr?: ((text: string) => void) | undefined;
-  /** It keeps the terminal, where git or a credential helper may ask for a password. Only for the user's own command. */
+  /**
+   * The program keeps the terminal, so that git or a credential helper can ask for a password. Set this only when
+   * running a command that the user asked for.
+   */
   mayPrompt?: boolean;
-  /** After that time it is ended, and counts as hung. */
+  /** `Workspace.run` stops the program after this time, and throws `TimeLimit`. */
   timeoutSeconds?: number;
-  /** The bytes of memory that Linux gives it, and each program that it starts. It may print a sixteenth of that. */
+  /**
+   * The most memory, in bytes, that the program and each of its children may use. Only Linux enforces this limit. The
+   * program's output is limited to a sixteenth of the same number.
+   */
   memoryLimit?: number | undefined;
 }
 
-/** A Go program can pass its limit by one allocation, and must still stay under 1 GiB. */
+/** Well under 1 GiB, since a Go program can overshoot its limit by one allocation and must still stay under 1 GiB. */
 export const MEMORY_LIMIT = 700 * MIB;
 
 /** How long a process may take to clean up after itself before it is killed. */
 const GRACE_MS = 1000;
 const POLL_MS = 10;
 
-/** A watcher kills the program if its line from portmend closes with no word, which only portmend's death does. */
+/**
+ * The shell script for `isTethered`. A background subshell waits on a pipe from portmend, which writes a line there
+ * when the program exits. If the pipe closes with no line, portmend has died, and the subshell kills the program.
+ */
 const TETHER = '(read -r _ || kill -KILL $$) <&3 >/dev/null 2>&1 & exec "$0" "$@" 3<&-';
 
 export const SHELL = "/bin/sh";
 
-/** The absolute path of a program that can be run, by its path or from PATH. */
+/** The absolute path of an executable, or undefined if there is none. A bare name is looked up in PATH. */
 export function findProgram(program: string, { env = process.env, cwd = "." }: RunOptions = {}): string | undefined {
   const folders = basename(program) === program ? (env.PATH?.split(delimiter) ?? []) : ["."];
   const canRun = (path: string): boolean =>
@@ -65,19 +76,23 @@ export function findProgram(program: string, { env = process.env, cwd = "." }: R
   return folders.map((folder) => resolve(cwd, folder, program)).find(canRun);
 }
 
-/** The script through which the shell starts the program, if it needs one. A missing program is `spawn`'s to report. */
+/**
+ * The shell script that wraps the program, if the options need a wrapper. A missing program gets no wrapper for
+ * `memoryLimit`, so that `spawn` reports ENOENT.
+ */
 function scriptFor(program: string, options: RunOptions): { shell: string; script: string } | undefined {
   const { isTethered, memoryLimit } = options;
   if (isTethered) return { shell: "sh", script: TETHER };
   if (!memoryLimit || process.platform !== "linux" || !existsSync(SHELL) || !findProgram(program, options))
     return undefined;
-  // `ulimit` fails where the user's own hard limit is lower, and that limit then stays.
+  // `ulimit` fails if the user's hard limit is lower. The user's limit then applies.
   return { shell: SHELL, script: `ulimit -S -d ${Math.ceil(memoryLimit / 1024)} 2>/dev/null; exec "$0" "$@"` };
 }
 
 /**
- * The program leads a process group of its own, unless it `mayPrompt`: a new group has no terminal, where git asks for
- * a password. On a terminal, an interrupt reaches the children anyway.
+ * Starts the program in a new process group, so that one signal reaches all its children. With `mayPrompt` the program
+ * stays in portmend's group, because a new group has no terminal on which git could ask for a password. On a terminal,
+ * Ctrl-C reaches the children anyway.
  */
 export function start(program: string, args: string[], options: RunOptions): Started {
   const {
@@ -95,22 +110,22 @@ export function start(program: string, args: string[], options: RunOptions): Sta
   const detached = !mayPrompt && process.platform !== "win32";
   const output = showsOutput ? "inherit" : "pipe";
   const stdin = sharesStdin && input === undefined ? "inherit" : "pipe";
-  const more = Array.from(
+  const inherited = Array.from(
     { length: Math.max(2, ...descriptors.keys()) - 3 },
     (_, i) => descriptors.get(i + 4) ?? "ignore",
   );
-  const stdio: StdioOptions = [stdin, output, output, isTethered ? "pipe" : "ignore", ...more];
+  const stdio: StdioOptions = [stdin, output, output, isTethered ? "pipe" : "ignore", ...inherited];
   const settings = { env, cwd, detached, stdio };
-  const through = scriptFor(program, options);
-  const child = through
-    ? spawn(through.shell, ["-c", through.script, program, ...args], settings)
+  const wrapper = scriptFor(program, options);
+  const child = wrapper
+    ? spawn(wrapper.shell, ["-c", wrapper.script, program, ...args], settings)
     : spawn(program, args, settings);
   const tether = child.stdio[3];
   if (tether instanceof Writable) child.on("exit", () => tether.on("error", () => {}).end("\n"));
-  // A program that fails need not read its input, and its exit code tells that.
+  // Ignore write errors: a failing program may exit without reading its input, and the exit code reports the failure.
   child.stdin?.on("error", () => {}).end(input);
 
-  /** Whether anything was there to get the signal. */
+  /** Sends the signal, and returns whether any process received it. */
   function signal(name: NodeJS.Signals | 0): boolean {
     const { pid, exitCode, signalCode } = child;
     if (pid === undefined || (!detached && (exitCode ?? signalCode) !== null)) return false;
@@ -131,7 +146,8 @@ export function start(program: string, args: string[], options: RunOptions): Sta
 
   let ending: Promise<void> | undefined;
   const end = (): Promise<void> => (ending ??= endAll(() => true));
-  // A failed git leaves its helper behind. In a container with no init, that stays in the group even when it is dead.
+  // A failed git leaves its helper process behind. In a container with no init, the helper stays in the process group
+  // even after it has died, so wait only while stderr is open.
   const endLeftovers = (): Promise<void> => (ending ??= endAll(() => child.stderr?.closed !== true));
   const exit = new Promise<number>((resolve, reject) => {
     child.on("error", reject);
@@ -140,9 +156,9 @@ export function start(program: string, args: string[], options: RunOptions): Sta
   const mostPrinted = (options.memoryLimit ?? Number.POSITIVE_INFINITY) / 16;
   const printed = new Allowance(
     mostPrinted,
-    `${basename(program)} makes more than ${Math.floor(mostPrinted / MIB)} MiB of this`,
+    `${basename(program)} prints more than ${Math.floor(mostPrinted / MIB)} MiB of output`,
   );
-  // A child that outlived the program would hold its pipes open.
+  // Children that outlive the program are ended, since they would hold stdout and stderr open.
   const parts = Promise.all([
     exit.finally(endLeftovers),
     child.stdout ? buffer(counted(child.stdout, printed)) : Buffer.alloc(0),
@@ -168,7 +184,7 @@ async function readText(stream: Readable, printed: Allowance, onText: RunOptions
   return whole;
 }
 
-/** A flag or a URL may hold a password or a token. */
+/** Hides any password or token in a flag or a URL, for the debug log. */
 function withoutSecret(arg: string): string {
   return arg.replace(/^(--[\w-]*(?:token|password)=).*/s, "$1***").replace(/(?<=\/\/)[^/\s]*@/g, "");
 }

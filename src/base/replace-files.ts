@@ -22,19 +22,25 @@ import { attempt, codeOf, InputError, messageOf } from "./errors.ts";
 import { systemPath } from "./paths.ts";
 
 interface Replacement {
-  /** With its links followed. */
+  /** The file's path, with symbolic links resolved. */
   file: string;
   text: string | Buffer;
-  /** Undefined for a new file. */
+  /** The file's content before the write. Undefined for a new file. */
   old: Buffer | undefined;
-  /** The new text, whole and synced, beside the file. Undefined where a rename cannot put it in the file's place. */
-  draft: string | undefined;
+  /**
+   * The path of a temporary file with the new text, which is then renamed over `file`. Undefined if `file` must be
+   * written in place.
+   */
+  temporary: string | undefined;
 }
 
-/** A file with no `mode` keeps the one that it has. */
+/** Without `mode`, an existing file keeps its permissions. */
 export type NewFile = [file: string, text: string | Buffer, mode?: number];
 
-/** No file is replaced before all the new ones are whole. Nothing here waits, so no signal handler can interrupt it. */
+/**
+ * Writes all the temporary files before replacing any file, and rolls back on a failure. The function is synchronous,
+ * so no signal handler can interrupt it.
+ */
 export function replaceFiles(files: Iterable<NewFile>): void {
   const replacements: Replacement[] = [];
   const begun: Replacement[] = [];
@@ -50,11 +56,12 @@ export function replaceFiles(files: Iterable<NewFile>): void {
       commit(replacement);
     }
   } catch (error) {
-    const stuck = begun.filter((replacement) => !rollBack(replacement)).map(({ file }) => file);
-    const damage = stuck.length > 0 ? `. Nor could these be put back as they were: ${stuck.join(", ")}` : "";
-    throw new InputError(`cannot write it: ${messageOf(error)}${damage}`, { file: current });
+    const unrestored = begun.filter((replacement) => !rollBack(replacement)).map(({ file }) => file);
+    const damage = unrestored.length > 0 ? `. These files could not be restored: ${unrestored.join(", ")}` : "";
+    throw new InputError(`cannot write this file: ${messageOf(error)}${damage}`, { file: current });
   } finally {
-    for (const { draft } of replacements) if (draft) attempt(() => rmSync(systemPath(draft), { force: true }));
+    for (const { temporary } of replacements)
+      if (temporary) attempt(() => rmSync(systemPath(temporary), { force: true }));
   }
 }
 
@@ -67,30 +74,30 @@ function prepare([name, text, newMode]: NewFile, replacements: Replacement[]): v
   }
   const file = linkTarget(name);
   if (stats) accessSync(systemPath(file), constants.W_OK);
-  // A rename needs a folder that can be written, and would part a file from its other hard links.
+  // A rename needs a writable folder, and would separate the file from its other hard links.
   const canRename = !stats || (stats.nlink === 1 && isWritable(dirname(file)));
-  const draft = canRename ? join(dirname(file), `.portmend-${process.pid}-${replacements.length}`) : undefined;
+  const temporary = canRename ? join(dirname(file), `.portmend-${process.pid}-${replacements.length}`) : undefined;
   const mode = newMode ?? stats?.mode;
-  replacements.push({ file, text, old: stats && readFileSync(systemPath(file)), draft });
-  if (!draft) return;
-  writeSynced(draft, text, "wx", mode);
-  // Only root may keep another owner. For anyone else the file becomes their own, as it would in an editor.
-  if (stats) attempt(() => chownSync(systemPath(draft), stats.uid, stats.gid));
-  if (mode !== undefined) chmodSync(systemPath(draft), mode);
+  replacements.push({ file, text, old: stats && readFileSync(systemPath(file)), temporary });
+  if (!temporary) return;
+  writeSynced(temporary, text, "wx", mode);
+  // Only root can keep a file's owner. Any other user becomes the new owner, as when an editor saves the file.
+  if (stats) attempt(() => chownSync(systemPath(temporary), stats.uid, stats.gid));
+  if (mode !== undefined) chmodSync(systemPath(temporary), mode);
 }
 
-function commit({ file, text, draft }: Replacement): void {
+function commit({ file, text, temporary }: Replacement): void {
   try {
-    if (draft) renameSync(systemPath(draft), systemPath(file));
+    if (temporary) renameSync(systemPath(temporary), systemPath(file));
     else writeSynced(file, text, "w");
   } catch (error) {
-    // A file that is a mount point, as one that is mounted into a container is, can only be written in place.
-    if (!draft || !["EBUSY", "EXDEV"].includes(String(codeOf(error)))) throw error;
+    // A file that is a mount point, such as a single file mounted into a container, can only be written in place.
+    if (!temporary || !["EBUSY", "EXDEV"].includes(String(codeOf(error)))) throw error;
     writeSynced(file, text, "w");
   }
 }
 
-/** Whether the file is as it was. */
+/** Restores the file's old content, or removes a new file. Returns whether that succeeded. */
 function rollBack({ file, old }: Replacement): boolean {
   const isBack = attempt(() => {
     if (!old) rmSync(systemPath(file), { force: true });
@@ -110,7 +117,7 @@ function writeSynced(file: string, content: string | Buffer, flag: string, mode?
   }
 }
 
-/** Unlike `realpath`, this also follows a link to a file that is not there yet. */
+/** Follows symbolic links. Unlike `realpath`, this also follows a link whose target does not exist yet. */
 function linkTarget(path: string): string {
   const isLink = lstatSync(systemPath(path), { throwIfNoEntry: false })?.isSymbolicLink();
   return isLink ? linkTarget(resolve(realpathSync(dirname(path)), readlinkSync(path))) : path;

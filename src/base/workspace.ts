@@ -1,4 +1,6 @@
-/** A private folder and the processes that use it. Both are gone afterwards, whatever happens. */
+/**
+ * A private temporary folder, and the processes that work in it. Both are cleaned up even after an error or a signal.
+ */
 
 import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { availableParallelism, constants, tmpdir } from "node:os";
@@ -10,13 +12,16 @@ import { type Run, type RunOptions, type Started, start } from "./processes.ts";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 
-/** kustomize spends much of its time collecting garbage. */
+/** kustomize spends much of its time collecting garbage, so Go is told to collect less often. */
 const GO_SETTINGS = { GOGC: "400" };
 const OUT_OF_MEMORY =
   /(?:fatal error|runtime): (?:runtime: )?(?:out of memory|cannot allocate memory)|pthread_create failed/;
 const NO_PROMPTS = { GIT_TERMINAL_PROMPT: "0", GCM_INTERACTIVE: "never", SSH_ASKPASS_REQUIRE: "never" };
 
-/** A git hook sets these, and the git that fetches a remote base would then work on the user's repository. */
+/**
+ * git sets these variables when running a hook. They are unset, or else the git that fetches a remote base would work
+ * on the user's repository.
+ */
 const OUTSIDE_GIT = {
   GIT_DIR: undefined,
   GIT_WORK_TREE: undefined,
@@ -25,9 +30,12 @@ const OUTSIDE_GIT = {
 };
 
 export class Workspace {
-  /** The programs that may build a kustomization. The first that is there serves. */
+  /** The programs that can build a kustomization. The first program that is installed is used. */
   kustomizes = ["kustomize", "kubectl"];
-  /** A deploy builds the user's own files. So the limits that keep `check` safe on a stranger's files do not apply. */
+  /**
+   * True when the output will be deployed, as with `build` and the transformer. The files are then the user's own, so
+   * the limits that protect `check` from untrusted files do not apply.
+   */
   isForDeploy = false;
   #root: string | undefined;
   readonly #running = new Set<Started>();
@@ -35,7 +43,7 @@ export class Workspace {
   #folders = 0;
   #isClosed = false;
 
-  /** Made at its first use, so that work which needs none runs on a read-only system too. */
+  /** The folder is created on first use, so that a run that needs no folder also works on a read-only file system. */
   get root(): string {
     try {
       this.#root ??= realpathSync(mkdtempSync(join(tmpdir(), "portmend-")));
@@ -47,12 +55,12 @@ export class Workspace {
     }
   }
 
-  /** Whether a path lies in it, as what was fetched does. */
+  /** Whether the path lies in the workspace, as fetched bases and charts do. */
   holds(path: string): boolean {
     return this.#root !== undefined && isInside(this.#root, path);
   }
 
-  /** The one of its folders that a path lies in, if any. */
+  /** The folder, from `folder()`, that contains the path. Undefined for a path outside the workspace. */
   folderHolding(path: string): string | undefined {
     return withAncestors(path).find((folder) => dirname(folder) === this.#root);
   }
@@ -65,7 +73,7 @@ export class Workspace {
     return path;
   }
 
-  /** Each URL is fetched once, however many trees name it, and whether or not that succeeds. */
+  /** Fetches each URL only once, however many kustomizations name the URL. A failure is remembered too. */
   once(url: string, fetch: () => Promise<string>): Promise<string> {
     const fetched = this.#fetched.get(url) ?? fetch();
     this.#fetched.set(url, fetched);
@@ -75,7 +83,7 @@ export class Workspace {
   async run(program: string, args: string[], options: RunOptions = {}): Promise<Run> {
     const { env, mayPrompt, timeoutSeconds, memoryLimit } = options;
     if (this.#isClosed) throw new InputError("interrupted");
-    const whole = {
+    const fullEnv = {
       ...GO_SETTINGS,
       ...process.env,
       ...(memoryLimit && goSettingsWithin(memoryLimit)),
@@ -86,7 +94,7 @@ export class Workspace {
     };
     let started: Started | undefined;
     try {
-      started = start(program, args, { ...options, env: whole });
+      started = start(program, args, { ...options, env: fullEnv });
       this.#running.add(started);
       const run = await (timeoutSeconds ? within(timeoutSeconds, started.done, program) : started.done);
       if (memoryLimit && run.code !== 0 && OUT_OF_MEMORY.test(run.stderr)) throw outOfMemory(program, memoryLimit);
@@ -94,14 +102,18 @@ export class Workspace {
     } catch (error) {
       await started?.end();
       if (error instanceof InputError) throw error;
-      if (codeOf(error) === "ENOENT") throw new MissingProgram(`${program} is not on PATH`, undefined, "Install it");
+      if (codeOf(error) === "ENOENT")
+        throw new MissingProgram(`${program} is not on PATH`, undefined, `Install ${program}`);
       throw new InputError(`cannot run ${program}: ${codeOf(error) ?? messageOf(error)}`);
     } finally {
       if (started) this.#running.delete(started);
     }
   }
 
-  /** What kustomize and Helm unpack goes with the workspace too. Where there can be none, they may do without. */
+  /**
+   * Points TMPDIR at the workspace, so that the temporary files of kustomize and Helm are removed with the workspace.
+   * If the workspace's folder cannot be created, the program runs anyway, since it may need no temporary files.
+   */
   #temporaryFolder(): NodeJS.ProcessEnv {
     return attempt(() => ({ TMPDIR: this.root, TMP: this.root })) ?? {};
   }
@@ -113,15 +125,15 @@ export class Workspace {
   }
 }
 
-/** Go collects its garbage before that fills the limit, and starts few threads, since each one's stack counts too. */
+/** Makes a Go program collect garbage before reaching the limit, and start few threads, whose stacks count too. */
 function goSettingsWithin(memoryLimit: number): NodeJS.ProcessEnv {
   return { GOMEMLIMIT: String(Math.floor(memoryLimit * 0.7)), GOMAXPROCS: String(Math.min(availableParallelism(), 4)) };
 }
 
 function outOfMemory(program: string, limit: number): InputError {
-  const problem = `${basename(program)} needs more than ${Math.floor(limit / MIB)} MiB of memory for this`;
-  const cause = "as when a JSON patch's `copy`, a replacement or a template doubles a value again and again";
-  return new TooLarge(`${problem}, ${cause}`);
+  const problem = `${basename(program)} needs more than ${Math.floor(limit / MIB)} MiB of memory`;
+  const cause = "A JSON patch's `copy`, a replacement or a template may be doubling a value again and again";
+  return new TooLarge(`${problem}. ${cause}`);
 }
 
 export function removeFolder(folder: string): void {
@@ -145,13 +157,16 @@ export async function inWorkspace<Result>(work: (workspace: Workspace) => Promis
     workspace = new Workspace();
     return await work(workspace);
   } finally {
-    // Work that was cut short has no result to print.
+    // After a signal, `interruption` never resolves: the process exits without printing a partial result.
     await (interruption ?? workspace?.close());
     for (const signal of SIGNALS) process.off(signal, onSignal);
   }
 }
 
-/** Gives up on `work` after that time. Its processes end with the workspace. */
+/**
+ * Rejects with `TimeLimit` if `work` takes longer than `seconds`. Any processes that `work` started keep running until
+ * the workspace closes.
+ */
 export function within<Result>(seconds: number, work: Promise<Result>, what: string): Promise<Result> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(

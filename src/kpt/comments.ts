@@ -1,17 +1,21 @@
-/** The comments of a port entry. kpt loses them with the entry, and its setters live in them. */
+/**
+ * Keeps the YAML comments of a port entry. kpt loses them when it replaces the entry, and kpt's setters are comments.
+ */
 
 import type { Path } from "../base/data.ts";
 import { type Item, itemsAlong } from "../yaml/read/outline.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import { lineEnd, lineEndBefore, lineStart, type Span, type Splice } from "../yaml/text.ts";
 
-/** By where they stand: above or after the entry, or above or after one of its fields. "" is no comment. */
+/**
+ * An entry's comments by position: above or after the entry, or above or after one of its fields. "" means no comment.
+ */
 export type Comments = Record<string, string>;
 
 /** A place where a comment can stand. */
 interface Slot extends Span {
   comment: string;
-  /** The text that puts another comment there. */
+  /** Returns the text that replaces this slot's span in order to hold `comment`. */
   write(comment: string): string;
 }
 
@@ -19,7 +23,7 @@ export function commentsOf(resource: Resource, entry: Path): Comments {
   return Object.fromEntries(Array.from(slotsOf(resource, entry), ([name, { comment }]) => [name, comment]));
 }
 
-/** The local ones stay. Upstream's change counts where the local package has made none. */
+/** A three-way merge. A comment that was changed locally stays, and any other comment follows upstream. */
 export function mergeComments(base: Comments, upstream: Comments, local: Comments): Comments {
   const merged = (name: string): string =>
     ((local[name] ?? "") === (base[name] ?? "") ? upstream[name] : local[name]) ?? "";
@@ -27,8 +31,8 @@ export function mergeComments(base: Comments, upstream: Comments, local: Comment
 }
 
 /**
- * Splices of the resource's file that give the entry these comments. `placed` are the lines whose place in the list is
- * known. Any other comment stays where kpt left it.
+ * The splices of the resource's file that give the entry these comments. `placed` holds the comment lines that belong
+ * to a known entry of the list. Any other comment stays where kpt left it.
  */
 export function commentSplices(resource: Resource, entry: Path, comments: Comments, placed: Set<string>): Splice[] {
   const splices = [...slotsOf(resource, entry)].flatMap(([name, { start, end, comment, write }]) => {
@@ -45,14 +49,14 @@ function slotsOf({ document, root }: Resource, entry: Path): Map<string, Slot> {
   const path = [...root, ...entry];
   const items = itemsAlong(outline.root, path);
   const item = items[path.length - 1];
-  // The text behind an alias belongs to its anchor.
+  // An entry that is reached through a YAML alias has no text of its own, so it has no slots.
   if (!item || items.slice(0, -1).some(({ node }) => node.target)) return new Map();
   const fields = item.node.form === "block" ? item.node.items : [];
-  const slots = [item, ...fields].flatMap((one): [string, Slot | undefined][] => {
-    const name = one === item ? "the entry" : (one.key ?? "");
+  const slots = [item, ...fields].flatMap((part): [string, Slot | undefined][] => {
+    const name = part === item ? "the entry" : (part.key ?? "");
     return [
-      [`above ${name}`, slotAbove(text, one)],
-      [`after ${name}`, one.node.form === "block" ? undefined : slotAfter(text, one)],
+      [`above ${name}`, slotAbove(text, part)],
+      [`after ${name}`, part.node.form === "block" ? undefined : slotAfter(text, part)],
     ];
   });
   return new Map(slots.flatMap(([name, slot]) => (slot ? [[name, slot]] : [])));
@@ -78,7 +82,7 @@ function slotAbove(text: string, item: Item): Slot | undefined {
   };
 }
 
-/** The rest of the line, after an item that ends it. */
+/** The rest of the line after an item. Undefined if anything but a comment follows the item on that line. */
 function slotAfter(text: string, { node }: Item): Slot | undefined {
   if (node.form === "literal" || node.start === node.end) return undefined;
   const end = lineEnd(text, node.end);

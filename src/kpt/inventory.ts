@@ -6,7 +6,9 @@ import { attempt } from "../base/errors.ts";
 import { withAncestors } from "../base/paths.ts";
 import type { Files } from "../yaml/read/files.ts";
 
-/** Whether a package above the file has an inventory: in its Kptfile, or in the file that `kpt live init` writes. */
+/**
+ * Whether the file lies in a kpt package with an inventory, in the Kptfile or in `kpt live init`'s resourcegroup.yaml.
+ */
 export function isInPackageWithInventory(file: string, files: Files): boolean {
   function hasInventory(folder: string): boolean {
     const kptfile = files.real("file", folder, "Kptfile");

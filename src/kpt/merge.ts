@@ -1,4 +1,6 @@
-/** The three-way merge of a port list, by key. */
+/**
+ * The three-way merge of a port list. Unlike kpt's merge, this merge tells entries apart by name, number and protocol.
+ */
 
 import { groupBy, repeats } from "../base/data.ts";
 import { shortened } from "../base/text.ts";
@@ -26,10 +28,11 @@ import { type Comments, mergeComments } from "./comments.ts";
 export const MISMERGED_LIST: Rule = {
   id: "mismerged-list",
   severity: { restore: "warning" },
-  meaning: "`kpt pkg update` dropped, cloned or ignored a change to a list, and `update` merged it again by key",
-  remedy: "Review the list before you commit it",
+  meaning: "`kpt pkg update` dropped or duplicated a port, or ignored a change. `portmend update` corrected the list",
+  remedy: "Review the port list before you commit the package",
   explanation:
-    "kpt merges a list by number, so it ignores upstream's change to a twin and writes one alias over another.",
+    "kpt merges a port list by number alone. So kpt ignores upstream's change to a twin, and overwrites one alias " +
+    "with another.",
   example: updating(
     serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]),
     serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53, targetPort: 1053}"]),
@@ -40,8 +43,8 @@ export const MISMERGED_LIST: Rule = {
 export const UPDATE_CONFLICT: Rule = {
   id: "update-conflict",
   severity: { restore: "warning" },
-  meaning: "In `update`, upstream and the local package changed the same entry, or kpt did not follow a local move",
-  remedy: "Check the result, and edit it if it is not what you intend",
+  meaning: "Upstream and the local package changed the same port entry, or kpt skipped a resource that you moved",
+  remedy: "Check the merged port list, and edit the list if it is not what you intend",
   explanation:
     "As in kpt, upstream wins where both sides changed a field. A removal wins over an edit, so that no closed port " +
     "opens again.",
@@ -62,7 +65,7 @@ export interface MergedList {
   findings: Finding[];
 }
 
-/** One entry in each version of the list that has it. */
+/** The same entry in the three versions of a list. A version that lacks the entry is undefined. */
 interface EntryVersions {
   base?: CommentedEntry | undefined;
   upstream?: CommentedEntry | undefined;
@@ -71,7 +74,10 @@ interface EntryVersions {
 
 type MergedEntry = EntryVersions & { merged: CommentedEntry };
 
-/** `base` is the upstream that was locked. The local order stays. */
+/**
+ * `base` is the list in the upstream version that the package was last fetched from. The local order of entries is
+ * kept.
+ */
 export function mergeLists(
   lists: Record<"base" | "upstream" | "local", CommentedEntry[]>,
   service: boolean,
@@ -86,24 +92,29 @@ export function mergeLists(
   });
   const displaced = new Set([...clashing(rows, nameOf), ...(service ? clashing(rows, keyOf) : [])]);
   for (const { merged } of displaced) {
-    const message = `upstream now uses the name or key of the local ${notation(merged.entry)}`;
-    findings.push({ rule: UPDATE_CONFLICT, message, repair: "kept upstream's entry alone" });
+    const message = `an upstream port now has the name, or number and protocol, of the local ${notation(merged.entry)}`;
+    findings.push({ rule: UPDATE_CONFLICT, message, repair: "kept only upstream's entry" });
   }
   return { entries: rows.filter((row) => !displaced.has(row)).map(({ merged }) => merged), findings };
 }
 
-/** portmend splits a `TCP,UDP` in the local package. Upstream's changes to that entry are then for both halves. */
+/**
+ * Splits each `TCP,UDP` entry of an upstream list into twins, unless the local list still has such an entry. portmend
+ * splits those entries in the local package, so upstream's changes must reach both halves.
+ */
 function splitAsIn(local: CommentedEntry[], list: CommentedEntry[], service: boolean): CommentedEntry[] {
   if (local.length === 0 || local.some(({ entry }) => halvesOf(entry).length > 0)) return list;
   const taken = new Set(list.flatMap(({ entry }) => nameOf(entry) ?? []));
-  return list.flatMap((one) => {
-    if (halvesOf(one.entry).length === 0) return [one];
-    const { ports } = normalizeEntries(asOriginals([one.entry]), service, () => taken);
-    return ports.map(({ entry }) => ({ ...one, entry }));
+  return list.flatMap((commented) => {
+    if (halvesOf(commented.entry).length === 0) return [commented];
+    const { ports } = normalizeEntries(asOriginals([commented.entry]), service, () => taken);
+    return ports.map(({ entry }) => ({ ...commented, entry }));
   });
 }
 
-/** In the local order. An entry that upstream adds comes after the one that it follows there. */
+/**
+ * Lines up each entry's versions, in the local order. An entry that upstream adds goes after its upstream predecessor.
+ */
 function versionsOf(
   base: CommentedEntry[],
   upstream: CommentedEntry[],
@@ -113,19 +124,22 @@ function versionsOf(
   const [inUpstream, inLocal] = [pairUp(base, upstream, service), pairUp(base, local, service)];
   const addedIn = (list: CommentedEntry[], pairs: Map<CommentedEntry, CommentedEntry>): CommentedEntry[] => {
     const old = new Set(pairs.values());
-    return list.filter((one) => !old.has(one));
+    return list.filter((entry) => !old.has(entry));
   };
   const [addedUpstream, addedLocally] = [addedIn(upstream, inUpstream), addedIn(local, inLocal)];
   const addedInBoth = pairUp(addedLocally, addedUpstream, service);
-  const all: EntryVersions[] = [
-    ...base.map((one) => ({ base: one, upstream: inUpstream.get(one), local: inLocal.get(one) })),
-    ...addedLocally.map((one) => ({ upstream: addedInBoth.get(one), local: one })),
-    ...addedIn(addedUpstream, addedInBoth).map((one) => ({ upstream: one })),
+  const rows: EntryVersions[] = [
+    ...base.map((entry) => ({ base: entry, upstream: inUpstream.get(entry), local: inLocal.get(entry) })),
+    ...addedLocally.map((entry) => ({ upstream: addedInBoth.get(entry), local: entry })),
+    ...addedIn(addedUpstream, addedInBoth).map((entry) => ({ upstream: entry })),
   ];
-  const [byLocal, byUpstream] = [groupBy(all, (one) => one.local), groupBy(all, (one) => one.upstream)];
-  const ordered = local.flatMap((one) => byLocal.get(one) ?? []);
+  const [byLocal, byUpstream] = [
+    groupBy(rows, (versions) => versions.local),
+    groupBy(rows, (versions) => versions.upstream),
+  ];
+  const ordered = local.flatMap((entry) => byLocal.get(entry) ?? []);
   let next = 0;
-  for (const versions of upstream.flatMap((one) => byUpstream.get(one) ?? [])) {
+  for (const versions of upstream.flatMap((entry) => byUpstream.get(entry) ?? [])) {
     if (!versions.local) ordered.splice(next, 0, versions);
     next = ordered.indexOf(versions) + 1;
   }
@@ -133,12 +147,15 @@ function versionsOf(
 }
 
 interface PairingRule {
-  /** Undefined where it says nothing of the entry. */
+  /** The value that two entries must share to be paired. Undefined if this rule does not apply to the entry. */
   by(entry: Entry): string | undefined;
   when?(was: Entry, now: Entry): boolean;
 }
 
-/** From the surest to the least sure. On one number the key tells more than the name, which twins may have swapped. */
+/**
+ * The ways to recognise an entry in another version of the list, most reliable first. While the number stays the same,
+ * the protocol is better evidence than the name, since twins may have swapped names.
+ */
 const PAIRING_RULES: PairingRule[] = [
   { by: identityOf },
   { by: nameOf, when: (was, now) => numberOf(was) !== numberOf(now) },
@@ -146,7 +163,7 @@ const PAIRING_RULES: PairingRule[] = [
   { by: nameOf },
 ];
 
-/** For each earlier entry, the later one that it is. */
+/** Maps each entry of the earlier list to the same entry in the later list, if the later list still has the entry. */
 function pairUp(
   earlier: CommentedEntry[],
   later: CommentedEntry[],
@@ -162,7 +179,7 @@ function pairUp(
     for (const was of earlier) {
       const value = pairs.has(was) ? undefined : by(was.entry);
       const candidates = value === undefined ? [] : (groups.get(value) ?? []);
-      const now = candidates.find((one) => free.has(one) && (when?.(was.entry, one.entry) ?? true));
+      const now = candidates.find((candidate) => free.has(candidate) && (when?.(was.entry, candidate.entry) ?? true));
       if (now && free.delete(now)) pairs.set(was, now);
     }
   }
@@ -178,10 +195,11 @@ function mergeEntry({ base, upstream, local }: EntryVersions): {
   const kept = upstream ?? local;
   if (!base || !kept) return { merged: kept };
   if (sameEntry(base.entry, kept.entry)) return {};
+  const [was, changed] = [describe(base.entry), notation(kept.entry)];
   return {
     conflict: upstream
-      ? `upstream changed ${describe(base.entry)} to ${notation(kept.entry)}, but it was removed locally and stays out`
-      : `upstream removed ${describe(base.entry)}, and the local change to ${notation(kept.entry)} goes with it`,
+      ? `upstream changed ${was} to ${changed}, but the port was removed locally and stays out`
+      : `upstream removed ${was}, so the locally changed ${changed} is removed too`,
   };
 }
 
@@ -209,12 +227,14 @@ function mergeFields(
   };
 }
 
-/** The local entries whose name or key upstream has now given to another entry. The API server would reject the two. */
+/**
+ * The local entries whose name or key (`by`) upstream now gives to another entry. The API server would reject the pair.
+ */
 function clashing(rows: MergedEntry[], by: (entry: Entry) => string | undefined): MergedEntry[] {
   return repeats(rows, ({ merged }) => by(merged.entry)).flatMap((group) => {
-    const hasIt = (version: CommentedEntry | undefined): boolean =>
+    const hasValue = (version: CommentedEntry | undefined): boolean =>
       version !== undefined && by(version.entry) === by(group[0].merged.entry);
-    const isNew = group.some(({ upstream, local }) => hasIt(upstream) && !hasIt(local));
-    return isNew ? group.filter(({ upstream }) => !hasIt(upstream)) : [];
+    const isNew = group.some(({ upstream, local }) => hasValue(upstream) && !hasValue(local));
+    return isNew ? group.filter(({ upstream }) => !hasValue(upstream)) : [];
   });
 }

@@ -1,4 +1,4 @@
-/** One version of a kpt package: its Kptfiles, and its resources as kpt tells them apart. */
+/** One version of a kpt package: its Kptfiles and its resources, identified as kpt identifies them. */
 
 import { existsSync } from "node:fs";
 import { join, posix } from "node:path";
@@ -13,25 +13,27 @@ import { placeOf, type Resource, readResources } from "../yaml/read/resources.ts
 import type { Source } from "../yaml/read/source.ts";
 import { bytesAt, type FolderSnapshot } from "./snapshot.ts";
 
-/** kpt merges only these. */
+/** kpt merges resources only in files with these extensions. */
 const RESOURCE_FILE = /\.ya?ml$/;
 const KPTFILE = "Kptfile";
 const UPSTREAM_IDENTIFIER = "internal.kpt.dev/upstream-identifier";
 
-/** `metadata: # kpt-merge: NAMESPACE/NAME`, which keeps the upstream's name when a resource is renamed. */
+/** kpt's comment `metadata: # kpt-merge: NAMESPACE/NAME`, which records the upstream name of a renamed resource. */
 const MERGE_COMMENT = /metadata:[ \t]+#[ \t]*kpt-merge:[ \t]*([^\s/]*)\/(\S*)/y;
 
 export interface PackageResource {
   resource: Resource;
-  /** Its file, from the top of the package. */
+  /** The resource's file, relative to the top of the package. */
   path: string;
-  /** What kpt matches it by, within its file. */
+  /** The id by which kpt matches the resource within one file: group, kind, and upstream namespace and name. */
   id: string;
-  /** What it is upstream, even where a tool has dropped its comment. */
+  /**
+   * The resource's identity upstream. kpt's annotation preserves this id even if a tool drops the `kpt-merge` comment.
+   */
   upstreamId: string;
 }
 
-/** Where a package was fetched from. */
+/** The Kptfile's `upstreamLock`: where the package was fetched from. */
 export interface Lock {
   repo: string;
   directory: string;
@@ -51,7 +53,7 @@ export class PackageVersion {
   readonly #resources = new Map<string, PackageResource[]>();
   #resourceFiles: string[] | undefined;
 
-  /** `nameOf` gives a file the name that messages use. */
+  /** `nameOf` turns a path in the package into the file name to use in messages. */
   constructor(snapshot: FolderSnapshot, nameOf: (path: string) => string) {
     this.#snapshot = snapshot;
     this.#nameOf = nameOf;
@@ -76,7 +78,7 @@ export class PackageVersion {
     };
   }
 
-  /** Those that hold ports. */
+  /** The Services and workloads in one file. */
   resourcesAt(path: string): PackageResource[] {
     const source = this.#resources.has(path) ? undefined : this.#source(path);
     if (source) this.#resources.set(path, portResourcesIn(source, path));
@@ -84,13 +86,13 @@ export class PackageVersion {
   }
 
   find(path: string, id: string): PackageResource | undefined {
-    return this.resourcesAt(path).find((one) => one.id === id);
+    return this.resourcesAt(path).find((resource) => resource.id === id);
   }
 
-  /** The one resource with that identity upstream, in whichever file. */
+  /** The resource with this upstream identity, in any file. Undefined if no resource or several resources have it. */
   only(upstreamId: string): PackageResource | undefined {
-    const all = this.resourceFiles.flatMap((path) => attempt(() => this.resourcesAt(path)) ?? []);
-    const [found, another] = all.filter((one) => one.upstreamId === upstreamId);
+    const resources = this.resourceFiles.flatMap((path) => attempt(() => this.resourcesAt(path)) ?? []);
+    const [found, another] = resources.filter((resource) => resource.upstreamId === upstreamId);
     return another ? undefined : found;
   }
 
@@ -98,9 +100,9 @@ export class PackageVersion {
     return bytesAt(this.#snapshot, path) !== undefined;
   }
 
-  /** A `.krmignore` has git's patterns, and covers its own package without the subpackages. */
+  /** A `.krmignore` uses the patterns of `.gitignore`. It applies to its own package, but not to subpackages. */
   #isIgnored(path: string): boolean {
-    const folder = withAncestors(posix.dirname(path)).find((one) => this.#has(posix.join(one, KPTFILE))) ?? ".";
+    const folder = withAncestors(posix.dirname(path)).find((parent) => this.#has(posix.join(parent, KPTFILE))) ?? ".";
     const patterns = String(bytesAt(this.#snapshot, posix.join(folder, ".krmignore")) ?? "");
     return ignoreMatcher(patterns)(posix.relative(folder, path));
   }

@@ -1,4 +1,6 @@
-/** Sets each port list that kpt left against the merge by key, and gives a file's right text. */
+/**
+ * Compares each port list that kpt merged with the result of `mergeLists`, and corrects the file's text where needed.
+ */
 
 import { posix } from "node:path";
 import { shortened } from "../base/text.ts";
@@ -23,17 +25,17 @@ import { type CommentedEntry, type MergedList, MISMERGED_LIST, mergeLists, UPDAT
 import { type PackageResource, type PackageVersion, portResourcesIn } from "./package.ts";
 import type { UpstreamChange } from "./upstream.ts";
 
-/** A resource in the versions that one of kpt's merges had. */
+/** A resource's old (`base`) and new upstream version, in one of the merges that kpt made. */
 interface ResourceChange {
   base: Resource | undefined;
   upstream: Resource;
-  /** Its file upstream, where the local package has it in another. */
+  /** The resource's file upstream. Set only if the local package has moved the resource to another file. */
   movedFrom?: string;
 }
 
-/** A list that must be written again. */
+/** A port list that kpt got wrong, with the edits that correct the list. */
 interface ListCorrection {
-  /** Which of its file's resources has it. */
+  /** The position of the list's resource among the file's Services and workloads. */
   index: number;
   list: PortList;
   entries: CommentedEntry[];
@@ -41,12 +43,12 @@ interface ListCorrection {
 }
 
 interface RepairedFile {
-  /** Undefined where kpt's stands. */
+  /** The corrected text. Undefined if kpt's text needs no change. */
   text: string | undefined;
   findings: Finding[];
 }
 
-/** `results` are the resources of one file after kpt's update, and `before` is the local package before it. */
+/** `results` are the resources of one file after kpt's update. `before` is the local package before the update. */
 export function repairFile(results: PackageResource[], before: PackageVersion, merges: UpstreamChange[]): RepairedFile {
   const corrections: ListCorrection[] = [];
   const findings: Finding[] = [];
@@ -73,12 +75,15 @@ export function repairFile(results: PackageResource[], before: PackageVersion, m
     }
   }
   const source = results[0]?.resource.document.source;
-  // Lines move when the file is written again.
+  // The findings name the file but no line, since the corrections move the lines.
   const placed = findings.map((finding) => ({ ...finding, place: source && { file: source.file } }));
   return { text: source && corrections.length > 0 ? corrected(source, corrections) : undefined, findings: placed };
 }
 
-/** kpt matches a resource only within its file, and takes one that was moved for the user's own. This follows it. */
+/**
+ * Finds the resource's old and new upstream version. kpt looks only in the same file, and so takes a moved resource for
+ * a local addition. This function finds a moved resource too.
+ */
 function changeOf(
   { path, id }: PackageResource,
   local: PackageResource | undefined,
@@ -87,22 +92,22 @@ function changeOf(
 ): ResourceChange | undefined {
   const inPackage = posix.relative(folder, path);
   const [base, upstream] = [from.find(inPackage, id), to.find(inPackage, id)];
-  // Of several copies, none is known to be the one that upstream's changes are for.
+  // A resource with several local copies is not followed, since any copy might be the target of upstream's changes.
   const moved = !base && local && before.only(local.upstreamId) === local ? from.only(local.upstreamId) : undefined;
   if (!moved || upstream) return upstream && { base: (base ?? moved)?.resource, upstream: upstream.resource };
   const now = to.find(moved.path, moved.id) ?? to.only(moved.upstreamId);
   return now && { base: moved.resource, upstream: now.resource, movedFrom: moved.path };
 }
 
-/** Undefined where one side removed the list's container, which is kpt's to settle. */
+/** The list as a correct merge gives it. Undefined if one side removed the container, so that kpt's result stands. */
 function intendedList(
   list: PortList,
   local: Resource | undefined,
   changes: ResourceChange[],
   removed: Set<string>,
 ): MergedList | undefined {
-  const own = entriesIn(local, list);
-  let entries = own;
+  const localEntries = entriesIn(local, list);
+  let entries = localEntries;
   const findings: Finding[] = [];
   for (const change of changes) {
     const [base, upstream] = [entriesIn(change.base, list), entriesIn(change.upstream, list)];
@@ -114,7 +119,7 @@ function intendedList(
     entries = merged.entries;
     findings.push(...merged.findings);
   }
-  const allowed = new Set(entriesOf(withoutRemoved(asPorts(entries), asPorts(own), removed)));
+  const allowed = new Set(entriesOf(withoutRemoved(asPorts(entries), asPorts(localEntries), removed)));
   return entries && { entries: entries.filter(({ entry }) => allowed.has(entry)), findings };
 }
 
@@ -128,29 +133,35 @@ function listIn(resource: Resource | undefined, list: PortList): PortList | unde
 }
 
 function entriesIn(resource: Resource | undefined, list: PortList): CommentedEntry[] | undefined {
-  const own = listIn(resource, list);
-  if (!resource || !own) return undefined;
-  return own.ports.map((port) => ({
+  const found = listIn(resource, list);
+  if (!resource || !found) return undefined;
+  return found.ports.map((port) => ({
     entry: port.entry,
-    comments: commentsOf(resource, [...own.path, ...pathOf(port)]),
+    comments: commentsOf(resource, [...found.path, ...pathOf(port)]),
   }));
 }
 
-/** The entries, each with the index of kpt's entry whose text it can keep. */
+/** The merged entries as ports. Each port has the index of the matching entry in kpt's result, whose text is reused. */
 function portsFor(entries: CommentedEntry[], list: PortList): Port[] {
   const ports = asPorts(entries);
   const inResult = counterparts(ports, list.ports);
   return ports.map((port) => ({ ...port, index: inResult.get(port)?.index }));
 }
 
-/** kpt may move an entry that has a twin to the front. Client-side apply goes by the order of twins. */
+/**
+ * Whether kpt changed the local order, as when kpt moves a twin to the front. The order of twins affects what
+ * client-side apply does.
+ */
 function isReordered(list: PortList, local: Resource | undefined): boolean {
   const inLocal = counterparts(list.ports, listIn(local, list)?.ports ?? []);
   const indexes = list.ports.flatMap((port) => inLocal.get(port)?.index ?? []);
   return indexes.some((index, i) => index < (indexes[i - 1] ?? 0));
 }
 
-/** Where the two sides write TCP differently, kpt replaces the whole entry: its explicit protocol and comments go. */
+/**
+ * Whether kpt dropped an explicit protocol or a comment. If one side states `protocol: TCP` and the other side omits
+ * it, kpt replaces the whole entry.
+ */
 function dropsDetail(resource: Resource, list: PortList, entries: CommentedEntry[], ports: Port[]): boolean {
   const byIndex = new Map(list.ports.map(({ index, entry }) => [index, entry]));
   return (
@@ -167,7 +178,9 @@ function editsFor(resource: Resource, list: PortList, ports: Port[]): Edit[] {
   return ports.length === 0 ? [{ resource, path: list.path, value: undefined }] : listEdit(resource, list, ports);
 }
 
-/** The values go in first, so that each entry is there to take its comments. */
+/**
+ * The file's corrected text. The values are written first, so that every entry exists before its comments are placed.
+ */
 function corrected(source: Source, corrections: ListCorrection[]): string {
   const [text = ""] = writeSources(
     [source],
@@ -187,11 +200,11 @@ function corrected(source: Source, corrections: ListCorrection[]): string {
 }
 
 function mismerged(list: PortList, intended: Port[]): Finding {
-  const only = (ports: Port[], others: Port[]): Entry[] => {
+  const unmatched = (ports: Port[], others: Port[]): Entry[] => {
     const pairs = counterparts(ports, others);
     return entriesOf(ports.filter((port) => !sameEntry(port.entry, pairs.get(port)?.entry ?? {})));
   };
-  const [missing, extra] = [only(intended, list.ports), only(list.ports, intended)];
+  const [missing, extra] = [unmatched(intended, list.ports), unmatched(list.ports, intended)];
   const numbers = new Set([...missing, ...extra].map((entry) => shortened(numberOf(entry))));
   const message = `kpt's merge is wrong on port ${[...numbers].join(", ")}`;
   const repair = missing.length > 0 ? `wrote ${describeAll(missing)} as intended` : `removed ${describeAll(extra)}`;
@@ -201,8 +214,8 @@ function mismerged(list: PortList, intended: Port[]): Finding {
 function notFollowedByKpt(path: string): Finding {
   return {
     rule: UPDATE_CONFLICT,
-    message: `kpt does not update this resource, as it no longer matches the one in upstream's ${path}`,
-    repair: "merged its ports alone",
-    remedy: "Make upstream's other changes to it by hand",
+    message: `kpt does not update this resource, because it was moved or renamed from upstream's ${path}`,
+    repair: "merged only its ports",
+    remedy: "Copy upstream's other changes to this resource by hand",
   };
 }

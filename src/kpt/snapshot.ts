@@ -1,4 +1,4 @@
-/** A folder as it is at one time, held in memory. */
+/** A snapshot of a folder's contents, held in memory. */
 
 import {
   chmodSync,
@@ -18,10 +18,10 @@ import { fileNameOf, systemPath } from "../base/paths.ts";
 export type FolderItem =
   { type: "folder"; mode: number } | { type: "file"; mode: number; bytes: Buffer } | { type: "link"; target: Buffer };
 
-/** By path from the folder. A folder comes before what it holds. */
+/** The items by their path relative to the folder. Each subfolder comes before its contents. */
 export type FolderSnapshot = Map<string, FolderItem>;
 
-/** kpt does not touch `.git`, follows no link, and can merge nothing that cannot be read. */
+/** Skips `.git` and unreadable items, and does not follow links, since kpt changes none of those. */
 export function takeSnapshot(root: string): FolderSnapshot {
   const items: FolderSnapshot = new Map();
   function visit(folder: string): void {
@@ -37,7 +37,7 @@ export function takeSnapshot(root: string): FolderSnapshot {
   return items;
 }
 
-/** A copy of a folder must be open to its owner, who fills and removes it. */
+/** Each copied folder gets full permissions for its owner, so that portmend can fill and remove the copy. */
 const OWNER = 0o700;
 
 function itemAt(path: string | Buffer): FolderItem | undefined {
@@ -52,12 +52,12 @@ export function bytesAt(snapshot: FolderSnapshot, path: string): Buffer | undefi
   return item?.type === "file" ? item.bytes : undefined;
 }
 
-/** The paths that are not the same in both. */
+/** The paths whose items differ between the two snapshots. */
 export function differences(a: FolderSnapshot, b: FolderSnapshot): string[] {
   return [...new Set([...a.keys(), ...b.keys()])].filter((path) => !isDeepStrictEqual(a.get(path), b.get(path)));
 }
 
-/** Fills an empty folder. */
+/** Writes the snapshot into `root`, which must be an empty folder. */
 export function writeSnapshot(snapshot: FolderSnapshot, root: string): void {
   for (const [name, item] of snapshot) {
     const path = systemPath(join(root, name));

@@ -1,4 +1,7 @@
-/** Runs the user's `kpt pkg update` on a copy of the package, merges each port list again by key, and writes the result back. */
+/**
+ * `portmend update`: runs `kpt pkg update` on a copy of the package, corrects each merged port list, and writes the
+ * result back.
+ */
 
 import { mkdirSync, readdirSync, realpathSync, symlinkSync } from "node:fs";
 import { basename, dirname, join, posix, relative } from "node:path";
@@ -16,9 +19,9 @@ import { Upstreams } from "./upstream.ts";
 import { writeBack } from "./write-back.ts";
 
 interface UpdateRequest {
-  /** The package, as the user named it. */
+  /** The package's folder, as the user typed it. */
   folder: string;
-  /** kpt's arguments, with that path for the package, or else as they were typed. */
+  /** The arguments for `kpt pkg update`. `path`, if given, replaces the package path that the user typed. */
   argsFor(path?: string): string[];
 }
 
@@ -30,13 +33,13 @@ interface UpdateResult {
 /** How often kpt runs before portmend gives up on a package whose files keep changing. */
 const ATTEMPTS = 3;
 
-/** Unless all goes well, the package stays as it is. */
+/** Updates the package. If any step fails, the package is left unchanged. */
 export function updatePackage({ folder, argsFor }: UpdateRequest): Promise<UpdateResult> {
   return inWorkspace(async (workspace) => {
     const runKpt = (args: string[], cwd: string): Promise<Run> =>
       workspace.run("kpt", ["pkg", "update", ...args], { cwd, mayPrompt: true });
     const [cwd, real] = [realpathSync("."), hasKptfile(folder) && realpathSync(folder)];
-    // kpt refuses any other before it writes.
+    // kpt refuses, before writing anything, a folder with no Kptfile or outside the working directory. Let kpt say so.
     if (!real || !isInside(cwd, real)) return { run: await runKpt(argsFor(), cwd), findings: [] };
 
     for (let attempt = 1; ; attempt++) {
@@ -47,7 +50,7 @@ export function updatePackage({ folder, argsFor }: UpdateRequest): Promise<Updat
       if (run.code !== 0) return { run, findings: [] };
       const after = takeSnapshot(copy);
       const findings = await mergePorts(folder, before, after, workspace);
-      // A file that was saved in a folder counts against kpt's removal of that folder too.
+      // Find the files that were saved while kpt ran. A saved file also conflicts with kpt's removal of its folder.
       const saved = new Set(differences(before, takeSnapshot(real)).flatMap(withAncestors));
       const conflict = differences(before, after).find((path) => saved.has(path));
       if (conflict === undefined) {
@@ -55,7 +58,7 @@ export function updatePackage({ folder, argsFor }: UpdateRequest): Promise<Updat
         return { run, findings };
       }
       if (attempt === ATTEMPTS) {
-        const problem = `it changed during each of ${ATTEMPTS} runs of kpt, so nothing was written`;
+        const problem = `this file changed during each of ${ATTEMPTS} runs of kpt, so nothing was written`;
         throw new InputError(problem, { file: join(folder, conflict) });
       }
     }
@@ -63,8 +66,8 @@ export function updatePackage({ folder, argsFor }: UpdateRequest): Promise<Updat
 }
 
 /**
- * The copy lies as deep below `mirror` as the package lies, among links to all that is around the package. A version
- * manager that starts kpt looks for its config there.
+ * Copies the package to its own absolute path below `mirror`, and links in everything else from the package's parent
+ * folders. A version manager that starts kpt looks for its config in those folders.
  */
 function copyInto(mirror: string, real: string, snapshot: FolderSnapshot): string {
   const copy = standInFor(real, mirror);
@@ -76,8 +79,8 @@ function copyInto(mirror: string, real: string, snapshot: FolderSnapshot): strin
   }
   for (const path of withAncestors(real).slice(0, -1)) {
     const around = attempt(() => readdirSync(dirname(path)))?.filter((name) => name !== basename(path)) ?? [];
-    for (const other of around.map((name) => join(dirname(path), name)))
-      attempt(() => symlinkSync(other, standInFor(other, mirror)));
+    for (const sibling of around.map((name) => join(dirname(path), name)))
+      attempt(() => symlinkSync(sibling, standInFor(sibling, mirror)));
   }
   return copy;
 }
@@ -86,7 +89,7 @@ function withUsersPaths({ code, stdout, stderr }: Run, mirror: string): Run {
   return { code, stdout: Buffer.from(String(stdout).replaceAll(mirror, "")), stderr: stderr.replaceAll(mirror, "") };
 }
 
-/** Puts the right lists into `result`, which is the package as kpt left it. */
+/** Corrects the port lists in `result`, which is the package as kpt left it. `result` is changed in place. */
 async function mergePorts(
   folder: string,
   local: FolderSnapshot,
@@ -97,14 +100,19 @@ async function mergePorts(
   const [before, after] = [new PackageVersion(local, nameOf), new PackageVersion(new Map(result), nameOf)];
   const upstreams = new Upstreams(before, after, workspace);
   const findings: Finding[] = [];
-  /** What portmend cannot read must not fail an update that kpt has made. */
+  /** Turns an unreadable file into a finding, since such a file must not fail an update that kpt has completed. */
   function unlessUnreadable<Result>(path: string, read: () => Result): Result | undefined {
     try {
       return read();
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      const message = `kpt's merge of this file stands, since portmend cannot read it: ${error.message}`;
-      findings.push({ rule: UPDATE_CONFLICT, message, remedy: "Check its ports", place: { file: nameOf(path) } });
+      const message = `portmend cannot read this file, so kpt's merge is kept unchecked: ${error.message}`;
+      findings.push({
+        rule: UPDATE_CONFLICT,
+        message,
+        remedy: "Check the ports in this file by hand",
+        place: { file: nameOf(path) },
+      });
       return undefined;
     }
   }

@@ -1,4 +1,4 @@
-/** Which versions of which upstreams kpt merged into a folder, and fetching those. */
+/** Works out which upstream versions kpt merged into a folder, and fetches those versions. */
 
 import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
@@ -13,13 +13,13 @@ import { takeSnapshot } from "./snapshot.ts";
 
 /** One three-way merge that kpt made of a package's upstream. */
 export interface UpstreamChange {
-  /** The package's, from the top of the one that is updated. */
+  /** The folder of the package or subpackage, relative to the package that is being updated. */
   folder: string;
   from: PackageVersion;
   to: PackageVersion;
 }
 
-/** What a package that was never fetched is merged from. */
+/** The empty base version, for a package that has never been fetched. */
 const NOTHING = new PackageVersion(new Map(), (path) => path);
 
 export class Upstreams {
@@ -28,7 +28,7 @@ export class Upstreams {
   readonly #workspace: Workspace;
   readonly #fetched = new Map<string, PackageVersion>();
 
-  /** `before` and `after` are the local package, around kpt's update. */
+  /** `before` and `after` are the local package before and after kpt's update. */
   constructor(before: PackageVersion, after: PackageVersion, workspace: Workspace) {
     this.#before = before;
     this.#after = after;
@@ -36,18 +36,19 @@ export class Upstreams {
   }
 
   /**
-   * The merges that reached the files of a folder, in kpt's order. A subpackage with an upstream of its own first gets
-   * the changes to its parents' copies of it. There are none where another strategy had a part.
+   * The merges that kpt made into a folder's files, in kpt's order. A subpackage first gets the changes from its
+   * parents' upstreams, and then the changes from its own upstream. Empty if a strategy other than `resource-merge` was
+   * involved.
    */
   async changesIn(folder: string): Promise<UpstreamChange[]> {
     const packages = withAncestors(folder)
-      .filter((one) => this.#after.kptfile(one)?.upstream !== undefined)
+      .filter((parent) => this.#after.kptfile(parent)?.upstream !== undefined)
       .reverse();
-    const own = packages.at(-1);
-    return own === undefined ? [] : ((await this.#changesOf(own, packages.slice(0, -1))) ?? []);
+    const nearest = packages.at(-1);
+    return nearest === undefined ? [] : ((await this.#changesOf(nearest, packages.slice(0, -1))) ?? []);
   }
 
-  /** The last is from the package's own upstream. */
+  /** The merges into one package. The last merge is from the package's own upstream. */
   async #changesOf(folder: string, parents: string[]): Promise<UpstreamChange[] | undefined> {
     const updated = this.#after.kptfile(folder);
     if (!updated?.mergesResources) return undefined;
@@ -58,12 +59,12 @@ export class Upstreams {
       const change = await this.#ownChange(parent, parents.slice(0, i));
       const inParent = posix.relative(parent, folder);
       const [from, to] = [change.from.kptfile(inParent), change.to.kptfile(inParent)];
-      // kpt leaves a subpackage to itself once the user has pointed it elsewhere.
+      // kpt stops updating a subpackage from its parent once the user has given the subpackage another upstream.
       if (!to || (upstream !== undefined && !equal(upstream, from?.upstream))) continue;
       if (local && !local.mergesResources) return undefined;
       changes.push(change);
       upstream = to.upstream;
-      // A parent that only names the subpackage has no lock for it.
+      // A parent that declares the subpackage without holding a fetched copy has no lock for the subpackage.
       if (!lock || lock.commit === from?.lock?.commit) lock = to.lock;
     }
     return [...changes, { folder, from: await this.#fetch(lock), to: await this.#fetch(updated.lock) }];
@@ -76,7 +77,9 @@ export class Upstreams {
     return { folder, from: await this.#fetch(from), to: await this.#fetch(to) };
   }
 
-  /** As the commit has it. `kpt pkg get` would also fetch its subpackages, which the update did not need. */
+  /**
+   * Fetches the package exactly as committed. `kpt pkg get` would also fetch subpackages that the update did not need.
+   */
   async #fetch(lock: Lock | undefined): Promise<PackageVersion> {
     if (!lock) return NOTHING;
     const known = this.#fetched.get(JSON.stringify(lock));
@@ -84,7 +87,7 @@ export class Upstreams {
     const name = (path: string): string =>
       `upstream's ${posix.join(lock.directory, path)} at ${lock.commit.slice(0, 12)}`;
     const folder = await checkOut(lock, this.#workspace).catch((error) => {
-      // A URL may hold a password or a token.
+      // Hide the credentials in a URL, which may be a password or a token.
       const cause = messageOf(error).replace(/(?<=\/\/)[^/\s]*@/g, "");
       throw new InputError(`cannot fetch ${name(".")}, so the package stays as it was: ${cause}`);
     });
@@ -94,7 +97,10 @@ export class Upstreams {
   }
 }
 
-/** kpt has just fetched the commit into its cache, so the repository is asked only if that cache is elsewhere. */
+/**
+ * Checks the locked package out into a new folder. kpt has just fetched the commit into its cache, so the remote
+ * repository is contacted only if the commit is not found in that cache.
+ */
 async function checkOut({ repo, directory, commit }: Lock, workspace: Workspace): Promise<string> {
   const folder = workspace.folder();
   const cache = resolve(process.env.KPT_CACHE_DIR || join(homedir(), ".kpt", "repos"));

@@ -1,4 +1,4 @@
-/** Makes in the user's package the changes that were made in its copy: all of them, or none. */
+/** Applies to the user's package the changes that were made in the copy: all of the changes, or none. */
 
 import { chmodSync, mkdirSync, renameSync, rmdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -7,12 +7,13 @@ import { systemPath, withAncestors } from "../base/paths.ts";
 import { type NewFile, replaceFiles } from "../base/replace-files.ts";
 import { differences, type FolderSnapshot } from "./snapshot.ts";
 
-/** Nothing here waits, so no signal handler can interrupt it. */
+/** This function is synchronous, so no signal handler can interrupt it. */
 export function writeBack(root: string, before: FolderSnapshot, after: FolderSnapshot): void {
   const changed = differences(before, after);
   const isFolder = (snapshot: FolderSnapshot, path: string): boolean => snapshot.get(path)?.type === "folder";
   const gone = changed.filter((path) => before.has(path) && before.get(path)?.type !== after.get(path)?.type);
-  // A folder may still hold what the copy lacked. So unless a file takes its place, it goes last, and only if it is empty.
+  // A removed folder may still hold files that the copy lacked. So the folder is deleted last, and only if it is empty,
+  // unless a file takes the folder's place.
   const emptied = new Set(gone.filter((path) => isFolder(before, path) && !after.has(path)));
   const isBelowFile = (path: string): boolean =>
     withAncestors(dirname(path)).some((folder) => after.get(folder)?.type === "file");
@@ -39,8 +40,8 @@ export function writeBack(root: string, before: FolderSnapshot, after: FolderSna
       }),
     );
   } catch (error) {
-    const stuck = undoing.reverse().flatMap(([path, undo]) => (attempt(() => undo() ?? true) ? [] : path));
-    const damage = stuck.length > 0 ? `. Nor could these be put back as they were: ${stuck.join(", ")}` : "";
+    const unrestored = undoing.reverse().flatMap(([path, undo]) => (attempt(() => undo() ?? true) ? [] : path));
+    const damage = unrestored.length > 0 ? `. These files could not be restored: ${unrestored.join(", ")}` : "";
     throw new InputError(messageOf(error) + damage);
   }
   for (const path of folders) {

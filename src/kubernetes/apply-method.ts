@@ -1,15 +1,17 @@
-/** How a resource is applied, by the way that the rest is and by what its annotations tell Helm and Argo CD. */
+/** How a resource is applied: by the deployer's usual method, unless a Helm or Argo CD annotation says otherwise. */
 
 import { get, type Json, type JsonMap } from "../base/data.ts";
 import { annotation, annotationText } from "./resource.ts";
 
 /**
- * "client" and "server" are the two kinds of apply. "replace" merges nothing. "unknown" is either kind of apply, as for
- * a Helm release whose history decides.
+ * "client" and "server" are client-side and server-side apply. "replace" overwrites the object and merges nothing.
+ * "unknown" may be client-side or server-side, as for a Helm release, whose history decides the method.
  */
 export type ApplyMethod = "client" | "server" | "replace" | "unknown";
 
-/** What Argo CD's sync options choose. `Replace` wins over `ServerSideApply`, and `Replace=false` means nothing. */
+/**
+ * The method that Argo CD's sync options select. `Replace` wins over `ServerSideApply`, and `Replace=false` is ignored.
+ */
 export function methodOfSyncOptions(options: Json[], usual: ApplyMethod): ApplyMethod {
   if (usual === "replace" || options.includes("Replace=true")) return "replace";
   if (options.includes("ServerSideApply=true")) return "server";
@@ -23,7 +25,7 @@ export function syncOptionsOf(data: JsonMap): string[] {
   return written.split(",").flatMap((option) => option.trim() || []);
 }
 
-/** As in Argo CD, a resource's own sync option wins over `usual`. */
+/** As in Argo CD, the resource's sync-options annotation wins over `usual`, the method for all other resources. */
 export function applyMethodOf(data: JsonMap, usual: ApplyMethod = "client"): ApplyMethod {
   return methodOfSyncOptions(syncOptionsOf(data), usual);
 }
@@ -32,7 +34,7 @@ export function isAppliedServerSide(data: JsonMap, usual: ApplyMethod | undefine
   return applyMethodOf(data, usual) === "server";
 }
 
-/** Nothing is merged into a hook, or an object with a generated name. */
+/** Whether each deploy creates the object afresh, and so merges nothing: a hook, or an object with a generated name. */
 export function isMadeAnew(data: JsonMap): boolean {
   const isHook = ["helm.sh/hook", "argocd.argoproj.io/hook"].some((name) => annotation(data, name));
   return isHook || !get(data, "metadata", "name");

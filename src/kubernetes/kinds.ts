@@ -1,27 +1,27 @@
-/** The one table of the kinds that portmend knows, and what it knows of each. */
+/** The table of the kinds that portmend knows: where each kind declares ports, and where it refers to ports. */
 
 import { type JsonMap, listAt } from "../base/data.ts";
 import { isKind } from "./resource.ts";
 
-/** Where a kind has a pod spec. */
+/** A kind that contains a pod spec. */
 export interface PodKind {
   group: string;
   kind: string;
-  /** A path pattern. */
+  /** The path pattern of the pod spec. */
   path: string;
-  /** Kubernetes itself serves the kind, so its validation applies and kustomize knows its merge keys. */
+  /** The kind is built into Kubernetes, so the API server validates its ports and kustomize knows its merge keys. */
   builtIn?: boolean;
-  /** An operator adds containers and ports, so a name that is not declared proves nothing. */
+  /** An operator adds containers and ports at run time, so a port that the manifest lacks may still exist. */
   partial?: boolean;
-  /** The pod serves one port at most, and its number may be left out. */
+  /** The pod serves at most one port, and the port's number may be left out. */
   singlePort?: boolean;
 }
 
-/** The shape of a port field of a kind that is neither a Service nor a workload. */
+/** The schema of a port field, in a kind that is neither a Service nor a workload. */
 export type PortShape =
   "policy ports" | "backend" | "endpoints ports" | "slice ports" | "called service" | "collector ports";
 
-/** How the Services or pods that a field refers to are found. */
+/** How to find the Services or pods whose port a field refers to. */
 export type Via =
   | "service name"
   | "service host"
@@ -41,30 +41,35 @@ export type Via =
 export interface ReferringField {
   /** A path pattern for the mappings that hold the field. */
   at: string;
-  /** Its path in such a mapping. The default is `port`. */
+  /** The field's path inside each mapping at `at`. The default is `port`. */
   field?: string;
-  /** The field's path in the resource, where one field serves all those mappings. */
+  /** In place of `field`: the path, from the top of the resource, of one field that serves all the mappings at `at`. */
   sharedField?: string;
   via: Via;
-  /** What it means when it is left out: a number, or the value of another field. */
+  /** The default when the field is left out: a port number, or the name of a sibling field whose value is used. */
   fallback?: number | string;
-  /** Its traffic's protocol, which is TCP by default. Or a `protocol` stands beside it, and means this when left out. */
+  /**
+   * The protocol of the traffic, TCP by default. "stated or TCP" and "stated or any" read a sibling `protocol` field,
+   * and say what an omitted `protocol` means.
+   */
   protocol?: "UDP" | "stated or TCP" | "stated or any";
-  /** A policy allows or denies ports and a monitor looks for them. Any other field sends traffic to its port. */
+  /**
+   * A policy allows or denies the port, and a monitor scrapes the port. A field with no role sends traffic to the port.
+   */
   role?: "policy" | "monitor";
-  /** When even digits are a name. */
+  /** When a value made of digits is a port's name and not its number. */
   isName?: "always" | "if quoted";
-  /** Whether the program that reads the resource ignores the field. `holder` is the mapping at `at`. */
+  /** Whether the controller that reads the resource ignores the field. `holder` is the mapping at `at`. */
   isUnused?(holder: JsonMap, resource: JsonMap): boolean;
 }
 
-/** The rules or backends of a policy or a route. They lie in a list that a merge patch replaces whole. */
+/** The rules or backends of a policy or a route. A merge patch replaces their list whole, and so can drop a port. */
 export interface PortHolders {
   /** A path pattern for the rules or backends. */
   at: string;
-  /** The field of each that has the port, at some depth. */
+  /** The field of each rule or backend that contains the port, at any depth. */
   field: string;
-  /** Without that field, a policy allows every port, and a route reaches none. */
+  /** Decides what a missing `field` means: a policy then allows every port, and a route reaches no port. */
   role: "policy" | "route";
   needsNoPort?(holder: JsonMap): boolean;
 }
@@ -73,17 +78,17 @@ interface Kind {
   group: string;
   kind: string;
   podSpec?: Omit<PodKind, "group" | "kind">;
-  /** Its ports cannot be changed once it exists. */
+  /** The API server refuses to change the ports of an existing object. */
   immutable?: boolean;
-  /** Other port fields, which only `check` validates. */
+  /** Port fields outside Services and pod specs. Only `check` validates these fields. */
   validates?: { paths: string[]; shape: PortShape };
-  /** The probes and hooks of a pod spec need no row. */
+  /** The fields that refer to a port. The probes and lifecycle hooks of a pod spec need not be listed. */
   references?: ReferringField[];
-  /** Where a merge patch can drop a port by restating what is around the port. */
+  /** The rules or backends that lose their port when a merge patch restates them without the port. */
   holders?: PortHolders[];
-  /** Whether its `spec` may name a container's port, which a merge of aliases must then follow. */
+  /** Whether the kind's `spec` can refer to a container's port by name. Merging aliases must then update that name. */
   refersAs?: boolean;
-  /** An object of Flux, Argo CD or k3s that deploys files, or that says where the files come from. */
+  /** For a kind of Flux, Argo CD or k3s: whether the object deploys files, or says where the files come from. */
   gitOps?: "deploys" | "source";
 }
 
@@ -102,13 +107,18 @@ const DESTINATIONS = [
   "http.*.mirror",
   "http.*.mirrors.*.destination",
 ].map((path) => `spec.${path}`);
+const BUILT_IN_WORKLOAD = { podSpec: { path: TEMPLATE, builtIn: true } };
+const WEBHOOK_KINDS = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
+const FLUX_SOURCES = ["GitRepository", "OCIRepository", "Bucket", "HelmRepository", "HelmChart"];
+const POLICY_PORT = { protocol: "stated or TCP", role: "policy" } as const;
+const POD_MONITOR_PORT = { at: "spec.podMetricsEndpoints.*", via: "monitored pods", role: "monitor" } as const;
 const TRAEFIK = ["traefik.io", "traefik.containo.us"];
 const TRAEFIK_PORT = { via: "service name", isName: "if quoted" } as const;
 // Cilium's egress rules are left out, since their peers are selected in too many ways.
 const CILIUM_PORTS = ["spec", "specs.*"].flatMap((rule) =>
   ["ingress", "ingressDeny"].map((list) => `${rule}.${list}.*.toPorts.*.ports.*`),
 );
-/** With these, a name is always that of a Service's port. */
+/** A field that is resolved in one of these ways always names a Service's port, never a container's port. */
 const TO_ONE_SERVICE: Via[] = ["service name", "service host", "called service", "service endpoints"];
 
 const isOtherKind = ({ kind = "Service" }: JsonMap): boolean => kind !== "Service";
@@ -118,7 +128,7 @@ const INGRESS_HOLDERS: PortHolders[] = [
   { at: "spec.rules.*.http.paths.*.backend.service", field: "port", role: "route" },
 ];
 const ROUTE_HOLDERS: PortHolders[] = [
-  // A filter may answer the request itself, as a redirect does.
+  // A rule with a filter needs no backend, since the filter may answer the request itself, as a redirect does.
   { at: "spec.rules.*", field: "backendRefs", role: "route", needsNoPort: (rule) => "filters" in rule },
   ...ROUTE_BACKENDS.map((at): PortHolders => ({ at, field: "port", role: "route", needsNoPort: isOtherKind })),
 ];
@@ -136,13 +146,16 @@ function rows(groups: string | string[], names: string[], traits: Omit<Kind, "gr
   return [groups].flat().flatMap((group) => names.map((kind) => ({ group, kind, refersAs, ...traits })));
 }
 
-/** The same field in several places. */
+/** The same referring field at each of several path patterns. */
 function atEach(patterns: string[], field: Omit<ReferringField, "at">): ReferringField[] {
   return patterns.map((at) => ({ at, ...field }));
 }
 
-/** A monitor's endpoint has several fields for its port, and Prometheus uses only the first that is set. */
-function beside(...fields: string[]): (endpoint: JsonMap) => boolean {
+/**
+ * Tests whether a monitor's endpoint sets any of these fields. An endpoint has several fields for its port, and
+ * Prometheus uses only the first field that is set.
+ */
+function setsAnyOf(...fields: string[]): (endpoint: JsonMap) => boolean {
   return (endpoint) => fields.some((field) => endpoint[field]);
 }
 
@@ -154,7 +167,9 @@ function withoutPolicyType(type: string): (port: JsonMap, policy: JsonMap) => bo
   };
 }
 
-/** A kind that has the API server call a Service. */
+/**
+ * The traits of a kind that makes the API server call a Service, as a webhook does. `at` locates the Service reference.
+ */
 function calls(at: string): Pick<Kind, "validates" | "references"> {
   return {
     validates: { paths: [at], shape: "called service" },
@@ -162,70 +177,129 @@ function calls(at: string): Pick<Kind, "validates" | "references"> {
   };
 }
 
-// biome-ignore format: one row a line
 const KINDS: Kind[] = [
-  ...rows("", ["Service"], { references: [{ at: "spec.ports.*", field: "targetPort", via: "service selector", fallback: "port", protocol: "stated or TCP" }] }),
+  // Services and workloads
+  ...rows("", ["Service"], {
+    references: [
+      { at: "spec.ports.*", field: "targetPort", via: "service selector", fallback: "port", protocol: "stated or TCP" },
+    ],
+  }),
   ...rows("", ["Pod"], { podSpec: { path: "spec", builtIn: true }, immutable: true }),
   ...rows("", ["PodTemplate"], { podSpec: { path: "template.spec", builtIn: true } }),
-  ...rows("", ["ReplicationController"], { podSpec: { path: TEMPLATE, builtIn: true } }),
-  ...rows("apps", ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"], { podSpec: { path: TEMPLATE, builtIn: true } }),
-  ...rows("extensions", ["Deployment", "ReplicaSet", "DaemonSet"], { podSpec: { path: TEMPLATE, builtIn: true } }),
-  ...rows("batch", ["Job"], { podSpec: { path: TEMPLATE, builtIn: true }, immutable: true }),
+  ...rows("", ["ReplicationController"], BUILT_IN_WORKLOAD),
+  ...rows("apps", ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"], BUILT_IN_WORKLOAD),
+  ...rows("extensions", ["Deployment", "ReplicaSet", "DaemonSet"], BUILT_IN_WORKLOAD),
+  ...rows("batch", ["Job"], { ...BUILT_IN_WORKLOAD, immutable: true }),
   ...rows("batch", ["CronJob"], { podSpec: { path: `spec.jobTemplate.${TEMPLATE}`, builtIn: true } }),
   ...rows("argoproj.io", ["Rollout"], { podSpec: { path: TEMPLATE } }),
   ...rows("apps.openshift.io", ["DeploymentConfig"], { podSpec: { path: TEMPLATE } }),
   ...rows("apps.kruise.io", ["CloneSet", "StatefulSet", "DaemonSet"], { podSpec: { path: TEMPLATE } }),
   ...rows("keda.sh", ["ScaledJob"], { podSpec: { path: "spec.jobTargetRef.template.spec" } }),
   ...rows("serving.knative.dev", ["Service"], { podSpec: { path: TEMPLATE, partial: true, singlePort: true } }),
-  ...rows("operators.coreos.com", ["ClusterServiceVersion"], { podSpec: { path: `spec.install.spec.deployments.*.${TEMPLATE}` } }),
+  ...rows("operators.coreos.com", ["ClusterServiceVersion"], {
+    podSpec: { path: `spec.install.spec.deployments.*.${TEMPLATE}` },
+  }),
   ...rows("kubeflow.org", ["MPIJob"], { podSpec: { path: "spec.mpiReplicaSpecs.*.template.spec" } }),
-  ...rows("monitoring.coreos.com", ["Prometheus", "PrometheusAgent", "Alertmanager", "ThanosRuler"], { podSpec: { path: "spec", partial: true } }),
+  ...rows("monitoring.coreos.com", ["Prometheus", "PrometheusAgent", "Alertmanager", "ThanosRuler"], {
+    podSpec: { path: "spec", partial: true },
+  }),
 
+  // Other kinds that declare ports
   ...rows("", ["Endpoints"], { validates: { paths: ["subsets.*.ports"], shape: "endpoints ports" } }),
   ...rows("discovery.k8s.io", ["EndpointSlice"], { validates: { paths: ["ports"], shape: "slice ports" } }),
-  ...rows("opentelemetry.io", ["OpenTelemetryCollector"], { validates: { paths: ["spec.ports"], shape: "collector ports" } }),
+  ...rows("opentelemetry.io", ["OpenTelemetryCollector"], {
+    validates: { paths: ["spec.ports"], shape: "collector ports" },
+  }),
 
-  ...rows("networking.k8s.io", ["Ingress"], { holders: INGRESS_HOLDERS, validates: { paths: INGRESS_BACKENDS, shape: "backend" }, references: [
-    ...atEach(INGRESS_BACKENDS, { field: "port.name", via: "service name" }),
-    ...atEach(INGRESS_BACKENDS, { field: "port.number", via: "service name" }),
-  ] }),
-  ...rows("admissionregistration.k8s.io", ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"], calls("webhooks.*.clientConfig.service")),
+  // Kinds that send traffic to a Service
+  ...rows("networking.k8s.io", ["Ingress"], {
+    holders: INGRESS_HOLDERS,
+    validates: { paths: INGRESS_BACKENDS, shape: "backend" },
+    references: [
+      ...atEach(INGRESS_BACKENDS, { field: "port.name", via: "service name" }),
+      ...atEach(INGRESS_BACKENDS, { field: "port.number", via: "service name" }),
+    ],
+  }),
+  ...rows("admissionregistration.k8s.io", WEBHOOK_KINDS, calls("webhooks.*.clientConfig.service")),
   ...rows("apiregistration.k8s.io", ["APIService"], calls("spec.service")),
   ...rows("apiextensions.k8s.io", ["CustomResourceDefinition"], calls("spec.conversion.webhook.clientConfig.service")),
-  ...rows("gateway.networking.k8s.io", ["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute"], { holders: ROUTE_HOLDERS, references: atEach(ROUTE_BACKENDS, { via: "service name" }) }),
-  ...rows("gateway.networking.k8s.io", ["UDPRoute"], { holders: ROUTE_HOLDERS, references: [{ at: "spec.rules.*.backendRefs.*", via: "service name", protocol: "UDP" }] }),
-  ...rows(TRAEFIK, ["IngressRoute", "IngressRouteTCP"], { holders: TRAEFIK_HOLDERS, references: [{ at: "spec.routes.*.services.*", ...TRAEFIK_PORT }] }),
-  ...rows(TRAEFIK, ["IngressRouteUDP"], { holders: TRAEFIK_HOLDERS, references: [{ at: "spec.routes.*.services.*", ...TRAEFIK_PORT, protocol: "UDP" }] }),
-  ...rows(TRAEFIK, ["TraefikService"], { references: atEach(["spec.weighted.services.*", "spec.mirroring", "spec.mirroring.mirrors.*"], TRAEFIK_PORT) }),
-  ...rows(["route.openshift.io", ""], ["Route"], { references: atEach(["spec.to", "spec.alternateBackends.*"], {
-    sharedField: "spec.port.targetPort", via: "service endpoints", isUnused: ({ weight }) => weight === 0,
-  }) }),
-  ...rows("networking.istio.io", ["VirtualService"], { references: atEach(DESTINATIONS, { field: "port.number", via: "service host" }) }),
+  ...rows("gateway.networking.k8s.io", ["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute"], {
+    holders: ROUTE_HOLDERS,
+    references: atEach(ROUTE_BACKENDS, { via: "service name" }),
+  }),
+  ...rows("gateway.networking.k8s.io", ["UDPRoute"], {
+    holders: ROUTE_HOLDERS,
+    references: [{ at: "spec.rules.*.backendRefs.*", via: "service name", protocol: "UDP" }],
+  }),
+  ...rows(TRAEFIK, ["IngressRoute", "IngressRouteTCP"], {
+    holders: TRAEFIK_HOLDERS,
+    references: [{ at: "spec.routes.*.services.*", ...TRAEFIK_PORT }],
+  }),
+  ...rows(TRAEFIK, ["IngressRouteUDP"], {
+    holders: TRAEFIK_HOLDERS,
+    references: [{ at: "spec.routes.*.services.*", ...TRAEFIK_PORT, protocol: "UDP" }],
+  }),
+  ...rows(TRAEFIK, ["TraefikService"], {
+    references: atEach(["spec.weighted.services.*", "spec.mirroring", "spec.mirroring.mirrors.*"], TRAEFIK_PORT),
+  }),
+  ...rows(["route.openshift.io", ""], ["Route"], {
+    references: atEach(["spec.to", "spec.alternateBackends.*"], {
+      sharedField: "spec.port.targetPort",
+      via: "service endpoints",
+      isUnused: ({ weight }) => weight === 0,
+    }),
+  }),
+  ...rows("networking.istio.io", ["VirtualService"], {
+    references: atEach(DESTINATIONS, { field: "port.number", via: "service host" }),
+  }),
 
-  ...rows("networking.k8s.io", ["NetworkPolicy"], { holders: policyRules("ports"), validates: { paths: ["spec.ingress.*.ports", "spec.egress.*.ports"], shape: "policy ports" }, references: [
-    { at: "spec.ingress.*.ports.*", via: "podSelector", protocol: "stated or TCP", role: "policy", isUnused: withoutPolicyType("Ingress") },
-    { at: "spec.egress.*.ports.*", via: "egress peers", protocol: "stated or TCP", role: "policy", isUnused: withoutPolicyType("Egress") },
-  ] }),
-  ...rows("cilium.io", ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"], { holders: policyRules("toPorts"), references: atEach(CILIUM_PORTS, { via: "endpointSelector", protocol: "stated or any", role: "policy" }) }),
+  // Policies, monitors and other kinds that select pods or Services
+  ...rows("networking.k8s.io", ["NetworkPolicy"], {
+    holders: policyRules("ports"),
+    validates: { paths: ["spec.ingress.*.ports", "spec.egress.*.ports"], shape: "policy ports" },
+    references: [
+      { at: "spec.ingress.*.ports.*", via: "podSelector", ...POLICY_PORT, isUnused: withoutPolicyType("Ingress") },
+      { at: "spec.egress.*.ports.*", via: "egress peers", ...POLICY_PORT, isUnused: withoutPolicyType("Egress") },
+    ],
+  }),
+  ...rows("cilium.io", ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"], {
+    holders: policyRules("toPorts"),
+    references: atEach(CILIUM_PORTS, { via: "endpointSelector", protocol: "stated or any", role: "policy" }),
+  }),
   ...rows("policy.linkerd.io", ["Server"], { references: [{ at: "spec", via: "podSelector", role: "policy" }] }),
-  ...rows("monitoring.coreos.com", ["PodMonitor"], { references: [
-    { at: "spec.podMetricsEndpoints.*", via: "monitored pods", role: "monitor", isName: "always" },
-    { at: "spec.podMetricsEndpoints.*", field: "portNumber", via: "monitored pods", role: "monitor", isUnused: beside("port") },
-    { at: "spec.podMetricsEndpoints.*", field: "targetPort", via: "monitored pods", role: "monitor", isUnused: beside("port", "portNumber") },
-  ] }),
-  ...rows("monitoring.coreos.com", ["ServiceMonitor"], { references: [
-    { at: "spec.endpoints.*", via: "monitored services", role: "monitor", isName: "always" },
-    { at: "spec.endpoints.*", field: "targetPort", via: "pods of monitored services", role: "monitor", isUnused: beside("port") },
-  ] }),
-  ...rows("monitoring.googleapis.com", ["PodMonitoring", "ClusterPodMonitoring"], { references: [{ at: "spec.endpoints.*", via: "selector", role: "monitor" }] }),
-  ...rows("flagger.app", ["Canary"], { references: [{ at: "spec.service", field: "targetPort", via: "targetRef", fallback: "port" }] }),
+  ...rows("monitoring.coreos.com", ["PodMonitor"], {
+    references: [
+      { ...POD_MONITOR_PORT, isName: "always" },
+      { ...POD_MONITOR_PORT, field: "portNumber", isUnused: setsAnyOf("port") },
+      { ...POD_MONITOR_PORT, field: "targetPort", isUnused: setsAnyOf("port", "portNumber") },
+    ],
+  }),
+  ...rows("monitoring.coreos.com", ["ServiceMonitor"], {
+    references: [
+      { at: "spec.endpoints.*", via: "monitored services", role: "monitor", isName: "always" },
+      {
+        at: "spec.endpoints.*",
+        field: "targetPort",
+        via: "pods of monitored services",
+        role: "monitor",
+        isUnused: setsAnyOf("port"),
+      },
+    ],
+  }),
+  ...rows("monitoring.googleapis.com", ["PodMonitoring", "ClusterPodMonitoring"], {
+    references: [{ at: "spec.endpoints.*", via: "selector", role: "monitor" }],
+  }),
+  ...rows("flagger.app", ["Canary"], {
+    references: [{ at: "spec.service", field: "targetPort", via: "targetRef", fallback: "port" }],
+  }),
 
+  // GitOps objects
   ...rows("kustomize.toolkit.fluxcd.io", ["Kustomization"], { gitOps: "deploys" }),
   ...rows("helm.toolkit.fluxcd.io", ["HelmRelease"], { gitOps: "deploys" }),
   ...rows("fluxcd.controlplane.io", ["ResourceSet", "FluxInstance"], { gitOps: "deploys" }),
   ...rows("helm.cattle.io", ["HelmChart"], { gitOps: "deploys" }),
   ...rows("argoproj.io", ["Application", "ApplicationSet"], { gitOps: "deploys" }),
-  ...rows("source.toolkit.fluxcd.io", ["GitRepository", "OCIRepository", "Bucket", "HelmRepository", "HelmChart"], { gitOps: "source" }),
+  ...rows("source.toolkit.fluxcd.io", FLUX_SOURCES, { gitOps: "source" }),
   ...rows("source.extensions.fluxcd.io", ["ArtifactGenerator"], { gitOps: "source" }),
 ];
 
@@ -237,19 +311,21 @@ export function kindOf(data: JsonMap): Kind | undefined {
   return KINDS.find(({ group, kind }) => isKind(data, group, kind));
 }
 
-/** Without their groups, since a document's `kind` line is all that is read before it is parsed. */
+/**
+ * The names of the kinds that pass `test`. Groups are left out, since only `kind` is known before a document is parsed.
+ */
 export function kindNames(test: (kind: Kind) => unknown): string[] {
   return KINDS.filter(test).map(({ kind }) => kind);
 }
 
 const GITOPS_GROUPS = [...new Set(KINDS.filter(({ gitOps }) => gitOps).map(({ group }) => group))];
 
-/** False proves that a text has no object of Flux, Argo CD or k3s. */
+/** A quick test before parsing. False proves that the text has no Flux, Argo CD or k3s object. */
 export function namesGitOpsGroup(text: string): boolean {
   return GITOPS_GROUPS.some((group) => text.includes(group));
 }
 
-/** By the kind's name alone, since the `target` of a patch often has no group. */
+/** Looks the kind up by name alone, since the `target` of a patch often has no group. */
 export function holdersOfKind(name: string): PortHolders[] {
   return KINDS.find(({ kind, holders }) => kind === name && holders)?.holders ?? [];
 }
@@ -272,7 +348,10 @@ export function holdsPorts(data: JsonMap, podKinds: PodKind[]): boolean {
 
 const VERSIONS_WITH_SCHEMA = ["v1", "apps/v1", "batch/v1", "batch/v1beta1"];
 
-/** kustomize merges the lists of the kinds that it has a schema for. Any other list it leaves whole, or replaces. */
+/**
+ * Whether kustomize has a schema for the resource, and so merges its lists by key. In any other resource, kustomize
+ * either leaves a list alone or replaces the whole list.
+ */
 export function isKnownToKustomize({ apiVersion }: JsonMap): boolean {
   return VERSIONS_WITH_SCHEMA.includes(String(apiVersion));
 }

@@ -1,4 +1,4 @@
-/** What an object from `kubectl get` says of who deploys it, and of who set each of its fields. */
+/** Reads from a live object, as `kubectl get` prints it, which tool deploys the object and who owns each field. */
 
 import { get, groupBy, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../base/data.ts";
 import { annotationText, resourceName } from "./resource.ts";
@@ -10,7 +10,10 @@ const KUBECTL_CREATE = "kubectl-create";
 const FLUX = "kustomize-controller";
 const ARGO_CD = "argocd-controller";
 
-/** Each deployer's field manager, by the mark that it leaves. Flux's Helm leaves Helm's too, so it comes first. */
+/**
+ * Each deployer's field manager, with the label or annotation that marks the deployer's objects. Flux's helm-controller
+ * sets Helm's annotation too, so helm-controller is tested first.
+ */
 const MARKS: { manager: string; path: Path }[] = [
   { manager: "helm-controller", path: ["metadata", "labels", "helm.toolkit.fluxcd.io/name"] },
   { manager: "helm", path: ["metadata", "annotations", "meta.helm.sh/release-name"] },
@@ -20,14 +23,14 @@ const MARKS: { manager: string; path: Path }[] = [
 
 export interface Deployer {
   manager: string;
-  /** With those that deployed the object before it. Any other manager is a hand edit or a controller. */
+  /** `manager`, and the managers of earlier deploys. Any other manager is a hand edit or a controller. */
   managers: string[];
   isServerSide: boolean;
   /** The manifest in the last-applied annotation, unless another deployer has taken the object over since. */
   lastApplied: JsonMap | undefined;
 }
 
-/** What a server puts in `metadata`, to tell one version of one object from any other. */
+/** The `metadata` fields that the API server sets to identify one version of one object. */
 export const LIVE_FIELDS = ["uid", "resourceVersion"];
 
 export function isLive(data: JsonMap): boolean {
@@ -47,8 +50,9 @@ export function isArgoCd({ manager }: Deployer): boolean {
 }
 
 /**
- * A `kubectl apply` that is about to run, whoever deployed the object so far. What Helm or a controller set is not its
- * own. Under a field manager of the user's choice, neither is what other kubectl commands set.
+ * The deployer for a `kubectl apply` that is about to run, whichever tool deployed the object before. Fields that Helm
+ * or a controller set do not count as this deployer's. `chosen` is the user's `--field-manager`. With a custom manager,
+ * fields that other kubectl commands set do not count either.
  */
 export function kubectlAsDeployer(data: JsonMap, chosen: string | undefined, isServerSide: boolean): Deployer {
   const usual = [KUBECTL, KUBECTL_SERVER_SIDE, KUBECTL_CREATE];
@@ -62,9 +66,9 @@ export function deployerOf(data: JsonMap): Deployer {
   const records = managedFields(data);
   const annotator = records.find(ownsAnnotation);
   const others = records.filter((record) => record !== annotator && isDeployer(record));
-  // Times are in whole seconds, and in a tie the annotation's writer counts as the earlier.
+  // Times are in whole seconds. In a tie, the manager that wrote the last-applied annotation counts as the earlier.
   const known = annotator ? [annotator, ...others] : others;
-  // A Service may have no selector, and then only its manager's name shows a server-side apply by kubectl.
+  // A Service may have no selector, and then only the manager's name reveals a server-side apply by kubectl.
   const byKubectl = records.filter(isRecordOf(KUBECTL_SERVER_SIDE, "Apply")).filter((record) => owns(record, "spec"));
   const deployers = known.length > 0 ? known : byKubectl;
   const latest = deployers.toSorted((a, b) => timeOf(a) - timeOf(b)).at(-1);
@@ -72,7 +76,7 @@ export function deployerOf(data: JsonMap): Deployer {
 
   const manager = textAt(latest, "manager") ?? KUBECTL;
   const recent = deployers.filter((record) => timeOf(record) === timeOf(latest));
-  // kubectl keeps the annotation up to date server-side too.
+  // kubectl keeps the last-applied annotation up to date in a server-side apply too.
   const keepsAnnotation = latest === annotator || manager === KUBECTL_SERVER_SIDE;
   return {
     manager,
@@ -82,7 +86,10 @@ export function deployerOf(data: JsonMap): Deployer {
   };
 }
 
-/** The deployer as its next server-side apply names it. If it has made none, the manager that has applied most is it. */
+/**
+ * The deployer, with the field manager that its next server-side apply will use. If a deployer other than Helm has no
+ * server-side apply on record, the manager that has applied the most fields is assumed.
+ */
 export function serverSideDeployerOf(data: JsonMap): Deployer {
   const deployer = deployerOf(data);
   const applies = managedFields(data).filter((record) => record.operation === "Apply" && owns(record, "spec"));
@@ -92,12 +99,14 @@ export function serverSideDeployerOf(data: JsonMap): Deployer {
   return { ...deployer, manager: textAt(largest, "manager") ?? deployer.manager };
 }
 
-/** Where managedFields are left out, or show no deployer. */
+/**
+ * Finds the deployer from labels and annotations, for an object whose managedFields are missing or show no deployer.
+ */
 function deployerByMark(data: JsonMap): Deployer {
   const mark = MARKS.find(({ path }) => get(data, ...path));
   const manager = mark?.manager ?? KUBECTL;
   const annotated = annotatedManifest(data);
-  // Argo CD writes the annotation as kubectl does, and its mark is then in there.
+  // Argo CD writes the last-applied annotation as kubectl does, and that manifest then holds Argo CD's tracking id.
   const keepsAnnotation = !mark || (manager === ARGO_CD && get(annotated, ...mark.path));
   return {
     manager,
@@ -107,7 +116,10 @@ function deployerByMark(data: JsonMap): Deployer {
   };
 }
 
-/** Operators copy their own resource's annotations onto what they make, so it may be another object's. */
+/**
+ * The last-applied manifest, if it describes this object. Operators copy annotations from a custom resource to the
+ * objects that they create, so the annotation may describe another object.
+ */
 function annotatedManifest(data: JsonMap): JsonMap | undefined {
   const applied = lastAppliedIn(data);
   return applied && applied.kind === data.kind && resourceName(applied) === resourceName(data) ? applied : undefined;
@@ -138,21 +150,27 @@ function ownsAnnotation(record: JsonMap): boolean {
   return owns(record, "metadata", "annotations", LAST_APPLIED);
 }
 
-/** A controller or a hand edit sets a few fields. What applies the selector too applies the whole object. */
+/**
+ * Whether a managedFields record belongs to a deployer. A controller or a hand edit sets only a few fields, so a
+ * manager that applies the selector is taken to apply the whole object.
+ */
 function isDeployer(record: JsonMap): boolean {
   if (record.operation === "Apply" && owns(record, "spec", "selector")) return true;
-  // `kubectl annotate` is how an object is marked for Helm to adopt.
+  // Users set Helm's annotations with `kubectl annotate` so that Helm adopts an object. That is not a deploy.
   if (textAt(record, "manager")?.startsWith("kubectl")) return false;
   return MARKS.some(({ manager, path }) => manager === record.manager || owns(record, ...path.map(String)));
 }
 
-/** One manager's applies and its other writes are two owners. */
+/** An owner of a field. Kubernetes counts a manager's Apply and its Update operations as two separate owners. */
 export interface Owner {
   manager: string;
   isApply: boolean;
 }
 
-/** The owners of the value at `path`. There are none without `--show-managed-fields`, or for an alias's field. */
+/**
+ * The owners of the value at `path`. Empty if the object was read without `--show-managed-fields`. Also empty for a
+ * field of an alias, since managedFields cannot tell apart two entries with one key.
+ */
 export function ownersOf(data: JsonMap, path: Path): Owner[] {
   const records = managedFields(data);
   const names = records.length > 0 ? fieldNames(data, path) : [];
@@ -161,7 +179,7 @@ export function ownersOf(data: JsonMap, path: Path): Owner[] {
     .map(({ manager, operation }) => ({ manager: String(manager), isApply: operation === "Apply" }));
 }
 
-/** A field set names a mapping's field `f:name`, and a list's item `k:` with its key fields as JSON. */
+/** The path as keys of `fieldsV1`: `f:name` for a mapping's field, and `k:` plus the key fields for a list's item. */
 function fieldNames(data: JsonMap, path: Path): string[] {
   return path.map((step, i) =>
     typeof step === "string" ? `f:${step}` : `k:${JSON.stringify(listKey(mapAt(data, ...path.slice(0, i + 1))))}`,
@@ -173,8 +191,8 @@ function listKey({ name, port, containerPort, protocol }: JsonMap): object {
 }
 
 /**
- * The object's managedFields with `manager` as the only owner of the values at `paths`. Its next server-side apply then
- * removes those that it does not state.
+ * The object's managedFields, changed so that `manager` is the only owner of the values at `paths`. The manager's next
+ * server-side apply then removes any of those values that its manifest lacks.
  */
 export function handedOver(data: JsonMap, paths: Path[], manager: string): JsonMap[] {
   const records = structuredClone(managedFields(data));
@@ -193,7 +211,10 @@ export function isRecordOf(manager: string, operation: "Apply" | "Update"): (rec
   return (record) => record.manager === manager && record.operation === operation && !record.subresource;
 }
 
-/** An empty mapping stands for the value itself. Beside the value's own fields, `.` does. */
+/**
+ * Adds a path to a `fieldsV1` set. There, `{}` marks ownership of a value. If fields inside the value are owned too, a
+ * `.` key marks ownership of the value itself.
+ */
 function addField(fields: JsonMap, [name, ...rest]: string[]): void {
   if (name === undefined) return;
   const below = mapAt(fields, name);
@@ -203,7 +224,7 @@ function addField(fields: JsonMap, [name, ...rest]: string[]): void {
   addField(below, rest);
 }
 
-/** An empty mapping would stand for ownership of that value itself, so one that is emptied goes too. */
+/** Removes paths from a `fieldsV1` set. A mapping that becomes empty is removed too, since `{}` marks ownership. */
 function removeFields(fields: JsonMap, paths: string[][]): void {
   for (const [name, group] of groupBy(paths, ([first]) => first)) {
     const below = name === undefined ? undefined : fields[name];

@@ -10,7 +10,7 @@ export function statedNamespace(data: JsonMap): string | undefined {
   return String(get(data, "metadata", "namespace") ?? "") || undefined;
 }
 
-/** The resource in that namespace, unless it states its own. */
+/** The resource with `namespace` filled in, unless the resource states a namespace already. */
 export function withNamespace(data: JsonMap, namespace: string | undefined): JsonMap {
   return !namespace || statedNamespace(data) ? data : mapAt(withValue(data, ["metadata", "namespace"], namespace));
 }
@@ -27,12 +27,12 @@ export function annotationText(data: JsonMap, name: string): string | undefined 
   return textAt(data, "metadata", "annotations", name);
 }
 
-/** Such a resource configures a tool, and never reaches a cluster. */
+/** A local-config resource configures a tool such as kustomize or kpt, and never reaches a cluster. */
 export function isLocalConfig(data: JsonMap): boolean {
   return String(annotation(data, "config.kubernetes.io/local-config") ?? false) !== "false";
 }
 
-/** `Service infra/dns` */
+/** The resource as messages name it: `Service infra/dns`. */
 export function title(data: JsonMap): string {
   const namespace = statedNamespace(data);
   return `${String(data.kind)} ${namespace ? `${namespace}/` : ""}${resourceName(data)}`.trimEnd();
@@ -47,12 +47,16 @@ export function isKind(data: JsonMap, group: string, kind: string): boolean {
   return data.kind === kind && groupOf(data) === group;
 }
 
-/** `${PORT}`, `$(PORT)`, `$PORT`, `{{ port }}` or a value that SOPS encrypted: text that a later tool fills in. */
+/**
+ * Whether a later tool fills the value in: `${PORT}`, `$(PORT)`, `$PORT`, `{{ port }}`, or text that SOPS encrypted.
+ */
 export function isPlaceholder(value: Json | undefined): boolean {
   return typeof value === "string" && /\$[{(\w]|\{\{|^ENC\[/.test(value);
 }
 
-/** Which object this is, whatever its version. `namespace` stands in for its own, and "" is none. */
+/**
+ * Identifies an object by group, kind, namespace and name. `namespace` overrides the stated namespace, and "" is none.
+ */
 export function resourceId(data: JsonMap, namespace = statedNamespace(data) ?? ""): string {
   return `${groupOf(data)} ${String(data.kind)} ${namespace} ${resourceName(data)}`;
 }

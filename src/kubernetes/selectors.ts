@@ -1,4 +1,4 @@
-/** Label selectors, and an index that answers them without a pass over every resource. */
+/** Label selectors, and an index that finds a selector's matches without scanning every resource. */
 
 import { get, groupBy, type Json, type JsonMap, listAt, mapAt, textAt } from "../base/data.ts";
 import { memo, onDemand } from "../base/memo.ts";
@@ -6,26 +6,32 @@ import { isPlaceholder } from "./resource.ts";
 
 export interface Labelled {
   name: string;
-  /** As stated. A resource with none goes wherever it is applied. */
+  /** The namespace in the manifest. A resource with no namespace goes into whichever namespace it is applied to. */
   namespace: string | undefined;
   labels: JsonMap;
 }
 
 export interface Selected<Item> {
+  /** The items that the selector certainly matches. */
   sure: Item[];
-  /** Selected or not, by where they are applied or by labels that they get later. */
+  /**
+   * The items that may match, depending on the namespace that they are applied to or on labels that are added later.
+   */
   unsure(): Item[];
-  /** The selector is so wide that it is intended for more than the input holds. */
+  /** The selector is so broad that it is probably also meant for objects outside the input. */
   openEnded: boolean;
 }
 
 type Requirement = { key: string; operator: string; values: string[] };
 
 export const ALL_NAMESPACES = "*";
-/** Stands for the namespace of the resources that state none, or a placeholder. */
+/** The index's namespace for resources whose namespace is missing or is a placeholder. */
 export const UNPLACED = "?";
 
-/** Labels that a controller puts on its pods: those that hold the workload's name, and those that do not. */
+/**
+ * Labels that a controller adds to its pods. A naming label holds the workload's name, and a serial label holds a hash,
+ * an id or a number.
+ */
 const NAMING_LABEL = /^(?:statefulset\.kubernetes\.io\/pod-name|(?:[\w.]+\/)?job-name)$/;
 const SERIAL_LABEL = /(?:pod-template-(?:hash|generation)|controller-(?:revision-hash|uid)|(?:pod|completion)-index)$/;
 
@@ -50,14 +56,17 @@ export function requirementsOf(selector: Json | undefined): Requirement[] {
 const REQUIREMENT = /^(!?) *([\w./-]+)(?: *(==?|!=) *([\w.-]*)| +(in|notin) *\(([^)]*)\))?$/;
 const LONGEST_SELECTOR = 1000;
 
-/** A selector in the form that kubectl and kustomize take: `app=web,tier in (a, b)`. Undefined if it is not understood. */
+/**
+ * Parses a selector as kubectl and kustomize take it: `app=web,tier in (a, b)`. Undefined if the text is not
+ * understood.
+ */
 export function parseSelector(text: string): Requirement[] | undefined {
   if (text.length > LONGEST_SELECTOR) return undefined;
   const parts = text.split(/,(?![^(]*\))/).filter((part) => part.trim() !== "");
   const requirements = parts.flatMap((part): Requirement[] => {
     const [, negation, key, sign, value, word, list] = REQUIREMENT.exec(part.trim()) ?? [];
     if (key === undefined) return [];
-    const values = (value ?? list)?.split(",").map((one) => one.trim());
+    const values = (value ?? list)?.split(",").map((item) => item.trim());
     if (!values) return [{ key, operator: negation ? "DoesNotExist" : "Exists", values: [] }];
     return [{ key, operator: sign === "!=" || word === "notin" ? "NotIn" : "In", values }];
   });
@@ -67,14 +76,17 @@ export function parseSelector(text: string): Requirement[] | undefined {
 export function meets({ name, labels }: Labelled, { key, operator, values }: Requirement): boolean {
   const value = get(labels, key);
   if (value === undefined && isControllerLabel(key)) {
-    const namesIt = (wanted: string): boolean => wanted === name || wanted.replace(/-\d+$/, "") === name;
-    return operator !== "In" || SERIAL_LABEL.test(key) || values.some(namesIt);
+    const namesWorkload = (wanted: string): boolean => wanted === name || wanted.replace(/-\d+$/, "") === name;
+    return operator !== "In" || SERIAL_LABEL.test(key) || values.some(namesWorkload);
   }
   const holds = value !== undefined && (operator.endsWith("In") ? values.includes(String(value)) : true);
   return operator === "In" || operator === "Exists" ? holds : !holds;
 }
 
-/** A label that is missing may be added later, and a placeholder may become anything. */
+/**
+ * Whether the item could meet the requirement once deployed: a missing label may be added later, and a placeholder may
+ * become any value.
+ */
 export function mayMeet(item: Labelled, requirement: Requirement): boolean {
   const value = get(item.labels, requirement.key);
   const mayComeLater = value === undefined && !isControllerLabel(requirement.key);
@@ -99,7 +111,9 @@ export function indexByLabel<Item extends Labelled>(items: Item[]): Lookup<Item>
       const lists = [...new Set(values)].map((value) => having(`${key}=${value}`));
       if (lists.reduce((sum, list) => sum + list.length, 0) < fewest.length) fewest = lists.flat();
     }
-    return fewest.map(({ item }) => item).filter((item) => requirements.every((one) => meets(item, one)));
+    return fewest
+      .map(({ item }) => item)
+      .filter((item) => requirements.every((requirement) => meets(item, requirement)));
   }
 
   function select(requirements: Requirement[], namespace: string | undefined): Selected<Item> {
@@ -113,7 +127,7 @@ export function indexByLabel<Item extends Labelled>(items: Item[]): Lookup<Item>
       if (sure.length + matches.length > 0) return matches;
       // A selector that matches nothing may wait for a label such as `role: primary`, which is set at run time.
       const nearby = new Set([...find([], home), ...find([], elsewhere)]);
-      return [...nearby].filter((item) => requirements.every((one) => mayMeet(item, one)));
+      return [...nearby].filter((item) => requirements.every((requirement) => mayMeet(item, requirement)));
     }
 
     const isSpecific = requirements.some(({ key, operator }) => operator === "In" && !SERIAL_LABEL.test(key));
@@ -127,13 +141,13 @@ export function indexByLabel<Item extends Labelled>(items: Item[]): Lookup<Item>
   };
 }
 
-/** What any of these selects. */
+/** The items that any of the `parts` selects. */
 export function union<Item>(parts: Selected<Item>[]): Selected<Item> {
   const [only] = parts;
   if (only && parts.length === 1) return only;
   const sure = onDemand(() => [...new Set(parts.flatMap((part) => part.sure))]);
   return {
-    // A wide selection is seldom looked into, and to copy it for each policy would take quadratic time.
+    // Computed on demand: a broad selection is seldom read, and copying it for each policy would take quadratic time.
     get sure() {
       return sure();
     },

@@ -1,19 +1,20 @@
 /** Offsets, lines and splices of plain text. */
+
 export interface Span {
   start: number;
   end: number;
 }
 
-/** Text that takes a span's place. */
+/** A replacement: `text` takes the place of the span. */
 export interface Splice extends Span {
   text: string;
 }
 
-/** The text, or a span of it, with the splices made. One that lies inside another is left out. */
+/** Applies the splices to the text, or to one span of the text. A splice that lies inside another splice is ignored. */
 export function applySplices(text: string, splices: Splice[], span: Span = { start: 0, end: text.length }): string {
   const parts: string[] = [];
   let at = span.start;
-  // The sort is stable, so of two insertions at one offset, an inner collection's stays above its parent's.
+  // The sort is stable. So when a collection and its parent both insert at one offset, the inner text stays first.
   for (const splice of splices.toSorted((a, b) => a.start - b.start || a.end - b.end)) {
     if (splice.start < at) continue;
     parts.push(text.slice(at, splice.start), splice.text);
@@ -29,14 +30,17 @@ export function skip(pattern: RegExp, text: string, offset: number): number {
   return pattern.test(text) ? pattern.lastIndex : offset;
 }
 
-/** As `skip`, again and again. A group that repeats without a bound would overflow the stack of the regex engine. */
+/**
+ * Repeats `skip` until the pattern stops matching. Use this in place of an unbounded group in the pattern, which would
+ * overflow the regex engine's stack.
+ */
 export function skipAll(pattern: RegExp, text: string, offset: number): number {
   let at = offset;
   for (let end = skip(pattern, text, at); end > at; end = skip(pattern, text, at)) at = end;
   return at;
 }
 
-/** Whether a global pattern matches more than `limit` times. It keeps no match, since there may be millions. */
+/** Whether a global pattern matches more than `limit` times. The matches are not kept, since there may be millions. */
 export function matchesMoreThan(pattern: RegExp, text: string, limit: number): boolean {
   if (text.length <= limit) return false;
   pattern.lastIndex = 0;
@@ -71,7 +75,7 @@ export function lineEnd(text: string, offset: number): number {
   return next === 0 ? text.length : next - lineEndBefore(text, next);
 }
 
-/** The length of the line end just before `offset`. */
+/** The length of the line break just before `offset`: 2 for CRLF, 1 for LF, and 0 if there is no line break. */
 export function lineEndBefore(text: string, offset: number): number {
   return text[offset - 1] !== "\n" ? 0 : text[offset - 2] === "\r" ? 2 : 1;
 }
@@ -80,10 +84,12 @@ export function columnAt(text: string, offset: number): number {
   return offset - lineStart(text, offset);
 }
 
-/** The regex engine cannot count much further, so text that is indented more is left to the parser. */
+/**
+ * The deepest indentation that is matched with a regex, whose repeat counts are limited. Deeper text gets a full parse.
+ */
 export const LAST_COLUMN = 999;
 
-/** A pattern that depends on a column up to `LAST_COLUMN`, compiled once for each. */
+/** Compiles a pattern once for each column. The column must be at most `LAST_COLUMN`. */
 export function perColumn(compile: (column: number) => RegExp): (column: number) => RegExp {
   const patterns: RegExp[] = [];
   return (column) => (patterns[column] ??= compile(column));

@@ -2,7 +2,7 @@ import { parse, stringify } from "yaml";
 import { asStream, workloads } from "../input.mjs";
 import { compare, PORTMEND, tree } from "../measure.mjs";
 
-/** With the annotation and the ids that `kubectl get` prints. */
+/** A manifest as a live object, with the last-applied annotation and the ids that `kubectl get` prints. */
 function asLive(text, i) {
   const manifest = parse(text);
   const annotations = { "kubectl.kubernetes.io/last-applied-configuration": `${JSON.stringify(manifest)}\n` };

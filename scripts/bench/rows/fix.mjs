@@ -10,7 +10,8 @@ const deployment = (i, container) => ({
   spec: { template: { spec: { containers: [{ name: "app", ...container }] } } },
 });
 
-// Four in five lose a twin, which a protocol cures. The others lose an alias too, which takes a second proof.
+// Four apps in five lose a twin, which `--fix` cures by stating the protocol. The other apps also lose an alias, so
+// `--fix` must verify a second round of edits.
 const listOf = (i) =>
   ports(
     ["u", 53, "UDP"],
@@ -35,7 +36,7 @@ const root = tree(
   Object.fromEntries(range(30).flatMap((i) => Object.entries(app).map(([name, text]) => [`app${i}/${name}`, text]))),
 );
 
-/** Each run gets a fresh copy. */
+/** Each run gets a fresh copy of the repository, since `--fix` edits the files. */
 const onCopy = (script) => [["sh", "-c", `rm -rf "$0.copy"; cp -R "$0" "$0.copy"; ${script}`, root, ...PORTMEND]];
 
 compare(

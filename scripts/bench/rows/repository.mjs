@@ -11,7 +11,7 @@ const release = (interval) =>
     spec: { interval },
   });
 
-/** A base and two overlays. As in public repositories, a third hold no ports, and few patch any. */
+/** One app: a base and two overlays. As in public repositories, a third of apps have no ports, and few patch ports. */
 function app(i) {
   const spec = i % 10 === 1 ? "ports: [{name: stats, port: 9090}]" : "sessionAffinity: ClientIP";
   const edit = service(i).replace(/^spec:.*/ms, `spec: {${spec}}`);

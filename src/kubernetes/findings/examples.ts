@@ -1,6 +1,6 @@
-/** The parts that the rules' examples are made of. */
+/** Helpers that build each rule's example, which `portmend explain` prints. */
 
-/** Files, and a command that gives the rule's finding in a folder with those. */
+/** Some files, and a command that produces the rule's finding when run in a folder with those files. */
 export interface Example {
   files: Record<string, string>;
   command: string;
@@ -17,7 +17,9 @@ export function restoring(before: string, after: string): Example {
   };
 }
 
-/** `more` follows the first patch in the kustomization. */
+/**
+ * A kustomization of `base` and `patch`. `more` is extra text for the kustomization, placed after that patch's entry.
+ */
 export function patching(base: string, patch: string, more = ""): Example {
   const kustomization = `resources: [app.yaml]\npatches:\n- path: patch.yaml\n${more && `${more}\n`}`;
   return {
@@ -37,7 +39,7 @@ export function updating(v1: string, v2: string, local: string): Example {
   return { files: { "v1.yaml": v1, "v2.yaml": v2, "local.yaml": local }, command: command.join("\n") };
 }
 
-/** `spec` holds the lines of that field. */
+/** `spec` is the YAML of the manifest's `spec` field, line by line. */
 export function manifestOf(apiVersion: string, kind: string, spec: string[], metadata = "name: app"): string {
   const lines = spec.filter(Boolean).map((line) => `  ${line}\n`);
   return `apiVersion: ${apiVersion}\nkind: ${kind}\nmetadata: {${metadata}}\nspec:\n${lines.join("")}`;

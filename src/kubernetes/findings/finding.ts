@@ -1,4 +1,4 @@
-/** What portmend has to say about a resource, and how severe that is. */
+/** A finding is one thing that portmend reports about a resource. This module also decides each finding's severity. */
 
 import { get, type JsonMap, type Path } from "../../base/data.ts";
 import type { FailureKind, Place } from "../../base/errors.ts";
@@ -9,78 +9,95 @@ import type { DeployerName, Rule, Severity } from "./rule.ts";
 
 export interface Finding {
   rule: Rule;
-  /** What is so, with no full stop. */
+  /** What was found, with no full stop at the end. */
   message: string;
-  /** What portmend did about it, where it changes the text. */
+  /** What portmend changed in the manifest to repair the fault, if anything. */
   repair?: string;
-  /** What the user can do, where there is more to say than the rule's own remedy. */
+  /** What the user can do. Set this only to give more specific advice than the rule's `remedy`. */
   remedy?: string | undefined;
   resource?: Resource | undefined;
-  /** From the resource; until there is one, from whatever was looked at. */
+  /**
+   * The path of the value at fault, from the top of `resource`. Until `about` sets `resource`, the path starts at the
+   * value that was checked, such as a port list.
+   */
   path?: Path;
-  /** The entry that is missing, where it is about one. */
+  /** For a finding about a missing port entry: that entry. */
   entry?: JsonMap;
-  /** Tells it from the rule's other findings about the same value, where there can be several. */
+  /** Distinguishes this finding when one rule can give several findings about the same value. */
   key?: string;
   /** The file and line at fault. */
   place?: Place | undefined;
-  /** For a finding about an apply: what makes that apply, and what the apply meets. Together they give the remedy. */
+  /** For a finding about an apply: the tool that applies. `deployer` and `situation` together select the remedy. */
   deployer?: DeployerName;
   situation?: Situation;
-  /** The list as it is intended, and as it comes out. `label` says how it does, such as "built" or "applied". */
+  /**
+   * The intended port list and the actual list. `label` is the heading of the actual list: "built" or "applied", say.
+   */
   comparison?: { intended: JsonMap[]; actual: JsonMap[]; label: string };
-  /** A second place that bears on it. `says` leads up to its file and line, as in "the port is declared at". */
+  /** A second place to show. `says` is printed before that place's file and line, as in "the port is declared at". */
   related?: { resource?: Resource; path: Path; says: string; place?: Place | undefined } | undefined;
-  /** The patch that does the damage, where that is not its own place. */
+  /** The patch that does the damage, if the finding's `place` is somewhere else. */
   cause?: Place | undefined;
-  /** Whether its repair adds a twin, which client-side apply cannot roll out. */
+  /** Whether the repair adds a twin, which client-side apply cannot roll out. */
   givesBackTwin?: boolean;
-  /** Whether its repair rests on the originals alone, and so may undo what a patch did on purpose. */
+  /** Whether the repair was inferred from the original list alone, and so may undo what a patch did on purpose. */
   isAssumed?: boolean;
-  /** Whether it is about aliases of which none states a protocol, so that one may have been meant as UDP. */
+  /** Whether the finding is about aliases that all omit the protocol, so that one entry may have been meant as UDP. */
   mayBeTwins?: boolean;
   deployment?: Deployment | undefined;
   /** The entry or reference at fault, as it is written. */
   excerpt?: { lines: string[]; firstLine: number | undefined } | undefined;
-  /** Picks another of the rule's severities. */
+  /** Selects which of the rule's `Severities` applies in `check`, in place of the default. */
   circumstance?: "serverSide" | "unknownMethod" | "fix" | "walked" | undefined;
-  /** For `not-checked`: the kind of its cause. */
+  /** For a `not-checked` finding: why the check could not be done. */
   failure?: FailureKind | undefined;
 }
 
-/** What an apply meets. `src/cluster/model/remedies.ts` has each deployer's steps for each. */
+/**
+ * The ways in which an apply can go wrong. `src/cluster/model/remedies.ts` has the steps for each deployer and
+ * situation.
+ */
 export type Situation =
-  /** A change that the merge by number gets wrong, and that a first server-side apply gets right. */
+  /** Client-side apply, which merges by port number, gets the change wrong. A first server-side apply gets it right. */
   | "twins"
-  /** The same, but a name moves to another number or protocol, so that a first server-side apply is rejected. */
+  /** Like "twins", but a name moves to another number or protocol, so a first server-side apply is rejected. */
   | "moved name"
-  /** A change that no apply gets right, as where the list has aliases. */
+  /** Neither client-side nor server-side apply gets the change right, as when the list has aliases. */
   | "aliases"
-  /** The apply goes through once `heal` has put the live list right. */
+  /** The live list is already damaged, and the apply succeeds once `heal` has repaired that list. */
   | "older damage"
-  /** The live list has what no manifest had, and `heal` does not help. */
+  /** The live list has an entry or a value that came from no applied manifest, and `heal` does not help. */
   | "hand edit"
-  /** A live entry clashes with those that are applied server-side. */
+  /** A live entry clashes with the entries that are applied server-side. */
   | "blocked server-side"
   /** Twins that share a nodePort move to one protocol. */
   | "shared nodePort"
   /** A Pod's or a Job's ports change. */
   | "immutable"
+  /** An Argo CD Application gains ServerSideApply=true. That change starts no sync, so a removed port stays open. */
   | "Application turns server-side"
+  /** Argo CD would use ServerSideApply=true on a list with aliases, which halts the whole Application. */
   | "alias under server-side"
+  /** Under Replace=true, Argo CD sees no difference in the changed list, and starts no sync. */
   | "unseen under Replace"
+  /** ServerSideApply=true or Replace=true is dropped, so Argo CD would leave the next removed port open. */
   | "dropped option";
 
-/** What `check` knows of the way that a finding's resource is deployed. */
+/** What `check` knows about how a finding's resource is deployed. */
 export interface Deployment {
-  /** Undefined for kubectl, or whatever else applies plain manifests and kustomize's output. */
+  /** Undefined for kubectl, and for any other tool that applies plain manifests or kustomize's output. */
   deployer: DeployerName | undefined;
   isFixable: boolean;
-  /** The folders of the kustomizations that have the fault, or the places of the objects that deploy them. */
+  /**
+   * The folders of the kustomizations that have the fault, or the places of the Flux or Argo CD objects that deploy
+   * them.
+   */
   builtIn: Place[];
 }
 
-/** Ties findings about the value at `above` to its resource. */
+/**
+ * Attaches findings to their resource. The findings' paths start at `above`, and are extended to start at the resource.
+ */
 export function about(resource: Resource, above: Path, findings: Finding[]): Finding[] {
   return findings.map((finding) => {
     const { path = [], related } = finding;
@@ -90,7 +107,9 @@ export function about(resource: Resource, above: Path, findings: Finding[]): Fin
   });
 }
 
-/** Where the user wrote a resource's value, or an entry that is `missing` from the list there, if that is known. */
+/**
+ * Finds where the user wrote the value at `path`, or the entry that is `missing` from that list. Undefined if unknown.
+ */
 export type Locator = (resource: Resource, path: Path, missing?: JsonMap) => Place | undefined;
 
 export function located<Found extends Finding>(findings: Found[], locate: Locator = placeOf): Found[] {
@@ -105,14 +124,12 @@ export function located<Found extends Finding>(findings: Found[], locate: Locato
   });
 }
 
-/** The one place that decides how severe a finding is. */
-
-/** The `rules` setting, by rule id. */
+/** The severities that the user chose in the `rules` setting, by rule id. */
 export type Overrides = Partial<Record<string, Severity | "off">>;
 
 export type Graded = Finding & { severity: Severity };
 
-/** The findings that a command reports, each with its severity there. */
+/** Gives each finding its severity for the command, and drops the findings that the command does not report. */
 export function grade(findings: Finding[], command: "restore" | "check", overrides: Overrides = {}): Graded[] {
   return findings.flatMap((finding) => {
     const severity = command === "check" ? inCheck(finding, overrides) : finding.rule.severity.restore;
@@ -142,8 +159,8 @@ export function circumstanceOf(data: JsonMap, usual: ApplyMethod | undefined): F
 }
 
 /**
- * What a placed finding is about. It is the same in every overlay that has the fault, whatever the resource is named
- * there and however the message is worded.
+ * Identifies a fault, given a finding that has its `place`. Every overlay with the fault gets the same key, however the
+ * overlay renames the resource and however the message is worded.
  */
 export function keyOfFinding({ rule, key, resource, path = [], entry, place }: Finding): string {
   const value = get(resource?.data, ...path);
@@ -154,7 +171,7 @@ export function keyOfFinding({ rule, key, resource, path = [], entry, place }: F
   return JSON.stringify([rule.id, place?.file, place?.line, place?.offset, subject, detail]);
 }
 
-/** The finding with each of its places changed. */
+/** A copy of the finding, with `change` applied to each place in the finding. */
 export function withPlaces<Found extends Finding>(finding: Found, change: (place: Place) => Place): Found {
   const { place, cause, related, deployment } = finding;
   return {

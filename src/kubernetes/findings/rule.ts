@@ -1,21 +1,23 @@
-/** What a rule is. Each record lies beside the code that gives its findings. */
+/** The type of a rule. Each rule is defined beside the code that produces the rule's findings. */
 
 import type { Example } from "./examples.ts";
 
 export type Severity = "error" | "warning" | "info";
 
-/** A command that has no severity here does not report the rule. */
+/** A rule's severity for each command. A command with no severity here does not report the rule. */
 interface Severities {
   /** For the function, `restore`, `record`, `build` and `heal`. */
   restore?: Severity;
   check?: Severity;
   /** For `check`, on a resource that is applied server-side. */
   serverSide?: Severity;
-  /** For `check`, where the input does not say whether that is so. */
+  /** For `check`, when the input does not say whether the resource is applied server-side. */
   unknownMethod?: Severity;
-  /** For `check --fix`, on its own edits. */
+  /** For `check --fix`, on a finding about an edit that `--fix` made. */
   fix?: Severity;
-  /** For `check`, on what it came across in a folder: the user did not name it, and no change reaches it. */
+  /**
+   * For `check`, on a file that was only found by searching a folder: not named by the user, nor affected by a change.
+   */
   walked?: Severity;
 }
 
@@ -23,26 +25,30 @@ interface Severities {
 export type DeployerName = "kubectl" | "portmend" | "kpt" | "Helm" | "Flux" | "Argo CD";
 
 export interface Rule {
-  /** Public: users name it in `rules` and in `portmend.dev/skip`. */
+  /** Users write the id in `rules` and in `portmend.dev/skip`, so an id must not change. */
   id: string;
   severity: Severities;
   meaning: string;
-  /** What to do. A finding that knows more gives its own. */
+  /** What the user should do. A finding's own `remedy` replaces this text. */
   remedy: string;
-  /** Why it happens and why it matters, for `portmend explain`. */
+  /** Why the fault happens and why it matters, for `portmend explain`. */
   explanation: string;
   example: Example;
-  /** Whether it is about what patches do, and so holds for a base that is not deployed itself. */
+  /**
+   * The rule is about damage that patches do, so `check` also reports the rule for a base that is not deployed itself.
+   */
   fromPatches?: true;
-  /** Whether it is about a reference that reaches no port. `check --fix` makes no edit that gives a new one. */
+  /**
+   * The rule is about a reference that reaches no port. `check --fix` makes no edit that adds a finding of such a rule.
+   */
   breaksReference?: true;
-  /** What `check --fix` edits to remove the fault: the sources of the whole list, or the way one entry is written. */
+  /** What `check --fix` edits: the files and patches that produce the whole list, or the spelling of one entry. */
   fix?: "list" | "entry";
-  /** The ids of the rules that need not report on the same entry, because this one tells the cause. */
+  /** The ids of the rules whose findings on the same entry are hidden, because this rule reports their cause. */
   supersedes?: string[];
 }
 
-/** `warning; error if applied server-side` */
+/** The rule's severities in `check`, as text: `warning; error if applied server-side`. */
 export function severitiesInCheck({ severity }: Rule): string {
   const cases = [
     severity.check,

@@ -1,17 +1,18 @@
-/** Writes new values so that every Kubernetes tool reads them back the same. */
+/** Formats new values as YAML or JSON that every Kubernetes tool reads the same way. */
 
 import { isMap, type Json, mapAt } from "../../base/data.ts";
 import { onDemand } from "../../base/memo.ts";
 import { childOf, type Node } from "../read/outline.ts";
 
+/** How a document is formatted, so that new values can match the text around them. */
 export interface Style {
   text: string;
   json: boolean;
-  /** After a colon or comma: none in minified JSON. */
+  /** The space after a colon or comma. Empty in minified JSON. */
   space: string;
-  /** Whether text of several lines may be a literal block. */
+  /** Whether a multi-line string may be written as a literal block (`|`). */
   literals?: boolean;
-  /** Whether the text indents the dashes of a list below its key. A new list follows that habit. */
+  /** Whether the document indents a list's dashes below the list's key. A new list is indented the same way. */
   indentsLists?(): boolean;
 }
 
@@ -26,7 +27,7 @@ export function styleOf(text: string, root: Node): Style {
 
 const PLAIN = /^[A-Za-z$/][\w./-]*$/;
 const NOT_TEXT = /^(?:y|n|yes|no|on|off|true|false|null)$/i;
-/** JSON lets these through, but YAML 1.1 reads them as line breaks or refuses them. */
+/** Characters that JSON leaves unescaped, but that YAML 1.1 reads as line breaks or refuses. */
 const UNPRINTABLE = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
 function scalar(value: string, { json }: Style, quote = ""): string {
@@ -38,7 +39,8 @@ function scalar(value: string, { json }: Style, quote = ""): string {
 }
 
 /**
- * The value on one line. A scalar that is unchanged from `replaced` keeps its text, so a bare `yes` keeps its meaning.
+ * The value in flow style, on one line. `replaced` is the old node. A scalar that has not changed keeps its old
+ * spelling, so that an unquoted `yes` keeps its meaning.
  */
 export function flow(value: Json, style: Style, replaced?: Node): string {
   const old = replaced?.target ?? replaced;
@@ -58,10 +60,10 @@ export function label(key: string | undefined, style: Style): string {
   return key === undefined ? "" : `${scalar(key, style)}:${style.space}`;
 }
 
-/** Text of several lines that a literal block can hold unchanged: it is printable, and does not start with a space. */
+/** A multi-line string that a literal block can hold unchanged: all printable, and not starting with a space. */
 const LITERAL = /^(?=\S)(?:[\t -~\xa1-\u2027\u202a-\ufefe]*\n)+[\t -~\xa1-\u2027\u202a-\ufefe]*$/;
 
-/** The header and the lines of a literal block, if one suits the value. */
+/** The header and the lines of a literal block for the value. Undefined if the value does not suit a literal block. */
 export function literal(value: Json): { header: string; lines: string[] } | undefined {
   if (typeof value !== "string" || !LITERAL.test(value)) return undefined;
   const endsInBlankLine = value.slice(value.trimEnd().length, -1).includes("\n");
@@ -73,7 +75,7 @@ export function indented(lines: string[], indentation = "  "): string[] {
   return lines.map((line) => line && indentation + line);
 }
 
-/** Whether a collection holds text of several lines, such as a patch. Flow style would make one long line of that. */
+/** Whether a collection holds a multi-line string, such as an inline patch, which flow style would put on one line. */
 export function holdsLines(value: Json): boolean {
   const items = Array.isArray(value) ? value : Object.values(mapAt(value));
   return items.some((item) => literal(item) !== undefined || holdsLines(item));

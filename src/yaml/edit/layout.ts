@@ -1,4 +1,4 @@
-/** Where the text of a collection's entry goes, and which text goes with it, in block style and in flow style. */
+/** Inserts, copies, replaces and removes the text of one entry of a list or mapping, in block style or flow style. */
 
 import type { Json } from "../../base/data.ts";
 import { onDemand } from "../../base/memo.ts";
@@ -13,11 +13,11 @@ export interface NewItem {
   replaced?: Node | undefined;
 }
 
-/** Each operation is given an existing item, because a collection that is or becomes empty is written anew instead. */
+/** Each operation is relative to an existing item. A collection that is or becomes empty is rewritten whole instead. */
 export interface Layout {
   insertBefore(item: Item, added: NewItem): Splice;
   insertAfter(item: Item, added: NewItem): Splice;
-  /** Repeats `original` with its comments. `edited` gives the copy's text, up to an offset. */
+  /** Inserts a copy of `original`, with its comments, after `item`. `edited` returns the copy's text up to `end`. */
   copyAfter(item: Item, original: Item, edited: (end: number) => string): Splice;
   replace(item: Item, value: Json): Splice;
   removeBefore(item: Item, next: Item): Splice;
@@ -29,10 +29,12 @@ export function blockLayout(collection: Node, style: Style): Layout {
   const column = columnAt(text, collection.items[0]?.start ?? collection.start);
   const newLine = ({ node }: Item): string => lineEndAt(text, node.end) + " ".repeat(column);
 
-  /** A new entry's text, from its dash or key on. `end` is where the old text goes on after it. */
+  /**
+   * A new entry's text, starting at its dash or key. `end` is the offset where the old text resumes after the entry.
+   */
   function textOf(beside: Item, { key, value, replaced }: NewItem, end: number): string {
     const inBraces = key === undefined && beside.node.form === "flow" && !holdsLines(value);
-    // At the end of a file with no last line end, a literal block can only hold text that has none either.
+    // At the end of a file with no final line break, a literal block cannot hold a string that ends in a line break.
     const literals = end === text.length ? !JSON.stringify(value).includes('\\n"') : endsLiteral(text, end, column);
     const lines = inBraces ? [`- ${flow(value, style)}`] : blockItem(key, value, { ...style, literals }, replaced);
     return indented(lines, " ".repeat(column)).join(lineEndAt(text, beside.node.end)).trimStart();
@@ -90,7 +92,7 @@ export function flowLayout(collection: Node, style: Style): Layout {
     insertBefore: (item, added) => insertion(item.start, textOf(added) + comma),
     insertAfter: (item, added) => insertion(item.node.end, spaceAfter(item) + comma + textOf(added)),
     copyAfter(item, original, edited) {
-      // The copy goes before the comment on the item's line, so that comment is written again for the item.
+      // The copy is inserted before the item's trailing comment, so the comment is repeated to stay beside the item.
       TRAILING_COMMENT.lastIndex = item.node.end;
       const comment = TRAILING_COMMENT.exec(text)?.[1];
       const separator = comment
@@ -104,19 +106,20 @@ export function flowLayout(collection: Node, style: Style): Layout {
   };
 }
 
-/** `{a: , b: 1}` needs the space before its comma. Without it, the colon is part of the key. */
+/** `{a: , b: 1}` needs the space before the comma. Without that space, the colon becomes part of the key. */
 function spaceAfter({ key, node }: Item): string {
   return node.start === node.end && !key?.endsWith(":") ? " " : "";
 }
 
-/** A line end like the one that follows `offset`. */
+/** The kind of line break, LF or CRLF, that the line at `offset` uses. */
 function lineEndAt(text: string, offset: number): string {
   const next = text.indexOf("\n", offset);
   return text[(next < 0 ? text.lastIndexOf("\n") : next) - 1] === "\r" ? "\r\n" : "\n";
 }
 
 /**
- * Whether a literal block could end at `offset`. A comment or spaces below it, if indented, would become part of it.
+ * Whether a literal block can safely end at `offset`. An indented comment or a line of spaces below that offset would
+ * become part of the block.
  */
 function endsLiteral(text: string, offset: number, column: number): boolean {
   const following = /(?:\r?\n)+( *)/y;
@@ -125,7 +128,7 @@ function endsLiteral(text: string, offset: number, column: number): boolean {
   return indentation !== undefined && indentation.length <= column && !/\s/.test(text.charAt(following.lastIndex));
 }
 
-/** A literal block's new text, at its old indentation and below its old comment, so that only changed lines differ. */
+/** Rewrites a literal block, keeping its indentation and its header's comment, so a diff shows only changed lines. */
 function withLiteral(text: string, { form, start, end }: Node, value: Json): Splice | undefined {
   const block = form === "literal" ? literal(value) : undefined;
   const old = block && /^[|>][\d+-]{0,2}(.*)(?!.)\s*\n( +)\S/.exec(text.slice(start, end));
@@ -143,8 +146,8 @@ function insertion(at: number, text: string): Splice {
 }
 
 /**
- * Where the last line with content above an entry and its comments ends. Undefined if the entry does not start its
- * line.
+ * The end of the last line of content above the entry at `offset`, skipping comments and blank lines. Undefined if the
+ * entry does not start its line.
  */
 function endOfContentAbove(text: string, offset: number): number | undefined {
   let start = lineStart(text, offset);

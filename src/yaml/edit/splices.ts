@@ -20,13 +20,13 @@ import { blockLayout, flowLayout, type Layout, type NewItem } from "./layout.ts"
 
 export interface Edit {
   resource: Resource;
-  /** From the resource. */
+  /** The path of the value to set, from the top of the resource. */
   path: Path;
   /** Undefined removes a mapping's key. */
   value: Json | undefined;
   /**
-   * For a list: the index that each item had before, so that it keeps its text and comments. Where an index comes
-   * again, the later item is a copy of that one, comments and all.
+   * For a list: each item's index before the edit, so that the item keeps its text and comments. If an index is
+   * repeated, the later item is written as a copy of the earlier item, with its comments.
    */
   from?: (number | undefined)[];
 }
@@ -44,7 +44,7 @@ interface Copied {
 /** A collection's entries in their new order. */
 type NewOrder = (Kept | Copied | NewItem)[];
 
-/** The edits' paths start at the document's root here. */
+/** The splices that make the edits in one document. Each edit's path must start at the document's root. */
 export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit[]): Splice[] {
   const style = styleOf(text, root);
   const hasAnchors = anchors.length > 0;
@@ -52,14 +52,14 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   const byPath = new Map(edits.map((edit) => [edit.path.join("\0"), edit]));
   let splices: Splice[] = [];
   /**
-   * The value that each remaining node has after the edits. An alias is kept only if its anchor then has the right
-   * value.
+   * The value of each surviving node after the edits. A YAML alias is kept only if its anchor ends up with the value
+   * that the alias must have.
    */
   const newValues = new Map<Node, Json>();
   let isCopying = false;
 
   /**
-   * Edits the node's text to hold the value. False if that cannot be done, and its whole entry must be written anew.
+   * Edits the node's text to hold the value. Returns false if the caller must rewrite the node's whole entry instead.
    */
   function rewrite(node: Node, value: Json, path: Path): boolean {
     if (!hasAnchors && Object.is(node.value, value)) return true;
@@ -97,7 +97,7 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     const ranks = new Map(byPrecedence(node.items).map((item, rank) => [item, rank]));
     const merges = new Set(keptMerges(node, wanted));
     const inherited = inheritedFrom(merges);
-    const own = new Map(node.items.filter((item) => !item.merge).map((item) => [item.key, item]));
+    const ownItems = new Map(node.items.filter((item) => !item.merge).map((item) => [item.key, item]));
     const settled = new Set<string>();
     const plan: NewOrder = [];
     for (const item of node.items) {
@@ -108,7 +108,7 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
       if (item.merge || value === undefined) continue;
       const brought = inherited.get(key);
       const override = brought && (ranks.get(brought.item) ?? 0) > (ranks.get(item) ?? 0) ? brought.value : undefined;
-      if (own.get(key) !== item || equal(override, value)) {
+      if (ownItems.get(key) !== item || equal(override, value)) {
         plan.push(untouched);
       } else if (override === undefined) {
         plan.push({ item, value });
@@ -126,7 +126,9 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     return source.target ? newValues.get(source.target) : source.value;
   }
 
-  /** For each key that these merge keys bring after the edits: its value, and the merge key that it comes from. */
+  /**
+   * For each key that these merge keys (`<<`) supply after the edits: the value, and the merge key that supplies it.
+   */
   function inheritedFrom(merges: Iterable<Item>): Map<string, Kept> {
     const inherited = new Map<string, Kept>();
     for (const item of merges) {
@@ -137,7 +139,10 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     return inherited;
   }
 
-  /** A mapping's merge keys are all removed if one has lost its anchor, or would bring a key that is not wanted. */
+  /**
+   * The merge keys (`<<`) that stay in a mapping. All of them are removed if any has lost its anchor, or would supply a
+   * key that the mapping must not have.
+   */
   function keptMerges({ items }: Node, wanted: JsonMap): Item[] {
     const merges = items.filter((item) => item.merge);
     const isWanted = (source: Json | undefined): boolean =>
@@ -147,14 +152,14 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
 
   function rewriteItem({ item, value }: Kept, layout: Layout, path: Path): void {
     if (item.merge) {
-      // Its aliases are left alone, since `planMapping` has already allowed for their anchors' new values.
+      // A merge key's aliases are not rewritten, since `planMapping` has allowed for the new values of their anchors.
       for (const source of mergeSources([item]).reverse()) if (!source.target) rewrite(source, source.value, path);
     } else if (!rewrite(item.node, value, path)) {
       splices.push(layout.replace(item, value));
     }
   }
 
-  /** The text from the original's start to `end`, edited to hold the copy's value, and without its anchors. */
+  /** The text of a copied entry: the original's text up to `end`, with the copy's value and without anchors. */
   function copyText({ original, value }: Copied, end: number, layout: Layout, path: Path): string {
     const outer = { splices, isCopying };
     splices = anchors
@@ -167,7 +172,7 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
     return copy;
   }
 
-  /** Removes an anchor with the spaces after it, or at the end of a line with those before it. */
+  /** Removes an anchor and the spaces after it. An anchor that ends its line takes the spaces before it instead. */
   function withoutAnchor({ start, end }: Span): Splice {
     const spaceEnd = skip(/ +(?!\s)/y, text, end);
     return { start: spaceEnd > end ? start : skipBack(text, start, " "), end: spaceEnd, text: "" };
@@ -203,7 +208,10 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   return splices;
 }
 
-/** A shortcut for the mappings above an edit: the one item whose value differs, if the keys are all the same. */
+/**
+ * The only item whose value changes, if the mapping keeps the same keys. This is a fast path for the mappings that
+ * merely enclose an edit.
+ */
 function onlyChange({ items, value: was }: Node, value: Json): Kept | undefined {
   if (!isMap(was) || !isMap(value)) return undefined;
   if (Object.keys(value).length !== items.length || Object.keys(was).length !== items.length) return undefined;
@@ -212,7 +220,7 @@ function onlyChange({ items, value: was }: Node, value: Json): Kept | undefined 
   return item && wanted !== undefined ? { item, value: wanted } : undefined;
 }
 
-/** The data with the edits made in turn. Each list or mapping is copied once, however many edits lie in it. */
+/** The data with the edits applied in order. Each list or mapping is copied once, however many edits lie inside. */
 export function withEdits(data: Json | undefined, edits: Edit[], depth = 0): Json | undefined {
   if (
     edits.length <= 1 ||

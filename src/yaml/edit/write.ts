@@ -1,4 +1,4 @@
-/** The one writer: turns edits of resources into the new texts of their files. */
+/** Turns edits of resources into the new text of their files. Every edit of YAML text goes through this module. */
 
 import { groupBy, type Json, type JsonMap, mapAt, type Path } from "../../base/data.ts";
 import { Field } from "../read/resources.ts";
@@ -11,29 +11,32 @@ export function editOf({ document, path, host }: Field, value: Json | undefined)
   return { resource: { data: mapAt(document.data), document, root: [], host }, path, value };
 }
 
-/** A resource's data with its edits made. */
+/** A resource's data after the edits. */
 export function editedData(data: JsonMap, edits: Edit[]): JsonMap {
   return mapAt(withEdits(data, edits));
 }
 
-/** Each source's text with its share of the edits made. */
+/** The text of each source after the edits, in the order of `sources`. */
 export function writeSources(sources: Source[], edits: Edit[]): string[] {
   const texts = new Map(Array.from(editedTexts(edits), ([source, text]) => [sourceId(source), text]));
   return sources.map((source) => texts.get(sourceId(source)) ?? source.text);
 }
 
 /**
- * The new text of each file that they change. Text that is a value in another file is edited first, then that value.
+ * The new text of each file that the edits change. Embedded YAML, such as an inline patch, is edited first, and its new
+ * text then becomes an edit of the string that holds it.
  */
-export function editedTexts(all: Edit[]): Map<Source, string> {
-  const edits = [...all];
+export function editedTexts(requested: Edit[]): Map<Source, string> {
+  const edits = [...requested];
   const texts = new Map<Source, string>();
-  const deepest = all.reduce((depth, { resource }) => Math.max(depth, depthOf(resource.host)), 0);
+  const deepest = requested.reduce((depth, { resource }) => Math.max(depth, depthOf(resource.host)), 0);
   for (let depth = deepest; depth >= 0; depth--) {
     const here = edits.filter(({ resource }) => depthOf(resource.host) === depth);
-    for (const own of groupBy(here, ({ resource }) => sourceId(resource.document.source, resource.host)).values()) {
-      const { document, host } = own[0].resource;
-      const text = editedText(document.source, own);
+    for (const ofSource of groupBy(here, ({ resource }) =>
+      sourceId(resource.document.source, resource.host),
+    ).values()) {
+      const { document, host } = ofSource[0].resource;
+      const text = editedText(document.source, ofSource);
       if (host) edits.push(editOf(host, text));
       else texts.set(document.source, text);
     }
@@ -43,11 +46,12 @@ export function editedTexts(all: Edit[]): Map<Source, string> {
 
 function editedText({ text }: Source, edits: Edit[]): string {
   const byDocument = groupBy(edits, ({ resource: { document } }) => `${document.start} ${document.text.length}`);
-  const splices = [...byDocument.values()].flatMap((own) => {
-    const { document } = own[0].resource;
-    // Which text goes with a removed key depends on the keys beside it, and a skimmed document lacks some of those.
-    const edited = own.some(({ value }) => value === undefined) ? document.whole : document;
-    const rooted = own.map((edit) => ({ ...edit, path: edit.resource.root.concat(edit.path) }));
+  const splices = [...byDocument.values()].flatMap((ofDocument) => {
+    const { document } = ofDocument[0].resource;
+    // Removing a key needs the whole document: the text to cut depends on the neighbouring keys, which a skimmed
+    // document may lack.
+    const edited = ofDocument.some(({ value }) => value === undefined) ? document.whole : document;
+    const rooted = ofDocument.map((edit) => ({ ...edit, path: edit.resource.root.concat(edit.path) }));
     return edited.inSource(splicesFor(edited.text, edited.outline, rooted));
   });
   const hasLoneReturns = !text.includes("\n") && text.includes("\r");
@@ -55,7 +59,7 @@ function editedText({ text }: Source, edits: Edit[]): string {
   return applySplices(text, hasLoneReturns ? splices.map(withReturns) : splices);
 }
 
-/** An id that stays the same when the field's file is read again. */
+/** An id for the field, which stays the same when the field's file is read again. */
 export function fieldId({ document, path, host }: Field): string {
   return `${sourceId(document.source, host)}@${document.start} ${JSON.stringify(path)}`;
 }
@@ -68,7 +72,7 @@ function depthOf(host: Field | undefined): number {
   return host ? depthOf(host.host) + 1 : 0;
 }
 
-/** Several files' texts as one YAML stream. */
+/** Joins the texts of several files into one YAML stream. */
 export function joinStreams(texts: string[]): string {
   if (texts.length === 1) return texts.join("");
   const lineEnd = texts[0]?.includes("\r\n") ? "\r\n" : "\n";
@@ -83,7 +87,10 @@ export function joinStreams(texts: string[]): string {
   return parts.join("");
 }
 
-/** A JSON text with values set, or removed where they are undefined. All else stays exactly, a 64-bit number too. */
+/**
+ * Sets values in a JSON text, or removes those that are undefined. The rest of the text stays byte for byte, so a
+ * 64-bit number keeps its precision.
+ */
 export function editedJson(text: string, changes: [path: Path, value: Json | undefined][]): string {
   const source = new Source("JSON", text);
   const edits = source.documents.flatMap((document) =>

@@ -1,4 +1,6 @@
-/** Measures the YAML aliases of text that goes to kustomize or Helm, which expand the aliases of every kind. */
+/**
+ * Measures how far YAML aliases expand before a file goes to kustomize or Helm, which expand every document's aliases.
+ */
 
 import { TooLarge } from "../../base/allowance.ts";
 import { isExpected } from "../../base/errors.ts";
@@ -12,15 +14,15 @@ const ANCHOR = /&(?<![\w&]&)([\w-]+)/g;
 const ALIAS = /\*(?<![\w*]\*)([\w-]+)/g;
 
 /**
- * The bytes that a source's aliases expand to. Only the documents that may have an alias are parsed. Throws if one of
- * those is past a limit or cannot be parsed, as with an alias inside its own anchor.
+ * The bytes that a source's aliases expand to. Only documents that may hold an alias are parsed. Throws if such a
+ * document is past a limit or cannot be parsed, as when an alias lies inside its own anchor.
  */
 export const aliasedBytesOf = perObject((source: Source): number => {
   if (mayHaveAlias(source.text)) readResources(source, { wants: (_, text) => mayHaveAlias(text) });
   return source.aliases.bytes;
 });
 
-/** The same for a chart's values. Any fault but their size is left for Helm to report. */
+/** Like `aliasedBytesOf`, for a chart's values. Only excess size throws: Helm itself reports any other fault. */
 export function aliasedBytesOfValues(read: () => Source): number {
   try {
     return aliasedBytesOf(read());

@@ -1,6 +1,7 @@
 /**
- * Finds the keys and dashes of block YAML without parsing it, so that parts that nothing reads need not be parsed.
- * It follows each value to its end, so that no line inside one is taken for a key. Where it is unsure, it gives up.
+ * Finds the keys and dashes of block-style YAML without parsing, so that unneeded parts can be left out of the parse.
+ * The scanner follows each value to its end, so a line inside a value is never mistaken for a key. On any text that the
+ * scanner is unsure of, it gives up, and the caller parses the whole document.
  */
 
 import { columnAt, LAST_COLUMN, lineEndBefore, perColumn, type Span, type Splice, skip } from "../text.ts";
@@ -8,16 +9,18 @@ import { measureFlowValue, WORD } from "./lexer.ts";
 import { LIMITS } from "./limits.ts";
 
 export interface BlockEntry {
-  /** The key as it is written. An item of a list has none. */
+  /** The key as it is written. Undefined for an item of a list. */
   key: string | undefined;
   start: number;
   column: number;
-  /** The start of the line of the next entry that is not inside this one. */
+  /** The start of the line on which the next entry at this level, or at an outer level, begins. */
   end: number;
   entries: BlockEntry[];
   /** Whether the key is an unquoted word whose value is a block of entries, with no anchor or tag. */
   isBare: boolean;
-  /** Whether each value in it is a simple one on one line. It is then known to be valid, with no anchor or alias. */
+  /**
+   * Whether every value in the entry is a simple one-line value. If so, the entry is valid and has no anchor or alias.
+   */
   isSimple: boolean;
 }
 
@@ -32,7 +35,7 @@ const AT_LINE_END = String.raw`(?=[\r\n#]|$)`;
 /** A dash, or the `?` and `:` that Go writes before a long key and its value. */
 const INDICATOR = /[-?:](?=[ \r\n]|$)/y;
 const WORD_KEY = sticky(String.raw`${WORD}:(?=[ \t\r\n]|$)`);
-// PLAIN takes in the spaces that follow it. To allow for them again would take quadratic time where the match fails.
+// PLAIN already matches trailing spaces. Matching those spaces again would take quadratic time when the match fails.
 const OTHER_KEY = sticky(String.raw`(?:[&!]\S* +){0,2}(?:(?:${QUOTED})[ \t]*|\*?${PLAIN}):(?=[ \t\r\n]|$)`);
 const SIMPLE_VALUE = sticky(String.raw`[ \t]*(?:(?:${QUOTED}|\{\}|${SHORT_LIST})[ \t]*|${PLAIN})${AT_LINE_END}`);
 const ANCHOR_AND_TAG = /[ \t]*(?:[&!]\S*[ \t]*){0,2}/y;
@@ -42,7 +45,9 @@ const GAP = /[ \r\n]*(?:#.*[ \r\n]*){0,9999}/y;
 
 const shallowLineAt = perColumn((column) => new RegExp(`\\n {0,${column}}[^ \\t\\r\\n#]`, "g"));
 
-/** The entries at the top of a document, each with those inside it, down to `depth` levels. */
+/**
+ * A document's top-level entries, with their nested entries down to `depth` levels. Undefined if the scanner gave up.
+ */
 export function blockEntries(text: string, depth = LIMITS.depth): BlockEntry[] | undefined {
   const scanner = new Scanner(text, depth);
   while (scanner.at < text.length) if (!scanner.step()) return undefined;
@@ -53,14 +58,14 @@ export function isDash({ key }: BlockEntry): boolean {
   return key === undefined;
 }
 
-/** Each method that returns a boolean says whether the text was as expected. If not, the scan is given up. */
+/** A method returns false when the text is not laid out as expected, and the scan must then be abandoned. */
 class Scanner {
   readonly document: BlockEntry;
   at = 0;
   #column = 0;
   readonly #text: string;
   #last: BlockEntry;
-  /** The entries around the last one, outermost first. */
+  /** The entries that enclose `#last`, outermost first. */
   readonly #outer: BlockEntry[] = [];
   #awaitsValue = true;
   readonly #depth: number;
@@ -104,7 +109,9 @@ class Scanner {
     return { key, start: this.at, column: this.#column, end, entries: [], isBare: true, isSimple: true };
   }
 
-  /** Starts an entry. It must be in the column of the sibling before it, or else be the first in an awaited value. */
+  /**
+   * Starts an entry, which must line up with its previous sibling, or be the first child of an entry with no value yet.
+   */
   #enter(key: string | undefined): boolean {
     const entry = this.#newEntry(key);
     let parent = this.#last;
@@ -125,7 +132,7 @@ class Scanner {
     return fits && entry.column <= LAST_COLUMN && this.#outer.length < LIMITS.depth && this.#entries <= LIMITS.tokens;
   }
 
-  /** Moves past the last entry's value: the rest of this line, and any lines on which the value goes on. */
+  /** Moves past the last entry's value: the rest of this line, and any continuation lines. */
   #skipValue(start: number): boolean {
     const simpleEnd = skip(SIMPLE_VALUE, this.#text, start);
     if (simpleEnd > start) {
@@ -152,7 +159,7 @@ class Scanner {
     return this.#tokens <= LIMITS.fileTokens ? value?.end : undefined;
   }
 
-  /** Only the parser can judge the last entry, so neither it nor those around it may be left out. */
+  /** Marks the last entry and the entries that enclose it as needing the parser, so that skimming keeps them all. */
   #markNotSimple(): void {
     this.#last.isBare = false;
     for (const entry of [...this.#outer, this.#last]) entry.isSimple = false;
@@ -165,7 +172,7 @@ class Scanner {
   }
 }
 
-/** A sequence needs no more indentation than its key. */
+/** A list's dashes may stand in the same column as the list's key. */
 function isInside(entry: BlockEntry, outer: BlockEntry): boolean {
   return entry.column > outer.column || (entry.column === outer.column && isDash(entry) && !isDash(outer));
 }
@@ -182,11 +189,14 @@ function endOfIndented(text: string, offset: number, column: number): number {
   return shallowLine.exec(text)?.index ?? text.length;
 }
 
-/** The items of a resource list in block YAML, so that each is parsed on its own or not at all. */
+/**
+ * Where the `items` of a List or ResourceList lie in block-style YAML, so that each item can be parsed alone or
+ * skipped.
+ */
 export interface Items {
-  /** Each starts with its dash line. */
+  /** The text of each item, from the start of the line with the item's dash. */
   spans: Span[];
-  /** Replaces all the items with one empty one, so that the text around them can be parsed alone. */
+  /** Replaces all the items with one empty item, so that the rest of the list can be parsed alone. */
   standIn: Splice;
 }
 

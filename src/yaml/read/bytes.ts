@@ -17,7 +17,7 @@ export function decode(bytes: Buffer, file: string, dialect?: Dialect): Source {
   return new Source(file, bytes.toString(), dialect);
 }
 
-/** Reads to the end. A pipe has no size to go by, so the buffer may have to grow. */
+/** Reads the descriptor to its end. A pipe reports no size, so the buffer may have to grow. */
 function readAll(descriptor: number, file: string): Buffer {
   const stated = fstatSync(descriptor).size;
   if (stated > LIMITS.inputBytes) throw tooLarge(file);
@@ -35,7 +35,7 @@ function readAll(descriptor: number, file: string): Buffer {
   }
 }
 
-/** `file` is the name that messages give it. */
+/** `file` is the name to use in messages. */
 export function readSource(path: string, dialect?: Dialect, file = path === STDIN ? "stdin" : path): Source {
   let descriptor = 0;
   try {
@@ -49,7 +49,7 @@ export function readSource(path: string, dialect?: Dialect, file = path === STDI
 }
 
 export function writeAll(descriptor: number, text: string): void {
-  // In pieces, so that a large text is not held a second time as bytes.
+  // Encodes the text in pieces, so that a large text is not held in memory a second time as bytes.
   const encoder = new TextEncoder();
   const bytes = new Uint8Array(Math.min(text.length * 3, 2 ** 20));
   for (let start = 0; start < text.length; ) {
@@ -59,7 +59,10 @@ export function writeAll(descriptor: number, text: string): void {
   }
 }
 
-/** Waits for a non-blocking pipe. Node's streams would do that, but loading them takes a fifth of a small run. */
+/**
+ * Retries a read or write until a non-blocking pipe is ready. Node's streams would wait too, but loading them takes a
+ * fifth of a small run's time.
+ */
 function whenReady(transfer: () => number): number {
   for (;;) {
     try {

@@ -1,6 +1,6 @@
 /**
- * The files that a run may read. Every file of a tree or repository is reached through this, so the boundary is checked
- * in one place, and edits or an earlier commit can stand in for what is on disk.
+ * The files that a run may read. Every file of a kustomize tree or a repository is read through `Files`. So one place
+ * checks that a path is allowed, and a file from an earlier commit or an unsaved edit can replace the file on disk.
  */
 
 import { existsSync, lstatSync, readdirSync, readlinkSync } from "node:fs";
@@ -14,33 +14,33 @@ import type { Dialect } from "./scalars.ts";
 import type { Source } from "./source.ts";
 
 export interface Found {
-  /** With its links followed, as far as it exists. */
+  /** The path with symbolic links resolved, as far as the path exists. */
   path: string;
-  /** Only regular files count, so a pipe or a device is "missing". What is "outside" may not be read. */
+  /** Only a regular file is a "file", so a pipe or a device is "missing". A path that is "outside" may not be read. */
   type: "file" | "folder" | "missing" | "outside";
 }
 
-/** By real path: where the file that stands in for it lies, or undefined if there is none at that path. */
+/** Maps a file's real path to the path of the file to read in its place. Undefined makes the file count as deleted. */
 export type StandIns = Map<string, string | undefined>;
 
-/** What was read from disk, which holds whatever stands in for other files. */
+/** What has been read, keyed by the path on disk. So `Files` objects with different stand-ins can share one cache. */
 interface Cache {
   sources: Map<string, Source>;
-  /** The length of their texts. */
+  /** The total length of the cached sources' texts. */
   size: number;
   facts: Map<unknown, Map<string, boolean>>;
   aliases: AliasLedger;
 }
 
-/** A parsed text takes many times its own size, so the cache starts anew at this length. */
+/** The cached sources are dropped at this total length, since a parsed text takes many times its own size in memory. */
 const CACHE_SIZE = 2 ** 24;
 const MOST_LINKS = 40;
 
 export class Files {
-  /** Undefined where there is no boundary. */
+  /** Whether a real path may be read. Undefined if every path may be read. */
   readonly isAllowed: ((path: string) => boolean) | undefined;
   readonly #standIns: StandIns;
-  /** The names of the stand-ins and of their folders, by folder. */
+  /** For each folder, the names that exist in that folder because of a stand-in file. */
   readonly #standInNames = new Map<string, Set<string>>();
   readonly #found = new Map<string, Found>();
   readonly #cache: Cache;
@@ -70,17 +70,22 @@ export class Files {
     return this.isAllowed?.(found.path) === false ? { path: found.path, type: "outside" } : found;
   }
 
-  /** The real path, if there is a file or folder that may be read. */
+  /** The path with links resolved. Undefined unless the path has the given type and may be read. */
   real(type: "file" | "folder", first: string, ...rest: string[]): string | undefined {
     const found = this.find(first, ...rest);
     return found.type === type ? found.path : undefined;
   }
 
-  /** Where a file's bytes lie. Throws if it is none, or may not be read. */
+  /**
+   * The path on disk of a file's content, which may be a stand-in. Throws if the file is missing or may not be read.
+   */
   onDisk(file: string): string {
     const { path, type } = this.find(file);
     if (type === "file") return this.#standIns.get(path) ?? path;
-    throw new InputError(type === "outside" ? "it lies outside the repository" : "cannot read it as a file", { file });
+    throw new InputError(
+      type === "outside" ? "this file lies outside the repository" : "this path is not a readable file",
+      { file },
+    );
   }
 
   read(path: string, dialect: Dialect = "kustomize"): Source {
@@ -96,7 +101,7 @@ export class Files {
     return source;
   }
 
-  /** Asks `test` once about each file, by where it lies on disk. */
+  /** Runs `test` on the file's path on disk, and remembers the answer for that test and that file. */
   check(path: string, test: (onDisk: string) => boolean): boolean {
     const onDisk = this.onDisk(path);
     const answers = this.#cache.facts.get(test) ?? new Map<string, boolean>();
@@ -105,7 +110,7 @@ export class Files {
     return answer;
   }
 
-  /** The names in a real folder, in order. */
+  /** The sorted names in a folder. `folder` must have its links resolved. */
   names(folder: string): string[] {
     const standIns = this.#standInNames.get(folder);
     const real = systemPath(folder);
@@ -122,7 +127,7 @@ export class Files {
     return [...names].sort();
   }
 
-  /** A real folder's files and folders, in order. A link counts if it is to a file. */
+  /** The sorted paths in a folder whose links are resolved. Links to files are listed, and links to folders are not. */
   list(folder: string): { files: string[]; folders: string[] } {
     const paths = this.names(folder).map((name) => join(folder, name));
     return {
@@ -131,7 +136,10 @@ export class Files {
     };
   }
 
-  /** What lies at any depth below a real folder, in the folders that `enters` picks by their names. */
+  /**
+   * The files at any depth below `top`, and the folders that could not be listed. `top` must have its links resolved. A
+   * subfolder is searched only if `enters` accepts its name.
+   */
   walk(top: string, enters: (name: string) => boolean): { files: string[]; unreadable: string[] } {
     const [files, unreadable, waiting]: [string[], string[], string[]] = [[], [], [top]];
     for (let folder = waiting.pop(); folder !== undefined; folder = waiting.pop()) {
@@ -150,7 +158,7 @@ export class Files {
     const parent = this.#follow(dirname(path), links);
     const real = join(parent.path, basename(path));
     const found: Found = parent.type === "folder" ? this.#lookAt(real, links) : { path: real, type: "missing" };
-    // What is missing may yet come, as a chart does that kustomize pulls.
+    // A missing path is not cached, since it may appear later, as when kustomize pulls a chart.
     if (found.type !== "missing") this.#found.set(path, found);
     return found;
   }
@@ -167,7 +175,8 @@ export class Files {
       }
       return { path, type: stats?.isFile() ? "file" : stats?.isDirectory() ? "folder" : "missing" };
     } catch (error) {
-      // Reading it then names the cause. Any other error comes of a name that no file can have.
+      // A denied path counts as a file, so that reading it reports the permission error. Any other error means that no
+      // file can have this name.
       return { path, type: codeOf(error) === "EACCES" ? "file" : "missing" };
     }
   }

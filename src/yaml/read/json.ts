@@ -1,4 +1,4 @@
-/** The outline of a JSON document: `JSON.parse` reads it, and a value's place is found only when it is asked for. */
+/** The outline of a JSON document. `JSON.parse` reads the data, and a value's offset is looked up only when needed. */
 
 import { get, isMap, type Json } from "../../base/data.ts";
 import { skip, skipAll } from "../text.ts";
@@ -14,7 +14,7 @@ const UP_TO_BRACKET = upTo("[\\]{}");
 const UP_TO_BRACKET_OR_COMMA = upTo("[\\]{},");
 const SEPARATORS = /[\s,:]*/y;
 
-/** Undefined if the text is no JSON object or array within the limits. The YAML parser then reads or refuses it. */
+/** Undefined unless the text is a JSON object or array within the limits. The caller then tries the YAML parser. */
 export function jsonOutline(text: string): Outline | undefined {
   const start = skip(SEPARATORS, text, 0);
   const found = opensBracket(text, start) ? measureCollection(text, start, UP_TO_BRACKET_OR_COMMA) : undefined;
@@ -31,7 +31,7 @@ function opensBracket(text: string, offset: number): boolean {
   return text[offset] === "{" || text[offset] === "[";
 }
 
-/** Undefined for a collection that does not end, or is past the limits. */
+/** The offset after the JSON value at `start`. Undefined for an object or array that is unclosed or past the limits. */
 export function endOfJsonValue(text: string, start: number): number | undefined {
   if (opensBracket(text, start)) return measureCollection(text, start, UP_TO_BRACKET)?.end;
   return text[start] === '"' ? endOfString(text, start) : skip(WORD, text, start);
@@ -41,7 +41,10 @@ function endOfString(text: string, start: number): number {
   return skipAll(STRING_CONTENT, text, start + 1) + 1;
 }
 
-/** In JSON, only a string can hide a bracket. Each opening bracket and comma that `upToMark` stops at starts a value. */
+/**
+ * Finds the end of an object or array by counting the brackets outside strings. Also counts the values: one for each
+ * opening bracket and comma that `upToMark` stops at.
+ */
 function measureCollection(text: string, start: number, upToMark: RegExp): { end: number; values: number } | undefined {
   let depth = 0;
   let values = 0;
@@ -104,7 +107,7 @@ class JsonNode implements Node {
     return items.map((item) => (last.get(item.key) === item ? item : this.#withOwnValue(item)));
   }
 
-  /** The data holds only the last value of a key that is written twice, so an earlier one is parsed from the text. */
+  /** `JSON.parse` keeps only the last value of a repeated key, so an earlier value is parsed from its own text. */
   #withOwnValue(item: Item): Item {
     const { start, end } = item.node;
     return { ...item, node: new JsonNode(this.#text, start, end, JSON.parse(this.#text.slice(start, end))) };

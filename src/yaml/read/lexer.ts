@@ -6,7 +6,7 @@ import { LIMITS } from "./limits.ts";
 
 type Lexemes<Result> = Iterable<string, Result>;
 
-/** The private members that are used here. */
+/** The private members of the `yaml` package's lexer that `GoLexer` uses. */
 interface LexerInternals {
   buffer: string;
   pos: number;
@@ -16,7 +16,7 @@ interface LexerInternals {
   /** The column of the current key or dash. */
   indentValue: number;
   lex(text: string): Lexemes<void>;
-  /** Each step gives the name of the next. */
+  /** Runs one step of the lexer, and returns the name of the next step. */
   parseNext(step: string): Lexemes<string>;
   parseQuotedScalar(): Lexemes<string>;
   parseFlowCollection(): Lexemes<string>;
@@ -28,7 +28,8 @@ interface LexerInternals {
 }
 
 /**
- * `yaml` has no public way to change its lexer. If a new version renamed one of these, its override would be ignored.
+ * `GoLexer` overrides private methods, since `yaml` has no public way to change its lexer. This check fails if a new
+ * version of `yaml` renames such a method, whose override would be silently ignored.
  */
 function hasInternals(lexer: { prototype: object }): lexer is new () => LexerInternals {
   const parsers = ["parseNext", "parseQuotedScalar", "parseFlowCollection", "parsePlainScalar"];
@@ -36,19 +37,20 @@ function hasInternals(lexer: { prototype: object }): lexer is new () => LexerInt
 }
 
 const StandardLexer: { prototype: object } = Lexer;
-if (!hasInternals(StandardLexer)) throw new Error("this version of yaml has another lexer");
+if (!hasInternals(StandardLexer))
+  throw new Error("this version of yaml lacks the lexer methods that portmend overrides");
 
 /** Between brackets, a colon ends a value only before a space or an opening bracket: `[host:, b]` holds `host:`. */
 const PLAIN_IN_FLOW = /(?:[ \t\r\n]*(?:[^ \t\r\n:#,[\]{}]+|:(?![ \t\r\n[{])|(?<![ \t\r\n])#)){1,9999}/y;
 
-/** The lexer looks for spaces and indicators before each token. This saves making a generator when there are none. */
+/** The lexer looks for spaces and indicators before each token. When it finds none, this iterator saves a generator. */
 const EXHAUSTED: Iterator<string, number> = { next: () => ({ done: true, value: 0 }) };
 const NO_LEXEMES: Lexemes<number> = { [Symbol.iterator]: () => EXHAUSTED };
 
 /** Text that needs no quotes, as a key or as a value. */
 export const WORD = String.raw`\w[\w./-]*`;
 
-/** A key, with a word as its value or with none, and the indentation of the key or dash on the next line. */
+/** A line of `key: word` or a bare `key:`, followed by the indentation of the key or dash on the next line. */
 const LINE_OF_WORDS = new RegExp(String.raw`(${WORD}):(?: (${WORD}))?(\r?\n)( *)(?=\w\S|- )`, "y");
 
 export class GoLexer extends StandardLexer {
@@ -84,14 +86,17 @@ export class GoLexer extends StandardLexer {
     return super.pushUntil((character) => character === ":" || isEnd(character));
   }
 
-  /** A value goes on in a next line that is indented more. */
+  /** Matches LINE_OF_WORDS at the current position, unless the value continues on a next line that is indented more. */
   #lineOfWords(): RegExpExecArray | undefined {
     LINE_OF_WORDS.lastIndex = this.pos;
     const line = LINE_OF_WORDS.exec(this.buffer);
     return !line || (line[2] && (line[4] ?? "").length > this.indentValue) ? undefined : line;
   }
 
-  /** Most lines of a manifest are such. They get the same lexemes as `yaml` gives them, without a step for each. */
+  /**
+   * A fast path for LINE_OF_WORDS, which matches most lines of a manifest. The lexemes are the same as those of `yaml`,
+   * which takes a step for each lexeme.
+   */
   *#parseLinesOfWords(first: RegExpExecArray): Lexemes<string> {
     for (let line: RegExpExecArray | undefined = first; line; line = this.#lineOfWords()) {
       const { 1: key = "", 2: value, 3: lineEnd = "", 4: indentation = "" } = line;
@@ -114,14 +119,17 @@ export class GoLexer extends StandardLexer {
 
   *#parsePlainInFlow(): Lexemes<string> {
     if (this.buffer[this.pos] === ",") return "flow";
-    // A carriage return with no line feed fits nothing, and the lexer must still move on.
+    // A carriage return with no line feed matches nothing, and the lexer must still advance.
     const end = Math.max(skipAll(PLAIN_IN_FLOW, this.buffer, this.pos), this.pos + 1);
     yield CST.SCALAR;
     yield* this.pushToIndex(end, true);
     return "flow";
   }
 
-  /** A `?` needs no space to mark a key, and a dash is a value, as in `[kubectl, apply, -f, -]`. */
+  /**
+   * Between brackets, Go takes `?` for a key indicator even with no space after it, and takes a lone dash for a value,
+   * as in `[kubectl, apply, -f, -]`.
+   */
   *#pushIndicatorsInFlow(): Lexemes<number> {
     const start = this.pos;
     if (/^\?\S/.test(this.buffer.slice(start, start + 2))) yield* this.pushToIndex(start + 1, false);
@@ -132,7 +140,7 @@ export class GoLexer extends StandardLexer {
     return this.pos - start;
   }
 
-  /** Between quotes or brackets, later lines need no indentation. */
+  /** Between quotes or brackets, Go accepts continuation lines at any indentation. */
   *#atAnyIndentation(lexemes: Lexemes<string>): Lexemes<string> {
     const { indentNext } = this;
     this.indentNext = 0;
@@ -143,7 +151,8 @@ export class GoLexer extends StandardLexer {
 }
 
 /**
- * What a lexeme counts against the limits. `yaml` takes a long value apart by line or by character, so it counts more.
+ * How many tokens a lexeme counts as, for the limits. A long value counts as many tokens, since `yaml` splits the value
+ * by line or by character.
  */
 export function tokensIn(lexeme: string): number {
   if (lexeme.length < 16) return 1;
@@ -152,7 +161,9 @@ export function tokensIn(lexeme: string): number {
   return tokens;
 }
 
-/** Where the quoted or bracketed value at `start` ends. Undefined if it does not end within the limit on a document. */
+/**
+ * Where the quoted or bracketed value at `start` ends. Undefined if the value is unclosed or passes `LIMITS.tokens`.
+ */
 export function measureFlowValue(text: string, start: number): { end: number; tokens: number } | undefined {
   const lexer = new GoLexer();
   let depth = 0;

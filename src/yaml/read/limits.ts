@@ -1,31 +1,37 @@
 import { InputError } from "../../base/errors.ts";
 
-/** Input past one of these is refused, which keeps a run within 1 GiB of memory. docs/limits.md states them. */
+/** Input past any of these limits is refused, which keeps a run within 1 GiB of memory. docs/limits.md lists them. */
 export const LIMITS = {
   inputBytes: 128 * 2 ** 20,
   lines: 10_000_000,
   /** Documents and items of resource lists in one file, parsed or not. Empty documents do not count. */
   resources: 100_000,
-  /** In one YAML document. The parser holds about 400 bytes for each until the document ends. */
+  /** Tokens in one YAML document. The parser holds about 400 bytes for each token until the document ends. */
   tokens: 1_000_000,
-  /** In all that is parsed of one file. This bounds the time. */
+  /** Tokens in the parsed parts of one file. This limit bounds the running time. */
   fileTokens: 16_000_000,
-  /** Scalars, lists and mappings in all that is parsed of one file, with aliases expanded. They stay in memory. */
+  /** Scalars, lists and mappings in the parsed parts of one file, with aliases expanded. All of them stay in memory. */
   values: 1_800_000,
   depth: 200,
-  /** What the aliases of one file expand to, with those of the inline patches in it. */
+  /** The bytes that the YAML aliases of one file expand to, including the aliases in the file's inline patches. */
   aliasedBytes: 16 * 2 ** 20,
-  /** The same for all files of a tree or repository. */
+  /** The bytes that the YAML aliases of all files of a kustomize tree or a repository expand to. */
   allAliasedBytes: 64 * 2 ** 20,
 };
 
-/** Aliases count toward those two limits only beyond this many times their document's length. */
+/**
+ * A document's aliases may expand to this many times the document's length before they count toward `aliasedBytes` and
+ * `allAliasedBytes`.
+ */
 export const ORDINARY_ALIASES = 4;
 
-/** A value that an alias stands for counts as this many bytes, and a text as its length more. */
+/** Each value in an expanded alias counts as this many bytes, plus the length of the value's text. */
 export const BYTES_PER_VALUE = 16;
 
-/** What one document's aliases may expand to. It goes by the document's length, so many small files add up to little. */
+/**
+ * The most bytes that one document's aliases may expand to. The limit grows with the document's length, so that many
+ * small files cannot add up to a large total.
+ */
 export function mostAliasedBytes(documentLength: number): number {
   return Math.min(Math.max(2 ** 20, 200 * documentLength), LIMITS.aliasedBytes);
 }

@@ -1,4 +1,4 @@
-/** Where a text's lines end, as Go's YAML readers have it. */
+/** Finds the line breaks of a text, by the rules of Go's YAML readers. */
 
 import { countUpTo, matchesMoreThan } from "../text.ts";
 import { LIMITS } from "./limits.ts";
@@ -7,8 +7,8 @@ const ANY_LINE_END = /\r\n?|[\n\x85\u2028\u2029]/g;
 const LONE_RETURN = /\r(?!\n)/g;
 const LONE_RETURN_OR_NEXT_LINE = /\r(?!\n)|\x85/g;
 
-// Go ends a line at Unicode's two separators, but also keeps them in a value. So they count as line ends only where the
-// layout depends on it: at the start of a line, or before an entry and outside quotes.
+// Go ends a line at U+2028 and U+2029, but also keeps those characters in a value. So they count as line breaks only
+// where the layout depends on them: at the start of a line, or before an entry and outside quotes.
 const SEPARATORS = String.raw`\u2028\u2029`;
 const SEPARATOR = new RegExp(`[${SEPARATORS}]`);
 const inQuotes = (quote: string): string => `[:-] +${quote}[^${quote}\\n${SEPARATORS}]*[${SEPARATORS}][^${quote}\\n]*`;
@@ -27,7 +27,7 @@ export function hasTooManyLines(text: string): boolean {
   return matchesMoreThan(ANY_LINE_END, text, LIMITS.lines);
 }
 
-/** kubectl reads the whole of a file that starts like this as JSON. */
+/** Whether the text starts with `{"`. kubectl reads the whole of such a file as JSON. */
 export function opensAsJson(text: string): boolean {
   return /^\s*\{\s*"/.test(text);
 }
@@ -35,14 +35,14 @@ export function opensAsJson(text: string): boolean {
 export class Lines {
   /** The text with a line feed in place of every other kind of line end. Offsets are unchanged. */
   readonly text: string;
-  /** The offset of each line, up to the last one that was asked for. */
+  /** The offset at which each line starts. Filled in only as far as `numberAt` has needed. */
   readonly #starts = [0];
 
   constructor(text: string) {
     this.text = withLineFeeds(text);
   }
 
-  /** Counted from 1. */
+  /** The number of the line that holds `offset`, counted from 1. */
   numberAt(offset: number): number {
     const starts = this.#starts;
     for (let last = starts.at(-1) ?? 0; last <= offset; starts.push(last)) {

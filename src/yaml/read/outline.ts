@@ -1,4 +1,6 @@
-/** A parsed document cut down to its data and the places of its values, at a fraction of a syntax tree's memory. */
+/**
+ * An outline is a parsed document's data with the offset of each value. It needs far less memory than a syntax tree.
+ */
 
 import { isMap, type Json, type Path } from "../../base/data.ts";
 import type { Span } from "../text.ts";
@@ -7,9 +9,9 @@ export interface Outline {
   root: Node;
   /** Where each `&name` is written. */
   anchors: Span[];
-  /** False when it is known that no mapping has a key twice, which spares a search. */
+  /** False if no mapping has a repeated key, so that `repeatedFields` can skip its search. */
   mayRepeatKeys: boolean;
-  /** What it counts against the limits of the same names. */
+  /** These three numbers count against the `LIMITS` of the same names. */
   tokens: number;
   values: number;
   aliasedBytes: number;
@@ -18,38 +20,38 @@ export interface Outline {
 export interface Node extends Span {
   /** A "literal" is a scalar written below `|` or `>`, with no tag. */
   form: "scalar" | "literal" | "alias" | "flow" | "block";
-  /** With aliases and merge keys resolved. */
+  /** The node's data, with aliases and merge keys resolved. */
   value: Json;
-  /** Whether a new value can be written in the span's place. It cannot for a block, a tagged value or an empty one. */
+  /** Whether a new value can simply overwrite the node's text. False for a block, a tagged value and an empty value. */
   replaceable: boolean;
   readonly items: readonly Item[];
-  /** What an alias stands for. */
+  /** For a YAML alias: the node that has the anchor. */
   target: Node | undefined;
 }
 
-/** An entry of a collection. It starts at its dash or key, and ends where its node does. */
+/** An entry of a list or mapping. The entry starts at its dash or key, and ends where its node ends. */
 export interface Item {
   key: string | undefined;
   start: number;
   node: Node;
-  /** Set for a merge key (`<<`): whether it overrides the keys above it, or yields to all the mapping's own keys. */
+  /** Set only for a merge key (`<<`). The merged values override the keys above, or yield to all the mapping's keys. */
   merge?: "overrides" | "yields";
 }
 
-/** A mapping's items in such an order that the last to set a key wins. */
+/** A mapping's items, ordered so that the last item to set a key wins. */
 export function byPrecedence(items: readonly Item[]): readonly Item[] {
   const yields = ({ merge }: Item): boolean => merge === "yields";
   return items.some(yields) ? [...items.filter(yields), ...items.filter((item) => !yields(item))] : items;
 }
 
-/** The mappings that merge keys bring in, in such an order that the last wins. Within `<<: [a, b]`, `a` wins. */
+/** The mappings that merge keys bring in, ordered so that the last mapping wins. Within `<<: [a, b]`, `a` wins. */
 export function mergeSources(items: readonly Item[]): Node[] {
   return items
     .filter((item) => item.merge)
     .flatMap(({ node }) => (isMap(node.value) ? [node] : node.items.map((item) => item.node).reverse()));
 }
 
-/** Remembers the answer for a large mapping, which may be asked about once for each of its keys. */
+/** Caches the result of `work` for each large mapping, since a caller may ask once for each of the mapping's keys. */
 export function perMapping<Value>(
   work: (items: readonly Item[]) => Map<string, Value>,
 ): (node: Node) => Map<string, Value> {
@@ -74,12 +76,12 @@ const itemsByKey: (node: Node) => Map<string, Item> = perMapping((items) => {
   return winners;
 });
 
-/** The item that holds a key or index, wherever aliases and merge keys have put it. */
+/** A node's item for a key or an index, following aliases and merge keys. */
 export function childOf(node: Node, step: Path[number]): Item | undefined {
   return typeof step === "number" ? (node.target ?? node).items[step] : itemsByKey(node).get(step);
 }
 
-/** The items on the way to `path`, as far as it exists. */
+/** The item for each step of `path`, up to the first step that does not exist. */
 export function itemsAlong(root: Node, path: Path): Item[] {
   const items: Item[] = [];
   for (const step of path) {

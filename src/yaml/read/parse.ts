@@ -6,7 +6,7 @@ import { columnAt, type Span } from "../text.ts";
 import { GoLexer, tokensIn } from "./lexer.ts";
 import { LIMITS } from "./limits.ts";
 
-/** A fault in YAML text. Its message never quotes the text, which may be a Secret's. */
+/** A fault in YAML text. The message must never quote the text, which may belong to a Secret. */
 export class YamlProblem extends Error {
   readonly offset: number;
   constructor(message: string, offset: number) {
@@ -23,7 +23,7 @@ interface Parsed {
   root: ParsedNode | null;
   /** Where each `&name` is written. */
   anchors: Span[];
-  /** As the limits count them. */
+  /** The number of tokens, as `tokensIn` counts them. */
   tokens: number;
 }
 
@@ -32,21 +32,20 @@ const CAUSES: Partial<Record<ErrorCode, string>> = {
   BAD_INDENT: "the indentation is wrong, or a bracket is not closed",
   BAD_SCALAR_START: "a value starts with a reserved character, and needs quotes",
   BLOCK_AS_IMPLICIT_KEY: "the indentation is wrong, or a value with a colon needs quotes",
-  BLOCK_IN_FLOW: "a block is inside brackets",
+  BLOCK_IN_FLOW: "a block-style value is inside brackets",
   MISSING_CHAR: "a quote, bracket, comma, colon or space is missing",
   MULTILINE_IMPLICIT_KEY: "a key lacks its colon, or the indentation is wrong",
   TAB_AS_INDENT: "a tab is used for indentation",
-  UNEXPECTED_TOKEN: "there is text where none can be; check the indentation and quotes",
+  UNEXPECTED_TOKEN: "this line has unexpected text; check the indentation and quotes",
 };
 
 const schema = new Schema({ schema: "failsafe" });
 
-/** In tokens. */
-const LARGE_DOCUMENT = 50_000;
+const LARGE_DOCUMENT_TOKENS = 50_000;
 
 /**
- * The syntax tree of a large document lives long enough to reach V8's old space, which by default grows to four times
- * its live data before it is collected. `node:v8` is slow to load, so small runs go without it.
+ * Makes V8 collect garbage sooner. A large document's syntax tree lives long enough to reach V8's old space, which by
+ * default grows to four times its live data before a collection. `node:v8` is slow to load, so small runs skip this.
  */
 const limitHeapGrowth = onDemand(() => {
   const v8: typeof import("node:v8") = require("node:v8");
@@ -55,10 +54,10 @@ const limitHeapGrowth = onDemand(() => {
 });
 
 export function parseYaml(text: string): Parsed {
-  // Lexing alone needs no memory, so a text that may be past the limit is counted before it is parsed.
+  // Lexing needs almost no memory, so the tokens of a text that may be past the limit are counted before parsing.
   if (text.length > LIMITS.tokens / 2) requireFewTokens(text);
   const { tree, anchors, tokens } = syntaxTree(text);
-  if (tokens > LARGE_DOCUMENT) limitHeapGrowth();
+  if (tokens > LARGE_DOCUMENT_TOKENS) limitHeapGrowth();
   const [document, second] = compose(tree, text.length);
   const root = document?.contents ?? null;
   const error = document?.errors.find((error) => !goAccepts(error, text));
@@ -71,7 +70,10 @@ export function parseYaml(text: string): Parsed {
   return { root, anchors, tokens };
 }
 
-/** The composer makes an Error for each fault and each unknown tag. Their stack traces would be most of the work. */
+/**
+ * Composes with stack traces off. `yaml` makes an Error for each fault and each unknown tag, and capturing the stack
+ * traces would take most of the time.
+ */
 function compose(tree: CST.Token[], end: number): (Document.Parsed | undefined)[] {
   const composer = new Composer({ schema, keepSourceTokens: true, uniqueKeys: false, strict: false });
   const { stackTraceLimit } = Error;
@@ -92,7 +94,7 @@ function goAccepts({ code, message, pos: [offset] }: YAMLError, text: string): b
 }
 
 /**
- * Whether the error is after the root value, which ends at its closing bracket, a line indented less, or a directive.
+ * Whether the error lies after the root value, which ends at its closing bracket, a less indented line or a directive.
  */
 function followsRoot({ code, pos: [offset] }: YAMLError, { range, srcToken }: ParsedNode, text: string): boolean {
   const [start, end] = range;
@@ -107,7 +109,7 @@ function requireFewTokens(text: string): void {
   for (const lexeme of new GoLexer().lex(text)) {
     tokens += tokensIn(lexeme);
     if (tokens <= LIMITS.tokens) continue;
-    // Endless nesting is past both limits. It is the more useful cause, and shows near the start.
+    // Endless nesting passes the depth limit too. Depth is the more useful error, and parsing the start finds it.
     syntaxTree(text.slice(0, 2 ** 16));
     throw new YamlProblem(`one document has more than ${LIMITS.tokens} tokens; split it into several`, 0);
   }
@@ -134,8 +136,8 @@ function syntaxTree(text: string): Omit<Parsed, "root"> & { tree: CST.Token[] } 
 }
 
 /**
- * Go accepts a `|` on the line below its key even in the key's own column, where Helm's `toYaml | indent` can put it.
- * `yaml` does so only if it is indented, so the parser is given a space that is not in the text.
+ * Go accepts a `|` on the line below its key, even in the key's own column, where Helm's `toYaml | indent` can put it.
+ * `yaml` requires that `|` to be indented, so the parser is fed a space that is not in the text.
  */
 function indentHeader(parser: Parser): void {
   Array.from(parser.next(" "));

@@ -1,10 +1,14 @@
-/** Keys that are written twice. The last one counts, so the data shows nothing of them. */
+/**
+ * Finds keys that are written twice in one mapping. The last value wins, so the parsed data does not show the repeat.
+ */
 
 import { groupBy, isMap, listAt, type Path } from "../../base/data.ts";
 import { childOf, itemsAlong, mergeSources, type Node, perMapping } from "./outline.ts";
 import type { Resource } from "./resources.ts";
 
-/** The repeated keys on the way from the resource to `path`, and inside the value there, as paths in the resource. */
+/**
+ * The repeated keys along `path` and inside the value at `path`. Each result is a path from the top of the resource.
+ */
 export function repeatedFields({ document, root }: Resource, path: Path): Path[] {
   const { root: top, mayRepeatKeys } = document.outline;
   if (!mayRepeatKeys) return [];

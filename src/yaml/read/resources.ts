@@ -1,4 +1,4 @@
-/** The resources in a source, whether they stand alone or are items of a list, and the values inside them. */
+/** Reads the resources of a source, both whole documents and items of a List, and points at values inside them. */
 
 import { get, isMap, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../../base/data.ts";
 import type { Place } from "../../base/errors.ts";
@@ -16,22 +16,25 @@ import { UnknownAlias } from "./yaml.ts";
 export interface Resource {
   data: JsonMap;
   document: Document;
-  /** Where in the document's data the resource is. */
+  /** The resource's path in the document's data. Empty if the resource is the whole document. */
   root: Path;
-  /** Where the document is itself the text of a value, as an inline patch is: that value. */
+  /** For a document that is embedded in a string, as an inline patch is: the field that holds the string. */
   host?: Field | undefined;
 }
 
-/** Which text needs parsing. */
+/** Chooses the resources to parse, from each resource's kind and unparsed text. */
 export interface Selection {
   wants(kind: string, text: string): boolean;
-  /** Which fields of a resource to parse, where not all of them are needed. */
+  /** The fields of the resource to parse. Undefined parses all fields. */
   skim?(kind: string, text: string): Skim | undefined;
 }
 
 export const EVERYTHING: Selection = { wants: () => true };
 
-/** The wanted resources, and any others that had to be parsed to tell. A list is followed by its items. */
+/**
+ * The resources that `selection` wants, plus any resource whose kind could be found only by parsing. A List is returned
+ * too, followed by its items.
+ */
 export function readResources(source: Source, selection: Selection): Resource[] {
   const reader = new Reader(source, selection);
   for (const document of source.documents) reader.read(document);
@@ -43,7 +46,7 @@ type Usage = Record<"resources" | "fileTokens" | "values", number>;
 const ANCHOR = /&[\w-]+/g;
 const ALIAS = /\*[\w-]+/g;
 
-/** Gathers a source's resources, and holds all that it parses to the limits on one file. */
+/** Gathers a source's resources, and enforces the limits on one file. */
 class Reader {
   readonly resources: Resource[] = [];
   readonly #source: Source;
@@ -57,7 +60,7 @@ class Reader {
     this.#use("resources", source.documents.length);
   }
 
-  /** `list` is the list that the document is an item of. */
+  /** If the document is an item of a List, `list` is the data of that List. */
   read(document: Document, list?: JsonMap): void {
     const kind = plainKind(document.text);
     if (kind === undefined || isListKind(kind)) {
@@ -69,7 +72,8 @@ class Reader {
   }
 
   /**
-   * Reads the text around a list's items, then each item. False if it is no list, or an alias ties its items together.
+   * Reads a List without its items, and then each item on its own. Returns false if the document must be parsed whole:
+   * it is not a List in block style, or a YAML alias refers from one part of the List to another.
    */
   #readItemByItem(document: Document): boolean {
     if (!document.items || matchesMoreThan(ANCHOR, document.text, LIMITS.tokens)) return false;
@@ -88,7 +92,10 @@ class Reader {
     return true;
   }
 
-  /** Whether a part of a list has an alias of an anchor in another part. It is parsed only if its text suggests so. */
+  /**
+   * Whether one part of a List has an alias whose anchor is in another part. The part is parsed only if its text seems
+   * to refer to one of the `anchors`.
+   */
   #hasOutsideAlias(part: Document, anchors: Set<string>): boolean {
     for (const [alias] of part.text.matchAll(ALIAS)) {
       if (!anchors.has(alias.slice(1))) continue;
@@ -107,7 +114,7 @@ class Reader {
 
   #gather(document: Document, value: Json, root: Path, list: JsonMap | undefined): void {
     if (Array.isArray(value)) {
-      // An item that is read on its own is a list of one, and is counted already.
+      // A List's item that is read on its own parses as an array of one, and has been counted already.
       if (value.length > 1) this.#use("resources", value.length);
       for (const [i, item] of value.entries()) this.#gather(document, item, [...root, i], list);
     } else if (isMap(value)) {
@@ -145,12 +152,12 @@ function withTypeFrom({ apiVersion = null, kind }: JsonMap, item: JsonMap): Json
   return { ...item, apiVersion, kind: String(kind).replace(/List$/, "") };
 }
 
-/** The resource's data as kubectl or kustomize reads it. That may take another parse of its text. */
+/** The resource's data as kubectl or kustomize reads it. This may parse the resource's text again. */
 export function dataAs(resource: Resource, dialect: Dialect): JsonMap {
   return withDocument(resource, resource.document.readAs(dialect)).data;
 }
 
-/** The resource as another parse of its document has it. It keeps a kind and apiVersion that came from its list. */
+/** The same resource, read from another parse of its document. A kind and apiVersion taken from its List are kept. */
 export function withDocument({ data, root }: Resource, document: Document): Resource {
   return { data: { ...data, ...mapAt(document.data, ...root) }, document, root };
 }
@@ -163,7 +170,7 @@ export function placeOf({ document, root }: Resource, path: Path = []): Place {
 export class Field {
   readonly document: Document;
   readonly path: Path;
-  /** Where the document is itself the text of a value, as an inline patch is: that value. */
+  /** For a document that is embedded in a string, as an inline patch is: the field that holds the string. */
   readonly host: Field | undefined;
 
   constructor(document: Document, path: Path = [], host?: Field) {
@@ -185,7 +192,7 @@ export class Field {
     return this.document.placeOf(this.path);
   }
 
-  /** The file that it is written in. For inline text, that is the file that holds the text. */
+  /** The file in which the field is written. For a field of an inline patch, this is the file that holds the patch. */
   get outermost(): Source {
     return this.host?.outermost ?? this.document.source;
   }
@@ -198,7 +205,7 @@ export class Field {
     return new Field(this.document, [...this.path, ...path], this.host);
   }
 
-  /** As Go's JSON decoder finds a field: in any case, and the lower-case spelling wins. */
+  /** Finds a child field as Go's JSON decoder does: ignoring case, and preferring the lower-case spelling. */
   named(name: string): Field {
     const spellings = Object.keys(mapAt(this.value)).filter((key) => foldCase(key) === foldCase(name));
     return this.at(spellings.sort().at(-1) ?? name);
@@ -209,7 +216,7 @@ export class Field {
     return listAt(this.value).flatMap((item, i) => (item === null ? [] : [this.at(i)]));
   }
 
-  /** This value's text as YAML of its own, as kustomize reads it. */
+  /** This field's string as a YAML source, read by kustomize's rules. Use this for an inline patch. */
   inline(): Source {
     const { file, line } = this.place;
     const inline = new Source(file, this.text ?? "", "kustomize", line);
@@ -226,7 +233,7 @@ export function resourceAt({ document, path, value }: Field): Resource {
   return { data: mapAt(value), document, root: path };
 }
 
-/** A source's resources, without the lists around them. */
+/** All resources of a source. A List is left out, and its items are included. */
 export function resourceFields(source: Source, host?: Field): Field[] {
   const resources = readResources(source, EVERYTHING).filter(({ data }) => !Array.isArray(data.items));
   return resources.map((resource) => fieldOf(resource, host));

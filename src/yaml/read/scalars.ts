@@ -40,7 +40,10 @@ function scalarText({ source, srcToken }: Scalar.Parsed): string {
   return flattened(CST.resolveAsScalar({ ...srcToken, source: rewritten }, false).value);
 }
 
-/** `yaml` builds a value from small strings, and V8 keeps them all, at 32 bytes each, until a search joins them. */
+/**
+ * Makes V8 flatten the string. `yaml` builds a value by joining small strings, and V8 keeps each piece, at 32 bytes a
+ * piece, until a regex search flattens the value.
+ */
 function flattened(text: string): string {
   if (text.length > 12) /^/.test(text);
   return text;
@@ -53,7 +56,9 @@ function asStandardEscape(escaped: string): string {
   return blankLines > 0 ? "\\n".repeat(blankLines) : escaped;
 }
 
-/** Keys become text, as in JSON. Go writes a fraction with the fewest digits that identify it as a 32-bit float. */
+/**
+ * A mapping's key as a string, as in JSON. Go writes a fraction with the fewest digits that identify a 32-bit float.
+ */
 export function keyText(key: Value): string {
   if (typeof key !== "number" || Number.isInteger(key)) return String(key);
   for (let digits = 1; ; digits++) {
@@ -78,15 +83,16 @@ function numberIn(text: string): number {
 }
 
 /**
- * Where the readers of Kubernetes tools differ. kubectl reads a bare `yes`, `on` or `n` as a boolean, and lets a merge
- * key override the keys above it. kustomize reads the first as text, and lets a mapping's own keys win.
+ * Whose YAML rules apply. kubectl reads an unquoted `yes`, `on` or `n` as a boolean, and lets a merge key (`<<`)
+ * override the keys above it. kustomize reads those words as strings, and lets a mapping's own keys win.
  */
 export type Dialect = "kubectl" | "kustomize";
 
 const SENT_BY_KUSTOMIZE = /kustomize\.config\.k8s\.io\/id["']?:/;
 
 /**
- * An item that kustomize sent is read as kustomize reads it, since kustomize quotes all text before kubectl sees it.
+ * A resource that kustomize sent to the function is read by kustomize's rules, since kustomize quotes a string such as
+ * `yes` before kubectl sees the resource.
  */
 export function dialectOf(text: string, usual: Dialect): Dialect {
   return SENT_BY_KUSTOMIZE.test(text) ? "kustomize" : usual;

@@ -1,13 +1,17 @@
-/** Leaves the entries that nothing reads, such as `env`, out of the parse. They are most of a workload's text. */
+/**
+ * Skimming leaves the fields that portmend never reads, such as `env`, out of the parse. They are most of a workload.
+ */
 
 import { EACH, stepsOf } from "../../base/pattern.ts";
 import type { Splice } from "../text.ts";
 import { type BlockEntry, blockEntries, isDash } from "./block.ts";
 
-/** What is read of a mapping: for each key, all that is below it (true) or some of it. */
+/**
+ * The keys to parse in a mapping. `true` parses a key's whole value, and a nested Skim parses only part of the value.
+ */
 export type Skim = Map<string, Skim | true>;
 
-/** Reads all that lies at these path patterns. */
+/** The Skim that parses everything at or below these path patterns. */
 export function skimFor(patterns: string[]): Skim {
   const root: Skim = new Map();
   for (const pattern of patterns) add(stepsOf(pattern), root);
@@ -20,17 +24,20 @@ function add([key = "", ...rest]: string[], level: Skim): void {
   if (rest.length > 0 && below !== true) add(rest, below);
 }
 
-/** What to leave out of a document. Only simple entries go, so the parser still sees every fault and every anchor. */
+/**
+ * The splices that cut the unneeded entries from a document. Only entries with `isSimple` are cut, so the parser still
+ * sees every syntax error and every anchor.
+ */
 export function unreadEntries(text: string, skim: Skim): Splice[] {
   const cuts: Splice[] = [];
 
   function visit(entries: BlockEntry[], read: Skim): void {
-    // What a merge key brings depends on which keys the mapping has.
+    // A mapping with a merge key (`<<`) is kept whole, since the merge depends on which keys the mapping has.
     if (entries.some(({ key }) => key?.includes("<<"))) return;
-    // The keys that `*` stands for are not known here, so all of such a mapping is read.
+    // A `*` in the pattern may stand for any key, so such a mapping is kept whole.
     if (read.has(EACH) && !entries.every(isDash)) return;
     const isKept = ({ key, isSimple }: BlockEntry): boolean => key === undefined || !isSimple || read.has(key);
-    // An emptied mapping would read as null.
+    // At least one entry stays, since a mapping with no entries would parse as null.
     const firstKept = entries.find(isKept) ?? entries.at(-1);
     for (const [index, entry] of entries.entries()) {
       const { key = "", start, column, end } = entry;

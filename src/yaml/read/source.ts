@@ -1,4 +1,4 @@
-/** One file's text: its documents and list items, each parsed only when asked for. */
+/** A source is one file's text, split into documents and List items. Each part is parsed only when needed. */
 
 import { TooLarge } from "../../base/allowance.ts";
 import { type Json, type Path, textAt } from "../../base/data.ts";
@@ -19,14 +19,17 @@ export class Source {
   readonly file: string;
   readonly text: string;
   readonly dialect: Dialect;
-  /** Those that are not empty. */
+  /** The documents that are not empty. */
   readonly documents: Document[] = [];
-  /** Of the documents and inline texts that have been parsed. */
+  /** Counts what the YAML aliases expand to, in the documents and inline patches that have been parsed so far. */
   readonly aliases = new AliasLedger();
   readonly #hostLine: number | undefined;
   readonly #lines: Lines;
 
-  /** Text that is a value in another file is reported at `hostLine`, the line of that value. */
+  /**
+   * For text that is embedded in a string, as an inline patch is, pass the string's line as `hostLine`. Every place in
+   * the text is then reported at that line.
+   */
   constructor(file: string, text: string, dialect: Dialect = "kubectl", hostLine?: number) {
     this.#hostLine = hostLine;
     this.file = file;
@@ -49,12 +52,12 @@ export class Source {
   }
 }
 
-/** A YAML document, or an item of a list of resources: a stretch of a source that parses on its own. */
+/** A part of a source that can be parsed on its own: a YAML document, or one item of a List. */
 export class Document {
   readonly source: Source;
   readonly text: string;
   readonly #toSource: (offset: number) => number;
-  /** The whole document, if parts of it are left out of this one. */
+  /** The original document, if this document came from `spliced`. */
   #whole: Document | undefined;
   #dialect: Dialect | undefined;
   #outline: Outline | undefined;
@@ -70,7 +73,7 @@ export class Document {
     return this.outline.root.value;
   }
 
-  /** The same text, as kubectl or kustomize reads it. */
+  /** The same document, parsed by the rules of kubectl or of kustomize. */
   readAs(dialect: Dialect): Document {
     if (dialect === (this.#dialect ?? dialectOf(this.text, this.source.dialect))) return this;
     const document = new Document(this.source, this.text, this.#toSource);
@@ -87,13 +90,13 @@ export class Document {
     throw new Failure(outline.message, { file: this.source.file, line: this.source.lineAt(offset) });
   }
 
-  /** Where the entries of its `items` are, if they can be told without a parse. */
+  /** Where the entries of the document's `items` lie. Undefined if they cannot be found without parsing. */
   get items(): Items | undefined {
     this.#items ??= splitItems(this.text);
     return this.#items;
   }
 
-  /** The outline, or else what keeps the text from being parsed on its own. */
+  /** The outline, or the problem that keeps this text from being parsed on its own. */
   tryOutline(): Outline | YamlProblem {
     try {
       this.#outline ??= jsonOutline(this.text) ?? this.#counted(this.#parsedAsYaml());
@@ -108,9 +111,9 @@ export class Document {
     return new Document(this.source, this.text.slice(start, end), (offset) => this.#toSource(start + offset));
   }
 
-  /** This document with some stretches, given in order, left out or replaced by a stand-in. */
+  /** A copy of this document with the `cuts` made, whose offsets still map to the source. The cuts must be in order. */
   spliced(cuts: Splice[]): Document {
-    // For each cut: where the text goes on after it in the new document, and how much is missing up to there.
+    // For each cut: the offset in the new document where the text resumes, and the total length removed up to there.
     const ends: number[] = [];
     const shifts = [0];
     for (const { start, end, text } of cuts) {
@@ -126,17 +129,17 @@ export class Document {
     return document;
   }
 
-  /** Where its text starts in the source's. */
+  /** The offset at which the document starts in the source's text. */
   get start(): number {
     return this.#whole?.start ?? this.#toSource(0);
   }
 
-  /** This document with nothing left out. */
+  /** This document without the cuts that `spliced` made. */
   get whole(): Document {
     return this.#whole ?? this;
   }
 
-  /** The place of the value at `path`, or of the nearest one above it. */
+  /** The place of the value at `path`. If that value does not exist, the place of its nearest parent that exists. */
   placeOf(path: Path): Place {
     const { source, outline } = this;
     const items = itemsAlong(outline.root, path);
@@ -155,7 +158,7 @@ export class Document {
     return { file: source.file, line: source.lineAt(offset), offset, written: () => items.map(writtenAs).reverse() };
   }
 
-  /** Splices of this document's text, as splices of the source's. */
+  /** Converts splices from offsets in this document to offsets in the source. */
   inSource(splices: Splice[]): Splice[] {
     return splices.map(({ start, end, text }) => ({ start: this.#toSource(start), end: this.#toSource(end), text }));
   }
@@ -166,7 +169,7 @@ export class Document {
     return outline;
   }
 
-  /** kubectl ignores text after the end of a resource in its document, except in a JSON file. */
+  /** Like kubectl, this ignores stray text after a complete resource, except in a JSON file. */
   #parsedAsYaml(): Outline {
     const { text, source } = this;
     const dialect = this.#dialect ?? dialectOf(text, source.dialect);

@@ -1,6 +1,6 @@
 /**
- * Finds where documents start and what kind they are, from the starts of lines alone, so that those of no interest are
- * never parsed. Where the text is not plainly laid out, each function gives up and leaves it to the parser.
+ * Finds where each document starts and which kind it has, without parsing, so that documents of other kinds are never
+ * parsed. On an unusual layout, each function gives up and leaves the question to the parser.
  */
 
 import { LAST_COLUMN, perColumn, type Span, skip, skipAll } from "../text.ts";
@@ -9,17 +9,20 @@ import { endOfJsonValue, jsonOutline } from "./json.ts";
 const MARKER = /(---(?=[\s#]|$)|\.\.\.(?=\s|$))([^\n]*)\n?/g;
 const SPACE = /\s*/y;
 const NULLS = /(?:null\b\s*){0,9999}/y;
-/** The key `kind`, or one that may stand for it: merged in, explicit, anchored, tagged, aliased or escaped. */
+/**
+ * A line with the key `kind`, or with a key that may hide `kind`: a merge key, or an explicit, anchored, tagged,
+ * aliased or escaped key.
+ */
 const KIND_LINE = String.raw`(?:["']?kind["']?[ \t]*:[^\n]*|<<|[?&!*]|"\w*\\)`;
 const FIRST_KIND_LINE = new RegExp(`^${KIND_LINE}`);
 const kindLinesAt = perColumn((column) => new RegExp(`\\n {${column}}${KIND_LINE}`, "g"));
 
-/** The start of the first line that is neither blank nor a comment, from its indentation on. */
+/** The indentation and first few characters of the first line that is neither blank nor a comment. */
 export function opening(text: string): string {
   return /(?:^|[\r\n])\uFEFF?([ \t]*[^\s#][^\n]{0,3})/.exec(text)?.[1] ?? "";
 }
 
-/** kubectl reads nothing between an end marker (`...`) and the next start marker, so that text is in no document. */
+/** The spans of the text's documents. Like kubectl, this skips the text between `...` and the next `---`. */
 export function* splitDocuments(text: string): Generator<Span> {
   const afterMark = (offset: number): number => (text[offset] === "\uFEFF" ? offset + 1 : offset);
   let start: number | undefined = afterMark(0);
@@ -33,14 +36,14 @@ export function* splitDocuments(text: string): Generator<Span> {
   if (start !== undefined) yield* documentsIn(text, { start, end: text.length });
 }
 
-/** Whether there is more than comments and directives. */
+/** Whether the text holds more than comments and directives. */
 function hasContent(text: string): boolean {
   return /(?:^|[\r\n])(?!%)[ \t]*[^\s#]/.test(text);
 }
 
 /**
- * The text between two markers is at most one YAML document. But jq prints one JSON object after another with no marker
- * between them, and `null` for what it does not find.
+ * The documents between two markers. YAML allows only one document there, but jq prints JSON objects one after another
+ * with no marker, and prints `null` for a value that is missing.
  */
 function* documentsIn(text: string, span: Span): Generator<Span> {
   const body = text.slice(span.start, span.end);
@@ -59,8 +62,8 @@ function* documentsIn(text: string, span: Span): Generator<Span> {
 }
 
 /**
- * The `kind` of a document or of a list item, if exactly one line of a block mapping can be it. A line inside a quoted
- * value may look like the key too. The real key is then a second match, so the parser decides.
+ * The `kind` of a document or List item, found without parsing. Undefined unless exactly one line of a block mapping
+ * can be the `kind` key. A line inside a quoted value may look like that key, but then two lines match.
  */
 export function plainKind(text: string): string | undefined {
   const lead = /(?:^|\n)( *(?:- +)?)(?:(?=([\w"']))|[^\s#])/.exec(text);

@@ -1,4 +1,4 @@
-/** The outline of a YAML document. */
+/** Builds the outline of a YAML document from the syntax tree that `yaml` parses. */
 
 import { type CST, isAlias, isMap as isMapNode, isScalar, type Pair, type ParsedNode } from "yaml";
 import { isMap, type Json, type JsonMap, mapAt } from "../../base/data.ts";
@@ -63,7 +63,7 @@ export function yamlOutline(text: string, dialect: Dialect): Outline {
     const value = isMapNode(parsed) ? mapValue(items) : items.map((item) => item.node.value);
     mayRepeatKeys ||= isMap(value) && (items.some(({ merge }) => merge) || Object.keys(value).length < items.length);
     const last = items.at(-1)?.node.end ?? end;
-    // The mapping in `[a: 1]` has no braces, so no key can be added to it. It can only be replaced whole.
+    // The mapping in `[a: 1]` has no braces, so no key can be added. Treating it as a scalar gets it replaced whole.
     if (!token) return leaf("scalar", items[0]?.start ?? start, last, value, true);
     const flow = token.type === "flow-collection";
     const form = flow ? "flow" : "block";
@@ -101,7 +101,7 @@ function itemStart({ start, key, sep, value }: CST.CollectionItem): number | und
   return (start.find((token) => !LAYOUT.has(token.type)) ?? key ?? sep?.[0] ?? value)?.offset;
 }
 
-/** Go writes `<<` back as `!!merge <<`. In quotes it is a key like any other. */
+/** Go prints a merge key as `!!merge <<`. A quoted `"<<"` is an ordinary key. */
 function isMergeKey(key: ParsedNode): boolean {
   if (!isScalar(key) || key.source !== "<<") return false;
   return key.tag ? key.tag === `${TAG}merge` || key.tag === "!" : key.type === "PLAIN";
