@@ -1,4 +1,4 @@
-// What docs/architecture.md says of the source.
+// Checks the source against what docs/architecture.md says about it.
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";

@@ -15,7 +15,7 @@ function packages() {
   return [root, takeSnapshot(root), takeSnapshot(copy)];
 }
 
-test("the package becomes its copy, whatever turns into what", () => {
+test("the package ends up equal to its copy, even where files and folders trade places", () => {
   const [root, before, after] = packages();
   writeBack(root, before, after);
   expect(takeSnapshot(root)).toEqual(after);
@@ -24,11 +24,11 @@ test("the package becomes its copy, whatever turns into what", () => {
 test("where one file cannot be written, none is", () => {
   const [root, before, after] = packages();
   after.set("x".repeat(300), after.get("edited"));
-  expect(() => writeBack(root, before, after)).toThrow(/cannot write it/);
+  expect(() => writeBack(root, before, after)).toThrow(/cannot write this file/);
   expect(takeSnapshot(root)).toEqual(before);
 });
 
-test("a folder that is gone from the copy stays if it holds what the copy lacked", () => {
+test("a folder that kpt removed stays if it holds a file that was not in the copy", () => {
   const [root, before, after] = packages();
   mkdirSync(`${root}/gone/.git`);
   writeBack(root, before, after);

@@ -39,7 +39,7 @@ function requireOnlyLoopback() {
   succeeded(exec("ip", ["link", "set", "lo", "up"]));
 }
 
-/** A definition with no schema. The conda package has none of Argo CD's manifests. */
+/** A CustomResourceDefinition with no schema, since the conda package has none of Argo CD's manifests. */
 function definitionOf(kind) {
   const plural = `${kind.toLowerCase()}s`;
   const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
@@ -92,7 +92,7 @@ async function startPrograms(server) {
   const kubeconfig = server.env.KUBECONFIG;
   const home = tree();
   const log = openSync(`${home}/log`, "a");
-  // The environment has nothing of the user's, such as a proxy or the address of another cluster.
+  // The programs inherit none of the user's environment, such as a proxy or the address of another cluster.
   const env = {
     PATH: [join(ROOT, ".tools/argocd/bin"), join(ROOT, ".tools/helm3/bin"), process.env.PATH].join(delimiter),
     HOME: home,

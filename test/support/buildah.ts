@@ -10,7 +10,7 @@ import { exec, ROOT, succeeded, tree } from "./run.ts";
 const output = (program, ...args) => succeeded(exec(program, args)).trim();
 const pathOf = (program) => output("sh", "-c", `command -v ${program}`);
 
-/** What `docker run` does for kustomize, kpt and the tests. There are no cgroups. */
+/** Imitates `docker run` for kustomize, kpt and the tests, without cgroups. */
 const docker = (entrypoint) => `#!/bin/bash
 [ "$1" = run ] || exec echo 28.2.2
 options=() network=()
@@ -62,7 +62,7 @@ function nodeFiles(major) {
   return root;
 }
 
-/** A store of its own that holds the two base images. It needs root. */
+/** A private buildah store that holds the two base images. buildah needs root. */
 export function imageStore() {
   // `nobody` must be able to reach the container's files.
   const store = mkdtempSync(join(tmpdir(), "image-"));

@@ -57,8 +57,8 @@ function versionsOf({ type, keepsAliases, first, steps }, name) {
 }
 
 /**
- * Gives `check` three versions of that many objects, as three batches, since a server takes a batch as fast as one.
- * If that fails, the same histories are tried one by one, and the first that fails alone is shrunk.
+ * Calls `check` with three versions of `numRuns` objects, one batch for each version, since the API server takes a
+ * batch as fast as a single object. If `check` fails, each history is tried alone, and the first that fails is shrunk.
  */
 export async function forHistories(numRuns, check) {
   const checkAll = (histories) => {

@@ -1,4 +1,5 @@
-// A chart repository and an OCI registry on loopback. Each is a process of its own, since the tests wait for programs.
+// A chart repository and an OCI registry on loopback. Each server is a separate process, since the tests block while a
+// program runs.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
@@ -6,7 +7,7 @@ import { createServer } from "node:net";
 import { vi } from "vitest";
 import { exec, succeeded, tree } from "./run.ts";
 
-/** Below /private it wants the password of `helm repo add`. It notes each path that it is asked for. */
+/** The chart repository's server. It logs each requested path, and requires a password below /private. */
 const FILE_SERVER = `
 const fs = require("node:fs");
 require("node:http").createServer(({ url, headers }, response) => {
@@ -25,7 +26,10 @@ async function freePort() {
   return port;
 }
 
-/** Serves each chart, given as the files of the folder chart/, in both ways. `env` has a Helm that knows nothing of the user's. */
+/**
+ * Serves each chart from both the repository and the registry. A chart is given as the files of the folder chart/. The
+ * returned `env` hides the user's Helm config.
+ */
 export async function serveCharts(charts) {
   const [site, home] = [tree({ requests: "" }), tree()];
   const folders = ["CACHE", "CONFIG", "DATA"].map((name) => [`HELM_${name}_HOME`, `${home}/${name}`]);

@@ -1,4 +1,4 @@
-// kubectl and Helm behind one face, each deploying to a namespace of its own on a test server.
+// One interface to kubectl and Helm. Each deployer gets its own namespace on a test API server.
 import { renameSync } from "node:fs";
 import { dump, holderOf, notation } from "./manifests.ts";
 import { withTools } from "./packaging.ts";
@@ -34,7 +34,7 @@ export function deployer(cluster, tool, namespace = `n${serial++}`) {
   };
   function attempt(docs, way = "client") {
     if (isHelm) return helm(FLAGS[tool][way], docs);
-    // kubectl parses the server's schema anew for each object. Its own types give the same merge, 8 times as fast.
+    // kubectl parses the server's schema again for each object. Its built-in types merge the same way, 8 times as fast.
     const schema = way === "client" && docs.length > 6 ? " --openapi-patch=false" : "";
     return kubectl(`${FLAGS[tool][way]}${schema} -f -`, dump(...docs));
   }
@@ -48,7 +48,7 @@ export function deployer(cluster, tool, namespace = `n${serial++}`) {
     rejected(docs) {
       const { stdout, stderr } = attempt(docs);
       if (!isHelm) return docs.map(nameOf).filter((name) => !stdout.includes(`/${name} `));
-      // Where Helm cannot make a patch, it prints the order of the list and no name.
+      // When Helm cannot make a patch, its error shows the list's order but not the object's name.
       const numbersIn = (text) => String(text.match(/\d+/g));
       const orders = Array.from(stderr.matchAll(/setElementOrder list:\s*(.*)/g), ([, list]) => numbersIn(list));
       const orderOf = (doc) => String(holderOf(doc).ports.map(({ port, containerPort }) => port ?? containerPort));
@@ -65,7 +65,7 @@ export function deployer(cluster, tool, namespace = `n${serial++}`) {
     /** Runs the built bin on these manifests, in this namespace. */
     portmend: (args, docs, env) =>
       exec(BIN, [...args.split(" "), "-n", namespace], { input: dump(...docs), env: { ...cluster.env, ...env } }),
-    /** A JSON patch by another manager, with no kubectl to start. It tells whether the server took it. */
+    /** Sends a JSON patch as another field manager, without kubectl. Returns whether the server accepted the patch. */
     async edit(doc, operations, manager = "hand") {
       const api = doc.kind === "Service" ? "api/v1" : `apis/${doc.apiVersion}`;
       const path = `/${api}/namespaces/${namespace}/${doc.kind.toLowerCase()}s/${nameOf(doc)}?fieldManager=${manager}`;
@@ -75,7 +75,7 @@ export function deployer(cluster, tool, namespace = `n${serial++}`) {
   };
 }
 
-/** Entries in one spelling and order, less the server's defaults. */
+/** The entries in a fixed spelling and order, without the server's defaults. */
 export function spelt(entries) {
   const plain = entries.map(({ nodePort: _, protocol, ...rest }) => {
     const set = Object.entries(rest).filter(
@@ -88,7 +88,7 @@ export function spelt(entries) {
 
 export const speltPorts = (doc) => spelt(holderOf(doc).ports ?? []);
 
-/** An environment whose kubectl runs these shell lines first. In them, $REAL is the real one. */
+/** An environment whose kubectl runs these shell lines first. In those lines, $REAL is the real kubectl. */
 export function beforeKubectl(lines) {
   const real = succeeded(exec("sh", ["-c", "command -v kubectl"])).trim();
   const bin = tree({ "kubectl.sh": `#!/bin/sh\nREAL='${real}'\n${lines}\nexec "$REAL" "$@"\n` });

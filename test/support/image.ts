@@ -1,4 +1,4 @@
-// What the image must do under each host, whichever `docker` runs it.
+// The image's tests under each tool that runs it. The caller supplies the `docker`.
 import { chmodSync, cpSync, existsSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { patchOf } from "./kustomize.ts";

@@ -14,7 +14,7 @@ export function functionConfig(spec, path = BIN) {
   };
 }
 
-/** The files of the pair, for a kustomization that has the fields of WITH_PAIR. */
+/** The configs of the record and restore functions, for a kustomization that has the fields of WITH_PAIR. */
 export const pairFiles = (restore = {}) => ({
   "record/kustomization.yaml": {
     apiVersion: "kustomize.config.k8s.io/v1alpha1",
@@ -26,7 +26,10 @@ export const pairFiles = (restore = {}) => ({
 });
 export const WITH_PAIR = { components: ["record"], transformers: ["restore.yaml"] };
 
-/** An entry of `patches`, from "label", "image", port entries, or a JSON patch operation whose path starts at the list. */
+/**
+ * An entry of `patches`. The patch is "label", "image", port entries, or a JSON patch operation whose path starts at
+ * the port list.
+ */
 export function patchOf(kind, name, patch) {
   if (patch.op) {
     const list = kind === "Service" ? "/spec/ports" : "/spec/template/spec/containers/0/ports";
@@ -45,8 +48,8 @@ export const withoutPorts = (reply) =>
   JSON.stringify(load(succeeded(reply)), (key, value) => (key === "ports" ? undefined : value));
 
 /**
- * A quick stand-in for the image, which test/e2e/packaging/image.test.ts runs for real. It starts the bundle in another folder,
- * where it sees no other process. The host has no /repo, so the mount is always at /srv.
+ * A fast imitation of the image, which test/e2e/packaging/image.test.ts runs for real. The imitation starts the bundle
+ * in another folder, where no other process is visible. The host has no /repo, so the mount is always at /srv.
  */
 const DOCKER = `#!/bin/sh
 case "$*" in *"--user nobody"*portmend:latest) ;; *) exit 1;; esac

@@ -1,4 +1,5 @@
-// Random overlays, each with the ports that its author meant: an entry is its number and protocol, and no protocol is TCP.
+// Random overlays, each with the ports that its author intended. To the author, a number and a protocol identify an
+// entry, and an omitted protocol means TCP.
 import fc from "fast-check";
 import { holderOf, notation, unordered } from "./manifests.ts";
 import { count, SEED } from "./run.ts";
@@ -33,7 +34,7 @@ const plan = fc.constantFrom("Service", "Deployment", "DaemonSet").chain((kind) 
   }),
 );
 
-/** A base list, one patch for each layer, and the list that they mean. A step that does not fit becomes a label. */
+/** A base list, one patch for each layer, and the intended list. A step that does not fit becomes a label patch. */
 function overlayFrom({ kind, shapes, steps }, index) {
   const [number, extra] = kind === "Service" ? ["port", "targetPort"] : ["containerPort", "hostPort"];
   let serial = 1000;
@@ -77,7 +78,7 @@ function overlayFrom({ kind, shapes, steps }, index) {
       meant.splice(meant.indexOf(target), 1);
       return [{ ...address, protocol, $patch: "delete" }];
     }
-    // After a merge, a position is one in kustomize's result.
+    // After a merge patch, an index refers to kustomize's merged list.
     if (type === "remove" && !hasMerged && meant.length > 1) {
       const position = pick % meant.length;
       meant.splice(position, 1);
@@ -98,7 +99,7 @@ export const canonical = (entries = []) =>
   unordered(notation(entries.map((entry) => ({ ...entry, protocol: entry.protocol || "TCP" }))));
 export const listOf = (doc) => canonical(holderOf(doc).ports);
 
-/** Holds `property` for batches of overlays, since one run of kustomize serves many. COUNT is the number of overlays. */
+/** Tests `property` on batches of overlays, since one run of kustomize builds many. COUNT is the number of overlays. */
 export function forOverlays(usual, batch, property) {
   const plans = fc.array(fc.noBias(plan), { minLength: 1, maxLength: batch * 2, size: "max" });
   const holds = fc.asyncProperty(fc.noBias(plans), async (some) => void (await property(some.map(overlayFrom))));

@@ -1,4 +1,4 @@
-// What the tests of each way to install have in common.
+// Helpers shared by the tests of each way to install portmend.
 import { cpSync, readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { commitAll, exec, ROOT, succeeded, tree } from "./run.ts";

@@ -39,36 +39,56 @@ export const webhook = (port, kind = "ValidatingWebhookConfiguration") => ({
 });
 
 /** Each kind of reference by number to the Service `web`. */
-// biome-ignore format: one case a line
 export const TO_SERVICE = {
   "an Ingress": (number) => ingress({ number }),
   "an HTTPRoute": (port) => route({ port }),
   "a GRPCRoute that states the defaults": (port) => route({ port, group: "", kind: "Service" }, "GRPCRoute"),
   "a TLSRoute": (port) => route({ port }, "TLSRoute"),
-  "a TCPRoute in another namespace": (port) => ({ ...route({ port, namespace: "default" }, "TCPRoute"), metadata: { name: "r", namespace: "edge" } }),
-  "a route's mirror": (port) => object("gateway.networking.k8s.io/v1", "HTTPRoute", { rules: [{ filters: [{ requestMirror: { backendRef: { name: "web", port } } }] }] }),
+  "a TCPRoute in another namespace": (port) => ({
+    ...route({ port, namespace: "default" }, "TCPRoute"),
+    metadata: { name: "r", namespace: "edge" },
+  }),
+  "a route's mirror": (port) =>
+    object("gateway.networking.k8s.io/v1", "HTTPRoute", {
+      rules: [{ filters: [{ requestMirror: { backendRef: { name: "web", port } } }] }],
+    }),
   "a validating webhook": (port) => webhook(port),
   "a mutating webhook": (port) => webhook(port, "MutatingWebhookConfiguration"),
-  "a conversion webhook": (port) => object("apiextensions.k8s.io/v1", "CustomResourceDefinition", { conversion: { webhook: { clientConfig: { service: called(port) } } } }),
+  "a conversion webhook": (port) =>
+    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", {
+      conversion: { webhook: { clientConfig: { service: called(port) } } },
+    }),
   "an APIService": (port) => object("apiregistration.k8s.io/v1", "APIService", { service: called(port) }),
   "an IngressRoute": (port) => traefik({ port }),
   "an IngressRouteTCP": (port) => traefik({ port }, "IngressRouteTCP"),
-  "a TraefikService": (port) => object("traefik.containo.us/v1alpha1", "TraefikService", { weighted: { services: [{ name: "web", port }] } }),
+  "a TraefikService": (port) =>
+    object("traefik.containo.us/v1alpha1", "TraefikService", { weighted: { services: [{ name: "web", port }] } }),
   "a VirtualService": (port) => istio("web", port),
   "a VirtualService with a full name": (port) => istio("web.default.svc.cluster.local", port, "edge"),
 };
 
 /** Each kind of reference by number to the `web` pods, as the resources that make it. */
-// biome-ignore format: one case a line
 export const TO_POD_NUMBER = {
   "a Service's targetPort": (port) => [service(`1/TCP,targetPort:${port}`)],
   "a Service's default target": (port) => [service(`${port}/TCP`)],
   "a NetworkPolicy's ingress": (port) => [allowing({ port })],
   "a NetworkPolicy's egress": (port) => [egress([{ podSelector: WEB }], port)],
-  "a Cilium policy": (port) => [object("cilium.io/v2", "CiliumNetworkPolicy", { endpointSelector: WEB, ingress: [{ toPorts: [{ ports: [{ port: String(port) }] }] }] })],
+  "a Cilium policy": (port) => [
+    object("cilium.io/v2", "CiliumNetworkPolicy", {
+      endpointSelector: WEB,
+      ingress: [{ toPorts: [{ ports: [{ port: String(port) }] }] }],
+    }),
+  ],
   "a Linkerd Server": (port) => [object("policy.linkerd.io/v1beta3", "Server", { podSelector: WEB, port })],
   "a PodMonitor": (portNumber) => [monitor("PodMonitor", { podMetricsEndpoints: [{ portNumber }] })],
-  "a ServiceMonitor": (targetPort) => [service("1/TCP,targetPort:web"), monitor("ServiceMonitor", { endpoints: [{ targetPort }] })],
-  "a PodMonitoring": (port) => [object("monitoring.googleapis.com/v1", "PodMonitoring", { selector: WEB, endpoints: [{ port }] })],
-  "a Canary's default target": (port) => [object("flagger.app/v1beta1", "Canary", { targetRef: { kind: "Deployment", name: "web" }, service: { port } })],
+  "a ServiceMonitor": (targetPort) => [
+    service("1/TCP,targetPort:web"),
+    monitor("ServiceMonitor", { endpoints: [{ targetPort }] }),
+  ],
+  "a PodMonitoring": (port) => [
+    object("monitoring.googleapis.com/v1", "PodMonitoring", { selector: WEB, endpoints: [{ port }] }),
+  ],
+  "a Canary's default target": (port) => [
+    object("flagger.app/v1beta1", "Canary", { targetRef: { kind: "Deployment", name: "web" }, service: { port } }),
+  ],
 };

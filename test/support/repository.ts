@@ -1,4 +1,4 @@
-// Repositories for `check`, and its findings in short.
+// Builds repositories for `check`, and abbreviates the findings of `check`.
 import { readFileSync } from "node:fs";
 import { ports, resource } from "./manifests.ts";
 import { BIN, exec, succeeded, tree } from "./run.ts";
@@ -13,7 +13,7 @@ export function findingsIn(cwd, args = ["."], env = process.env) {
   return listed.map(({ tags, file }) => `${tags.rule} ${file?.path}`).sort();
 }
 
-/** An environment whose kustomize notes each of its runs, and those notes. */
+/** An environment whose kustomize logs each run, and a way to read that log. */
 export function counting() {
   const real = succeeded(exec("which", ["kustomize"])).trim();
   const bin = tree({ "kustomize.sh": `#!/bin/sh\necho "$1" >> $ROOT/runs\nexec ${real} "$@"\n`, runs: "" });
@@ -52,7 +52,7 @@ const fluxObject = (group, kind, name, spec, metadata = {}) => ({
 
 export const fluxSource = (kind, name, spec, metadata) => fluxObject("source", kind, name, spec, metadata);
 
-/** `chart` is its `chart.spec`, by default for the folder chart/ of the repository. */
+/** A HelmRelease. `chart` is its `chart.spec`, which defaults to the folder chart/ of the repository. */
 export function helmRelease({ chart = {}, ...spec } = {}, name = "dns", metadata = {}) {
   const ours = { chart: "./chart", sourceRef: { kind: "GitRepository", name: "flux-system" }, ...chart };
   return fluxObject(
@@ -76,5 +76,6 @@ export const chartFiles = (folder, list = "web=80/TCP", fields = {}) => ({
   [`${folder}/Chart.yaml`]: { apiVersion: "v2", name: "dns", version: "1.0.0", ...fields },
   [`${folder}/values.yaml`]: { ports: ports(list) },
   [`${folder}/templates/service.yaml`]:
-    "apiVersion: v1\nkind: Service\nmetadata:\n  name: {{ .Release.Name }}\nspec:\n  ports: {{ toJson .Values.ports }}\n",
+    "apiVersion: v1\nkind: Service\nmetadata:\n  name: {{ .Release.Name }}\n" +
+    "spec:\n  ports: {{ toJson .Values.ports }}\n",
 });

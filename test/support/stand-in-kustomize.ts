@@ -1,5 +1,6 @@
-// A small `kustomize build` for the tests that need only Node. It knows resources, components, patches and name
-// prefixes, and has the faults of kustomize's merge. test/e2e/kustomize/stand-in.test.ts holds it to the real one.
+// A small `kustomize build` for the tests that need only Node. It supports resources, components, patches and name
+// prefixes, and reproduces the faults of kustomize's merge. test/e2e/kustomize/stand-in.test.ts compares this stand-in
+// with the real kustomize.
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { dump, load } from "./manifests.ts";
@@ -11,7 +12,10 @@ const read = (...path) => load(readFileSync(resolve(...path), "utf8"));
 const numberOf = (entry) => entry.port ?? entry.containerPort;
 const sameKey = (a, b) => numberOf(a) === numberOf(b) && a.protocol === b.protocol;
 
-/** An entry with no protocol drops those before it on its number, and a patch entry must agree on stating one. */
+/**
+ * As in kustomize, an entry with no protocol drops the earlier entries with its number. A patch entry matches only if
+ * both entries state a protocol or both omit it.
+ */
 function mergePorts(list, patch = []) {
   const drops = (later, entry) => sameKey(later, entry) || (!later.protocol && numberOf(later) === numberOf(entry));
   let rest = list.filter((entry, i) => !list.slice(i + 1).some((later) => drops(later, entry)));
@@ -34,7 +38,7 @@ function merge(value, patch, hasSchema, key = "") {
   }
   if (!isMap(patch ?? value)) return patch ?? value;
   const keys = Object.keys({ ...value, ...patch }).filter((field) => patch?.[field] !== null);
-  // The schema does not reach below a field that it does not know.
+  // Below a field that the schema lacks, nothing is merged by key.
   const isKnown = (field) => hasSchema && (key !== "" || !field.startsWith("portmend"));
   return Object.fromEntries(keys.map((field) => [field, merge(value?.[field], patch?.[field], isKnown(field), field)]));
 }

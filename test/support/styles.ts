@@ -1,7 +1,7 @@
 // Writes data as YAML in many of the ways that people and tools do, independently of the code under test.
 import fc from "fast-check";
 
-/** The choices that make up a style. A 0, or none left, picks the plainest form, so a failure shrinks to that. */
+/** The choices that make up a style. A 0 or a missing choice picks the plainest form, to which a failure shrinks. */
 export const anyStyle = fc.noBias(fc.array(fc.nat(999), { maxLength: 1000, size: "max" }));
 
 export function chooser(style) {
@@ -33,7 +33,7 @@ export const TRICKY_TEXT = [
 const isCollection = (value) => typeof value === "object" && value !== null;
 const entriesOf = (value) => (Array.isArray(value) ? value.map((item) => [undefined, item]) : Object.entries(value));
 
-/** With `go`, also in forms that Go's readers take and the YAML specification does not. */
+/** With `go`, the text may also use forms that Go's readers accept and the YAML specification forbids. */
 export function styled(data, d, { anchors = d.chance(0.3), flow = d.pick([0, 0.1, 0.4]), go = false } = {}) {
   const step = d.pick([2, 2, 4, 1]);
   const anchored = [];

@@ -1,4 +1,4 @@
-// Manifests with the errors and warnings that `check` gives them. The end-to-end tests put each to a real API server.
+// Manifests, with the errors and warnings that `check` reports. The end-to-end tests send each to a real API server.
 import { ports, resource, workload } from "./manifests.ts";
 
 const service = (list, spec) => resource("Service", list, { spec });
@@ -29,7 +29,7 @@ export const endpointsWith = (list) =>
 export const sliceWith = (list) =>
   object("discovery.k8s.io/v1", "EndpointSlice", { addressType: "IPv4", endpoints: [], ports: ports(list) });
 
-/** Each kind that has the server call a Service. These match no request, and the Service does not exist. */
+/** Each kind that makes the API server call a Service. No request triggers the call, and the Service does not exist. */
 function callers(port) {
   const service = { namespace: "default", name: "absent", port };
   const webhooks = [
@@ -51,10 +51,13 @@ function callers(port) {
   ];
 }
 
-// biome-ignore format: one case a line
 export const VERDICTS = [
   ["twins", service("t=53 u=53/UDP"), []],
-  ["defaults asked for by 0, null and nothing", service([{ port: 1, name: "", protocol: "", targetPort: 0, nodePort: null }]), []],
+  [
+    "defaults asked for by 0, null and nothing",
+    service([{ port: 1, name: "", protocol: "", targetPort: 0, nodePort: null }]),
+    [],
+  ],
   ["an entry's field beside a Service's list", service("80", { targetPort: 1 }), ["unknown-field"]],
   ["an entry's field beside a container's list", workload("80", { container: { hostPort: 1 } }), ["unknown-field"]],
   ["ports beside the containers", workload("80", { spec: { ports: [] } }), ["unknown-field"]],
@@ -94,7 +97,11 @@ export const VERDICTS = [
   ["one hostPort on two addresses", withSecond("1,hostPort:9,hostIP:127.0.0.1", "1,hostPort:9,hostIP:127.0.0.2"), []],
   ["an init container's hostPort", withSecond("1,hostPort:9", "2,hostPort:9", { field: "initContainers" }), []],
   ["another hostPort on the host's network", workload("1,hostPort:2", onHost), ["host-network"]],
-  ["one number twice in a Pod on the host's network", withSecond("1", "1", { kind: "Pod", ...onHost }), ["repeated-host-port", "overlapping-port"]],
+  [
+    "one number twice in a Pod on the host's network",
+    withSecond("1", "1", { kind: "Pod", ...onHost }),
+    ["repeated-host-port", "overlapping-port"],
+  ],
   ["one number in two containers", withSecond("1", "1"), ["overlapping-port"]],
   ["one name in two containers", withSecond("a=1", "a=2", { field: "initContainers" }), ["shared-name"]],
   ["a hostIP alone", workload("1,hostIP:127.0.0.1"), ["host-ip-alone"]],
@@ -110,14 +117,30 @@ export const VERDICTS = [
   ["a health check of 0 on ClusterIP", service("1", { healthCheckNodePort: 0 }), []],
   ["a health check on ClusterIP", service("1", { healthCheckNodePort: 30001 }), ["node-port"]],
   ["a health check on NodePort", balanced({ type: "NodePort", healthCheckNodePort: 30001 }), ["node-port"]],
-  ["a health check under the Cluster policy", balanced({ externalTrafficPolicy: undefined, healthCheckNodePort: 30001 }), ["node-port"]],
+  [
+    "a health check under the Cluster policy",
+    balanced({ externalTrafficPolicy: undefined, healthCheckNodePort: 30001 }),
+    ["node-port"],
+  ],
   ["a health check on 65536", balanced({ healthCheckNodePort: 65536 }), ["node-port"]],
   ["a quoted health check", balanced({ healthCheckNodePort: "30001" }), ["field-type"]],
-  ["a health check on an entry's nodePort", balanced({ healthCheckNodePort: 30001 }, "1/UDP,nodePort:30001"), ["repeated-node-port"]],
+  [
+    "a health check on an entry's nodePort",
+    balanced({ healthCheckNodePort: 30001 }, "1/UDP,nodePort:30001"),
+    ["repeated-node-port"],
+  ],
   ["a LoadBalancer without node ports", balanced({ allocateLoadBalancerNodePorts: false }), []],
   ["a quoted allocateLoadBalancerNodePorts", balanced({ allocateLoadBalancerNodePorts: "false" }), ["field-type"]],
-  ["a NodePort without node ports", service("1", { type: "NodePort", allocateLoadBalancerNodePorts: false }), ["node-port"]],
-  ["a policy's number, name, range and any port", policyWith([{ port: 1 }, { port: "web" }, { port: 1, endPort: 1 }, { protocol: "UDP" }, null]), []],
+  [
+    "a NodePort without node ports",
+    service("1", { type: "NodePort", allocateLoadBalancerNodePorts: false }),
+    ["node-port"],
+  ],
+  [
+    "a policy's number, name, range and any port",
+    policyWith([{ port: 1 }, { port: "web" }, { port: 1, endPort: 1 }, { protocol: "UDP" }, null]),
+    [],
+  ],
   ["a policy's lower case", policyWith([{ port: 1, protocol: "udp" }], "egress"), ["protocol"]],
   ["a policy's empty protocol", policyWith([{ port: 1, protocol: "" }]), ["protocol"]],
   ["a policy's port 0", policyWith([{ port: 0 }]), ["port-number"]],
@@ -133,7 +156,11 @@ export const VERDICTS = [
   ["a backend's number of 65536", ingressTo({ number: 65536 }), ["port-number"]],
   ["a backend by name and number", ingressTo({ name: "web", number: 1 }), ["port-number"]],
   ["a backend with no port", ingressTo(undefined), ["port-number"]],
-  ["a backend's servicePort", { ...ingressTo(), spec: { defaultBackend: { serviceName: "s", servicePort: 80 } } }, ["unknown-field"]],
+  [
+    "a backend's servicePort",
+    { ...ingressTo(), spec: { defaultBackend: { serviceName: "s", servicePort: 80 } } },
+    ["unknown-field"],
+  ],
   ["a backend's bare number", ingressTo(80), ["field-type"]],
   ["endpoints that repeat a name", endpointsWith("a=1 a=1"), []],
   ["one of two endpoints unnamed", endpointsWith("a=1 2"), ["missing-name"]],
@@ -142,6 +169,11 @@ export const VERDICTS = [
   ["a slice that repeats a name", sliceWith("a=1 a=2"), ["repeated-name"]],
   ["a slice with two unnamed", sliceWith("1 2"), ["missing-name"]],
   ["a slice's HTTP", sliceWith("1/HTTP"), ["protocol"]],
-  ...[[undefined, []], [8443, []], [0, ["port-number"]], [65536, ["port-number"]], ["https", ["field-type"]]].flatMap(([port, rules]) =>
-    callers(port).map((doc) => [`a ${doc.kind} that calls port ${port}`, doc, rules])),
+  ...[
+    [undefined, []],
+    [8443, []],
+    [0, ["port-number"]],
+    [65536, ["port-number"]],
+    ["https", ["field-type"]],
+  ].flatMap(([port, rules]) => callers(port).map((doc) => [`a ${doc.kind} that calls port ${port}`, doc, rules])),
 ];

@@ -1,4 +1,4 @@
-// Reading and editing text, judged by the data that the text was written from and by a plain parse with `yaml`.
+// Random texts are read and edited. The results must match the generated data, and a plain parse with `yaml`.
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { get, isMap, withValue } from "../../src/base/data.ts";
@@ -41,11 +41,11 @@ const anyList = inAnyOrder({
 });
 const anyDocuments = fc.array(fc.oneof(anyResource, anyResource, anyList), { minLength: 1, maxLength: 3 });
 
-/** An edit of whatever lies at the end of a walk down `spec.ports`. */
+/** An edit of a random value at or below `spec.ports`. */
 const anyEdit = fc.record({
   walk: fc.array(fc.nat(3), { maxLength: 3 }),
   value: fc.option(anything, { nil: undefined }),
-  /** For a collection: which of its entries stay, whether changed, and what comes between them. */
+  /** For a collection: which entries stay, which entries change, and which new entries come between them. */
   parts: fc.option(
     fc.array(fc.record({ at: fc.nat(3), key: anyKey, value: fc.option(anything, { nil: undefined, freq: 2 }) }), {
       maxLength: 4,

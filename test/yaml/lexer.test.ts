@@ -1,4 +1,4 @@
-// The lexer takes a line of words at once. That must give the lexemes that `yaml` gives when it goes step by step.
+// The lexer has a fast path for a line of plain words, which must give the same lexemes as `yaml` gives step by step.
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Lexer } from "yaml";

@@ -10,7 +10,7 @@ import { docsAfter, file, portmend, textAfter } from "../support/run.ts";
 const read = (text, dialect) => readResources(new Source("f", text, dialect), EVERYTHING);
 const HEAD = "apiVersion: v1\nkind: Service\nmetadata:\n  name: a\n";
 
-// test/e2e/yaml/reading.test.ts has kubectl judge the same texts.
+// test/e2e/yaml/reading.test.ts checks the same texts against the real kubectl.
 test.each([...FORMS, ...KUBECTL_FORMS])("edits around %s", async (_, marked) => {
   const [before, after] = unmarked(marked);
   expect(await textAfter(before)).toBe(after);
@@ -40,7 +40,9 @@ test.each([
 test.each(["&both TCP,UDP", '"TCP\\x2cUDP"', ">-\n        TCP,\n        UDP"])(
   "a reference follows the split of protocol: %s",
   async (protocol) => {
-    const pod = `apiVersion: v1\nkind: Pod\nmetadata:\n  labels:\n    app: a\nspec:\n  containers:\n  - ports:\n    - name: dns\n      containerPort: 53\n      protocol: ${protocol}\n`;
+    const pod =
+      "apiVersion: v1\nkind: Pod\nmetadata:\n  labels:\n    app: a\nspec:\n  containers:\n" +
+      `  - ports:\n    - name: dns\n      containerPort: 53\n      protocol: ${protocol}\n`;
     const service = `${HEAD}spec:\n  selector:\n    app: a\n  ports: [{port: 53, protocol: UDP, targetPort: dns}]\n`;
     expect((await docsAfter(`${pod}---\n${service}`)).map(portsOf)).toEqual([
       "dns=53/TCP dns-udp=53/UDP",
@@ -56,15 +58,16 @@ describe("dialects", () => {
     { a: "no", on: 1, b: 1 },
   ];
 
-  test("kubectl's is the default, and either can be asked for", () => {
+  test("kubectl's dialect is the default, and either dialect can be chosen", () => {
     const [resource] = read(text);
     expect([resource.data.spec, dataAs(resource, "kustomize").spec]).toEqual([kubectl, kustomize]);
     expect(dataAs(read(text, "kustomize")[0], "kubectl").spec).toEqual(kubectl);
   });
 
-  test("kustomize has settled the items that it sends", () => {
+  test("an item that kustomize sent is read by kustomize's rules", () => {
     const item = `- ${text.replace("\n", "\n  ")}`;
-    const list = `kind: ResourceList\nitems:\n${item}${item}  metadata: {annotations: {kustomize.config.k8s.io/id: x}}\n`;
+    const sent = `${item}  metadata: {annotations: {kustomize.config.k8s.io/id: x}}\n`;
+    const list = `kind: ResourceList\nitems:\n${item}${sent}`;
     expect(read(list).map(({ data }) => data.spec)).toEqual([undefined, kubectl, kustomize]);
   });
 
@@ -93,7 +96,7 @@ describe("repeated fields", () => {
     ["a list in JSON", `{"kind": "List", "items": [${item}]}`],
     ["a list in YAML", `kind: List\nitems:\n- ${item.replaceAll('"', "")}\n`],
     ["anchors", "kind: A\nx: &x {port: 1, port: 2}\nspec:\nspec:\n  ports:\n  - {<<: *x, port: 3}\n  - <<: *x\n"],
-  ])("in %s are those on the way and inside", (_, text) => {
+  ])("in %s are found along the path and inside the value", (_, text) => {
     expect(repeatedFields(read(text).at(-1), ["spec", "ports"])).toEqual([["spec"], ["spec", "ports", 1, "port"]]);
   });
 });
@@ -108,19 +111,42 @@ describe("edits", () => {
   const patch = (value) => ({ path: ["a", 0, "patch"], value });
   const appended = (...value) => ({ path: ["a"], value: [...value, { patch: "x: 1\n\ny: 2\n" }] });
 
-  // biome-ignore format: one case a line
   test.each([
-    ["a copy keeps comments and drops anchors", "a:\n- &e\n  k: &k 1 # set\n  p: T # last\n«-\n  k: 1 # set\n  p: U # last\n»b: *e\n", twice({ k: 1, p: "T" })],
+    [
+      "a copy keeps comments and drops anchors",
+      "a:\n- &e\n  k: &k 1 # set\n  p: T # last\n«-\n  k: 1 # set\n  p: U # last\n»b: *e\n",
+      twice({ k: 1, p: "T" }),
+    ],
     ["a copy in brackets keeps its comment", "a: [\n  {p: T}«, # set\n  {p: U}», # set\n]\n", twice({ p: "T" })],
-    ["a literal keeps its comment and indentation", "a:\n- patch: |- # mine\r\n      x: 1\r\n\r\n      y: ‹2›«3»\r\n    # after\n", patch("x: 1\n\ny: 3")],
+    [
+      "a literal keeps its comment and indentation",
+      "a:\n- patch: |- # mine\r\n      x: 1\r\n\r\n      y: ‹2›«3»\r\n    # after\n",
+      patch("x: 1\n\ny: 3"),
+    ],
     ["a folded patch becomes a literal", "a:\n- patch: ‹>›«|»\n    x: 1\n‹\n›    y: ‹2›«3»\n", patch("x: 1\ny: 3\n")],
     ["a quoted patch stays quoted", 'a:\n- patch: "x: ‹1›«2»\\n" # mine\n', patch("x: 2\n")],
     ["an entry is appended", "a:\n  - b\n«  - patch: |\n      x: 1\n\n      y: 2\n»c: 1\n", appended("b")],
-    ["in a block, though the last one is in braces", "a:\n- {b: c}\n«- patch: |\n    x: 1\n\n    y: 2\n»", appended({ b: "c" })],
-    ["a new list is indented as the others are", "b:\n  - c\n«a:\n  - patch: |\n      x: 1\n\n      y: 2\n»", appended()],
-    ["a literal may end a text that has no last line end", "a:\n- b«\n- patch: |-\n    x: 1\n    y: 2»", { path: ["a"], value: ["b", { patch: "x: 1\ny: 2" }] }],
+    [
+      "a patch is appended as a block, though the last entry is in braces",
+      "a:\n- {b: c}\n«- patch: |\n    x: 1\n\n    y: 2\n»",
+      appended({ b: "c" }),
+    ],
+    [
+      "a new list is indented as the others are",
+      "b:\n  - c\n«a:\n  - patch: |\n      x: 1\n\n      y: 2\n»",
+      appended(),
+    ],
+    [
+      "a literal may end a text that has no last line end",
+      "a:\n- b«\n- patch: |-\n    x: 1\n    y: 2»",
+      { path: ["a"], value: ["b", { patch: "x: 1\ny: 2" }] },
+    ],
     ["an empty list becomes a block", "a:‹ []›«\n- patch: |\n    x: 1\n\n    y: 2»\n", appended()],
-    ["a literal never takes in the comment below it", 'a:\n- b\n«- patch: "x: 1\\n\\ny: 2\\n"\n»      # deep\n', appended("b")],
+    [
+      "a literal never takes in the comment below it",
+      'a:\n- b\n«- patch: "x: 1\\n\\ny: 2\\n"\n»      # deep\n',
+      appended("b"),
+    ],
     ["a key written twice is removed twice", "‹a: 1\n›b: 2\n‹a: 3\n›", { path: ["a"], value: undefined }],
   ])("%s", (_, marked, edit) => {
     const [before, after] = unmarked(`kind: A\n${marked}`);

@@ -9,7 +9,6 @@ const lines = (count, line) => Array.from({ length: count }, (_, i) => line(i)).
 const run = (text, ...args) => exec(BIN, ["-q", ...args, file(text)], { timeout: 30_000 });
 const times = (text, part) => text.split(part).length - 1;
 
-// biome-ignore format: one case a line
 test.each([
   ["a million empty documents", `${"---\n".repeat(1_000_000)}${SERVICE}`],
   ["a long run of spaces in a value", `${SERVICE}x:\n  a${" ".repeat(1_000_000)}b\n`],
@@ -19,7 +18,11 @@ test.each([
   ["items of a port list that are no mappings", SERVICE + "  - 1\n".repeat(80_000)],
 ])("%s", (_, text) => {
   const { code, stdout } = run(text);
-  expect([code, stdout.replace(/^ *protocol: TCP\n/m, "") === text, times(stdout, "protocol: TCP")]).toEqual([0, true, 1]);
+  expect([code, stdout.replace(/^ *protocol: TCP\n/m, "") === text, times(stdout, "protocol: TCP")]).toEqual([
+    0,
+    true,
+    1,
+  ]);
 });
 
 test("thousands of long names that are cut to one stem get distinct names when they are split", () => {

@@ -40,7 +40,9 @@ describe("random changes on both sides", () => {
     changes: fc.array(fc.tuple(change, change), { minLength: 9, maxLength: 9 }),
   });
 
-  /** Each entry has its own change on each side. The intended list is the local one with upstream's changes made after. */
+  /**
+   * Each side changes each entry independently. The intended list is the local list with upstream's changes applied.
+   */
   function versionsOf({ kind, shapes, changes }) {
     const [number, field] = kind === "Service" ? ["port", "targetPort"] : ["containerPort", "hostPort"];
     const choices = kind === "Service" ? SHAPES : [...SHAPES, ...ALIASES];
@@ -73,7 +75,7 @@ describe("random changes on both sides", () => {
     return { kind, first, theirs, ours, intended };
   }
 
-  test("each list is the merge by key, and all else is kpt's", () => {
+  test("each list is merged by key, and everything else is as kpt merged it", () => {
     const stories = fc.sample(story, { seed: SEED, numRuns: count(150) }).map(versionsOf);
     const manifests = (version, labels) =>
       stories.map((one, i) => resource(one.kind, one[version], { name: `r${i}`, labels }));
@@ -103,9 +105,11 @@ describe("random changes on both sides", () => {
 
 test("comments stay with their entries, and upstream's setters arrive", () => {
   const text = (ports) =>
-    `apiVersion: v1\nkind: Pod\nmetadata:\n  name: a\nspec:\n  containers:\n  - name: app\n    ports:\n${ports.replace(/^(?=.)/gm, "    ")}`;
+    "apiVersion: v1\nkind: Pod\nmetadata:\n  name: a\nspec:\n  containers:\n" +
+    `  - name: app\n    ports:\n${ports.replace(/^(?=.)/gm, "    ")}`;
   const first =
-    "- name: http\n  containerPort: 80\n- name: admin\n  containerPort: 80\n- name: u\n  containerPort: 53\n  protocol: UDP\n- name: t\n  containerPort: 53\n";
+    "- name: http\n  containerPort: 80\n- name: admin\n  containerPort: 80\n" +
+    "- name: u\n  containerPort: 53\n  protocol: UDP\n- name: t\n  containerPort: 53\n";
   const withSetter = (ports) => ports.replace("UDP\n", "UDP\n  hostPort: 53 # kpt-set: ${dns}\n");
   const ours = first
     .replace("- name: http", "# for the browser\n- name: http # public")
@@ -144,14 +148,14 @@ test("resources are followed when renamed or moved, and left to kpt when copied,
   expect(app.read("ignored.yaml")).toBe(succeeded(exec("cat", [`${alone.root}/app/ignored.yaml`])));
   expect(app.ports("unread.yaml")).toBe(TWINS);
   expect(existsSync(`${app.cwd}/app/removed.yaml`)).toBe(false);
-  expect(reply.stderr).toMatch(/app\/net\/dns\.yaml: .* upstream's moved\.yaml; merged its ports alone/);
+  expect(reply.stderr).toMatch(/app\/net\/dns\.yaml: .* upstream's moved\.yaml; merged only its ports/);
   expect(reply.stderr.startsWith(alone.stderr)).toBe(true);
 });
 
 describe("subpackages", () => {
   const Kptfile = (name, rest) => ({ apiVersion: "kpt.dev/v1", kind: "Kptfile", metadata: { name }, ...rest });
 
-  test("one with no upstream, and one that the parent only names, on a branch that has moved", () => {
+  test("a subpackage with no upstream, and another that the parent only declares, on a branch that has moved", () => {
     const library = upstream({ "a.yaml": service(TWINS) });
     const git = { repo: library.url, directory: "/", ref: "main" };
     const version = (list) => ({
@@ -169,7 +173,7 @@ describe("subpackages", () => {
     );
   });
 
-  test("one that the parent holds a copy of gets the changes of both upstreams", () => {
+  test("a subpackage that is copied into the parent gets the changes of both upstreams", () => {
     const library = upstream({ "a.yaml": service(TWINS) });
     const copy = fetched(library, "main");
     const parent = upstream(copy.cwd);
@@ -183,7 +187,7 @@ describe("subpackages", () => {
   });
 });
 
-describe("what is kpt's own", () => {
+describe("what portmend leaves to kpt, and failed updates", () => {
   const repository = upstream({ "a.yaml": service(TWINS) }, { "a.yaml": service(EDITED), "new/b.yaml": service("80") });
   const edited = () => {
     const app = fetched(repository);
@@ -191,7 +195,7 @@ describe("what is kpt's own", () => {
     return app;
   };
 
-  /** An environment in which `program` runs `script` first. In it, $REAL is the real one. */
+  /** An environment in which `program` runs `script` first. In the script, $REAL is the real program. */
   function before(program, script, { env }) {
     const bin = tree({ "shim.sh": `#!/bin/sh\nREAL=${where(program)}\n${script}\nexec $REAL "$@"\n` });
     cpSync(`${bin}/shim.sh`, `${bin}/${program}`);
@@ -228,7 +232,7 @@ describe("what is kpt's own", () => {
     expect(contents(app.cwd)).toBe(was);
   });
 
-  test("nor does one that is killed once kpt has merged", async () => {
+  test("an update that is killed after kpt's merge writes nothing", async () => {
     const app = edited();
     const was = contents(app.cwd);
     const { env } = before("kpt", '$REAL "$@"; kill -KILL $PPID; exit', app);
@@ -249,7 +253,7 @@ describe("what is kpt's own", () => {
     const app = edited();
     const { env } = before("kpt", `echo "# saved" >> ${app.cwd}/app/a.yaml`, app);
     const { code, stderr } = exec(BIN, ["update", "app@v2"], { cwd: app.cwd, env });
-    expect([code, stderr]).toEqual([2, expect.stringMatching(/app.a.yaml: it changed during each of 3 runs/)]);
+    expect([code, stderr]).toEqual([2, expect.stringMatching(/app.a.yaml: this file changed during each of 3 runs/)]);
     expect([app.read("a.yaml").match(/# saved/g).length, app.read("Kptfile")]).toEqual([
       3,
       expect.stringContaining("ref: v1"),
@@ -267,17 +271,17 @@ describe("what is kpt's own", () => {
     expect(app.ports("a.yaml")).toBe(`${EDITED} web=80`);
   });
 
-  test("a file that portmend cannot read is left to kpt, with a line", () => {
+  test("a file that portmend cannot read is left to kpt, with a finding", () => {
     const app = edited();
     app.write({ "a.yaml": service(TWINS, { annotations: { "portmend.dev/remove": "u" } }) });
     const { root } = byKptAlone(app, "app@v2");
     const { code, stderr } = app.update("app@v2");
-    expect([code, stderr]).toEqual([0, expect.stringMatching(/a.yaml: kpt's merge of this file stands/)]);
+    expect([code, stderr]).toEqual([0, expect.stringMatching(/a.yaml: kpt's merge is kept unchecked/)]);
     expect(contents(app.cwd)).toBe(contents(root));
   });
 });
 
-describe("beside kpt, where no list is at risk", () => {
+describe("compared with kpt alone, where no list is at risk", () => {
   const PATHS = [
     "a.yaml",
     "b.yaml",

@@ -11,14 +11,14 @@ const [action] = load(projectFile("action.yml"));
 const [workflow] = load(projectFile("examples/ci/workflow.yaml"));
 const exampleStep = workflow.jobs.check.steps.at(-1);
 
-/** The action as a runner downloads it, and one whose portmend only prints its arguments. */
+/** Two copies of the action: as a runner downloads it, and with a portmend that only prints its arguments. */
 const REAL = clone();
 const PRINTS_ARGUMENTS = tree({
   "package.json": '{"scripts": {"build": "exit 0"}}',
   "dist/portmend.cjs": "console.log(JSON.stringify(process.argv.slice(2)));",
 });
 
-/** Runs the steps up to the first that fails, and gives the last reply. `base` is set on a pull request. */
+/** Runs the steps until one fails, and returns the last step's output. `base` is set on a pull request. */
 function runAction(actionPath, { cwd, base = "", inputs = {} }) {
   const context = { "github.event.pull_request.base.sha": base };
   const evaluate = (text) => text.replace(/\$\{\{ (.*?) \}\}/g, (_, name) => context[name]);

@@ -48,7 +48,7 @@ describe.each(Object.entries(NPM))("under npm %s", (major, tools) => {
     expectRestores(`${project}/node_modules/.bin/portmend`);
   });
 
-  // All three start with the same build, so they share the time that its packages take to install.
+  // All three commands start with the same build, so one test installs the packages once for all of them.
   test("npm start shows a port restored, and the clone gives one file or a package", () => {
     const source = clone();
     expect(shell("npm start", source).stdout).toContain(projectFile("examples/function/expected.txt"));

@@ -29,7 +29,8 @@ describe.each(Object.entries(NPM))("under npm %s", (_, tools) => {
   /** A repository of these files, with the hooks installed. */
   function repository(files, hooks) {
     const rev = succeeded(git(source, ["rev-parse", "HEAD"])).trim();
-    // `system` is the Node on PATH. pre-commit would download another if that one lay in the home folder.
+    // `system` means the Node on PATH. By default, pre-commit downloads Node if the installed Node is in the home
+    // folder.
     const config = { default_language_version: { node: "system" }, repos: [{ repo: source, rev, hooks }] };
     const cwd = tree({ ...files, ".pre-commit-config.yaml": config });
     commitAll(cwd);
@@ -52,7 +53,7 @@ describe.each(Object.entries(NPM))("under npm %s", (_, tools) => {
     // git gives a hook both GIT_DIR and GIT_INDEX_FILE in a linked worktree.
     const worktree = tree();
     succeeded(git(cwd, ["worktree", "add", worktree]));
-    // It lies in the work tree, as `check` reads no other repository of the machine.
+    // The remote base lies in the work tree, since `check` reads no other repository on the machine.
     const remote = `${worktree}/remote`;
     cpSync(tree(overlay(SOUND)), remote, { recursive: true });
     commitAll(remote);

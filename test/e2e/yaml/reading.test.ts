@@ -1,4 +1,4 @@
-// What the real yq, kpt and Helm make of a manifest, with kubectl as the judge of what a text means.
+// Passes manifests through the real yq, kpt and Helm. kubectl decides what each resulting text means.
 import { cpSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
@@ -24,7 +24,7 @@ function withTcp(object) {
   return copy;
 }
 
-/** Each host, with `program` where portmend goes. */
+/** Each tool that can run portmend on a text. `program` is the command that the tool runs. */
 const HOSTS = {
   pipe: (text, program) => succeeded(exec(program, [], { input: text })),
   yq: (text, program) => HOSTS.pipe(succeeded(exec("yq", ["."], { input: text })), program),
