@@ -5,12 +5,12 @@ import { type Rule, severitiesInCheck } from "../src/kubernetes/findings/rule.ts
 const MARKER = "<!-- The rest is generated from the rules in src. -->\n";
 
 function row(rule: Rule): string {
-  const { id, severity, meaning, remedy } = rule;
-  return `| \`${id}\` | ${severity.restore ?? ""} | ${severitiesInCheck(rule)} | ${meaning} | ${remedy} |`;
+  const { id, severity, meaning } = rule;
+  return `| \`${id}\` | ${severity.restore ?? ""} | ${severitiesInCheck(rule)} | ${meaning} |`;
 }
 
 function table([title, rules]: [string, Rule[]]): string {
-  const head = ["| Id | In restore | In `check` | Means | What to do |", "|---|---|---|---|---|"];
+  const head = ["| Id | In restore | In `check` | Means |", "|---|---|---|---|"];
   return ["", `### ${title}`, "", ...head, ...rules.map(row), ""].join("\n");
 }
 

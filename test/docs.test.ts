@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { load, portsOf, resource } from "./support/manifests.ts";
-import { docsAfter, file, portmend, ROOT, succeeded } from "./support/run.ts";
+import { BIN, docsAfter, exec, file, portmend, ROOT, succeeded } from "./support/run.ts";
 
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
 const PAGES = ["README.md", "examples/README.md", ...readdirSync(`${ROOT}/docs`).map((name) => `docs/${name}`)];
@@ -27,7 +27,8 @@ test.each(examplesUnder("Normalize"))("%s becomes %s, with a line that says so",
 });
 
 test("the config and the record in config.md are accepted", async () => {
-  const [config, , record] = [...read("docs/config.md").matchAll(/```\w+\n(.*?)```/gs)].map(([, text]) => text);
+  const blocks = read("docs/config.md").matchAll(/```(?:yaml|json)\n(.*?)```/gs);
+  const [config, , record] = Array.from(blocks, ([, text]) => text);
   const pod = resource("Pod", "53", { annotations: { "portmend.dev/recorded": record } });
   expect(await docsAfter(pod, "--config", file(config))).toEqual([resource("Pod", "53/TCP")]);
 });
@@ -35,6 +36,27 @@ test("the config and the record in config.md are accepted", async () => {
 test("the README shows the report that examples/build gives", () => {
   const [report] = read("examples/build/expected.txt").split("check exited");
   expect(read("README.md")).toContain(`$ portmend check --quiet prod\n${report}`);
+});
+
+/** These pages open with a console block from the example that they link to first. `...` stands for omitted lines. */
+const PAGES_WITH_EXAMPLE = ["usage", "kustomize", "container", "kpt", "pipe", "config"];
+
+const consoleBlockOf = (page) => read(`docs/${page}.md`).match(/```console\n(.*?)```/s)[1];
+const COMMAND = /^\$ ((?:.*\|\n)*.*)\n/gm;
+const outputIn = (block) => block.replace(COMMAND, "").split(/^\.\.\.\n/m);
+const unindented = (text) => text.replace(/^ +/gm, "");
+
+test.each(PAGES_WITH_EXAMPLE)("docs/%s.md shows the commands and the output of its example", (page) => {
+  const [, example] = read(`docs/${page}.md`).match(/\(\.\.\/(examples\/[\w-]+)\)/);
+  const block = consoleBlockOf(page);
+  const script = unindented(read(`${example}/run.sh`));
+  for (const [, command] of block.matchAll(COMMAND)) expect(script).toContain(unindented(command));
+  for (const lines of outputIn(block)) expect(read(`${example}/expected.txt`)).toContain(lines);
+});
+
+test("docs/rules.md shows what explain prints", async () => {
+  const printed = succeeded(exec(BIN, ["explain", "lost-port"]));
+  for (const lines of outputIn(consoleBlockOf("rules"))) expect(printed).toContain(lines);
 });
 
 test.each(PAGES)("the links in %s lead somewhere", (page) => {
