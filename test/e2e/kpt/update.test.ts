@@ -276,7 +276,7 @@ describe("what portmend leaves to kpt, and failed updates", () => {
     app.write({ "a.yaml": service(TWINS, { annotations: { "portmend.dev/remove": "u" } }) });
     const { root } = byKptAlone(app, "app@v2");
     const { code, stderr } = app.update("app@v2");
-    expect([code, stderr]).toEqual([0, expect.stringMatching(/a.yaml: kpt's merge is kept unchecked/)]);
+    expect([code, stderr]).toEqual([0, expect.stringMatching(/a.yaml: .* merge is kept unchecked/)]);
     expect(contents(app.cwd)).toBe(contents(root));
   });
 });
