@@ -2,7 +2,7 @@
 apiVersion: v1
 type: postrenderer/v1
 name: portmend
-version: 0.3.1
+version: 0.4.0
 runtime: subprocess
 runtimeConfig:
   platformCommand:
