@@ -11,27 +11,38 @@ import { type Deployable, NotFollowed, settingsFor } from "./render/deployable.t
 import { checkAll, withoutSkipped } from "./rules/check.ts";
 import { NOT_FOLLOWED, notChecked } from "./rules/unchecked.ts";
 
-/** The result of checking one deployable. Its findings are not yet placed in the user's files. */
+/**
+ * The result of checking one deployable. Its findings are not yet placed in the user's files. `isUnforeseen` is set if
+ * the deployable did not build at the commit of `--since`, so that the effect of its apply is unknown.
+ */
 export type Checked = {
   deployable: Deployable;
   findings: Finding[];
-} /** It `isUnforeseen` if `--since` could not build it as it was. */ & (
+} & (
   | { status: "checked"; rendered: Rendered; inventory: Inventory; isUnforeseen?: boolean }
-  /** Not built, since its files show that it has nothing to report. */
+  /** The deployable was not built, because its files show that there is nothing to report. */
   | { status: "safe" }
   | { status: "skipped"; reason: string }
   | { status: "failed"; error: unknown }
 );
 
-/** A shortcut may only pass a tree. With any error or warning, the tree is judged again on plain kustomize's output. */
+/**
+ * The first build takes shortcuts, which are trusted only to pass a tree. If that build fails, or gives an error or a
+ * warning, the tree is checked again on the output of plain kustomize.
+ */
 export async function checkOne(deployable: Deployable, context: Context, onlyAtRisk = false): Promise<Checked> {
   const checked = await judge(deployable, context, onlyAtRisk);
   return isFailedByShortcut(checked, context) ? judge(deployable, { ...context, isExact: true }, onlyAtRisk) : checked;
 }
 
+/**
+ * Whether the result is a failure that a shortcut may have caused, so that the caller must check again with `isExact`.
+ */
 export function isFailedByShortcut(checked: Checked, { isExact, settings }: Context): boolean {
   if (checked.status === "failed") return !isExact && checked.error instanceof BuildFailure;
-  return tookShortcut(checked) && grade(checked.findings, "check", settings.rules).some((one) => fails(one, true));
+  return (
+    tookShortcut(checked) && grade(checked.findings, "check", settings.rules).some((finding) => fails(finding, true))
+  );
 }
 
 export function tookShortcut(checked: Checked): boolean {
@@ -47,9 +58,9 @@ async function judge(deployable: Deployable, context: Context, onlyAtRisk: boole
     if (rendered === NOT_AT_RISK) return { ...nothing, status: "safe" };
     const inventory = takeInventory(rendered.resources, settingsFor(deployable, context));
     const ofTree = rendered.trace ? [...wrongKustomizations(rendered.trace.tree), ...droppedPorts(rendered.trace)] : [];
-    const all = [...rendered.findings, ...ofTree, ...checkAll(inventory, rendered.intended)];
-    // Of a base, only what its patches lose is reported.
-    const findings = withoutSkipped(all, inventory).filter(({ rule }) => deployable.isDeployed || rule.fromPatches);
+    const found = [...rendered.findings, ...ofTree, ...checkAll(inventory, rendered.intended)];
+    // A base is not deployed by itself, so only the damage that its patches do is reported.
+    const findings = withoutSkipped(found, inventory).filter(({ rule }) => deployable.isDeployed || rule.fromPatches);
     return { deployable, status: "checked", rendered, inventory, findings };
   } catch (error) {
     if (error instanceof NotFollowed) return { ...nothing, status: "skipped", reason: error.problem };

@@ -1,4 +1,7 @@
-/** What a deployable hands to the cluster: as portmend's plugin repairs it, less what a later source overrides. */
+/**
+ * The resources that a deployable sends to the cluster. Their ports are repaired if Argo CD builds them with portmend's
+ * plugin, and a resource is left out if a later source of the same Application overrides it.
+ */
 
 import { get, groupBy, type JsonMap } from "../base/data.ts";
 import { isExpected } from "../base/errors.ts";
@@ -14,7 +17,7 @@ import { type Deployable, settingsFor } from "./render/deployable.ts";
 import { type RenderOptions, render } from "./render/render.ts";
 import { NOT_CHECKED } from "./rules/unchecked.ts";
 
-/** Throws as `render` does. */
+/** Throws the same errors as `render`. */
 export async function renderDelivered(
   deployable: Deployable,
   context: Context,
@@ -26,20 +29,20 @@ export async function renderDelivered(
   return deployable.isRepaired ? repaired(rendered, deployable, context) : rendered;
 }
 
-/** What `portmend build` cannot repair is still reported. */
+/** Repairs the ports as `portmend build` would. Damage that `build` cannot repair stays among the findings. */
 function repaired(rendered: Rendered, deployable: Deployable, context: Context): Rendered {
   const inventory = takeInventory(rendered.resources, settingsFor(deployable, context));
   const { edits, findings } = repairAll(inventory, rendered.intended);
   const editsOf = groupBy(edits, ({ resource }) => resource);
   const resources = rendered.resources.map((resource) => {
-    const own = editsOf.get(resource);
-    return own ? { ...resource, data: editedData(resource.data, own) } : resource;
+    const resourceEdits = editsOf.get(resource);
+    return resourceEdits ? { ...resource, data: editedData(resource.data, resourceEdits) } : resource;
   });
-  const left = findings.filter(({ rule, repair }) => !repair && (rule.fromPatches || rule === NOT_CHECKED));
-  return { ...rendered, resources, intended: undefined, findings: [...rendered.findings, ...left] };
+  const unrepaired = findings.filter(({ rule, repair }) => !repair && (rule.fromPatches || rule === NOT_CHECKED));
+  return { ...rendered, resources, intended: undefined, findings: [...rendered.findings, ...unrepaired] };
 }
 
-/** Of an Application's resources with one kind, namespace and name, Argo CD applies the last. */
+/** If several resources of an Application have the same kind, namespace and name, Argo CD applies only the last. */
 async function withoutOverridden(rendered: Rendered, deployable: Deployable, context: Context): Promise<Rendered> {
   const overridden = new Set<string>();
   for (const source of rendered.resources.length > 0 ? (deployable.source?.following ?? []) : [])
@@ -49,7 +52,10 @@ async function withoutOverridden(rendered: Rendered, deployable: Deployable, con
   return { ...rendered, resources: rendered.resources.filter(isApplied) };
 }
 
-/** A source that has several resources of one name is checked whole, but only the last of those meets what is deployed. */
+/**
+ * An Argo CD source may hold several manifests of one object. All are checked, but Argo CD applies only the last, so
+ * only the last manifest is compared with the deployed object.
+ */
 export function forLastNamesakes(deployed: Deployed, resources: Resource[], deployable: Deployable): Deployed {
   if (!deployable.source) return deployed;
   const lastOf = new Map(resources.map(({ data }) => [idIn(deployable, data), data]));
@@ -60,7 +66,10 @@ function idIn(deployable: Deployable, data: JsonMap): string {
   return resourceId(withNamespace(data, deployable.namespace));
 }
 
-/** A source that cannot be built overrides nothing. Its own check reports the failure. */
+/**
+ * The ids of a source's resources. A source that cannot be built has none, and the check of that source reports the
+ * failure.
+ */
 const idsIn = perObject((context: Context) =>
   perObject(async (source: Deployable): Promise<string[]> => {
     try {

@@ -1,4 +1,6 @@
-/** Checks deployables side by side, and each base alone where the builds of its overlays leave that open. */
+/**
+ * Checks deployables in parallel. A base is built alone only if the builds of its overlays do not settle its findings.
+ */
 
 import { distinctBy } from "../base/data.ts";
 import { attempt } from "../base/errors.ts";
@@ -11,7 +13,7 @@ import { BuildFailure } from "../kustomize/run.ts";
 import { type Checked, checkOne } from "./check.ts";
 import { addsNoStep, type Deployable, plainDeployable } from "./render/deployable.ts";
 
-/** What is deployed is checked first, since its results decide which bases must also be built alone. */
+/** The deployed trees are checked first, since their results decide which bases must also be built alone. */
 export async function* checkEach(
   deployables: Deployable[],
   context: Context,
@@ -33,17 +35,18 @@ export async function* checkEach(
   );
 }
 
-/** Adds what the next apply would do. */
+/** Adds to a result the findings about the damage that the next apply would do. */
 export type Foresight = (checked: Checked) => Promise<Checked>;
 
-/** The kustomizations that others include. Each set holds folders. */
+/** Remembers what the deployed trees showed about their bases. Each set holds the folders of kustomizations. */
 class Bases {
-  /** Some use of these has no PortMend above it. */
+  /** Bases that at least one tree includes with no PortMend to repair them. */
   readonly #unrepaired = new Set<string>();
-  /** A tree that was not built has these. */
+  /** Bases of a tree that was not built. */
   readonly #unseen = new Set<string>();
+  /** Bases of a tree that was built. */
   readonly #built = new Set<string>();
-  /** kustomize refused a tree that has these. */
+  /** Bases of a tree that kustomize refused to build. */
   readonly #suspect = new Set<string>();
 
   learnFrom(checked: Checked, graph: Graph): void {
@@ -64,39 +67,39 @@ class Bases {
     const isBuilt = this.#built.has(deployable.folder);
     const checked = await checkOne(deployable, context, isBuilt || !this.#suspect.has(deployable.folder));
     if (checked.status !== "failed") return isUnrepaired ? asBase(checked) : safe;
-    // It needs what the layers above it bring, and their build has followed its patches.
+    // A base that builds only as a part of an overlay is not broken, and the overlay's build has checked its patches.
     return isBuilt ? safe : checked;
   }
 }
 
-/** A base is not deployed as it is, so only what its patches do counts. */
+/** A base is not deployed by itself, so only the findings about its patches are kept. */
 function asBase(checked: Checked): Checked {
   return { ...checked, findings: checked.findings.filter(({ rule }) => rule.fromPatches) };
 }
 
 /**
- * Checks the kustomizations that trees which failed include, where the run does not have them anyway. One that cannot
- * be built alone is left out, since its tree is reported.
+ * Checks the bases of the trees that `failed`, apart from the bases that are `known` to the run already. A base that
+ * cannot be built alone is left out, since the failure of its tree is reported.
  */
 export async function checkParts(failed: Deployable[], known: Deployable[], context: Context): Promise<Checked[]> {
   const { graph } = context;
   const taken = new Set(known.filter(addsNoStep).map(({ folder }) => folder));
   const parts = failed.flatMap((tree) => {
     const { controller, apply, namespace } = tree;
-    // The lines of another revision are not the work tree's.
+    // A tree from another revision is passed over, since its line numbers do not match the work tree's files.
     return (tree.graph ? [] : unrepairedLayers(tree, graph))
       .filter((folder) => !taken.has(folder) && !graph.at(folder).isComponent)
       .map((folder) => plainDeployable({ type: "kustomization", folder }, context))
       .map((part) => ({ ...part, controller, apply, namespace, isDeployed: false }));
   });
-  const all = await inParallel(
+  const results = await inParallel(
     distinctBy(parts, ({ id }) => id),
     (part) => checkOne(part, context, true),
   );
-  return all.filter(({ status }) => status === "checked").map(asBase);
+  return results.filter(({ status }) => status === "checked").map(asBase);
 }
 
-/** For a tree that was not built: its kustomizations, less those below a layer that lists a PortMend. */
+/** The kustomizations of an unbuilt tree, except for those that a kustomization with a PortMend includes. */
 function unrepairedLayers({ reads, isRepaired }: Deployable, graph: Graph): string[] {
   const layers = isRepaired ? [] : [...reads.layers];
   const repaired = layers
@@ -106,7 +109,10 @@ function unrepairedLayers({ reads, isRepaired }: Deployable, graph: Graph): stri
   return layers.filter((folder) => !repaired.includes(folder));
 }
 
-/** Whatever a PortMend fails to repair below it shows in the deployed tree's own build. */
+/**
+ * The kustomizations of a built tree that no PortMend repairs. The others need no check of their own, since any damage
+ * that a PortMend leaves shows in the build of the deployed tree.
+ */
 function unrepairedIn(layer: Layer): string[] {
   const parts = partsOf([layer, ...layersIn({ resources: [], components: layer.components })]);
   const isRepaired = parts.some(({ step }) => step.type === "function" && step.settings.mode === "restore");

@@ -1,4 +1,4 @@
-/** Cuts the entry or reference at fault out of its file. It takes nothing else, since the neighbours may be secret. */
+/** Quotes the faulty entry or reference from its file. Nothing else is quoted, since nearby lines may hold secrets. */
 
 import { isMap, type Json, type JsonMap } from "../base/data.ts";
 import type { WrittenValue } from "../base/errors.ts";
@@ -24,13 +24,16 @@ export function excerptOf({ place, rule }: Finding): Finding["excerpt"] {
 
 const isScalar = (value: Json): boolean => typeof value !== "object" || value === null;
 
-/** One with an unknown field may be something else that slipped into the list, such as an environment variable. */
+/**
+ * A mapping with an unknown field does not count as a port entry. It may be something else that slipped into the list,
+ * such as an environment variable.
+ */
 function isEntry({ path, value }: WrittenValue): boolean {
   const isPort = path.at(-2) === "ports" || path.at(-1) === "port";
   return isPort && isMap(value) && hasOnlyEntryFields(value);
 }
 
-/** Each unknown field of an entry is a finding, so the answer is kept. */
+/** Cached, since each unknown field of an entry gives a finding, and each finding asks again. */
 const hasOnlyEntryFields = perObject((entry: JsonMap) =>
   Object.entries(entry).every(([field, item]) => ENTRY_FIELD.test(field) && isScalar(item)),
 );

@@ -1,4 +1,7 @@
-/** Gives each `not-checked` its kind of cause, and tells whether the user asked for what failed or it was only walked. */
+/**
+ * Completes the `not-checked` findings. Each gets a kind of cause, and is marked `walked` if the failure lies in a file
+ * or tree that the user did not name and that no change reaches.
+ */
 
 import { dirname } from "node:path";
 import { type FailureKind, formatPlace } from "../base/errors.ts";
@@ -12,17 +15,17 @@ import { chartOf, filesOf } from "./render/stages.ts";
 import { NOT_CHECKED } from "./rules/unchecked.ts";
 import type { ToCheck } from "./since/since.ts";
 
-/** For an error that has neither a kind nor a remedy, by the first stage of what failed. */
+/** The kind of cause for an error that states neither a kind nor a remedy, by the deployable's first stage. */
 const KINDS_OF_STAGES = { files: "file", kustomization: "kustomize", chart: "chart" } as const;
 
-/** The reasons for skipping that a flag removes. */
-const WANTS_OF_FLAGS = new Map<string, FailureKind>([
+/** The reasons for skipping a deployable that a flag would remove, each with its kind of cause. */
+const MISSING_FLAGS = new Map<string, FailureKind>([
   [WITHOUT_HELM, "helm flag"],
   [WITHOUT_API_VERSIONS, "cluster flag"],
 ]);
 
 export class Failures {
-  /** A kustomization file stands for its folder. */
+  /** The paths that the user named. Naming a kustomization file names its folder too. */
   readonly #named: Set<string>;
   readonly #readsNamedFile: (reads: Reads) => boolean;
   readonly #readsChange: ToCheck["readsChange"];
@@ -34,12 +37,14 @@ export class Failures {
     this.#readsChange = readsChange;
   }
 
-  /** A finding of another rule stays as it is. */
+  /**
+   * Adds the kind of cause and the circumstance to a `not-checked` finding. Any other finding is returned unchanged.
+   */
   judged(finding: Finding, { deployable, status }: Checked): Finding {
     if (finding.rule !== NOT_CHECKED) return finding;
     const [stage] = deployable.stages;
     const failure = finding.failure ?? (stage && !finding.remedy ? KINDS_OF_STAGES[stage.type] : "other");
-    // Plain manifests fail one by one.
+    // Among plain manifests a failure concerns one file, and not the whole deployable.
     const file = status === "checked" && filesOf(deployable) ? finding.place?.file : undefined;
     const isAsked = this.#isNamed(deployable, file) || this.#readsChange?.(deployable, file);
     return { ...finding, failure, circumstance: isAsked || failure === "program" ? undefined : "walked" };
@@ -48,7 +53,7 @@ export class Failures {
   /** The finding for a deployable that was skipped, if a flag would get it checked. */
   forWantOfFlag(checked: Checked): Finding | undefined {
     if (checked.status !== "skipped") return undefined;
-    const failure = WANTS_OF_FLAGS.get(checked.reason);
+    const failure = MISSING_FLAGS.get(checked.reason);
     const { noun, declaredAt } = checked.deployable;
     const place = { ...declaredAt, written: undefined };
     const message = `skipped this ${noun} ${checked.reason}`;

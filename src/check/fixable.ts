@@ -10,7 +10,7 @@ export function isFixable(finding: Finding): boolean {
   return needsSyncOption(finding) || needsPortEdit(finding);
 }
 
-/** Whether Argo CD gets the change through if the same commit gives the resource `ServerSideApply=true`. */
+/** Whether Argo CD would apply the change correctly if the same commit gave the resource `ServerSideApply=true`. */
 export function needsSyncOption({ rule, deployer, situation }: Finding): boolean {
   return rule === APPLY_DAMAGE && deployer === "Argo CD" && situation === "twins";
 }
@@ -23,13 +23,13 @@ export function needsPortEdit({ rule, resource, path = [], entry, circumstance }
     return isEntry && fieldsToNormalize(faulty).includes(String(path.at(-1)));
   }
   if (!entry || circumstance !== "serverSide") return true;
-  // Server-side apply would reject the list with a lost alias back.
+  // A lost alias must not be put back, since server-side apply rejects a list that repeats a number and protocol.
   return !keysIn(listAt(resource.data, ...path.slice(0, path.indexOf("ports") + 1))).has(keyOf(entry));
 }
 
 const keysIn = perObject((list: Json[]) => new Set(list.filter(isMap).map(keyOf)));
 
-/** The fields that normalizing writes another way. */
+/** The fields of the entry that `normalized` would rewrite. */
 export function fieldsToNormalize(entry: Entry): string[] {
   const normal = normalized(entry);
   return Object.keys(entry).filter(

@@ -4,7 +4,10 @@ import type { Context } from "../kustomize/follow.ts";
 import type { Checked } from "./check.ts";
 import { filesOf } from "./render/stages.ts";
 
-/** Gives each finding a place in the user's files. What has none, such as a remote base's resource, is reported at the deployable. */
+/**
+ * Gives each finding a place in the user's files. A finding that has no place there, as for a resource of a remote
+ * base, is reported where the deployable is declared.
+ */
 export function placedFindings(checked: Checked, { workspace, graph }: Context): Finding[] {
   const { deployable, findings } = checked;
   const isPlaceless = checked.status === "failed" && checked.error instanceof MissingProgram;
@@ -14,7 +17,7 @@ export function placedFindings(checked: Checked, { workspace, graph }: Context):
     if (isPlaceless || (place && isRead)) return finding;
     const type = place && !workspace.holds(place.file) ? graph.files.find(place.file).type : "missing";
     if (!place || type === "missing") return { ...finding, place: deployable.declaredAt };
-    // A fault of a whole folder is reported at its kustomization.
+    // A fault of a whole folder is reported at the folder's kustomization file.
     return type === "folder"
       ? { ...finding, place: { file: graph.kustomizationFiles(place.file)[0] ?? place.file } }
       : finding;

@@ -1,4 +1,4 @@
-/** Joins what became of each deployable into one report, which says each thing once. */
+/** Joins the results of all deployables into one report, in which each fault appears once. */
 
 import { distinctBy, groupBy, mapAt } from "../base/data.ts";
 import { formatPlace, type Place } from "../base/errors.ts";
@@ -22,20 +22,20 @@ import type { RepositoryContext } from "./repository/repository.ts";
 import { type CheckRequest, type ToCheck, workFor } from "./since/since.ts";
 
 export interface Report {
-  /** Each has the real path of a file of the user's, where it has a place. */
+  /** A finding's place, if it has one, is the real path of one of the user's files. */
   findings: Finding[];
   coverage: Covered[];
 }
 
-/** What became of a deployable, or of that many of its files. */
+/** Whether a deployable was checked. For plain manifests, one record stands for `count` files. */
 export interface Covered {
   status: "checked" | "failed" | "skipped" | "unaffected";
   noun: string;
   count: number;
   place: Place;
-  /** Why it was skipped, or what it was checked without. */
+  /** Why the deployable was skipped, or which input the check had to do without. */
   reason?: string | undefined;
-  /** What `--strict` reports, where a flag would get it checked. */
+  /** The finding that `--strict` reports if the deployable was skipped only because a flag is missing. */
   underStrict?: Finding | undefined;
 }
 
@@ -51,7 +51,7 @@ export async function checkRepository(request: CheckRequest, context: Repository
   const readsNamedPath = readsAnyOf(request.paths);
   const isNamed = ({ folder, reads }: Deployable): boolean =>
     request.paths.some((path) => isInside(path, folder)) || readsNamedPath(reads);
-  const reason = "(it only changes what lists it, so name such a kustomization)";
+  const reason = "(a Component is not built alone, so name a kustomization that lists it)";
   const components = plan.components.filter(isNamed);
   return {
     ...report,
@@ -65,7 +65,7 @@ export async function checkRepository(request: CheckRequest, context: Repository
   };
 }
 
-/** For `--strict`: what was skipped for want of a flag is a finding too. */
+/** For `--strict`: adds a finding for each deployable that was skipped because a flag is missing. */
 export function withSkipped({ findings, coverage }: Report): Report {
   const skipped = distinct(coverage.map(({ underStrict }) => (underStrict ? [underStrict] : [])));
   return { findings: [...findings, ...skipped], coverage };
@@ -78,7 +78,7 @@ interface Result {
   coverage: Covered[];
 }
 
-/** It keeps no more of a deployable than the report needs. */
+/** Collects the results as they arrive. To save memory, only what the report needs is kept of each result. */
 export class Summary {
   readonly #work: ToCheck;
   readonly #context: Context;
@@ -91,7 +91,7 @@ export class Summary {
     this.#context = context;
   }
 
-  /** Returns how many it has by now. */
+  /** Returns the number of deployables that have been added so far. */
   add(checked: Checked): number {
     return this.#results.set(checked.deployable.id, this.#resultOf(checked)).size;
   }
@@ -111,7 +111,7 @@ export class Summary {
       ),
     );
     const underStrict = this.#failures.forWantOfFlag(checked);
-    const coverage = coverageOf(checked).map((one) => ({ ...one, underStrict }));
+    const coverage = coverageOf(checked).map((covered) => ({ ...covered, underStrict }));
     return { deployable, status, findings, coverage };
   }
 
@@ -128,21 +128,27 @@ export class Summary {
       this.#context,
     );
     results.push(...parts.map((part) => this.#resultOf(part)));
-    // A broken base is reported once, at the lowest layer that has the fault. It names the overlays that fail with it.
+    // A broken base is reported once, at the innermost kustomization that has the fault. The finding also names the
+    // overlays that fail because of that base.
     const brokenBases = failed.filter(({ deployable }) => !deployable.isDeployed);
-    const overlaysOf = new Map(brokenBases.map((base) => [base, failed.filter((above) => failsWith(above, base))]));
-    const toldBelow = new Set([...overlaysOf.values()].flat());
+    const overlaysOf = new Map(brokenBases.map((base) => [base, failed.filter((overlay) => failsWith(overlay, base))]));
+    const reportedAtBase = new Set([...overlaysOf.values()].flat());
     const inputs = results
-      .filter((result) => !toldBelow.has(result))
+      .filter((result) => !reportedAtBase.has(result))
       .filter(
         ({ status, deployable, findings }) => findings.length > 0 || (status === "checked" && deployable.isDeployed),
       )
       .map((result) => {
-        const above = overlaysOf.get(result)?.flatMap(({ findings }) => findings) ?? [];
-        return result.findings.map((finding) => joined(finding, above));
+        const ofOverlays = overlaysOf.get(result)?.flatMap(({ findings }) => findings) ?? [];
+        return result.findings.map((finding) => joined(finding, ofOverlays));
       });
-    const covered = (status: Covered["status"], some: Deployable[]): Covered[] =>
-      some.map((one) => ({ status, noun: one.noun, count: sizeOf(one), place: one.declaredAt }));
+    const covered = (status: Covered["status"], group: Deployable[]): Covered[] =>
+      group.map((deployable) => ({
+        status,
+        noun: deployable.noun,
+        count: sizeOf(deployable),
+        place: deployable.declaredAt,
+      }));
     const coverage = [
       ...results.flatMap((result) => result.coverage),
       ...covered("checked", portless),
@@ -152,7 +158,7 @@ export class Summary {
   }
 }
 
-/** An overlay that fails for another kind of cause needs a step of its own. */
+/** Whether an overlay fails because of its base. An overlay with another kind of cause needs a remedy of its own. */
 function failsWith(overlay: Result, base: Result): boolean {
   const { reads, folder, isDeployed } = overlay.deployable;
   return (
@@ -162,12 +168,12 @@ function failsWith(overlay: Result, base: Result): boolean {
   );
 }
 
-/** `--fix` edits neither stdin, nor a chart's templates, nor another revision. */
+/** `--fix` cannot edit stdin, a chart's templates, or the files of another revision. */
 function canFix({ deployable }: Checked): boolean {
   return !deployable.graph && !endsInChart(deployable) && !filesOf(deployable)?.piped;
 }
 
-/** Plain manifests count one by one, unless an object deploys them. */
+/** Each file of plain manifests counts as one, unless a Flux or Argo CD object deploys the files together. */
 function sizeOf(deployable: Deployable): number {
   const loose = looseFilesOf(deployable);
   return loose ? loose.files.length + (loose.piped ? 1 : 0) : 1;
@@ -180,7 +186,7 @@ function coverageOf(checked: Checked): Covered[] {
   if (checked.status !== "checked")
     return [{ status: checked.status === "safe" ? "checked" : "failed", noun, count: 1, place }];
   const unread = filesOf(deployable) ? checked.rendered.findings.length : 0;
-  const all: Covered[] = [
+  const counts: Covered[] = [
     { status: "checked", noun, count: sizeOf(deployable) - (object ? 0 : unread), place, reason: deployable.caveat },
     { status: "failed", noun: "file", count: unread, place },
     {
@@ -188,26 +194,26 @@ function coverageOf(checked: Checked): Covered[] {
       noun: "apply",
       count: checked.isUnforeseen ? 1 : 0,
       place,
-      reason: "from a tree that did not build",
+      reason: "from a tree that did not build before the change",
     },
   ];
-  return all.filter(({ count }) => count > 0);
+  return counts.filter(({ count }) => count > 0);
 }
 
 const NO_TEXT = new Document(new Source("", ""), "", () => 0);
 
-/** A finding that no longer keeps its files, or its deployable's whole output, in memory. */
+/** Copies a finding without its references to the files' text and the build's output, so that their memory is freed. */
 export function forReport(finding: Finding, deployment: Deployment, { workspace }: Context): Finding {
   const { resource, place, related, cause } = finding;
-  const plain = (one: Place | undefined): Place | undefined =>
-    one && !workspace.holds(one.file) ? { ...one, written: undefined } : undefined;
+  const plain = (spot: Place | undefined): Place | undefined =>
+    spot && !workspace.holds(spot.file) ? { ...spot, written: undefined } : undefined;
   const { apiVersion = null, kind = null, metadata } = resource?.data ?? {};
   const { name = null, generateName = null, namespace = null } = mapAt(metadata);
   const data = structuredClone({ apiVersion, kind, metadata: { name, generateName, namespace } });
   return {
     ...finding,
     key: keyOfFinding(finding),
-    deployment: { ...deployment, builtIn: deployment.builtIn.flatMap((one) => plain(one) ?? []) },
+    deployment: { ...deployment, builtIn: deployment.builtIn.flatMap((spot) => plain(spot) ?? []) },
     excerpt: excerptOf(finding),
     resource: resource && { data, document: NO_TEXT, root: [] },
     place: plain(place),
@@ -217,11 +223,12 @@ export function forReport(finding: Finding, deployment: Deployment, { workspace 
 }
 
 /**
- * Every overlay of a base finds that base's faults again. Of findings with one key, this keeps those of the first input,
- * or of one that is applied server-side, where they can be more severe. `inputs` are the findings of each deployable.
+ * Removes repeated findings, since every overlay of a base finds that base's faults again. `inputs` holds the findings
+ * of each deployable. Among findings with the same key, those of the first deployable are kept. A deployable that is
+ * applied server-side is preferred, because the same fault can be more severe there.
  */
 export function distinct(inputs: Finding[][]): Finding[] {
-  const all = inputs.flatMap((findings, input) => findings.map((finding) => ({ finding, input })));
+  const numbered = inputs.flatMap((findings, input) => findings.map((finding) => ({ finding, input })));
   const idAt = (id: string, place: Place | undefined): string => `${id} ${place?.file} ${place?.line}`;
   const superseded = new Set(
     inputs
@@ -230,18 +237,18 @@ export function distinct(inputs: Finding[][]): Finding[] {
         (rule.supersedes ?? []).flatMap((id) => [idAt(id, place), idAt(id, related?.place ?? place)]),
       ),
   );
-  return [...groupBy(all, ({ finding }) => finding.key).values()]
+  return [...groupBy(numbered, ({ finding }) => finding.key).values()]
     .flatMap((same) => {
-      const { finding, input } = same.find((one) => one.finding.circumstance === "serverSide") ?? same[0];
-      // Originals are unmatched only if no input has a use for them.
+      const { finding, input } = same.find((item) => item.finding.circumstance === "serverSide") ?? same[0];
+      // Originals are reported as unmatched only if they match a resource in none of the deployables.
       const isUsed = finding.rule === UNMATCHED_ORIGINALS && !finding.resource && same.length < inputs.length;
-      const others = same.map((one) => one.finding);
-      return isUsed ? [] : same.filter((one) => one.input === input).map((one) => joined(one.finding, others));
+      const others = same.map((item) => item.finding);
+      return isUsed ? [] : same.filter((item) => item.input === input).map((item) => joined(item.finding, others));
     })
     .filter((finding) => !superseded.has(idAt(finding.rule.id, finding.place)));
 }
 
-/** The finding, as it stands for the same fault in other trees too. */
+/** Makes one finding stand for the same fault in other trees too, by adding the places where `others` were built. */
 function joined(finding: Finding, others: Finding[]): Finding {
   const builtIn = distinctBy(
     [finding, ...others].flatMap(({ deployment }) => deployment?.builtIn ?? []),

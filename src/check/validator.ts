@@ -7,7 +7,7 @@ import type { Finding } from "../kubernetes/findings/finding.ts";
 import { IMPLICIT_PROTOCOL } from "./rules/advice.ts";
 import { checkAll, withoutSkipped } from "./rules/check.ts";
 
-/** A validator does not advise making TCP explicit where the mutator leaves it implicit on purpose. */
+/** Leaves out `implicit-protocol` for the resources in which the restoring function leaves TCP implicit on purpose. */
 export function validatorFindings(inventory: Inventory): Finding[] {
   const items = inventory.resources.map(({ data }) => data);
   const { explicitProtocols = mutatorLeavesImplicit(items) ? false : undefined } = inventory.settings;

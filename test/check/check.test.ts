@@ -8,10 +8,11 @@ const check = (input, ...flags) => exec(BIN, ["check", ...flags], { input: dump(
 
 describe("reports", () => {
   test("text gives the place, the entries, the remedy and a count", () => {
+    const message = "53/TCP (a), 53/TCP (b) have one number and protocol, which the API server rejects";
     expect(check(BAD, "--quiet")).toEqual({
       code: 1,
       stderr: "",
-      stdout: `error[repeated-key]: Service dns: 53/TCP (a), 53/TCP (b) have one number and protocol, which the API server rejects
+      stdout: `error[repeated-key]: Service dns: ${message}
   --> stdin:10
   10 | - name: b
   11 |   port: 53
@@ -34,10 +35,10 @@ describe("reports", () => {
 
   test("GitHub annotations keep the input's text as text", () => {
     const root = tree({ "a,b:c.yaml": resource("Service", "0/TCP", { name: "100%\n::error::x" }) });
+    const properties = /::error file=a%2Cb%3Ac\.yaml,line=\d+,title=portmend port-number/;
+    const message = /a,b:c.yaml:\d+: Service 100%25\\u000a::error::x /;
     expect(exec(BIN, ["check", "--format", "github", "."], { cwd: root }).stdout.split("\n")).toEqual([
-      expect.stringMatching(
-        /^::error file=a%2Cb%3Ac\.yaml,line=\d+,title=portmend port-number::a,b:c.yaml:\d+: Service 100%25\\u000a::error::x /,
-      ),
+      expect.stringMatching(new RegExp(`^${properties.source}::${message.source}`)),
       "1 error, 0 warnings, 0 info. Checked 1 file.",
       "",
     ]);

@@ -1,4 +1,4 @@
-/** Why Helm refuses a chart, and what gets the chart checked. */
+/** Turns the output of a failed `helm template` into a cause and a remedy. */
 
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -18,12 +18,17 @@ export function failureOf(output: string, chart: string, { release }: ChartStage
   const failure = (cause: string, kind: FailureKind, remedy?: string): InputError =>
     new InputError(`Helm cannot render this chart: ${cause}`, undefined, remedy, kind);
   if (/missing in charts\/ directory/.test(stderr))
-    return failure("its dependencies are missing", "chart", "Run `helm dependency build` in the chart's folder");
-  if (/requires kubeVersion/.test(stderr)) return failure("it needs another --helm-kube-version", "cluster flag");
+    return failure(
+      "the chart's dependencies are missing",
+      "chart",
+      "Run `helm dependency build` in the chart's folder",
+    );
+  if (/requires kubeVersion/.test(stderr))
+    return failure("the chart needs another --helm-kube-version", "cluster flag");
   if (/release name .*invalid|invalid release name/.test(stderr))
-    return failure("the name of its release is not valid", "chart", "Correct the name");
+    return failure("the release name is not valid", "chart", "Correct the release name");
   const [template, file = "", line] = /[\w.-]+\/((?:[\w./-]+\/)?templates\/[\w./-]+)(?::(\d+))?/.exec(stderr) ?? [];
-  // A controller tells the chart which APIs the cluster has, and a chart may refuse to go on without one.
+  // Flux and Argo CD tell a chart which APIs the cluster has. A chart that fails here for lack of an API is not broken.
   if (release && !release.cluster?.apiVersions.length && asksForApis(chart, file, Number(line)))
     return new NotFollowed(WITHOUT_API_VERSIONS);
   const breaksSchema = /values don't meet the specifications/.test(stderr);
@@ -33,16 +38,21 @@ export function failureOf(output: string, chart: string, { release }: ChartStage
   if (breaksSchema)
     return failure(`the values do not meet its schema${isQuotable ? reason.replace(/^[^:]*/, "") : ""}`, kind);
   if (isQuotable) return failure(reason, kind);
-  return failure(`${template ? `it fails at ${template}, and ` : ""}Helm's reason may quote a Secret`, kind);
+  const where = template ? `rendering fails at ${template}, and ` : "";
+  return failure(`${where}Helm's reason may quote a Secret, so the reason is not shown`, kind);
 }
 
+/** Whether the template tests the cluster's APIs on the failing line, or on one of the three lines before. */
 function asksForApis(chart: string, file: string, line: number): boolean {
   const path = join(chart, file);
   const lines = (isInside(chart, path) && attempt(() => readFileSync(path, "utf8").split("\n"))) || [];
   return lines.slice(Math.max(line - 4, 0), line).some((text) => text.includes(".Capabilities.APIVersions"));
 }
 
-/** Through its own `valuesFrom`, or through the variables of a Flux Kustomization above it. */
+/**
+ * Whether a Secret may supply a release's values: through the release's `valuesFrom`, or through the variables of a
+ * Flux Kustomization that deploys the release.
+ */
 function mayHaveSecretValues({ object }: Deployable): boolean {
   if (!object) return false;
   const { data, parent } = object;

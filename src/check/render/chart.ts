@@ -1,4 +1,4 @@
-/** Renders a chart with the user's `helm template`. Helm gets only copies, under names that portmend chose. */
+/** Renders a chart with the user's `helm template`. Helm gets only copies of files, under names that portmend chose. */
 
 import { rmSync, statSync, writeFileSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
@@ -23,7 +23,7 @@ import { capabilityFlags, fetchChart, runHelm } from "./helm.ts";
 import { mergedMaps, valuesIn } from "./values.ts";
 
 export interface RenderedChart {
-  /** The file in the workspace that holds its resources. */
+  /** The file in the workspace that holds the rendered resources. */
   output: string;
   templateOf(resource: Resource): Place;
 }
@@ -37,9 +37,9 @@ const DEFAULTS: Release = {
   skips: [],
 };
 const SKIP_FLAGS = { tests: "--skip-tests", hooks: "--no-hooks", schema: SKIP_SCHEMAS };
-/** Charts that each depend on the next one twice stand for any number of copies. */
+/** Without a limit, a chain of charts that each list the next chart twice would need exponentially many copies. */
 const MOST_DEPENDENCIES = 200;
-/** The files of values of one release, with their aliases expanded. */
+/** The limit on the size of one release's value files, with their YAML aliases expanded. */
 const MOST_VALUES = 32 * MIB;
 
 export async function renderChart(stage: ChartStage, deployable: Deployable, context: Context): Promise<RenderedChart> {
@@ -58,7 +58,7 @@ export async function renderChart(stage: ChartStage, deployable: Deployable, con
   const args = [
     "template",
     ...(namespace ? [`--namespace=${namespace}`] : []),
-    // The last version counts, and the lists add up.
+    // Helm takes the last --kube-version, and joins all --api-versions.
     ...capabilityFlags({ ...given, apiVersions: given.apiVersions.flatMap((list) => list.split(",")) }),
     ...capabilityFlags(cluster),
     ...Array.from(skips, (what) => SKIP_FLAGS[what]),
@@ -70,7 +70,8 @@ export async function renderChart(stage: ChartStage, deployable: Deployable, con
   const output = join(scratch, "output.yaml");
   writeFileSync(output, stdout, { mode: 0o600 });
 
-  // Helm names the template above each document, starting with the chart's name. Its lines are not the output's.
+  // Helm names the template in a comment above each document, as a path that starts with the chart's name. The place
+  // has no line, since the output's line numbers do not match the template's.
   function templateOf({ document }: Resource): Place {
     const { offset: _, ...declared } = deployable.declaredAt;
     const [, template = "Chart.yaml"] = /^# Source: [^/]+\/((?:charts\/.+\/)?templates\/.+)/m.exec(document.text) ?? [];
@@ -81,17 +82,17 @@ export async function renderChart(stage: ChartStage, deployable: Deployable, con
   return { output, templateOf };
 }
 
-/** Throws unless it is there, and inside the repository. */
+/** Returns the real path. Throws if the file or folder is missing or lies outside the repository. */
 function required(type: "file" | "folder", path: string, what: string, { graph, root }: Context): string {
   const found = graph.files.find(path);
-  const name = shortened(root ? slashed(root, path) : path, 100);
+  const subject = `the chart's ${what} ${shortened(root ? slashed(root, path) : path, 100)}`;
   if (found.type === "outside" || (root && !isInside(root, found.path)))
-    throw new InputError(`its ${what} ${name} lies outside the repository`, undefined, "Move it into the repository");
-  if (found.type !== type) throw new InputError(`its ${what} ${name} is missing`, undefined, "Correct the path");
+    throw new InputError(`${subject} lies outside the repository`, undefined, `Move the ${what} into the repository`);
+  if (found.type !== type) throw new InputError(`${subject} is missing`, undefined, "Correct the path");
   return found.path;
 }
 
-/** The real paths of value files. One with a relative path is inside the chart. */
+/** The real paths of value files. A relative path must lead to a file inside the chart. */
 function valueFilesOf(names: string[], mayBeMissing: boolean | undefined, chart: string, context: Context): string[] {
   return names
     .filter((name) => !mayBeMissing || context.graph.files.find(chart, name).type !== "missing")
@@ -100,7 +101,10 @@ function valueFilesOf(names: string[], mayBeMissing: boolean | undefined, chart:
     );
 }
 
-/** Returns the flags that name them, from `scratch`. Helm parts such a flag at its commas. */
+/**
+ * Writes a release's values into `scratch`, and returns the Helm flags that pass them. The flags' paths are relative to
+ * `scratch`, because Helm splits such a flag at commas, and an absolute path may hold a comma.
+ */
 function writeValues(release: Release, chart: string, scratch: string, place: Place, context: Context): string[] {
   const { values, parameters } = release;
   const valueFiles = valueFilesOf(release.valueFiles, release.mayLackValueFiles, chart, context);
@@ -121,15 +125,19 @@ function writeValues(release: Release, chart: string, scratch: string, place: Pl
     ...parameters.map(({ flag, name, value }, i) => {
       if (flag !== "set-file")
         return `--${flag}=${name}=${/^\{.*\}$/s.test(value) ? value : value.replace(/(?<!\\),/g, "\\,")}`;
-      // With `=` or a comma, a name could bring a file of its own.
-      if (!/^(?:[\w./[\]-]|\\\.)+$/.test(name)) throw new InputError(`${shortened(name)} is not the name of a value`);
+      // A name with `=` or a comma could make Helm read a second file, from anywhere.
+      if (!/^(?:[\w./[\]-]|\\\.)+$/.test(name))
+        throw new InputError(`${shortened(name)} is not a valid name for a Helm value`);
       const [file = ""] = valueFilesOf([value], false, chart, context);
       return `--set-file=${name}=${copy(file, `parameter-${i}`)}`;
     }),
   ];
 }
 
-/** The chart as its controller packages it: with its dependencies, and with other default values where it says so. */
+/**
+ * Prepares the chart as Flux or Argo CD would package it: with its dependencies, and with the release's `defaults` in
+ * place of values.yaml. Returns the path to give to Helm.
+ */
 async function prepareChart(
   stage: ChartStage,
   folder: string,
@@ -150,14 +158,17 @@ async function prepareChart(
     .map((file) => valuesIn(files.read(file, "kubectl")))
     .reduce(mergedMaps, {});
   if (Object.keys(values).length > 0) {
-    // The copy is as read-only as its original.
+    // The copied values.yaml may be read-only, as its original is, so it is removed and not overwritten.
     rmSync(join(copy, "values.yaml"), { recursive: true, force: true });
     writeFileSync(join(copy, "values.yaml"), JSON.stringify(values));
   }
   return copy;
 }
 
-/** `helm dependency build` would follow `file://` anywhere, and fetch each version again for each chart. */
+/**
+ * Copies the missing dependencies into the chart's copy. `helm dependency build` is not used, since that command would
+ * follow `file://` out of the repository, and would fetch a version again for each chart that needs it.
+ */
 async function addDependencies(top: string, topCopy: string, place: Place, context: Context): Promise<void> {
   const { files } = context.graph;
   const charts: [string, string][] = [[top, topCopy]];
@@ -170,12 +181,12 @@ async function addDependencies(top: string, topCopy: string, place: Place, conte
       const destination = join(copy, "charts", `dependency-${i}`);
       copyInto(files, folder, destination);
       if (isLocal && charts.push([folder, destination]) > MOST_DEPENDENCIES)
-        throw new InputError(`it depends on more than ${MOST_DEPENDENCIES} charts, or on itself`);
+        throw new InputError(`the chart depends on more than ${MOST_DEPENDENCIES} charts, or on itself`);
     }
   }
 }
 
-/** It holds helpers for other charts, and renders nothing. */
+/** A library chart holds helpers for other charts, and renders nothing. */
 export function isLibrary(folder: string, files: Files): boolean {
   const file = files.real("file", folder, "Chart.yaml");
   return file !== undefined && textAt(files.read(file).documents[0]?.data, "type") === "library";

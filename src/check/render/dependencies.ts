@@ -1,4 +1,6 @@
-/** The charts that a chart depends on. Flux and Argo CD add those that its `charts` folder lacks. */
+/**
+ * A chart's dependencies. Flux and Argo CD fetch the dependencies that are missing from the chart's `charts` folder.
+ */
 
 import { distinctBy, get, type Json, listAt, textAt } from "../../base/data.ts";
 import { attempt } from "../../base/errors.ts";
@@ -19,14 +21,15 @@ export function missingDependencies(chart: string, files: Files): Dependency[] {
     const [name = "", url = ""] = [textAt(entry, "name"), textAt(entry, "repository")];
     if (present.includes(name) || !url) return [];
     if (url.startsWith("file://")) return [{ name, folder: files.find(chart, url.slice("file://".length)).path }];
-    // A chart that is listed twice, under aliases, has a version of its own each time.
-    const [lock, another] = locked.filter((one) => get(one, "name") === name);
+    // A chart that is listed twice, under Helm aliases, may have two locked versions. Each entry's own version is used
+    // then.
+    const [lock, another] = locked.filter((lockEntry) => get(lockEntry, "name") === name);
     return [{ name, remote: { url, name, version: String(get(lock && !another ? lock : entry, "version") ?? "") } }];
   });
   return distinctBy(missing, (dependency) => JSON.stringify(dependency));
 }
 
-/** The chart, and each folder that it names by `file://`, at any depth. */
+/** The chart's folder, and the folders of its `file://` dependencies, at any depth. */
 export function withLocalDependencies(chart: string, files: Files): string[] {
   const folders = new Set([chart]);
   for (const folder of folders) {

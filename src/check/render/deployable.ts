@@ -1,4 +1,7 @@
-/** A Deployable is one thing that reaches a cluster: the stages that make its resources, and the way they are applied. */
+/**
+ * A Deployable is one unit that reaches a cluster, such as an overlay or a HelmRelease. It has the stages that produce
+ * its resources (plain files, a chart, a kustomization), and the way in which the resources are applied.
+ */
 
 import { isAbsolute, join } from "node:path";
 import type { JsonMap } from "../../base/data.ts";
@@ -16,10 +19,13 @@ import { withLocalDependencies } from "./dependencies.ts";
 
 export type Stage = FilesStage | ChartStage | KustomizationStage;
 
-/** `piped` is what was read from stdin. */
+/** Plain manifests. `piped` holds the resources that were read from stdin. */
 export type FilesStage = { type: "files"; files: string[]; piped?: Resource[] | undefined };
 
-/** After a chart, its resources are the chart's output. `cluster` is for the charts that the kustomization lists. */
+/**
+ * A kustomization. When it follows a chart stage, it is a post-renderer, and takes the chart's output as its resources.
+ * `cluster` is passed to the charts that the kustomization lists.
+ */
 export type KustomizationStage = {
   type: "kustomization";
   folder: string;
@@ -27,92 +33,102 @@ export type KustomizationStage = {
   cluster?: Capabilities;
 };
 
-/** `folder` may be a packaged chart too. Without a release, it gets its default values. */
+/** A Helm chart. `folder` may also be a packaged chart's file. With no `release`, the chart gets its default values. */
 export type ChartStage = { type: "chart"; release?: Release } & ({ folder: string } | { remote: RemoteChart });
 
 export interface RemoteChart {
-  /** Of a chart repository, or `oci://` and the path above the chart. */
+  /** The URL of the chart repository. For an OCI chart, `oci://` and the path without the chart's name. */
   url: string;
   name: string;
   /** A version or a range. Empty for the latest. */
   version: string;
   digest?: string | undefined;
-  /** Whether its registry has no TLS. */
+  /** Whether the chart's registry has no TLS. */
   isPlainHttp?: boolean | undefined;
 }
 
-/** What a chart is told of the cluster, in place of what the user's flags say. */
+/** What a controller tells a chart about the cluster. Its version overrides the user's flag, and its APIs are added. */
 export interface Capabilities {
   kubeVersion: string | undefined;
   apiVersions: string[];
 }
 
-/** How a controller renders a chart. A file with a relative path is inside a remote chart. */
+/** How Flux or Argo CD renders a chart. A relative path names a file inside a remote chart. */
 export interface Release {
   name: string;
   namespace: string | undefined;
-  /** These replace the chart's own values. */
+  /** Value files that replace the chart's own values.yaml. */
   defaults?: { files: string[]; mayBeMissing: boolean } | undefined;
   valueFiles: string[];
   mayLackValueFiles?: boolean;
-  /** The text of one more file, which wins over those. */
+  /** Inline values as YAML text, which override `valueFiles`. */
   values: string;
-  /** Single values, which win over all files. That of `set-file` is a file. */
+  /** Single values, which override all of the above. For `set-file`, `value` is the path of a file. */
   parameters: { flag: "set" | "set-string" | "set-file"; name: string; value: string }[];
   cluster?: Capabilities;
   skips: ("tests" | "hooks" | "schema")[];
 }
 
 export interface Deployable {
-  /** The same in every run, wherever the repository lies. */
+  /** Stays the same in every run, wherever the repository is checked out. */
   id: string;
-  /** What the report counts it as, such as "chart". */
+  /** The word by which the report counts this deployable, such as "chart". */
   noun: string;
-  /** Where a finding about the whole of it is told. */
+  /** The place to report a finding about the whole deployable. */
   declaredAt: Place;
-  /** The folder that it is built from. */
+  /** The folder that the deployable is built from. */
   folder: string;
   stages: Stage[];
-  /** Set where only controllers deploy it. They read nothing outside the repository, and Flux runs no plugin or Helm. */
+  /**
+   * Set if only Flux or Argo CD deploys this. Neither reads files outside the repository, and Flux builds a
+   * kustomization without plugins or Helm.
+   */
   controller?: "Flux" | "Argo CD" | undefined;
-  /** Undefined leaves it to the settings. */
+  /** How the resources are applied. If undefined, the `applyWith` setting decides. */
   apply?: ApplyMethod | undefined;
-  /** False for a kustomization that another includes. Only what its patches lose is reported. */
+  /** False for a base, which another kustomization includes. For a base, only the damage of its patches is reported. */
   isDeployed: boolean;
   reads: Reads;
-  /** The Flux or Argo CD object that declares it, and whatever deploys that object. */
+  /** The Flux or Argo CD object that declares this deployable. `parent` is the deployable that deploys the object. */
   object?: { place: Place; data: JsonMap; parent?: Deployable | undefined };
-  /** Whether a resource that is applied server-side may be only a part of its object, as under `Validate=false`. */
+  /**
+   * Whether a manifest that is applied server-side may hold only some of its object's fields, as with `Validate=false`.
+   */
   allowsPartial?: boolean | undefined;
-  /** Whether `portmend build` builds it, and so puts its ports right. */
+  /** Whether the controller builds with `portmend build`, which repairs the ports. */
   isRepaired?: boolean | undefined;
-  /** Where its resources go if they state no namespace. */
+  /** The namespace for the resources that state none. */
   namespace?: string | undefined;
   /** Set for a source of an Argo CD Application. */
   source?: ApplicationSource;
-  /** The files that it is built from, where those are another revision's than the run's. */
+  /** Set if the deployable is built from another git revision than the rest of the run. Holds that revision's files. */
   graph?: Graph;
-  /** Why its object cannot be read. */
+  /** Why the Flux or Argo CD object cannot be read. `render` throws this error. */
   failure?: InputError | undefined;
-  /** Follows the noun where it is rendered without some input, as in "without the values of a Secret". */
+  /** Set if some input is unavailable. The report prints it after `noun`, as in "without the values of a Secret". */
   caveat?: string | undefined;
-  /** Set where it has no stages, since it cannot be followed. */
+  /** Set if portmend cannot tell how the deployable is built. `stages` is then empty. */
   skipped?: Skipped | undefined;
 }
 
 export interface ApplicationSource {
   /** The Application's name. */
   application: string;
-  /** The same for all sources of one Application in every run. A namesake in another cluster has another. */
+  /**
+   * Shared by all sources of one Application, and the same in every run. An Application of the same name in another
+   * cluster has a different id.
+   */
   applicationId: string;
-  /** Its `path` or its `chart`. */
+  /** The source's `path` or `chart` field. */
   path: string;
-  /** The `targetRevision` of the files that it takes from this repository, if it takes any. */
+  /** The `targetRevision` of the files that the source takes from this repository, if it takes any. */
   revision: { name: string; place: Place } | undefined;
-  /** The Application's other sources. Of two resources with one name, Argo CD applies the later. */
+  /**
+   * The sources before and after this source. If two sources have the same resource, Argo CD applies the later copy.
+   */
   preceding: Deployable[];
   following: Deployable[];
-  /** Reads the same source from other files. */
+  /** Reads the same source from the files of another revision. */
   readIn(graph: Graph): Deployable;
 }
 
@@ -122,13 +138,13 @@ export function withFollowing(deployable: Deployable): Deployable[] {
 }
 
 export interface Skipped {
-  /** Follows the noun, as in "outside this repository". */
+  /** The report prints this after the deployable's `noun`, as in "outside this repository". */
   reason: string;
-  /** A glob for the folders that it may build with patches of its own, from the repository's root. */
+  /** A glob, from the repository's root, for the folders that the skipped object may build with patches of its own. */
   mayPatch?: string | undefined;
 }
 
-/** The same run, with other files standing in for some. */
+/** A copy of the context in which some files are replaced, by those of a commit or by edited drafts. */
 export function withStandIns<Run extends Context>(context: Run, standIns: StandIns): Run {
   return { ...context, graph: context.graph.with(standIns) };
 }
@@ -139,7 +155,8 @@ export function settingsFor(deployable: Deployable, { settings, graph }: Context
   const known = controller ?? (type === "chart" ? "Helm" : undefined);
   const knownDeployerOf = (file: string): DeployerName | undefined =>
     known ?? (type === "files" && isInPackageWithInventory(file, graph.files) ? "kpt" : undefined);
-  // An Application that is in the repository shows all its sync options.
+  // The Application's sync options are all visible here, so if none asks for server-side apply, the sync is
+  // client-side.
   const unstated = controller === "Argo CD" ? "client" : undefined;
   return {
     ...settings,
@@ -150,7 +167,7 @@ export function settingsFor(deployable: Deployable, { settings, graph }: Context
   };
 }
 
-/** One that no Flux or Argo CD object is known to deploy. */
+/** A deployable that no known Flux or Argo CD object deploys. */
 export function plainDeployable(stage: Exclude<Stage, { remote: RemoteChart }>, context: Context): Deployable {
   const { graph, root = "" } = context;
   const folder = stage.type === "files" ? root : stage.folder;
@@ -167,7 +184,7 @@ export function plainDeployable(stage: Exclude<Stage, { remote: RemoteChart }>, 
 }
 
 export function readsOfStages(stages: Stage[], graph: Graph): Reads {
-  const all = stages.map((stage): Reads => {
+  const ofStages = stages.map((stage): Reads => {
     if (stage.type === "files") return readsOf({ manifests: new Set(stage.files) });
     if (stage.type === "chart") return readsOf({ others: new Set(inputsOfChart(stage, graph.files)), hasCharts: true });
     const added = Object.values(stage.additions?.entries ?? {}).flat();
@@ -176,18 +193,18 @@ export function readsOfStages(stages: Stage[], graph: Graph): Reads {
       objects: new Set(added.map(({ place }) => place.file)),
     };
   });
-  const [only, another] = all;
+  const [only, another] = ofStages;
   if (only && !another) return only;
   const union = (field: "layers" | "manifests" | "others" | "objects"): Set<string> =>
-    new Set(all.flatMap((reads) => [...reads[field]]));
+    new Set(ofStages.flatMap((reads) => [...reads[field]]));
   return {
     layers: union("layers"),
     manifests: union("manifests"),
     others: union("others"),
     objects: union("objects"),
-    isComplete: all.every(({ isComplete }) => isComplete),
-    plugins: all.flatMap(({ plugins }) => plugins),
-    hasCharts: all.some(({ hasCharts }) => hasCharts),
+    isComplete: ofStages.every(({ isComplete }) => isComplete),
+    plugins: ofStages.flatMap(({ plugins }) => plugins),
+    hasCharts: ofStages.some(({ hasCharts }) => hasCharts),
   };
 }
 
@@ -202,14 +219,14 @@ function inputsOfChart(stage: ChartStage, files: Files): string[] {
   ];
 }
 
-/** Whether it is a kustomization to which no controller adds a patch or a component. */
+/** Whether the deployable is just a kustomization, to which no controller adds a patch or a component. */
 export function addsNoStep({ stages: [stage, another] }: Pick<Deployable, "stages">): boolean {
   return (
     stage?.type === "kustomization" && !another && Object.values(stage.additions?.entries ?? {}).flat().length === 0
   );
 }
 
-/** Two with one signature give the same resources from the same files, and apply them in the same way. */
+/** Deployables with the same signature build the same resources from the same files, and apply them in the same way. */
 export function signatureOf(deployable: Deployable): string {
   const { stages, controller, apply, allowsPartial, isRepaired, caveat, skipped, failure, object } = deployable;
   const plain = (key: string, value: unknown): unknown => {
@@ -233,5 +250,8 @@ export function signatureOf(deployable: Deployable): string {
 
 export const WITHOUT_HELM = "without --enable-helm";
 
-/** Thrown where a stage cannot be followed through no fault of the files. Its message is the reason, as in `Skipped`. */
+/**
+ * Thrown if a stage cannot be rendered although the files are not at fault. The deployable then counts as skipped, so
+ * word the message like `Skipped.reason`.
+ */
 export class NotFollowed extends InputError {}

@@ -11,21 +11,24 @@ import { flagValues } from "../../kustomize/run.ts";
 import { decode } from "../../yaml/read/bytes.ts";
 import type { Capabilities, RemoteChart } from "./deployable.ts";
 
-/** A template can loop for as long as it likes, and a server need never answer. */
+/** A template can loop forever, and a server may never answer. */
 const TIMEOUT_SECONDS = 120;
 
 const LAST_SLASHES = /(?<!\/)\/+$/;
 
-/** It has no terminal and no stdin, so it cannot ask for a password. */
+/** Helm gets no terminal and no stdin, so it cannot ask for a password. */
 export function runHelm(args: string[], cwd: string, { workspace, flags }: Context): Promise<Run> {
   const command = flagValues(flags, "helm-command").at(-1) ?? "helm";
   const program = basename(command) === command ? command : resolve(command);
-  // A pull has no such limit, since the index of a large repository takes more memory than any chart.
+  // `helm pull` gets no memory limit, since the index of a large repository takes more memory than any chart.
   const memoryLimit = args[0] === "template" ? MEMORY_LIMIT : undefined;
   return workspace.run(program, args, { cwd, timeoutSeconds: TIMEOUT_SECONDS, memoryLimit });
 }
 
-/** Helm's flags, or with the prefix `helm-` kustomize's, which hands each value to Helm as an argument of its own. */
+/**
+ * The flags that describe the cluster to Helm, or with the prefix `helm-` to kustomize. A value that could pass for an
+ * option is dropped, since kustomize hands each value to Helm as a separate argument.
+ */
 export function capabilityFlags(cluster: Capabilities | undefined, prefix = ""): string[] {
   const { kubeVersion, apiVersions = [] } = cluster ?? {};
   const flags = (name: string, values: string[]): string[] =>
@@ -33,32 +36,35 @@ export function capabilityFlags(cluster: Capabilities | undefined, prefix = ""):
   return [...flags("kube-version", kubeVersion ? [kubeVersion] : []), ...flags("api-versions", apiVersions)];
 }
 
-/** From the URL of the chart itself, and a tag, a range or a digest. A tag has `_` where the version has `+`. */
+/**
+ * `url` ends in the chart's name, and `reference` is a tag, a version range or a digest. An OCI tag has `_` where the
+ * chart's version has `+`.
+ */
 export function ociChart(url: string, reference: string): RemoteChart {
-  const [, above = "", name = ""] = /^(.*)\/([^/]+)\/?$/s.exec(url) ?? [];
-  if (reference.startsWith("sha256:")) return { url: above, name, version: "", digest: reference };
-  return { url: above, name, version: reference === "latest" ? "" : reference.replaceAll("_", "+") };
+  const [, repository = "", name = ""] = /^(.*)\/([^/]+)\/?$/s.exec(url) ?? [];
+  if (reference.startsWith("sha256:")) return { url: repository, name, version: "", digest: reference };
+  return { url: repository, name, version: reference === "latest" ? "" : reference.replaceAll("_", "+") };
 }
 
 /**
- * The folder that it is unpacked in. Each version is fetched once, and all who ask for one that cannot be had get the
- * same error, at the place of the first.
+ * Fetches a chart, and returns the folder that it is unpacked in. Each version is fetched once. If the fetch fails,
+ * every caller gets the same error, with the first caller's `place`.
  */
 export function fetchChart(chart: RemoteChart, place: Place, context: Context): Promise<string> {
   const { name, version, digest = "" } = chart;
   const url = chart.url.replace(LAST_SLASHES, "");
   // No message quotes the URL, which may hold a token.
   const title = shortened(`${name} ${version}`.trim());
-  // With no remedy of its own, the cause is the network.
+  // A failure that is given no remedy counts as a network failure.
   const failure = (cause: string, remedy?: string): InputError =>
     new InputError(`Helm cannot fetch the chart ${title}: ${cause}`, place, remedy, remedy ? "chart" : "network");
 
   async function download(): Promise<string> {
     // For any other scheme Helm would run a plugin.
     if (!/^(?:https?|oci):\/\/\S+$/.test(url))
-      throw failure("its repository has no http, https or oci URL", "Correct the URL");
+      throw failure("the repository's URL is not http, https or oci", "Correct the URL");
     if (!/^\w[\w.+-]*(?:\/\w[\w.+-]*)*$/.test(name) || !/^(?:sha256:[\da-f]+)?$/.test(digest))
-      throw failure("that is not the name of a chart", "Correct the name");
+      throw failure("the chart's name or digest is not valid", "Correct the name or digest");
     const folder = context.workspace.folder();
     let stderr = "";
     for await (const args of waysTo({ ...chart, url }, folder, context)) {
@@ -67,12 +73,12 @@ export function fetchChart(chart: RemoteChart, place: Place, context: Context): 
         folder,
         context,
       );
-      const unpacked = readdirSync(folder).find((one) => existsSync(join(folder, one, "Chart.yaml")));
+      const unpacked = readdirSync(folder).find((child) => existsSync(join(folder, child, "Chart.yaml")));
       if (run.code === 0 && unpacked) return join(folder, unpacked);
       stderr += run.stderr;
     }
     const known = CAUSES.find(({ pattern }) => pattern.test(stderr));
-    throw failure(known?.cause ?? "its repository does not answer", known?.remedy);
+    throw failure(known?.cause ?? "the repository does not answer", known?.remedy);
   }
 
   return context.workspace.once(JSON.stringify(["chart", url, name, version, digest]), () =>
@@ -88,28 +94,28 @@ async function* waysTo(chart: RemoteChart, cwd: string, context: Context): Async
   if (url.startsWith("oci://")) {
     const reference = ["--", `${url}/${name}${digest ? `@${digest}` : ""}`];
     if (!isPlainHttp) yield reference;
-    // As for Docker, a registry on this machine need have no TLS.
+    // Like Docker, allow a registry on this machine to go without TLS.
     if (isPlainHttp || /^oci:\/\/(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:\/|$)/.test(url))
       yield ["--plain-http", ...reference];
     return;
   }
   yield [`--repo=${url}`, "--", name];
-  // Helm uses the password of `helm repo add` only for a repository that is called by its name.
+  // Helm uses the password from `helm repo add` only if the repository is given by its name, and not by its URL.
   const { code, stdout } = await runHelm(["repo", "list", "--output=json"], cwd, context);
   const added = code === 0 ? listAt(decode(stdout, "Helm's output").documents[0]?.data) : [];
-  const same = added.find((one) => textAt(one, "url")?.replace(LAST_SLASHES, "") === url);
+  const same = added.find((repository) => textAt(repository, "url")?.replace(LAST_SLASHES, "") === url);
   if (same) yield ["--", `${textAt(same, "name")}/${name}`];
 }
 
 const CAUSES = [
   {
     pattern: /\b40[13]\b(?!\.)|unauthorized|basic credential|denied/i,
-    cause: "its repository wants a login",
+    cause: "the repository wants a login",
     remedy: "Log in with `helm registry login` or `helm repo add`",
   },
   {
     pattern: /not found|could not locate a version|no chart (?:version|name) found|improper constraint|name unknown/i,
-    cause: "its repository has no such chart or version",
+    cause: "the repository has no such chart or version",
     remedy: "Correct the name or version",
   },
 ];

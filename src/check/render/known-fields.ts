@@ -1,4 +1,7 @@
-/** Flux reads the kustomization that it builds and writes it out again, which drops each field that kustomize would refuse. */
+/**
+ * Flux parses a kustomization and writes it out again before the build. That drops every unknown field, so Flux builds
+ * some kustomizations that plain kustomize refuses.
+ */
 
 import { isMap, type Json, type JsonMap, mapAt } from "../../base/data.ts";
 import { onDemand } from "../../base/memo.ts";
@@ -6,7 +9,10 @@ import { foldCase } from "../../base/text.ts";
 import type { Instruction } from "../../kustomize/load/instructions.ts";
 import type { Tree } from "../../kustomize/load/tree.ts";
 
-/** A mapping's fields, each with its own where those are fixed too. A list has the shape of its items. */
+/**
+ * The known fields of a mapping, each with the shape of its value, or undefined if the value is kept whole. A list has
+ * the shape of its items.
+ */
 interface Shape {
   [field: string]: Shape | undefined;
 }
@@ -48,7 +54,7 @@ function pruned(value: Json, known: Shape | undefined): Json {
   return Object.fromEntries(kept.map(([field, inner]) => [field, pruned(inner, known[foldCase(field)])]));
 }
 
-/** Only the top layer is written again. */
+/** Drops the unknown fields as Flux does. Flux rewrites only the top kustomization, and not its bases. */
 export function withKnownFields(tree: Tree): Tree {
   const patch = (entry: JsonMap): JsonMap => mapAt(pruned(entry, KUSTOMIZATION().patches));
   const instruction = ({ whole, parts }: Instruction): Instruction => ({

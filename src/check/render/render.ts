@@ -1,4 +1,4 @@
-/** The one way from a Deployable to its resources, the ports that are intended for them, and their places. */
+/** Renders a Deployable into its resources, the ports that its patches intend, and their places in the user's files. */
 
 import { get, type JsonMap } from "../../base/data.ts";
 import { InputError } from "../../base/errors.ts";
@@ -32,7 +32,7 @@ import { withKnownFields } from "./known-fields.ts";
 
 export type RenderOptions = Pick<FollowOptions, "onlyAtRisk" | "unaccounted" | "moreKinds">;
 
-/** Throws an InputError if it cannot be built or followed: a BuildFailure if kustomize refuses it. */
+/** Throws an InputError if the deployable cannot be rendered. If kustomize refuses the tree, that is a BuildFailure. */
 export async function render(deployable: Deployable, run: Context, options: RenderOptions = {}): Promise<Rendered> {
   if (deployable.failure) throw deployable.failure;
   const context = deployable.graph ? { ...run, graph: deployable.graph } : run;
@@ -61,7 +61,9 @@ async function renderStages(deployable: Deployable, context: Context, options: R
   return { resources, intended: undefined, locate: chart.templateOf, findings: [] };
 }
 
-/** Argo CD can apply a few fields to a Service that something else made. Such a manifest says nothing of the ports. */
+/**
+ * Argo CD can apply a few fields to a Service that something else created. That manifest has no ports, and is valid.
+ */
 function isPartialService(data: JsonMap, deployable: Deployable, context: Context): boolean {
   if (!context.root || !isService(data) || get(data, "spec", "ports")) return false;
   const options = annotationText(data, "argocd.argoproj.io/sync-options") ?? "";
@@ -69,7 +71,7 @@ function isPartialService(data: JsonMap, deployable: Deployable, context: Contex
   return allowsPartial && isAppliedServerSide(data, settingsFor(deployable, context).applyWith);
 }
 
-/** The tree of its kustomization stages. `input` is the output of the stage before those. */
+/** Loads the tree of the deployable's kustomization stages. `input` is the file with the output of a chart stage. */
 export async function treeOf(
   deployable: Deployable,
   context: Context,
@@ -91,7 +93,7 @@ export async function treeOf(
 function requireBuildableByFlux(tree: Tree): void {
   if (!hasPlugins(tree) && functionSteps(tree).length === 0 && !hasCharts(tree)) return;
   throw new InputError(
-    "Flux cannot build this: it lists a plugin or a Helm chart, and Flux runs neither",
+    "Flux cannot build this kustomization, which lists a plugin or a Helm chart. Flux runs neither in a build",
     undefined,
     "Take the plugin out of the tree, and deploy a chart with a HelmRelease",
   );
@@ -124,14 +126,17 @@ async function renderTree(
   return { ...rendered, locate };
 }
 
-/** The files are one input, so that references reach across them. One that cannot be read is left out of it. */
+/**
+ * Reads plain manifests as one input, so that a reference in one file finds a port in another. A file that cannot be
+ * read is left out, and gets a finding.
+ */
 function renderFiles({ files, piped = [] }: FilesStage, settings: Settings, { graph }: Context): Rendered {
   const failures = new Map<string, Finding>();
   function read(file: string, aliases: Settings["aliases"]): Resource[] {
     try {
       const source = graph.files.read(file, "kubectl");
       const resources = resourcesOf([source], { ...settings, aliases });
-      // A broken Flux or Argo CD object, or a malformed annotation, shows only when it is read.
+      // These two calls are made only to throw on a broken Flux or Argo CD object, or on a malformed annotation.
       gitOpsResources(source);
       withoutSkipped([], takeInventory(resources, settings));
       return resources;
@@ -140,7 +145,14 @@ function renderFiles({ files, piped = [] }: FilesStage, settings: Settings, { gr
       return [];
     }
   }
-  const own = files.flatMap((file) => read(file, settings.aliases));
-  const enough = hasAliases([...piped, ...own], settings.podKinds) ? files.flatMap((file) => read(file, "merge")) : own;
-  return { resources: [...piped, ...enough], intended: undefined, locate: placeOf, findings: [...failures.values()] };
+  const firstRead = files.flatMap((file) => read(file, settings.aliases));
+  // The advice on aliases comes from a trial of `aliases: merge`, which needs more kinds of resources to be read.
+  const needsMore = hasAliases([...piped, ...firstRead], settings.podKinds);
+  const fromFiles = needsMore ? files.flatMap((file) => read(file, "merge")) : firstRead;
+  return {
+    resources: [...piped, ...fromFiles],
+    intended: undefined,
+    locate: placeOf,
+    findings: [...failures.values()],
+  };
 }

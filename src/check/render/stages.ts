@@ -14,17 +14,17 @@ export function chartOf({ stages: [first] }: Staged): ChartStage | undefined {
   return first?.type === "chart" ? first : undefined;
 }
 
-/** A chart's post-renderers do not count. */
+/** The kustomization that a deployable starts with. A chart's post-renderers do not count. */
 export function kustomizationOf({ stages: [first] }: Staged): KustomizationStage | undefined {
   return first?.type === "kustomization" ? first : undefined;
 }
 
-/** The plain manifests that no Flux or Argo CD object deploys together. */
+/** A deployable's plain manifests, unless a Flux or Argo CD object deploys them. */
 export function looseFilesOf(deployable: Deployable): FilesStage | undefined {
   return deployable.object ? undefined : filesOf(deployable);
 }
 
-/** Whether a chart's templates have the last word, with no post-renderer that a patch could be added to. */
+/** Whether the last stage is a chart, so that there is no post-renderer to which `--fix` could add a patch. */
 export function endsInChart({ stages }: Staged): boolean {
   return stages.at(-1)?.type === "chart";
 }

@@ -1,11 +1,11 @@
-/** Helm's values: merging them, and setting one by its path as `--set` does. */
+/** Merges Helm values, and sets a single value by its path as `--set` does. */
 
 import { get, isMap, type Json, type JsonMap, listAt, mapAt, type Path, withField } from "../../base/data.ts";
 import { InputError } from "../../base/errors.ts";
 import { shortened } from "../../base/text.ts";
 import type { Source } from "../../yaml/read/source.ts";
 
-/** Mappings are merged, and anything else is replaced. What only one of them has is shared with the result. */
+/** Merges nested mappings. For any other value `upper` wins. The result shares unmerged values with the arguments. */
 export function mergedMaps(lower: JsonMap, upper: JsonMap): JsonMap {
   const merged = Object.entries(upper).map(([key, value]) => {
     const below = get(lower, key);
@@ -18,11 +18,11 @@ export function valuesIn(source: Source): JsonMap {
   return source.documents.reduce((all: JsonMap, { data }) => mergedMaps(all, mapAt(data)), {});
 }
 
-/** Helm's own limits. */
+/** Helm's limits on a list index and on the depth of a path in `--set`. */
 const MOST_ITEMS = 65536;
 const MOST_LEVELS = 30;
 
-/** `a.b\.c[0]` is a, b.c and 0. */
+/** Splits a name as `--set` does: `a.b\.c[0]` gives "a", "b.c" and 0. */
 export function valuePath(name: string): Path {
   const steps = Array.from(name.matchAll(/\[(\d+)\]|((?:\\.|[^\\.[])+)/gs), ([, index, key = ""]) =>
     index === undefined ? unescaped(key) : Number(index),
@@ -32,7 +32,7 @@ export function valuePath(name: string): Path {
   return steps;
 }
 
-/** A copy with that value set. A list grows to reach its index. */
+/** A copy of `root` with `value` at the path. A list that is too short for an index is padded with nulls. */
 export function withValueSet(root: Json | undefined, [step, ...rest]: Path, value: Json): Json {
   if (step === undefined) return value;
   const below = withValueSet(get(root, step), rest, value);
@@ -41,7 +41,10 @@ export function withValueSet(root: Json | undefined, [step, ...rest]: Path, valu
   return Array.from({ length: Math.max(items.length, step + 1) }, (_, i) => (i === step ? below : (items[i] ?? null)));
 }
 
-/** What `--set` makes of a text: a list if it is in braces, or else a boolean, null, a whole number or the text. */
+/**
+ * Parses a value as `--set` does: a list if it is in braces, or else a boolean, null, a whole number or a string. With
+ * `isText`, as for `--set-string`, every scalar stays a string.
+ */
 export function parsedValue(text: string, isText: boolean): Json {
   function scalar(written: string): Json {
     const plain = unescaped(written);

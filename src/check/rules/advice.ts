@@ -17,12 +17,12 @@ import { isPlaceholder } from "../../kubernetes/resource.ts";
 export const FRAGILE_TWIN: Rule = {
   id: "fragile-twin",
   severity: { check: "warning" },
-  meaning: "An entry with no protocol follows its twin, so the next kustomize patch of any kind drops that twin",
-  remedy: "Add `protocol: TCP` to it, and to every patch of it",
+  meaning: "An entry with no protocol comes after its twin, so kustomize's next patch of any kind drops that twin",
+  remedy: "Add `protocol: TCP` to this entry in the base's manifest, and make every patch of the entry state TCP too",
   fix: "list",
   explanation:
-    "Nothing is lost yet. But kustomize takes the entry with no protocol for a match of its twin, so the first patch " +
-    "of this resource will drop the twin.",
+    "Nothing is lost yet. But when kustomize merges the list, it mistakes the entry with no protocol for its twin. " +
+    "So the first patch of this resource will drop the twin.",
   example: checking(serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"])),
 };
 
@@ -30,20 +30,22 @@ export const IMPLICIT_PROTOCOL: Rule = {
   id: "implicit-protocol",
   severity: { check: "info" },
   meaning: "An entry states no protocol",
-  remedy: "Leave it, or state `protocol: TCP` here and in every patch of this entry",
+  remedy:
+    "No change is needed. If you add `protocol: TCP` to the base's manifest, add it to every patch of the entry too",
   explanation:
-    "No protocol means TCP, which is valid. But patch tools treat such an entry differently from one that states TCP.",
+    "An entry with no protocol is valid, and means TCP. But patch tools treat that entry differently from an entry " +
+    "that states TCP.",
   example: checking(serviceWith(["{name: web, port: 80}"])),
 };
 
 export const SHARED_NUMBER: Rule = {
   id: "shared-number",
   severity: { check: "info" },
-  meaning: "Twins or aliases, whose later changes client-side apply corrupts",
-  remedy: "Deploy a later change to them with `portmend apply`",
+  meaning: "Entries share a number, as twins or aliases, so client-side apply corrupts later changes to them",
+  remedy: "When you change one of these entries, deploy the change with `portmend apply`",
   explanation:
-    "The list is valid, and creating it works. A later change to one of these entries is what client-side apply gets " +
-    "wrong.",
+    "The list is valid, and creating the resource works. But client-side apply matches entries by number alone, so " +
+    "a later change to one of these entries can reach the wrong entry.",
   example: checking(serviceWith(["{name: dns-tcp, port: 53, protocol: TCP}", "{name: dns, port: 53, protocol: UDP}"])),
 };
 
@@ -64,11 +66,11 @@ export function sharedNumber(ports: Port[], deployerOf: () => DeployerName): Fin
   if (groups.length === 0) return [];
   const deployer = deployerOf();
   if (deployer === "portmend") return [];
-  // Of the steps for twins, those for a moved name get any change through.
+  // The future change is unknown, so give the steps for a moved name, which work for any change to twins.
   const steps = stepsFor(deployer, repeats(entriesOf(ports), keyOf).length > 0 ? "aliases" : "moved name");
   return groups.map((group) => ({
     rule: SHARED_NUMBER,
-    remedy: `Nothing, until they change. ${steps}`,
+    remedy: `No step is needed until these entries change. ${steps}`,
     message: `${describeAll(entriesOf(group))} share a number, so client-side apply corrupts later changes to them`,
     path: pathOf(group[0]),
   }));
@@ -81,7 +83,9 @@ export function fragileTwin(data: JsonMap, { ports }: PortList): Finding[] {
     groupBy(twins, ([, match]) => match),
     ([match, pairs]) => ({
       rule: FRAGILE_TWIN,
-      message: `${describe(match.entry)} states no protocol, so kustomize's next patch drops ${describeAll(pairs.map(([{ entry }]) => entry))}`,
+      message:
+        `${describe(match.entry)} states no protocol, ` +
+        `so kustomize's next patch drops ${describeAll(pairs.map(([{ entry }]) => entry))}`,
       path: pathOf(match),
     }),
   );

@@ -1,4 +1,4 @@
-/** Every rule, in the order of docs/rules.md, whose tables are generated from the records. */
+/** Every rule, in the order of docs/rules.md. The tables on that page are generated from this list. */
 
 import { NOTHING_LIVE } from "../../cluster/live/nothing-live.ts";
 import { APPLY_DAMAGE } from "../../cluster/model/foresee.ts";

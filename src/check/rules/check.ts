@@ -24,26 +24,27 @@ import { entriesInDoubt, referenceFaults } from "./references.ts";
 import { SERVICE_RULES, sharedNodePorts } from "./service.ts";
 import { listShape, under } from "./syntax.ts";
 
-const MOVE_REFERENCES = "Move the references off the old number, and then run `portmend check --fix`";
+const MOVE_REFERENCES =
+  "Change the references that still use the port's old number, and then run `portmend check --fix`";
 
-/** In the order of the input. */
+/** Returns the findings in the order of the input's resources. */
 export function checkAll(inventory: Inventory, restorer?: Restorer): Finding[] {
   const { findings, lists } = repairAll(inventory, restorer);
   // `check` changes nothing, so it claims no repair.
   const damage = findings.map((finding) => ({ ...finding, repair: undefined }));
-  // `build` refuses these too, so it is no remedy for their repeated names.
+  // `build` refuses to renumber a port that a reference still uses, so `build` is no remedy for these resources.
   const refused = new Set<Resource | undefined>(
     lists.flatMap(({ resource, unrenumbered }) => (unrenumbered ? resource : [])),
   );
   const faults = validateAll(inventory, lists).map((finding) =>
     finding.rule === REPEATED_NAME && refused.has(finding.resource) ? { ...finding, remedy: MOVE_REFERENCES } : finding,
   );
-  const all = [...damage, ...checkAliases(inventory, lists, restorer), ...faults];
+  const found = [...damage, ...checkAliases(inventory, lists, restorer), ...faults];
   const order = new Map<Resource | undefined, number>(inventory.resources.map((resource, i) => [resource, i]));
-  return all.sort((a, b) => (order.get(a.resource) ?? -1) - (order.get(b.resource) ?? -1));
+  return found.sort((a, b) => (order.get(a.resource) ?? -1) - (order.get(b.resource) ?? -1));
 }
 
-const BY_HAND = "Keep one of them, and point the references to the others at it";
+const BY_HAND = "Keep one of the entries, and change the references to the other names to the name that you keep";
 
 /** Reports aliases, with advice from a trial of `aliases: merge`. */
 function checkAliases(inventory: Inventory, repaired: RepairedList[], restorer?: Restorer): Finding[] {
@@ -55,15 +56,15 @@ function checkAliases(inventory: Inventory, repaired: RepairedList[], restorer?:
 
   const trial = repairAll({ ...inventory, settings: { ...settings, aliases: "merge" } }, restorer);
   const refusals = trial.findings.filter(({ rule }) => rule === UNMERGEABLE_ALIAS);
-  // One refusal fails the whole run.
-  const general = refusals.length === 0 ? `${BY_HAND}; \`aliases: merge\` does so` : BY_HAND;
+  // `aliases: merge` is advised only if every list can be merged, since one refusal fails the whole run.
+  const general = refusals.length === 0 ? `${BY_HAND}; \`aliases: merge\` does that for you` : BY_HAND;
 
   return aliases.map((finding) => {
     const { resource, path = [] } = finding;
     const refusal = refusals.find(
-      (one) => one.resource === resource && formatPath(one.path ?? []) === formatPath(path),
+      (refused) => refused.resource === resource && formatPath(refused.path ?? []) === formatPath(path),
     );
-    // Flux, Argo CD and Helm run no function that could merge them.
+    // Flux, Argo CD and Helm run no KRM function, so `aliases: merge` is not available there.
     const runsNoFunction = ["Flux", "Argo CD", "Helm"].includes(settings.deployer ?? "");
     return {
       ...finding,
@@ -74,13 +75,16 @@ function checkAliases(inventory: Inventory, repaired: RepairedList[], restorer?:
   });
 }
 
-/** Leaves out what `portmend.dev/skip` silences. A misspelt id is refused even on a resource with no finding. */
+/**
+ * Leaves out the findings that `portmend.dev/skip` silences. Throws on a misspelt rule id in that annotation, even on a
+ * resource with no finding.
+ */
 export function withoutSkipped(findings: Finding[], { resources }: Inventory): Finding[] {
   for (const resource of resources) skippedRules(resource, RULE_IDS);
   return findings.filter(({ rule, resource }) => !resource || !skippedRules(resource, RULE_IDS).includes(rule.id));
 }
 
-/** Judges an input as it stands. `repaired` tells what the patches did to its lists, where that is known. */
+/** Validates the resources without repairing them. `repaired` tells what the patches did to each list, if known. */
 export function validateAll(
   { resources, portResources, settings }: Inventory,
   repaired: RepairedList[] = [],
@@ -121,7 +125,7 @@ function validateList(data: JsonMap, list: PortList): Finding[] {
   ];
 }
 
-/** The container, or the Service's spec. */
+/** Validates the mapping that holds the list: the container, or the Service's spec. */
 function validateAround(data: JsonMap, list: PortList): Finding[] {
   const parent = mapAt(data, ...parentPath(list));
   const rules = isServiceList(list) ? SERVICE_RULES : [];

@@ -29,7 +29,7 @@ export const SERVICE_PORT: Record<keyof V1ServicePort, Syntax> = {
   port: orDefault(portNumber, 0),
   protocol: entryProtocol,
   targetPort: orDefault(numberOrName, 0, ""),
-  // Its range depends on the Service's type.
+  // The valid range depends on the Service's type, so service.ts checks the range.
   nodePort: anyNumber,
   appProtocol,
 };
@@ -42,7 +42,10 @@ const CONTAINER_PORT: Record<keyof V1ContainerPort, Syntax> = {
   hostIP: anyText,
 };
 
-/** An entry's fields beside its list. Only Kubernetes' own kinds are known to have no such field there. */
+/**
+ * Finds the fields of a port entry that were written beside `ports`, in the container or the Service's spec. Custom
+ * workloads are passed over, since their schemas may allow fields with those names.
+ */
 export function fieldsBesideList(parent: Json | undefined, { podSpec, container }: PortList): Finding[] {
   if (podSpec && !podSpec.kind.builtIn) return [];
   const fields = Object.keys({ ...SERVICE_PORT, ...CONTAINER_PORT }).filter((field) => field !== "name");
@@ -52,7 +55,7 @@ export function fieldsBesideList(parent: Json | undefined, { podSpec, container 
 export function entryFaults(entry: Entry, { podSpec }: PortList): Finding[] {
   const subject = describe(entry);
   if (!podSpec) return [...fieldFaults(subject, entry, SERVICE_PORT), ...missingNumber(subject, entry, "port")];
-  // Knative fills a missing number in.
+  // Knative fills in a missing containerPort.
   const missing = podSpec.kind.singlePort ? [] : missingNumber(subject, entry, "containerPort");
   return [...fieldFaults(subject, entry, CONTAINER_PORT), ...missing];
 }

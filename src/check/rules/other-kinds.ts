@@ -35,7 +35,7 @@ import {
 export const PORT_RANGE: Rule = {
   id: "port-range",
   severity: { check: "error" },
-  meaning: "A NetworkPolicy's `endPort` is below its `port`, or has no number to start from",
+  meaning: "A NetworkPolicy's `endPort` is below its `port`, or its `port` is not a number",
   remedy: "Make `port` the first number of the range, and `endPort` the last",
   explanation: "A NetworkPolicy opens the numbers from `port` to `endPort`, so both must be numbers, in that order.",
   example: checking(
@@ -50,7 +50,7 @@ type Validator = (value: Json | undefined) => Finding[];
 
 const ENTRY = "an entry";
 
-/** The server reads a null entry as an empty one. */
+/** The API server reads a null entry as an empty mapping. */
 function itemsOf(list: Json | undefined): Json[] {
   return listAt(list).map((entry) => entry ?? {});
 }
@@ -83,7 +83,7 @@ const endpointsPorts: Validator = (list) => {
   });
 };
 
-/** Here the server checks no number's range, and only one entry may go without a name. */
+/** In an EndpointSlice the API server checks no number's range, and allows only one entry without a name. */
 const slicePorts: Validator = (list) => {
   const entries = itemsOf(list);
   const namesakes = repeats([...entries.entries()], ([, entry]) =>
@@ -98,7 +98,10 @@ const slicePorts: Validator = (list) => {
   });
 };
 
-/** The operator makes a Service's port and a container's of each entry. Its webhook wants a name that suits both. */
+/**
+ * The OpenTelemetry operator turns each entry into both a Service port and a container port, so its webhook requires a
+ * name that is valid for both.
+ */
 const collectorPorts: Validator = (list) => {
   const more = { name: orDefault(ianaName, ""), protocol: orDefault(protocol, ""), hostPort: orDefault(portNumber, 0) };
   const unnamed: Finding = { rule: MISSING_NAME, message: `${ENTRY} has no name, which the operator rejects` };
@@ -106,7 +109,7 @@ const collectorPorts: Validator = (list) => {
     ...missingNumber(ENTRY, entry, "port"),
     ...(nameOf(entry) === undefined ? [unnamed] : []),
   ]);
-  // Restore leaves this list alone, so the advice to use it does not hold.
+  // The usual remedies for conflicts advise restoring, but portmend does not restore a collector's list.
   return [...faults, ...conflicts(portsIn(list), true).map((finding) => ({ ...finding, remedy: undefined }))];
 };
 
@@ -115,7 +118,7 @@ const ingressBackend: Validator = (service) => {
   const port = get(service, "port") ?? {};
   if (isPlaceholder(service) || isPlaceholder(port)) return [];
   if (!isMap(port)) {
-    const remedy = "Put it under `number` or `name`";
+    const remedy = "Write the port as `port: {number: 80}` or `port: {name: http}`";
     return [{ rule: FIELD_TYPE, message: `${subject} is not a mapping`, remedy, path: ["port"] }];
   }
   const faults = fieldFaults(subject, port, { name: orDefault(ianaName, ""), number: orDefault(portNumber, 0) });
@@ -123,10 +126,10 @@ const ingressBackend: Validator = (service) => {
   const isUndecided = stated.length === 0 || (stated.length === 2 && !stated.some(isPlaceholder));
   if (faults.length > 0 || !isUndecided) return under(["port"], faults);
   const message = `${subject} has ${stated.length === 0 ? "neither a name nor" : "both a name and"} a number`;
-  return [{ rule: PORT_NUMBER, message, remedy: "Give it one of the two", path: ["port"] }];
+  return [{ rule: PORT_NUMBER, message, remedy: "Give the backend's port either a name or a number", path: ["port"] }];
 };
 
-/** Until v1, a backend held its port itself. */
+/** Before networking.k8s.io/v1, an Ingress backend had its port in `servicePort`. */
 function retiredServicePorts(data: JsonMap): Finding[] {
   if (data.apiVersion !== "networking.k8s.io/v1" || data.kind !== "Ingress") return [];
   const backends = INGRESS_BACKENDS.flatMap((service) => pathsTo(data, service.replace(/\.service$/, "")));
@@ -147,9 +150,9 @@ const VALIDATORS: Record<PortShape, Validator> = {
 };
 
 export function otherKindFaults(data: JsonMap): Finding[] {
-  const other = kindOf(data)?.validates;
-  if (!other) return [];
-  const paths = other.paths.flatMap((pattern) => pathsTo(data, pattern));
-  const faults = paths.flatMap((path) => under(path, VALIDATORS[other.shape](get(data, ...path))));
+  const validates = kindOf(data)?.validates;
+  if (!validates) return [];
+  const paths = validates.paths.flatMap((pattern) => pathsTo(data, pattern));
+  const faults = paths.flatMap((path) => under(path, VALIDATORS[validates.shape](get(data, ...path))));
   return [...faults, ...retiredServicePorts(data)];
 }

@@ -1,4 +1,4 @@
-/** Rules for a pod spec as a whole. Their paths start at the resource. */
+/** Rules for a pod spec as a whole. The paths of their findings start at the resource. */
 
 import { get, groupBy, type JsonMap, listAt, type Path, repeats } from "../../base/data.ts";
 import { shortened } from "../../base/text.ts";
@@ -19,7 +19,7 @@ export const REPEATED_HOST_PORT: Rule = {
   id: "repeated-host-port",
   severity: { check: "error" },
   meaning: "A pod binds one host address, port and protocol twice",
-  remedy: "Give each its own hostPort",
+  remedy: "Give each entry its own hostPort",
   explanation: "A node can forward one address, port and protocol to one container port only.",
   example: checking(podWith(["{containerPort: 80, hostPort: 80}", "{containerPort: 81, hostPort: 80}"])),
 };
@@ -28,7 +28,7 @@ export const HOST_NETWORK: Rule = {
   id: "host-network",
   severity: { check: "error" },
   meaning: "On the host's network, a hostPort differs from its containerPort",
-  remedy: "Remove the hostPort, or make it the containerPort",
+  remedy: "Remove the hostPort, or set it to the same number as the containerPort",
   explanation:
     "On the host's network the container listens on the node itself, so nothing forwards from another number.",
   example: checking(podWith(["{containerPort: 8080, hostPort: 80}"], { spec: "hostNetwork: true" })),
@@ -38,7 +38,7 @@ export const EPHEMERAL_PORTS: Rule = {
   id: "ephemeral-ports",
   severity: { check: "error" },
   meaning: "An ephemeral container has ports",
-  remedy: "Remove them",
+  remedy: "Remove the ephemeral container's `ports`",
   explanation: "An ephemeral container joins a running pod, whose ports cannot change.",
   example: checking(
     podWith(["{containerPort: 80}"], { spec: "ephemeralContainers: [{name: debug, ports: [{containerPort: 6060}]}]" }),
@@ -49,7 +49,7 @@ export const TOO_MANY_PORTS: Rule = {
   id: "too-many-ports",
   severity: { check: "error" },
   meaning: "A Knative Service has more than one port",
-  remedy: "Knative serves one; keep that",
+  remedy: "Keep only the port on which the container serves requests",
   explanation: "Knative sends all requests to one port, and rejects a Service that declares more.",
   example: checking(
     manifestOf("serving.knative.dev/v1", "Service", [
@@ -63,7 +63,7 @@ export const PROBE_PORT: Rule = {
   severity: { check: "error" },
   meaning: "The port of a probe or hook is neither a valid number nor a valid name. A `grpc` probe takes only a number",
   remedy: "Give a number from 1 to 65535, or a port's name",
-  explanation: "Text in a probe's `port` is a name, so a number in quotes is an invalid name.",
+  explanation: "Kubernetes reads a string in a probe's `port` as a name, so a number in quotes is an invalid name.",
   example: checking(podWith(["{containerPort: 80}"], { container: "livenessProbe: {tcpSocket: {port: '80'}}" })),
 };
 
@@ -73,15 +73,16 @@ export const HOST_IP_ALONE: Rule = {
   meaning: "An entry has a hostIP and no hostPort",
   remedy: "Add the hostPort, or remove the hostIP",
   explanation:
-    "`hostIP` only says where `hostPort` is bound. Alone it does nothing, and the container still listens everywhere.",
+    "`hostIP` only says where `hostPort` is bound. Without a `hostPort` it does nothing, and does not limit the " +
+    "addresses on which the container listens.",
   example: checking(podWith(["{containerPort: 80, hostIP: 127.0.0.1}"])),
 };
 
 export const OVERLAPPING_PORT: Rule = {
   id: "overlapping-port",
   severity: { check: "warning" },
-  meaning: "Two containers of a pod declare one key",
-  remedy: "A pod's containers share their ports; declare it in the one that listens",
+  meaning: "Two containers of a pod declare the same number and protocol",
+  remedy: "Declare the port only in the container that listens on it",
   explanation: "The containers of a pod share one network, so only one of them can listen on a port.",
   example: checking(
     podWith(["{containerPort: 80}"], { spec: "initContainers: [{name: proxy, ports: [{containerPort: 80}]}]" }),
@@ -91,9 +92,9 @@ export const OVERLAPPING_PORT: Rule = {
 export const SHARED_NAME: Rule = {
   id: "shared-name",
   severity: { check: "warning" },
-  meaning: "Two containers of a pod use one port name",
-  remedy: "Rename one",
-  explanation: "A Service looks a name up in the whole pod, and takes the first port that has it.",
+  meaning: "Two containers of a pod use the same port name",
+  remedy: "Rename one of the two ports",
+  explanation: "A Service looks for a port name in all containers of the pod, and takes the first port with that name.",
   example: checking(
     podWith(["{name: web, containerPort: 80}"], {
       spec: "initContainers: [{name: proxy, ports: [{name: web, containerPort: 81}]}]",
@@ -101,7 +102,7 @@ export const SHARED_NAME: Rule = {
   ),
 };
 
-/** A container's port as the API server sees it, after its defaults. */
+/** A container's port, with the defaults that the API server fills in. */
 interface PodPort {
   entry: Entry;
   list: PortList;
@@ -120,10 +121,10 @@ interface Pod {
 
 type PodRule = (pod: Pod) => Finding[];
 
-export function podOf(data: JsonMap, { kind, name, path: spec }: PodSpec, all: PortList[]): Pod {
-  const lists = all.filter(({ podSpec }) => podSpec?.name === name);
+export function podOf(data: JsonMap, { kind, name, path: spec }: PodSpec, resourceLists: PortList[]): Pod {
+  const lists = resourceLists.filter(({ podSpec }) => podSpec?.name === name);
   const hostNetwork = get(data, ...spec, "hostNetwork") === true;
-  // Only a Pod itself gets this default; a template does not.
+  // On the host's network, the API server defaults hostPort to containerPort in a Pod, but not in a pod template.
   const defaulted = (entry: Entry): Entry =>
     hostNetwork && kind.kind === "Pod" && !entry.hostPort ? { ...entry, hostPort: entry.containerPort ?? 0 } : entry;
   const ports = lists.flatMap((list) =>
@@ -140,7 +141,7 @@ export function podOf(data: JsonMap, { kind, name, path: spec }: PodSpec, all: P
 const where = ({ entry, list }: PodPort): string => `${describe(entry)} of container ${list.container}`;
 const hostIpOf = ({ entry }: PodPort): string => show(entry.hostIP ?? "");
 
-/** Init containers run one at a time, so each has the host's ports to itself. */
+/** Init containers run one at a time, so an init container's host ports clash only with each other. */
 const repeatedHostPort: PodRule = ({ ports }) => {
   const binding = ({ entry, init, list }: PodPort): string | undefined =>
     hostBinding(entry)?.concat(init ? list.path.join() : "");
@@ -161,7 +162,7 @@ const hostNetwork: PodRule = (pod) =>
     .filter((port) => pod.hostNetwork && !port.init && movesPort(port))
     .map((port) => ({
       rule: HOST_NETWORK,
-      message: `${where(port)} is on the host's network, where a port cannot move`,
+      message: `${where(port)} is on the host's network, so its hostPort must equal its containerPort`,
       path: [...port.path, "hostPort"],
     }));
 
@@ -177,18 +178,25 @@ const portsOfNoContainer: PodRule = ({ data, kind, spec }) =>
 
 const tooManyPorts: PodRule = ({ kind, ports: [, second] }) => {
   if (!kind.singlePort || !second) return [];
-  return [{ rule: TOO_MANY_PORTS, message: `${where(second)} is a second port`, path: second.path }];
+  return [
+    {
+      rule: TOO_MANY_PORTS,
+      message: `${where(second)} is a second port, and Knative allows only one`,
+      path: second.path,
+    },
+  ];
 };
 
 const probePort: PodRule = ({ data, kind, lists }) => {
   function faultAt(action: Path, syntax: Syntax): Finding[] {
     const port = get(data, ...action, "port") ?? 0;
-    // Knative fills a missing port in.
+    // Knative fills in the port of a probe that has none.
     const isFilledIn = isPlaceholder(get(data, ...action)) || isPlaceholder(port) || (kind.singlePort && !port);
     const fault = isFilledIn ? undefined : syntax(port);
     if (!fault) return [];
-    const message = `a probe or hook has ${port ? `port: ${shortened(JSON.stringify(port))}` : "no port"}, which the API server rejects`;
-    return [{ rule: PROBE_PORT, message, remedy: `It must ${fault.must}`, path: [...action, "port"] }];
+    const stated = port ? `port: ${shortened(JSON.stringify(port))}` : "no port";
+    const message = `a probe or hook has ${stated}, which the API server rejects`;
+    return [{ rule: PROBE_PORT, message, remedy: `The port must ${fault.must}`, path: [...action, "port"] }];
   }
 
   const actions = lists.flatMap((list) => actionPaths(data, list));
@@ -204,7 +212,7 @@ const hostIpAlone: PodRule = ({ ports }) =>
       path: [...port.path, "hostIP"],
     }));
 
-/** For each group with one key, the first two ports of different containers that `clash`. */
+/** Groups the ports by `keyOf`. Returns from each group the first two ports of different containers that `clash`. */
 function acrossContainers(
   ports: PodPort[],
   keyOf: (entry: Entry) => string | undefined,
@@ -228,7 +236,7 @@ const overlappingPort: PodRule = ({ ports }) => {
   };
   return acrossContainers(ports, knownKey, overlap).map(([first, second]) => ({
     rule: OVERLAPPING_PORT,
-    message: `${where(first)} and ${where(second)} overlap, and the API server warns of it`,
+    message: `${where(first)} and ${where(second)} overlap, so the API server gives a warning`,
     path: second.path,
   }));
 };
@@ -236,7 +244,7 @@ const overlappingPort: PodRule = ({ ports }) => {
 const sharedName: PodRule = ({ ports }) =>
   acrossContainers(ports, (entry) => known(nameOf(entry))).map(([first, second]) => ({
     rule: SHARED_NAME,
-    message: `${where(first)} and ${where(second)} have one name, and a Service reaches only one of them`,
+    message: `${where(first)} and ${where(second)} have the same name, so a Service reaches only one of them`,
     path: second.path,
   }));
 

@@ -1,4 +1,4 @@
-/** References that reach no port, where the pods or the Service that they are about are in the input. */
+/** Finds references that reach no port. A reference is judged only if its target pods or Service are in the input. */
 
 import { get, groupBy, type Json, type JsonMap, mapAt } from "../../base/data.ts";
 import { shortened } from "../../base/text.ts";
@@ -50,11 +50,12 @@ export const UNRESOLVED_NAME: Rule = {
   id: "unresolved-name",
   breaksReference: true,
   severity: { check: "warning" },
-  meaning: "A reference names no port, and the pods or Service that it means are in the input",
-  remedy: "Give the port that name, or refer to one that is there",
+  meaning:
+    "A reference uses a port name that its target does not have. The target pods or Service must be in the input",
+  remedy: "Give a port that name, or refer to an existing port",
   explanation:
-    "The API server does not check that a name exists. The Service gets no endpoints, or the probe fails, only once " +
-    "it is deployed.",
+    "The API server does not check that a port name exists. The fault shows only after the deploy, when the Service " +
+    "gets no endpoints or the probe fails.",
   example: checking(
     podWith(["{name: http, containerPort: 80}"], { container: "livenessProbe: {tcpSocket: {port: web}}" }),
   ),
@@ -65,11 +66,13 @@ export const UNRESOLVED_PORT: Rule = {
   breaksReference: true,
   severity: { check: "warning" },
   meaning:
-    "A route or a webhook uses a number that its Service lacks, an OpenShift Route one that is no target of its Service, a Service's target misses the pod's port of the same name, or a policy has a Service's number in place of the pod's",
-  remedy: "Refer to a number that is there",
+    "A reference uses the wrong number. A route or webhook uses a number that its Service lacks, or an OpenShift " +
+    "Route uses a number that is no targetPort of its Service, or a Service's targetPort differs from the pod's port " +
+    "of the same name, or a policy uses the Service's number in place of the pod's",
+  remedy: "Refer to a port number that the Service or the pod has",
   explanation:
-    "Routes and webhooks use a Service's `port`, while targets, network policies and OpenShift's Routes use the pod's " +
-    "number. The API server checks neither, so the traffic just does not arrive.",
+    "Routes and webhooks use a Service's `port`, while a `targetPort`, a network policy and an OpenShift Route use " +
+    "the pod's number. The API server checks none of these numbers, so the traffic just does not arrive.",
   example: checking(
     [
       serviceWith(["{port: 80, targetPort: 8080}"]),
@@ -81,11 +84,11 @@ export const UNRESOLVED_PORT: Rule = {
 export const PROTOCOL_MISMATCH: Rule = {
   id: "protocol-mismatch",
   severity: { check: "warning" },
-  meaning: "A reference's number or name is there, but only on another protocol",
-  remedy: "State the same protocol on both sides",
+  meaning: "The port that a reference asks for exists only with another protocol",
+  remedy: "State the same protocol in the reference and in the port",
   explanation:
-    "No protocol means TCP, so one side has most likely forgotten to state its own. If the program serves both, " +
-    "declare both.",
+    "A missing protocol means TCP, so most likely the protocol was forgotten in the reference or in the port. If the " +
+    "program serves both protocols, declare a port for each.",
   example: checking(
     [podWith(["{containerPort: 53, protocol: UDP}"]), serviceWith(["{port: 53}"], "selector: {app: app}")].join(
       "---\n",
@@ -96,13 +99,16 @@ export const PROTOCOL_MISMATCH: Rule = {
 export const UNDECLARED_PORT: Rule = {
   id: "undeclared-port",
   severity: { check: "info" },
-  meaning: "A reference uses a number that its pods do not declare, though they declare others. That is legal",
-  remedy: "If the program listens there, declare the port",
-  explanation: "Traffic by number reaches a pod whatever it declares, so this is worth a look only for a typo.",
+  meaning: "A reference uses a number that its pods do not declare, though they declare other ports. That is valid",
+  remedy: "If the program listens on that number, declare the port",
+  explanation: "Traffic to a number reaches a pod even if the pod does not declare that port, so only look for a typo.",
   example: checking(podWith(["{containerPort: 8080}"], { container: "livenessProbe: {httpGet: {port: 8081}}" })),
 };
 
-/** Traffic by number reaches a pod whatever it declares. A name on another protocol reaches nothing. */
+/**
+ * A mismatch breaks a reference by name, which then reaches no port. A reference by number still works, since traffic
+ * reaches a pod even on a port that the pod does not declare.
+ */
 const NAME_ON_OTHER_PROTOCOL: Rule = { ...PROTOCOL_MISMATCH, breaksReference: true };
 
 /** The ports of the sidecars that Istio, Linkerd and Dapr add once a pod is created. */
@@ -111,7 +117,7 @@ const INJECTED = /^(?:http-envoy-prom|linkerd-(?:admin|proxy)|dapr-\w+)$/;
 /** In an Ingress for AWS's load balancer, this name means that an annotation says where the traffic goes. */
 const NO_PORT = "use-annotation";
 
-/** A reference in its resource. */
+/** A reference, together with the resource that makes it. */
 interface Referral {
   data: JsonMap;
   reference: Reference;
@@ -121,16 +127,16 @@ interface Referral {
   siblings: Reference[];
 }
 
-/** A finding about a reference, with the port that it nearly reaches. */
+/** A finding about a reference. `port` is the declared port that was probably meant. */
 type Miss = Finding & { port?: DeclaredPort | undefined };
 
-/** `lists` tell what the patches did to each list, and what restore would make of it. */
+/** `lists` tell what the patches did to each port list, and what each list would be once it is restored. */
 export function referenceFaults(resources: Resource[], settings: Settings, lists: RepairedList[]): Finding[] {
   const byData = new Map(resources.map((resource) => [resource.data, resource]));
   const index = indexBackends([...byData.keys()], settings.podKinds, settings.defaultNamespace);
-  const all = resources.map((resource) => ({ resource, referrals: referralsOf(resource.data, index) }));
+  const referrers = resources.map((resource) => ({ resource, referrals: referralsOf(resource.data, index) }));
   const servicesOf = indexServices(
-    all.flatMap(({ resource, referrals }) => (isService(resource.data) ? referrals : [])),
+    referrers.flatMap(({ resource, referrals }) => (isService(resource.data) ? referrals : [])),
   );
   const leftBy = staleTest(lists.flatMap(removedByPatches));
   const lostFor = indexAbsent(lists.flatMap(lostInMerge));
@@ -140,12 +146,12 @@ export function referenceFaults(resources: Resource[], settings: Settings, lists
     const former = leftBy(reference, siblings);
     if (former) return staleFinding(data, reference, former, former.resource);
     if (!isByNumber(reference)) return nameFault(referral, servicesOf);
-    // The loss has a finding of its own, and the reference is right.
+    // If a merge lost the port, the reference is right, and the lost port has a finding of its own.
     const isLost = lostFor(reference).some(({ entry }) => covers(reference, entry));
     return isLost ? undefined : numberFault(referral, servicesOf);
   }
 
-  return all.flatMap(({ resource, referrals }) =>
+  return referrers.flatMap(({ resource, referrals }) =>
     (isIgnored(resource) ? [] : referrals).flatMap((referral): Finding[] => {
       const fault = judge(referral);
       if (!fault) return [];
@@ -196,11 +202,12 @@ function nameFault(referral: Referral, servicesOf: ServicesOf): Miss | undefined
   const { reference } = referral;
   const { name, pattern, protocol, scope } = reference;
   const traffic = trafficOf(reference);
-  // A pattern is written to fit ports that may or may not be there.
+  // A pattern of names is not required to match any port.
   if (pattern || INJECTED.test(name) || name === NO_PORT || mayFind(scope, "name", name, traffic)) return undefined;
   const [port] = portsWith(scope.sure, "name", name);
   if (port && protocol) return { ...mismatch(referral, port, servicesOf), rule: NAME_ON_OTHER_PROTOCOL };
-  // Here the name only stands for a number, on which a twin may serve the traffic.
+  // A reference with no protocol field uses the name only to find a number. A twin on that number may serve the
+  // traffic.
   if (port)
     return mayFind(scope, "number", numberOf(port.entry), traffic) ? undefined : mismatch(referral, port, servicesOf);
   return !protocol && mayFind(scope, "name", name) ? undefined : missingName(referral);
@@ -214,7 +221,9 @@ function missingName({ reference }: Referral): Miss {
   if (sibling) {
     return {
       rule: UNRESOLVED_NAME,
-      message: `${message}. That port is in ${describeContainer(sibling.list)}, and a probe or hook finds a name only in its own container`,
+      message:
+        `${message}. That port is in ${describeContainer(sibling.list)}, ` +
+        "and a probe or hook finds a name only in its own container",
       remedy: `Set ${pointedAt(reference, numberOf(sibling.entry))}, since a number reaches every container of the pod`,
     };
   }
@@ -225,7 +234,10 @@ function missingName({ reference }: Referral): Miss {
   return { rule: UNRESOLVED_NAME, message, remedy };
 }
 
-/** Most often the Route has the Service's own port. A name stays right when the numbers change. */
+/**
+ * For an OpenShift Route whose number is no targetPort of its Service. Most often the Route has the Service's `port`
+ * instead. The remedy prefers the entry's name, which stays right when the numbers change.
+ */
 function missingTarget({ data, reference }: Referral, service: JsonMap): Miss {
   const entries = portLists(service, []).flatMap(({ ports }) => entriesOf(ports));
   const meant = entries.find((entry) => numberOf(entry) === reference.name);
@@ -235,7 +247,8 @@ function missingTarget({ data, reference }: Referral, service: JsonMap): Miss {
     rule: UNRESOLVED_PORT,
     message: `${describeReference(data, reference)}, which is no target of ${title(service)}`,
     remedy: instead
-      ? `Set ${pointedAt(reference, instead)}. A Route takes the name or the targetPort of a Service's entry, and not its port`
+      ? `Set ${pointedAt(reference, instead)}. ` +
+        "A Route takes the name or the targetPort of a Service's entry, and not its port"
       : `Refer to the name of one of the Service's entries, or to one of its targets: ${describeAll(targets)}`,
   };
 }
@@ -257,7 +270,7 @@ function numberFault(referral: Referral, servicesOf: ServicesOf): Miss | undefin
     const front = listedWith(first, "targetPort", name)[0]?.entry;
     const remedy = front
       ? `Set ${pointedAt(reference, numberOf(front))}, the Service's own port for the targetPort ${name}`
-      : `Refer to a port that it has: ${portsToOffer(scope)}`;
+      : `Refer to a port that the Service has: ${portsToOffer(scope)}`;
     return { rule: UNRESOLVED_PORT, message: `${says}, which is no port of ${targets}`, remedy };
   }
   const namesake = isService(data) ? namesakeOf(holder, scope) : undefined;
@@ -266,7 +279,9 @@ function numberFault(referral: Referral, servicesOf: ServicesOf): Miss | undefin
     return {
       rule: UNRESOLVED_PORT,
       message,
-      remedy: `Set ${pointedAt(reference, numberOf(namesake.entry))} if the program listens there, or else correct the pod's port`,
+      remedy:
+        `Set ${pointedAt(reference, numberOf(namesake.entry))} if the program listens there, ` +
+        "or else correct the pod's port",
       port: namesake,
     };
   }
@@ -286,11 +301,15 @@ function namesakeOf(entry: Entry, { sure }: Scope): DeclaredPort | undefined {
 function mismatch(referral: Referral, port: DeclaredPort, servicesOf: ServicesOf): Miss {
   const { data, reference } = referral;
   const over = reference.protocol && isByNumber(reference) ? "" : ` over ${trafficOf(reference)}`;
-  const message = `${describeReference(data, reference)}${over}, but ${title(port.data)} has only ${describe(port.entry)}`;
+  const says = describeReference(data, reference);
+  const message = `${says}${over}, but ${title(port.data)} has only ${describe(port.entry)}`;
   return { rule: PROTOCOL_MISMATCH, message, remedy: sideToChange(referral, port, servicesOf(reference.scope)), port };
 }
 
-/** The side that states no protocol most likely forgot it, unless the port is in use as it is. */
+/**
+ * The remedy for a mismatch. Whichever of the reference and the port states no protocol most likely forgot it. But if
+ * something else uses the port with its present protocol, the remedy is to declare a twin.
+ */
 function sideToChange(
   { reference, holder, siblings }: Referral,
   { data, entry }: DeclaredPort,
@@ -303,27 +322,28 @@ function sideToChange(
   const isInUse =
     isCoveredBeside(reference, siblings, entry) || services.some(({ targets }) => keys.some((key) => targets.has(key)));
   if (isInUse || (!reference.protocol && statesProtocol(entry))) {
-    const andUse = isByNumber(reference) ? "" : ", and refer to that";
-    return `If it serves ${traffic} too, declare ${shortened(numberOf(entry))}/${traffic} in ${title(data)}${andUse}`;
+    const andUse = isByNumber(reference) ? "" : ", and refer to the new port";
+    const twin = `${shortened(numberOf(entry))}/${traffic}`;
+    return `If the program serves ${traffic} too, declare ${twin} in ${title(data)}${andUse}`;
   }
   if (!statesProtocol(entry)) return `Set ${there}`;
   return statesProtocol(holder) ? `Set ${here} here, or ${there}` : `Set ${here} here`;
 }
 
-/** The entries of the Services that have one selector. */
+/** The port entries of all Services that have the same selector. */
 interface ServiceEntries {
   byKey: Map<string, Referral[]>;
-  /** Where they send traffic, as `8080/TCP` or `web/TCP`. */
+  /** The entries' targetPorts, as `8080/TCP` or `web/TCP`. */
   targets: Set<string>;
 }
 
-/** Gives the Services in front of some pods. */
+/** Returns the entries of the Services that select any of these pods. */
 type ServicesOf = (pods: Scope) => ServiceEntries[];
 
 function indexServices(entries: Referral[]): ServicesOf {
-  const pairs = [...groupBy(entries, ({ reference }) => reference.scope)].flatMap(([{ sure }, own]) => {
-    const targets = new Set(own.map(({ reference }) => `${reference.name}/${reference.protocol}`));
-    const services = { byKey: groupBy(own, ({ holder }) => keyOf(holder)), targets };
+  const pairs = [...groupBy(entries, ({ reference }) => reference.scope)].flatMap(([{ sure }, group]) => {
+    const targets = new Set(group.map(({ reference }) => `${reference.name}/${reference.protocol}`));
+    const services = { byKey: groupBy(group, ({ holder }) => keyOf(holder)), targets };
     return sure.map((pod) => ({ pod, services }));
   });
   const byPod = groupBy(pairs, ({ pod }): Backend => pod);
@@ -337,7 +357,10 @@ function indexServices(entries: Referral[]): ServicesOf {
   };
 }
 
-/** A policy sees traffic after the Service has turned its port into the target. */
+/**
+ * Finds a network policy that uses a Service's `port`. A policy sees the traffic after the Service has translated that
+ * port to the targetPort, so the policy must use the targetPort.
+ */
 function servicePortInPolicy({ data, reference, siblings }: Referral, services: ServiceEntries[]): Miss | undefined {
   const protocol = trafficOf(reference) ?? "TCP";
   const key = `${reference.name}/${protocol}`;
@@ -349,13 +372,18 @@ function servicePortInPolicy({ data, reference, siblings }: Referral, services: 
   if (!target || isCoveredBeside(reference, siblings, { ...target, protocol })) return undefined;
   return {
     rule: UNRESOLVED_PORT,
-    message: `${describeReference(data, reference)}, the port of ${title(service.data)}, but its pods get that traffic on ${numberOf(target)}`,
+    message:
+      `${describeReference(data, reference)}, the port of ${title(service.data)}, ` +
+      `but the pods get that traffic on ${numberOf(target)}`,
     remedy: `Set ${pointedAt(reference, numberOf(target))}`,
     port: { data: service.data, entry: service.holder, path: path.slice(0, -1) },
   };
 }
 
-/** The entries on either side of a `protocol-mismatch`. To make TCP explicit there would be the wrong advice. */
+/**
+ * The entries on either side of a `protocol-mismatch`. They get no `implicit-protocol` finding, since the forgotten
+ * protocol may be UDP, and the advice to state TCP would then be wrong.
+ */
 export function entriesInDoubt(findings: Finding[]): Set<Json | undefined> {
   const mismatches = findings.filter(({ rule }) => rule.id === PROTOCOL_MISMATCH.id);
   return new Set(

@@ -20,7 +20,7 @@ export const NO_PORTS: Rule = {
   id: "no-ports",
   severity: { check: "error" },
   meaning: "A Service has no ports, and is neither headless nor ExternalName",
-  remedy: "Add one, or make it headless with `clusterIP: None`",
+  remedy: "Add a port, or make the Service headless with `clusterIP: None`",
   explanation: "A Service with a cluster IP needs a port to forward. A patch may have deleted the last one.",
   example: checking(serviceWith([])),
 };
@@ -29,9 +29,9 @@ export const MISSING_NAME: Rule = {
   id: "missing-name",
   severity: { check: "error" },
   meaning:
-    "A Service, Endpoints or EndpointSlice with several ports, or an OpenTelemetryCollector, lacks a port name that it needs",
+    "A Service, Endpoints or EndpointSlice with several ports, or an OpenTelemetryCollector, has a port with no name",
   remedy: "Name every entry",
-  explanation: "A Service's entries are tied to their endpoints by name, so with more than one, each needs a name.",
+  explanation: "Kubernetes matches a Service's ports to its endpoints by name, so each of several ports needs a name.",
   example: checking(serviceWith(["{name: web, port: 80}", "{port: 443}"])),
 };
 
@@ -39,10 +39,12 @@ export const NODE_PORT: Rule = {
   id: "node-port",
   severity: { check: "error" },
   meaning:
-    "A Service asks for a node port that its type does not allow, is headless as a NodePort or LoadBalancer, or has a node port outside 1 to 65535. The cluster's own range is not checked",
-  remedy: "Remove it, or set `type: NodePort`",
+    "A Service asks for a node port that its type does not allow, is headless as a NodePort or LoadBalancer, or " +
+    "has a node port outside 1 to 65535. The cluster's own range is not checked",
+  remedy: "Remove the nodePort, or set `type: NodePort`",
   explanation:
-    "Only NodePort and LoadBalancer Services have node ports. An overlay that changes the type must remove them too.",
+    "Only NodePort and LoadBalancer Services have node ports. An overlay that changes the type must remove the " +
+    "node ports too.",
   example: checking(serviceWith(["{port: 80, nodePort: 30080}"])),
 };
 
@@ -50,16 +52,18 @@ export const REPEATED_NODE_PORT: Rule = {
   id: "repeated-node-port",
   severity: { check: "error" },
   meaning:
-    "Entries that are not twins, an entry and the health check, or two Services that are deployed together ask for one nodePort",
-  remedy: "Give each its own; only twins can share one",
+    "One nodePort is requested twice: by entries that are not twins, by an entry and the health check, or by two " +
+    "Services that are deployed together",
+  remedy: "Use a different nodePort for each request. Only twins can share a nodePort",
   explanation:
-    "The cluster gives each node port to one Service, whatever the protocol. Only twins in that Service may share it.",
+    "The cluster gives each node port to one Service, whatever the protocol. Only twins in that Service may share " +
+    "the node port.",
   example: checking(
     serviceWith(["{name: a, port: 80, nodePort: 30080}", "{name: b, port: 81, nodePort: 30080}"], "type: NodePort"),
   ),
 };
 
-/** The paths of its findings start at the spec. */
+/** The paths of a ServiceRule's findings start at the Service's spec. */
 type ServiceRule = (spec: JsonMap, ports: Port[]) => Finding[];
 
 const nodePortOf = ({ entry }: Port): number => (typeof entry.nodePort === "number" ? entry.nodePort : 0);
@@ -80,10 +84,12 @@ const missingName: ServiceRule = (_, ports) =>
     path: ["ports", ...pathOf(port)],
   }));
 
-/** The cluster's own range is narrower, and is not known here. */
+/** Checks only for 1 to 65535. The cluster's range for node ports is narrower, but the manifests do not show it. */
 function nodePortRange(number: number, message: string, path: Finding["path"]): Finding[] {
   const fault = portNumber(number);
-  return fault ? [{ rule: NODE_PORT, message, remedy: `It must ${fault.must}, and in the cluster's range`, path }] : [];
+  return fault
+    ? [{ rule: NODE_PORT, message, remedy: `The node port must ${fault.must}, and in the cluster's range`, path }]
+    : [];
 }
 
 const nodePort: ServiceRule = (spec, ports) =>
@@ -113,7 +119,7 @@ const repeatedNodePort: ServiceRule = (spec, ports) => {
     .filter(clashes)
     .map((group) => ({
       rule: REPEATED_NODE_PORT,
-      message: `${describeAll(entriesOf(group))} ask for nodePort ${nodePortOf(group[0])}`,
+      message: `${describeAll(entriesOf(group))} each ask for nodePort ${nodePortOf(group[0])}`,
       path: ["ports", ...pathOf(group[1] ?? group[0], "nodePort")],
     }));
 };
@@ -121,7 +127,7 @@ const repeatedNodePort: ServiceRule = (spec, ports) => {
 const headlessWithNodePorts: ServiceRule = (spec) => {
   if (!isHeadless(spec) || !hasNodePorts(spec)) return [];
   const message = `a ${typeOf(spec)} Service is headless, which the API server rejects`;
-  return [{ rule: NODE_PORT, message, remedy: "Remove `clusterIP: None`, or the type", path: ["type"] }];
+  return [{ rule: NODE_PORT, message, remedy: "Remove `clusterIP: None`, or set `type: ClusterIP`", path: ["type"] }];
 };
 
 const healthCheckNodePort: ServiceRule = (spec, ports) => {
@@ -131,8 +137,10 @@ const healthCheckNodePort: ServiceRule = (spec, ports) => {
   const path = ["healthCheckNodePort"];
   const message = `the Service has healthCheckNodePort ${number}`;
   if (!mayBe(typeOf(spec), "LoadBalancer") || !mayBe(show(spec.externalTrafficPolicy), "Local")) {
-    const remedy = "Remove it, or set `type: LoadBalancer` and `externalTrafficPolicy: Local`";
-    return [{ rule: NODE_PORT, message: `${message}, but no load balancer that checks it`, remedy, path }];
+    const remedy = "Remove healthCheckNodePort, or set `type: LoadBalancer` and `externalTrafficPolicy: Local`";
+    return [
+      { rule: NODE_PORT, message: `${message}, but is not a LoadBalancer with the traffic policy Local`, remedy, path },
+    ];
   }
   const taker = ports.find((port) => nodePortOf(port) === number);
   if (!taker) return nodePortRange(number, message, path);
@@ -143,7 +151,7 @@ const loadBalancerNodePorts: ServiceRule = (spec) => {
   const field = "allocateLoadBalancerNodePorts";
   if (typeof spec[field] !== "boolean") return fieldFault("the Service", spec, field, anyBoolean);
   if (mayBe(typeOf(spec), "LoadBalancer")) return [];
-  const remedy = "Remove it, or set `type: LoadBalancer`";
+  const remedy = `Remove ${field}, or set \`type: LoadBalancer\``;
   return [{ rule: NODE_PORT, message: `a ${typeOf(spec)} Service has ${field}`, remedy, path: [field] }];
 };
 
@@ -157,7 +165,10 @@ export const SERVICE_RULES: ServiceRule[] = [
   loadBalancerNodePorts,
 ];
 
-/** A node port belongs to one Service in the cluster, whatever the protocol. Separate files may be alternatives. */
+/**
+ * A node port belongs to one Service in the cluster, whatever the protocol. Only the Services of one file or build are
+ * compared, since separate files may be alternatives that are never deployed together.
+ */
 export function sharedNodePorts(portResources: PortResource[]): Finding[] {
   const requests = portResources.flatMap(({ resource, lists }) =>
     lists.filter(isServiceList).flatMap((list) => nodePortsOf(resource, list)),
@@ -169,12 +180,14 @@ export function sharedNodePorts(portResources: PortResource[]): Finding[] {
         .filter(({ resource }) => !mayBeSameService(first.resource.data, resource.data))
         .map(({ resource, path, number }) => ({
           rule: REPEATED_NODE_PORT,
-          message: `it asks for nodePort ${number}, as ${title(first.resource.data)} does, so the API server rejects one of them`,
-          remedy: "Give each Service its own, or put both ports into one Service",
+          message:
+            `the Service asks for nodePort ${number}, as ${title(first.resource.data)} does, ` +
+            "so the API server rejects one of them",
+          remedy: "Give each Service its own nodePort, or put both ports into one Service",
           resource,
           path,
           key: "in another Service",
-          related: { resource: first.resource, path: first.path, says: "the other asks for it at" },
+          related: { resource: first.resource, path: first.path, says: "the other Service asks for the nodePort at" },
         })),
     );
 }
@@ -192,7 +205,7 @@ function nodePortsOf(
   return distinctBy(requests, ({ number }) => number);
 }
 
-/** The later of two manifests of one object is an update of it. */
+/** Two manifests of the same Service do not compete for a node port, since the later manifest updates the Service. */
 function mayBeSameService(a: JsonMap, b: JsonMap): boolean {
   const mayEqual = (x = "", y = ""): boolean => x === y || [x, y].some(isPlaceholder);
   const namespaces = [a, b].map(statedNamespace);

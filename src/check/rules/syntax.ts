@@ -1,4 +1,4 @@
-/** The API server's grammar for the values of ports, and judging a mapping's fields by it. */
+/** The API server's syntax for each field of a port, and functions that check a mapping's fields against it. */
 
 import { get, isMap, type Json, type JsonMap, listAt, type Path } from "../../base/data.ts";
 import { shortened } from "../../base/text.ts";
@@ -12,11 +12,11 @@ import { isPlaceholder } from "../../kubernetes/resource.ts";
 export const UNKNOWN_FIELD: Rule = {
   id: "unknown-field",
   severity: { check: "error" },
-  meaning: "An entry has a field that its kind does not, or its field stands outside it",
+  meaning: "A port entry has an unknown field, or a field of an entry is written outside the entry",
   remedy: "Correct or remove the field",
   explanation:
-    "kubectl rejects a field that the kind does not have. Most often it is misspelt, belongs to a container's port " +
-    "and not a Service's, or is indented wrongly.",
+    "kubectl rejects a field that the kind does not have. Most often the field is misspelt, belongs to a " +
+    "container's port and not a Service's, or is indented wrongly.",
   example: checking(serviceWith(["{port: 80, containerPort: 8080}"])),
 };
 
@@ -34,9 +34,9 @@ export const FIELD_TYPE: Rule = {
 export const PORT_NUMBER: Rule = {
   id: "port-number",
   severity: { check: "error" },
-  meaning: "A number is missing or outside 1 to 65535, or an Ingress backend has a name beside it",
-  remedy: "Give it a number from 1 to 65535",
-  explanation: "A port number has 16 bits, and 0 means that none was given.",
+  meaning: "A port number is missing or outside 1 to 65535, or an Ingress backend has both a port name and a number",
+  remedy: "Give the port a number from 1 to 65535",
+  explanation: "A port number has 16 bits, and Kubernetes reads 0 as a missing number.",
   example: checking(serviceWith(["{port: 70000}"])),
 };
 
@@ -44,7 +44,7 @@ export const PROTOCOL: Rule = {
   id: "protocol",
   severity: { check: "error" },
   meaning: "The protocol is not `TCP`, `UDP` or `SCTP`",
-  remedy: "State one of those, in upper case",
+  remedy: "State `TCP`, `UDP` or `SCTP`, in upper case",
   fix: "entry",
   explanation: "`protocol` is the transport, in upper case. HTTP and gRPC go in `appProtocol`.",
   example: checking(serviceWith(["{port: 80, protocol: HTTP}"])),
@@ -54,12 +54,13 @@ export const NAME_SYNTAX: Rule = {
   id: "name-syntax",
   severity: { check: "error" },
   meaning:
-    "The name of a Service's or an endpoint's port is not a DNS label of up to 63 characters, or a container port's name or a reference is not an IANA service name of up to 15",
+    "A port name is invalid. A Service or an endpoint needs a DNS label of up to 63 characters. A container or a " +
+    "reference needs an IANA service name of up to 15 characters",
   remedy: "Shorten the name, and use only a-z, 0-9 and -",
   fix: "entry",
   explanation:
-    "A container's port name, and each reference to one, has at most 15 characters. A Service's own port names may " +
-    "have 63.",
+    "A container's port name, and each reference to that name, has at most 15 characters. A Service's own port " +
+    "names may have 63.",
   example: checking(podWith(["{name: prometheus-metrics, containerPort: 9090}"])),
 };
 
@@ -68,13 +69,13 @@ export const APP_PROTOCOL: Rule = {
   severity: { check: "error" },
   meaning: "`appProtocol` is not a qualified name",
   remedy: "Use a name such as `http` or `example.com/custom`",
-  explanation: "`appProtocol` is written as a label's key is: a name, with an optional domain before a slash.",
+  explanation: "`appProtocol` has the syntax of a label's key: a name, with an optional domain before a slash.",
   example: checking(serviceWith(["{port: 80, appProtocol: http/1.1/tls}"])),
 };
 
 interface Fault {
   rule: Rule;
-  /** Completes "It must". */
+  /** Completes the sentence "The value must ...". */
   must: string;
 }
 
@@ -97,7 +98,7 @@ export const anyBoolean: Syntax = (value) =>
   typeof value === "boolean" ? undefined : { rule: FIELD_TYPE, must: "be true or false, without quotes" };
 
 export const anyText: Syntax = (value) =>
-  typeof value === "string" ? undefined : { rule: FIELD_TYPE, must: "be text; put it in quotes" };
+  typeof value === "string" ? undefined : { rule: FIELD_TYPE, must: "be a string, so put it in quotes" };
 
 function text(rule: Rule, demandOn: (value: string) => string | undefined): Syntax {
   return (value) => {
@@ -128,7 +129,7 @@ export const protocol = text(PROTOCOL, (value) =>
   PROTOCOLS.includes(value) ? undefined : "be one of TCP, UDP and SCTP",
 );
 
-/** A qualified name, as a label's key is. */
+/** A qualified name, which is also the syntax of a label's key. */
 export const appProtocol = text(APP_PROTOCOL, (value) => {
   const [name = "", domain, extra] = value.split("/").reverse();
   const isDomain =
@@ -145,13 +146,13 @@ export function orDefault(syntax: Syntax, ...unset: (0 | "")[]): Syntax {
 /** The syntax of each field that a mapping may have. */
 export type Fields = Record<string, Syntax>;
 
-/** `subject` is how the message speaks of `parent`. A field that is left out has no fault. */
+/** `subject` names `parent` in the message. A missing field is not a fault. */
 export function fieldFault(subject: string, parent: Json | undefined, field: string, syntax: Syntax): Finding[] {
   const value = get(parent, field) ?? null;
   const fault = value === null || isPlaceholder(value) ? undefined : syntax(value);
   if (!fault) return [];
   const message = `${subject} has ${field}: ${shortened(JSON.stringify(value))}, which the API server rejects`;
-  return [{ rule: fault.rule, message, remedy: `It must ${fault.must}`, path: [field] }];
+  return [{ rule: fault.rule, message, remedy: `The value must ${fault.must}`, path: [field] }];
 }
 
 export function fieldFaults(subject: string, parent: JsonMap, fields: Fields): Finding[] {
@@ -162,11 +163,11 @@ export function fieldFaults(subject: string, parent: JsonMap, fields: Fields): F
   });
 }
 
-/** Fields that a slip in the indentation has put into `parent`, which has none of that name. */
+/** Reports each of `fields` that `parent` has, most likely through wrong indentation. `home` is where they belong. */
 export function misplaced(subject: string, parent: Json | undefined, fields: string[], home: string): Finding[] {
   return fields
     .filter((field) => get(parent, field) !== undefined)
-    .map((field) => unknownField(subject, field, `Move it into ${home}`));
+    .map((field) => unknownField(subject, field, `Move the field into ${home}`));
 }
 
 function unknownField(subject: string, field: string, remedy: string): Finding {
@@ -185,12 +186,12 @@ export function listShape(list: Json | undefined): Finding[] {
   }
   return listAt(list).flatMap((entry, i): Finding[] => {
     if (isMap(entry) || isPlaceholder(entry)) return [];
-    const remedy = "Write it as fields, with the number under its key";
+    const remedy = "Write the entry as a mapping, such as `port: 80`, or `containerPort: 80` in a container";
     return [{ rule: FIELD_TYPE, message: "an entry is not a mapping", remedy, path: [i] }];
   });
 }
 
-/** Findings about a part of a value, as findings about the value. */
-export function under(above: Path, findings: Finding[]): Finding[] {
-  return findings.map((finding) => ({ ...finding, path: [...above, ...(finding.path ?? [])] }));
+/** Puts `prefix` before the path of each finding. */
+export function under(prefix: Path, findings: Finding[]): Finding[] {
+  return findings.map((finding) => ({ ...finding, path: [...prefix, ...(finding.path ?? [])] }));
 }

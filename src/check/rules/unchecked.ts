@@ -1,4 +1,4 @@
-/** What `check` says of the work that it could not do. */
+/** The findings about what `check` could not check, and about edits that `--fix` could not make. */
 
 import {
   explainError,
@@ -15,13 +15,13 @@ import type { Rule } from "../../kubernetes/findings/rule.ts";
 export const NOT_CHECKED: Rule = {
   id: "not-checked",
   severity: { check: "error", walked: "warning" },
-  meaning: "A file or tree cannot be read, built or followed",
+  meaning: "portmend cannot read a file, build a tree or follow its patches",
   remedy: "Remove the cause that the finding gives",
   explanation:
-    "It is an error for a file or tree that you named, for a tree that the change reaches under `--since`, and " +
-    "when a program is missing. For whatever else lies in a folder it is a warning, and the rest is still checked. " +
-    "`rules: {not-checked: error}` makes each an error. Under `--strict`, a chart that was skipped for want of a " +
-    "flag is reported too.",
+    "The finding is an error for a file or tree that you named, for a tree that the change reaches under " +
+    "`--since`, and when a program is missing. For any other file or tree in a folder the finding is a warning, and " +
+    "the rest of the folder is still checked. `rules: {not-checked: error}` makes every such warning an error. " +
+    "`--strict` also reports a chart that was skipped because a flag is missing.",
   example: {
     files: {
       "app.yaml": serviceWith(["{name: web, port: 80}"]),
@@ -33,18 +33,24 @@ export const NOT_CHECKED: Rule = {
 
 const FROM_HELM = "`helm template NAME CHART --values FILE | portmend check`";
 
-/** `heading` stands for several messages of one kind. `remedy` serves where an error brings none. */
+/**
+ * For each kind of cause: the `heading` that replaces the messages when the report groups several findings, and the
+ * `remedy` for an error that has no remedy of its own.
+ */
 export const FAILURES: Record<FailureKind, { heading: string; remedy: string }> = {
   "helm flag": { heading: "Helm charts are rendered only under --enable-helm", remedy: "Pass --enable-helm" },
-  "plugin flag": { heading: "plugins run only under your flags", remedy: "Pass the flags that kustomize needs" },
+  "plugin flag": {
+    heading: "kustomize runs plugins only if you pass its flags",
+    remedy: "Pass the flags that kustomize needs",
+  },
   "cluster flag": {
-    heading: "charts ask about the cluster",
+    heading: "charts need the cluster's version or APIs",
     remedy: "Describe the cluster with --helm-kube-version and --helm-api-versions",
   },
-  program: { heading: "a program is missing", remedy: "Install it" },
+  program: { heading: "a program is missing", remedy: "Install the program" },
   network: {
     heading: "remote bases, files or charts cannot be fetched",
-    remedy: "Run the check with network access to the server and any login that it wants, or correct the address",
+    remedy: "Run the check with network access and any login that the server needs, or correct the address",
   },
   outside: {
     heading: "files lie outside the repository",
@@ -57,7 +63,7 @@ export const FAILURES: Record<FailureKind, { heading: string; remedy: string }> 
   },
   kustomize: {
     heading: "kustomize cannot build these trees",
-    remedy: "Correct the tree, so that `kustomize build` takes it",
+    remedy: "Correct the tree, so that `kustomize build` succeeds",
   },
   chart: {
     heading: "Helm cannot render these charts",
@@ -69,39 +75,42 @@ export const FAILURES: Record<FailureKind, { heading: string; remedy: string }> 
   },
   list: {
     heading: "the patches of these lists cannot be followed",
-    remedy: "Compare the built list with its sources. If it is right, name this rule in `portmend.dev/skip`",
+    remedy: "Compare the built list with its sources. If the list is right, name this rule in `portmend.dev/skip`",
   },
-  other: { heading: "these cannot be checked", remedy: "Correct it" },
+  other: { heading: "these files or trees cannot be checked", remedy: "Correct the fault and check again" },
 };
 
 export const UNPROVED_EDIT: Rule = {
   id: "unproved-edit",
   severity: { check: "warning" },
-  meaning: "`--fix` left an edit out, because it failed its proof or its file must not be written",
+  meaning: "`--fix` left an edit out, because a trial build did not confirm the edit or the file must not be written",
   remedy: "Remove the cause, or make the edit by hand and compare the builds",
   explanation:
-    "`--fix` builds each edit on a copy first, for every user of the file. It leaves out an edit that would change " +
-    "anything else, or that it cannot try.",
+    "`--fix` first tries each edit on a copy, and builds every tree that uses the edited file. An edit is left out " +
+    "if it would change anything but the intended ports, or if the trial build is not possible.",
   example: checking(
     `${serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"])}sops: {version: 3.9.0}\n`,
     "portmend check --fix",
   ),
 };
 
-/** A deploy goes on with a list that cannot be followed, but `check` must not pass it. */
+/** `build` and the function carry on when they cannot follow a list's patches, but `check` must not pass that list. */
 export const NOT_FOLLOWED: Finding = {
   rule: NOT_CHECKED,
   message: "the patches of this list cannot be followed, and may have damaged it",
   failure: "list",
 };
 
-/** `home` stands for the whole, where the error has no place. A bug is thrown on, so it never counts as a broken tree. */
+/**
+ * The finding for an error, placed at `home` if the error has no place. An unexpected error is thrown again, so that a
+ * bug in portmend is never reported as a broken tree.
+ */
 export function notChecked(error: unknown, home: Place): Finding {
   if (!isExpected(error)) throw error;
   const message = explainError(error);
   if (!(error instanceof InputError)) return { rule: NOT_CHECKED, place: home, message };
   const { remedy, kind: failure } = error;
-  // A program that is missing is no file's fault, and is told once.
+  // A missing program is no file's fault, so the finding has no place and is reported once.
   if (error instanceof MissingProgram) return { rule: NOT_CHECKED, message, key: message, remedy, failure };
   return { rule: NOT_CHECKED, place: error.place ?? home, message: error.problem, key: failure, remedy, failure };
 }

@@ -1,4 +1,6 @@
-/** The files of a commit, as stand-ins for today's. The work tree, the index and the stash stay as they are. */
+/**
+ * Reads the files of a commit, to use in place of the work tree's. The work tree, index and stash are never changed.
+ */
 
 import { existsSync, lstatSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
@@ -9,22 +11,22 @@ import type { RepositoryContext } from "../repository/repository.ts";
 
 /** How the work tree differs from a commit. */
 export interface Difference {
-  /** The files that differ, new and deleted ones too. One that was only touched may be among them. */
+  /** The changed, new and deleted files. A file whose timestamp alone has changed may be among them. */
   files: Set<string>;
-  /** What each of those was at the commit. Ignored files and submodules stay as they are today. */
+  /** Each of `files` as it was at the commit. Ignored files and submodules are read from the work tree. */
   before: StandIns;
-  /** The links and submodules among the files. Each may stand for any number of files. */
+  /** The symbolic links and submodules among `files`. A change to one of them may change any number of files. */
   moved: string[];
 }
 
 export async function differenceFrom(commit: string, context: RepositoryContext): Promise<Difference> {
   const { workspace, root } = context;
-  // `git diff` could tell what was only touched, but it writes the index.
+  // `git diff` would leave out the files that were only touched, but it writes to the index. `diff-index` does not.
   const [raw, untracked] = await Promise.all([
     gitList(workspace, root, ["diff-index", "--no-renames", commit, "--"]),
     gitList(workspace, root, ["ls-files", "--others", "--exclude-standard"]),
   ]);
-  // Each path follows a line that starts with its old and new mode.
+  // The output alternates between a line that starts with a file's old and new mode, and that file's path.
   const differences = raw.flatMap((line, i) =>
     i % 2 === 0 ? [{ modes: line.slice(1).split(" ", 2), path: raw[i + 1] ?? "" }] : [],
   );
@@ -49,7 +51,10 @@ export async function differenceFrom(commit: string, context: RepositoryContext)
 /** A name that git cannot take for an option, a range or a search. */
 const REVISION_NAME = /^(?!.*\.\.)\w[\w./+@-]*$/;
 
-/** The commit of an Argo CD `targetRevision`, if git has it. Argo CD reads the remote, so origin's branch comes first. */
+/**
+ * The commit of an Argo CD `targetRevision`, if git has that commit. Argo CD reads the remote repository, so origin's
+ * branch is preferred to a local branch.
+ */
 export async function commitOfRevision(name: string, context: RepositoryContext): Promise<string | undefined> {
   if (!REVISION_NAME.test(name)) return undefined;
   const branch = name.replace(/^refs\/heads\//, "");
@@ -61,7 +66,7 @@ export async function commitOfRevision(name: string, context: RepositoryContext)
   return undefined;
 }
 
-/** The files that a sparse checkout leaves out. */
+/** Reads from HEAD the files that a sparse checkout leaves out. */
 export async function sparseFiles(context: RepositoryContext): Promise<StandIns> {
   const { workspace, root, repository } = context;
   if (repository.gitFailure) return new Map();
@@ -78,7 +83,7 @@ export function findCommit(ref: string, { workspace, root }: RepositoryContext):
   return gitIfAble(workspace, root, ["rev-parse", "--verify", "--end-of-options", `${ref}^{commit}`]);
 }
 
-/** Writes these files of the commit to the workspace, through an index of its own and with no hook. */
+/** Writes these files of the commit to the workspace. git uses a temporary index, and runs no hook. */
 async function checkOut(commit: string, paths: string[], { workspace, root }: RepositoryContext): Promise<StandIns> {
   if (paths.length === 0) return new Map();
   const [folder, scratch] = [workspace.folder(), workspace.folder()];

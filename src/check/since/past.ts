@@ -1,4 +1,7 @@
-/** The repository as it was at the commit of `--since`: what the change can affect, and what was deployed before it. */
+/**
+ * The repository at the commit of `--since`. Tells which deployables the change can affect, and what they deployed
+ * before the change.
+ */
 
 import { existsSync } from "node:fs";
 import { groupBy } from "../../base/data.ts";
@@ -37,33 +40,35 @@ export async function openPast(change: Change, paths: string[], now: Plan): Prom
   return new Past(change, paths, now, then);
 }
 
-/** Only what the change can affect is built. */
+/**
+ * Builds a deployable at the earlier commit only on demand, so that only the trees that the change affects are built.
+ */
 export class Past {
   readonly change: Change;
   readonly #context: RepositoryContext;
   readonly #revisions: RevisionReader;
-  /** What the same paths asked for then, by id. */
+  /** The deployables that the user's paths select at the earlier commit, by id. */
   readonly #selected: Map<string, Deployable>;
   readonly #predecessorOf: PredecessorOf;
-  /** What applied a file as it is, with no build. */
+  /** The earlier deployable that applied a file as a plain manifest, with no build. */
   readonly #plainUserOf: (file: string) => Deployable | undefined;
-  /** Whether the Application that applied a file as it is still has that file. */
+  /** Whether the Application that applied a file as a plain manifest still deploys that file. */
   readonly #isKeptByApplication: (file: string) => boolean;
-  /** Each source of an Application is compared with all its earlier sources, which are built only once. */
+  /** Renders an earlier source once, since each source of an Application is compared with all the earlier sources. */
   readonly #renderOnce: (source: Deployable) => Promise<EarlierManifest[] | undefined>;
-  /** The files that were applied as they are, and are gone. */
+  /** The plain manifests that were applied at the earlier commit, and that have been deleted since. */
   readonly #deleted: string[];
 
   constructor(change: Change, paths: string[], now: Plan, then: Plan) {
     const selected = selectDeployables(then, paths);
-    const all = paths.includes(then.context.root) ? selected : selectDeployables(then, [then.context.root]);
+    const inRepository = paths.includes(then.context.root) ? selected : selectDeployables(then, [then.context.root]);
     this.change = change;
     this.#context = then.context;
     this.#renderOnce = perObject((source) => this.#render(source, true));
     this.#revisions = new RevisionReader(now.context);
     this.#selected = new Map(selected.map((deployable) => [deployable.id, deployable]));
-    this.#predecessorOf = perObject(indexPredecessors(all, then, now));
-    const plain = all.filter(filesOf);
+    this.#predecessorOf = perObject(indexPredecessors(inRepository, then, now));
+    const plain = inRepository.filter(filesOf);
     const users = new Map(plain.flatMap((user) => Array.from(user.reads.manifests, (file) => [file, user])));
     this.#plainUserOf = (file) => users.get(file);
     this.#isKeptByApplication = (file) => {
@@ -73,12 +78,15 @@ export class Past {
     this.#deleted = [...change.files].filter((file) => users.has(file) && !existsSync(systemPath(file)));
   }
 
-  /** Two Applications that are alike today are judged alike only if they were alike before. */
+  /**
+   * A key for what an Argo CD source was at the earlier commit. Two sources that are alike today can share one check
+   * only if their keys are equal too.
+   */
   historyOf(deployable: Deployable): string {
     const before = deployable.source && this.#predecessorOf(deployable);
     if (!before) return "";
-    const revisions = (one: Deployable, other: Deployable): (string | undefined)[] =>
-      sourcesAround(one).map((source) => (changesRevision(source, other) ? source.source?.revision?.name : ""));
+    const revisions = (side: Deployable, otherSide: Deployable): (string | undefined)[] =>
+      sourcesAround(side).map((source) => (changesRevision(source, otherSide) ? source.source?.revision?.name : ""));
     return JSON.stringify([
       sourcesAround(before).map(signatureOf),
       migratesFirst(before) && migratesFirst(deployable),
@@ -88,21 +96,24 @@ export class Past {
     ]);
   }
 
-  /** Whether the change reaches the deployable, other than through a revision. */
+  /** Whether the change edits the deployable or a file that it reads. For a new `targetRevision`, see `isPromoted`. */
   isEdited(deployable: Deployable): boolean {
     if (this.change.files.size === 0) return false;
     const before = deployable.source ? this.#predecessorOf(deployable) : this.#selected.get(deployable.id);
     if (!before || before.source?.applicationId !== deployable.source?.applicationId) return true;
-    const wayOf = (one: Deployable): string =>
-      JSON.stringify([one.isDeployed, one.namespace, withFollowing(one).map(signatureOf)]);
-    // An object's own text counts through its signature.
+    const wayOf = (version: Deployable): string =>
+      JSON.stringify([version.isDeployed, version.namespace, withFollowing(version).map(signatureOf)]);
+    // The file of the Flux or Argo CD object is left out, since the signature shows whether the object changed.
     const readsChange = ({ reads }: Deployable): boolean => this.change.isReadBy({ ...reads, objects: new Set() });
     return (
       wayOf(before) !== wayOf(deployable) || [...withFollowing(deployable), ...withFollowing(before)].some(readsChange)
     );
   }
 
-  /** For one `file` of plain manifests, whether that file changed or is newly deployed. */
+  /**
+   * Whether the change reaches the deployable. Given one `file` of plain manifests, tells instead whether that file has
+   * changed or is newly deployed.
+   */
   readsChange(deployable: Deployable, file?: string): boolean {
     const isPlain = filesOf(deployable) !== undefined;
     if (!isPlain || file === undefined) return this.isEdited(deployable) || this.isPromoted(deployable);
@@ -110,9 +121,11 @@ export class Past {
     return isNewlyDeployed || this.change.isReadBy(readsOf({ manifests: new Set([file]) }));
   }
 
-  /** Whether the deployable has another `targetRevision` than before, or a source that may override it has. */
+  /** Whether `targetRevision` has changed, in this source or in a later source that may override its resources. */
   isPromoted(deployable: Deployable): boolean {
-    return withFollowing(deployable).some((one) => one.source && changesRevision(one, this.#predecessorOf(deployable)));
+    return withFollowing(deployable).some(
+      (part) => part.source && changesRevision(part, this.#predecessorOf(deployable)),
+    );
   }
 
   /** The deployable, read from its new revision. */
@@ -120,7 +133,10 @@ export class Past {
     return this.#revisions.read(deployable, this.#predecessorOf(deployable));
   }
 
-  /** Plain manifests are one input, so a change to one may break another. What the others had before is left out. */
+  /**
+   * All plain manifests are checked together, since a change to one file may break a reference in another. This drops
+   * the findings that the unchanged files already had at the earlier commit.
+   */
   async withoutOldFaults(checked: Checked): Promise<Checked> {
     const before = this.#selected.get(checked.deployable.id);
     const isUntouched = ({ place }: Finding): boolean => place !== undefined && !this.change.files.has(place.file);
@@ -137,10 +153,15 @@ export class Past {
   /** Whether any of the deployable's manifests was applied in another way at the commit. */
   changesMethod(deployable: Deployable): boolean {
     const before = [this.#predecessorOf(deployable), ...Array.from(deployable.reads.manifests, this.#plainUserOf)];
-    return before.some((one) => one && methodOf(one, this.#context) !== methodOf(deployable, this.#context));
+    return before.some(
+      (earlier) => earlier && methodOf(earlier, this.#context) !== methodOf(deployable, this.#context),
+    );
   }
 
-  /** Undefined if its earlier manifests cannot be built. `against` is what else is known to be deployed. */
+  /**
+   * What the deployable had deployed at the earlier commit, or undefined if that version cannot be built. `against`
+   * holds the other objects that are known to be deployed.
+   */
   async deployedBefore(
     deployable: Deployable,
     resources: Resource[],
@@ -149,14 +170,14 @@ export class Past {
   ): Promise<Deployed | undefined> {
     const before = this.#predecessorOf(deployable);
     const isPlain = filesOf(deployable) !== undefined;
-    // A deployable may take up manifests that were applied as they are.
+    // A kustomization or an Application may now deploy files that used to be applied as plain manifests.
     const takenUp = [...deployable.reads.manifests].filter(
       (file) => !deployable.source || !this.#isKeptByApplication(file),
     );
     if (isPlain && !before) return this.#byFile(deployable, takenUp, resources, against);
     const earlier = [await this.#read([...takenUp, ...(isPlain ? this.#deleted : [])])];
     const sources = before ? sourcesAround(before) : [];
-    // A resource may have come from any source of its Application.
+    // A resource may have moved here from any other source of the Application.
     for (const source of sources) {
       const read = await this.#revisions.read(source, deployable);
       const built = await (sources.length > 1 ? this.#renderOnce(read) : this.#render(read, isExact));
@@ -183,15 +204,18 @@ export class Past {
     }
   }
 
-  /** Reads those of the files that were applied as they are. */
-  async #read(all: string[]): Promise<EarlierManifest[]> {
-    const read = await inParallel([...groupBy(all, this.#plainUserOf)], async ([user, files]) =>
+  /** Reads the earlier version of each file that was applied as a plain manifest, and passes over the other files. */
+  async #read(paths: string[]): Promise<EarlierManifest[]> {
+    const read = await inParallel([...groupBy(paths, this.#plainUserOf)], async ([user, files]) =>
       user ? this.#render({ ...user, stages: [{ type: "files", files }] }) : [],
     );
     return read.flatMap((manifests) => manifests ?? []);
   }
 
-  /** Many folders hold resources of the same name, so a manifest is compared with its own file's, or else with one that left a file. */
+  /**
+   * Pairs plain manifests with their earlier versions. Many folders hold resources of the same name, so a manifest is
+   * first looked for in its own file, and then among the manifests that have left their files.
+   */
   async #byFile(
     deployable: Deployable,
     paths: string[],
@@ -205,33 +229,36 @@ export class Past {
     const fileOf = ({ document }: Resource): string => document.source.file;
     const idOf = (resource: Resource): string => `${fileOf(resource)} ${resourceId(resource.data)}`;
     const staying = new Set(resources.map(idOf));
-    const indexOf = (some: EarlierManifest[]): Deployed => indexEarlier(some, against, deployable);
+    const indexOf = (manifests: EarlierManifest[]): Deployed => indexEarlier(manifests, against, deployable);
     const moved = earlier.filter(({ resource }) => !staying.has(idOf(resource)));
     const [unchanged, amongMoved] = [indexOf([]), indexOf(moved)];
     const byFile = groupBy(earlier, ({ resource }) => fileOf(resource));
-    const inFile = new Map(Array.from(byFile, ([file, own]) => [file, indexOf(own)]));
+    const inFile = new Map(Array.from(byFile, ([file, manifests]) => [file, indexOf(manifests)]));
     const files = new Map(resources.map((resource) => [resource.data, fileOf(resource)]));
     return (manifest) => {
       const file = files.get(manifest) ?? "";
       if (!differs(file)) return unchanged(manifest);
-      const own = inFile.get(file)?.(manifest) ?? [];
-      return own.some((object) => object.earlier) ? own : amongMoved(manifest);
+      const inSameFile = inFile.get(file)?.(manifest) ?? [];
+      return inSameFile.some((object) => object.earlier) ? inSameFile : amongMoved(manifest);
     };
   }
 }
 
-/** The way that a deployable is applied as a whole, before any annotation of a resource. */
+/** How a deployable is applied as a whole. An annotation may override the method for a single resource. */
 function methodOf(deployable: Deployable, context: Context): ApplyMethod {
   return settingsFor(deployable, context).applyWith ?? "client";
 }
 
-/** Whether its Application has Argo CD take over what the client-side syncs own, ahead of a server-side sync. */
+/** Whether the Application tells Argo CD to take over the fields of its client-side syncs before a server-side sync. */
 function migratesFirst({ object }: Deployable): boolean {
   const manager = annotationText(object?.data ?? {}, "argocd.argoproj.io/client-side-apply-migration-manager");
   return manager === "argocd-controller";
 }
 
-/** The manifests of each side are paired in the namespaces that their own destinations give them. */
+/**
+ * Indexes the earlier manifests. A manifest with no namespace, earlier or current, is looked up in the destination
+ * namespace that its deployable had at that time.
+ */
 function indexEarlier(manifests: EarlierManifest[], against: Resource[], deployable: Deployable): Deployed {
   const placed = manifests.map((manifest) => ({
     manifest,

@@ -1,4 +1,6 @@
-/** Reads each side of a changed `targetRevision` from its own revision. */
+/**
+ * When an Argo CD source's `targetRevision` changes, reads the old and the new version each from its own git revision.
+ */
 
 import { InputError } from "../../base/errors.ts";
 import { memo } from "../../base/memo.ts";
@@ -12,13 +14,13 @@ import type { RepositoryContext } from "../repository/repository.ts";
 import { commitOfRevision, differenceFrom } from "./commits.ts";
 import { counterpartOf, sourcesAround } from "./predecessors.ts";
 
-/** The longest name that a file system gives a ref. */
+/** A file system allows no longer name for a git ref, so a message never cuts a real revision short. */
 const LONGEST_NAME = 255;
 
 /** Whether a source has another revision than its counterpart among the sources of `other`'s Application. */
 export function changesRevision(deployable: Deployable, other: Deployable | undefined): boolean {
-  const [own, others] = [deployable.source?.revision, revisionOfCounterpart(deployable, other)];
-  return own !== undefined && others !== undefined && own.name !== others.name;
+  const [revision, otherRevision] = [deployable.source?.revision, revisionOfCounterpart(deployable, other)];
+  return revision !== undefined && otherRevision !== undefined && revision.name !== otherRevision.name;
 }
 
 function revisionOfCounterpart(deployable: Deployable, other: Deployable | undefined): ApplicationSource["revision"] {
@@ -29,34 +31,40 @@ export class RevisionReader {
   readonly #context: RepositoryContext;
   readonly #graphs = memo<Promise<Graph | undefined>>();
 
-  /** `context` is the work tree's. */
+  /** `context` must read the work tree, and not an earlier commit. */
   constructor(context: RepositoryContext) {
     this.#context = context;
   }
 
-  /** A source as Argo CD deploys it, with the sources that follow it. `other` is from the other side of the change. */
+  /**
+   * Reads a source, and the sources that follow it, at their `targetRevision` if that has changed. `other` is the same
+   * deployable on the other side of the change.
+   */
   async read(deployable: Deployable, other: Deployable | undefined): Promise<Deployable> {
     const { source, id } = deployable;
-    if (!source || !sourcesAround(deployable).some((one) => changesRevision(one, other))) return deployable;
+    if (!source || !sourcesAround(deployable).some((part) => changesRevision(part, other))) return deployable;
     const following: Deployable[] = [];
-    for (const one of source.following) following.push(await this.#readAlone(one, other));
+    for (const later of source.following) following.push(await this.#readAlone(later, other));
     return { ...(await this.#readAlone(deployable, other)), id, source: { ...source, following } };
   }
 
-  /** HEAD is the branch that the change is made on, so each side already has its files. */
+  /**
+   * The revision HEAD needs no checkout. It means the branch that is being changed, whose files each side already has.
+   */
   async #readAlone(deployable: Deployable, other: Deployable | undefined): Promise<Deployable> {
     const { source, skipped } = deployable;
     if (!source?.revision || !changesRevision(deployable, other)) return deployable;
     if (chartOf(deployable) && !hasFlag(this.#context.flags, "enable-helm")) return deployable;
     const { name, place } = source.revision;
     const lacking: string[] = [];
-    for (const one of [revisionOfCounterpart(deployable, other)?.name ?? name, name])
-      if (one !== "HEAD" && !(await this.#graphAt(one))) lacking.push(`no revision ${shortened(one, LONGEST_NAME)}`);
+    for (const revision of [revisionOfCounterpart(deployable, other)?.name ?? name, name])
+      if (revision !== "HEAD" && !(await this.#graphAt(revision)))
+        lacking.push(`no revision ${shortened(revision, LONGEST_NAME)}`);
     if (lacking.length === 0) {
       const graph = name === "HEAD" ? undefined : await this.#graphAt(name);
       return graph ? source.readIn(graph) : deployable;
     }
-    // With neither its folder nor its revision here, the source lies in another repository.
+    // If this repository has neither the source's folder nor its revision, the source lies in another repository.
     if (skipped) return deployable;
     // The GitHub action finds the revisions to fetch by these words.
     const problem = `the change of targetRevision cannot be compared: git has ${lacking.join(" and ")}`;
@@ -73,7 +81,7 @@ export class RevisionReader {
   }
 }
 
-/** The lines of another revision are not the work tree's, so its findings are reported at the `targetRevision`. */
+/** Reports a finding from another revision at `targetRevision`, since its line numbers do not match the work tree. */
 export function atRevision(finding: Finding, { graph, source }: Deployable): Finding {
   if (!graph || !source?.revision) return finding;
   const { name, place } = source.revision;

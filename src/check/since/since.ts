@@ -1,4 +1,7 @@
-/** What a change can affect, and what each deployable would be applied over: from `--since`, `--against` and `--live`. */
+/**
+ * Chooses the deployables that a change can affect, and foresees their next apply. What is deployed now is known from
+ * `--since`, `--against` and `--live`.
+ */
 
 import { groupBy, type JsonMap } from "../../base/data.ts";
 import { attempt } from "../../base/errors.ts";
@@ -24,9 +27,9 @@ import { atRevision } from "./revisions.ts";
 export interface CheckRequest {
   /** Real paths of files and folders. */
   paths: string[];
-  /** What was read from stdin. */
+  /** The resources that were read from stdin. */
   piped?: Resource[] | undefined;
-  /** What is deployed now. */
+  /** The objects from `--against`, which are deployed now. */
   against: Resource[];
   /** Gets the live objects of these manifests. */
   live?: ((manifests: Resource[]) => Promise<Resource[]>) | undefined;
@@ -35,13 +38,14 @@ export interface CheckRequest {
 
 export interface ToCheck {
   deployables: Deployable[];
-  /** Those that the change cannot affect, and those that have nothing to do with ports. */
+  /** The deployables that the change cannot affect. */
   unaffected: Deployable[];
+  /** The deployables whose files have nothing to do with ports. */
   portless: Deployable[];
   foresight: Foresight;
   /**
-   * Set under `--since`. Whether the deployable reads a changed file, and is not merely checked to be safe.
-   * Plain manifests are read one by one, so with a `file` of theirs the answer is for that file alone.
+   * Set under `--since`. Tells whether the deployable reads a changed file, as opposed to being checked as a
+   * precaution. Given one `file` of plain manifests, the answer is for that file alone.
    */
   readsChange?: ((deployable: Deployable, file?: string) => boolean) | undefined;
 }
@@ -50,15 +54,15 @@ export async function workFor(request: CheckRequest, plan: Plan): Promise<ToChec
   const { paths, piped, against, live } = request;
   const { change, flags } = plan.context;
   const past = change && (await openPast(change, paths, plan));
-  const tellApart = (one: Deployable): string =>
-    `${live || against.length > 0 ? one.namespace : ""} ${past?.historyOf(one)}`;
+  const tellApart = (deployable: Deployable): string =>
+    `${live || against.length > 0 ? deployable.namespace : ""} ${past?.historyOf(deployable)}`;
   const selected = selectDeployables(plan, paths, piped, tellApart);
   const affectsAll = !past || past.change.affectsAll;
   const isEdited = (deployable: Deployable): boolean =>
     affectsAll || past.isEdited(deployable) || (past.change.files.size > 0 && mayReadAnyFile(deployable, flags));
   const unchanged = indexDeployed(against);
 
-  /** `fetched` is what is known to be deployed, where a first try has looked for that. */
+  /** Adds the damage of the next apply. A second try passes the deployed objects as `fetched`, to spare the cluster. */
   async function withDamage(checked: Checked, fetched?: Resource[]): Promise<Checked> {
     if (checked.status !== "checked") return checked;
     const { deployable, inventory } = checked;
@@ -91,7 +95,7 @@ export async function workFor(request: CheckRequest, plan: Plan): Promise<ToChec
     const { deployable } = found;
     if (!past?.isPromoted(deployable))
       return withDamage(past && !affectsAll && found.status === "checked" ? await past.withoutOldFaults(found) : found);
-    // The new revision is what gets deployed. The work tree's faults count only if the change reaches its files too.
+    // Argo CD deploys the new revision. The work tree's faults count only if the change also edits the source's files.
     const promoted = await past.promoted(deployable);
     const checked = await withDamage(await checkOne(promoted, plan.context));
     const isWorkTree = !promoted.graph && !promoted.failure;
@@ -100,9 +104,9 @@ export async function workFor(request: CheckRequest, plan: Plan): Promise<ToChec
     return { ...checked, findings };
   }
 
-  const groups = groupBy(selected, (one) => {
-    if (past?.isPromoted(one)) return "to check";
-    return !isEdited(one) ? "unaffected" : isPortless(one, plan) ? "portless" : "to check";
+  const groups = groupBy(selected, (deployable) => {
+    if (past?.isPromoted(deployable)) return "to check";
+    return !isEdited(deployable) ? "unaffected" : isPortless(deployable, plan) ? "portless" : "to check";
   });
   return {
     deployables: groups.get("to check") ?? [],
@@ -113,7 +117,7 @@ export async function workFor(request: CheckRequest, plan: Plan): Promise<ToChec
   };
 }
 
-/** A plugin that runs may read any file, and so may the chart of a HelmRelease that was not followed. */
+/** A plugin that runs may read any file, and so may the unknown chart of a HelmRelease that was skipped. */
 function mayReadAnyFile({ reads, skipped, controller }: Deployable, flags: string[]): boolean {
   if (skipped) return reads.layers.size === 0 && !reads.isComplete;
   const runs = (config: JsonMap): boolean =>
@@ -121,7 +125,10 @@ function mayReadAnyFile({ reads, skipped, controller }: Deployable, flags: strin
   return controller !== "Flux" && reads.plugins.some(runs) && hasFlag(flags, "enable-alpha-plugins");
 }
 
-/** A server-side apply does not depend on the earlier manifests, unless Argo CD may have applied those in another way. */
+/**
+ * Whether the earlier manifests must be built. A server-side apply does not depend on them, unless Argo CD may have
+ * applied them by another method.
+ */
 function needsEarlier({ portResources, settings }: Inventory): boolean {
   return (
     settings.deployer === "Argo CD" ||

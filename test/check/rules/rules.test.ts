@@ -21,7 +21,7 @@ test("placeholders are never a fault", async () => {
   );
 });
 
-test("nor is a value that SOPS encrypted", async () => {
+test("a value that SOPS encrypted is never a fault", async () => {
   const encrypt = (key, value) =>
     typeof value === "object" || ["apiVersion", "kind"].includes(key)
       ? value
@@ -96,12 +96,12 @@ test("an ignored resource is not checked", async () => {
   expect(await rulesOf(resource("Service", "0", { annotations: { "portmend.dev/ignore": "true" } }))).toEqual([]);
 });
 
-test("the docs' tables are those of the catalogue", () => {
+test("the docs' tables of rules match the catalogue", () => {
   const page = readFileSync(`${ROOT}/docs/rules.md`, "utf8");
   expect(page).toBe(withRuleTables(page));
 });
 
-test("the docs' table of remedies is that of the source", () => {
+test("the docs' table of remedies matches the source", () => {
   const page = readFileSync(`${ROOT}/docs/remedies.md`, "utf8");
   expect(page).toBe(withRemedyTable(page));
 });

@@ -48,7 +48,7 @@ describe("check on a kustomization", () => {
     expect(["prod", "."].map(codeFor)).toEqual([1, 0]);
   });
 
-  test("those edits do cure it, and so does build", () => {
+  test("the advised edits cure the tree, and so does build", () => {
     expect(
       errorsIn(
         tree({

@@ -36,7 +36,7 @@ const uncheckedIn = (root, ...args) =>
     .sort();
 const unwrapped = ({ stdout }) => stdout.replace(/\s+/g, " ");
 
-describe("its severity", () => {
+describe("the severity of not-checked", () => {
   const [DRAFT, PROD] = ["old/draft.yaml", "prod/kustomization.yaml"];
 
   test.each([
@@ -102,7 +102,7 @@ describe("the report", () => {
   const charted = Object.fromEntries([..."abcde"].map((name) => [`${name}/kustomization.yaml`, WITH_CHART]));
   const files = { ...BROKEN, ...charted, "qa/kustomization.yaml": { resources: ["lost.yaml"] } };
 
-  test("has one finding for each kind of cause, with its count, its first places and its step", () => {
+  test("has one finding for each kind of cause, with its count, its first places and its remedy", () => {
     const reply = check(tree(files));
     expect(reply.stdout.match(/\[not-checked\]/g)).toHaveLength(3);
     expect(unwrapped(reply)).toContain(
@@ -130,12 +130,12 @@ describe("the report", () => {
     expect(unwrapped(check(tree(files))).match(/\w+ \w+ under `exclude`/g)).toEqual(["that file under `exclude`"]);
   });
 
-  test("keeps an overlay's cause beside its base's, where they need different steps", () => {
+  test("keeps an overlay's cause beside its base's, where they need different remedies", () => {
     const root = tree({ ...files, "top/kustomization.yaml": { resources: ["../a", "gone.yaml"] } });
     expect(uncheckedIn(root, ".")).toContain("warning top/kustomization.yaml");
   });
 
-  test("ends with what was found in what, and what was not seen", () => {
+  test("ends with the counts of findings, and of what was checked and skipped", () => {
     const root = tree({ ...BROKEN, ...LOSING, ...chartFiles("chart") });
     expect(check(root, ["--exclude", "old", "."]).stdout.split("\n").slice(-6, -1)).toEqual([
       expect.stringMatching(/^1 error, 1 warning, \d+ info\. Checked 1 file, 2 kustomizations\.$/),

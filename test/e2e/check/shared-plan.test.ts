@@ -1,4 +1,4 @@
-// The plan of an earlier commit shares today's work. It must be the plan that sharing nothing gives.
+// The plan of an earlier commit reuses parts of the work tree's plan. It must equal a plan that is made from scratch.
 import { mkdirSync, symlinkSync } from "node:fs";
 import { dirname } from "node:path";
 import fc from "fast-check";
@@ -17,7 +17,7 @@ const WEB = resource("Service", "80/TCP");
 const pathPatch = (path) => [{ op: "replace", path: "/spec/path", value: path }];
 const patched = { resources: ["flux.yaml"], patches: [{ target: { kind: "Kustomization" }, path: "patch.yaml" }] };
 
-/** What each file may be. A null is no file. */
+/** The possible contents of each file. A null means that the file is absent. */
 const CHOICES = {
   "cluster/kustomization.yaml": [patched, patched, { resources: ["flux.yaml"] }, null],
   "cluster/flux.yaml": [fluxKustomization({ path: "prod" }), fluxKustomization({ path: "base" }, "other"), null],

@@ -8,7 +8,7 @@ import { forOverlays } from "../../support/overlays.ts";
 import { check, counting } from "../../support/repository.ts";
 import { commitAll, count, SEED, tree } from "../../support/run.ts";
 
-// Each message ends with its remedy. Where that is `--fix`, it repeats the flags of the run.
+// Each message ends with its remedy. A remedy that advises `--fix` repeats the flags of the run.
 const resultsIn = (root, ...args) =>
   JSON.parse(check(root, ["--format", "json", ...args, "."]).stdout.replace(/(?<=check --fix) [^`]*/g, ""));
 const shortly = (results) =>

@@ -155,7 +155,10 @@ describe("a changed targetRevision", () => {
     metadata: { name },
   });
 
-  /** Tags `one`, `noted`, `two` and `broken` of app/, which main lacks. main has `before`, and the work tree `changes`. */
+  /**
+   * A repository whose tags `one`, `noted`, `two` and `broken` hold versions of app/ that main lacks. main has the
+   * files `before`, and the work tree has `changes`.
+   */
   function promotion(before, changes) {
     const root = changed({ "app/a.yaml": ONE }, {});
     const tag = (name) => succeeded(git(root, ["tag", name]));
@@ -272,7 +275,7 @@ test("knows that Flux deploys a file that is named alone", () => {
   expect(findingsIn(root, ["--since", "main", "app/a.yaml"])).toEqual([]);
 });
 
-test("lets the mending of a broken tree pass, and says what it could not foresee", () => {
+test("passes a change that mends a broken tree, and says that its apply was not foreseen", () => {
   const root = changed({ ...APP, "app/kustomization.yaml": { resources: ["gone.yaml"] } }, APP);
   expect(check(root, SINCE)).toMatchObject({ code: 0, stdout: expect.stringContaining("Skipped 1 apply") });
 });

@@ -30,7 +30,8 @@ const PLURALS = { Ingress: "ingresses", NetworkPolicy: "networkpolicies", Endpoi
 
 function collectionOf({ apiVersion, kind }) {
   const namespace = /^(?:admission|api)/.test(apiVersion) ? "" : "namespaces/default/";
-  return `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}/${namespace}${PLURALS[kind] ?? `${kind.toLowerCase()}s`}`;
+  const plural = PLURALS[kind] ?? `${kind.toLowerCase()}s`;
+  return `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}/${namespace}${plural}`;
 }
 
 test("restore never makes a list that the server accepts into one that it rejects", async () => {
@@ -65,7 +66,7 @@ describe("check agrees with the server", () => {
       manifest,
       "application/apply-patch+yaml",
     );
-    // A dry run allocates no nodePort, and so misses the faults in those.
+    // A dry run allocates no nodePort, and so misses the faults in nodePorts.
     const isReal = manifest.kind === "Service";
     const created = await cluster.send("POST", path + query + (isReal ? "" : "&dryRun=All"), manifest);
     if (isReal && created.ok) await cluster.send("DELETE", object);
@@ -103,7 +104,8 @@ describe("check agrees with the server", () => {
       anyList({
         port: mostly([53, 80, 10250], [...ODD_NUMBERS, undefined]),
         targetPort: mostly([undefined, 80, "web"], [...ODD_NUMBERS, ...ODD_NAMES]),
-        // The range of nodePorts is the cluster's own, so none is tried that only that range rules out.
+        // Each cluster has its own range of nodePorts, so no nodePort is tried whose only fault is to lie outside that
+        // range.
         nodePort: mostly([undefined, undefined, 30001, 30002], [0, -1, 65536, "30001", null]),
         appProtocol: mostly(
           [undefined, "http"],
