@@ -18,7 +18,7 @@ const FROM_STDIN = "--filename=-";
 
 export async function applyCommand(args: string[]): Promise<Reply> {
   const typed = readCommandLine(args, !isTerminal(0));
-  // Pipes are read before there is a workspace, whose handlers would keep an interrupt from ending the wait.
+  // Read pipes before the workspace exists: its signal handlers would keep Ctrl-C from ending a blocked read.
   const stdin = typed.flags.includes(FROM_STDIN) ? await buffer(process.stdin) : undefined;
   const pipes = new Map([...new Set(pipesNamedIn(typed.flags))].map((path) => [path, readFileSync(path)]));
   const restored = await restoredBuild(typed);
@@ -31,10 +31,10 @@ export async function applyCommand(args: string[]): Promise<Reply> {
   return { stdout: "", stderr: "", code };
 }
 
-/** Under `-k`: what kubectl's own kustomize builds, with the ports that it loses. Undefined where it loses none. */
+/** For `-k`: the output of kubectl's built-in kustomize, with the lost ports restored. Undefined if no port is lost. */
 async function restoredBuild({ flags, unknown, mergesNothing }: CommandLine): Promise<string | undefined> {
   const target = flagValue(flags, "kustomize");
-  // kubectl refuses -k beside these.
+  // kubectl refuses -k together with -f or -R.
   if (!target || mergesNothing || onlyFlags(flags, ["filename", "recursive"]).length > 0) return undefined;
   const [{ build }, { formatLog }] = await Promise.all([
     import("../kustomize/build/build.ts"),
@@ -43,13 +43,16 @@ async function restoredBuild({ flags, unknown, mergesNothing }: CommandLine): Pr
   const request = { target, flags: [], asFiles: false, mayPrompt: isTerminal(2), usesKubectl: true };
   const settings = combineSettings({ explicitProtocols: false, normalizes: false });
   const { run, sources, edits, findings } = await build(request, settings);
-  // The rest is advice, or a fault that the server will report. The first rollout of a twin is this very run.
-  const told = findings.filter(({ rule }) => rule.fromPatches).map((finding) => ({ ...finding, givesBackTwin: false }));
+  // Report only the findings about patches. The others are advice, or faults that the server will report. The note on
+  // how to roll out a twin is dropped, since this run is that rollout.
+  const reported = findings
+    .filter(({ rule }) => rule.fromPatches)
+    .map((finding) => ({ ...finding, givesBackTwin: false }));
   const isRestored = findings.some(({ repair }) => repair);
   if (isRestored && unknown)
     throw new InputError(
       `nothing is applied, since portmend must restore a port and does not know the flag ${unknown}`,
     );
-  showStderr((isRestored ? run.stderr : "") + formatLog(grade(told, "restore"), false));
+  showStderr((isRestored ? run.stderr : "") + formatLog(grade(reported, "restore"), false));
   return isRestored ? writeSources(sources, edits).join("") : undefined;
 }

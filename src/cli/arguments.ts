@@ -6,7 +6,7 @@ import { CLUSTER_FLAGS, LIST_FLAGS, longFlag } from "../cluster/flags.ts";
 import { KUSTOMIZE_VALUES } from "../kustomize/run.ts";
 import { COMMANDS, type Command, OPTIONS, optionsOf } from "./options.ts";
 
-const OWN: ParseArgsConfig["options"] = Object.fromEntries(
+const PORTMEND_OPTIONS: ParseArgsConfig["options"] = Object.fromEntries(
   Object.entries(OPTIONS).map(([name, { value, short, multiple = false }]) => [
     name,
     { type: value ? "string" : "boolean", multiple, ...(short && { short }) },
@@ -41,23 +41,30 @@ const values = z.object({
 });
 
 export interface Invocation {
-  /** Undefined leaves the choice between restore, record and check to the config. */
+  /** If undefined, the config's `mode` chooses between restore, record and check. */
   command: Command | undefined;
   paths: string[];
   options: z.output<typeof values>;
   kustomizeFlags: string[];
-  /** Those that choose the cluster and the objects for `--live`, each as `--name=value`. */
+  /** The flags that choose the cluster and the objects for `--live`, each as `--name=value`. */
   kubectlFlags: string[];
-  /** All but the command, as it was typed. `apply` and `update` hand this to the program that they run. */
+  /** Every argument except the command, as typed. `apply` hands these to kubectl, and `update` to kpt. */
   words: string[];
 }
 
-/** The flags of kubectl that each command takes with `--live`. */
+/** The kubectl flags that each command accepts with `--live`. */
 const LIVE_FLAGS: Partial<Record<Command, object>> = { check: CLUSTER_FLAGS, heal: LIST_FLAGS };
 
-const KNOWN = { options: { ...LIST_FLAGS, ...OWN, ...KUSTOMIZE_VALUES }, strict: false, tokens: true } as const;
+const KNOWN = {
+  options: { ...LIST_FLAGS, ...PORTMEND_OPTIONS, ...KUSTOMIZE_VALUES },
+  strict: false,
+  tokens: true,
+} as const;
 
-/** The command is the first word that is no option. A `--` before it, as package managers pass on, means nothing. */
+/**
+ * The command is the first argument that is not an option. A `--` before the command is ignored, since package managers
+ * pass one on.
+ */
 function splitCommand(args: string[]): Pick<Invocation, "command" | "words"> {
   const { tokens } = parseArgs({ ...KNOWN, args });
   const first = tokens.find((token) => token.kind === "positional");

@@ -18,10 +18,10 @@ export async function buildCommand(invocation: Invocation): Promise<Reply> {
   const [target = ".", ...extra] = paths;
   const { output } = options;
   const asFiles = output !== undefined && statSync(output, { throwIfNoEntry: false })?.isDirectory() === true;
-  // Further words are kustomize's to refuse, or the value of a flag that is newer than portmend.
+  // Extra words go to kustomize: it refuses them, or they are values of a flag that is newer than portmend.
   const request = { target, flags: [...kustomizeFlags, ...extra], asFiles, mayPrompt: isTerminal(2) };
   const settings = await readSettings(invocation);
-  // The flags are set while kustomize runs, so that a small build does not wait for them.
+  // V8's flags are set while kustomize runs, so that setting them does not slow a small build.
   const [{ run, sources, edits, findings }] = await Promise.all([build(request, settings), skipInlining()]);
   if (run.code !== 0) return { stdout: "", stderr: run.stderr, code: run.code };
 

@@ -28,7 +28,7 @@ import { formatSarif } from "./report/sarif.ts";
 import { formatCount, formatText } from "./report/text.ts";
 
 interface CheckContext extends RepositoryContext {
-  /** What `--live` has looked for. It fills up as the check runs. */
+  /** The objects that `--live` has looked for. The array grows as the check runs. */
   lookups?: LiveLookup[] | undefined;
 }
 
@@ -38,7 +38,10 @@ export function checkCommand(invocation: Invocation): Promise<Reply> {
   );
 }
 
-/** Pipes are read before there is a workspace, whose handlers would keep an interrupt from ending the wait. */
+/**
+ * Opens the repository and runs `work` on it. Pipes are read before the workspace exists, since its signal handlers
+ * would keep Ctrl-C from ending a blocked read.
+ */
 export async function withRepository(
   invocation: Invocation,
   work: (request: CheckRequest, context: CheckContext) => Promise<Reply>,
@@ -112,7 +115,7 @@ export function replyWith(
   return { stdout: formats[options.format ?? "text"](), stderr, code: exitCode(findings, options.strict) };
 }
 
-/** With this run's own paths and flags, where those are few and a shell would take them as they are. */
+/** The `--fix` command to suggest. It repeats this run's paths and flags if they are few and need no shell quoting. */
 function fixCommandFor({ paths, kustomizeFlags, kubectlFlags, options }: Invocation): string {
   const flags = (["config", "since", "apply-with", "against"] as const).flatMap((name) =>
     [options[name] ?? []].flat().flatMap((value) => [`--${name}`, value]),
@@ -124,7 +127,10 @@ function fixCommandFor({ paths, kustomizeFlags, kubectlFlags, options }: Invocat
   return `portmend check --fix ${isPlain ? words : "."}`;
 }
 
-/** From the working directory, unless the user named absolute paths outside it. */
+/**
+ * Makes the report's paths relative to the working directory. If the user named an absolute path, files outside the
+ * working directory keep their absolute paths.
+ */
 function withUsersPaths({ findings, coverage }: Report, paths: string[]): Report {
   const cwd = realpathSync(".");
   const isRelative = !paths.some((path) => isAbsolute(path));
@@ -136,15 +142,15 @@ function withUsersPaths({ findings, coverage }: Report, paths: string[]): Report
   }
   return {
     findings: findings.map((finding) => withPlaces(finding, shown)),
-    coverage: coverage.map((one) => ({ ...one, place: shown(one.place) })),
+    coverage: coverage.map((covered) => ({ ...covered, place: shown(covered.place) })),
   };
 }
 
-/** A run that is done by then shows nothing. */
+/** No progress is shown during this first part of a run. */
 const QUIET_MS = 1000;
 const CLEAR_LINE = "\r\x1b[K";
 
-/** On a terminal, keeps a count on one line of stderr while `work` runs. */
+/** If stderr is a terminal, shows a running count on one line while `work` runs. */
 async function withProgress<Result>(
   work: (onProgress: (done: number, total: number) => void) => Promise<Result>,
 ): Promise<Result> {

@@ -11,8 +11,8 @@ import { wrapped } from "./report/text.ts";
 const WIDTH = 80;
 
 export function explainCommand({ paths: [id, another] }: Invocation): Reply {
-  if (id === undefined) return { stdout: RULE_IDS.map((one) => `${one}\n`).join(""), stderr: "", code: 0 };
-  const rule = RULES.find((one) => one.id === id);
+  if (id === undefined) return { stdout: RULE_IDS.map((ruleId) => `${ruleId}\n`).join(""), stderr: "", code: 0 };
+  const rule = RULES.find((candidate) => candidate.id === id);
   if (another !== undefined) throw new InputError("explain takes one rule; see portmend explain --help");
   if (!rule) throw new InputError(`there is no rule ${shortened(id)}; \`portmend explain\` lists them all`);
   const { severity, meaning, explanation, remedy, example } = rule;

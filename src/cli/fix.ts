@@ -35,14 +35,16 @@ export function fixCommand(invocation: Invocation): Promise<Reply> {
     }
     for (const [file, { before }] of fix.texts) {
       if (readFileSync(file, "utf8") !== before)
-        throw new InputError("it changed while it was checked, so no file was written; run again", { file });
+        throw new InputError("this file changed while it was checked, so no file was written; run the command again", {
+          file,
+        });
     }
     replaceFiles(new Map(Array.from(fix.texts, ([file, { after }]) => [file, after])));
     return { ...reply, stderr: log([...describeEdits(fix), ...notes]) + reply.stderr };
   });
 }
 
-/** With git's own headers, whose paths start from the repository's root wherever the patch is applied. */
+/** The diff has git's headers, so `git apply` reads its paths from the repository's root in any directory. */
 function formatDiff({ texts }: Fix, root: string): string {
   const patches = [...texts]
     .sort(([a], [b]) => (a < b ? -1 : 1))
@@ -60,12 +62,16 @@ function describeEdits({ proposals, bases }: Fix): string[] {
   );
   const notes = bases.map(
     (file) =>
-      `note: ${relative(".", file)} is a base, so patches in other repositories must state the protocols that it now states`,
+      `note: ${relative(".", file)} is a base, so patches in other repositories must state the protocols ` +
+      "that it now states",
   );
   return [...[...new Set(edits)].sort(new Intl.Collator("en", { numeric: true }).compare), ...notes];
 }
 
-/** With `--live`, this run has looked for live aliases itself. */
+/**
+ * The notes for resources that `--fix` gives ServerSideApply=true. The note on live aliases is left out with `--live`,
+ * since this run has then looked for them.
+ */
 function syncOptionNotes({ serverSide }: Fix, hasSeenLive = false): string[] {
   if (serverSide.length === 0) return [];
   const workloads = hasSeenLive ? [] : serverSide.filter((data) => !isService(data));
@@ -74,7 +80,8 @@ function syncOptionNotes({ serverSide }: Fix, hasSeenLive = false): string[] {
     ...Array.from(
       new Set(workloads.map(title)),
       (workload) =>
-        `note: run \`portmend check --live\` before you commit, since a live alias in ${workload} that git does not show would halt the Application`,
+        "note: run `portmend check --live` before you commit. " +
+        `If the live ${workload} has an alias that git does not show, Argo CD would halt the Application`,
     ),
   ];
 }

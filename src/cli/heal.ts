@@ -52,18 +52,21 @@ async function healLive(invocation: Invocation): Promise<Reply> {
   );
   const originals = [...settings.originals, ...declaredBy(audit.manifests, settings.podKinds)];
   const { diagnoses, log } = examine(audit.objects, { ...settings, originals }, before, invocation);
-  // Any cluster has objects that nothing applies, such as the API server's own Service, so those are only counted.
+  // Every cluster has objects that nobody applies, such as the API server's own Service. They are counted, not listed.
   const shown = diagnoses.filter(({ obstacle }) => obstacle !== "no source");
   const stdout = formatScript(shown, withoutFlags(connectionFlags(kubectlFlags), SECRET_FLAGS));
   if (!settings.quiet) {
     tellOfAudit(audit, shown.length, diagnoses.length - shown.length);
     for (const flag of stdout ? onlyFlags(kubectlFlags, SECRET_FLAGS) : [])
-      tellUser("warning", `the commands lack your --${flagName(flag)}, which is a secret. Add it when you run them`);
+      tellUser(
+        "warning",
+        `the commands lack your --${flagName(flag)}, which is a secret. Add the flag when you run them`,
+      );
   }
   return { stdout, stderr: log, code: 0 };
 }
 
-/** An empty script means health only for what was compared, so each gap is told with its size. */
+/** Says how many objects were skipped and why, since an empty script proves health only for the objects compared. */
 function tellOfAudit(audit: Audit, reported: number, withoutSource: number): void {
   const { objects, ofArgoCd, unreadReleases, forbiddenKinds } = audit;
   const counted = (count: number, noun = "object"): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
@@ -83,7 +86,7 @@ function tellOfAudit(audit: Audit, reported: number, withoutSource: number): voi
     tellUser("info", skipped(ofArgoCd.length, `of Argo CD, whose manifests are in git. ${advice}`));
   }
   if (withoutSource > 0) {
-    const advice = "Pass such manifests with --originals";
+    const advice = "Pass their manifests with --originals";
     tellUser("info", skipped(withoutSource, `with no Helm release or current last-applied annotation. ${advice}`));
   }
   tellUser("info", `examined ${counted(objects.length - withoutSource)}, and reported ${reported}`);

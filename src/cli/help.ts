@@ -12,25 +12,30 @@ const PAGES: Record<Command, Page> = {
   restore: {
     usage: "[restore] [FILE...]",
     does: "Restore lost ports, and make protocols explicit",
-    more: "Input is stdin unless files are named, and comes out as it went in:\na ResourceList, YAML, a List or JSON.",
+    more:
+      "Input is stdin unless files are named. The output has the form of the input:\n" +
+      "a ResourceList, YAML, a List or JSON.",
     example: "portmend --originals base.yaml patched.yaml > deploy.yaml",
   },
   record: {
     usage: "record [FILE...]",
-    does: "Note each list's originals for a later restore",
-    more: "They go into the portmend.dev/recorded annotation, which restore removes.",
+    does: "Note the unpatched ports for a later restore",
+    more: "The ports go into the portmend.dev/recorded annotation, which restore removes.",
     example: "portmend record base.yaml | some-patch-tool | portmend",
   },
   check: {
     usage: "check [PATH...]",
-    does: "Report what is lost, invalid or at risk",
-    more: "It walks folders, and takes kustomize's flags, such as --enable-helm.\nWith --live it takes kubectl's flags too, such as --context and -n.\nWithout --config it reads .portmend.yaml.",
+    does: "Report ports that are lost, invalid or at risk",
+    more:
+      "check searches folders, and takes kustomize's flags, such as --enable-helm.\n" +
+      "With --live it takes kubectl's flags too, such as --context and -n.\n" +
+      "Without --config it reads .portmend.yaml.",
     example: "portmend check --since origin/main... .",
   },
   build: {
     usage: "build [DIR] [FLAGS]",
     does: "kustomize build, with the intended ports",
-    more: "Every other flag goes to kustomize.\nWithout --config it reads .portmend.yaml.",
+    more: "Every other flag goes to kustomize.\nWithout --config, build reads .portmend.yaml.",
     example: "portmend build overlays/prod --enable-helm -o deploy.yaml",
   },
   update: {
@@ -42,19 +47,27 @@ const PAGES: Record<Command, Page> = {
   apply: {
     usage: "apply [FILE...]",
     does: "kubectl apply, with the intended ports",
-    more: "It takes kubectl apply's flags. Input is stdin unless files are named.\nWhere kubectl would get a port list wrong, portmend merges that list by\nnumber and protocol, and says so. All else is kubectl's own, the exit code\ntoo. It is 2 where portmend stops before the first write.",
+    more:
+      "apply takes the flags of kubectl apply. Input is stdin unless files are named.\n" +
+      "Where kubectl would get a port list wrong, portmend merges that list by\n" +
+      "number and protocol, and says so. kubectl does the rest and gives the exit\n" +
+      "code. The exit code is 2 if portmend stops before the first write.",
     example: "portmend build overlays/prod | portmend apply --context prod",
   },
   explain: {
     usage: "explain [RULE]",
     does: "Say what a rule means, with an example",
-    more: "With no rule, it lists them all.",
+    more: "With no RULE, explain lists every rule.",
     example: "portmend explain lost-port",
   },
   heal: {
     usage: "heal [FILE...]",
     does: "Print kubectl patches that heal live objects",
-    more: "It only prints. Input is the output of kubectl get, or with --live the\ncluster, for which it takes kubectl's flags, such as -n, -A, -l and --context.\n--originals names the intended manifests, where neither a Helm release nor\nthe last-applied annotation holds them.",
+    more:
+      "heal only prints commands, and changes nothing. Input is the output of\n" +
+      "kubectl get. With --live, heal reads the cluster itself, and takes kubectl's\n" +
+      "flags, such as -n, -A, -l and --context. Pass the intended manifests with\n" +
+      "--originals if no Helm release or last-applied annotation holds them.",
     example: "portmend heal --live -A > heal.sh",
   },
 };
@@ -79,7 +92,7 @@ ConfigMap can hold the settings that are not lists or mappings:
     explicitProtocols: true
     quiet: false
     strict: false             # true fails where portmend is unsure
-    kustomization: /repo/prod # where a container finds the tree that lists it
+    kustomization: /repo/prod # in a container: the mounted kustomization
     originals: [{kind: Service, name: dns, ports: [{name: dns, port: 53}]}]
     podSpecs: [{group: example.com, kind: Widget, path: spec.template.spec}]
 
@@ -96,5 +109,6 @@ export function helpFor(command: Command | undefined): string {
   if (!command) return OVERVIEW;
   const { usage, does, more, example } = PAGES[command];
   const options = optionsOf(command).map(optionLine).join("\n");
-  return `Usage: portmend ${usage}\n\n${does}.\n${more}\n\nOptions\n${options}\n\nExample\n  ${example}\n\n${EXIT_CODES}\n`;
+  const sections = [`Usage: portmend ${usage}`, `${does}.\n${more}`, `Options\n${options}`, `Example\n  ${example}`];
+  return `${[...sections, EXIT_CODES].join("\n\n")}\n`;
 }

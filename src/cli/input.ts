@@ -23,14 +23,14 @@ export interface Input {
   resources: Resource[];
   resourceList: Resource | undefined;
   settings: Settings;
-  /** What `--patch` names, in order. */
+  /** The files of `--patch`, in order. */
   patches: Source[];
 }
 
 export const DEFAULT_CONFIG = ".portmend.yaml";
 const LARGE_INPUT = 2 ** 19;
 
-/** `heal` reads live objects whole, as `check` does. */
+/** `heal` uses the mode `check`, since it must read live objects whole. */
 const MODES: Partial<Record<Command, Settings["mode"]>> = {
   restore: "restore",
   record: "record",
@@ -45,7 +45,7 @@ export async function readInput(invocation: Invocation): Promise<Input> {
   if (sources.some(({ text }) => text.length >= LARGE_INPUT)) await skipInlining();
   requireManifests(sources);
   const documentCount = sources.flatMap((source) => source.documents).length;
-  // The config can name more kinds to parse, so the list around the items is read before they are.
+  // The function config can name more kinds to parse, so the ResourceList around the items is read before the items.
   const outer = documentCount === 1 ? sources.flatMap((source) => readResources(source, { wants: () => false })) : [];
   const configured = findResourceList(outer, documentCount);
   const settings = await readSettings(invocation, configured ? await configIn(configured, ["functionConfig"]) : {});
@@ -54,14 +54,16 @@ export async function readInput(invocation: Invocation): Promise<Input> {
   return { sources, resources, resourceList: findResourceList(resources, documentCount), settings, patches };
 }
 
-/** A large input or a repository is still done within seconds, so V8 would spend more on inlining than that saves. */
+/**
+ * Turns off V8's inlining. Even a large input or a repository takes only seconds, so inlining costs more than it saves.
+ */
 export async function skipInlining(): Promise<void> {
   const { setFlagsFromString } = await import("node:v8");
   setFlagsFromString("--no-turbo-inlining");
   setFlagsFromString("--no-turbo-inline-array-builtins");
 }
 
-/** Most often it is an earlier command of the pipe that failed, and passing on its output would hide that. */
+/** Refuses input with no manifest. Usually an earlier command in the pipe failed, and exit 0 would hide that. */
 function requireManifests(sources: Source[]): void {
   const file = sources.map((source) => source.file).join(", ");
   if (sources.every(({ text }) => !/\S/.test(text))) throw new InputError("the input is empty", { file });
@@ -83,7 +85,7 @@ export async function readSettings(
     applyWith: options["apply-with"],
     quiet: options.quiet,
     strict: options.strict,
-    // Live objects with like names are other objects, and must not be given these ports.
+    // A live object with a similar name is a different object, and must not get the ports of these originals.
     followsRenames: command !== "heal",
     explicitProtocols: options["no-explicit-protocols"] ? false : undefined,
     exclude: [{ folder: ".", globs: options.exclude ?? [] }],
@@ -97,7 +99,7 @@ export async function readSettings(
   return { ...settings, originals: [...settings.originals, ...declaredBy(manifests, settings.podKinds)] };
 }
 
-/** A file, or the manifests in a folder and below it. */
+/** Reads one `--originals` path: a file, or every manifest in a folder and its subfolders. */
 async function readOriginals(path: string): Promise<Source[]> {
   const files = new Files();
   if (path === STDIN || !files.real("folder", path)) {
@@ -110,19 +112,22 @@ async function readOriginals(path: string): Promise<Source[]> {
   return sources;
 }
 
-/** What `--against` names. */
+/** Reads the files of `--against`. */
 export function readAgainst({ options }: Invocation): Resource[] {
   const sources = (options.against ?? []).map((path) => readSource(path));
   for (const source of sources) requireManifests([source]);
   return deployedResourcesOf(sources);
 }
 
-/** It may be a stranger's, so it is read only if it is a regular file, and no link out of the repository. */
+/**
+ * Finds `.portmend.yaml`. The repository may be untrusted, so the config is read only if it is a regular file and does
+ * not link out of the repository.
+ */
 function defaultConfig(): string | undefined {
   const { type, path } = new Files().find(DEFAULT_CONFIG);
   const workTree = workTreeOf(realpathSync("."));
   if (type === "file" && workTree && !isInside(workTree, path)) {
-    throw new InputError("it links to a file outside the repository; name that with --config", {
+    throw new InputError("this file links to a file outside the repository; name the target with --config", {
       file: DEFAULT_CONFIG,
     });
   }
@@ -135,7 +140,7 @@ function readConfigFile(file: string): Promise<SettingsLayer> {
   return configIn(config, []);
 }
 
-/** The catalogue brings the code of every rule with it, so a config that names no rule goes without. */
+/** The catalogue of rules imports the code of every rule, so it is loaded only if the config names a rule. */
 async function configIn(resource: Resource, root: Path): Promise<SettingsLayer> {
   const { readConfig } = await import("../function/krm/config.ts");
   const namesRules = get(resource.data, ...root, "spec", "rules") !== undefined;

@@ -25,7 +25,7 @@ export async function run(args: string[]): Promise<Reply> {
 }
 
 async function dispatch(args: string[]): Promise<Reply> {
-  // What is imported here is loaded on demand, so that the function does not pay for it at each start.
+  // Each command is imported on demand, so that the KRM function does not load the other commands at each start.
   const invocation = args.length === 0 ? AS_FUNCTION : (await import("./arguments.ts")).parseArguments(args);
   const { command, options } = invocation;
   if (options.help || (args.length === 0 && isTerminal(0))) {

@@ -6,7 +6,7 @@ import { NO_ORIGINALS } from "../function/restore.ts";
 import type { Graded } from "../kubernetes/findings/finding.ts";
 import { UNSURE_LIST } from "../kustomize/replay/state.ts";
 
-/** portmend could not do its job. A repair is not among these: there it did. */
+/** The rules that say portmend could not do its job. `--strict` makes them errors, and leaves a repair a warning. */
 const NOT_DONE = [UNSURE_LIST, UNMATCHED_ORIGINALS, NO_ORIGINALS];
 
 export function withStrictness(findings: Graded[], { strict }: Settings): Graded[] {

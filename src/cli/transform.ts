@@ -25,7 +25,7 @@ export async function transformCommand(input: Input): Promise<Reply> {
   const findings = located(withStrictness(graded, settings), resourceList && placeOfItem);
   const code = exitCode(findings);
   const results = resourceList ? addResults(resourceList, findings.map(toResult)) : [];
-  // With an error, a pipe gets nothing to apply.
+  // After an error, plain manifests are withheld, so that the next command in a pipe has nothing to apply.
   const output = code && !resourceList ? "" : joinStreams(writeSources(sources, [...outcome.edits, ...results]));
   const stdout = resourceList && !code ? withMarker(output, mapAt(resourceList.data, "functionConfig")) : output;
   const hostPrintsResults = resourceList && resources.some(({ data }) => isUnderKpt(data));
@@ -49,7 +49,7 @@ async function outcomeOf({ sources, resources, resourceList, settings, patches }
     patches.length > 0
       ? (await import("../kustomize/build/given-patches.ts")).restoreWithPatches(inventory, patches)
       : restoreAll(inventory);
-  // Without either, a pipe may be there only to normalize.
+  // Without --strict or --patch, missing originals are no fault: the user may want only explicit protocols.
   const expectsOriginals = strict || patches.length > 0;
   return {
     edits,

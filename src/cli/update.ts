@@ -19,8 +19,8 @@ export async function updateCommand(args: string[]): Promise<Reply> {
   const { tokens } = parseArgs({ args, options: KPT_VALUES, strict: false, tokens: true });
   const words = tokens.filter((token) => token.kind === "positional");
   const folderIn = ({ value }: { value: string }): string => value.replace(/@.*/s, "") || ".";
-  // kpt takes one package. Another word is for kpt to refuse, or is the value of a flag that is newer than portmend.
-  const word = words.find((one) => hasKptfile(folderIn(one))) ?? words[0];
+  // kpt takes one package. Any other word is left for kpt: it is an error, or the value of a flag newer than portmend.
+  const word = words.find((candidate) => hasKptfile(folderIn(candidate))) ?? words[0];
   const argsFor = (path?: string): string[] =>
     word && path
       ? args.with(

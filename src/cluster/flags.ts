@@ -1,4 +1,4 @@
-/** kubectl's flags: which of them portmend knows, and what each is for. They are passed around as `--name=value`. */
+/** The kubectl flags that portmend knows, grouped by purpose. Within portmend a flag is written `--name=value`. */
 
 import { InputError } from "../base/errors.ts";
 
@@ -16,24 +16,24 @@ const SHORT: Partial<Record<string, string>> = {
   v: "v",
 };
 
-/** A switch takes a value only after `=`, as `--dry-run=server` does. */
+/** Both arguments are names between spaces. A switch takes a value only after `=`, as `--dry-run=server` does. */
 function declare(withValue: string, switches: string): Flags {
   const declared = (names: string, type: "string" | "boolean"): [string, Flags[string]][] =>
     names.split(" ").map((name) => [name, { type, ...(SHORT[name] && { short: SHORT[name] }) }]);
   return Object.fromEntries([...declared(withValue, "string"), ...declared(switches, "boolean")]);
 }
 
-/** Those that choose the cluster, the user and the namespace. */
+/** The flags that choose the cluster, the user and the namespace. */
 export const CLUSTER_FLAGS = declare(
   "namespace context kubeconfig kuberc cluster server user as as-group as-uid as-user-extra token username password " +
     "client-certificate client-key certificate-authority tls-server-name request-timeout cache-dir",
   "insecure-skip-tls-verify disable-compression match-server-version",
 );
 
-/** With those that choose which objects `kubectl get` lists. */
+/** The cluster flags, plus the flags that choose which objects `kubectl get` lists. */
 export const LIST_FLAGS: Flags = { ...CLUSTER_FLAGS, ...declare("selector", "all-namespaces") };
 
-/** Their values are never printed. */
+/** The values of these flags must never be printed. */
 export const SECRET_FLAGS = ["token", "password"];
 
 export const APPLY_FLAGS: Flags = {
@@ -41,12 +41,12 @@ export const APPLY_FLAGS: Flags = {
   ...declare(
     "filename kustomize selector output template field-manager grace-period timeout prune-allowlist prune-whitelist " +
       "applyset subresource v vmodule log-flush-frequency profile profile-output",
-    "recursive dry-run server-side force-conflicts force prune all overwrite validate openapi-patch cascade wait record " +
-      "show-managed-fields allow-missing-template-keys warnings-as-errors",
+    "recursive dry-run server-side force-conflicts force prune all overwrite validate openapi-patch cascade wait " +
+      "record show-managed-fields allow-missing-template-keys warnings-as-errors",
   ),
 };
 
-/** One flag as Node's parser gives it, in the form that is passed around. */
+/** Turns an option token of Node's `parseArgs` into `--name=value`, or `--name` for a switch. */
 export function longFlag({
   name,
   rawName,
@@ -65,9 +65,9 @@ export function flagName(flag: string): string {
   return flag.slice(2).split("=", 1).join();
 }
 
-/** The last one counts. A switch with no value has "true". */
+/** If a flag is repeated, the last value counts. A switch with no value gives "true". */
 export function flagValue(flags: string[], name: string): string | undefined {
-  const flag = flags.findLast((one) => flagName(one) === name);
+  const flag = flags.findLast((candidate) => flagName(candidate) === name);
   return flag === `--${name}` ? "true" : flag?.slice(name.length + 3);
 }
 

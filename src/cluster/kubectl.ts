@@ -11,7 +11,7 @@ import { EVERYTHING, type Resource, readResources } from "../yaml/read/resources
 import { CLUSTER_FLAGS, onlyFlags, withoutFlags } from "./flags.ts";
 import { isMergedByNumber } from "./model/deployed.ts";
 
-/** A line of portmend's own on stderr. It is printed at once, since what a cluster has been told cannot be held back. */
+/** Prints a line on stderr at once, not with the command's reply: a write to a cluster stands even if the run fails. */
 export function tellUser(severity: Severity, text: string): void {
   writeAll(2, `${oneLine(`portmend: ${severity}: ${text}`)}\n`);
 }
@@ -23,24 +23,30 @@ export function showStderr(text: string): void {
 /** Runs the user's kubectl with exactly these arguments. */
 export type Kubectl = (args: string[], options?: RunOptions) => Promise<Run>;
 
-/** A credential plugin may ask the user to log in, and keep its token in the user's own temporary folder. */
+/**
+ * kubectl keeps the terminal and the user's own temporary folder, since a credential plugin may ask the user to log in
+ * and may keep its token in that folder.
+ */
 export function kubectlIn(workspace: Workspace): Kubectl {
   const { TMPDIR, TMP } = process.env;
   return (args, options) =>
     workspace.run("kubectl", args, { ...options, env: { TMPDIR, TMP, ...options?.env }, mayPrompt: true });
 }
 
-/** Those that choose the cluster and the user. The namespace is left out, since kubectl then refuses an object in another. */
+/**
+ * The flags that choose the cluster and the user. `--namespace` is left out, since with that flag kubectl refuses an
+ * object from any other namespace.
+ */
 export function connectionFlags(flags: string[]): string[] {
   return withoutFlags(onlyFlags(flags, Object.keys(CLUSTER_FLAGS)), ["namespace"]);
 }
 
-/** A kuberc may give `kubectl get` defaults that do not go with these objects or with JSON. */
+/** The last two flags override kuberc defaults for `kubectl get` that would not work with these objects or JSON. */
 const GET = "get --output=json --show-managed-fields --show-labels=false --watch=false".split(" ");
 
 /**
- * Prints the live objects of these manifests, with their managedFields. One that does not exist is no error. The names
- * go in on stdin, so that none can pass for a flag.
+ * Runs `kubectl get` for the live objects of these manifests, with their managedFields. A missing object is no error.
+ * The names go in on stdin, so that kubectl cannot mistake a name for a flag.
  */
 export function getObjects(
   kubectl: Kubectl,
@@ -57,12 +63,12 @@ export function getObjects(
   return kubectl([...GET, "--filename=-", "--ignore-not-found", ...connectionFlags(flags)], { ...options, input });
 }
 
-/** Prints the live objects of a kind that the flags select, with their managedFields. */
+/** Runs `kubectl get` for all objects of a kind that the flags select, with their managedFields. */
 export function listObjects(kubectl: Kubectl, kind: string, flags: string[], options?: RunOptions): Promise<Run> {
   return kubectl([...GET, kind, ...flags], options);
 }
 
-/** The kubeconfig's context that the flags choose. There may be none, as in a pod. */
+/** The kubeconfig context that the flags choose. Both fields are undefined if there is no context, as in a pod. */
 export interface KubeContext {
   name: string | undefined;
   namespace: string | undefined;
@@ -76,12 +82,12 @@ export async function contextOf(kubectl: Kubectl, flags: string[]): Promise<Kube
   return { name: name || undefined, namespace: namespace || undefined };
 }
 
-/** The objects that a command printed as JSON, without the list around them. */
+/** The objects that kubectl printed as JSON, without the List around them. */
 export function printedResources({ stdout }: Run): Resource[] {
   return readResources(decode(stdout, "kubectl's output"), EVERYTHING).filter(({ data }) => !Array.isArray(data.items));
 }
 
-/** Whether the cluster can have an object of this manifest whose ports an apply merges. */
+/** Whether to look for this manifest's live object: its names are valid, and an apply merges its ports by number. */
 export function mayBeLive(data: JsonMap): boolean {
   const names = [get(data, "metadata", "name"), statedNamespace(data) ?? "default"];
   const areValid = names.every((name) => typeof name === "string" && /^[a-z\d][a-z\d.-]*$/.test(name));

@@ -1,4 +1,4 @@
-// Changes to twins and aliases reach the cluster by auto-sync alone. Each change has its own repository and Application.
+// Changes to twins and aliases reach the cluster by auto-sync alone. Each has its own repository and Application.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";

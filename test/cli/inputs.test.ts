@@ -6,30 +6,49 @@ import { docsAfter, file, portmend, succeeded, textAfter } from "../support/run.
 
 const HEAD = "apiVersion: v1\nkind: Service\nmetadata: {name: a}\n";
 const SERVICE = `${HEAD}spec:\n  ports:\n  - port: 80\n`;
+const AMBIGUOUS = "  mode: 0644\n  on: yes\n  big: 12345678901234567890\n";
 
 async function edits(marked, ...flags) {
   const [before, after] = unmarked(marked);
   expect(await textAfter(before, ...flags)).toBe(after);
 }
 
-// biome-ignore format: one case a line
 test.each([
-  ["comments", `# é ☕\n${HEAD}spec:\n  ports:\n    # web\n    - port: 80 # plain\n«      protocol: TCP\n»    # end\n`],
-  ["values that YAML versions read differently", `${HEAD}spec:\n  mode: 0644\n  on: yes\n  big: 12345678901234567890\n  ports: [{port: 80«, protocol: TCP»}]\n`],
+  ["comments", `# é ☕\n${HEAD}spec:\n  ports:\n    # web\n    - port: 80 # a\n«      protocol: TCP\n»    # end\n`],
+  ["values that YAML versions differ on", `${HEAD}spec:\n${AMBIGUOUS}  ports: [{port: 80«, protocol: TCP»}]\n`],
   ["CRLF", `${SERVICE}«    protocol: TCP\n»`.replaceAll("\n", "\r\n")],
   ["a byte order mark", `\uFEFF${SERVICE}«    protocol: TCP\n»`],
   ["a byte order mark in a later document", `kind: X\n---\n\uFEFF${SERVICE}«    protocol: TCP\n»`],
   ["no final line end", `${SERVICE.trimEnd()}«\n    protocol: TCP»`],
-  ["markers and directives", `%YAML 1.1\n---\n${SERVICE}«    protocol: TCP\n»...\n--- # empty\n--- {kind: Service, apiVersion: v1, spec: {ports: [{port: 1«, protocol: TCP»}]}}\n`],
+  [
+    "markers and directives",
+    `%YAML 1.1\n---\n${SERVICE}«    protocol: TCP\n»...\n--- # empty\n` +
+      `--- {kind: Service, apiVersion: v1, spec: {ports: [{port: 1«, protocol: TCP»}]}}\n`,
+  ],
   ["an empty protocol before a comment", `${SERVICE}    protocol:« TCP» # why\n`],
   ["a protocol's quotes", `${SERVICE}    protocol: '‹udp›«UDP»'\n`],
   ["a tagged number", `${HEAD}spec:\n  ports:\n  - protocol: TCP\n    port: ‹!!str ›80\n`],
   ["a repeated label, as charts make them", `${SERVICE}«    protocol: TCP\n»  selector: {a: b, a: b}\n`],
   ["minified JSON", '{"apiVersion":"v1","kind":"Service","spec":{"ports":[{"port":80«,"protocol":"TCP"»}]}}'],
-  ["one JSON object after another", '{"kind": "X"}\n{"apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80«, "protocol": "TCP"»}]}}\n'],
-  ["an alias that wants what its anchor gets", "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n  - &c {name: a, ports: &p [{containerPort: 1«, protocol: TCP»}]}\n  - {<<: *c, name: b}\n  - {name: c, ports: *p}\n"],
-  ["an anchor shared with another field", `${HEAD}spec:\n  ports: &p [{port: 80, x: yes«, protocol: TCP»}]\nstatus: ‹*p›«[{port: 80, x: yes}]»\n`],
-  ["a manifest inside a ConfigMap", `apiVersion: v1\nkind: ConfigMap\ndata:\n  a: |\n    ---\n${SERVICE.replace(/^(?=.)/gm, "    ")}`],
+  [
+    "one JSON object after another",
+    '{"kind": "X"}\n' +
+      '{"apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80«, "protocol": "TCP"»}]}}\n',
+  ],
+  [
+    "an alias that wants what its anchor gets",
+    "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n" +
+      "  - &c {name: a, ports: &p [{containerPort: 1«, protocol: TCP»}]}\n" +
+      "  - {<<: *c, name: b}\n  - {name: c, ports: *p}\n",
+  ],
+  [
+    "an anchor shared with another field",
+    `${HEAD}spec:\n  ports: &p [{port: 80, x: yes«, protocol: TCP»}]\nstatus: ‹*p›«[{port: 80, x: yes}]»\n`,
+  ],
+  [
+    "a manifest inside a ConfigMap",
+    `apiVersion: v1\nkind: ConfigMap\ndata:\n  a: |\n    ---\n${SERVICE.replace(/^(?=.)/gm, "    ")}`,
+  ],
   ["a kind that holds no ports, however it is written", "kind: ConfigMap\ndata: {a: [1,\n2]}\n"],
   ["comments alone", "---\n# nothing rendered\n"],
 ])("keeps %s", (_, marked) => edits(marked));
@@ -37,9 +56,10 @@ test.each([
 describe("a restored entry is written like its neighbours", () => {
   const originals = ["--originals", file(resource("Service", "on=53/UDP t=53"))];
 
-  test("above the comment of the next one, with a name that stays text", () =>
+  test("above the comment of the next entry, with a name that stays text", () =>
     edits(
-      `${HEAD}spec:\n  ports:\n«    - name: "on"\n      port: 53\n      protocol: UDP\n»    # tcp\n    - name: t\n      port: 53\n      protocol: TCP\n`,
+      `${HEAD}spec:\n  ports:\n«    - name: "on"\n      port: 53\n      protocol: UDP\n»` +
+        `    # tcp\n    - name: t\n      port: 53\n      protocol: TCP\n`,
       ...originals,
     ));
 
@@ -134,7 +154,9 @@ describe("as a function", () => {
 
 describe("bad input gets exit 2, no output, and the cause", () => {
   const configured = (spec) => dump(resourceList([], config(spec)));
-  const bomb = `x0: &x0 [a, a]\n${Array.from({ length: 60 }, (_, i) => `x${i + 1}: &x${i + 1} [*x${i}, *x${i}]\n`).join("")}`;
+  const doublings = Array.from({ length: 60 }, (_, i) => `x${i + 1}: &x${i + 1} [*x${i}, *x${i}]\n`);
+  const bomb = `x0: &x0 [a, a]\n${doublings.join("")}`;
+  const futureConfig = { ...config({}), apiVersion: "portmend.dev/v9" };
 
   // biome-ignore format: one case a line
   test.each([
@@ -158,7 +180,7 @@ describe("bad input gets exit 2, no output, and the cause", () => {
     [configured({ originals: [{ kind: "Deployment", name: "a", ports: [] }] }), /container is required/],
     [configured({ originals: [{ kind: "Service", name: "a", ports: [{ containerPort: 1 }] }] }), /port is required/],
     [dump(resourceList([], { kind: "ConfigMap", data: { originals: "x" } })), /originals is unknown/],
-    [dump(resourceList([], { ...config({}), apiVersion: "portmend.dev/v9" })), /apiVersion must be portmend.dev\/v1alpha1/],
+    [dump(resourceList([], futureConfig)), /apiVersion must be portmend.dev\/v1alpha1/],
     [dump(resourceList([], { kind: "Other" })), /must be a PortMend/],
     [dump({ ...resourceList([]), items: { a: 1 } }), /items must be a list/],
   ].map((row, i) => [i, ...row]))("case %i", async (_, input, cause) => {

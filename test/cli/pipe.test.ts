@@ -58,7 +58,7 @@ describe("a folder of originals", () => {
     expect(portsIn(await portmend(service(LOST), "--strict", "--originals", root))).toEqual([RESTORED]);
   });
 
-  test("with a broken kustomization is refused, since its patches cannot be told", async () => {
+  test("with a broken kustomization is refused, since its patches cannot be told from its manifests", async () => {
     const root = tree({ "a.yaml": service(TWINS), "kustomization.yaml": "patches: a.yaml" });
     const reply = await portmend(service(LOST), "--originals", root);
     expect(reply).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining("patches must be a list") });
@@ -81,7 +81,7 @@ describe("originals whose resource has a new name", () => {
     );
   });
 
-  test("are told apart where one name holds another", async () => {
+  test("are told apart where one name contains another", async () => {
     const originals = [service(TWINS), service("t=53 s=53/SCTP", "dns-internal")];
     const reply = await after(originals, [service(LOST, "prod-dns-internal"), service(LOST, "prod-dns")]);
     expect(portsIn(reply)).toEqual(["t=53/TCP s=53/SCTP", RESTORED]);

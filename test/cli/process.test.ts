@@ -40,8 +40,9 @@ test("large output arrives whole through slow pipes", async () => {
   expect(Buffer.concat(await child.stdout.toArray()).toString() === MENDED).toBe(true);
 });
 
-test("and through pipes that another process has made non-blocking", () => {
-  const parent = `const child = require("child_process").spawn(${JSON.stringify(BIN)}, { stdio: "inherit" }); process.stdin; process.stdout;`;
+test("large output arrives whole through pipes that another process has made non-blocking", () => {
+  const parent = `const child = require("child_process").spawn(${JSON.stringify(BIN)}, { stdio: "inherit" });
+    process.stdin; process.stdout;`;
   const reply = exec("sh", ["-c", '(sleep 0.5; cat "$1") | node -e "$2" | (sleep 1; cat)', "sh", file(LARGE), parent]);
   expect([reply.stderr, reply.stdout === MENDED]).toEqual(["", true]);
 });

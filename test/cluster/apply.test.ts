@@ -84,7 +84,7 @@ describe("the relay, client-side", () => {
     ]);
   });
 
-  test("after a conflict it reads again, and keeps the other change", async () => {
+  test("after a conflict, reads again and keeps the concurrent change", async () => {
     const changed = liveOf("t=53", "t=53/TCP,targetPort:53 x=9/TCP,targetPort:9", "Service", { resourceVersion: "8" });
     const server = scriptedServer([200, live], [409], [200, changed], [200]);
     expect((await applied(server)).response.status).toBe(200);
@@ -92,7 +92,7 @@ describe("the relay, client-side", () => {
     expect([data.metadata.resourceVersion, data.spec.ports.at(-1).name]).toEqual(["8", "x"]);
   });
 
-  test("it gives up with an error that --force does not answer by deleting the object", async () => {
+  test("gives up with an error that --force does not answer by deleting the object", async () => {
     const server = scriptedServer(
       [200, live],
       ...Array(5)
@@ -118,19 +118,37 @@ describe("the relay, server-side", () => {
   const prepared = { metadata: { resourceVersion: "8" } };
   const path = pathOfObject(manifest);
 
-  // biome-ignore format: one case a line
   test.each([
     ["passes an apply that works", "force=true", [[200]], 200, "PATCH"],
     ["leaves another manager's port without --force-conflicts", "force=false", [[422], [200, live]], 422, "PATCH GET"],
-    ["hands a clashing port over, and applies again", "force=true", [[422], [200, live], [200, prepared], [200]], 200, "PATCH GET PATCH PATCH"],
-    ["undoes that if the apply fails", "force=true", [[422], [200, live], [200, prepared], [403], [200]], 403, "PATCH GET PATCH PATCH PATCH"],
+    [
+      "hands a clashing port over, and applies again",
+      "force=true",
+      [[422], [200, live], [200, prepared], [200]],
+      200,
+      "PATCH GET PATCH PATCH",
+    ],
+    [
+      "undoes the hand-over if the apply fails",
+      "force=true",
+      [[422], [200, live], [200, prepared], [403], [200]],
+      403,
+      "PATCH GET PATCH PATCH PATCH",
+    ],
     ["prepares nothing in a dry run", "force=true&dryRun=All", [[422], [200, live], [200]], 200, "PATCH GET PATCH"],
   ])("%s", async (_, query, answers, status, methods) => {
     const server = scriptedServer(...answers);
-    const request = requestOf("PATCH", `${path}?fieldManager=ci&${query}`, "apply-patch+yaml", JSON.stringify(manifest));
+    const request = requestOf(
+      "PATCH",
+      `${path}?fieldManager=ci&${query}`,
+      "apply-patch+yaml",
+      JSON.stringify(manifest),
+    );
     const response = await correctingServerSide(server.send, new Set([path]))(request);
     expect([response.status, server.methods()]).toEqual([status, methods]);
-    const owners = server.requests.filter(({ data }) => Array.isArray(data)).map(({ data }) => data[0].value[0].manager);
+    const owners = server.requests
+      .filter(({ data }) => Array.isArray(data))
+      .map(({ data }) => data[0].value[0].manager);
     expect(owners).toEqual(["ci", "hand"].slice(0, Math.max(answers.length - 3, 0)));
     if (query.includes("dryRun")) expect(server.requests.at(-1).url).toContain("dryRun=All");
   });
@@ -148,7 +166,7 @@ test.each([
   expect(readCommandLine(typed.split(" "), true).args.join(" ")).toBe(args);
 });
 
-/** Its cluster has the object in live.json. Its apply asks the server of its kubeconfig, if it is given one. */
+/** A kubectl whose cluster holds the object in live.json. With --kubeconfig, its apply queries that config's server. */
 const FAKE_KUBECTL = `#!${process.execPath}
 const { appendFileSync, readFileSync } = require("node:fs");
 const [verb, ...args] = process.argv.slice(2);
@@ -159,7 +177,8 @@ appendFileSync("log", [verb, ...args].join(" ") + "\\n");
 if (verb === "create") print(read(flag("filename")));
 if (verb === "get") print({ kind: "List", items: [read("live.json")] });
 if (verb === "config") print({});
-if (verb === "proxy") require("node:http").createServer((_, response) => response.end(readFileSync("live.json"))).listen(flag("unix-socket"));
+const serve = (_, response) => response.end(readFileSync("live.json"));
+if (verb === "proxy") require("node:http").createServer(serve).listen(flag("unix-socket"));
 if (verb === "apply" && !flag("kubeconfig")) process.exitCode = 7;
 if (verb === "apply" && flag("kubeconfig")) {
   const { clusters, users } = read(flag("kubeconfig"));

@@ -1,4 +1,4 @@
-// `check --against`. test/e2e/cluster/model.test.ts holds the model to the real tools.
+// `check --against`. test/e2e/cluster/model.test.ts compares the model of an apply with the real tools.
 import { expect, test } from "vitest";
 import { sortAsGo } from "../../src/cluster/model/go-sort.ts";
 import { dump, resource, workload } from "../support/manifests.ts";
@@ -22,18 +22,72 @@ async function damage(doc, deployed, ...flags) {
 
 const HELM = { annotations: { "meta.helm.sh/release-name": "a" } };
 
-// biome-ignore format: one case a line
 test.each([
-  ["a twin taken out", service(BOTH), ONE, 1, "would close 443/TCP (tls). Intended: 443/TCP (tls). Applied: none. Deploy it with `portmend apply`"],
-  ["a twin added", service("tls=443"), "tls=443 quic=443/UDP", 1, "would close 443/TCP (tls), and give 443/UDP (quic) the wrong name"],
-  ["an edit of the second twin", service("t=53 u=53/UDP"), "t=53 u=53/UDP,targetPort:1", 1, "would give 53/TCP (t), 53/UDP (u) the wrong targetPort"],
-  ["a nodePort of the second twin", service("t=53 u=53/UDP", { spec: { type: "NodePort" } }), service("t=53 u=53/UDP,nodePort:30001", { spec: { type: "NodePort" } }), 1, "would give 53/UDP (u) the wrong nodePort"],
-  ["the last twin but one", service("u=53/UDP t=53/TCP"), "u=53/UDP", 0, "be rejected, since it would leave no ports"],
-  ["twins that are apart", service("t=53 w=80 u=53/UDP"), "a=53 b=80 c=53/UDP", 0, "twins that have another port between them"],
-  ["a number changed by hand", live("web=80", "web=81"), "web=80", 0, 'in namespace n, client-side apply would be rejected, since 80/TCP (web), 81/TCP (web) would have one name'],
+  [
+    "a twin taken out",
+    service(BOTH),
+    ONE,
+    1,
+    "would close 443/TCP (tls). Intended: 443/TCP (tls). Applied: none. Deploy it with `portmend apply`",
+  ],
+  [
+    "a twin added",
+    service("tls=443"),
+    "tls=443 quic=443/UDP",
+    1,
+    "would close 443/TCP (tls), and give 443/UDP (quic) the wrong name",
+  ],
+  [
+    "an edit of the second twin",
+    service("t=53 u=53/UDP"),
+    "t=53 u=53/UDP,targetPort:1",
+    1,
+    "would give 53/TCP (t), 53/UDP (u) the wrong targetPort",
+  ],
+  [
+    "a nodePort of the second twin",
+    service("t=53 u=53/UDP", { spec: { type: "NodePort" } }),
+    service("t=53 u=53/UDP,nodePort:30001", { spec: { type: "NodePort" } }),
+    1,
+    "would give 53/UDP (u) the wrong nodePort",
+  ],
+  [
+    "one of the only two ports, which are twins, taken out",
+    service("u=53/UDP t=53/TCP"),
+    "u=53/UDP",
+    0,
+    "be rejected, since it would leave no ports",
+  ],
+  [
+    "twins that are apart",
+    service("t=53 w=80 u=53/UDP"),
+    "a=53 b=80 c=53/UDP",
+    0,
+    "twins that have another port between them",
+  ],
+  [
+    "a number changed by hand",
+    live("web=80", "web=81"),
+    "web=80",
+    0,
+    "in namespace n, client-side apply would be rejected, " +
+      "since 80/TCP (web), 81/TCP (web) would have the same name",
+  ],
   ["a release with no earlier manifest", live(undefined, BOTH, HELM), ONE, 1, "Applied: none. Run `helm upgrade"],
-  ["a release with an old annotation", [live(ONE, BOTH, HELM), service(BOTH)], ONE, 1, "Applied: none. Run `helm upgrade"],
-  ["live objects as JSON", JSON.stringify({ apiVersion: "v1", kind: "List", items: [live(BOTH, BOTH)] }), ONE, 1, "would close"],
+  [
+    "a release with an old annotation",
+    [live(ONE, BOTH, HELM), service(BOTH)],
+    ONE,
+    1,
+    "Applied: none. Run `helm upgrade",
+  ],
+  [
+    "live objects as JSON",
+    JSON.stringify({ apiVersion: "v1", kind: "List", items: [live(BOTH, BOTH)] }),
+    ONE,
+    1,
+    "would close",
+  ],
 ])("%s", async (_, deployed, manifest, index, message) => {
   const found = await damage(typeof manifest === "string" ? service(manifest) : manifest, deployed);
   expect(found).toMatchObject([
@@ -41,20 +95,31 @@ test.each([
   ]);
 });
 
-// biome-ignore format: one case a line
 test.each([
   ["no change", service(BOTH), service(BOTH)],
   ["a change beside twins", service(BOTH), service(`${BOTH} stats=9090`)],
   ["a new object", service(BOTH, { name: "other" }), service(ONE)],
   ["a namesake in another namespace", service(BOTH, { namespace: "x" }), service(ONE, { namespace: "y" })],
   ["another manager's entry and field", live(BOTH, `x=9 ${BOTH},appProtocol:h3`), service(BOTH)],
-  ["another manager's field on an entry that changes protocol", live("log=514", "log=514,appProtocol:syslog"), service("log=514/UDP")],
+  [
+    "another manager's field on an entry that changes protocol",
+    live("log=514", "log=514,appProtocol:syslog"),
+    service("log=514/UDP"),
+  ],
   ["a container's first ports", workload(undefined), workload("t=53 u=53/UDP")],
   ["a custom kind", resource("Rollout", BOTH), resource("Rollout", ONE)],
-  ["a placeholder beside a live value", live("t=53 u=53/UDP", "t=53 u=53/UDP"), service("t=53 u=53/UDP,targetPort:${DNS}")],
+  [
+    "a placeholder beside a live value",
+    live("t=53 u=53/UDP", "t=53 u=53/UDP"),
+    service("t=53 u=53/UDP,targetPort:${DNS}"),
+  ],
   ["a TCP/UDP that is now written as it was deployed", service("d=53/TCP/UDP"), service("d=53/TCP d-udp=53/UDP")],
   ["an earlier list that the server rejects", service("t=53/TCP t=53/UDP"), service("t=53/TCP u=53/UDP")],
-  ["a hook", workload("a=1", { kind: "Job" }), workload("a=2", { kind: "Job", annotations: { "helm.sh/hook": "pre-upgrade" } })],
+  [
+    "a hook",
+    workload("a=1", { kind: "Job" }),
+    workload("a=2", { kind: "Job", annotations: { "helm.sh/hook": "pre-upgrade" } }),
+  ],
   ["an ignored resource", service(BOTH), service(ONE, { annotations: { "portmend.dev/ignore": "true" } })],
   ["server-side apply", service(BOTH), service(ONE), "--apply-with=server"],
 ])("no finding for %s", async (_, deployed, doc, ...flags) => {
@@ -97,7 +162,7 @@ test("the time that foreseeing and heal take grows in step with the length of a 
   expect((await microseconds(5000)) / short).toBeLessThan(20);
 });
 
-test("a manifest with no namespace is tried on each namesake", async () => {
+test("a manifest with no namespace is tried on each object of its name", async () => {
   const namesakes = [live(ONE, ONE, { namespace: "x" }), live(BOTH, BOTH, { namespace: "y" })];
   expect(await damage(service(ONE), namesakes)).toMatchObject([{ message: expect.stringMatching(/^in namespace y/) }]);
 });
@@ -119,12 +184,14 @@ test.each([
   [
     60,
     37,
-    "37 0 36 38 1 26 11 48 51 23 14 44 30 7 33 4 41 13 24 50 42 32 5 27 10 47 45 8 29 18 56 55 19 52 22 15 59 54 17 20 57 12 25 49 16 58 53 21 31 6 43 35 39 2 28 46 9 34 40 3",
+    "37 0 36 38 1 26 11 48 51 23 14 44 30 7 33 4 41 13 24 50 42 32 5 27 " +
+      "10 47 45 8 29 18 56 55 19 52 22 15 59 54 17 20 57 12 25 49 16 58 53 21 31 6 43 35 39 2 28 46 9 34 40 3",
   ],
   [
     60,
     2,
-    "30 32 50 16 42 8 26 4 46 56 24 34 52 10 28 40 48 58 12 2 6 44 54 20 38 36 22 18 0 14 43 17 33 13 47 21 3 25 5 35 59 55 37 19 1 29 39 57 31 41 27 23 51 9 45 53 7 11 49 15",
+    "30 32 50 16 42 8 26 4 46 56 24 34 52 10 28 40 48 58 12 2 6 44 54 20 38 36 22 18 0 " +
+      "14 43 17 33 13 47 21 3 25 5 35 59 55 37 19 1 29 39 57 31 41 27 23 51 9 45 53 7 11 49 15",
   ],
 ])("%i items with %i as the modulus are sorted as Go sorts them", (length, modulus, order) => {
   const items = Array.from({ length }, (_, i) => i);

@@ -36,7 +36,8 @@ const healed = async (doc, ...flags) =>
 test("a damaged object gets a comment and one guarded patch", async () => {
   const script = await textAfter(live("Deployment", "t=53 u=53/UDP", "u=53/TCP 53/UDP"), "heal");
   expect(script).toContain(
-    "# Deployment n/a\n#   container app\n#   live:     u=53/TCP 53/UDP\n#   intended: t=53/TCP u=53/UDP\n#   Assumed: ",
+    "# Deployment n/a\n#   container app\n#   live:     u=53/TCP 53/UDP\n" +
+      "#   intended: t=53/TCP u=53/UDP\n#   Assumed: ",
   );
   const [args] = commandsIn(script);
   expect(args.slice(0, -1)).toEqual([
@@ -56,26 +57,60 @@ test("a damaged object gets a comment and one guarded patch", async () => {
   ]);
 });
 
-// biome-ignore format: one case a line
 test.each([
-  ["a flipped port and its nodePort", "Service", "tls=443 quic=443/UDP", "tls=443/UDP,targetPort:443,nodePort:9", "tls=443/TCP,nodePort:9,targetPort:443 quic=443/UDP,nodePort:9,targetPort:443"],
-  ["each twin keeps its nodePort", "Service", "t=1,targetPort:2 u=1/UDP", "t=1/TCP,targetPort:1,nodePort:8 u=1/UDP,targetPort:2,nodePort:9", "t=1/TCP,nodePort:8,targetPort:2 u=1/UDP,nodePort:9,targetPort:1"],
-  ["a nodePort that a moved twin still has is not shared", "Service", "t=1 u=1/UDP", "x=2/TCP,nodePort:9 u=1/UDP,targetPort:1,nodePort:9", "t=1/TCP,targetPort:1 u=1/UDP,nodePort:9,targetPort:1 x=2/TCP,nodePort:9"],
+  [
+    "a flipped port and its nodePort",
+    "Service",
+    "tls=443 quic=443/UDP",
+    "tls=443/UDP,targetPort:443,nodePort:9",
+    "tls=443/TCP,nodePort:9,targetPort:443 quic=443/UDP,nodePort:9,targetPort:443",
+  ],
+  [
+    "each twin keeps its nodePort",
+    "Service",
+    "t=1,targetPort:2 u=1/UDP",
+    "t=1/TCP,targetPort:1,nodePort:8 u=1/UDP,targetPort:2,nodePort:9",
+    "t=1/TCP,nodePort:8,targetPort:2 u=1/UDP,nodePort:9,targetPort:1",
+  ],
+  [
+    "a nodePort that a moved twin still has is not shared",
+    "Service",
+    "t=1 u=1/UDP",
+    "x=2/TCP,nodePort:9 u=1/UDP,targetPort:1,nodePort:9",
+    "t=1/TCP,targetPort:1 u=1/UDP,nodePort:9,targetPort:1 x=2/TCP,nodePort:9",
+  ],
   ["a lone flipped protocol", "CronJob", "log=514/UDP", "log=514/TCP", "log=514/UDP"],
-  ["others' entries, and edits on other numbers, stay", "DaemonSet", "t=1 u=1/UDP w=2", "x=3/TCP t=1/TCP s=1/SCTP w=2/TCP,hostPort:2", "t=1/TCP u=1/UDP w=2/TCP,hostPort:2 x=3/TCP s=1/SCTP"],
+  [
+    "others' entries, and edits on other numbers, stay",
+    "DaemonSet",
+    "t=1 u=1/UDP w=2",
+    "x=3/TCP t=1/TCP s=1/SCTP w=2/TCP,hostPort:2",
+    "t=1/TCP u=1/UDP w=2/TCP,hostPort:2 x=3/TCP s=1/SCTP",
+  ],
   ["a lost alias", "StatefulSet", "a=1 b=1", "b=1/TCP", "a=1/TCP b=1/TCP"],
 ])("%s", async (_, kind, applied, now, wanted) => {
   expect(await healed(live(kind, applied, now))).toEqual([wanted]);
 });
 
-// biome-ignore format: one case a line
 test.each([
-  ["server defaults", live("Service", "t=53 u=53/UDP", "u=53/UDP,targetPort:53,nodePort:1 t=53/TCP,targetPort:53,nodePort:1")],
-  ["the hostPort of the host's network", live("Pod", "t=1 u=1/UDP", "t=1/TCP,hostPort:1 u=1/UDP,hostPort:1", { spec: { hostNetwork: true } })],
+  [
+    "server defaults",
+    live("Service", "t=53 u=53/UDP", "u=53/UDP,targetPort:53,nodePort:1 t=53/TCP,targetPort:53,nodePort:1"),
+  ],
+  [
+    "the hostPort of the host's network",
+    live("Pod", "t=1 u=1/UDP", "t=1/TCP,hostPort:1 u=1/UDP,hostPort:1", { spec: { hostNetwork: true } }),
+  ],
   ["a twin that someone added", live("Deployment", "t=1", "t=1/TCP u=1/UDP")],
-  ["a twin marked as removed", live("Deployment", "t=1 u=1/UDP", "t=1/TCP", { annotations: { "portmend.dev/removed": "u" } })],
+  [
+    "a twin marked as removed",
+    live("Deployment", "t=1 u=1/UDP", "t=1/TCP", { annotations: { "portmend.dev/removed": "u" } }),
+  ],
   ["an edit to an entry that is alone on its number", live("Deployment", "t=1,hostPort:1", "t=1/TCP,hostPort:2")],
-  ["an ignored object", live("Deployment", "t=1 u=1/UDP", "t=1/TCP", { annotations: { "portmend.dev/ignore": "true" } })],
+  [
+    "an ignored object",
+    live("Deployment", "t=1 u=1/UDP", "t=1/TCP", { annotations: { "portmend.dev/ignore": "true" } }),
+  ],
   ["a controller's own object", live("Pod", undefined, "t=1/TCP", { ownerReferences: [{ controller: true }] })],
   ["an empty list", { apiVersion: "v1", kind: "List", items: [] }],
 ])("nothing is printed for %s", async (_, doc) => {
@@ -106,7 +141,7 @@ test.each([
   expect(await healed(doc, "--reopen")).toEqual([wanted]);
 });
 
-test("a later twin's targetPort is taken for a stale one only where the manifest states it", async () => {
+test("the second twin's targetPort counts as stale only if the manifest states a targetPort", async () => {
   const now = "t=1/TCP,targetPort:1 u=1/UDP,targetPort:9";
   expect(await healed(live("Service", "t=1 u=1/UDP", now))).toEqual([]);
   expect(await healed(live("Service", "t=1 u=1/UDP,targetPort:1", now))).toEqual([now.replace("9", "1")]);
@@ -114,7 +149,7 @@ test("a later twin's targetPort is taken for a stale one only where the manifest
 
 // biome-ignore format: one case a line
 test.each([
-  ["a twin that went with the other", "w=80 t=1/TCP u=1/UDP", "w=80 t=1/TCP", "w=80/TCP", ["w=80/TCP t=1/TCP"]],
+  ["a twin closed with its removed twin", "w=80 t=1/TCP u=1/UDP", "w=80 t=1/TCP", "w=80/TCP", ["w=80/TCP t=1/TCP"]],
   ["a twin that stayed open", "t=1/TCP u=1/UDP", "t=1/TCP s=1/SCTP", "s=1/SCTP u=1/UDP", ["t=1/TCP s=1/SCTP"]],
   ["a twin that was closed by hand", "t=1 u=1/UDP", "t=1 u=1/UDP w=80", "t=1/TCP w=80/TCP", []],
   ["a new number that was closed by hand", "t=1", "t=1 w=80", "t=1/TCP", []],
@@ -131,7 +166,7 @@ describe("an explanation instead of a command", () => {
   test.each([
     [/Pod cannot be patched/, damaged("Pod")],
     [/Job cannot be patched/, damaged("Job")],
-    [/a controller owns it/, damaged("Deployment", { ownerReferences: [{ controller: true }] })],
+    [/a controller owns this object/, damaged("Deployment", { ownerReferences: [{ controller: true }] })],
     [/uid and resourceVersion/, damaged("Deployment", { uid: undefined })],
     [/uid and resourceVersion/, damaged("Deployment", { name: "--server=x" })],
     [/would reject/, live("Deployment", "t=1 u=1/UDP,hostPort:5", "t=1/TCP x=2/UDP,hostPort:5")],

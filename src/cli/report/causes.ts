@@ -1,4 +1,4 @@
-/** For people, all that could not be checked for one kind of cause is one finding. */
+/** Shortens reports for people: everything that could not be checked for the same kind of cause becomes one finding. */
 
 import { groupBy } from "../../base/data.ts";
 import { formatPlace, type Place } from "../../base/errors.ts";
@@ -8,34 +8,34 @@ import { title } from "../../kubernetes/resource.ts";
 import { remedyOf } from "./remedy.ts";
 
 export interface Members {
-  /** `detail` is what the heading does not say. */
+  /** The findings that are listed. `detail` holds what the group's message does not say about the finding. */
   shown: { finding: Graded; detail: string }[];
   hidden: number;
 }
 
-/** A finding, or one with no place that stands for its `members`. */
+/** A single finding, or a finding with no place that stands for a group of `members`. */
 export type Grouped = Graded & { members?: Members };
 
 const FIRST_PLACES = 3;
 
-/** The faults come first. Findings that need different steps stay apart, and so do errors and warnings. */
+/** Faults in ports come first, then the groups. Findings are grouped only if their remedy and severity are the same. */
 export function byCause(findings: Graded[], showsAll = false): Grouped[] {
   const groups = groupBy(
     findings.filter(({ failure }) => failure),
-    // A missing program has no place to list.
+    // A finding with no place, such as a missing program, is grouped only with findings that have the same message.
     (finding) => [finding.severity, finding.failure, remedyOf(finding), !finding.place && finding.message].join("\n"),
   );
-  const causes = Array.from(groups.values(), (same) => (same.length > 1 ? asOne(same, showsAll) : same[0]));
+  const causes = Array.from(groups.values(), (group) => (group.length > 1 ? summaryOf(group, showsAll) : group[0]));
   return [...findings.filter(({ failure }) => !failure), ...causes];
 }
 
-function asOne(same: [Graded, ...Graded[]], showsAll: boolean): Grouped {
-  const [{ rule, severity, failure = "other", remedy, message }] = same;
-  const isAlike = same.every((finding) => finding.message === message);
+function summaryOf(group: [Graded, ...Graded[]], showsAll: boolean): Grouped {
+  const [{ rule, severity, failure = "other", remedy, message }] = group;
+  const isAlike = group.every((finding) => finding.message === message);
   // What the user named or changed is always listed.
-  const asked = same.filter(({ circumstance }) => circumstance !== "walked");
-  const first = [...new Set([...asked, ...same])].slice(0, Math.max(asked.length, FIRST_PLACES));
-  const shown = (showsAll ? same : first).map((finding) => ({
+  const asked = group.filter(({ circumstance }) => circumstance !== "walked");
+  const first = [...new Set([...asked, ...group])].slice(0, Math.max(asked.length, FIRST_PLACES));
+  const shown = (showsAll ? group : first).map((finding) => ({
     finding,
     detail: [finding.resource && title(finding.resource.data), !isAlike && finding.message].filter(Boolean).join(": "),
   }));
@@ -44,8 +44,8 @@ function asOne(same: [Graded, ...Graded[]], showsAll: boolean): Grouped {
     severity,
     failure,
     remedy,
-    message: `${isAlike ? message : FAILURES[failure].heading} (${same.length} places)`,
-    members: { shown, hidden: same.length - shown.length },
+    message: `${isAlike ? message : FAILURES[failure].heading} (${group.length} places)`,
+    members: { shown, hidden: group.length - shown.length },
   };
 }
 
@@ -53,7 +53,7 @@ export function moreOf({ hidden }: Members): string[] {
   return hidden > 0 ? [`and ${hidden} more, which --verbose lists`] : [];
 }
 
-/** With its members in its message, for the formats that have one line for a finding. */
+/** Moves a group's members into its message, for the formats that have one line for each finding. */
 export function inOneLine({ members, ...finding }: Grouped, shownAs = (place: Place): Place => place): Graded {
   if (!members) return finding;
   const places = members.shown.map(({ finding: { place }, detail }) =>

@@ -1,4 +1,4 @@
-/** The end of a report: what was found in what, and what was not seen. */
+/** The last lines of a report: the counts of findings, what was checked, and what was not checked. */
 
 import { groupBy } from "../../base/data.ts";
 import { formatPlace } from "../../base/errors.ts";
@@ -14,7 +14,10 @@ const VERBS = {
   skipped: "Skipped",
 };
 
-/** Where something was not seen, the counts do not tell whether the rest has a fault. So that is said in words. */
+/**
+ * If something was not checked, the counts include `not-checked` findings and do not show whether the checked ports
+ * have a fault. A separate sentence then says so.
+ */
 export function formatEnding(
   counts: string,
   findings: Graded[],
@@ -42,23 +45,23 @@ function counted(count: number, noun: string): string {
   return `${count} ${count === 1 ? noun : `${noun.replace(/(?<=pl)y$/, "ie")}s`}`;
 }
 
-/** One sentence for each of these statuses that something has. */
+/** One sentence, such as "Skipped 2 charts.", for each of `statuses` that occurs in `coverage`. */
 export function formatCoverage(coverage: Covered[], statuses: Covered["status"][] = ["failed", "skipped"]): string[] {
   return statuses.flatMap((status) => {
     const groups = groupBy(
-      coverage.filter((one) => one.status === status),
+      coverage.filter((covered) => covered.status === status),
       ({ noun, reason }) => `${noun} ${reason}`,
     );
-    const parts = Array.from(groups.values(), (same) => {
-      const [{ noun, reason }] = same;
-      const count = same.reduce((sum, one) => sum + one.count, 0);
+    const parts = Array.from(groups.values(), (group) => {
+      const [{ noun, reason }] = group;
+      const count = group.reduce((sum, covered) => sum + covered.count, 0);
       return [counted(count, noun), reason].filter(Boolean).join(" ");
     });
     return parts.length > 0 ? `${VERBS[status]} ${parts.join(", ")}.` : [];
   });
 }
 
-/** One line for each thing that deploys and was not followed in full. */
+/** One line, with its reason, for each deployable that was skipped or only partly checked. */
 export function formatSkipped(coverage: Covered[]): string[] {
   return coverage.flatMap(({ status, noun, place, reason }) =>
     reason ? `${status}: ${formatPlace(place)}: ${noun} ${reason}` : [],

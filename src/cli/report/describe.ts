@@ -29,7 +29,7 @@ export function statementOf({ message, repair }: Finding): string {
   return repair ? `${message}; ${repair}` : message;
 }
 
-/** The other places that bear on it, each as a phrase. */
+/** The other places that bear on a finding, each as a phrase. */
 export function placesAround({ cause, related }: Finding): string[] {
   return [
     ...(cause ? [`caused by the patch at ${formatPlace(cause)}`] : []),
@@ -37,7 +37,7 @@ export function placesAround({ cause, related }: Finding): string[] {
   ];
 }
 
-/** All of it in sentences, for the formats that have room for one text only. */
+/** The whole finding in sentences, for the formats that have only one text field. */
 export function fullMessageOf(finding: Finding, wording?: Wording): string {
   const { comparison } = finding;
   const rows = comparison?.label === "applied" ? comparisonRows(finding) : [];
@@ -62,7 +62,10 @@ interface Row {
 
 const MOST_ROWS = 12;
 
-/** A long list may have a finding for each of its entries. One that names its entry shows only that number. */
+/**
+ * The rows of a finding's table of intended and actual entries. A long list may have a finding for each entry, so a
+ * finding that names an entry shows only the rows on that entry's number.
+ */
 export function comparisonRows({ comparison, entry }: Finding): Row[] {
   if (!comparison) return [];
   if (!entry) return rowsOfWholeList(comparison);
@@ -74,28 +77,28 @@ export function comparisonRows({ comparison, entry }: Finding): Row[] {
 
 const rowsOfWholeList = perObject(rowsFor);
 
-/** The entries that differ between the two lists, with those that share a number or a name with them. */
+/** The entries that differ between the two lists, plus the entries that share a number or a name with them. */
 function rowsFor({ intended, actual }: { intended: Entry[]; actual: Entry[] }): Row[] {
   const { pairs, missing, added } = matchLists(intended, actual);
-  const all = [
+  const aligned = [
     ...[...pairs, ...missing.map((before) => ({ before, after: -1 }))].sort((a, b) => a.before - b.before),
     ...added.map((after) => ({ before: -1, after })),
   ].map(({ before, after }) => ({ was: intended[before], now: actual[after] }));
-  const numberIn = ({ was, now }: (typeof all)[number]): string => numberOf(was ?? now ?? {});
-  const nameIn = ({ was, now }: (typeof all)[number]): string | undefined => nameOf(was ?? now ?? {});
-  const wrong = all.filter(({ was, now }) => !was || !now || !sameEntry(was, now));
+  const numberIn = ({ was, now }: (typeof aligned)[number]): string => numberOf(was ?? now ?? {});
+  const nameIn = ({ was, now }: (typeof aligned)[number]): string | undefined => nameOf(was ?? now ?? {});
+  const wrong = aligned.filter(({ was, now }) => !was || !now || !sameEntry(was, now));
   const [numbers, names] = [new Set(wrong.map(numberIn)), new Set(wrong.flatMap((pair) => nameIn(pair) ?? []))];
-  return all
+  return aligned
     .filter((pair) => numbers.has(numberIn(pair)) || names.has(nameIn(pair) ?? ""))
     .slice(0, MOST_ROWS)
     .map(({ was, now }) => {
       const fields = was && now ? differingFields(was, now).filter((field) => field !== "protocol") : [];
-      const cell = (one: Entry | undefined): string | undefined =>
-        one &&
+      const cell = (entry: Entry | undefined): string | undefined =>
+        entry &&
         shortened(
           [
-            keyOf(one),
-            ...fields.map((field) => (isUnset(one[field]) ? `no ${field}` : `${field}: ${show(one[field])}`)),
+            keyOf(entry),
+            ...fields.map((field) => (isUnset(entry[field]) ? `no ${field}` : `${field}: ${show(entry[field])}`)),
           ].join(", "),
           44,
         );

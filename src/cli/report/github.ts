@@ -10,7 +10,10 @@ const LEVELS = { error: "error", warning: "warning", info: "notice" };
 const escapeData = (text: string): string => oneLine(text).replaceAll("%", "%25");
 const escapeProperty = (text: string): string => escapeData(text).replace(/[:,]/g, encodeURIComponent);
 
-/** Paths are written from `root`. GitHub keeps only ten annotations and logs only their messages, so these hold the place too. */
+/**
+ * Paths are relative to `root`. Each message repeats its file and line, since GitHub keeps only ten annotations, and
+ * its log shows only their messages.
+ */
 export function formatGithub(findings: Grouped[], ending: string[], wording: Wording, root: string): string {
   const fromRoot = (place: Place): Place => ({ ...place, file: slashed(root, place.file) });
   const commands = findings.map((grouped) => {

@@ -1,4 +1,7 @@
-/** For stderr: one short line for each finding, and a note if a twin came back. Advice is given once. */
+/**
+ * The format for stderr: one short line for each finding, and a note if a twin was restored. Each remedy is printed
+ * only once.
+ */
 
 import { formatPlace } from "../../base/errors.ts";
 import { oneLine } from "../../base/text.ts";
@@ -17,7 +20,8 @@ export function formatLog(findings: Graded[], quiet: boolean): string {
     const isAdvised = (!repair || isAssumed) && !advised.has(remedy);
     if (isAdvised) advised.add(remedy);
     const advice = isAdvised ? `. ${remedy}.` : "";
-    return `${[severity, place && formatPlace(place), subject, statementOf(finding)].filter(Boolean).join(": ")}${advice} [${rule.id}]`;
+    const parts = [severity, place && formatPlace(place), subject, statementOf(finding)];
+    return `${parts.filter(Boolean).join(": ")}${advice} [${rule.id}]`;
   });
   const notes = new Set(shown.flatMap((finding) => (finding.repair && rolloutNote(finding)) || []));
   return [...lines, ...Array.from(notes, (note) => `note: ${note}.`)]

@@ -1,4 +1,4 @@
-/** Chooses a finding's one remedy last, when it is known how its resource is deployed. */
+/** Chooses the one remedy for a finding. This happens last, when it is known how the resource is deployed. */
 
 import { FAILURES } from "../../check/rules/unchecked.ts";
 import { stepsFor } from "../../cluster/model/remedies.ts";
@@ -6,21 +6,22 @@ import { ALIAS } from "../../function/ports/aliases.ts";
 import { LOST_PORT } from "../../function/ports/restore.ts";
 import type { Finding } from "../../kubernetes/findings/finding.ts";
 
-/** How a report speaks of its own run. */
+/** The parts of a report's wording that depend on how portmend was run. */
 export interface Wording {
-  /** The command that makes the edits, unless this run has just tried. */
+  /** The `--fix` command to suggest. Undefined if this run already had `--fix`. */
   fixCommand?: string | undefined;
 }
 
 const ONE_OF_ALIASES = "Keep one entry for that number and protocol in the base, since server-side apply rejects two";
-const SAY_METHOD = "Set `spec.upgrade.serverSideApply` in the HelmRelease, since only that tells how Flux applies it";
+const SAY_METHOD =
+  "Set `spec.upgrade.serverSideApply` in the HelmRelease, since only that field tells how Flux applies the chart";
 
 export function remedyOf(finding: Finding, { fixCommand }: Wording = {}): string {
   const { rule, failure, deployment, circumstance, givesBackTwin, entry } = finding;
   const remedy = finding.remedy ?? (failure ? FAILURES[failure] : rule).remedy;
-  // A sync option changes more than ports, so the user is told of it before running the command.
+  // A sync option affects more than ports, so the remedy names the option before it names the --fix command.
   if (deployment?.isFixable && fixCommand)
-    return finding.situation ? `${remedy}. \`${fixCommand}\` adds it` : fixCommand;
+    return finding.situation ? `${remedy}. \`${fixCommand}\` adds the annotation` : fixCommand;
   if (rule === LOST_PORT && entry && !givesBackTwin && circumstance === "serverSide")
     return askingAboutUdp(finding, ONE_OF_ALIASES);
   const isUndecided = rule.severity.serverSide && circumstance === "unknownMethod";
@@ -28,14 +29,14 @@ export function remedyOf(finding: Finding, { fixCommand }: Wording = {}): string
   return rule === ALIAS ? askingAboutUdp(finding, chosen) : chosen;
 }
 
-/** To merge twins whose protocol was forgotten would close the UDP port for good. */
+/** Aliases may be twins whose `protocol: UDP` was forgotten. Merging them would close the UDP port, so ask first. */
 function askingAboutUdp({ mayBeTwins }: Finding, mergeAdvice: string): string {
   if (!mayBeTwins) return mergeAdvice;
   const otherwise = mergeAdvice.replace(/^[A-Z]/, (letter) => letter.toLowerCase());
   return `Was one of the entries meant as UDP? Then add \`protocol: UDP\` to it. If not, ${otherwise}`;
 }
 
-/** What the first rollout needs once a twin is back. */
+/** The steps for the first rollout after a twin is restored. */
 export function rolloutNote({ givesBackTwin, circumstance, deployment }: Finding): string | undefined {
   if (!givesBackTwin || circumstance === "serverSide") return undefined;
   const steps = stepsFor(deployment?.deployer ?? "portmend", "twins");

@@ -11,7 +11,7 @@ import type { Wording } from "./remedy.ts";
 
 const LEVELS = { error: "error", warning: "warning", info: "note" };
 
-/** Paths are written from `root`, the repository's. */
+/** Paths are relative to `root`, the root of the repository. */
 export function formatSarif(findings: Graded[], wording: Wording, root: string): string {
   const rules = RULES.filter(({ severity }) => severity.check);
   const results = findings.map((finding) => ({
@@ -43,7 +43,7 @@ function locationOf({ place }: Graded, root: string): JsonMap {
   return { artifactLocation: { uri }, region: { startLine: place?.line ?? 1 } };
 }
 
-/** `[text](target)` would be a link, so a bracket before a parenthesis is kept apart from it. */
+/** SARIF reads `[text](target)` as a link, so a space is put between `]` and `(`. */
 function asPlainText(text: string): string {
   return text.replaceAll("](", "] (");
 }

@@ -95,7 +95,7 @@ export function formatText(
   return `${[...blocks.flat(), ...ending.flatMap((line) => wrapped(line, width, width, /(?<=[.,]) /))].join("\n")}\n`;
 }
 
-/** `base/service.yaml:9, built in prod and 2 more`. Without an excerpt, the field's path says where to look. */
+/** Such as `base/service.yaml:9, built in prod and 2 more`. A finding with no excerpt also gets its field's path. */
 function locationOf({ place, path = [], excerpt, deployment }: Finding): string {
   const overlays =
     deployment?.builtIn.filter(
@@ -112,7 +112,10 @@ function locationOf({ place, path = [], excerpt, deployment }: Finding): string 
     .join(", ");
 }
 
-/** Breaks at spaces, so only a long path can pass the width. Each line is made safe by itself. */
+/**
+ * Breaks lines at spaces, so only a long path can exceed the width. Each line then goes through `oneLine` again, since
+ * a break changes what a line starts with.
+ */
 export function wrapped(text: string, firstWidth: number, width: number, breaks = / /): string[] {
   const lines = [""];
   for (const word of oneLine(text).split(breaks)) {

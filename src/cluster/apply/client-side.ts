@@ -1,7 +1,9 @@
 /**
- * Corrects the port lists in client-side apply, which reads an object and then patches it. kubectl gets the object
- * without the lists that it would merge wrongly, so it can neither fail over them nor find nothing to do. Its patch
- * then has those lists as the manifest has them, and gets the merge by key in their place.
+ * Corrects the port lists in a client-side apply, in which kubectl reads an object and then patches it.
+ *
+ * In the response to the read, the relay hides each list that kubectl would merge wrongly. So kubectl can neither fail
+ * on the list nor conclude that nothing changed, and its patch carries the manifest's whole list. The relay then
+ * replaces that list in the patch with the result of a merge by number and protocol.
  */
 
 import { get, type JsonMap, mapAt } from "../../base/data.ts";
@@ -29,24 +31,25 @@ import {
 } from "./api.ts";
 import { clientSideCorrection, mergesByKey, tellOfCorrection } from "./correction.ts";
 
-/** An object that kubectl was given without some of its lists. */
+/** An object from which the relay hid some port lists before kubectl read it. */
 interface Hidden {
   lists: PortList[];
-  /** As the server gave it, and as kubectl got it. */
+  /** The server's response, with every list. */
   real: ApiResponse;
+  /** The object as kubectl received it. */
   shown: JsonMap;
 }
 
-/** `manifests` are by the path of their object, which a stream may list more than once. */
+/** `manifests` maps an object's API path to its manifests. The input may have several manifests for one object. */
 export function correctingClientSide(send: Send, manifests: Map<string, JsonMap[]>, manager: string | undefined): Send {
   const hidden = new Map<string, Hidden>();
 
-  async function read(request: ApiRequest, own: JsonMap[]): Promise<ApiResponse> {
+  async function read(request: ApiRequest, ofObject: JsonMap[]): Promise<ApiResponse> {
     const real = await send({ ...request, headers: { ...request.headers, accept: [JSON_TYPE] } });
     if (real.status !== 200) return real;
     hidden.delete(pathIn(request));
     const live = dataOf(real);
-    const corrections = own.flatMap((manifest) => clientSideCorrection(manifest, live, manager) ?? []);
+    const corrections = ofObject.flatMap((manifest) => clientSideCorrection(manifest, live, manager) ?? []);
     const refused = corrections.find(({ obstacle }) => obstacle);
     if (refused) return refusal(400, "BadRequest", `kubectl would ${refused.damage}, and ${refused.obstacle}`);
     const lists = corrections.flatMap((correction) => correction.lists);
@@ -58,8 +61,8 @@ export function correctingClientSide(send: Send, manifests: Map<string, JsonMap[
 
   return (request) => {
     const { method } = request;
-    const [own, object] = [manifests.get(pathIn(request)), hidden.get(pathIn(request))];
-    if (method === "GET" && own) return read(request, own);
+    const [ofObject, object] = [manifests.get(pathIn(request)), hidden.get(pathIn(request))];
+    if (method === "GET" && ofObject) return read(request, ofObject);
     if (method === "PATCH" && object && hasType(request, "application/strategic-merge-patch+json"))
       return patchWithLists(request, object, manager, send);
     return send(method === "POST" ? withHiddenLists(request, hidden) : request);
@@ -76,7 +79,10 @@ function withoutLists(response: ApiResponse, lists: PortList[]): Buffer {
   return Buffer.from(editedJson(response.body.toString(), [...removalsIn(live), ...inAnnotation]));
 }
 
-/** Sends kubectl's patch with whole lists, which hold only for the version of the object that they were merged with. */
+/**
+ * Sends kubectl's patch with the corrected lists. A merged list is right only for the version of the object that it was
+ * merged with, so the patch carries that resourceVersion, and a conflict leads to a new merge.
+ */
 async function patchWithLists(
   request: ApiRequest,
   { lists, real }: Hidden,
@@ -110,12 +116,15 @@ function report(manifest: JsonMap, live: JsonMap, manager: string | undefined, i
   const correction = clientSideCorrection(manifest, live, manager);
   if (correction) tellOfCorrection(manifest, correction, isDryRun);
   if (correction?.isUnsettled) {
-    const advice = 'Remove the null, 0 and "" values from its ports';
-    tellUser("warning", `${title(manifest)}: a plain kubectl apply would undo that. ${advice}`);
+    const advice = 'Remove the null, 0 and "" values from the port entries';
+    tellUser("warning", `${title(manifest)}: a plain kubectl apply would undo the correction. ${advice}`);
   }
 }
 
-/** Where `--force` has deleted an object and cannot create the new one, kubectl creates the one that it read. */
+/**
+ * If `--force` has deleted an object and cannot create the new version, kubectl recreates the object that it read. This
+ * function puts the hidden lists back into that request.
+ */
 function withHiddenLists(request: ApiRequest, hidden: Map<string, Hidden>): ApiRequest {
   const candidates = [...hidden].filter(([path]) => path.startsWith(`${pathIn(request)}/`));
   const created = candidates.length > 0 && hasType(request, JSON_TYPE) ? dataOf(request) : {};

@@ -1,4 +1,4 @@
-/** Reads the user's `apply` command line, as far as portmend needs it. kubectl gets it as it was typed where that can be. */
+/** Parses as much of the user's `apply` command line as portmend needs. Where possible, kubectl gets it as typed. */
 
 import { existsSync } from "node:fs";
 import { parseArgs } from "node:util";
@@ -7,19 +7,19 @@ import { APPLY_FLAGS, flagName, longFlag } from "../flags.ts";
 import { isPipe } from "./pipes.ts";
 
 export interface CommandLine {
-  /** What follows `kubectl apply`. */
+  /** The arguments to pass after `kubectl apply`. */
   args: string[];
   /** The flags that portmend knows, each as `--name=value`. */
   flags: string[];
-  /** The first flag that it does not know, without its value. */
+  /** The first flag that portmend does not know, without its value. */
   unknown: string | undefined;
-  /** Whether it runs a subcommand, or has a word that kubectl will refuse. kubectl then merges nothing. */
+  /** True if the command line runs a subcommand, or has a word that kubectl will refuse. */
   mergesNothing: boolean;
 }
 
 const SUBCOMMANDS = ["edit-last-applied", "set-last-applied", "view-last-applied"];
 
-/** Unlike kubectl, portmend takes files with no `-f`, and reads a stdin that is no terminal where no file is named. */
+/** Unlike kubectl, portmend accepts files without `-f`, and reads a piped stdin if no file is named. */
 export function readCommandLine(typed: string[], hasPipedStdin: boolean): CommandLine {
   const { tokens, positionals } = parseArgs({ args: typed, options: APPLY_FLAGS, strict: false, tokens: true });
   const options = tokens.filter((token) => token.kind === "option");
@@ -39,11 +39,11 @@ export function readCommandLine(typed: string[], hasPipedStdin: boolean): Comman
     return token.name === "filename" ? eachFile(longFlag(token)) : [longFlag(token)];
   });
   const readsStdin = hasPipedStdin && !namesSource && !positionals.some(isFile);
-  const all = readsStdin ? [...words, filenameFlag(STDIN)] : words;
-  const flags = all.filter((word) => word.startsWith("--") && isKnown({ name: flagName(word) }));
+  const rewritten = readsStdin ? [...words, filenameFlag(STDIN)] : words;
+  const flags = rewritten.filter((word) => word.startsWith("--") && isKnown({ name: flagName(word) }));
   const isAsTyped = !readsStdin && !positionals.some(isFile) && pipesNamedIn(flags).length === 0;
   const mergesNothing = !unknown && !positionals.every(isFile);
-  return { args: isAsTyped ? typed : all, flags, unknown: unknown?.rawName, mergesNothing };
+  return { args: isAsTyped ? typed : rewritten, flags, unknown: unknown?.rawName, mergesNothing };
 }
 
 /** kubectl reads the value of `--filename` as a line of CSV. */
@@ -55,7 +55,7 @@ function eachFile(flag: string): string[] {
   return flag.includes('"') ? [flag] : flag.slice("--filename=".length).split(",").map(filenameFlag);
 }
 
-/** The files that can be read only once, such as `<(...)`. */
+/** The paths in `--filename` and `--kubeconfig` that can be read only once, such as the shell's `<(...)`. */
 export function pipesNamedIn(flags: string[]): string[] {
   return flags.flatMap((flag) => /^--(?:filename|kubeconfig)=(.+)/s.exec(flag)?.slice(1) ?? []).filter(isPipe);
 }

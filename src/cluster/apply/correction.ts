@@ -17,16 +17,16 @@ import { goesWrong, type IntendedList, intendedList, isSettled } from "../model/
 import { applyServerSide, clashingEntries, serverAppliesOf, twinsWithOneNodePort } from "../model/server-side.ts";
 
 interface PortCorrection {
-  /** What kubectl alone would do, as the words after "would". */
+  /** What kubectl would do without portmend, as a phrase that follows "would". */
   damage: string;
-  /** The entries that no manifest had, and that go since they clash with the manifest's. */
+  /** Live entries that no applied manifest had, and that are removed since they clash with the manifest's entries. */
   displaced: Entry[];
 }
 
 export interface ClientCorrection extends PortCorrection {
   /** The manifest's lists that kubectl would get wrong. */
   lists: PortList[];
-  /** Why no write can give the right lists. */
+  /** Why no write can produce the right lists. Undefined if the correction is possible. */
   obstacle: string | undefined;
   /** Whether a later `kubectl apply` of the same manifest would change the lists again. */
   isUnsettled: boolean;
@@ -34,20 +34,21 @@ export interface ClientCorrection extends PortCorrection {
 
 type ListMerge = IntendedList & { apply: Apply };
 
-/** `manager` is from `--field-manager`. */
+/** Merges each of the manifest's lists by number and protocol. `manager` is the value of `--field-manager`. */
 export function mergesByKey(manifest: JsonMap, live: JsonMap, manager: string | undefined): ListMerge[] {
-  // kubectl itself refuses an entry with no number. With no list at all it closes every port or none, as it should.
+  // Two cases are left to kubectl. It refuses an entry with no number. And if the manifest has no list at all, it
+  // rightly closes every port or none.
   const isMerged = ({ path, ports }: PortList): boolean => {
     const written = get(manifest, ...path);
     return Array.isArray(written) && written.length === ports.length && entriesOf(ports).every(hasNumber);
   };
-  // kubectl goes by the annotation alone, even under Helm's name as its field manager.
+  // kubectl relies on the last-applied annotation alone, even if it is given Helm's name as its field manager.
   const deployer = kubectlAsDeployer(live, manager, false);
   const applies = appliesOf(manifest, deployedLists(manifest).filter(isMerged), { live, earlier: {} }, deployer);
   return applies.map((apply) => ({ apply, ...intendedList(apply) }));
 }
 
-/** Undefined where kubectl gets the ports right by itself, or is rejected as any write would be. */
+/** Undefined if kubectl gets the ports right without help, or if the server would reject any write of these ports. */
 export function clientSideCorrection(
   manifest: JsonMap,
   live: JsonMap,
@@ -72,21 +73,24 @@ export function clientSideCorrection(
 
 function obstacleIn(applies: Apply[]): string | undefined {
   if (applies.some(({ isImmutable }) => isImmutable))
-    return "the ports of a Pod or a Job cannot be changed. Delete it, and apply it again";
+    return "the ports of a Pod or a Job cannot be changed. Delete the object, and apply it again";
   const isInvalid = applies.some(({ manifest, list, spec }) => refusalOf(manifest, list, spec));
-  return isInvalid ? "merged by key, the ports are invalid. `portmend check --live` says why" : undefined;
+  return isInvalid
+    ? "the ports are also invalid when merged by number and protocol. `portmend check --live` says why"
+    : undefined;
 }
 
 export interface ServerCorrection extends PortCorrection {
-  /** The live entries that the field manager must own alone, so that its apply removes them. */
+  /** The paths of the live entries that the field manager must own alone, so that its apply removes them. */
   handedOver: Path[];
-  /** The live nodePorts that must be chosen anew. */
+  /** The paths of the live nodePorts to clear, so that the server allocates new numbers. */
   nodePorts: Path[];
 }
 
 /**
- * Server-side apply merges by key, and goes wrong only by being rejected over what it leaves in the list. What another
- * manager owns is taken from it only if `isForced`, by `--force-conflicts`.
+ * Server-side apply merges by number and protocol. It goes wrong only when it is rejected because of a live entry or
+ * nodePort that it leaves in the list. The correction takes fields from another manager only if `isForced`, which
+ * stands for `--force-conflicts`.
  */
 export function serverSideCorrection(
   manifest: JsonMap,
@@ -98,7 +102,11 @@ export function serverSideCorrection(
   const rejected = serverAppliesOf(manifest, deployedLists(manifest), { live, earlier: {} }, deployer)
     .map((apply) => ({ apply, result: applyServerSide(apply) }))
     .filter(({ apply, result }) => result.refusal && !apply.isImmutable)
-    .map((one) => ({ ...one, clashing: clashingEntries(one.apply), twins: twinsWithOneNodePort(one.apply) }));
+    .map((rejection) => ({
+      ...rejection,
+      clashing: clashingEntries(rejection.apply),
+      twins: twinsWithOneNodePort(rejection.apply),
+    }));
   const first = rejected.find(({ clashing, twins }) => clashing.length + twins.length > 0);
   const takesFromOthers = rejected.some(
     ({ apply: { isOthers }, clashing, twins }) =>
@@ -114,16 +122,19 @@ export function serverSideCorrection(
 }
 
 /**
- * kubectl's own server-side apply removes each entry that its manager owns alone. So without `--force-conflicts`, the
- * only thing to correct is a nodePort that two entries of a Service inherit.
+ * Whether a server-side apply without `--force-conflicts` may need a correction. kubectl itself removes each entry that
+ * its manager owns alone, so the only remaining fault is a nodePort that two entries of a Service inherit.
  */
 export function mayShareNodePort(manifest: JsonMap): boolean {
   return isService(manifest) && listAt(manifest, "spec", "ports").length > 1;
 }
 
 export function tellOfCorrection(manifest: JsonMap, { damage, displaced }: PortCorrection, isDryRun: boolean): void {
-  const did = isDryRun ? "would put its ports right" : "put its ports right";
+  const action = isDryRun ? "would put its ports right" : "put its ports right";
   const removal =
-    displaced.length > 0 ? `. That removes ${describeAll(displaced)}, which clashes with the manifest` : "";
-  tellUser(removal ? "warning" : "info", `${title(manifest)}: kubectl would ${damage}, so portmend ${did}${removal}`);
+    displaced.length > 0 ? `. The correction removes ${describeAll(displaced)}, which clashes with the manifest` : "";
+  tellUser(
+    removal ? "warning" : "info",
+    `${title(manifest)}: kubectl would ${damage}, so portmend ${action}${removal}`,
+  );
 }

@@ -1,4 +1,4 @@
-/** The defaults that the user's kuberc gives kubectl's commands. Nothing but that file tells of them. */
+/** Reads the default flags that the user's kuberc file gives kubectl's commands. No kubectl command prints them. */
 
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -15,16 +15,16 @@ export type KubercDefaults = (command: string) => string[];
 export async function readKuberc(flags: string[], kubectl: Kubectl): Promise<KubercDefaults> {
   const { KUBERC } = process.env;
   const named = flagValue(flags, "kuberc");
-  // kubectl 1.34 reads the usual file whatever $KUBERC says, and later versions read that one.
+  // kubectl 1.34 reads ~/.kube/kuberc whatever $KUBERC says, and later versions read $KUBERC. So both files count.
   const paths = named ? [named] : [join(homedir(), ".kube", "kuberc"), ...(KUBERC ? [KUBERC] : [])];
-  // kubectl reports a file that cannot be read.
+  // An unreadable file is skipped here, since kubectl itself reports it.
   const documents = paths.flatMap((path) => attempt(() => readSource(path).documents.map(({ data }) => data)) ?? []);
   const defaults = documents.flatMap((data) => [...listAt(data, "defaults"), ...listAt(data, "overrides")]);
-  // A kubectl that reads no kuberc has no flag for one.
+  // A kubectl that is too old to read a kuberc has no --kuberc flag.
   const isRead = KUBERC !== "off" && defaults.length > 0 && (await kubectl(["options"])).stdout.includes("--kuberc");
   return (command) =>
     (isRead ? defaults : [])
-      .filter((one) => textAt(one, "command")?.trim() === command)
-      .flatMap((one) => [...listAt(one, "options"), ...listAt(one, "flags")])
+      .filter((section) => textAt(section, "command")?.trim() === command)
+      .flatMap((section) => [...listAt(section, "options"), ...listAt(section, "flags")])
       .map((option) => `--${show(get(option, "name"))}=${show(get(option, "default"))}`);
 }

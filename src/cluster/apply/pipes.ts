@@ -1,4 +1,7 @@
-/** kubectl runs more than once, so what came through a pipe is kept in memory, and handed to each run through a new pipe. */
+/**
+ * A pipe can be read only once, and portmend runs kubectl several times. So the content of each pipe is kept in memory,
+ * and every run of kubectl gets that content through a new pipe.
+ */
 
 import { closeSync, constants, openSync, statSync } from "node:fs";
 import { Socket } from "node:net";
@@ -8,16 +11,16 @@ import { attempt, InputError } from "../../base/errors.ts";
 import type { Workspace } from "../../base/workspace.ts";
 import type { Kubectl } from "../kubectl.ts";
 
-/** kubectl's own /dev/stdin would be another file than portmend's. */
+/** /dev/stdin and /dev/fd/N always count as pipes, since in kubectl's process those paths name different files. */
 export function isPipe(path: string): boolean {
   return /^\/(?:dev\/(?:stdin$|fd\/)|proc\/self\/)/.test(path) || attempt(() => statSync(path).isFIFO()) === true;
 }
 
-/** Linux's flag for a descriptor that only names a file, and so is no reader of a pipe. */
+/** Linux's open flag for a descriptor that only refers to a file. Such a descriptor is not a reader of a pipe. */
 const O_PATH = 0o10000000;
 const POLL_MS = 5;
 
-/** A kubectl that finds `contents` at each of their paths that its `--name=path` flags give. */
+/** Wraps `kubectl`, so that a `--filename` or `--kubeconfig` path in `contents` becomes a pipe with that content. */
 export function withPipes(kubectl: Kubectl, contents: Map<string, Buffer>, workspace: Workspace): Kubectl {
   return async (given, options) => {
     const args = [...given];
@@ -31,7 +34,7 @@ export function withPipes(kubectl: Kubectl, contents: Map<string, Buffer>, works
         if (!content) continue;
         const fifo = await newFifo(basename(path), workspace);
         feeds.push(feed(fifo, content, () => isRunning));
-        // Where it can, the pipe keeps the name that the shell gave it, since kubectl's messages show that name.
+        // Where possible, the pipe keeps the path that the shell gave it, since kubectl's messages show that path.
         const [, number] = (process.platform === "linux" && /^\/(?:dev|proc\/self)\/fd\/(\d\d)$/.exec(path)) || [];
         if (number) descriptors.set(Number(number), openSync(fifo, O_PATH));
         else args[i] = flag + fifo;
@@ -52,15 +55,15 @@ async function newFifo(name: string, workspace: Workspace): Promise<string> {
   return path;
 }
 
-/** As from the shell's pipe, the first reader gets the content, and any later one gets nothing. */
+/** Writes `content` to the pipe's first reader. As with a shell's pipe, any later reader gets nothing. */
 async function feed(fifo: string, content: Buffer, isRunning: () => boolean): Promise<void> {
-  for (let left = content; isRunning(); await setTimeout(POLL_MS)) {
+  for (let unsent = content; isRunning(); await setTimeout(POLL_MS)) {
     // This fails until kubectl opens the other end.
     const fd = attempt(() => openSync(fifo, constants.O_WRONLY | constants.O_NONBLOCK));
     if (fd === undefined) continue;
     const pipe = new Socket({ fd, readable: false }).on("error", () => {});
-    await new Promise((resolve) => pipe.write(left, resolve));
+    await new Promise((resolve) => pipe.write(unsent, resolve));
     pipe.destroy();
-    left = Buffer.alloc(0);
+    unsent = Buffer.alloc(0);
   }
 }

@@ -3,7 +3,7 @@
  *
  *     kubectl apply -> the relay, on a loopback port -> kubectl proxy, on a private socket -> the API server
  *
- * The proxy acts with the user's credentials, so the relay answers only to a secret that lies in a private file.
+ * The proxy acts with the user's credentials, so the relay requires a secret, which is kept in a private file.
  */
 
 import { randomBytes, timingSafeEqual } from "node:crypto";
@@ -22,15 +22,15 @@ import { type ApiRequest, type ApiResponse, NoRelay, refusal, type Send } from "
 import { withoutLogLines } from "./survey.ts";
 
 export interface Relay {
-  /** In place of the user's own flags for the cluster and the credentials. */
+  /** The flags that point kubectl at the relay. They replace the user's flags for the cluster and the credentials. */
   flags: string[];
   env: NodeJS.ProcessEnv;
-  /** Sets what the relay does with each request. Until then it passes each on as it is. */
+  /** Installs a wrapper around every request. Until this is called, the relay forwards requests unchanged. */
   correctWith(corrector: (send: Send) => Send): void;
   close(): void;
 }
 
-/** `flags` are the user's. The proxy ends with the workspace. */
+/** `flags` are the user's kubectl flags. The `kubectl proxy` process ends when the workspace closes. */
 export async function openRelay(kubectl: Kubectl, flags: string[], workspace: Workspace): Promise<Relay> {
   const folder = workspace.folder();
   const namespace = await namespaceOfContext(kubectl, flags);
@@ -40,18 +40,18 @@ export async function openRelay(kubectl: Kubectl, flags: string[], workspace: Wo
   const server = createServer({ requestTimeout: 0 }, (incoming, outgoing) => {
     serve(incoming, outgoing, secret, answer).catch(() => outgoing.destroy());
   });
-  // kubectl does not repeat a write whose connection was closed just as it began.
+  // Keep idle connections open: kubectl does not retry a write whose connection closed just as the write began.
   server.keepAliveTimeout = 0;
   await once(server.listen(0, "127.0.0.1"), "listening");
   const address = server.address();
   const port = typeof address === "object" ? address?.port : undefined;
 
-  // This config has no `proxy-url`, and Go sends no request for a loopback address to the proxies of the environment.
+  // kubectl reaches the relay directly: this config has no `proxy-url`, and Go ignores HTTP_PROXY for loopback.
   const [kubeconfig, cache] = [join(folder, "kubeconfig"), join(folder, "cache")];
   const config = {
     "current-context": "portmend",
     clusters: [{ name: "portmend", cluster: { server: `http://127.0.0.1:${port}` } }],
-    // Over plain HTTP kubectl sends no token, but it does send the name of a user to impersonate.
+    // Over plain HTTP kubectl sends no token, so the secret travels as the name of a user to impersonate.
     users: [{ name: "portmend", user: { as: secret } }],
     contexts: [{ name: "portmend", context: { cluster: "portmend", user: "portmend", namespace } }],
   };
@@ -66,26 +66,32 @@ export async function openRelay(kubectl: Kubectl, flags: string[], workspace: Wo
   };
 }
 
-/** Undefined where the context has none. kubectl then falls back in the same way under either config. */
+/**
+ * The namespace of the user's context. If the context has none, kubectl falls back to the same default under the
+ * relay's kubeconfig as under the user's.
+ *
+ * `contextOf` cannot serve here. It uses `--minify`, which fails on a context whose user or cluster is not defined, and
+ * it takes any failure for "no namespace". The apply would then write to the wrong namespace.
+ */
 async function namespaceOfContext(kubectl: Kubectl, flags: string[]): Promise<string | undefined> {
   const view = ["config", "view", "--output=json", "--minify=false", ...onlyFlags(flags, ["kubeconfig", "kuberc"])];
   const { code, stdout, stderr } = await kubectl(view);
   if (code !== 0) throw new NoRelay(stderr.trim());
   const config: Json = JSON.parse(String(stdout));
   const name = flagValue(flags, "context") || textAt(config, "current-context");
-  const context = listAt(config, "contexts").find((one) => get(one, "name") === name);
+  const context = listAt(config, "contexts").find((candidate) => get(candidate, "name") === name);
   return textAt(context, "context", "namespace");
 }
 
 const POLL_MS = 10;
 
-/** The proxy has the terminal, since it is what logs in. */
+/** The proxy gets portmend's stdin, since the proxy is the process that may ask the user to log in. */
 async function startProxy(kubectl: Kubectl, flags: string[], socketPath: string): Promise<Send> {
   const agent = new Agent({ keepAlive: true });
   const send: Send = async ({ method, url, headers, body }) => {
     const outgoing = request({ agent, socketPath, method, path: url, headers: { ...headers, host: "localhost" } });
     const [incoming]: IncomingMessage[] = await once(outgoing.end(body), "response");
-    if (!incoming) throw new Error("a response event has a response");
+    if (!incoming) throw new Error("the response event of kubectl proxy had no response");
     return { status: incoming.statusCode ?? 0, headers: endToEnd(incoming), body: await buffer(incoming) };
   };
   const args = ["proxy", `--unix-socket=${socketPath}`, "--disable-filter", "--append-server-path"];
@@ -100,7 +106,8 @@ async function startProxy(kubectl: Kubectl, flags: string[], socketPath: string)
     const probe = await send({ method: "GET", url: "/api", headers: {}, body: Buffer.alloc(0) }).catch(() => undefined);
     if (!probe) continue;
     isListening = true;
-    if (probe.status === 401 || probe.status >= 500) throw new NoRelay(`the API server answers ${probe.status}`);
+    if (probe.status === 401 || probe.status >= 500)
+      throw new NoRelay(`the API server answers with status ${probe.status}`);
     return send;
   }
   throw new NoRelay(failure);
@@ -117,7 +124,10 @@ async function serve(incoming: IncomingMessage, outgoing: ServerResponse, secret
   outgoing.writeHead(response.status, response.headers).end(response.body);
 }
 
-/** The headers of one hop, and those that a corrected body would make untrue. The proxy compresses by itself. */
+/**
+ * Headers that the relay drops: those that apply to a single hop, and those that a corrected body would make untrue.
+ * `kubectl proxy` negotiates compression by itself.
+ */
 const OF_ONE_HOP =
   /^(?:authorization|impersonate-.*|connection|keep-alive|content-length|transfer-encoding|accept-encoding)$/;
 

@@ -1,6 +1,6 @@
 /**
- * The run of `portmend apply`. Where no port list is at risk, it is the user's own `kubectl apply` and nothing else.
- * Otherwise that same command runs through a relay, which corrects only those lists.
+ * Runs `portmend apply`. If no port list is at risk, the user's own `kubectl apply` does all the work. Otherwise the
+ * same kubectl command runs through a relay, which corrects only the lists at risk.
  */
 
 import { equal, groupBy, type Json, type JsonMap } from "../../base/data.ts";
@@ -23,13 +23,13 @@ import { readLive, readManifests } from "./survey.ts";
 
 export interface ApplyRun {
   command: CommandLine;
-  /** What kubectl gets on stdin. Undefined leaves it portmend's own, which may be the terminal. */
+  /** What kubectl gets on stdin. If undefined, kubectl shares portmend's stdin, which may be the terminal. */
   input: string | Buffer | undefined;
   kubectl: Kubectl;
   workspace: Workspace;
 }
 
-/** Gives kubectl's exit code. */
+/** Returns kubectl's exit code. */
 export async function runApply(run: ApplyRun): Promise<number> {
   const { command, input, kubectl, workspace } = run;
   if (command.mergesNothing) return asTyped(run);
@@ -42,7 +42,7 @@ export async function runApply(run: ApplyRun): Promise<number> {
 
   let relay: Relay | undefined;
   try {
-    // Most runs need no HTTP server, and to load one takes time.
+    // Imported on demand, since most runs need no HTTP server and Node's is slow to load.
     relay = await (await import("./relay.ts")).openRelay(kubectl, flags, workspace);
     const { withPorts } = listed.isKnown ? listed : await readManifests(kubectl, flags, relay.flags, input);
     if (withPorts.length === 0) return await asTyped(run);
@@ -65,10 +65,13 @@ function isClientDryRun(flags: string[]): boolean {
   return !/^(?:none|server|false|f|0)$/i.test(flagValue(flags, "dry-run") ?? "none");
 }
 
-/** An object that cannot be read yet, or that an earlier manifest of this run changes, is judged at its turn. */
+/**
+ * Whether the apply needs the relay. The answer is also yes if a live object cannot be read yet, or if the input has
+ * one object twice with different ports. The relay then judges each object when kubectl reaches it.
+ */
 async function isAtRisk(manifests: JsonMap[], flags: string[], { command, kubectl }: ApplyRun): Promise<boolean> {
   const manager = flagValue(flags, "field-manager") || undefined;
-  // kubectl 1.34 and later versions do not read the same kuberc, so its word alone does not rule out a client-side apply.
+  // kubectl versions differ in which kuberc they read, so a kuberc's --server-side does not rule out client-side apply.
   const [mayBeClientSide, isServerSide] = [!isOn(command.flags, "server-side"), isOn(flags, "server-side")];
   const isForced = isOn(flags, "force-conflicts");
   const exposed = mayBeClientSide || isForced || manager ? manifests : manifests.filter(mayShareNodePort);
@@ -94,7 +97,10 @@ async function isAtRisk(manifests: JsonMap[], flags: string[], { command, kubect
 /** Above this level, kubectl logs the headers of its requests. */
 const MOST_VERBOSE = 6;
 
-/** Why portmend cannot be sure that kubectl, run through the relay, would do what it does by itself. */
+/**
+ * Why kubectl might behave differently through the relay, as a phrase that follows "portmend may have to correct a port
+ * list and". Undefined if there is no such doubt.
+ */
 function doubtAbout({ unknown }: CommandLine, flags: string[], defaults: KubercDefaults): string | undefined {
   if (unknown) return `does not know the flag ${shortened(unknown)}`;
   if (flagValue(flags, "overwrite") !== undefined && !isOn(flags, "overwrite"))
@@ -103,9 +109,7 @@ function doubtAbout({ unknown }: CommandLine, flags: string[], defaults: KubercD
     return `kubectl would log the secret of portmend's relay. Pass no more than -v=${MOST_VERBOSE}`;
   const named = [...connectionFlags(["apply", "create", "config view"].flatMap(defaults)), ...defaults("proxy")];
   const [first] = withoutFlags(named, ["request-timeout", "cache-dir"]);
-  return (
-    first && `cannot follow the kuberc's default for --${flagName(first)}. Take that default out, and pass the flag`
-  );
+  return first && `cannot follow the kuberc's default for --${flagName(first)}. Remove that default, and pass the flag`;
 }
 
 async function throughRelay(relay: Relay, manifests: JsonMap[], flags: string[], run: ApplyRun): Promise<number> {
@@ -116,16 +120,20 @@ async function throughRelay(relay: Relay, manifests: JsonMap[], flags: string[],
     const serverSide = correctingServerSide(send, new Set(byPath.keys()));
     return isOn(command.flags, "server-side") ? serverSide : correctingClientSide(serverSide, byPath, manager);
   });
-  const own = withoutFlags(
+  const applyFlags = withoutFlags(
     command.flags,
     Object.keys(CLUSTER_FLAGS).filter((name) => name !== "namespace"),
   );
-  // A wrapper around kubectl may name a kubeconfig of its own, which only a flag overrides. But --record stores flags.
-  const args = ["apply", ...own, ...(isOn(flags, "record") ? [] : relay.flags)];
+  // Only a flag overrides a kubeconfig that a wrapper around kubectl may set. But --record stores the flags in the
+  // object, so with --record the relay's kubeconfig is passed in the environment alone.
+  const args = ["apply", ...applyFlags, ...(isOn(flags, "record") ? [] : relay.flags)];
   return (await kubectl(args, { input, env: relay.env, sharesStdin: true, showsOutput: true, isTethered: true })).code;
 }
 
-/** A cluster that the proxy cannot reach is mostly one that kubectl cannot reach. A dry run then gives kubectl's own words. */
+/**
+ * Reports that the proxy cannot reach the cluster. Usually kubectl cannot reach the cluster either, so a dry run is
+ * made to get kubectl's own error message and exit code.
+ */
 async function failAsKubectl(
   failure: NoRelay,
   flags: string[],

@@ -1,7 +1,7 @@
 /**
- * Gets a server-side apply through that the server has rejected over a port list. One write hands the clashing entries
- * to the field manager, and the apply itself then removes them. An entry that a patch wrote could never be closed by a
- * later apply.
+ * Retries a server-side apply that the server rejected because of a port list. One write makes the field manager the
+ * sole owner of the clashing entries, and the repeated apply then removes them. The list itself is not patched, since a
+ * later server-side apply could never close an entry that a patch wrote.
  */
 
 import { distinctBy, get, type JsonMap, pointerTo } from "../../base/data.ts";
@@ -28,11 +28,11 @@ import {
 } from "./api.ts";
 import { type ServerCorrection, serverSideCorrection, tellOfCorrection } from "./correction.ts";
 
-/** The server reports a repeated nodePort as an error of its own. */
+/** The server answers 422 to an invalid list, but 500 to a repeated nodePort. */
 const REJECTED = [422, 500];
 const OWNERS = ["metadata", "managedFields"];
 
-/** `paths` are those of the objects that portmend looks after. */
+/** `paths` are the API paths of the objects whose ports portmend may correct. */
 export function correctingServerSide(send: Send, paths: Set<string>): Send {
   return async (request) => {
     const response = await send(request);
@@ -58,7 +58,8 @@ async function applyAgain(request: ApiRequest, rejection: ApiResponse, send: Sen
     const prepared = await send(jsonPatch(request, live, [[OWNERS, owners], ...cleared]));
     if (prepared.status === 409) continue;
     if (prepared.status !== 200) return prepared;
-    // A version in the manifest was the live one, or the first answer would have been a conflict.
+    // A resourceVersion in the manifest was current, or the first apply would have met a conflict. The write above made
+    // that version stale, so it is replaced.
     const version: Setting[] = get(manifest, ...VERSION) ? [[VERSION, get(dataOf(prepared), ...VERSION)]] : [];
     const response = await send({ ...request, body: Buffer.from(editedJson(request.body.toString(), version)) });
     if (response.status < 300) tellOfCorrection(manifest, correction, false);
@@ -68,7 +69,7 @@ async function applyAgain(request: ApiRequest, rejection: ApiResponse, send: Sen
   return KEEPS_CHANGING;
 }
 
-/** With the version of `object` as its last word, the server answers Conflict if the object has changed since. */
+/** The patch ends by setting the resourceVersion of `object`, so the server answers Conflict if that is stale. */
 function jsonPatch(apply: ApiRequest, object: JsonMap, settings: Setting[]): ApiRequest {
   const guard: Setting = [VERSION, get(object, ...VERSION)];
   const operations = [...settings, guard].map(([path, value]) => ({
@@ -84,7 +85,10 @@ function jsonPatch(apply: ApiRequest, object: JsonMap, settings: Setting[]): Api
   };
 }
 
-/** The nodePorts go back first, since the write that changes a value becomes its owner. */
+/**
+ * Reverts the write that prepared a failed apply. The nodePorts are restored first and the managedFields last, since a
+ * write that changes a value makes its manager the owner of that value.
+ */
 async function undo(
   apply: ApiRequest,
   live: JsonMap,
@@ -92,22 +96,21 @@ async function undo(
   { nodePorts }: ServerCorrection,
   send: Send,
 ): Promise<void> {
-  // To the server, an empty list leaves the owners as they are, and a list of one empty record clears them.
+  // The server ignores an empty managedFields list. A list of one empty record clears the owners.
   const owners: Setting = [OWNERS, managedFields(live).length > 0 ? managedFields(live) : [{}]];
   const writes = [nodePorts.map((path): Setting => [path, get(live, ...path)]), [owners]];
   let object = prepared;
-  for (const settings of writes.filter((some) => some.length > 0)) {
+  for (const settings of writes.filter((write) => write.length > 0)) {
     const response = await send(jsonPatch(apply, object, settings));
     if (response.status !== 200) {
-      const left =
-        "the write that prepared it could not be undone, so the field manager now owns the entries that clash";
-      return tellUser("warning", `${title(live)}: its apply failed, and ${left}`);
+      const outcome = "portmend could not undo its change to managedFields. Your field manager now owns";
+      return tellUser("warning", `${title(live)}: the apply failed, and ${outcome} the port entries that clash`);
     }
     object = dataOf(response);
   }
 }
 
-/** Nothing can prepare the object in a dry run. So the server judges the rest of the manifest, with the live ports. */
+/** A dry run must not write the new owners. So the server validates the manifest with the live ports in its lists. */
 async function dryRun(
   request: ApiRequest,
   live: JsonMap,

@@ -8,16 +8,16 @@ import { onlyFlags } from "../flags.ts";
 import { getObjects, type Kubectl, mayBeLive, showStderr } from "../kubectl.ts";
 
 export interface Manifests {
-  /** Those whose ports an apply merges, in kubectl's order and with their namespaces. */
+  /** The manifests whose ports an apply merges, in kubectl's order and with their namespaces filled in. */
   withPorts: JsonMap[];
   /** False if kubectl failed before it had read any manifest, as it does when it must log in first. */
   isKnown: boolean;
 }
 
-/** kubectl reads and prints the manifests, and sends none. */
+/** With these arguments kubectl reads and prints the manifests, and sends none to the server. */
 const READ_MANIFESTS = ["create", "--dry-run=client", "--validate=false", "--output=json"];
 
-/** `flags` are the apply's own, and `connection` those that reach the cluster. */
+/** `flags` are the flags of the apply, and `connection` are the flags that kubectl needs to reach the cluster. */
 export async function readManifests(
   kubectl: Kubectl,
   flags: string[],
@@ -32,10 +32,10 @@ export async function readManifests(
   return { withPorts, isKnown: run.code === 0 || run.stdout.length > 0 };
 }
 
-/** kubectl reads one object after another, so two of them share a longer list. */
+/** kubectl reads objects one after another, so above this count two kubectl processes share the work. */
 const FEW_OBJECTS = 64;
 
-/** By `resourceId`. Undefined if any object cannot be read now. */
+/** The live objects of the manifests, by `resourceId`. Undefined if kubectl fails to read any of the objects. */
 export async function readLive(
   kubectl: Kubectl,
   manifests: JsonMap[],
@@ -48,7 +48,10 @@ export async function readLive(
   return new Map(runs.flatMap(printedObjects).map((data) => [resourceId(data), data]));
 }
 
-/** kubectl prints one indented object or List after another. All its files together may pass the limits on one file. */
+/**
+ * Splits kubectl's output, which is one indented JSON object or List after another. The usual reader is not used, since
+ * all the user's files together may exceed its limits for one file.
+ */
 function printedObjects({ stdout }: Run): JsonMap[] {
   const objects: JsonMap[] = [];
   for (let start = 0, end = stdout.indexOf("\n}"); end >= 0; start = end + 2, end = stdout.indexOf("\n}", start)) {
@@ -60,7 +63,10 @@ function printedObjects({ stdout }: Run): JsonMap[] {
 
 const PROMPT_MS = 1000;
 
-/** The apply itself reports any error again. So stderr is shown only if kubectl then waits, as it does for a login. */
+/**
+ * Runs kubectl with its stderr held back, since the apply itself will report any error again. The held text is shown
+ * only if kubectl keeps running after it, as when a credential plugin waits for a login.
+ */
 async function quietly(run: (options: RunOptions) => Promise<Run>): Promise<Run> {
   let held = "";
   const timer = setTimeout(() => {

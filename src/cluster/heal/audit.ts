@@ -25,7 +25,7 @@ const WORKLOADS = [
   "replicationcontrollers",
 ];
 
-/** The ReplicaSets that Deployments keep are many, and nothing applies them. */
+/** Leaves out the ReplicaSets that belong to Deployments. There are many, and nobody applies them. */
 const SELECTORS: Partial<Record<string, string>> = { "replicasets.apps": "!pod-template-hash" };
 
 export interface Audit {
@@ -34,12 +34,12 @@ export interface Audit {
   manifests: Resource[];
   /** Argo CD's objects are left out, since their last-applied annotation can be older than git. */
   ofArgoCd: Resource[];
-  /** The objects of these releases are left out too. */
+  /** Helm releases that could not be read. Their objects are left out too. */
   unreadReleases: ReleaseRead[];
   forbiddenKinds: string[];
 }
 
-/** `hasOriginals` tells whether the user has given an object's manifest, which then wins over its deployer's. */
+/** `hasOriginals` tells whether `--originals` has an object's manifest. That manifest then wins over the deployer's. */
 export async function auditCluster(
   flags: string[],
   hasOriginals: (object: Resource) => boolean,
@@ -50,7 +50,7 @@ export async function auditCluster(
   const lists = [await list(SERVICES), ...(await inParallel(WORKLOADS, list))];
   if (lists.every((objects) => !objects))
     throw new InputError(
-      "--live may list no Services or workloads there. Choose a namespace that you may read with -n",
+      "you are not allowed to list Services or workloads. Pass -n with a namespace that you may read",
     );
   const live = lists.flatMap((objects) => objects ?? []);
   const groups = groupBy(live, (object) =>
@@ -79,7 +79,10 @@ async function objectsOfKind(kind: string, flags: string[], workspace: Workspace
   throw new InputError("--live cannot read the live objects: kubectl failed");
 }
 
-/** An upgrade that failed elsewhere may have reached this object, and what it changed there is no damage. */
+/**
+ * The manifest to compare an object with. A failed upgrade may have reached this object. If the object has the ports of
+ * that unfinished revision, the ports are not damaged, so that revision counts.
+ */
 function manifestIn({ deployed, unfinished }: ReleaseRead, object: Resource): Resource | undefined {
   const id = resourceId(object.data);
   const portsOf = ({ data }: Resource): string[] =>

@@ -29,7 +29,7 @@ interface HealOptions {
   reopen: boolean;
   /** What was deployed before the last apply. */
   before: Deployed;
-  /** The rules of `check`, which no patch may break. */
+  /** Runs the rules of `check`. `heal` prints no patch that would add an error under those rules. */
   validate(inventory: Inventory): Finding[];
 }
 
@@ -38,12 +38,13 @@ type ErrorFinder = (resource: Resource) => Rule[];
 type Intended = Pick<Declared, "container" | "entries">[];
 
 export function diagnose({ portResources, declared, settings }: Inventory, options: HealOptions): Diagnosis[] {
-  const users = groupBy(
+  const fittingObjects = groupBy(
     portResources.flatMap(({ resource }) => declared(resource.data)),
     (original) => original,
   );
-  // A manifest with no namespace says nothing of which namesake it made.
-  const unambiguous: Declarations = (data) => declared(data).filter((original) => users.get(original)?.length === 1);
+  // A manifest with no namespace may fit same-named objects in several namespaces, and is then used for none.
+  const unambiguous: Declarations = (data) =>
+    declared(data).filter((original) => fittingObjects.get(original)?.length === 1);
 
   function errorsIn(resource: Resource): Rule[] {
     const inventory = takeInventory([resource], { ...settings, originals: [], applyWith: "client" });
@@ -96,7 +97,7 @@ function damagesOf(
   });
 }
 
-/** One for each list, or none where it is not known. */
+/** What the last apply did to each list. Empty if the manifests from before that apply are not known. */
 function lastAppliesTo(
   portResource: PortResource,
   manifests: Entry[][],
@@ -112,7 +113,7 @@ function lastAppliesTo(
 }
 
 function isHealthy({ entries, missing, moved, edited }: Healing): boolean {
-  return !entries && [missing, moved, edited].every((left) => left.length === 0);
+  return !entries && [missing, moved, edited].every((reported) => reported.length === 0);
 }
 
 export interface Damage extends Healing {
@@ -140,16 +141,19 @@ function obstacleTo(resource: Resource, damages: Damage[], errorsIn: ErrorFinder
   return isFromServer(data) ? undefined : "not live";
 }
 
-/** No server gives a name that kubectl would read as a flag, or that spans lines. */
+/**
+ * Whether the object looks like the output of `kubectl get`. A server never gives a name that kubectl would read as a
+ * flag, or a name that spans lines.
+ */
 function isFromServer(data: JsonMap): boolean {
   const name = resourceName(data);
   const isPlainName = /^[^-]/.test(name) && !/\p{Cc}/u.test(name + (statedNamespace(data) ?? ""));
   return isPlainName && LIVE_FIELDS.every((field) => textAt(data, "metadata", field));
 }
 
-/** `check` lets a placeholder pass, and the server does not. */
+/** Whether the repair adds a placeholder such as `${PORT}`, which `check` accepts and the server rejects. */
 function addsPlaceholder({ list, entries = [] }: Damage): boolean {
-  const placeholdersIn = (some: Entry[]): number => some.flatMap(Object.values).filter(isPlaceholder).length;
+  const placeholdersIn = (ports: Entry[]): number => ports.flatMap(Object.values).filter(isPlaceholder).length;
   return placeholdersIn(entries) > placeholdersIn(entriesOf(list.ports));
 }
 

@@ -8,7 +8,7 @@ import { type Damage, type Diagnosis, healedObject } from "./diagnose.ts";
 
 const RECORDS = ["metadata", "managedFields"];
 
-/** Each is a list of operations. They are sent in order, under the deployer's field manager. */
+/** The patches, each a list of operations. Send them in order, under the deployer's field manager. */
 export function patchesFor(diagnosis: Diagnosis): Json[][] {
   if (diagnosis.obstacle || !diagnosis.damages.some(({ entries }) => entries)) return [];
   const handOver = ownershipPatch(diagnosis);
@@ -22,7 +22,10 @@ function tests(data: JsonMap, paths: Path[]): Json[] {
   });
 }
 
-/** The whole list is written, since a patch that merges is what damaged it. The tests refuse a stale read. */
+/**
+ * Writes each damaged list whole, since a patch that merges is what caused the damage. The `test` operations make the
+ * patch fail if the object has changed since it was read.
+ */
 function listPatch({ data, damages }: Diagnosis): Json[] {
   const version = LIVE_FIELDS.map((field) => ["metadata", field]);
   const writes = damages.flatMap(({ list: { path }, entries }): Json[] =>
@@ -32,11 +35,12 @@ function listPatch({ data, damages }: Diagnosis): Json[] {
 }
 
 /**
- * What a patch writes belongs to the field manager's Update record, and server-side apply removes only what belongs to
- * its Apply record alone. So this patch moves the healed values from the first record to the second.
+ * Moves the healed values from the field manager's Update record in managedFields to its Apply record. What a JSON
+ * patch writes belongs to the Update record, and server-side apply can later remove only what belongs to the Apply
+ * record alone.
  *
- * The resourceVersion after the first patch is not known ahead. This one tests that the healed values are there, and
- * that the deployer has not applied since.
+ * The resourceVersion after the list patch is not known in advance. So this patch tests instead that the healed values
+ * are live, and that the deployer has not applied since.
  */
 function ownershipPatch({ data, damages, deployer: { manager } }: Diagnosis): Json[] | undefined {
   const [isApplier, isUpdater] = [isRecordOf(manager, "Apply"), isRecordOf(manager, "Update")];
@@ -51,12 +55,16 @@ function ownershipPatch({ data, damages, deployer: { manager } }: Diagnosis): Js
   return [
     ...tests(healed, [...guards, ...values]),
     { op: "replace", path: pointerTo(applier), value: records.find(isApplier) ?? null },
-    // Update records move with each write, so none has a known index. Of two for one manager, the server keeps the last.
+    // The Update record is appended, since each write changes its index. If one manager has two Update records, the
+    // server keeps the last.
     { op: "add", path: pointerTo([...RECORDS, "-"]), value: records.find(isUpdater) ?? { ...empty, fieldsV1: {} } },
   ];
 }
 
-/** The entries and fields that the repair adds or changes. A nodePort needs no owner, and goes with its entry. */
+/**
+ * The paths of the entries and fields that the repair adds or changes. A nodePort needs no owner, since it is removed
+ * with its entry.
+ */
 function writtenPaths({ list, entries = [] }: Damage): Path[] {
   const live = entriesOf(list.ports);
   return entries.flatMap((entry, i) => {

@@ -1,4 +1,4 @@
-/** Diagnoses as a shell script. Comments are quoted like commands, since some shells run a pasted comment. */
+/** Writes diagnoses as a shell script. Values in comments are quoted too, since some shells run a pasted comment. */
 
 import type { Json } from "../../base/data.ts";
 import { oneLine } from "../../base/text.ts";
@@ -10,16 +10,17 @@ import { groupOf, resourceName, statedNamespace } from "../../kubernetes/resourc
 import type { Damage, Diagnosis, NoCommand } from "./diagnose.ts";
 import { patchesFor } from "./patches.ts";
 
+// The texts below become shell comments, so they must hold no apostrophe or other character that a shell acts on.
 const EXPLANATIONS: Record<NoCommand, string> = {
   "no source":
-    "Nothing to heal from: its last-applied annotation is missing or out of date. Pass its manifest with --originals.",
+    "Nothing to heal from: the last-applied annotation is missing or out of date. Pass the manifest with --originals.",
   "ambiguous source":
-    "Nothing to heal from: its originals name no namespace and fit several objects. Get one namespace.",
-  owned: "No command: a controller owns it and would undo a patch. Heal or change its owner.",
-  pod: "No command: the ports of a Pod cannot be patched. Delete it and create it again.",
-  job: "No command: the pod template of a Job cannot be patched. Delete it and create it again.",
-  rejected: "No command: the API server would reject the object with the intended entries. Edit it by hand.",
-  "not live": "No command: a guarded patch needs its name, uid and resourceVersion as kubectl get prints them.",
+    "Nothing to heal from: the originals name no namespace and fit several objects. Heal one namespace at a time.",
+  owned: "No command: a controller owns this object and would undo a patch. Heal or change the owner.",
+  pod: "No command: the ports of a Pod cannot be patched. Delete the Pod and create it again.",
+  job: "No command: the pod template of a Job cannot be patched. Delete the Job and create it again.",
+  rejected: "No command: the API server would reject the object with the intended entries. Edit the object by hand.",
+  "not live": "No command: a safe patch needs the name, uid and resourceVersion as kubectl get prints them.",
 };
 
 const NOTES: { fits: (damage: Damage) => boolean; text: string }[] = [
@@ -29,32 +30,35 @@ const NOTES: { fits: (damage: Damage) => boolean; text: string }[] = [
   },
   {
     fits: ({ kept }) => kept.length > 0,
-    text: "What is kept differs from the manifest, and is taken for the work of someone else.",
+    text: "The kept entries differ from the manifest. They stay, since someone other than the deployer wrote them.",
   },
   {
     fits: ({ missing }) => missing.length > 0,
-    text: "What is missing may have been closed by hand. Pass --reopen to put it back.",
+    text: "The missing entries may have been closed by hand. Pass --reopen to put them back.",
   },
   {
     fits: ({ moved }) => moved.length > 0,
-    text: "What moved has its name on another number, and can block every apply. Pass --reopen to move it back.",
+    text: "A moved entry has its name on another number, and can block every apply. Pass --reopen to move it back.",
   },
   {
     fits: ({ edited }) => edited.length > 0,
-    text: "What is edited may be a hand edit. Pass --reopen to undo it. With --show-managed-fields, kubectl get shows whose.",
+    text:
+      "The edited entries may be hand edits. Pass --reopen to undo them. " +
+      "kubectl get --show-managed-fields shows who made them.",
   },
 ];
 
 const OWNERS_MOVE = "The second patch gives the healed entries to server-side apply, so that it can close them later.";
 const OWNERS_UNKNOWN =
-  "If it is applied server-side, get it with --show-managed-fields and heal that, or no apply can close these ports.";
+  "If the object is applied server-side, heal it from kubectl get --show-managed-fields, " +
+  "or no apply can close these ports.";
 
 function quote(text: string): string {
   const line = oneLine(text);
   return /^\w[\w.,:/=-]*$/.test(line) ? line : `'${line.replaceAll("'", "'\\''")}'`;
 }
 
-/** `connection` has the flags that choose the cluster, for each command. */
+/** `connection` has the flags that choose the cluster. They are added to every command. */
 export function formatScript(diagnoses: Diagnosis[], connection: string[] = []): string {
   return diagnoses.map((diagnosis) => `${section(diagnosis, connection).join("\n")}\n`).join("\n");
 }
@@ -78,19 +82,19 @@ function section(diagnosis: Diagnosis, connection: string[]): string[] {
 function damageLines({ list, entries, kept, missing, moved, edited }: Damage): string[] {
   const row = (label: string, shown: Entry[]): string =>
     `${`${label}:`.padEnd(10)}${shown.map((entry) => quote(notation(entry))).join(" ") || "none"}`;
-  const left = Object.entries({ kept, missing, moved, edited }).filter(([, shown]) => shown.length > 0);
+  const unrepaired = Object.entries({ kept, missing, moved, edited }).filter(([, shown]) => shown.length > 0);
   return [
     ...(list.container === undefined ? [] : [`container ${quote(list.container)}`]),
     row("live", entriesOf(list.ports)),
     ...(entries ? [row("intended", entries)] : []),
-    ...left.map(([label, shown]) => row(label, shown)),
+    ...unrepaired.map(([label, shown]) => row(label, shown)),
   ];
 }
 
 function command({ data, deployer }: Diagnosis, patch: Json[], connection: string[]): string {
   const type = [show(data.kind).toLowerCase(), groupOf(data)].filter(Boolean).join(".");
   const namespace = statedNamespace(data);
-  // The next apply must take the entries for its own, so the patch has the deployer's field manager.
+  // The patch uses the deployer's field manager, so that the next apply treats the healed entries as its own.
   const flags = [...connection, `--field-manager=${deployer.manager}`].map((flag) =>
     flag.replace(/(?<==).*/s, (value) => quote(value)),
   );

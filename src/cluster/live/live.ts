@@ -22,7 +22,10 @@ import { releaseReader } from "./releases.ts";
 import { type LiveLookup, lookupsOf } from "./search.ts";
 
 export interface LiveReader {
-  /** Called once for each deployable. It throws if kubectl fails, since nothing is foreseen then. */
+  /**
+   * Gives the live objects of the manifests, and the manifests in their Helm releases. Call it once for each
+   * deployable. It throws if kubectl fails, since no apply can be foreseen without the live objects.
+   */
   read(manifests: Resource[]): Promise<Resource[]>;
   /** What `read` has looked for so far. */
   lookups: LiveLookup[];
@@ -48,7 +51,8 @@ export function liveReader(given: string[], workspace: Workspace): LiveReader {
     const released = (await readReleases(live, flags)).flatMap(({ objects, deployed, problem }) => {
       if (problem && !told.has(problem)) {
         told.add(problem);
-        tellUser("warning", `${problem}, so its manifest is guessed from the live objects. Pass it with --against`);
+        const outcome = "so its manifest is guessed from the live objects";
+        tellUser("warning", `${problem}, ${outcome}. Pass the manifest with --against`);
       }
       return objects.flatMap(({ data }) => deployed?.get(resourceId(data)) ?? []);
     });
@@ -63,7 +67,7 @@ export function liveReader(given: string[], workspace: Workspace): LiveReader {
   return { read, lookups };
 }
 
-/** Where Helm would deploy without flags, as kubectl's flags. */
+/** The namespace and context that Helm takes from its environment variables, as kubectl flags. */
 function helmDefaults(): string[] {
   const { HELM_NAMESPACE: namespace, HELM_KUBECONTEXT: context } = process.env;
   return Object.entries({ namespace, context }).flatMap(([name, value]) => (value ? `--${name}=${value}` : []));

@@ -1,4 +1,4 @@
-/** Reads the manifests of live objects from their Helm releases, with the user's helm. */
+/** Runs the user's helm to read the manifests of the releases that live objects belong to. */
 
 import { get, groupBy, type JsonMap, listAt, textAt } from "../../base/data.ts";
 import { InputError, isExpected, messageOf } from "../../base/errors.ts";
@@ -18,19 +18,19 @@ import { connectionFlags } from "../kubectl.ts";
 interface LiveRelease {
   name: string;
   namespace: string;
-  /** Flux stores a release beside its HelmRelease by default, wherever the objects go. */
+  /** The namespace of the HelmRelease, where Flux stores the release by default, wherever the objects are deployed. */
   fluxNamespace: string | null;
 }
 
-/** The manifests of a release's revisions, each by the id of its object. */
+/** The manifests in a release's revisions, by `resourceId`. */
 interface Revisions {
-  /** The last revision that went through. An upgrade starts from that. */
+  /** The last revision that succeeded. Helm's next upgrade starts from this revision. */
   deployed: Map<string, Resource>;
   /** A later revision that failed or is under way, and may have reached some of the objects. */
   unfinished?: Map<string, Resource>;
 }
 
-/** What was read for the live objects of one release: its revisions, or else the problem. */
+/** The live objects of one release, with the release's revisions or the reason why those could not be read. */
 export interface ReleaseRead extends Partial<Revisions> {
   objects: Resource[];
   problem?: string;
@@ -49,15 +49,16 @@ const HELM_FLAGS: Partial<Record<string, string>> = {
   "insecure-skip-tls-verify": "kube-insecure-skip-tls-verify",
 };
 
-/** Helm lacks these, and reaches the same cluster as the same user without them. */
+/** kubectl flags that Helm lacks and does not need: without them Helm reaches the same cluster as the same user. */
 const NOT_FOR_HELM = ["kuberc", "request-timeout", "cache-dir", "disable-compression", "match-server-version"];
 
-/** One call gives the manifest, and its revision's status as a comment above it. */
+/** With this template, one `helm get all` prints the revision's status as a comment, and then its manifest. */
 const WITH_STATUS = "--template=# {{.Release.Info.Status}}\n{{.Release.Manifest}}";
 
 /**
- * The reader takes live objects and the kubectl flags that found them, and reads each release once. Helm keeps a release
- * in a Secret, which a user who may read Services often may not read, so a failure is returned and not thrown.
+ * Gives a reader that takes live objects and the kubectl flags that found them, and reads each Helm release once. A
+ * failure is returned and not thrown: Helm keeps a release in a Secret, and many users who may read Services may not
+ * read Secrets.
  */
 export function releaseReader(workspace: Workspace): (live: Resource[], flags: string[]) => Promise<ReleaseRead[]> {
   const known = memo<Promise<Omit<ReleaseRead, "objects">>>();
@@ -107,13 +108,13 @@ async function revisionsOf(
   workspace: Workspace,
 ): Promise<Revisions> {
   const connection = withoutFlags(connectionFlags(flags), NOT_FOR_HELM).map(asHelmFlag);
-  // These variables would send Helm to another cluster than the one that kubectl has read.
+  // The HELM_KUBE* variables are unset, since they could point Helm at a different cluster than kubectl has read.
   const variables = Object.keys(process.env).filter((variable) => variable.startsWith("HELM_KUBE"));
   const env = Object.fromEntries(variables.map((variable) => [variable, undefined]));
 
   async function helm(...args: string[]): Promise<Source> {
-    const all = [...args, ...connection, `--namespace=${storage}`, "--", name];
-    const { code, stdout, stderr } = await workspace.run("helm", all, { env, mayPrompt: true });
+    const helmArgs = [...args, ...connection, `--namespace=${storage}`, "--", name];
+    const { code, stdout, stderr } = await workspace.run("helm", helmArgs, { env, mayPrompt: true });
     if (code !== 0) throw new InputError(stderr.trim().split("\n").at(-1) ?? "");
     return decode(stdout, `the manifest of release ${name}`);
   }

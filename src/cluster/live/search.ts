@@ -13,16 +13,16 @@ export interface LiveLookup {
   id: string;
   context: string | undefined;
   namespace: string;
-  /** False where the namespace is only kubectl's default. */
+  /** False if nothing states the namespace, so that kubectl used its default. */
   isStated: boolean;
   hasPorts: boolean;
   isFound: boolean;
 }
 
-/** `manifests` have the namespace of the flags already. */
+/** The caller must already have put the namespace of `-n` into `manifests`. */
 export function lookupsOf(manifests: JsonMap[], live: Resource[], context: KubeContext): LiveLookup[] {
   const ids = new Set(live.map(({ data }) => resourceId(data)));
-  // In a pod, kubectl's default is the pod's namespace, which only the objects that it found can show.
+  // In a pod, kubectl's default namespace is the pod's, and only the objects that kubectl found reveal its name.
   const asked = new Set(manifests.map(statedNamespace));
   const unasked = live.map(({ data }) => statedNamespace(data)).find((namespace) => !asked.has(namespace));
   return manifests.map((data) => {
@@ -50,11 +50,12 @@ export function nothingLive(lookups: LiveLookup[]): Finding[] {
 
 /** `Found 3 of 4 objects live in namespace web of context prod.` */
 export function formatSearch(lookups: LiveLookup[]): string {
-  const all = distinctBy(lookups, ({ context, id }) => `${context} ${id}`);
-  if (all.length === 0) return "The input has no Service or workload to look for in the cluster.";
-  const found = all.filter(({ isFound }) => isFound);
-  const objects = all.length === 1 ? "object" : "objects";
-  return `Found ${found.length} of ${all.length} ${objects} live in ${placesOf(found.length > 0 ? found : all)}.`;
+  const distinct = distinctBy(lookups, ({ context, id }) => `${context} ${id}`);
+  if (distinct.length === 0) return "The input has no Service or workload to look for in the cluster.";
+  const found = distinct.filter(({ isFound }) => isFound);
+  const objects = distinct.length === 1 ? "object" : "objects";
+  const places = placesOf(found.length > 0 ? found : distinct);
+  return `Found ${found.length} of ${distinct.length} ${objects} live in ${places}.`;
 }
 
 const MOST_NAMESPACES = 5;
@@ -62,8 +63,8 @@ const MOST_NAMESPACES = 5;
 function placesOf(lookups: LiveLookup[]): string {
   const places = Array.from(
     groupBy(lookups, ({ context }) => context),
-    ([context, same]) => {
-      const names = [...new Set(same.map(({ namespace }) => namespace))].sort();
+    ([context, inContext]) => {
+      const names = [...new Set(inContext.map(({ namespace }) => namespace))].sort();
       const named = `${names.length === 1 ? "namespace" : "namespaces"} ${names.join(", ")}`;
       const namespaces = names.length > MOST_NAMESPACES ? `${names.length} namespaces` : named;
       return context ? `${namespaces} of context ${context}` : namespaces;

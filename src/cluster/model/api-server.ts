@@ -1,4 +1,4 @@
-/** What the API server makes of a port list that it is sent: its defaults, its nodePorts and its refusals. */
+/** Models how the API server stores a port list: the defaults that it adds, its nodePorts, and what it rejects. */
 
 import { groupBy, type JsonMap, repeats, withField } from "../../base/data.ts";
 import { isRejected, unnamedAmongSeveral } from "../../function/ports/conflicts.ts";
@@ -6,7 +6,7 @@ import { type Entry, meaningOf, nameOf, numberOf, protocolOf, show } from "../..
 import { isServiceList, type PortList } from "../../function/ports/lists.ts";
 import { asOriginals } from "../../function/ports/port.ts";
 
-/** An entry as it is stored, but for a nodePort that the server picks. */
+/** An entry as the server stores it, except that no nodePort is allocated. */
 export function withDefaults(entry: Entry): Entry {
   const stored = Object.fromEntries(Object.entries(meaningOf(entry)).filter(([, value]) => value !== 0));
   return withField(stored, "targetPort", stored.targetPort ?? stored.port);
@@ -31,7 +31,10 @@ export function needsPorts(spec: JsonMap): boolean {
   return !isHeadless(spec) && spec.type !== "ExternalName";
 }
 
-/** A new object's list. Twins get one nodePort, and a negative number stands for one that the server picks. */
+/**
+ * The list that the server stores for a new object. Twins share a nodePort. A negative nodePort stands for a number
+ * that the server would allocate.
+ */
 export function created(entries: Entry[], spec: JsonMap): Entry[] {
   const stored = entries.map(withDefaults);
   if (!hasNodePorts(spec) || spec.allocateLoadBalancerNodePorts === false) return stored;
@@ -44,7 +47,10 @@ export function created(entries: Entry[], spec: JsonMap): Entry[] {
   return stored.map((entry) => withField(entry, "nodePort", entry.nodePort ?? shared.get(numberOf(entry))));
 }
 
-/** The list that takes the place of `live`. An entry with no nodePort inherits its name's, if that is free. */
+/**
+ * The list that the server stores when `entries` replace `live`. An entry with no nodePort inherits the nodePort of the
+ * live entry with the same name, unless another entry states that nodePort.
+ */
 export function updated(entries: Entry[], live: Entry[], spec: JsonMap): Entry[] {
   const stored = entries.map(withDefaults);
   if (!hasNodePorts(spec)) return stored.map((entry) => withField(entry, "nodePort", undefined));
@@ -55,7 +61,7 @@ export function updated(entries: Entry[], live: Entry[], spec: JsonMap): Entry[]
 
 export type Refusal = "Required value" | "Duplicate value" | "duplicate nodePort";
 
-/** Why the server does not store a list, in its own words. */
+/** The API server's own words for why it rejects a list. Undefined if the server accepts the list. */
 export function refusalOf(entries: Entry[], list: PortList, spec: JsonMap): Refusal | undefined {
   const ports = asOriginals(entries);
   const lacksValue = (needsPorts(spec) && ports.length === 0) || unnamedAmongSeveral(ports).length > 0;
@@ -64,7 +70,7 @@ export function refusalOf(entries: Entry[], list: PortList, spec: JsonMap): Refu
   return repeats(entries, nodePortKey).length > 0 ? "duplicate nodePort" : undefined;
 }
 
-/** No two entries may have the same one. */
+/** An entry's nodePort and protocol, a pair that must be unique within a Service. */
 export function nodePortKey(entry: Entry): string | undefined {
   return entry.nodePort ? `${show(entry.nodePort)}/${protocolOf(entry)}` : undefined;
 }

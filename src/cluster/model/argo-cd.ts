@@ -1,4 +1,4 @@
-/** What goes wrong under Argo CD's sync options, and when they change. */
+/** Foresees the damage that Argo CD's sync options do to ports, also when a commit adds or drops an option. */
 
 import { get, isMap, type Json, type JsonMap, listAt, mapAt, repeats, withValue } from "../../base/data.ts";
 import { describeAll } from "../../function/ports/describe.ts";
@@ -11,10 +11,10 @@ import { describeDamage } from "./damage.ts";
 import type { DeployedObject } from "./deployed.ts";
 import { firstServerSideApply } from "./server-side.ts";
 
-/** `result` is there where the sync itself is rejected, and `message` otherwise. */
+/** A hazard has a `result` if the server would reject the sync, and a `message` otherwise. */
 export type Hazard = { apply: Apply; situation: Situation } & ({ message: string } | { result: ApplyResult });
 
-/** `usual` is the Application's way of applying. Undefined if the options do no harm. */
+/** `usual` is how the Application applies resources that have no sync option. Undefined if no harm is foreseen. */
 export function hazardOfSyncOptions(
   data: JsonMap,
   applies: Apply[],
@@ -22,9 +22,9 @@ export function hazardOfSyncOptions(
   usual: ApplyMethod | undefined,
 ): Hazard | undefined {
   const [before, now] = [methodSoFar(object, usual), applyMethodOf(data, usual)];
-  // Argo CD compares as server-side apply would wherever that option is on, whatever else the resource says.
+  // With ServerSideApply=true on either level, Argo CD compares server-side, whatever other options the resource has.
   const comparesServerSide = usual === "server" || syncOptionsOf(data).includes("ServerSideApply=true");
-  // Aliases that git shows under server-side apply were never deployed.
+  // If git shows aliases under server-side apply, the server rejected them, so only a live object can prove aliases.
   const halt = comparesServerSide && (before !== "server" || object.live) && aliasesIn(applies, now);
   if (halt) return halt;
   if (now === "replace") return before === now ? unseenUnderReplace(data, applies, object) : undefined;
@@ -40,12 +40,15 @@ export function hazardOfSyncOptions(
 function methodSoFar({ earlier, live, earlierMethod }: DeployedObject, usual: ApplyMethod | undefined): ApplyMethod {
   const method = applyMethodOf(earlier ?? live ?? {}, earlierMethod ?? usual);
   if (method !== "server" || !live || !isArgoCd(deployerOf(live))) return method;
-  // An Application's option starts no sync, so the first server-side sync may still be ahead.
+  // Adding the option to an Application starts no sync, so the first server-side sync may not have happened yet.
   const records = managedFields(live);
   return records.length > 0 && records.every(({ operation }) => operation !== "Apply") ? "client" : method;
 }
 
-/** Neither option keeps the last-applied annotation current, and a replaced object's entries belong to no apply. */
+/**
+ * Going back to client-side apply is unsafe, since nothing then records which ports to remove. Neither sync option
+ * keeps the last-applied annotation current, and after a replace no apply owns the entries.
+ */
 function droppedOption(applies: Apply[], before: ApplyMethod): Hazard | undefined {
   const apply = applies.find(({ live, manifest }) => live.length + manifest.length > 0);
   const option = before === "replace" ? "Replace=true" : "ServerSideApply=true";
@@ -53,7 +56,10 @@ function droppedOption(applies: Apply[], before: ApplyMethod): Hazard | undefine
   return apply && { apply, situation: "dropped option", message };
 }
 
-/** The rule `alias` reports those of a manifest that is applied server-side. */
+/**
+ * Aliases that halt a server-side comparison. Those in a manifest that is applied server-side are left to the rule
+ * `alias`.
+ */
 function aliasesIn(applies: Apply[], method: ApplyMethod): Hazard | undefined {
   return applies.flatMap((apply) =>
     [...repeats(apply.live, keyOf), ...(method === "server" ? [] : repeats(apply.manifest, keyOf))].map(
@@ -67,8 +73,8 @@ function aliasesIn(applies: Apply[], method: ApplyMethod): Hazard | undefined {
 }
 
 /**
- * Argo CD starts a sync if a client-side apply would change the object. A replaced object has no last-applied annotation,
- * so that apply would remove nothing.
+ * Finds a change of ports that starts no sync under Replace=true. Argo CD starts a sync only if a client-side apply
+ * would change the object. A replaced object has no last-applied annotation, so that apply would remove nothing.
  */
 function unseenUnderReplace(data: JsonMap, applies: Apply[], { earlier, live }: DeployedObject): Hazard | undefined {
   const withoutLists = applies.reduce((rest, { list }) => mapAt(withValue(rest, list.path, undefined)), data);
@@ -96,9 +102,9 @@ function isPartOf(part: Json | undefined, whole: Json | undefined): boolean {
 }
 
 function isSubsequence(parts: Json[], wholes: Json[]): boolean {
-  let met = 0;
-  for (const whole of wholes) if (met < parts.length && isPartOf(parts[met], whole)) met++;
-  return met === parts.length;
+  let matched = 0;
+  for (const whole of wholes) if (matched < parts.length && isPartOf(parts[matched], whole)) matched++;
+  return matched === parts.length;
 }
 
 function rejectedFirstSync(applies: Apply[]): Hazard | undefined {
@@ -111,15 +117,18 @@ function rejectedFirstSync(applies: Apply[]): Hazard | undefined {
     .find(({ result }) => result.refusal);
 }
 
-/** Argo CD sees no difference in an entry that its server-side apply does not own yet, so it starts no sync. */
+/**
+ * Finds a removed port that stays open when an Application turns server-side. Argo CD ignores a live entry that its
+ * server-side apply does not own yet, so the removal starts no sync.
+ */
 function unseenRemoval(applies: Apply[]): Hazard | undefined {
   return applies.flatMap((apply): Hazard[] => {
     const { earlier, manifest } = apply;
     const removed = earlier.filter((entry) => !findByKey(manifest, entry));
     const [twins] = repeats(manifest, numberOf);
-    const what =
+    const leftOpen =
       removed.length > 0 ? describeAll(removed) : twins && `one of ${describeAll(twins)}, once it is removed,`;
-    const message = `the Application's ServerSideApply=true starts no sync, so Argo CD would leave ${what} open`;
-    return what ? [{ apply, situation: "Application turns server-side", message }] : [];
+    const message = `the Application's ServerSideApply=true starts no sync, so Argo CD would leave ${leftOpen} open`;
+    return leftOpen ? [{ apply, situation: "Application turns server-side", message }] : [];
   })[0];
 }

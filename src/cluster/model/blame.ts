@@ -12,33 +12,35 @@ import {
 import { withDefaults } from "./api-server.ts";
 import { type Apply, type Authorship, applyClientSide, hasValueOf, wrongNumbers } from "./apply.ts";
 
+/** What is known about how a live list came to differ from its manifest. */
 export interface Evidence {
-  /** As written, with no defaults. */
+  /** The manifest's entries as they are written, with no server defaults. */
   manifest: Entry[];
   authorOf: Authorship;
-  /** Known only with the manifests from before it. */
+  /** What the last apply did. It is known only if the user gives the manifests from before that apply. */
   lastApply?: LastApply | undefined;
-  /** The user says that what may be a hand edit is damage too. */
+  /** `--reopen`: the user wants a difference undone even if it may be a hand edit. */
   reopen: boolean;
 }
 
+/** The evidence for one port number, with the intended and the live (`present`) entries on that number. */
 export interface OnNumber extends Evidence {
   intended: Entry[];
   present: Entry[];
-  /** For each intended entry, the live one that it is. */
+  /** Maps each intended entry to the live entry that stands for the same port. */
   pairs: Map<Entry, Entry>;
-  /** The last apply explains this number, or the user says to reopen. */
+  /** True if the last apply explains the differences on this number, or if the user passed `--reopen`. */
   isSure: boolean;
 }
 
-/** Why a live field differs from the manifest. Only the work of a merge is undone. */
+/** Why a live field differs from the manifest. `heal` undoes only what a merge caused. */
 export type Cause = "merge" | "hand edit" | "unknown";
 
 export function causeOfField(field: string, found: Entry, written: Entry, on: OnNumber): Cause {
   const { manifest, authorOf, lastApply, isSure, reopen } = on;
-  // A field that is gone has no author, so the author of its entry answers for it.
+  // A field that is gone has no author. In that case `isOthers` below asks who added the entry.
   const author = authorOf(found, field);
-  // A new protocol closes the manifest's port, so it is reported whoever set it.
+  // A changed protocol closes the manifest's port, so it is reported even if someone else changed it.
   if (author === "other" && field === "protocol") return reopen ? "merge" : "unknown";
   if (author === "other" || (!author && isOthers(found, on))) return "hand edit";
   if (isSure && lastApply && hasValueOf(lastApply.left, found, field)) return "merge";
@@ -46,7 +48,7 @@ export function causeOfField(field: string, found: Entry, written: Entry, on: On
   const isCopiedFromTwin = field in found && hasValueOf(on.intended, found, field);
   if (author === "deployer" || reopen || isCopiedFromTwin) return "merge";
   if (lastApply) return "unknown";
-  // Every edit goes to the first entry on a number, so the others keep old values in place of those that are stated.
+  // Client-side apply puts every edit into the first entry on a number, so later entries keep stale values.
   const isStated = onSameNumber(manifest, written).some(
     (entry) => identityOf(entry) === identityOf(written) && entry[field],
   );
@@ -64,8 +66,9 @@ function isAlone({ intended, present }: OnNumber): boolean {
 }
 
 /**
- * Whether a merge took the intended entries that are gone. It leaves one of them behind. Where the last apply is known
- * and does not explain the loss, only a garbled survivor shows that an older one does.
+ * Whether a merge by number removed the intended entries that are missing on this number. A merge that loses entries
+ * leaves one survivor. If the last apply is known and does not explain the loss, the survivor must be garbled to prove
+ * that an older apply did the damage.
  */
 export function isLostInMerge(on: OnNumber): boolean {
   const isSurvivor = (written: Entry): boolean => {
@@ -76,7 +79,7 @@ export function isLostInMerge(on: OnNumber): boolean {
   return on.isSure || on.intended.some(isSurvivor);
 }
 
-/** Whether a live entry that the manifest lacks is the deployer's: a garbled copy, or a twin that was left open. */
+/** Whether the deployer left behind a live entry that the manifest lacks: a garbled copy, or a twin left open. */
 export function isStray(entry: Entry, on: OnNumber): boolean {
   const { intended, pairs, lastApply, isSure, authorOf } = on;
   if (isOthers(entry, on)) return false;
@@ -95,15 +98,15 @@ export function isStray(entry: Entry, on: OnNumber): boolean {
 export interface LastApply {
   earlier: Entry[];
   left: Entry[];
-  /** The numbers that it left other than the manifest has them. */
+  /** The port numbers on which `left` differs from the manifest. */
   wrong: Set<string>;
   isRejected: boolean;
 }
 
-/** An apply that does not merge by number, such as a server-side one, explains no difference. */
+/** Stands for an apply that does not merge by number, such as a server-side apply, and so explains no difference. */
 export const HARMLESS: LastApply = { earlier: [], left: [], wrong: new Set(), isRejected: false };
 
-/** `applies` are those of one object, which the server takes or refuses whole. */
+/** `applies` are for all the lists of one object, since the server accepts or rejects an object as a whole. */
 export function lastAppliesOf(applies: Apply[]): LastApply[] {
   const outcomes = applies.map(applyClientSide);
   const isRejected = outcomes.some(({ refusal }) => refusal);
@@ -113,7 +116,7 @@ export function lastAppliesOf(applies: Apply[]): LastApply[] {
   });
 }
 
-/** The numbers that the last apply left wrong, and that are still as it left them. */
+/** The port numbers that the last apply left wrong, and that nobody has changed since. */
 export function explainedNumbers(
   { left, wrong, isRejected }: LastApply,
   live: Entry[],
@@ -125,6 +128,6 @@ export function explainedNumbers(
   );
   const touched = new Set(changedSince.map(numberOf));
   const explained = [...wrong].filter((number) => !touched.has(number));
-  // If part of a rejected change is there, the change got through some other way, and the rest was closed since.
+  // If part of a rejected change is live, the change arrived some other way, and the missing ports were closed later.
   return new Set(isRejected && explained.length < wrong.size ? [] : explained);
 }

@@ -1,4 +1,4 @@
-/** Says what an apply would do to a list. */
+/** Puts into words what an apply would do to a port list. */
 
 import { repeats } from "../../base/data.ts";
 import { shortened } from "../../base/text.ts";
@@ -9,15 +9,15 @@ import { isServiceList } from "../../function/ports/lists.ts";
 import { nodePortKey, withDefaults } from "./api-server.ts";
 import { type Apply, type ApplyResult, findByKey, pairsOf, wrongNumbers } from "./apply.ts";
 
-/** What goes wrong, as the words after "would". It is empty if the list comes out as the manifest has it. */
+/** The damage as a phrase that follows "would", such as "close 53/UDP". Empty if the list comes out right. */
 export function describeDamage(apply: Apply, { entries = [], refusal }: ApplyResult): string {
   if (refusal) return `be rejected, since ${reasonFor(refusal, entries, apply)}`;
   const wrong = wrongNumbers(entries, apply);
   const isWrong = (entry: Entry): boolean => wrong.has(numberOf(entry));
   const [intended, actual] = [apply.manifest.filter(isWrong), entries.filter(isWrong)];
   const pairs = new Map([...pairsOf(actual, intended)].filter(([found, entry]) => keyOf(found) === keyOf(entry)));
-  const met = new Set(pairs.values());
-  const lost = intended.filter((entry) => !met.has(entry));
+  const matched = new Set(pairs.values());
+  const lost = intended.filter((entry) => !matched.has(entry));
   const isOpen = (entry: Entry): boolean => findByKey(apply.live, entry) !== undefined;
   const changed = [...pairs].flatMap(([found, entry]) => {
     const fields = differingFields(found, withDefaults(entry)).filter(
@@ -25,9 +25,9 @@ export function describeDamage(apply: Apply, { entries = [], refusal }: ApplyRes
     );
     return fields.length > 0 ? [{ entry, fields }] : [];
   });
-  const fields = [...new Set(changed.flatMap((one) => one.fields))].map((field) => shortened(field));
-  const clause = (verb: string, some: Entry[], ending = ""): string[] =>
-    some.length > 0 ? [`${verb} ${describeAll(some)}${ending}`] : [];
+  const fields = [...new Set(changed.flatMap((change) => change.fields))].map((field) => shortened(field));
+  const clause = (verb: string, affected: Entry[], ending = ""): string[] =>
+    affected.length > 0 ? [`${verb} ${describeAll(affected)}${ending}`] : [];
   return [
     ...clause("close", lost.filter(isOpen)),
     ...clause(
@@ -49,9 +49,10 @@ export function describeDamage(apply: Apply, { entries = [], refusal }: ApplyRes
 
 function reasonFor(refusal: NonNullable<ApplyResult["refusal"]>, entries: Entry[], { list }: Apply): string {
   if (refusal === "may not be changed") return "the ports of a Pod or a Job cannot be changed";
-  if (refusal === "doesn't match $setElementOrder") return "it cannot change twins that have another port between them";
+  if (refusal === "doesn't match $setElementOrder")
+    return "its patch cannot change twins that have another port between them";
   if (refusal === "Required value")
-    return entries.length === 0 ? "it would leave no ports" : "it would leave several ports, and one with no name";
+    return entries.length === 0 ? "it would leave no ports" : "one of several ports would have no name";
   const clashes: [string, (entry: Entry) => string | undefined][] = [
     ["name", nameOf],
     isServiceList(list)
@@ -59,10 +60,10 @@ function reasonFor(refusal: NonNullable<ApplyResult["refusal"]>, entries: Entry[
       : ["host port", (entry) => hostBinding(entry, list.hostNetwork)],
     ["nodePort", nodePortKey],
   ];
-  const reasons = clashes.flatMap(([what, claimOf]) =>
+  const reasons = clashes.flatMap(([field, claimOf]) =>
     repeats(entries, claimOf)
       .slice(0, 1)
-      .map((group) => `${describeAll(group)} would have one ${what}`),
+      .map((group) => `${describeAll(group)} would have the same ${field}`),
   );
   return reasons[0] ?? "the list would be invalid";
 }

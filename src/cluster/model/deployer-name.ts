@@ -1,4 +1,4 @@
-/** Tells what deploys a resource. */
+/** Tells which tool deploys a resource, so that a finding can give the steps for that tool. */
 
 import type { JsonMap } from "../../base/data.ts";
 import { perObject } from "../../base/memo.ts";
@@ -11,10 +11,10 @@ import type { Resource } from "../../yaml/read/resources.ts";
 import type { Source } from "../../yaml/read/source.ts";
 import type { DeployedObject } from "./deployed.ts";
 
-/** Helm names the template above each manifest that it prints. */
+/** Whether a file is the output of `helm template`, which names the template in a comment above each manifest. */
 export const isChartOutput = perObject(({ text }: Source) => /^# Source: \S+\/templates\//m.test(text));
 
-/** What the repository shows comes first, then what the live object shows, then what the user says, and then the manifest. */
+/** The evidence counts in this order: the repository, the live object, the user's setting, hints in the manifest. */
 export function deployerNameOf(resource: Resource, settings: Settings, deployed?: DeployedObject): DeployerName {
   return (
     settings.knownDeployerOf(resource.document.source.file) ??
@@ -26,7 +26,8 @@ export function deployerNameOf(resource: Resource, settings: Settings, deployed?
 
 function hintedBy({ data, document }: Resource, deployed: DeployedObject | undefined): DeployerName {
   if ([data, deployed?.earlier ?? {}].some((manifest) => syncOptionsOf(manifest).length > 0)) return "Argo CD";
-  // A chart's output that git keeps is applied as plain manifests, and a live object would show its release.
+  // Helm is assumed only for an earlier manifest from `--against`. Chart output that is kept in git is applied as plain
+  // manifests, and a live object would have shown its Helm release.
   const isOnlyGiven = deployed && !deployed.live && !deployed.earlierMethod;
   return isOnlyGiven && isChartOutput(document.source) ? "Helm" : "kubectl";
 }

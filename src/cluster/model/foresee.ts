@@ -1,3 +1,5 @@
+/** The rule `apply-damage`: what the next apply would do to the ports of objects that are already deployed. */
+
 import { onDemand } from "../../base/memo.ts";
 import type { Inventory, PortResource } from "../../function/krm/inventory.ts";
 import type { Settings } from "../../function/krm/settings.ts";
@@ -39,12 +41,12 @@ import { clientSideSituation, serverSideSituation } from "./situation.ts";
 export const APPLY_DAMAGE: Rule = {
   id: "apply-damage",
   severity: { check: "error", unknownMethod: "warning", fix: "warning" },
-  meaning: "The apply would be rejected over the ports, or would leave them other than the manifest has them",
+  meaning: "The apply would be rejected because of the ports, or would leave ports that differ from the manifest",
   remedy: USE_APPLY,
   explanation:
-    "Client-side apply pairs the old and new entries by number alone. Where twins are added, edited or removed, it " +
-    "changes the wrong one or closes both, and `kubectl diff` shows nothing. It depends on what is deployed, so no " +
-    "manifest can prevent it.",
+    "Client-side apply pairs the old and new entries by number alone. When twins are added, edited or removed, the " +
+    "apply changes the wrong twin or closes both, and `kubectl diff` shows nothing. The damage depends on what is " +
+    "deployed, so no way of writing the manifest prevents it.",
   example: {
     files: {
       "old.yaml": serviceWith(["{name: dns-tcp, port: 53, protocol: TCP}", "{name: dns, port: 53, protocol: UDP}"]),
@@ -54,7 +56,7 @@ export const APPLY_DAMAGE: Rule = {
   },
 };
 
-/** `deployed` comes from `indexDeployed`, and serves any number of calls. */
+/** Build `deployed` once with `indexDeployed`, and pass it to every call. */
 export function foresee({ portResources, settings }: Inventory, deployed: Deployed): Finding[] {
   return portResources
     .filter(({ resource }) => !isMadeAnew(resource.data))
@@ -63,7 +65,7 @@ export function foresee({ portResources, settings }: Inventory, deployed: Deploy
     );
 }
 
-/** One resource over one object that is deployed. */
+/** One resource, and the deployed object that it is applied to. */
 interface Rollout extends PortResource {
   object: DeployedObject;
   deployerName: DeployerName;
@@ -93,7 +95,10 @@ function damageTo(object: DeployedObject, portResource: PortResource, settings: 
   }));
 }
 
-/** Where nothing else says how it is applied, what Helm, Flux or an Application applies server-side stays so. */
+/**
+ * The apply method for a resource with no sync option of its own. If no method is stated, an object that Helm, Flux or
+ * an Argo CD Application has applied server-side is taken to stay server-side.
+ */
 function usualMethod(
   { live = {} }: DeployedObject,
   deployer: Deployer,
@@ -115,21 +120,21 @@ function findingOfHazard(hazard: Hazard): Finding {
 function clientSideDamage({ deployerName, object }: Rollout, applies: Apply[]): Finding[] {
   const damaged = applies.filter((apply) => !goesThrough(apply));
   if (damaged.length === 0) return [];
-  const found = clientSideSituation(applies, deployerName);
-  const situation = found === "moved name" && object.migratesFirst ? "twins" : found;
-  // `portmend apply` gets these through by itself.
+  const rawSituation = clientSideSituation(applies, deployerName);
+  const situation = rawSituation === "moved name" && object.migratesFirst ? "twins" : rawSituation;
+  // `portmend apply` corrects these changes, so its users need no finding.
   if (deployerName === "portmend" && (situation === "twins" || situation === "aliases")) return [];
   const advice = adviceFor(deployerName, situation);
   return damaged.map((apply) => ({ ...findingOf("client-side", apply, applyClientSide(apply)), ...advice }));
 }
 
-/** Only a live list can get a server-side apply rejected. */
+/** Server-side apply does damage only by being rejected, and only the live object can show that. */
 function serverSideDamage({ resource, lists, object, deployerName }: Rollout, deployer: Deployer): Finding[] {
   const { live, earlier } = object;
   if (!live) return [];
   const hasOwners = managedFields(live).length > 0;
   const isEarlierKnown = (deployer.lastApplied ?? earlier) !== undefined;
-  // Without managedFields, the deployer is taken to own what it applied last, and everything if that is not known.
+  // Without managedFields, assume that the deployer owns what it last applied, or everything if that is unknown.
   const withGuessedOwners = (apply: ServerApply): ServerApply => ({
     ...apply,
     isRemovable: (entry, field) => {
@@ -153,8 +158,9 @@ function serverSideDamage({ resource, lists, object, deployerName }: Rollout, de
 }
 
 /**
- * Other rules report a list that is invalid in itself. A placeholder cannot be compared with a live value. An earlier
- * list that the server would not store was never deployed, so it says nothing of the cluster.
+ * The apply is not foreseen in three cases. The manifest has a placeholder, which cannot be compared with a live value.
+ * The earlier list is invalid, so it was never deployed and says nothing about the cluster. Or the new list is invalid,
+ * which other rules report.
  */
 function isForeseeable({ manifest, earlier, list, spec }: Apply, { live }: DeployedObject): boolean {
   if (live && manifest.some((entry) => Object.values(entry).some(isPlaceholder))) return false;
@@ -162,21 +168,21 @@ function isForeseeable({ manifest, earlier, list, spec }: Apply, { live }: Deplo
   return !refusalOf(manifest, list, spec);
 }
 
-/** Of a longer list, a finding shows only the first numbers that go wrong. */
+/** If a list has more entries than this, a finding shows only the first port numbers that go wrong. */
 const MOST_SHOWN = 12;
 
 function findingOf(method: string, apply: Apply, result: ApplyResult): Finding {
   const { manifest, live, earlier, list } = apply;
   const actual = result.entries ?? live;
   const wrong = wrongNumbers(actual, apply);
-  // A rejected change may have no wrong number, and is then about them all.
+  // A rejected change may have no wrong number. The finding is then about every number.
   const isWrong = (entry: Entry): boolean => wrong.size === 0 || wrong.has(numberOf(entry));
   const numbers = new Set([...new Set([...manifest, ...live].filter(isWrong).map(numberOf))].slice(0, MOST_SHOWN));
   const statedNodePorts = new Set([...earlier, ...manifest].map(({ nodePort }) => nodePort));
 
   function shown(entries: Entry[]): Entry[] {
-    const some = manifest.length > MOST_SHOWN ? entries.filter((entry) => numbers.has(numberOf(entry))) : entries;
-    return some.map(withDefaults).map((entry) => {
+    const chosen = manifest.length > MOST_SHOWN ? entries.filter((entry) => numbers.has(numberOf(entry))) : entries;
+    return chosen.map(withDefaults).map((entry) => {
       const isShown = (field: string): boolean =>
         field === "nodePort"
           ? statedNodePorts.has(entry.nodePort)
@@ -185,7 +191,7 @@ function findingOf(method: string, apply: Apply, result: ApplyResult): Finding {
     });
   }
 
-  // The entry that is new or edited on a number that goes wrong, or else the twin of one that was taken out.
+  // Point at the new or edited entry on a wrong number. If an entry was only removed, point at its twin.
   const affected = list.ports.filter(({ entry }) => isWrong(entry));
   const port = affected.find(({ entry }) => !findEqual(earlier, entry)) ?? affected[0];
   return {

@@ -1,7 +1,8 @@
 /**
- * The order that Go's `sort.Sort` gives when "less" also holds for equal items, as it does in client-side apply. The
- * place of a tie decides which twin is paired with which, so each swap has to be Go's own: insertion sort up to 12
- * items, and pattern-defeating quicksort above. Go's pass for runs of equal items never starts under such a "less".
+ * Reproduces Go's `sort.Sort` for a "less" function that is also true for equal items, as in client-side apply. The
+ * order of equal items decides which twin is paired with which, so every swap must be the same as Go's: insertion sort
+ * up to 12 items, and pattern-defeating quicksort above that. Go's special pass for runs of equal items is left out,
+ * since it never starts under this "less".
  */
 const MOST_FOR_INSERTION = 12;
 const LONG = 50;
@@ -54,19 +55,19 @@ function quicksort(list: Sortable, range: Range, splitsLeft: number, lopsided = 
     { start: split.middle + 1, end },
   ];
   const [smaller, larger] = sizeOf(low) <= sizeOf(high) ? [low, high] : [high, low];
-  const left = lopsided ? splitsLeft - 1 : splitsLeft;
+  const stillLeft = lopsided ? splitsLeft - 1 : splitsLeft;
   // Go counts the pivot with the upper part.
   const isLopsided = Math.min(sizeOf(low), sizeOf(high) + 1) < sizeOf(range) >> 3;
-  quicksort(list, smaller, left);
-  quicksort(list, larger, left, isLopsided, split.moved);
+  quicksort(list, smaller, stillLeft);
+  quicksort(list, larger, stillLeft, isLopsided, split.moved);
 }
 
-/** Moves an item down past all that it does not exceed. */
+/** Moves the item at `from` towards `floor`, past every item that is equal or greater. */
 function sink(list: Sortable, from: number, floor: number): void {
   for (let i = from; i > floor && list.atMost(i, i - 1); i--) list.swap(i, i - 1);
 }
 
-/** Three swaps with places drawn from an xorshift generator, whose seed is the size. */
+/** Breaks up patterns with three swaps. The positions come from an xorshift generator seeded with the range's size. */
 function scatter(list: Sortable, range: Range): void {
   const size = sizeOf(range);
   const middle = range.start + (size >> 2) * 2;
@@ -79,7 +80,10 @@ function scatter(list: Sortable, range: Range): void {
   }
 }
 
-/** The median of three samples, each itself a median in a long range. A range that looks descending is reversed. */
+/**
+ * The pivot is the median of three samples. In a long range each sample is itself a median of three. A range that looks
+ * descending is reversed.
+ */
 function choosePivot(list: Sortable, range: Range): { pivot: number; looksSorted: boolean } {
   const { start, end } = range;
   let inversions = 0;
@@ -103,7 +107,7 @@ function choosePivot(list: Sortable, range: Range): { pivot: number; looksSorted
   return { pivot: start + end - 1 - pivot, looksSorted: true };
 }
 
-/** Whether the range is sorted, after up to five corrections if it is long. */
+/** Whether the range is sorted. In a long range, up to five misplaced items are moved into place first. */
 function finishNearlySorted(list: Sortable, range: Range): boolean {
   let at = range.start + 1;
   for (let corrections = 0; corrections < 5; corrections++) {

@@ -1,4 +1,4 @@
-/** What a live list should be, where client-side apply's merge by number explains the difference. */
+/** Works out the repaired form of a live port list, by undoing what client-side apply's merge by number did. */
 
 import { groupBy, type Json, type JsonMap, withField } from "../../base/data.ts";
 import { knownKey } from "../../function/ports/conflicts.ts";
@@ -36,15 +36,18 @@ interface LiveList extends Evidence {
 }
 
 export interface Healing {
-  /** Undefined when the live list can stay. */
+  /** The repaired list. Undefined if the live list needs no patch. */
   entries: Entry[] | undefined;
   /** Whether the repair goes beyond what the last apply is known to have done. */
   isAssumed: boolean;
-  /** Live entries that stay other than the manifest has them, as someone else's work. */
+  /** Live entries that differ from the manifest and are kept, since someone other than the deployer wrote them. */
   kept: Entry[];
-  /** What may be a hand edit, and stays: intended entries that are gone, and live ones that moved or changed. */
+  // The next three may be hand edits, so they are reported and not repaired.
+  /** Intended entries that are not live. */
   missing: Entry[];
+  /** Live entries whose name the manifest has on another number. */
   moved: Entry[];
+  /** Live entries with a field that differs from the manifest for an unknown reason. */
   edited: Entry[];
 }
 
@@ -53,13 +56,13 @@ interface Comparison {
   list: PortList;
   onNumberOf(entry: Entry): OnNumber;
   names: MovedNames;
-  /** Live entries that the manifest lacks, and that go. */
+  /** Live entries that the manifest lacks, and that the repair removes. */
   strays: Set<Entry>;
   /** The live entries that stay, by their nodePort. */
   byNodePort: Map<Json | undefined, Entry[]>;
 }
 
-/** What becomes of one intended entry: the `healed` one that is written, and what is reported of it. */
+/** The outcome for one intended entry. `healed` goes into the repaired list, and the other roles are reported. */
 type Verdict = Partial<Record<"healed" | "kept" | "edited" | "missing", Entry>>;
 
 const HEALTHY: Healing = { entries: undefined, isAssumed: false, kept: [], missing: [], moved: [], edited: [] };
@@ -77,33 +80,35 @@ export function heal(liveList: LiveList): Healing {
   const strays = new Set(
     unpaired.filter((entry) => names.returning.has(nameOf(entry)) || isStray(entry, onNumberOf(entry))),
   );
-  const others = unpaired.filter((entry) => !strays.has(entry));
+  const foreign = unpaired.filter((entry) => !strays.has(entry));
   const staying = live.filter((entry) => !strays.has(entry));
   const byNodePort = groupBy(staying, ({ nodePort }) => nodePort);
   const verdicts = intended.map((written) => verdictOn(written, { list, onNumberOf, names, strays, byNodePort }));
-  const all = (role: keyof Verdict): Entry[] =>
+  const entriesWith = (role: keyof Verdict): Entry[] =>
     verdicts.map((verdict) => verdict[role]).filter((entry) => entry !== undefined);
 
-  // In the manifest's order, or the next apply would find something to change.
-  const entries = [...all("healed"), ...others];
+  // Keep the manifest's order, or the next apply would find something to change.
+  const entries = [...entriesWith("healed"), ...foreign];
   const changed = [...absentFrom(live, entries), ...absentFrom(entries, live)];
   return {
     entries: sameList(asOriginals(entries), asOriginals(live)) ? undefined : entries,
     isAssumed: changed.some((entry) => !explained.has(numberOf(entry))),
-    kept: absentFrom(names.moved, [...others, ...all("kept")]),
-    missing: all("missing"),
+    kept: absentFrom(names.moved, [...foreign, ...entriesWith("kept")]),
+    missing: entriesWith("missing"),
     moved: names.moved,
-    edited: all("edited"),
+    edited: entriesWith("edited"),
   };
 }
 
-/** Most lists share no number and are all there, and a large cluster has thousands. */
+/** A shortcut, since a large cluster has thousands of lists: most share no number and match their manifest. */
 function isPlainlyHealthy({ live, manifest, lastApply }: LiveList): boolean {
   if (lastApply?.wrong.size || new Set(live.map(numberOf)).size < live.length) return false;
   return String(live.map(identityOf)) === String(manifest.map(identityOf));
 }
 
-/** As the server would store them. A Service whose type was changed by hand may take no nodePort. */
+/**
+ * The manifest's entries as the server would store them. A Service type that was changed by hand may allow no nodePort.
+ */
 function intendedEntries({ manifest, live, removed, spec }: LiveList): Entry[] {
   const entries = entriesOf(withoutRemoved(asOriginals(manifest), asOriginals(live), removed));
   return updated(entries.filter(knownKey), [], spec);
@@ -145,8 +150,8 @@ function differences(found: Entry, written: Entry, list: PortList): string[] {
 }
 
 /**
- * An entry that comes back takes the nodePort of one that makes way for it, or its twin's, as on a create. Where none
- * is free, or it moves back to an empty number, the server gives it one.
+ * Chooses the nodePort of a restored entry: the nodePort of the stray entry that it replaces, or else its twin's, as
+ * when a Service is created. If neither is free, or the number has no live entry, the server allocates a nodePort.
  */
 function withNodePort(written: Entry, { strays, byNodePort }: Comparison, { present }: OnNumber): Entry {
   const isUsedElsewhere = ({ nodePort }: Entry): boolean =>
@@ -160,9 +165,12 @@ function absentFrom(list: Entry[], entries: Entry[]): Entry[] {
   return entries.filter((entry) => !findEqual(list, entry));
 }
 
-/** Names that a live list has on another number than the manifest. Each later apply then repeats them. */
+/**
+ * Port names that the live list has on a different number than the manifest does. Every later apply would put such a
+ * name into the list twice.
+ */
 interface MovedNames {
-  /** The live entries whose name stays where it is. */
+  /** The live entries that keep a moved name, since the repair leaves that name where it is. */
   moved: Entry[];
   staying: Set<string | undefined>;
   returning: Set<string | undefined>;
@@ -177,7 +185,7 @@ function movedNames(live: Entry[], intended: Entry[], returns: (entry: Entry) =>
   return { moved, staying: new Set(moved.map(nameOf)), returning: new Set(displaced.filter(returns).map(nameOf)) };
 }
 
-/** A name cannot be on two entries, so it stays or returns on both of its numbers at once. */
+/** A name must be unique in its list. So a moved name is repaired on both of its numbers, or on neither. */
 function causeOfName(found: Entry, written: Entry, { staying, returning }: MovedNames): Cause | undefined {
   if (staying.has(nameOf(written))) return "hand edit";
   return returning.has(nameOf(written)) || returning.has(nameOf(found)) ? "merge" : undefined;

@@ -1,4 +1,7 @@
-/** The three-way merge of a port list by key, which `portmend apply` leaves, and whether kubectl gets there by itself. */
+/**
+ * The list that `portmend apply` writes: a three-way merge by number and protocol. This file also tells whether kubectl
+ * reaches the same list without help.
+ */
 
 import { groupBy, withField } from "../../base/data.ts";
 import { hostBinding } from "../../function/ports/conflicts.ts";
@@ -11,9 +14,9 @@ import { type Apply, applyClientSide, hasValueOf, pairsOf } from "./apply.ts";
 import { inSettledOrder } from "./three-way.ts";
 
 export interface IntendedList {
-  /** The manifest's entries with the live fields that no manifest had, and the live entries that no manifest had. */
+  /** The manifest's entries, plus the live fields and live entries that no applied manifest had. */
   entries: Entry[];
-  /** The live entries that no manifest had, and that go because they clash with the manifest's. */
+  /** Live entries that no applied manifest had, and that are removed since they clash with the manifest's entries. */
   displaced: Entry[];
 }
 
@@ -21,7 +24,7 @@ export function intendedList(apply: Apply): IntendedList {
   const { live, earlier, manifest, list, spec } = apply;
   const [inManifest, inEarlier] = [pairsByKey(live, manifest), pairsByKey(live, earlier)];
   const forerunners = new Map(Array.from(inManifest, ([found, entry]) => [entry, found]));
-  /** The one entry on a number stays the same entry when its protocol changes. */
+  /** The live entry that `entry` continues under a new protocol. Both must be alone on their number. */
   function flippedInto(entry: Entry): Entry | undefined {
     const [found, twin] = onSameNumber(live, entry);
     if (!found || twin || onSameNumber(manifest, entry).length > 1) return undefined;
@@ -29,7 +32,7 @@ export function intendedList(apply: Apply): IntendedList {
   }
   const before = manifest.map((entry) => forerunners.get(entry) ?? flippedInto(entry));
   const names = new Set(manifest.map(nameOf));
-  const own = manifest.map((entry, i) => {
+  const fromManifest = manifest.map((entry, i) => {
     const found = before[i] ?? {};
     const kept = unstatedFields(found, inEarlier.get(found), apply).filter(
       (field) => !(field in entry) && !(field === "name" && names.has(nameOf(found))),
@@ -37,24 +40,27 @@ export function intendedList(apply: Apply): IntendedList {
     return withFieldsOf(withoutUnset(entry), found, kept);
   });
   const continued = new Set(before);
-  const others = updated(
+  const unapplied = updated(
     live.filter((entry) => !continued.has(entry) && !inEarlier.has(entry)),
     [],
     spec,
   );
-  const clashes = clashTest(own, list);
-  const foreign = others.filter((entry) => !clashes(entry));
-  const whole = hasNodePorts(spec) ? withNodePorts(own, foreign, before, live) : own;
-  return { entries: inSettledOrder(whole, foreign), displaced: others.filter(clashes) };
+  const clashes = clashTest(fromManifest, list);
+  const foreign = unapplied.filter((entry) => !clashes(entry));
+  const whole = hasNodePorts(spec) ? withNodePorts(fromManifest, foreign, before, live) : fromManifest;
+  return { entries: inSettledOrder(whole, foreign), displaced: unapplied.filter(clashes) };
 }
 
-/** For each of `entries`, the one among `others` with its key. Aliases pair by name. */
+/** Maps each of `entries` to the entry of `others` with the same number and protocol. Aliases pair by name. */
 function pairsByKey(entries: Entry[], others: Entry[]): Map<Entry, Entry> {
   const byKey = groupBy(others, keyOf);
   return new Map([...groupBy(entries, keyOf)].flatMap(([key, group]) => [...pairsOf(group, byKey.get(key) ?? [])]));
 }
 
-/** The fields of a live entry that the earlier manifest did not give it, neither in `was` nor by way of its twin. */
+/**
+ * The fields of the live entry `found` that did not come from the earlier manifest: neither from `was`, its entry in
+ * that manifest, nor from a twin by way of a merge by number.
+ */
 function unstatedFields(found: Entry, was: Entry | undefined, { earlier, authorOf }: Apply): string[] {
   const isFromTwin = (field: string): boolean =>
     hasValueOf(earlier, found, field) && authorOf(found, field) !== "other";
@@ -64,29 +70,33 @@ function unstatedFields(found: Entry, was: Entry | undefined, { earlier, authorO
   );
 }
 
-/** Without what the server reads as left out. A value that it would reject stays, so that it does reject it. */
+/** Drops the values that the server reads as absent. An invalid value stays, so that the server still rejects it. */
 function withoutUnset(entry: Entry): Entry {
   return Object.fromEntries(Object.entries(entry).filter(([, value]) => !isUnset(value) && value !== 0));
 }
 
-/** Tells whether an entry has a name or a port on the node that one of `own` has, or is a second unnamed Service port. */
-export function clashTest(own: Entry[], list: PortList): (entry: Entry) => boolean {
+/**
+ * Gives a test for whether an entry cannot be in one list with `entries`: it repeats a name, a hostPort or a nodePort,
+ * or it is an unnamed Service port beside other ports.
+ */
+export function clashTest(entries: Entry[], list: PortList): (entry: Entry) => boolean {
   function claimsOf(entry: Entry): string[] {
     const claims = {
       name: nameOf(entry),
       hostPort: hostBinding(entry, list.hostNetwork),
       nodePort: nodePortKey(entry),
     };
-    return Object.entries(claims).flatMap(([what, value]) => (value === undefined ? [] : [`${what} ${value}`]));
+    return Object.entries(claims).flatMap(([field, value]) => (value === undefined ? [] : [`${field} ${value}`]));
   }
-  const claimed = new Set(own.flatMap(claimsOf));
-  const needsName = isServiceList(list) && own.length > 0;
+  const claimed = new Set(entries.flatMap(claimsOf));
+  const needsName = isServiceList(list) && entries.length > 0;
   return (entry) => (needsName && !nameOf(entry)) || claimsOf(entry).some((claim) => claimed.has(claim));
 }
 
 /**
- * An entry keeps the nodePort that it had. Else it takes the one of its name, as on any update, or its twin's, as on a
- * create. `before` has the live entry, if any, for each of `own`.
+ * Gives each entry with no nodePort the first of these that is free: the nodePort that the entry had, the nodePort of
+ * the live entry with its name (as on any update), or its twin's (as on a create). `before[i]` is the live entry that
+ * `own[i]` continues, if there is any.
  */
 function withNodePorts(own: Entry[], foreign: Entry[], before: (Entry | undefined)[], live: Entry[]): Entry[] {
   const taken = new Set([...own, ...foreign].map(nodePortKey));
@@ -108,11 +118,11 @@ function withNodePorts(own: Entry[], foreign: Entry[], before: (Entry | undefine
   );
 }
 
-/** Whether client-side apply is rejected, leaves other ports than `intended`, or changes them when it is repeated. */
+/** Whether client-side apply is rejected, leaves ports other than `intended`, or changes them when it is repeated. */
 export function goesWrong(apply: Apply, intended: Entry[]): boolean {
   const { entries, refusal } = applyClientSide(apply);
   if (!entries || refusal) return true;
-  // A nodePort counts where the manifest states it, or where the server chose it for an entry that stays.
+  // Compare a nodePort only if the manifest states it, or if the server allocated it to an entry that stays.
   const staying = apply.live.filter((entry) => entry.nodePort && !hasValueOf(apply.earlier, entry, "nodePort"));
   const claimOf = (entry: Entry): string => `${keyOf(entry)} ${nodePortKey(entry)}`;
   const settled = new Set([...apply.manifest.filter(({ nodePort }) => nodePort), ...staying].map(claimOf));

@@ -1,6 +1,7 @@
 /**
- * What server-side apply does to one port list. It knows an entry by its number and protocol, and removes only what the
- * same field manager applied and no one else owns. So an entry that was moved by hand stays, beside the manifest's.
+ * Models what server-side apply does to one port list. The apply identifies an entry by its number and protocol. It
+ * removes only what the same field manager applied and nobody else owns. So an entry that was renumbered by hand stays
+ * in the list, beside the manifest's entry.
  */
 
 import { type JsonMap, type Path, repeats } from "../../base/data.ts";
@@ -13,15 +14,21 @@ import { appliesOf, type DeployedObject, deployedLists, entryPaths, mergedWith, 
 import { clashTest } from "./intended.ts";
 
 export interface ServerApply extends Apply {
-  /** Whether the apply removes this field of a live entry unless it is stated. The protocol stands for the entry. */
+  /**
+   * Whether the apply removes this field of a live entry when the manifest omits the field. Ask about "protocol" to
+   * learn whether the apply removes the whole entry.
+   */
   isRemovable(entry: Entry, field: string): boolean;
   /** Whether another field manager owns this field of a live entry. */
   isOthers(entry: Entry, field: string): boolean;
-  /** Where in the live object a live entry is. */
+  /** The path of a live entry within the live object. */
   pathOf(entry: Entry): Path;
 }
 
-/** One for each of `lists` that the live object has. Server-side apply rejects aliases whatever is live. */
+/**
+ * The inputs of the apply for each of `lists` that the live object has too. A list with aliases is left out, since
+ * server-side apply rejects aliases whatever is live.
+ */
 export function serverAppliesOf(
   data: JsonMap,
   lists: PortList[],
@@ -30,7 +37,7 @@ export function serverAppliesOf(
 ): ServerApply[] {
   const liveLists = deployedLists(live);
   const hasOwners = managedFields(live).length > 0;
-  // Helm takes over what its client-side upgrades own before it applies.
+  // Before its first server-side apply, Helm takes over the fields that its client-side upgrades own.
   const isApplier = ({ manager, isApply }: Owner): boolean =>
     manager === deployer.manager && (isApply || (isHelm(deployer) && !deployer.isServerSide));
 
@@ -40,14 +47,14 @@ export function serverAppliesOf(
     const [ownersOfField, pathOf] = [ownersIn(live, liveList), entryPaths(liveList)];
     function owners(entry: Entry, field: string): Owner[] {
       const found = ownersOfField(entry, field);
-      // Aliases are owned as one.
+      // managedFields has one record for a group of aliases, with no fields below it.
       return found.length === 0 && field === "protocol" ? ownersOf(live, pathOf(entry)) : found;
     }
     const isRemovable = (entry: Entry, field: string): boolean =>
       owners(entry, field).length > 0 && owners(entry, field).every(isApplier);
     const isOthers = (entry: Entry, field: string): boolean =>
       owners(entry, field).some(({ manager }) => manager !== deployer.manager);
-    // What another manager has applied too stays, when the deployer stops applying it.
+    // A field that another manager also owns stays live when the deployer stops applying it.
     const authorOf: Authorship = (entry, field) =>
       owners(entry, field).some(({ manager }) => !deployer.managers.includes(manager))
         ? "other"
@@ -56,7 +63,7 @@ export function serverAppliesOf(
   });
 }
 
-/** All that the merge itself needs. */
+/** The part of a `ServerApply` that the merge needs. */
 type ServerMerge = Apply & Pick<ServerApply, "isRemovable">;
 
 export function applyServerSide(apply: ServerMerge): ApplyResult {
@@ -64,8 +71,8 @@ export function applyServerSide(apply: ServerMerge): ApplyResult {
 }
 
 /**
- * After client-side applies, the first server-side apply owns nothing, so it removes nothing. Only if the server takes
- * that does kubectl's code move the ownership, and apply again.
+ * After client-side applies, the first server-side apply owns nothing, so it removes nothing. Only if the server
+ * accepts that first apply does kubectl's code migrate the field ownership and apply again.
  */
 export function firstServerSideApply(apply: Apply): ApplyResult {
   return applyServerSide({ ...apply, isRemovable: () => false });
@@ -79,7 +86,7 @@ function stayingEntries({ live, manifest, isRemovable }: ServerMerge): Entry[] {
   return live.filter((entry) => !findByKey(manifest, entry) && !isRemovable(entry, "protocol"));
 }
 
-/** The live entry that a manifest's entry is merged into. Aliases are replaced. */
+/** The live entry that a manifest's entry is merged into. Undefined for live aliases, which the apply replaces. */
 export function mergeTarget(entry: Entry, live: Entry[]): Entry | undefined {
   const [found, alias] = onSameNumber(live, entry).filter((other) => keyOf(other) === keyOf(entry));
   return alias ? undefined : found;
@@ -96,8 +103,8 @@ export function clashingEntries(apply: ServerApply): Entry[] {
 }
 
 /**
- * The live twins that have to give up the nodePort that they share. Each entry inherits the nodePort of its name, so
- * twins that move to one protocol would have it twice.
+ * The live twins that must give up the nodePort that they share. Each entry inherits the nodePort of the live entry
+ * with its name, so twins that move to one protocol would repeat a nodePort.
  */
 export function twinsWithOneNodePort(apply: ServerApply): Entry[] {
   const { entries = [] } = applyServerSide(apply);

@@ -1,4 +1,4 @@
-/** Tells what an apply that goes wrong meets, which decides its remedy. */
+/** Classifies an apply that goes wrong. The resulting situation selects the remedy. */
 
 import { repeats } from "../../base/data.ts";
 import { type Entry, keyOf, nameOf, numberOf } from "../../function/ports/entry.ts";
@@ -12,7 +12,7 @@ import { firstServerSideApply } from "./server-side.ts";
 
 const usesKubectl = (deployer: DeployerName): boolean => deployer === "kubectl" || deployer === "portmend";
 
-/** `applies` are those of all the object's lists. */
+/** `applies` must cover all the port lists of the object. */
 export function clientSideSituation(applies: Apply[], deployer: DeployerName): Situation {
   if (applies.some(({ isImmutable }) => isImmutable)) return "immutable";
   const hasAliases = applies.some(involvesAliases);
@@ -23,9 +23,9 @@ export function clientSideSituation(applies: Apply[], deployer: DeployerName): S
     return hasAliases ? "aliases" : "twins";
   }
   if (applies.some(inheritsNodePortTwice)) return "shared nodePort";
-  // A controller's steps must be possible in git, and to heal takes someone at the cluster.
+  // Users of Argo CD and Flux need steps that can be done in git, and `heal` needs someone with cluster access.
   if (hasAliases && (deployer === "Argo CD" || deployer === "Flux")) return "aliases";
-  // Server-side apply fails over aliases, and over a live list that has drifted.
+  // Server-side apply is no remedy here: it fails on aliases, and on a live list that has drifted.
   if (hasAliases || applies.some(hasDrifted)) return healedOr("aliases");
   return applies.some((apply) => firstServerSideApply(apply).refusal) ? "moved name" : "twins";
 }
@@ -35,7 +35,7 @@ export function serverSideSituation(applies: Apply[], deployer: DeployerName): S
   return !usesKubectl(deployer) && applies.some(inheritsNodePortTwice) ? "shared nodePort" : "blocked server-side";
 }
 
-/** `portmend apply` keeps what no applied manifest had, so it is no remedy for such an entry or field. */
+/** Whether a wrong live entry or field was in no applied manifest. `portmend apply` would keep it, so is no remedy. */
 function keepsUnappliedEntry(apply: Apply): boolean {
   const entries = updated(intendedList(apply).entries, apply.live, apply.spec);
   const wrong = wrongNumbers(entries, apply);
@@ -50,19 +50,25 @@ function involvesAliases({ earlier, live, manifest }: Apply): boolean {
   return [earlier, live, manifest].some((entries) => repeats(entries, keyOf).length > 0);
 }
 
-/** Server-side apply conflicts with whatever differs from the earlier manifest, on a number or a name that it uses. */
+/**
+ * Whether the live list differs from the earlier manifest on a number or a name that either manifest uses. Server-side
+ * apply would conflict with the difference.
+ */
 function hasDrifted(apply: Apply): boolean {
   const { earlier, live, manifest } = apply;
-  const own = [...earlier, ...manifest];
-  const [numbers, names] = [new Set(own.map(numberOf)), new Set(own.flatMap((entry) => nameOf(entry) ?? []))];
+  const written = [...earlier, ...manifest];
+  const [numbers, names] = [new Set(written.map(numberOf)), new Set(written.flatMap((entry) => nameOf(entry) ?? []))];
   const isUsed = (entry: Entry): boolean => numbers.has(numberOf(entry)) || names.has(nameOf(entry) ?? "");
   return wrongNumbers(live.filter(isUsed), { ...apply, manifest: earlier, authorOf: () => "deployer" }).size > 0;
 }
 
-/** Without `--show-managed-fields`, `heal --reopen` undoes hand edits too, which would send the next patch astray. */
+/**
+ * Whether the apply succeeds after the remedy's `heal --reopen`. The remedy omits `--show-managed-fields`, so `heal`
+ * also undoes hand edits, which would otherwise misdirect the next apply's patch.
+ */
 function goesThroughOnceHealed(apply: Apply): boolean {
   const { entries = apply.live } = heal({ ...apply, authorOf: () => undefined, removed: new Set(), reopen: true });
-  // An entry that stays keeps its managers.
+  // Reuse the live object of an unchanged entry, since `authorOf` finds an entry's managers by that object.
   const live = entries.map((entry) => findEqual(apply.live, entry) ?? entry);
   return !refusalOf(entries, apply.list, apply.spec) && goesThrough({ ...apply, live });
 }

@@ -1,6 +1,7 @@
 /**
- * Client-side apply's three-way merge of one port list, as kubectl, Helm and Argo CD make it. It knows an entry by
- * its number alone. Entries on one number come out in the real order; the numbers themselves may not.
+ * Client-side apply's three-way merge of one port list, as kubectl, Helm and Argo CD do it. The merge identifies an
+ * entry by its number alone. Entries that share a number come out in the same order as from the real tools, but
+ * different numbers may not.
  */
 
 import { equal, groupBy } from "../../base/data.ts";
@@ -15,7 +16,7 @@ export interface Versions {
   manifest: Entry[];
 }
 
-/** The merged list, with null for a field that is cleared. Undefined if the patch is refused for its order. */
+/** The merged list, with null for a cleared field. Undefined if the patch is rejected for the order of its entries. */
 export function mergeThreeWay({ earlier, live, manifest }: Versions): Entry[] | undefined {
   const removals = removalsBetween(earlier, manifest);
   if (live.length === 0 && removals.length === 0) return manifest;
@@ -34,9 +35,9 @@ export function mergeThreeWay({ earlier, live, manifest }: Versions): Entry[] | 
 }
 
 /**
- * A manifest's entries and other managers' entries in an order that client-side apply of that manifest leaves alone.
- * The server puts the entries on one number side by side at any merge. The apply pairs those by their places after a
- * sort, and the other entries shift those places.
+ * Orders the manifest's entries (`own`) and other managers' entries (`foreign`) so that a later client-side apply of
+ * the same manifest changes nothing. At every merge the server puts entries that share a number side by side. The apply
+ * then pairs those entries by their positions after a sort, and foreign entries shift the positions.
  */
 export function inSettledOrder(own: Entry[], foreign: Entry[]): Entry[] {
   const places = inOrderOf(own, [...own, ...foreign]);
@@ -45,7 +46,7 @@ export function inSettledOrder(own: Entry[], foreign: Entry[]): Entry[] {
   return places.map((place) => placed.get(place) ?? place);
 }
 
-/** Each entry of `list`, with the one at its place among the entries that `other` has on that number. */
+/** Pairs the nth entry on a number in `list` with the nth entry on that number in `other`, after Go's sort. */
 function pairOff(list: Entry[], other: Entry[]): [Entry, Entry | undefined][] {
   const waiting = groupBy(sortAsGo(other, numberOf), numberOf);
   return sortAsGo(list, numberOf).map((entry) => [entry, waiting.get(numberOf(entry))?.shift()]);
@@ -63,7 +64,7 @@ function removalsBetween(earlier: Entry[], manifest: Entry[]): Entry[] {
   return [...cleared, ...deletions];
 }
 
-/** The entries and values of the manifest that the live list lacks. */
+/** The manifest's entries and values that the live list lacks. */
 function changesBetween(live: Entry[], manifest: Entry[]): Entry[] {
   return pairOff(manifest, live).flatMap(([written, found]) => {
     const changed = Object.entries(written).filter(([field, value]) => !equal(value, found?.[field]));
@@ -102,7 +103,10 @@ function inOrderOf(manifest: Entry[], entries: Entry[]): Entry[] {
   return entries.toSorted((a, b) => placeOf(a) - placeOf(b));
 }
 
-/** A patch has its twins side by side, which does not fit a manifest that has another patched number between them. */
+/**
+ * Whether the patch's numbers occur in the manifest in the same order. A patch has its twins side by side, so it fails
+ * this test if the manifest has another patched number between the twins.
+ */
 function followsOrder(patch: Entry[], manifest: Entry[]): boolean {
   const waiting = patch.map(numberOf).reverse();
   for (const entry of manifest) if (waiting.at(-1) === numberOf(entry)) waiting.pop();

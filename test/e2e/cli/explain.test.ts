@@ -21,7 +21,6 @@ const TCP = ["dns-tcp, port: 53}", "dns-tcp, port: 53, protocol: TCP}"];
 const removed = (name) => ["{name: app}", `{name: app, annotations: {portmend.dev/removed: ${name}}}`];
 
 // What a user would change in the example's files on reading the rule's remedy, or the command that they would run.
-// biome-ignore format: one rule a line
 const REMEDIES = {
   "lost-port": TCP,
   "lost-field": ["port: 53}", "port: 53, protocol: UDP}"],
@@ -29,7 +28,10 @@ const REMEDIES = {
   "repeated-entry": [/( {2}- .*\n)\1/, "$1"],
   "renumbered-port": ["port: 8080}", "port: 8080}\n  - {port: 80, $$patch: delete}"],
   "ignored-patch": ["{port: 80, target", "{port: 80, protocol: TCP, target"],
-  "replaced-container": ["- path: patch.yaml", "- {target: {kind: Rollout}, patch: '- {op: replace, path: /spec/template/spec/containers/0/image, value: b}'}"],
+  "replaced-container": [
+    "- path: patch.yaml",
+    "- {target: {kind: Rollout}, patch: '- {op: replace, path: /spec/template/spec/containers/0/image, value: b}'}",
+  ],
   "renumbered-twin": [/(port: 54, protocol: UDP\}\n).*\n/, "$1"],
   "unsure-list": TCP,
   "copied-damage": TCP,
@@ -73,7 +75,10 @@ const REMEDIES = {
   "nothing-live": "portmend check --live -n web app.yaml",
   "unproved-edit": [/sops.*\n/, ""],
   "wrong-kustomization": ["/repo/app", "/repo/prod"],
-  "conflicting-overlays": "echo 'resources: [app.yaml]' > base/kustomization.yaml; for top in prod stage; do sed s,/base,/$top, base/ports.yaml > $top/ports.yaml; echo 'transformers: [ports.yaml]' >> $top/kustomization.yaml; done; portmend check .",
+  "conflicting-overlays":
+    "echo 'resources: [app.yaml]' > base/kustomization.yaml; " +
+    "for top in prod stage; do sed s,/base,/$top, base/ports.yaml > $top/ports.yaml; " +
+    "echo 'transformers: [ports.yaml]' >> $top/kustomization.yaml; done; portmend check .",
   "left-implicit": ["patch.yaml}]", "patch.yaml}]\ntransformers: [../ports]"],
   "repeated-field": ["port: 80, ", ""],
   "unmatched-originals": "portmend --originals after.yaml after.yaml",
@@ -81,11 +86,13 @@ const REMEDIES = {
   "no-originals": ["components: [ports]", "transformers: [ports/ports.yaml]"],
   "normalized-port": ["'TCP,UDP'", "TCP"],
   "spelled-twin": TCP,
-  "upstream-package": "echo '{apiVersion: v1, kind: ConfigMap, data: {explicitProtocols: true}}' > c.yaml; portmend --config c.yaml Kptfile app.yaml",
+  "upstream-package":
+    "echo '{apiVersion: v1, kind: ConfigMap, data: {explicitProtocols: true}}' > c.yaml; " +
+    "portmend --config c.yaml Kptfile app.yaml",
 };
-/** These only ask for a look at the result. */
+/** The remedies of these rules only ask the user to review the result. */
 const REVIEWS = ["mismerged-list", "update-conflict"];
-/** Their examples have a second fault, which shows once the first is gone. */
+/** The examples of these rules have a second fault, which shows once the first is gone. */
 const UNCOVERS_ANOTHER = ["stale-reference", "removed-port"];
 
 test.each(RULES)("$id", ({ id, fix, example: { files, command } }) => {
@@ -111,7 +118,7 @@ test.each(RULES)("$id", ({ id, fix, example: { files, command } }) => {
   ).toEqual([false, false]);
 });
 
-test("explain lists the rules, and refuses one that there is not", () => {
+test("explain lists the rules, and refuses an unknown rule", () => {
   expect(
     succeeded(exec(BIN, ["explain"]))
       .trim()

@@ -32,7 +32,7 @@ const EDITS = {
   closed: (path) => [{ op: "remove", path: `${path}/0` }],
 };
 
-/** Edits only an entry whose name the next manifest has, since any other would rightly stay as the editor's own. */
+/** Edits only an entry that the next manifest names, since any other entry would rightly stay as a hand edit. */
 async function editByHand(team, docs) {
   const edits = fc.sample(fc.constantFrom(...Object.values(EDITS)), { seed: SEED, numRuns: 997 });
   for (const [i, live] of team.live(docs).entries()) {
@@ -40,7 +40,7 @@ async function editByHand(team, docs) {
     if (!entriesOf(docs[i]).some(({ name }) => name === first?.name)) continue;
     const [path, field] =
       live.kind === "Service" ? ["/spec/ports", "port"] : ["/spec/template/spec/containers/0/ports", "containerPort"];
-    // The server rejects some, such as the removal of a Service's only port.
+    // The server rejects some edits, such as the removal of a Service's only port.
     await team.edit(live, edits[Number(nameOf(live).match(/\d+/)) % edits.length](path, field, first));
   }
 }
@@ -89,11 +89,11 @@ function withImage(doc, image) {
 
 const specsOf = (objects) => objects.map(({ spec, metadata }) => [metadata.name, metadata.generation, spec]);
 
-test("client-side, each list gets the manifest's entries, keeps what no manifest had, and a plain apply then changes nothing", async () => {
+test("client-side, each list is merged by key, and a plain apply then changes nothing", async () => {
   let written = 0;
   await forHistories(count(40), async (versions) => {
     const team = deployer(cluster, "kubectl");
-    // Empty values are sent with every apply, and deploy.test.ts has that case.
+    // Empty values are sent with every apply, and apply.test.ts has that case.
     const [first, second, third] = JSON.parse(JSON.stringify(versions, (_, value) => value ?? undefined));
     const [created, applied] = [0, 1].map((half) => first.filter((_, i) => (i % 4 === 0) === (half === 0)));
     succeeded(team.kubectl("create -f -", dump(...created)));
@@ -125,7 +125,7 @@ test("server-side, check --live foresees each rejection, and apply gets the chan
     const plain = JSON.parse(JSON.stringify(versions, (_, value) => value ?? undefined));
     const [first, second] = plain.map((batch) => batch.filter((_, i) => hasNoAliases(plain[1][i])));
     if (first.length === 0) return;
-    // Some are switched to server-side apply together with the change.
+    // Some objects are switched to server-side apply together with the change.
     const isSwitched = (doc, i) => i % 3 === 0 || !hasNoAliases(doc);
     const [switched, others] = [true, false].map((way) => first.filter((doc, i) => isSwitched(doc, i) === way));
     team.deploy(switched);

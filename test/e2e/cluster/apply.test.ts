@@ -115,7 +115,7 @@ test("a port that got past a hand edit server-side can be closed by plain kubect
   expect(team.portmend("apply --server-side --force-conflicts --dry-run=server", docs).stderr).toContain("would put");
   expect(team.live(docs).map(speltPorts)).toEqual(["shop=7003/TCP,targetPort:7000 web=80/TCP"]);
   const reply = team.portmend("apply --server-side --force-conflicts", docs);
-  expect(reply).toMatchObject({ code: 0, stderr: expect.stringContaining("That removes 7003/TCP (shop)") });
+  expect(reply).toMatchObject({ code: 0, stderr: expect.stringContaining("The correction removes 7003/TCP (shop)") });
   team.deploy([service("web=80")], "server");
   expect(team.live(docs).map(speltPorts)).toEqual(["web=80/TCP"]);
 });
@@ -143,7 +143,7 @@ test.each([
   },
 );
 
-test("a server-side manifest that was read from the cluster does not conflict with the write that prepares it", async () => {
+test("a server-side manifest with a resourceVersion does not conflict with portmend's own write", async () => {
   const team = deployer(cluster, "kubectl");
   team.deploy([service("shop=7000")], "server");
   await team.edit(service(ONE), [{ op: "replace", path: "/spec/ports/0/port", value: 7003 }]);
@@ -159,7 +159,7 @@ test("a port that no applied manifest had stays, and check --live does not send 
   expect(team.live([service(ONE)]).map(speltPorts)).toEqual([`admin=9000/TCP ${BOTH}`]);
   const [finding] = JSON.parse(team.portmend("check --live --quiet --format json", [service(BOTH)]).stdout);
   expect([finding.tags.rule, finding.message]).toEqual(["apply-damage", expect.not.stringContaining("portmend apply")]);
-  expect(finding.message).toMatch(/leave 9000\/TCP \(admin\).*remove or correct that/);
+  expect(finding.message).toMatch(/leave 9000\/TCP \(admin\).*Remove or correct them/);
   team.patch(service(ONE), {
     op: "remove",
     path: `/spec/ports/${holderOf(team.live([service(ONE)])[0]).ports.findIndex(({ port }) => port === 9000)}`,
@@ -179,7 +179,7 @@ test("an empty value that clears a twin's field is left out, with a warning", ()
   const team = deployed(service("t=53,targetPort:1"));
   const next = service("t=53,targetPort:1 u=53/UDP");
   next.spec.ports[1].targetPort = null;
-  expect(team.portmend("apply", [next]).stderr).toContain("a plain kubectl apply would undo that");
+  expect(team.portmend("apply", [next]).stderr).toContain("a plain kubectl apply would undo the correction");
   expect(team.ports()).toEqual(["t=53/TCP,targetPort:1 u=53/UDP"]);
 });
 
@@ -299,7 +299,8 @@ test("the relay refuses a request without its secret, and nothing outlives a kil
   const team = deployed(service(ONE));
   const notes = tree();
   const shim = beforeKubectl(`echo $$ >> ${notes}/pids; echo "$@" >> ${notes}/args
-    [ "$1" != apply ] || { stat -c %a "$KUBECONFIG" > ${notes}/mode; cp "$KUBECONFIG" ${notes}/config; exec sleep 60; }`);
+    [ "$1" != apply ] || { stat -c %a "$KUBECONFIG" > ${notes}/mode; cp "$KUBECONFIG" ${notes}/config
+      exec sleep 60; }`);
   const env = { ...cluster.env, ...shim, TMPDIR: tree() };
   const child = spawn(BIN, ["apply", "-n", team.namespace, file(service(BOTH))], { env, stdio: "ignore" });
   await vi.waitFor(() => JSON.parse(readFileSync(`${notes}/config`, "utf8")), { timeout: 30_000 });
@@ -388,7 +389,7 @@ test("no message and no debug line shows a token", () => {
   }
 });
 
-// This one ends the server, so it comes last.
+// This test ends the server, so it comes last.
 test("when the server goes away, kubectl says so in its own words, and is not left to apply the object", () => {
   const team = deployed(service(ONE));
   const log = file("");

@@ -242,12 +242,12 @@ describe("--live", () => {
     expect(audit("-A -l label=audited -q")).toEqual({ code: 0, stdout: "", stderr: "" });
   });
 
-  test("it counts an object that nothing applies, and stops at a cluster that it cannot reach", () => {
+  test("counts an object that nothing applies, and stops at a cluster that it cannot reach", () => {
     expect(audit("-n default")).toEqual({ code: 0, stdout: "", stderr: expect.stringContaining("skipped 1 object ") });
     for (const args of ["--context gone", "live.yaml"]) expect(audit(args)).toMatchObject({ code: 2, stdout: "" });
   });
 
-  test("it counts what the user may not read, heals the rest, and prints no token", () => {
+  test("counts what the user may not read, heals the rest, and prints no token", () => {
     const team = damagedBy("helm");
     const [one, both] = [ONE, BOTH].map((list) => resource("Service", list, { name: "plain" }));
     for (const doc of [one, both]) succeeded(team.kubectl("apply -f -", dump(doc)));

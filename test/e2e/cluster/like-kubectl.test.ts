@@ -81,8 +81,20 @@ function manifestsOf({ objects, edge }, turn) {
   return [settings, first, ...(edge ? [object(edge[0], DAMAGING[edge[1]][turn], "edge")] : []), ...rest];
 }
 
-const VOLATILE =
-  /\bs\d+-\w+|[\da-f-]{36}|\d{4}-\d\d-\d\dT[\d:]+Z|10\.96\.\d+\.\d+|[IWE]\d{4} [\d:.]+ +\d+|0x[\da-f]+|resourceVersion[\\"': ]+\d+/g;
+const VOLATILE = new RegExp(
+  [
+    /\bs\d+-\w+/,
+    /[\da-f-]{36}/,
+    /\d{4}-\d\d-\d\dT[\d:]+Z/,
+    /10\.96\.\d+\.\d+/,
+    /[IWE]\d{4} [\d:.]+ +\d+/,
+    /0x[\da-f]+/,
+    /resourceVersion[\\"': ]+\d+/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "g",
+);
 
 async function writeRequests() {
   const { body } = await cluster.send("GET", "/metrics");
@@ -112,7 +124,7 @@ async function play(one, command, namespace) {
   return { ...reply, stderr: reply.stderr.replaceAll(cwd, ""), writes, objects: inOrder };
 }
 
-/** Without the list of `edge`, wherever that shows. */
+/** Removes the port list of the object `edge`, wherever the list appears. */
 function withoutEdgePorts({ stdout, stderr, objects, ...rest }, { flags }) {
   const outside = (key, value) => (key === "ports" || key === "f:spec" ? undefined : value);
   const others = objects.map((doc) => (doc.metadata.name === "edge" ? JSON.parse(JSON.stringify(doc, outside)) : doc));
@@ -139,7 +151,7 @@ test.each(stories)("%j", async (one, i) => {
   if (!edge) return;
   const [earlier, next] = DAMAGING[one.edge[1]].map((list) => spelt(ports(list, edge.kind)));
   const isApplied = edge.metadata.annotations.note.includes("1");
-  // A port that the deployer never applied is not its to close.
+  // The deployer must not close a port that it never applied.
   const closes = one.deployedBy === "apply" || (one.deployedBy !== "create" && one.flags === "--server-side");
   const keepsTwin = !closes && earlier.length > next.length;
   expect(spelt(holderOf(edge).ports)).toBe(isApplied && !keepsTwin ? next : earlier);

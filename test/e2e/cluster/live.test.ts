@@ -21,7 +21,7 @@ function check(team, docs, flags = "", env = {}) {
   return { ...reply, damage: damage.map(({ message }) => message) };
 }
 
-test("it reads the objects of the cluster and namespace that the flags choose, and passes over the others", () => {
+test("--live reads the objects of the cluster and namespace that the flags choose, and passes over the others", () => {
   const [team, other] = [deployer(cluster, "kubectl"), deployer(cluster, "kubectl")];
   team.deploy([service(BOTH)]);
   other.deploy([service(BOTH, { name: "b" })]);
@@ -40,7 +40,7 @@ test("it reads the objects of the cluster and namespace that the flags choose, a
   expect(damage.join()).toMatch(/would close 443\/TCP.*`portmend apply`/);
 });
 
-test.each(["helm", "helm3"])("it starts from the last revision that %s deployed, and not one that failed", (tool) => {
+test.each(["helm", "helm3"])("--live starts from the last revision that %s deployed, not from a failed one", (tool) => {
   const team = deployer(cluster, tool);
   team.deploy([service(BOTH)]);
   expect(check(team, [service(BOTH)])).toMatchObject({ code: 0, stderr: "" });
@@ -95,7 +95,7 @@ function withFarContext(namespace) {
   return { KUBECONFIG: file(JSON.stringify(config)) };
 }
 
-test("it says how many objects it found and where, under --fix too", () => {
+test("--live says how many objects it found and where, under --fix too", () => {
   const team = deployer(cluster, "kubectl");
   const docs = ["a", "b", "c"].map((name) => service(ONE, { name }));
   team.deploy(docs.slice(1));
@@ -109,7 +109,7 @@ test("it says how many objects it found and where, under --fix too", () => {
   }
 });
 
-test("Helm's variables choose the place for a chart's output, unless a flag does, and never for a plain manifest", () => {
+test("Helm's variables choose the namespace and context only for a chart's output, and a flag wins", () => {
   const team = deployer(cluster, "helm");
   team.deploy([service(BOTH)]);
   const far = { ...withFarContext(team.namespace), HELM_KUBECONTEXT: "far" };

@@ -20,7 +20,7 @@ test("kubectl removes nothing from an object that it created", async () => {
   const [earlier, docs] = ["a=80 b=81", "a=80"].map((list) => [service(list)]);
   succeeded(team.kubectl("create -f -", dump(...earlier)));
   const findings = await foreseen(docs, team.live(docs), earlier);
-  expect(findings.get("a")).toMatch(/would leave 81\/TCP \(b\) in the list.*remove or correct that/);
+  expect(findings.get("a")).toMatch(/would leave 81\/TCP \(b\) in the list.*Remove or correct them/);
   team.deploy(docs);
   expect(team.live(docs).map(speltPorts)).toEqual(earlier.map(speltPorts));
 });
@@ -49,7 +49,7 @@ describe.each(TOOLS)("%s", (tool) => {
           if (verdict !== "be rejected")
             expect(spelt(mergeThreeWay({ earlier, live, manifest })), story).toBe(speltPorts(after));
         }
-        // kubectl goes by what each object last took, and Helm by the last release that went through whole.
+        // kubectl starts from each object's last accepted manifest, and Helm from the last release that succeeded.
         const isRefused = (doc) => (tool === "helm" ? rejected.length > 0 : rejected.includes(nameOf(doc)));
         applied = docs.map((doc, i) => (isRefused(doc) ? applied[i] : doc));
       }

@@ -79,7 +79,10 @@ function runOn(doc, team, command) {
 
 let nodePort = 30010;
 
-/** By the start of the steps: what a user does to get from `from` to `to`. */
+const HELM_SERVER_SIDE =
+  /^Run `helm upgrade --server-side=true --force-conflicts` with|^First commit `serverSideApply: enabled`/;
+
+/** For the first words of each remedy, what a user does to change the object from `from` to `to`. */
 // biome-ignore format: each pattern stands beside its steps
 const FOLLOW = [
   [/^Deploy it with `portmend (apply[^`]*)`/, (team, _, to, [, command]) => {
@@ -100,7 +103,7 @@ const FOLLOW = [
     runOn(to, team, command);
   }],
   // helm-controller hands `serverSideApply` and `force` to Helm's upgrade and rollback, as these flags do.
-  [/^Run `helm upgrade --server-side=true --force-conflicts` with|^First commit `serverSideApply: enabled`/, (team, from, to) => {
+  [HELM_SERVER_SIDE, (team, from, to) => {
     Object.assign(team, { way: "server", rollbackFlags: "--server-side=true --force-conflicts" });
     for (const doc of [from, to]) team.deploy(doc);
   }],

@@ -36,18 +36,27 @@ const STEPS = {
 
 const set = (path, value) => ({ op: "add", path: `/spec/ports/${path}`, value });
 
-/** By the steps that they need: a name, the earlier manifest, the next, and any hand edit between them. */
-// biome-ignore format: one case a line
+/** Changes by the steps that they need. A row is a name, the earlier manifest, the next manifest and any hand edit. */
 const CHANGES = {
   "server-side, unchanged": [
     ["repaired-service", service("t=53"), service("u=53/UDP t=53/TCP")],
     ["repaired-workload", workload("t=53"), workload("u=53/UDP t=53/TCP")],
-    ["twin-out-beside-foreign-entry", service("t=53/TCP u=53/UDP"), service("t=53/TCP"), set("-", { name: "x", port: 9 })],
+    [
+      "twin-out-beside-foreign-entry",
+      service("t=53/TCP u=53/UDP"),
+      service("t=53/TCP"),
+      set("-", { name: "x", port: 9 }),
+    ],
   ],
   "heal first": [
     ["repaired-alias", workload("b=80"), workload("a=80/TCP b=80/TCP")],
     ["number-changed-by-hand", service("web=80"), service("web=80"), set("0/port", 81)],
-    ["twin-edited-by-hand", service("t=53 u=53/UDP,targetPort:1"), service("t=53 u=53/UDP,targetPort:2"), set("1/targetPort", 3)],
+    [
+      "twin-edited-by-hand",
+      service("t=53 u=53/UDP,targetPort:1"),
+      service("t=53 u=53/UDP,targetPort:2"),
+      set("1/targetPort", 3),
+    ],
   ],
   replace: [["alias-out", workload("a=80 b=80"), workload("b=80")]],
 };
