@@ -1,4 +1,4 @@
-# List this under `transformers`; under `validators` kustomize fails any function.
+# List this file under `transformers`. Under `validators`, kustomize fails the build whatever the function returns.
 apiVersion: portmend.dev/v1alpha1
 kind: PortMend
 metadata:

@@ -1,4 +1,7 @@
-/** `aliases: merge`, over a whole input. */
+/**
+ * Carries out `aliases: merge` on a whole input: merges each group of aliases, and rewrites the references to the
+ * dropped names.
+ */
 
 import { groupBy, type JsonMap } from "../base/data.ts";
 import { type Choice, chooseNames } from "./aliases/choose.ts";
@@ -18,7 +21,7 @@ import { keyOf, statesProtocol } from "./ports/entry.ts";
 import { andThen, entriesOf, type Repair, withEntries } from "./ports/port.ts";
 import { afterEdits, editsOf, type Renamed, type RepairedList } from "./renames.ts";
 
-/** The lists of an input, and the references that were rewritten for them. */
+/** An input's port lists, and the references that were rewritten because a port's name changed. */
 interface Normalized {
   lists: RepairedList[];
   renames: Renamed[];

@@ -1,4 +1,7 @@
-/** Finds each list's originals in the first source that has them, and restores the list from those. */
+/**
+ * Finds each list's originals and restores the list from them. The sources are tried in order: the config,
+ * `--originals`, `portmend.dev/ports`, and the record.
+ */
 
 import { type Declarations, entriesFor } from "./krm/declared.ts";
 import type { Inventory, PortResource, Restorer } from "./krm/inventory.ts";
@@ -8,13 +11,13 @@ import type { PortList } from "./ports/lists.ts";
 import { andThen, type Repair } from "./ports/port.ts";
 import { restore } from "./ports/restore.ts";
 
-/** From config, `--originals` or `portmend.dev/ports`. */
+/** The originals that the user gave in the config, with `--originals` or in `portmend.dev/ports`. */
 function givenOriginals(portResource: PortResource, list: PortList, declared: Declarations): Entry[] | undefined {
   const { resource, lists, annotations } = portResource;
   return entriesFor(list, lists, declared(resource.data)) ?? entriesFor(list, lists, annotations.written);
 }
 
-/** The list's originals, newest first: only records come in several layers. */
+/** The versions of the list's originals, newest first. Only a record can hold more than one version. */
 export function originalsOf(portResource: PortResource, list: PortList, declared: Declarations): Entry[][] {
   const given = givenOriginals(portResource, list, declared);
   return given ? [given] : recordedLists(portResource.annotations.recorded, list);
@@ -42,9 +45,11 @@ export function lacksOriginals({ portResources, declared }: Inventory): boolean 
 }
 
 export function hasOriginals(portResources: PortResource[], declared: Declarations): boolean {
-  return portResources.some((one) => one.lists.some((list) => originalsOf(one, list, declared).length > 0));
+  return portResources.some((portResource) =>
+    portResource.lists.some((list) => originalsOf(portResource, list, declared).length > 0),
+  );
 }
 
-/** For where the patches cannot be seen. */
+/** The Restorer to use when portmend cannot see the patches. */
 export const fromOriginals: Restorer = (portResource, list, declared) =>
   restoreFrom(originalsOf(portResource, list, declared), portResource, list);

@@ -1,4 +1,4 @@
-/** What the function makes of its input. */
+/** The result of running the function: edits to the input, and findings. */
 
 import { equal, listAt } from "../base/data.ts";
 import type { Finding } from "../kubernetes/findings/finding.ts";

@@ -1,4 +1,4 @@
-/** `record`: notes each list's originals on its resource. */
+/** `record` saves each port list in an annotation on its resource, so that a later `restore` has the originals. */
 
 import { mapAt, repeats } from "../base/data.ts";
 import { InputError } from "../base/errors.ts";
@@ -20,11 +20,11 @@ import { entriesOf, type Port, pathOf } from "./ports/port.ts";
 export const SPELLED_TWIN: Rule = {
   id: "spelled-twin",
   severity: { restore: "info" },
-  meaning: "`record` made TCP explicit on an entry that follows its twin, so that kustomize keeps both",
-  remedy: "A later patch of this entry must state `protocol: TCP` too",
+  meaning: "`record` added `protocol: TCP` to an entry that follows its twin, so that kustomize keeps both entries",
+  remedy: "State `protocol: TCP` in every later patch of this entry",
   explanation:
-    "An explicit TCP keeps kustomize from dropping the twin. kustomize then matches a patch entry only if that states" +
-    " TCP too.",
+    "Stating `protocol: TCP` keeps kustomize from dropping the twin. From then on, kustomize applies a patch to the " +
+    "entry only if the patch also states `protocol: TCP`.",
   example: {
     files: {
       "app.yaml": serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]),
@@ -35,7 +35,7 @@ export const SPELLED_TWIN: Rule = {
   },
 };
 
-/** The API server's limit on a resource's annotations, all told. */
+/** The API server's limit on the total size of a resource's annotations. */
 const ANNOTATION_BYTES = 256 * 1024;
 
 export function recordAll({ portResources }: Inventory): Outcome {
@@ -68,29 +68,31 @@ function explicitTwins(before: Port[], after: Port[]): Finding[] {
     .filter((port, i) => port !== before[i])
     .map((port) => ({
       rule: SPELLED_TWIN,
-      message: `${describe(port.entry)} follows its twin, which kustomize would drop`,
-      repair: "made its protocol explicit",
+      message: `${describe(port.entry)} states no protocol and follows its twin, so kustomize would drop the twin`,
+      repair: "added `protocol: TCP`",
       path: pathOf(port),
     }));
 }
 
-/** The resource's record with one more layer, unless that is its last already. */
+/** The text of the resource's record with `layer` appended, unless the record already ends with an equal layer. */
 function recordWith(layer: RecordLayer, { resource, annotations: { recorded: layers } }: PortResource): string {
   const isLast = (latest: RecordLayer): boolean => formatRecord(layers.slice(-1)) === formatRecord([latest]);
   const recordOf = (latest: RecordLayer): string => formatRecord(isLast(latest) ? layers : [...layers, latest]);
   const fits = (record: string): boolean => Buffer.byteLength(RECORDED + record) <= roomIn(resource);
   const text = [layer, sharedNumbersOnly(layer)].map(recordOf).find(fits);
   if (text === undefined) {
-    const remedy = "give its originals in the function config, or mark it portmend.dev/ignore";
+    const remedy = "give the originals in the function config, or mark the resource with portmend.dev/ignore";
     throw new InputError(
-      `${title(resource.data)}: a record would take its annotations past 256 KiB; ${remedy}`,
+      `${title(resource.data)}: recording the ports would take the annotations over the limit of 256 KiB; ${remedy}`,
       placeOf(resource),
     );
   }
   return text;
 }
 
-/** Twins and aliases are the entries that a merge loses, so a long list can make do with those. */
+/**
+ * Shrinks a layer that is too large for the annotation to its twins and aliases, the only entries that a merge loses.
+ */
 function sharedNumbersOnly({ inKustomize, lists }: RecordLayer): RecordLayer {
   return {
     inKustomize,

@@ -1,4 +1,4 @@
-/** Keeps references by name working where a split or a merge of aliases changed which name a port has. */
+/** Rewrites references by name when a port gets another name, through a split of `TCP,UDP` or a merge of aliases. */
 
 import { groupBy, type JsonMap } from "../base/data.ts";
 import { perObject } from "../base/memo.ts";
@@ -22,11 +22,10 @@ import { type Backend, indexBackends } from "./references/targets.ts";
 export const RENAMED_REFERENCE: Rule = {
   id: "renamed-reference",
   severity: { restore: "info" },
-  meaning: "A reference follows its port to another name",
-  remedy: "Write the new name in the source",
+  meaning: "portmend rewrote a reference because its port got another name",
+  remedy: "Write the new name in the source file",
   explanation:
-    "A merge of aliases or a split of `TCP,UDP` changed which name a port has, and this reference was changed with " +
-    "it.",
+    "Merging aliases or splitting `TCP,UDP` changed a port's name, so portmend changed this reference to the new name.",
   example: checking(
     podWith(["{name: http, containerPort: 80}", "{name: metrics, containerPort: 80}"], {
       container: "livenessProbe: {tcpSocket: {port: metrics}}",
@@ -38,9 +37,11 @@ export const RENAMED_REFERENCE: Rule = {
 export interface RepairedList extends Repair {
   resource: Resource;
   list: PortList;
-  /** Restored, but not yet normalized. */
+  /** The ports after they were restored, and before they were normalized. */
   before: Port[];
-  /** The names that are left repeated, because to renumber them would leave a reference behind. */
+  /**
+   * The names that still stand on two entries, because renumbering the port would leave a reference on the old number.
+   */
   unrenumbered?: Set<string>;
 }
 
@@ -58,7 +59,10 @@ export function renameFinding({ resource, path, value, formerName }: Renamed): F
   return { rule: RENAMED_REFERENCE, message, repair: "rewrote the reference", resource, path };
 }
 
-/** Each resource that is deployed, by its data as it is after the changes. */
+/**
+ * Maps each resource's data, with the edits applied, to the resource. Local config is left out, since it is never
+ * deployed.
+ */
 export function afterEdits(resources: Resource[], edits: Edit[]): Map<JsonMap, Resource> {
   const byResource = groupBy(edits, ({ resource }) => resource);
   const edited = new Map<JsonMap, Resource>();
@@ -79,8 +83,8 @@ export function followSplits({ resources, settings }: Inventory, lists: Repaired
 
   const formerly = perObject((target: Backend): Backend => {
     const resource = current.get(target.data);
-    const own = (resource && split.get(resource)) ?? [];
-    const unsplit = ({ id, ports }: PortList): Port[] => own.find(({ list }) => list.id === id)?.before ?? ports;
+    const splitLists = (resource && split.get(resource)) ?? [];
+    const unsplit = ({ id, ports }: PortList): Port[] => splitLists.find(({ list }) => list.id === id)?.before ?? ports;
     return { ...target, lists: target.lists.map((list) => ({ ...list, ports: unsplit(list) })) };
   });
 

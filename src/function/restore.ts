@@ -1,4 +1,4 @@
-/** Restores, then normalizes, every list of an input. */
+/** Restores and then normalizes every port list of an input. */
 
 import { onDemand } from "../base/memo.ts";
 import { KUSTOMIZE_BUILD, serviceWith, transformerIn } from "../kubernetes/findings/examples.ts";
@@ -24,11 +24,11 @@ import { staleWarnings, withoutStranding } from "./stale.ts";
 export const NO_ORIGINALS: Rule = {
   id: "no-originals",
   severity: { restore: "info" },
-  meaning: "Under kustomize, the function could not see the tree and found no originals, so it only normalized",
-  remedy: "Let it see the tree, or give it originals",
+  meaning: "The function could not read the kustomization and found no originals, so it only normalized the ports",
+  remedy: "Let the function read the kustomization, or give the function originals",
   explanation:
-    "The function sees only the list as it is after the patches. To know what was lost it needs the kustomization, or" +
-    " the list as it was.",
+    "kustomize gives a function each port list only after the patches. To find out what was lost, the function must " +
+    "read the kustomization, or be given the originals: the list as it was before the patches.",
   example: {
     files: {
       "app.yaml": serviceWith(["{name: web, port: 80}"]),
@@ -44,11 +44,11 @@ export const NO_ORIGINALS: Rule = {
 export const UPSTREAM_PACKAGE: Rule = {
   id: "upstream-package",
   severity: { restore: "info" },
-  meaning: "In a kpt package with an upstream, TCP was made explicit only on twins",
-  remedy: "Set `explicitProtocols: true` to state it everywhere",
+  meaning: "In a kpt package with an upstream, portmend added `protocol: TCP` only to twins",
+  remedy: "Set `explicitProtocols: true` to add `protocol: TCP` to every entry that states no protocol",
   explanation:
-    "To `kpt pkg update`, an entry that gains `protocol: TCP` is another entry, and upstream's changes to it are " +
-    "dropped.",
+    "`kpt pkg update` treats an entry that gains `protocol: TCP` as a different entry, and drops upstream's changes " +
+    "to the entry.",
   example: {
     files: {
       "app.yaml": serviceWith(["{name: web, port: 80}"]),
@@ -58,10 +58,16 @@ export const UPSTREAM_PACKAGE: Rule = {
   },
 };
 
-/** Decides which entries of a list get `protocol: TCP`, where that depends on the patches that are still to come. */
+/**
+ * Adds `protocol: TCP` to a list's entries, for a caller that must also consider the patches that run after the
+ * function.
+ */
 export type MakeExplicit = (resource: Resource, list: PortList, ports: Port[], explicit: ExplicitTcp) => Repair;
 
-/** The function, `restore` and `build`: the repairs, and the clashes that are left after them. */
+/**
+ * Repairs every list, and reports the clashes and stale references that remain. The function, `restore` and `build` all
+ * call this.
+ */
 export function restoreAll(inventory: Inventory, restorer?: Restorer, makeExplicit?: MakeExplicit): Outcome {
   const { edits, findings, lists, renames } = repairAll(inventory, restorer, makeExplicit);
   return { edits, findings: [...findings, ...lists.flatMap(clashesLeft), ...staleWarnings(inventory, lists, renames)] };
@@ -76,7 +82,7 @@ export function repairAll(
   const repaired = portResources.flatMap((portResource) => restoreAndNormalize(portResource, restorer, inventory));
   const { lists: restored, findings: stranded } = withoutStranding(inventory, repaired);
   const split = { lists: restored, renames: followSplits(inventory, restored) };
-  // TCP is made explicit after the merge, which must see where a protocol was left out.
+  // Aliases are merged before TCP is made explicit, because the merge must see which entries state no protocol.
   const { lists: merged, renames } = settings.aliases === "merge" ? mergeAliases(inventory, split) : split;
   const { lists, findings: ofProtocols } = withProtocols(inventory, merged, makeExplicit);
   const inLists = lists.flatMap(({ resource, list, findings }) =>
@@ -115,12 +121,13 @@ function restoreAndNormalize(
   restorer: Restorer,
   { declared, settings }: Inventory,
 ): RepairedList[] {
-  const all = portResource.lists.map((list) => ({ list, restored: restorer(portResource, list, declared) }));
-  // A new name is unique in the pod, as the API server warns of one that two containers use.
-  const taken = onDemand(() => namesOf(all.flatMap(({ restored }) => restored.ports)));
-  return all.map(({ list, restored }) => {
+  const restoredLists = portResource.lists.map((list) => ({ list, restored: restorer(portResource, list, declared) }));
+  // A name made by a split must be unique in the whole pod, because the API server warns when two containers use the
+  // same port name.
+  const taken = onDemand(() => namesOf(restoredLists.flatMap(({ restored }) => restored.ports)));
+  return restoredLists.map(({ list, restored }) => {
     const repair = settings.normalizes
-      ? andThen(restored, (own) => normalizeEntries(own, isServiceList(list), taken))
+      ? andThen(restored, (ports) => normalizeEntries(ports, isServiceList(list), taken))
       : restored;
     const former = [...(restored.former ?? []), ...originalsOf(portResource, list, declared).flat()];
     return { resource: portResource.resource, list, before: restored.ports, ...repair, former };
@@ -144,5 +151,5 @@ function clashesLeft({ resource, list, ports, before, former = [], findings, unr
 const UPSTREAM: Finding = {
   rule: UPSTREAM_PACKAGE,
   message:
-    "TCP is made explicit only on twins, because `kpt pkg update` drops upstream changes to an entry that differs in that",
+    "only twins get `protocol: TCP`, because `kpt pkg update` drops upstream's changes to an entry that gains it",
 };

@@ -1,4 +1,4 @@
-/** Keeps restore from leaving a reference on a number or a name that a port no longer has. */
+/** Finds references to a number or a name that a port no longer has, and stops restore from causing any. */
 
 import { groupBy, type JsonMap, type Path, repeats } from "../base/data.ts";
 import type { Finding } from "../kubernetes/findings/finding.ts";
@@ -16,7 +16,7 @@ import { type FormerPort, goneFrom, referredAs, STALE_REFERENCE, staleFinding, s
 import { indexBackends } from "./references/targets.ts";
 import { afterEdits, editsOf, type Renamed, type RepairedList } from "./renames.ts";
 
-/** The same rule, where the move is portmend's own doing. */
+/** `stale-reference` as an error, for a port that portmend itself would renumber. */
 const STRANDED_REFERENCE: Rule = { ...STALE_REFERENCE, severity: { restore: "error", check: "error" } };
 
 interface Moved extends Omit<FormerPort, "data"> {
@@ -24,8 +24,8 @@ interface Moved extends Omit<FormerPort, "data"> {
 }
 
 /**
- * Takes back each renumbering that would leave a reference behind, with an error for each such reference. Only the user
- * knows whether the program moved too, so the reference is never rewritten.
+ * Undoes each renumbering that would leave a reference on the old number, and reports an error for that reference.
+ * portmend never rewrites the reference, because only the user knows whether the program listens on the new number.
  */
 export function withoutStranding(
   inventory: Inventory,
@@ -38,18 +38,22 @@ export function withoutStranding(
     ...finding,
     rule: STRANDED_REFERENCE,
     key: `renumbered to ${finding.key}`,
-    message: `${finding.message}, so the port was not renumbered`,
-    remedy: `${finding.remedy ?? STALE_REFERENCE.remedy}. Or keep both ports, and give the new one a name of its own`,
+    message: `${finding.message}, so portmend did not renumber the port`,
+    remedy: `${finding.remedy ?? STALE_REFERENCE.remedy}. Or keep both ports, and give the new port a different name`,
   }));
   const namesIn = ({ list }: RepairedList): Set<string> =>
     new Set(byList.get(list)?.flatMap(({ moved }) => nameOf(moved.entry) ?? []));
-  return { lists: lists.map((one) => (byList.has(one.list) ? unrenumbered(one, namesIn(one)) : one)), findings };
+  return {
+    lists: lists.map((repaired) => (byList.has(repaired.list) ? unrenumbered(repaired, namesIn(repaired)) : repaired)),
+    findings,
+  };
 }
 
 /** Warns of the references to numbers and names that the patches themselves moved or removed. */
 export function staleWarnings(inventory: Inventory, lists: RepairedList[], renames: Renamed[]): Finding[] {
   const patched = lists.filter(({ former }) => former?.length);
-  // Patches often change a target, and only a Route refers to one.
+  // Patches often change a targetPort, and only an OpenShift Route refers to a targetPort. So targets are compared only
+  // if the input may have a Route.
   const hasRoute = patched.length > 0 && mayHaveKind(inventory.resources, "Route");
   const moved = patched.flatMap(({ resource, list, ports, former = [] }) =>
     goneFrom(ports, former, hasRoute && isServiceList(list)).map((gone) => ({ ...gone, resource, list })),
@@ -58,7 +62,10 @@ export function staleWarnings(inventory: Inventory, lists: RepairedList[], renam
   return findings.filter(({ resource }) => resource && !isIgnored(resource));
 }
 
-/** The input's entries that the repair moves to another key. That includes applying a delete beside their namesake. */
+/**
+ * The input's entries that the repair moves to another key. An entry also counts as moved if the repair deletes it
+ * while another entry has the same name.
+ */
 function renumberedIn({ resource, list, before, findings }: RepairedList): Moved[] {
   if (before === list.ports) return [];
   const indexes = new Set(findings.flatMap(({ rule, path }) => (rule === RENUMBERED_PORT ? path?.[0] : [])));
@@ -67,13 +74,13 @@ function renumberedIn({ resource, list, before, findings }: RepairedList): Moved
   const byKey = groupBy(namesakes, ({ entry }) => keyOf(entry));
   return goneFrom(before, entriesOf(candidates), isServiceList(list)).flatMap(({ handle, entry, successor }) => {
     if (!successor || nameOf(successor.entry) !== nameOf(entry)) return [];
-    // The patch's own entry is the one to show.
+    // The finding should point at the entry that the patch added.
     const { index } = byKey.get(keyOf(successor.entry))?.[0] ?? successor;
     return [{ resource, list, handle, entry, successor: { ...successor, index } }];
   });
 }
 
-/** The list with the input's own entries under these names, and its other repairs. */
+/** Undoes the repairs of the entries with these names, and keeps the list's other repairs. */
 function unrenumbered(repaired: RepairedList, names: Set<string>): RepairedList {
   const isNamed = ({ entry }: Port): boolean => names.has(nameOf(entry) ?? "");
   const given = repaired.list.ports.filter(isNamed);
@@ -87,16 +94,19 @@ function unrenumbered(repaired: RepairedList, names: Set<string>): RepairedList 
   };
 }
 
-/** The references are taken as the repairs leave them, since a patch may move a Service's target along with its pods. */
+/**
+ * Finds the references to the moved ports. References are read after the repairs, because a patch may move a Service's
+ * targetPort together with the pods' port.
+ */
 function staleReferences(
   { resources, settings }: Inventory,
   lists: RepairedList[],
-  all: Moved[],
+  movedPorts: Moved[],
   renames: Renamed[] = [],
 ): { moved: Moved; finding: Finding }[] {
-  if (all.length === 0) return [];
-  const owners = new Set(all.map(({ resource }) => resource));
-  const whole = withReferrers(resources, settings, all.map(referredAs), owners);
+  if (movedPorts.length === 0) return [];
+  const owners = new Set(movedPorts.map(({ resource }) => resource));
+  const whole = withReferrers(resources, settings, movedPorts.map(referredAs), owners);
   const edits = editsOf(lists, renames).map((edit) => ({
     ...edit,
     resource: whole.get(edit.resource) ?? edit.resource,
@@ -104,12 +114,17 @@ function staleReferences(
   const current = afterEdits([...whole.values()], edits);
   const dataOf = new Map<Resource | undefined, JsonMap>(Array.from(current, ([data, resource]) => [resource, data]));
   const index = indexBackends([...current.keys()], settings.podKinds, settings.defaultNamespace);
-  const leftBy = staleTest(all.map((moved) => ({ ...moved, data: dataOf.get(whole.get(moved.resource)) ?? {} })));
+  const leftBy = staleTest(
+    movedPorts.map((moved) => ({ ...moved, data: dataOf.get(whole.get(moved.resource)) ?? {} })),
+  );
   const services = new Map(
-    lists.filter(({ list }) => isServiceList(list)).map((one) => [whole.get(one.resource), one]),
+    lists.filter(({ list }) => isServiceList(list)).map((service) => [whole.get(service.resource), service]),
   );
 
-  /** A repair may have moved a Service's entry within its list. */
+  /**
+   * Converts a path in the repaired resource to a path in the input, since a repair may have shifted a Service's
+   * entries.
+   */
   function inInput(resource: Resource, path: Path): Path {
     const service = services.get(resource);
     const port = service?.ports[Number(path[2])];

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { holderOf, load, ports, portsOf, resource, UNDER_KUSTOMIZE } from "../support/manifests.ts";
 import { docsAfter, file, portmend, ROOT, succeeded, textAfter } from "../support/run.ts";
 
-/** Records the first list, puts each later one in its place and records again, and restores the last. */
+/** Gives a resource each of `lists` in turn. Runs `record` after each list, but `restore` after the last. */
 async function history(kind, annotations, lists, ...flags) {
   let doc = resource(kind, undefined, { annotations });
   for (const [i, list] of lists.entries()) {
@@ -28,22 +28,25 @@ test("after a record inside kustomize, a missing twin stays out whatever lists i
     const result = await history("Service", UNDER_KUSTOMIZE, ["u=53/UDP t=53", "t=53/TCP"], ...flags);
     expect(result).toEqual({
       ports: "t=53/TCP",
-      stderr: expect.stringContaining("53/UDP (u) was removed on purpose after the record, and stays out."),
+      stderr: expect.stringContaining("53/UDP (u) was removed on purpose after the list was recorded"),
     });
   }
 });
 
-// biome-ignore format: one case a line
+// biome-ignore format: a compact table of cases
 test.each([
   ["aliases return when the last survives", "Deployment", ["a=80 b=80 c=80", "c=80"], "a=80/TCP b=80/TCP c=80/TCP"],
-  ["but not when an earlier one does", "Deployment", ["a=80 b=80 c=80", "a=80 c=80"], "a=80/TCP c=80/TCP"],
-  ["nor when the last is gone", "Deployment", ["a=80 b=80", "a=80"], "a=80/TCP"],
+  ["aliases stay out when an earlier alias survives",
+    "Deployment", ["a=80 b=80 c=80", "a=80 c=80"], "a=80/TCP c=80/TCP"],
+  ["the last alias stays out when it is gone", "Deployment", ["a=80 b=80", "a=80"], "a=80/TCP"],
   ["a replaced entry is not taken for a lost twin", "Service", ["tls=443/TCP", "quic=443/UDP"], "quic=443/UDP"],
   ["a twin's name on a bare entry reopens no UDP", "Service", ["dns=53/UDP tcp=53/TCP", "dns=53"], "dns=53/TCP"],
   ["restated twins get their protocols back", "Rollout", ["u=53/UDP t=53/TCP", "u=53 t=53"], "u=53/UDP t=53/TCP"],
   ["a second record keeps what the first saw", "Deployment", ["a=80 b=80", "b=80", "b=80"], "a=80/TCP b=80/TCP"],
-  ["a second record adds what is new", "Deployment", ["a=80 b=80", "b=80 c=81 d=81", "b=80 d=81"], "a=80/TCP b=80/TCP c=81/TCP d=81/TCP"],
-  ["a second record keeps an edit", "Deployment", ["a=80 b=80", "a=80,hostPort:1 b=80", "b=80"], "a=80/TCP,hostPort:1 b=80/TCP"],
+  ["a second record adds what is new",
+    "Deployment", ["a=80 b=80", "b=80 c=81 d=81", "b=80 d=81"], "a=80/TCP b=80/TCP c=81/TCP d=81/TCP"],
+  ["a second record keeps an edit",
+    "Deployment", ["a=80 b=80", "a=80,hostPort:1 b=80", "b=80"], "a=80/TCP,hostPort:1 b=80/TCP"],
   ["a second record does not hide a renumbering", "Service", ["w=80", "w=81 w=80", "w=81 w=80"], "w=81/TCP"],
 ])("inside kustomize, %s", async (_, kind, lists, wanted) => {
   expect((await history(kind, UNDER_KUSTOMIZE, lists)).ports).toBe(wanted);
@@ -74,7 +77,7 @@ test("a list too long for an annotation is recorded by its shared numbers, or re
   });
 });
 
-test("format 1 of the record opens whole", async () => {
+test("a record in format 1 is still read in full", async () => {
   const [service, deployment] = await docsAfter(readFileSync(`${ROOT}/test/fixtures/record-v1.yaml`));
   expect(portsOf(service)).toBe("dns=53/UDP,targetPort:5353 dns-tcp=53/TCP");
   expect(portsOf(deployment)).toBe("http=8080/TCP metrics=8080/TCP gossip=7946/TCP");

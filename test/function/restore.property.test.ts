@@ -11,7 +11,7 @@ const holds = (arbitraries, property) =>
 
 const anyResource = fc.oneof(
   anyManifest(),
-  // A copy elsewhere invites an anchor that is shared with a field that must not change.
+  // A copy of the ports in `status` lets the generated YAML share an anchor with a field that must not change.
   anyManifest().map((doc) => ({ ...doc, status: { ports: structuredClone(holderOf(doc).ports) } })),
   fc.constantFrom(...TRICKY_TEXT).map((text) => ({ apiVersion: "v1", kind: "ConfigMap", data: { text } })),
 );
@@ -47,7 +47,7 @@ test("the output is the input with protocols spelt out", () =>
     expect(load(await textAfter(text)), text).toEqual(speltOut(documents));
   }));
 
-test("so are a ResourceList's items", () =>
+test("a ResourceList's items are the input with protocols spelt out", () =>
   holds([anyResources, anyStyle], async (items, style) => {
     const text = written([resourceList(items, config({ quiet: true }))], style);
     expect(load(await textAfter(text))[0].items, text).toEqual(speltOut(items));
@@ -66,7 +66,7 @@ test("a record, made once or twice, leaves no trace after a restore", () =>
     expect(await textAfter(recorded, "record")).toBe(recorded);
     const restored = await textAfter(recorded);
     expect(load(restored), text).toEqual(speltOut(documents));
-    // An alias that had to be written out for the record stays written out.
+    // A YAML alias that had to be written out for the record stays written out.
     if (!anchors) expect(withoutProtocols(restored)).toBe(withoutProtocols(text));
   }));
 

@@ -1,4 +1,4 @@
-# Notes each port list on its resource, before the patches.
+# Saves each port list in an annotation before the patches run, so that portmend can restore the list afterwards.
 apiVersion: portmend.dev/v1alpha1
 kind: PortMend
 metadata:

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Runs the portmend that is on PATH, unless the chart rendered nothing: portmend takes empty input for a broken pipe.
+# Runs the portmend that is on PATH. If the chart rendered nothing, portmend is skipped, because it rejects empty
+# input as the sign of a broken pipe.
 if IFS= read -r first_line; then
   { printf '%s\n' "$first_line"; cat; } | portmend "$@"
 else

@@ -1,4 +1,4 @@
-/** Chooses the name that each set of aliases keeps, so that every mention in the input still reaches its port. */
+/** Chooses the name that each group of aliases keeps, so that every reference in the input still reaches its port. */
 
 import { distinctBy, formatPath, type JsonMap, listAt, type Path } from "../../base/data.ts";
 import { walk } from "../../base/pattern.ts";
@@ -24,33 +24,39 @@ export interface Choice {
   renames: Rename[];
 }
 
-/** A reference in its resource. */
+/** A reference, with the resource that holds it. */
 interface Use extends Reference {
   data: JsonMap;
 }
 
 const where = ({ data, path }: Use): string => `${title(data)} ${formatPath(path)}`;
 
-export function chooseNames(all: Aliases[], resources: JsonMap[], readOnly: Set<JsonMap>, podKinds: PodKind[]): Choice {
-  const index = indexAliases(all);
-  const uses = usesOf(all, resources, readOnly, podKinds);
+export function chooseNames(
+  groups: Aliases[],
+  resources: JsonMap[],
+  readOnly: Set<JsonMap>,
+  podKinds: PodKind[],
+): Choice {
+  const index = indexAliases(groups);
+  const uses = usesOf(groups, resources, readOnly, podKinds);
   const demandsOn = answeredOnce((reference) => demandsOf(reference, index));
   const misdirected = answeredOnce((reference) => onAnotherProtocol(reference, index));
   const allowed = new AllowedNames();
   const obstacles = new Map<Aliases, string>();
 
   function meet({ reached, names, reason }: Demand, who: string): void {
-    const clash = allowed.narrow(reached, names, `${who} needs the name ${names.join(" or ")}, as it ${reason}`);
+    const clash = allowed.narrow(reached, names, `${who} needs the name ${names.join(" or ")} because it ${reason}`);
     if (!clash) return;
-    for (const aliases of reached) obstacles.set(aliases, `${clash}. Refer to the port by one name, or by number`);
+    for (const aliases of reached)
+      obstacles.set(aliases, `${clash}. Refer to the port by the same name everywhere, or by number`);
   }
 
-  for (const aliases of all) {
+  for (const aliases of groups) {
     for (const name of aliases.names.filter(isPlaceholder)) {
-      meet({ reached: [aliases], names: [name], reason: "may become any name" }, "A placeholder");
+      meet({ reached: [aliases], names: [name], reason: "may stand for any name" }, "A placeholder");
     }
   }
-  // Equal references get the very same demand, which need be met only once.
+  // Equal references share one Demand object, so each Demand is applied only once.
   const met = new Set<Demand>();
   for (const use of uses) {
     for (const demand of demandsOn(use)) {
@@ -62,18 +68,19 @@ export function chooseNames(all: Aliases[], resources: JsonMap[], readOnly: Set<
     for (const aliases of misdirected(use)) obstacles.set(aliases, forgottenProtocol(use));
   }
 
-  const mergeable = all.filter((aliases) => !obstacles.has(aliases));
+  const mergeable = groups.filter((aliases) => !obstacles.has(aliases));
   const kept = new Map(mergeable.map((aliases) => [aliases, allowed.namesFor(aliases)[0]]));
   const renames = uses.flatMap((use) => (use.pattern ? [] : renameOf(use, demandsOn(use), kept)));
   return { kept, obstacles, renames };
 }
 
-/** Every reference and mention that may be about these aliases. */
-function usesOf(all: Aliases[], resources: JsonMap[], readOnly: Set<JsonMap>, podKinds: PodKind[]): Use[] {
+/** Every reference and mention that may reach one of the groups of aliases. */
+function usesOf(groups: Aliases[], resources: JsonMap[], readOnly: Set<JsonMap>, podKinds: PodKind[]): Use[] {
   const index = indexBackends(resources, [...podKinds, ...unknownPodKinds(resources, podKinds)]);
-  const names = new Set(all.flatMap((aliases) => aliases.names));
+  const names = new Set(groups.flatMap((aliases) => aliases.names));
   function mayReach({ name, pattern, protocol = "TCP", scope }: Reference): boolean {
-    // A number on another protocol hints at a forgotten one, unless it is a wide rule such as a policy's for DNS.
+    // A reference by number over UDP or SCTP suggests that an alias lacks its protocol. A rule for any pod, such as a
+    // NetworkPolicy's rule for DNS, suggests nothing.
     return pattern !== undefined || names.has(name) || (isNumber(name) && protocol !== "TCP" && !scope.openEnded);
   }
 
@@ -95,7 +102,7 @@ function usesOf(all: Aliases[], resources: JsonMap[], readOnly: Set<JsonMap>, po
 
 function forgottenProtocol(use: Use): string {
   const fact = `${where(use)} refers to ${use.name} over ${use.protocol}`;
-  return `${fact}, so a protocol looks forgotten. State the protocol that each entry serves`;
+  return `${fact}, which suggests a forgotten protocol. State the protocol of each entry`;
 }
 
 function renameOf({ data, path, name }: Use, [demand]: Demand[], kept: Choice["kept"]): Rename[] {
@@ -105,15 +112,15 @@ function renameOf({ data, path, name }: Use, [demand]: Demand[], kept: Choice["k
   return demand.reached.every((aliases) => kept.get(aliases) === to) ? [{ data, path, from: name, to }] : [];
 }
 
-/** Sets of aliases that must keep the same name, because one reference reaches them all. */
+/** Groups of aliases that must all keep the same name, because one reference reaches them all. */
 interface SharedChoice {
   members: Aliases[];
   names: string[];
-  /** What last ruled a name out. */
+  /** Describes the last demand that ruled out a name, for the error message. */
   cause?: string;
 }
 
-/** The names that each set of aliases may still keep. */
+/** The names that each group of aliases may still keep. */
 class AllowedNames {
   readonly #choices = new Map<Aliases, SharedChoice>();
 
@@ -121,18 +128,21 @@ class AllowedNames {
     return this.#choiceOf(aliases).names;
   }
 
-  /** Ties these sets to one name out of `allowed`. If no name is left, it changes nothing and returns the reasons. */
+  /**
+   * Requires the `reached` groups to keep the same name, which must be in `allowed`. If no name would be left, this
+   * changes nothing and returns the conflicting causes as text.
+   */
   narrow(reached: Aliases[], allowed: string[], cause: string): string | undefined {
     const joined = [...new Set(reached.map((aliases) => this.#choiceOf(aliases)))];
     const [choice, ...others] = joined;
     if (!choice) return undefined;
-    const earlier = joined.find((one) => one.cause)?.cause;
+    const earlier = joined.find((shared) => shared.cause)?.cause;
     const names = choice.names.filter(
-      (name) => allowed.includes(name) && others.every((one) => one.names.includes(name)),
+      (name) => allowed.includes(name) && others.every((shared) => shared.names.includes(name)),
     );
     if (names.length === 0) return earlier ? `${earlier}; ${cause}` : cause;
 
-    const isNarrower = joined.every((one) => names.length < one.names.length);
+    const isNarrower = joined.every((shared) => names.length < shared.names.length);
     choice.cause = isNarrower ? cause : earlier;
     choice.names = names;
     for (const member of others.flatMap(({ members }) => members)) {
@@ -149,10 +159,13 @@ class AllowedNames {
   }
 }
 
-/** The pod specs of kinds that portmend does not know. A Service may select those pods along with known ones. */
+/**
+ * Finds pod specs in kinds that portmend does not know, because a Service may select their pods along with the pods of
+ * known kinds.
+ */
 function unknownPodKinds(resources: JsonMap[], podKinds: PodKind[]): PodKind[] {
   const found: PodKind[] = [];
-  for (const data of resources.filter((one) => !holdsPorts(one, podKinds) && !("items" in one))) {
+  for (const data of resources.filter((resource) => !holdsPorts(resource, podKinds) && !("items" in resource))) {
     walk(data, (value, path) => {
       if (listAt(value, "containers").length === 0) return true;
       const dotted = path.map((step) => (typeof step === "number" ? "*" : step)).join(".");

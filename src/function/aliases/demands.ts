@@ -1,4 +1,4 @@
-/** What a reference demands of the aliases that it reaches, if its traffic is to go where it did. */
+/** Works out which names a group of aliases may keep, so that a reference's traffic still goes to the same port. */
 
 import { groupBy, type JsonMap } from "../../base/data.ts";
 import { perObject } from "../../base/memo.ts";
@@ -12,28 +12,28 @@ export interface Aliases {
   data: JsonMap;
   listId: string;
   key: string;
-  /** The one to keep by default comes first. */
+  /** The name to keep by default comes first. */
   names: string[];
-  /** One of them states no protocol. */
+  /** Whether at least one of the entries states no protocol. */
   hasImplicitProtocol: boolean;
 }
 
-/** These aliases must all keep the same name, and one of `names`. */
+/** The `reached` groups of aliases must all keep the same name, and that name must be in `names`. */
 export interface Demand {
   reached: Aliases[];
   names: string[];
-  /** Why no other name will do. */
+  /** Why no other name will do. In a message, the text follows "because it", where "it" is the reference. */
   reason: string;
 }
 
-/** The aliases that a port of a target belongs to, if any. */
+/** Finds the aliases that declare a port of a target, if there are any. `port` is a `portId`. */
 type AliasIndex = (target: Backend, port: string) => Aliases | undefined;
 
-/** Which port of a pod an entry declares. Aliases declare the same. */
+/** Identifies the port that an entry declares within its resource. Aliases have the same id. */
 const portId = (listId: string, key: string): string => `${listId} ${key}`;
 
-export function indexAliases(all: Aliases[]): AliasIndex {
-  const byResource = groupBy(all, ({ data }) => data);
+export function indexAliases(groups: Aliases[]): AliasIndex {
+  const byResource = groupBy(groups, ({ data }) => data);
   const byPort = perObject((data: JsonMap) =>
     groupBy(byResource.get(data) ?? [], ({ listId, key }) => portId(listId, key)),
   );
@@ -44,7 +44,7 @@ function portsOf(entries: ListedEntry[]): string[] {
   return [...new Set(entries.map(({ list, entry }) => portId(list.id, keyOf(entry))))];
 }
 
-/** The ports of a target that the reference would reach under that name. */
+/** The ids of the target's ports that the reference would reach if it used `name`. */
 function resolve({ protocol, firstOnly }: Reference, name: string, target: Backend): string[] {
   const ports = portsOf(
     listedWith(target, "name", name).filter(({ entry }) => !protocol || protocolOf(entry) === protocol),
@@ -77,18 +77,22 @@ export function demandsOf(reference: Reference, index: AliasIndex): Demand[] {
     return [{ reached, names: [name], reason: "may be intended for pods that are not in the input" }];
   }
 
-  // Another name will do if it means the same ports in every pod, and none where this name means none.
-  const differingPod = (other: string): Backend | undefined =>
-    targets.find((target) => resolve(reference, other, target).join() !== named(target).join());
-  const names = first.names.filter((other) => !differingPod(other));
-  const [example] = first.names.flatMap((other) => differingPod(other) ?? []);
+  // Another name can replace the reference's name only if, in every selected pod, both names resolve to the same ports
+  // or to no port.
+  const differingPod = (candidate: string): Backend | undefined =>
+    targets.find((target) => resolve(reference, candidate, target).join() !== named(target).join());
+  const names = first.names.filter((candidate) => !differingPod(candidate));
+  const [example] = first.names.flatMap((candidate) => differingPod(candidate) ?? []);
   const reason = example
-    ? `selects ${title(example.data)}, where the names differ in meaning`
+    ? `selects ${title(example.data)}, in which the names do not mean the same port`
     : "selects other pods too";
   return [{ reached, names, reason }];
 }
 
-/** The aliases that the reference points at, in pods that have no such port on its protocol. */
+/**
+ * The aliases that the reference points at although their pod does not serve that port on the reference's protocol.
+ * Such a reference suggests that one alias lacks its protocol.
+ */
 export function onAnotherProtocol(reference: Reference, index: AliasIndex): Aliases[] {
   const { name, protocol, scope } = reference;
   if (!protocol) return [];
@@ -96,6 +100,7 @@ export function onAnotherProtocol(reference: Reference, index: AliasIndex): Alia
   const serves = (target: Backend): boolean => referredTo(target).some(({ entry }) => protocolOf(entry) === protocol);
   const unserved = [...scope.sure, ...scope.unsure()].filter((target) => !serves(target));
   const reached = aliasesAmong(unserved, (target) => portsOf(referredTo(target)), index);
-  // Traffic by number needs no entry, so it casts no doubt on an explicit protocol.
+  // Traffic reaches a number even if no entry declares it, so a reference by number does not put a stated protocol in
+  // doubt.
   return isNumber(name) ? reached.filter(({ hasImplicitProtocol }) => hasImplicitProtocol) : reached;
 }

@@ -1,6 +1,7 @@
 /**
- * Port names where no known field holds them: in annotations, arguments, config files and unknown kinds. A word counts
- * only where something says that it is a port. What such a mention means is a guess, so it is never rewritten.
+ * Finds mentions: port names outside the fields that portmend knows, such as in annotations, arguments, config files
+ * and unknown kinds. A word counts only if the key or text around it says "port". A mention's meaning is a guess, so
+ * portmend never rewrites a mention.
  */
 
 import { get, isMap, type Json, type JsonMap, mapAt, type Path, textAt } from "../../base/data.ts";
@@ -13,23 +14,29 @@ import { podsBehind } from "../references/endpoints.ts";
 import { asPattern, namesIn, type Reference } from "../references/reference.ts";
 import { type Backends, entriesIn, exactly, podsOf, type Scope } from "../references/targets.ts";
 
-/** These groups declare ports of their own, or reach a pod only through a Service's port. */
+/**
+ * API groups that never mention a container port: their kinds declare their own ports, or reach a pod only through a
+ * Service's port.
+ */
 const SERVICE_LEVEL =
   /^(?:(?:discovery|gateway\.networking|apiextensions)\.k8s\.io|networking\.istio\.io|route\.openshift\.io|traefik\.(?:io|containo\.us))$/;
 
-/** Copies of the resource itself, and the annotations in which a load balancer is told of the Service's own ports. */
+/**
+ * Keys to skip: those that hold a copy of the resource itself, and the load balancer annotations, which name the
+ * Service's ports and not the pod's.
+ */
 const NO_MENTIONS =
   /^(?:managedFields$|portmend\.dev\/|kubectl\.kubernetes\.io\/last-applied|service\.(?:beta\.)?kubernetes\.io\/)/;
 
-/** Brackets are a regular expression's unless they hold a list. */
+/** Matches a value that looks like a regular expression. Brackets count unless they hold a list, as in `["a", "b"]`. */
 const PATTERN = /[*+?|]|^[^,"']*[[{][^,"']*$/;
 
-/** Whether a resource that is not yet parsed could mention a port. A Secret's text is encoded. */
+/** Whether an unparsed resource could mention a port. A Secret always could, because base64 hides its text. */
 export function mayMentionPorts(kind: string, text: string): boolean {
   return kind === "Secret" || (kind !== "CustomResourceDefinition" && PORT_KEY.test(text));
 }
 
-/** The result includes the known references, which the caller leaves out. */
+/** The result also includes the fields that `referencesOf` finds. The caller must filter those fields out. */
 export function mentionsOf(data: JsonMap, index: Backends): Reference[] {
   const isList = String(data.kind).endsWith("List") && "items" in data;
   if (isList || data.kind === "Ingress" || SERVICE_LEVEL.test(groupOf(data) ?? "")) return [];
@@ -71,12 +78,12 @@ function mentionsAt(value: Json, path: Path, parent: JsonMap): Mention[] {
   return namesIn(value).map((name) => ({ name }));
 }
 
-/** With a number beside it, a name declares a port. */
+/** A mapping that has a port number declares a port, so a name in the mapping is not a mention. */
 function declaresPort(value: Json | undefined): boolean {
   return ["port", "containerPort", "number"].some((field) => get(value, field));
 }
 
-/** `ports: {web: {path: /}}` */
+/** Finds port names that are used as keys, as in `ports: {web: {path: /}}`. */
 function keysThatNamePorts(map: JsonMap, path: Path): Mention[] {
   if (!PORT_KEY.test(String(path.at(-1)))) return [];
   const names = Object.keys(map).filter((name) => typeof map[name] !== "number" && !declaresPort(map[name]));
@@ -86,13 +93,13 @@ function keysThatNamePorts(map: JsonMap, path: Path): Mention[] {
 function isPortValue(path: Path, parent: JsonMap): boolean {
   const [key = "", above = ""] = path.filter((step) => typeof step === "string").reverse();
   if (PORT_KEY.test(key) || followsPortFlag(path, parent[key])) return true;
-  // An environment variable, or a parameter in that form.
+  // An environment variable, or any other `name` and `value` pair, such as `{name: METRICS_PORT, value: web}`.
   if (key === "value" && PORT_KEY.test(textAt(parent, "name") ?? "")) return true;
   // `port: {name: web}` or `ports: {include: [web]}`
   return PORT_KEY.test(above) && !declaresPort(parent);
 }
 
-/** `args: [--port, web]` */
+/** Whether a list item follows a flag for a port, as in `args: [--port, web]`. */
 function followsPortFlag(path: Path, list: Json | undefined): boolean {
   const position = path.at(-1);
   const flag = typeof position === "number" ? (textAt(list, position - 1) ?? "") : "";
@@ -101,22 +108,25 @@ function followsPortFlag(path: Path, list: Json | undefined): boolean {
 
 type Mention = Pick<Reference, "name" | "pattern">;
 
-/** The starts of words that only end in `port`, such as `transport`. */
+/** The first letters of unrelated words that end in "port", such as "transport" and "report". */
 const OTHER_WORDS = "[Tt]rans|(?<![a-z])re|Re|[Ee]x|[Ii]m|[Ss]up|[Tt]ele";
-/** `port` as a word of a key: `targetPort`, `metricsport`, `opaque-ports` or `PORT_NAME`, but not `transport` or `portal`. */
+/**
+ * Matches "port" as a word in a key: `targetPort`, `metricsport`, `opaque-ports` or `PORT_NAME`, but not `transport` or
+ * `portal`.
+ */
 const PORT_WORD = `(?:(?<!${OTHER_WORDS})ports?(?:name)?|Ports?|(?<![A-Z])PORTS?)(?![a-z])`;
 const PORT_KEY = new RegExp(PORT_WORD);
 
-/** Only after a flag does a bare space lead to a value. */
+/** A space alone may separate "port" from its value only in a flag, as in `--port web`. Elsewhere the text is prose. */
 const NO_PROSE = String.raw`(?:(?<=--[\w.-]{1,40})|(?! +\w))`;
-/** Punctuation, and the word `name`. */
+/** What may stand between "port" and its value: punctuation, and the word "name". */
 const BETWEEN = String.raw`(?:[\s"'\\:=~\[(?@]|[._](?!\s)|(?<=\s)-\s|-?(?:[Nn]ames?|NAMES?)\b){1,40}`;
-/** One word, or a list of them up to the next key. */
+/** The value: one word, or a list of words that ends before the next key. */
 const VALUES = String.raw`[a-z\d-]+(?:["']?(?:\s*[,|]\s*|\s+-\s+)["']?[a-z\d-]+(?![\w-]|["']?:))*`;
 /** `--port=web`, `"ports": ["a", "b"]`, `%%port_web%%`, `ports[?(@.name=="web")]` or `ports.web` */
 const PORT_IN_TEXT = new RegExp(String.raw`${PORT_WORD}${NO_PROSE}${BETWEEN}(?<!\n *)(${VALUES})(?![\w-]|:/)`, "g");
 
-/** Prometheus, and the agents that copy it, pick ports with a rule that holds this label and a `regex`. */
+/** Prometheus and compatible agents select ports with a relabeling rule that has this label and a `regex`. */
 const PORT_NAME_LABEL = "__meta_kubernetes_pod_container_port_name";
 
 function mentionsInText(text: string): Mention[] {
@@ -133,7 +143,9 @@ function relabelingsInText(text: string): Mention[] {
   });
 }
 
-/** A rule that drops what it matches needs the names that it does not match. */
+/**
+ * A relabeling rule as a mention. A `drop` rule scrapes the ports whose names do not match, so its pattern is inverted.
+ */
 function relabeling(regex: string, drops: boolean): Mention {
   const matches = asPattern(regex);
   return { name: regex, pattern: (name) => matches(name) !== drops };

@@ -1,4 +1,7 @@
-/** The `portmend.dev/*` annotations. Users store them, so their formats only ever grow. */
+/**
+ * Reads and writes the `portmend.dev/*` annotations. Users keep these annotations in their files, so a format may be
+ * extended, but must never change incompatibly.
+ */
 
 import * as z from "zod/mini";
 import { isMap, type Json, type JsonMap, listAt, mapAt, type Path } from "../../base/data.ts";
@@ -23,11 +26,11 @@ const SKIP = `${PREFIX}skip`;
 const ANNOTATIONS: Path = ["metadata", "annotations"];
 
 export interface Annotations {
-  /** Hand-written originals, by container name. A Service's list has none. */
+  /** The originals in `portmend.dev/ports`, by container name. For a Service, `container` is undefined. */
   written: { container: string | undefined; entries: Entry[] }[];
-  /** Oldest first. */
+  /** The layers of `portmend.dev/recorded`, oldest first. */
   recorded: RecordLayer[];
-  /** Keys, names and numbers that must not come back. */
+  /** The keys, names and numbers in `portmend.dev/removed`, which must not be restored. */
   removed: Set<string>;
 }
 
@@ -40,7 +43,7 @@ function malformed(resource: Resource, name: string, problem: string): InputErro
   );
 }
 
-/** "true", "false", or whatever else the annotation holds. */
+/** The value of `portmend.dev/ignore` in lower case, not yet validated. "false" if the annotation is absent. */
 export function ignoreValueOf(data: JsonMap): string {
   return String(annotation(data, IGNORE) ?? false)
     .trim()
@@ -49,7 +52,7 @@ export function ignoreValueOf(data: JsonMap): string {
 
 export function isIgnored(resource: Resource): boolean {
   const value = ignoreValueOf(resource.data);
-  if (value !== "true" && value !== "false") throw malformed(resource, IGNORE, 'it must be "true" or "false"');
+  if (value !== "true" && value !== "false") throw malformed(resource, IGNORE, 'the value must be "true" or "false"');
   return value === "true";
 }
 
@@ -57,7 +60,7 @@ export function readAnnotations(resource: Resource, lists: PortList[]): Annotati
   const names = Object.keys(mapAt(resource.data, ...ANNOTATIONS)).filter((name) => name.startsWith(PREFIX));
   if (names.length === 0) return NONE;
   const known = [PORTS, RECORDED, REMOVED, IGNORE, SKIP];
-  // A misspelt `removed` would reopen a port, so an unknown name is not passed over.
+  // A misspelt `removed` would reopen a port, so an unknown annotation is an error.
   const unknown = names.find((name) => !known.includes(name));
   if (unknown) throw malformed(resource, unknown, `this version of portmend knows only ${known.join(", ")}`);
   return { written: readWritten(resource), recorded: readRecord(resource, lists), removed: readRemoved(resource) };
@@ -66,7 +69,8 @@ export function readAnnotations(resource: Resource, lists: PortList[]): Annotati
 /** The data in an annotation that holds YAML or JSON. */
 function embedded(resource: Resource, name: string): Json | undefined {
   const text = annotation(resource.data, name) ?? "";
-  if (typeof text !== "string") throw malformed(resource, name, "it must be text; put | after its colon");
+  if (typeof text !== "string")
+    throw malformed(resource, name, "the value must be text; put | after the annotation's colon");
   try {
     return new Source("its line", text, "kustomize").documents[0]?.data;
   } catch (error) {
@@ -82,7 +86,7 @@ function readWritten(resource: Resource): Annotations["written"] {
     validate(portSchemas().service, value, fail);
     return [{ container: undefined, entries: listAt(value).filter(isMap) }];
   }
-  if (!isMap(value)) throw fail("it must map each container's name to its list of ports");
+  if (!isMap(value)) throw fail("the value must map each container's name to its list of ports");
   validate(z.record(z.string(), portSchemas().container), value, fail);
   return Object.entries(value).map(([container, list]) => ({ container, entries: listAt(list).filter(isMap) }));
 }
@@ -94,7 +98,7 @@ function readRecord(resource: Resource, lists: PortList[]): RecordLayer[] {
 
 function commaSeparated(resource: Resource, name: string, example: string): string[] {
   const value = annotation(resource.data, name) ?? "";
-  if (typeof value === "object") throw malformed(resource, name, `it must be text, such as ${example}`);
+  if (typeof value === "object") throw malformed(resource, name, `the value must be text, such as ${example}`);
   const words = String(value).split(/[,\n]/);
   return words.map((word) => word.trim()).filter(Boolean);
 }
@@ -104,7 +108,8 @@ const NAME_OR_KEY = /^(?:[a-z\d-]+|(?:\d+|\$[{(]\w+[)}])\/(?:TCP|UDP|SCTP))$/i;
 function readRemoved(resource: Resource): Set<string> {
   const words = commaSeparated(resource, REMOVED, "53/UDP, metrics").map((word) => {
     if (!NAME_OR_KEY.test(word)) {
-      throw malformed(resource, REMOVED, `${JSON.stringify(word)} is neither a key, such as 53/UDP, nor a port name`);
+      const problem = `${JSON.stringify(word)} is neither a number and protocol, such as 53/UDP, nor a port name`;
+      throw malformed(resource, REMOVED, problem);
     }
     const [numberOrName = "", protocol] = word.split("/");
     return protocol ? `${numberOrName}/${protocol.toUpperCase()}` : word.toLowerCase();
@@ -112,7 +117,10 @@ function readRemoved(resource: Resource): Set<string> {
   return new Set(words);
 }
 
-/** The ids that `portmend.dev/skip` lists. Only `check` reads them, so a slip fails no deploy. */
+/**
+ * The rule ids that `portmend.dev/skip` lists. Only `check` reads this annotation, so a misspelt id never fails a
+ * deploy.
+ */
 export function skippedRules(resource: Resource, ruleIds: string[]): string[] {
   return commaSeparated(resource, SKIP, "alias, shared-name").map((word) => {
     if (!ruleIds.includes(word)) throw malformed(resource, SKIP, `${JSON.stringify(word)} is not the id of a rule`);

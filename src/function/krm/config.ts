@@ -9,7 +9,7 @@ import { dataAs, placeOf, type Resource } from "../../yaml/read/resources.ts";
 import { API_VERSION, configSchemas, portSchemas } from "./schema.ts";
 import type { Declared, SettingsLayer } from "./settings.ts";
 
-/** A mount may list a thousand configs. */
+/** Cached, because a mounted tree may hold a thousand configs. */
 const schemasForAnyRule = onDemand(() => configSchemas());
 
 /** Reads the config at `root` in `resource`. */
@@ -27,7 +27,7 @@ export function readConfig(resource: Resource, root: Path, ruleIds?: string[]): 
     return validate(configMapData, Object.fromEntries(data), failBelow("data"));
   }
   if (get(config, "kind") !== "PortMend")
-    throw failBelow()(`it must be a PortMend (${API_VERSION}) or a ConfigMap`, ["kind"]);
+    throw failBelow()(`the config must be a PortMend (${API_VERSION}) or a ConfigMap`, ["kind"]);
 
   const { originals, podSpecs, exclude, rules, ...scalars } = validate(portMend, config, failBelow()).spec ?? {};
   const declared = (originals ?? []).map(({ kind, name, namespace, container }, i): Declared => {
@@ -46,7 +46,10 @@ export function readConfig(resource: Resource, root: Path, ruleIds?: string[]): 
 
 const SWITCHES = ["explicitProtocols", "quiet", "strict"];
 
-/** A bare `no` or `off` is text in a name or a severity, and a boolean in a switch. */
+/**
+ * Reads the config so that an unquoted `no` or `off` is text in a name or a severity, but is a boolean in one of the
+ * SWITCHES.
+ */
 function configAt(resource: Resource, root: Path): Json {
   let config = get(dataAs(resource, "kustomize"), ...root) ?? {};
   for (const path of ["spec", "data"].flatMap((field) => SWITCHES.map((name) => [field, name]))) {
@@ -56,7 +59,7 @@ function configAt(resource: Resource, root: Path): Json {
   return config;
 }
 
-/** A ConfigMap holds only text. */
+/** A ConfigMap's values are all strings, so "true" and "false" stand for booleans. */
 function asBoolean(value: Json): Json {
   return value === "true" || value === "false" ? value === "true" : value;
 }

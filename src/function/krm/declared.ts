@@ -1,4 +1,4 @@
-/** Originals that are given beside the input, in config or with `--originals`, and which list each belongs to. */
+/** Matches the originals from the config or from `--originals` to the input's resources and port lists. */
 
 import { groupBy, type JsonMap, repeats } from "../../base/data.ts";
 import type { PodKind } from "../../kubernetes/kinds.ts";
@@ -17,7 +17,7 @@ import { entriesOf } from "../ports/port.ts";
 import { formerly } from "./hosts.ts";
 import type { Declared } from "./settings.ts";
 
-/** The lists of manifests from before the patches. */
+/** Takes the originals from manifests that show the resources before the patches. */
 export function declaredBy(manifests: Resource[], podKinds: PodKind[]): Declared[] {
   return manifests
     .filter(({ data }) => !isLocalConfig(data))
@@ -52,15 +52,16 @@ export function indexDeclared(originals: Declared[]): Declarations {
   };
 }
 
-/** The originals of one resource, and the resource that has their name with a prefix or suffix. */
+/** One resource's originals, and the resource that has the same name with an added prefix or suffix. */
 export interface RenamedResource {
   originals: [Declared, ...Declared[]];
   resource: Resource;
 }
 
 /**
- * Finds the resource for originals that match none by name. It must be the only one that fits, among those with no
- * originals of their own. Longer names go first, so that `prod-dns-metrics` is not taken for a renamed `dns`.
+ * For originals that match no resource by name, finds the resource whose name has gained a prefix or suffix. Exactly
+ * one resource must fit, among the resources that have no other originals. Longer names are matched first, so that
+ * `prod-dns-metrics` is not mistaken for a renamed `dns`.
  */
 export function followRenames(
   originals: Declared[],
@@ -71,12 +72,13 @@ export function followRenames(
   if (originals.length === 0) return [];
   const matched = new Set(resources.flatMap(({ data }) => declared(data)));
   const unmatched = groupBy(
-    originals.filter((one) => !matched.has(one)),
+    originals.filter((original) => !matched.has(original)),
     ({ kind, namespace, name }) => `${kind} ${namespace} ${name}`,
   );
   const free = new Set(
     resources.filter(
-      (one) => !isLocalConfig(one.data) && declared(one.data).length === 0 && !hasAnnotatedOriginals(one),
+      (resource) =>
+        !isLocalConfig(resource.data) && declared(resource.data).length === 0 && !hasAnnotatedOriginals(resource),
     ),
   );
   const byLength = [...groupBy(unmatched.values(), ([{ name }]) => name.length)].sort(([a], [b]) => b - a);
@@ -103,7 +105,10 @@ export function withRenamed(declared: Declarations, renamed: RenamedResource[]):
   return (data) => byId.get(resourceId(data)) ?? declared(data);
 }
 
-/** The first of the originals that belongs to this one of `lists`. A name that fits several serves none. */
+/**
+ * The entries of the first originals that belong to `list`. `lists` are all the lists of the same resource. Originals
+ * whose container name fits several lists belong to none.
+ */
 export function entriesFor(
   list: PortList,
   lists: PortList[],

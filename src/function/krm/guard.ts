@@ -1,6 +1,7 @@
 /**
- * kustomize skips an exec function in silence unless it is given --enable-exec. So a config can come with a guard: a
- * patch that deletes a marker resource, which only the function adds. With no marker, the patch fails the build.
+ * Without --enable-exec, kustomize silently skips an exec function. To catch that, a config can come with a guard: a
+ * patch that deletes a marker resource, which only the function adds. If the function is skipped, the patch finds no
+ * marker and fails the build.
  */
 
 import { type JsonMap, listAt, mapAt, textAt } from "../../base/data.ts";
@@ -13,19 +14,25 @@ import { isPortmend, isUnderKpt } from "./hosts.ts";
 
 const MARKER_KIND = "Guard";
 
-/** The name of the marker that a config asks for. kustomize's error shows that name to the user. */
+/**
+ * The name of the marker that a config asks for. The name is written as a message, because kustomize's error shows it
+ * to the user.
+ */
 function markerNameOf(config: JsonMap): string | undefined {
   return annotationText(config, "portmend.dev/guard");
 }
 
-/** The text of a ResourceList, with the marker that its function config asks for. kpt runs no guard, so it gets none. */
+/**
+ * Adds the marker that the function config asks for to the text of a ResourceList. Under kpt no marker is added,
+ * because kpt runs no guard that would delete the marker.
+ */
 export function withMarker(text: string, config: JsonMap): string {
   const name = markerNameOf(config);
   if (!name || isUnderKpt(config)) return text;
   const source = new Source("the output", text);
   const [list] = readResources(source, { wants: () => false });
   if (!list) return text;
-  // If the guard was taken out of the file, kustomize still keeps a local config out of its output.
+  // The marker is local config, so kustomize leaves the marker out of its output even if the user removed the guard.
   const metadata = { name, annotations: { "config.kubernetes.io/local-config": "true" } };
   const marker = { apiVersion: "portmend.dev/v1alpha1", kind: MARKER_KIND, metadata };
   const items = listAt(list.data, "items");
@@ -33,7 +40,10 @@ export function withMarker(text: string, config: JsonMap): string {
   return writeSources([source], [edit]).join("");
 }
 
-/** Leaves out each guard whose marker an earlier config asks for. Any other guard fails the build, and so it stays. */
+/**
+ * Filters out each guard whose marker an earlier config asks for. A guard with no marker is kept, so that it fails the
+ * build as it would in kustomize.
+ */
 export function withoutGuards<Config>(configs: Config[], dataOf: (config: Config) => JsonMap): Config[] {
   const markers = new Set<string | undefined>();
   return configs.filter((config) => {

@@ -1,4 +1,7 @@
-/** What kustomize and kpt send to a function, and how a config tells them to run it. */
+/**
+ * A host is the tool that runs a KRM function: kustomize or kpt. This file reads what a host sends, and how a config
+ * tells the host to run the function.
+ */
 
 import { posix } from "node:path";
 import { get, type Json, type JsonMap, listAt, textAt } from "../../base/data.ts";
@@ -12,14 +15,14 @@ import { Source } from "../../yaml/read/source.ts";
 
 const INTERNAL = "internal.config.kubernetes.io";
 
-/** kustomize marks the items that it sends with this. */
+/** kustomize puts this annotation on every item that it sends to a function. */
 export const KUSTOMIZE_ID = "kustomize.config.k8s.io/id";
 
 export function isUnderKustomize(data: JsonMap): boolean {
   return annotation(data, KUSTOMIZE_ID) !== undefined;
 }
 
-/** `kpt fn render` sends both of these, and `kpt fn eval` only the second. */
+/** `kpt fn render` sets both of these annotations, and `kpt fn eval` sets only `seqindent`. */
 export function isUnderKpt(data: JsonMap): boolean {
   return (
     !isUnderKustomize(data) && ["package-path", "seqindent"].some((name) => annotation(data, `${INTERNAL}/${name}`))
@@ -30,20 +33,25 @@ export function formerly(data: JsonMap, what: "Names" | "Namespaces"): string[] 
   return annotationText(data, `${INTERNAL}/previous${what}`)?.split(",") ?? [];
 }
 
-/** The file that the host of a function read an item from. */
+/** The file from which the host read an item. */
 function hostFile(data: JsonMap): Place | undefined {
   const read = (name: string): string | undefined =>
     annotationText(data, `${INTERNAL}/${name}`) ?? annotationText(data, `config.kubernetes.io/${name}`);
   const file = read("path");
-  // kustomize makes a path up.
+  // kustomize's path annotation is invented, and names no real file.
   return file && !isUnderKustomize(data) ? { file, index: Number(read("index")) || 0 } : undefined;
 }
 
-/** A line of a host's ResourceList is no line of the user's file, so there only the file is given. */
+/**
+ * The place to report for an item. A line number in a host's ResourceList says nothing about the user's file, so under
+ * kpt the place is only the file, and under kustomize there is no place.
+ */
 export const placeOfItem: Locator = (resource, path) =>
   isUnderKustomize(resource.data) ? undefined : (hostFile(resource.data) ?? placeOf(resource, path));
 
-/** Tells whether a resource lies in a kpt package, or below one, that tracks an upstream. */
+/**
+ * Returns a test of whether a resource is in a kpt package that has an upstream, or in a subpackage of such a package.
+ */
 export function upstreamTest(resources: JsonMap[]): (data: JsonMap) => boolean {
   const folder = (data: JsonMap): string =>
     posix.join(
@@ -56,7 +64,7 @@ export function upstreamTest(resources: JsonMap[]): (data: JsonMap) => boolean {
   return (data) => packages.some((root) => folder(data).startsWith(root));
 }
 
-/** Whether a mutator of a kpt pipeline has `explicitProtocols: false`, in the Kptfile or in a PortMend that it names. */
+/** Whether a kpt mutator has `explicitProtocols: false`, in its `configMap` or in the PortMend at its `configPath`. */
 export function mutatorLeavesImplicit(resources: JsonMap[]): boolean {
   const isOff = (settings: Json | undefined): boolean => String(get(settings, "explicitProtocols")) === "false";
   const offIn = resources.filter((data) => isPortmend(data) && isOff(data.spec)).map((data) => hostFile(data)?.file);
@@ -73,7 +81,7 @@ function isKptfile(data: JsonMap): boolean {
   return isKind(data, "kpt.dev", "Kptfile");
 }
 
-/** The ResourceList that is the whole input, if there is one. */
+/** The input's ResourceList, if the input consists of exactly one. */
 export function findResourceList(resources: Resource[], documentCount: number): Resource | undefined {
   const [first] = resources;
   if (documentCount !== 1 || first?.data.kind !== "ResourceList" || first.root.length > 0) return undefined;
@@ -82,7 +90,7 @@ export function findResourceList(resources: Resource[], documentCount: number): 
   return first;
 }
 
-/** Results of earlier functions stay. */
+/** Appends to the ResourceList's `results`, and keeps the results of earlier functions. */
 export function addResults(list: Resource, results: JsonMap[]): Edit[] {
   return results.length === 0
     ? []
@@ -96,7 +104,7 @@ export interface FunctionSpec {
   program: string;
 }
 
-/** The configs of a repository mostly have the same annotation. */
+/** Cached, because most configs in a repository have the same function annotation. */
 const parsedSpecs = memo<Json | undefined>();
 
 export function functionSpecOf(config: JsonMap): FunctionSpec {
@@ -112,7 +120,10 @@ export function functionSpecOf(config: JsonMap): FunctionSpec {
   return { runtime: path ? "exec" : undefined, program: path ?? "" };
 }
 
-/** A ConfigMap can configure any function, so there the program's name tells. */
+/**
+ * Whether a function config is for portmend. A ConfigMap can configure any function, so a ConfigMap counts only if the
+ * name of its executable or image starts with "portmend".
+ */
 export function isPortmend(config: JsonMap): boolean {
   if (config.kind !== "ConfigMap") return isKind(config, "portmend.dev", "PortMend");
   return /(?:^|[/\\])portmend[^/\\]*$/.test(functionSpecOf(config).program);

@@ -1,4 +1,4 @@
-/** An input's resources, lists and originals, gathered once for every command. */
+/** Gathers an input's resources, port lists and originals. Every command starts from this inventory. */
 
 import { InputError } from "../../base/errors.ts";
 import { holdsPorts } from "../../kubernetes/kinds.ts";
@@ -18,19 +18,19 @@ export interface PortResource {
 }
 
 export interface Inventory {
-  /** All that were parsed, with ports or without. */
+  /** Every parsed resource, whether or not it has ports. */
   resources: Resource[];
   portResources: PortResource[];
   settings: Settings;
   declared: Declarations;
-  /** The resources that `declared` found by a name with a prefix or suffix. */
+  /** The resources that match their originals only by a name with an added prefix or suffix. */
   renamed: RenamedResource[];
 }
 
-/** Gives a list as it is intended, from its originals or from its patches. */
+/** Works out the intended entries of a port list, from the list's originals or from its patches. */
 export type Restorer = (portResource: PortResource, list: PortList, declared: Declarations) => Repair;
 
-/** Each takes a few kilobytes, with its findings and edits. docs/limits.md states this. */
+/** Each port entry takes a few kilobytes of memory, with its findings and edits. docs/limits.md states this limit. */
 const MOST_PORTS = 100_000;
 
 export function takeInventory(resources: Resource[], settings: Settings): Inventory {
@@ -42,7 +42,7 @@ export function takeInventory(resources: Resource[], settings: Settings): Invent
       const lists = portLists(resource.data, podKinds);
       for (const list of lists) ports += list.ports.length;
       if (ports > MOST_PORTS) {
-        const problem = `the input has more than ${MOST_PORTS} port entries; split it into several runs`;
+        const problem = `the input has more than ${MOST_PORTS} port entries; split the input over several runs`;
         throw new InputError(problem, placeOf(resource));
       }
       return { resource, lists, annotations: readAnnotations(resource, lists) };

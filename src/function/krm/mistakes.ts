@@ -1,4 +1,7 @@
-/** What is most likely a slip in the input or its config, whichever command reads them. */
+/**
+ * Reports likely mistakes in the input or the config, such as originals that match nothing. Every command reports these
+ * mistakes.
+ */
 
 import { formatPath, groupBy } from "../../base/data.ts";
 import { checking, manifestOf, podWith, restoring, serviceWith } from "../../kubernetes/findings/examples.ts";
@@ -16,28 +19,32 @@ import type { Declared } from "./settings.ts";
 export const REPEATED_FIELD: Rule = {
   id: "repeated-field",
   severity: { restore: "warning", check: "warning" },
-  meaning: "A key is written twice, in a port list or on the way to one. The last counts",
-  remedy: "Write it once",
+  meaning: "A YAML key is written twice, inside a port list or above one, and only the last value counts",
+  remedy: "Write the key only once",
   explanation:
-    "YAML forbids a repeated key, but kubectl and kustomize read it without a word. The earlier value is lost.",
+    "YAML forbids a repeated key, but kubectl and kustomize accept it without a warning. The earlier value is lost.",
   example: checking(serviceWith(["{name: web, port: 80, port: 8080}"])),
 };
 
 export const UNMATCHED_ORIGINALS: Rule = {
   id: "unmatched-originals",
   severity: { restore: "warning", check: "warning" },
-  meaning: "Originals or a `--patch` match no resource or container by name, or originals fit several containers",
-  remedy: "Check the kind, name, namespace and container",
-  explanation: "portmend has nothing to restore that resource from, so a lost port would stay lost.",
+  meaning:
+    "Originals or a `--patch` name a resource or container that is not in the input, or originals match several " +
+    "containers",
+  remedy: "Correct the kind, name, namespace or container, so that they match the input",
+  explanation:
+    "portmend does not use originals or a patch that it cannot match, so a port that the intended resource lost " +
+    "stays lost.",
   example: restoring(podWith(["{containerPort: 80}"]), serviceWith(["{name: web, port: 80}"])),
 };
 
 export const UNMATCHED_POD_SPEC: Rule = {
   id: "unmatched-pod-spec",
   severity: { restore: "warning", check: "warning" },
-  meaning: "A resource lacks a path that `podSpecs` gives for its kind",
-  remedy: "Check the path; `*` stands for each item of a list or value of a mapping",
-  explanation: "The resource's ports are neither restored nor checked, since the path leads nowhere.",
+  meaning: "A resource has no pod spec at the path that `podSpecs` gives for its kind",
+  remedy: "Correct the path in `podSpecs`. A `*` stands for each item of a list or each value of a mapping",
+  explanation: "portmend finds no pod spec at the path, so it neither restores nor checks the resource's ports.",
   example: {
     files: {
       "app.yaml": manifestOf("example.com/v1", "Widget", ["pod: {containers: []}"]),
@@ -63,12 +70,12 @@ export function mistakesIn(inventory: Inventory): Finding[] {
   ];
 }
 
-/** Several lists may lie below one repeated key. */
+/** Reports the YAML keys that are repeated in or above a port list. A key above several lists is reported once. */
 function repeatedOnTheWay({ resource, lists }: PortResource): Finding[] {
   const paths = lists.flatMap((list) => repeatedFields(resource, list.path));
   return Array.from(groupBy(paths, formatPath).values(), ([path]) => ({
     rule: REPEATED_FIELD,
-    message: `${path.at(-1)} is written more than once, and only the last counts`,
+    message: `${path.at(-1)} is written more than once, and only the last value counts`,
     resource,
     path,
   }));
@@ -78,14 +85,19 @@ function renamedOriginals({ originals, resource }: RenamedResource): Finding[] {
   if (originals.every(({ entries }) => entries.length === 0)) return [];
   const [first] = originals;
   const name = titleOf({ ...first, container: undefined });
-  const message = `the originals of ${name} match no resource, so they serve this one, whose name has a prefix or suffix`;
-  const remedy = `Check that it is the same resource, and name it ${resourceName(resource.data)} in the originals`;
+  const message =
+    `the originals of ${name} match no resource, ` +
+    "so portmend used them for this resource, which has the same name with a prefix or suffix";
+  const remedy = `If this is the right resource, change the name in the originals to ${resourceName(resource.data)}`;
   return [{ rule: UNMATCHED_ORIGINALS, message, remedy, resource, place: first.place(), key: name }];
 }
 
 const FITS_SEVERAL = "Put the pod spec's path before the container's name, as in spec.leader/app";
 
-/** Originals that serve no list. A manifest's container may have been removed since; in config it was named by hand. */
+/**
+ * Reports the originals that match no port list. A missing container is reported only for originals from the config,
+ * where the user typed its name. A container in an `--originals` manifest may simply have been removed since.
+ */
 function unmatchedOriginals({ resources, settings, declared }: Inventory): Finding[] {
   const unused = new Set(settings.originals.filter(({ entries }) => entries.length > 0));
   const ambiguous = new Set<Declared>();
@@ -99,7 +111,7 @@ function unmatchedOriginals({ resources, settings, declared }: Inventory): Findi
   return Array.from(groupBy(unused, titleOf), ([name, [first]]): Finding => {
     const finding = { rule: UNMATCHED_ORIGINALS, place: first.place(), key: name } as const;
     return ambiguous.has(first)
-      ? { ...finding, message: `the originals of ${name} fit several containers`, remedy: FITS_SEVERAL }
+      ? { ...finding, message: `the originals of ${name} match several containers`, remedy: FITS_SEVERAL }
       : { ...finding, message: `the originals of ${name} match no resource` };
   });
 }
@@ -113,9 +125,12 @@ function unmatchedAnnotation({ resource, lists, annotations }: PortResource): Fi
   return annotations.written.flatMap(({ container }): Finding[] => {
     const { length } = listsNamed(lists, container);
     const finding = { rule: UNMATCHED_ORIGINALS, resource } as const;
-    if (length === 0) return [{ ...finding, message: `${PORTS} names no container here: ${container}` }];
+    if (length === 0)
+      return [{ ...finding, message: `${PORTS} names the container ${container}, which this resource does not have` }];
     if (length === 1) return [];
-    return [{ ...finding, message: `${container} in ${PORTS} fits several containers`, remedy: FITS_SEVERAL }];
+    return [
+      { ...finding, message: `the name ${container} in ${PORTS} matches several containers`, remedy: FITS_SEVERAL },
+    ];
   });
 }
 
@@ -125,7 +140,7 @@ function unmatchedPodSpecs({ resource }: PortResource, configured: PodKind[]): F
     .filter((podKind) => isKind(data, podKind.group, podKind.kind) && podSpecsOf(data, [podKind]).length === 0)
     .map(({ path }) => ({
       rule: UNMATCHED_POD_SPEC,
-      message: `it has nothing at ${path}, a path in podSpecs`,
+      message: `podSpecs gives the path ${path}, but this resource has no pod spec there`,
       resource,
     }));
 }

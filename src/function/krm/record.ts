@@ -1,4 +1,7 @@
-/** The format of the `portmend.dev/recorded` annotation. Users store it, so every version stays readable. */
+/**
+ * The format of the `portmend.dev/recorded` annotation. Users keep records in their files, so every version of the
+ * format must stay readable.
+ */
 
 import * as z from "zod/mini";
 import { get, type Json } from "../../base/data.ts";
@@ -7,10 +10,10 @@ import { only, validate } from "../../base/validate.ts";
 import type { Entry } from "../ports/entry.ts";
 import type { PortList } from "../ports/lists.ts";
 
-/** What one run of `record` noted. */
+/** The port lists that one run of `record` saved. */
 export interface RecordLayer {
   inKustomize: boolean;
-  /** By list id. */
+  /** Each list's entries, by the list's id. */
   lists: Map<string, Entry[]>;
 }
 
@@ -26,13 +29,13 @@ const formats = onDemand(() => {
   };
 });
 
-/** The layers, oldest first. `lists` are the resource's own. */
+/** Returns the record's layers, oldest first. `lists` are the port lists of the resource that has the record. */
 export function parseRecord(value: Json, lists: PortList[], fail: (problem: string) => Error): RecordLayer[] {
   const version = get(value, "version");
   if (typeof version === "number" && version > VERSION) {
-    throw fail(`its format ${version} is from a newer portmend; upgrade this one`);
+    throw fail(`the record has format ${version}, which is from a newer portmend; upgrade portmend`);
   }
-  const damaged = (problem: string): Error => fail(`${problem}; remove it and record again`);
+  const damaged = (problem: string): Error => fail(`${problem}; remove the annotation and record again`);
   if (version === 1) {
     return validate(formats()[1], value, damaged).layers.map((layer) => ({
       inKustomize: layer.inKustomize,
@@ -47,7 +50,10 @@ export function parseRecord(value: Json, lists: PortList[], fail: (problem: stri
   }));
 }
 
-/** Version 1 knows a list by its container alone. Of several with one name, it noted the last that had ports. */
+/**
+ * Version 1 identifies a list only by its container's name. If several containers had the same name, version 1 recorded
+ * the last container that had ports.
+ */
 function idInVersion1(container: string | undefined, lists: PortList[]): string[] {
   const namesakes = lists.filter((list) => list.container === container);
   const list = namesakes.findLast(({ ports }) => ports.length > 0) ?? namesakes.at(-1);

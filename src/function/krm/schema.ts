@@ -1,4 +1,6 @@
-/** The shapes of what users write. fn-config/portmend.schema.json is generated from `portMend`. */
+/**
+ * The schemas of the config and of hand-written originals. fn-config/portmend.schema.json is generated from `portMend`.
+ */
 
 import * as z from "zod/mini";
 import { onDemand } from "../../base/memo.ts";
@@ -11,10 +13,10 @@ function described<Schema extends z.ZodMiniType>(schema: Schema, description: st
   return schema;
 }
 
-// Most runs validate nothing, and to build the schemas at each start would take a tenth of a small run.
+// The schemas are built on demand. Most runs validate nothing, and building them would add a tenth to a small run.
 export const portSchemas = onDemand(() => {
   const text = z.optional(z.nullable(z.string()));
-  // Text is for quoted numbers, placeholders and a named targetPort.
+  // A string is allowed for a quoted number, a placeholder or a named targetPort.
   const number = z.union([z.number(), z.string()]);
   const optionalNumber = z.optional(z.nullable(number));
   const common = { name: text, protocol: text };
@@ -27,15 +29,15 @@ export const portSchemas = onDemand(() => {
   };
 });
 
-/** Without `ruleIds`, any id may stand under `rules`, which only `check` reads. */
+/** Without `ruleIds`, the schema accepts any id under `rules`. Only `check` reads that field. */
 export function configSchemas(ruleIds?: string[]) {
   const original = only({
     kind: z.string(),
-    name: described(z.string(), "Today's name, or one that kustomize has since changed."),
+    name: described(z.string(), "The resource's name, either before or after kustomize renames the resource."),
     namespace: z.optional(z.string()),
     container: described(
       z.optional(z.string()),
-      "Required, except for a core Service. It may have its pod spec before it: spec.leader/app.",
+      "The container's name. Required except for a Service. May start with the pod spec's path: spec.leader/app.",
     ),
     ports: portSchemas().either,
   });
@@ -44,30 +46,48 @@ export function configSchemas(ruleIds?: string[]) {
     kind: z.string().check(z.regex(/^\w+$/)),
     path: described(
       z.string().check(z.regex(/^[\w-]+(\.([\w-]+|\*))*$/)),
-      "Dotted path of the pod spec, such as spec.template.spec. * is each item or value.",
+      "The dotted path of the pod spec, such as spec.template.spec. A * stands for each list item or mapping value.",
     ),
   });
   const scalars = {
-    mode: described(z.optional(z.enum(["restore", "record", "check"])), "Default: restore."),
-    aliases: described(z.optional(z.enum(["keep", "merge"])), "merge keeps one entry for each key. Default: keep."),
-    explicitProtocols: described(z.optional(z.boolean()), "false adds no protocol: TCP. Default: true."),
-    quiet: described(z.optional(z.boolean()), "Keeps all but errors off stderr."),
-    strict: described(z.optional(z.boolean()), "Fails where portmend is unsure, or has nothing to restore from."),
-    kustomization: described(z.optional(z.string()), "Where a container finds the kustomization that lists it."),
+    mode: described(
+      z.optional(z.enum(["restore", "record", "check"])),
+      "restore repairs port lists, record saves them for a later restore, and check only reports. Default: restore.",
+    ),
+    aliases: described(
+      z.optional(z.enum(["keep", "merge"])),
+      "Whether to keep or to merge a container's entries that have the same number and protocol. Default: keep.",
+    ),
+    explicitProtocols: described(
+      z.optional(z.boolean()),
+      "Whether to add protocol: TCP to entries that state no protocol. Default: true.",
+    ),
+    quiet: described(z.optional(z.boolean()), "Whether to print only errors on stderr."),
+    strict: described(
+      z.optional(z.boolean()),
+      "Whether to fail when portmend is unsure of a port list, or has no originals to restore from.",
+    ),
+    kustomization: described(
+      z.optional(z.string()),
+      "For a container function: the folder, inside the container, of the kustomization that lists this config.",
+    ),
     applyWith: described(
       z.optional(z.enum(["client", "server", "portmend", "argocd"])),
-      "How the manifests are applied, or by what. Default: client.",
+      "How the manifests are applied: client-side, server-side, by portmend apply or by Argo CD. Default: client.",
     ),
   };
   const severity = z.enum(["off", "info", "warning", "error"]);
   const spec = only({
     ...scalars,
     originals: described(z.nullish(z.array(original)), "Port lists as they were before the patches."),
-    podSpecs: described(z.nullish(z.array(podSpec)), "More custom kinds that hold a pod spec."),
+    podSpecs: described(
+      z.nullish(z.array(podSpec)),
+      "Custom kinds that hold a pod spec, in addition to the kinds that portmend knows.",
+    ),
     exclude: described(z.nullish(z.array(z.string())), "Paths that check leaves out, as globs relative to this file."),
     rules: described(
       z.nullish(z.partialRecord(ruleIds ? z.enum(ruleIds) : z.string(), severity)),
-      "The severity of rules in check.",
+      "The severity that check gives a rule, by the rule's id.",
     ),
   });
   return {

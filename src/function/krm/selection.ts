@@ -1,4 +1,4 @@
-/** Which resources of an input are parsed, and how much of each. */
+/** Decides which resources of an input are parsed, and which fields of each. Parsing less is what makes a run fast. */
 
 import { groupBy, hasValue, type Json } from "../../base/data.ts";
 import { onDemand } from "../../base/memo.ts";
@@ -29,12 +29,15 @@ export function resourcesOf(sources: Source[], settings: Settings): Resource[] {
   return settings.mode === "check" ? resources : withNamesAsText(resources);
 }
 
-/** To advise on aliases `check` tries the merge, so it must then read all that the merge would. */
+/**
+ * Whether any container has aliases. If so, `check` tries `aliases: merge` to choose its advice, and must parse
+ * everything that the merge reads.
+ */
 export function hasAliases(resources: Resource[], podKinds: PodKind[]): boolean {
   return resources.some(({ data }) => portLists(data, podKinds).some((list) => aliasGroups(list).length > 0));
 }
 
-/** What is deployed, with no more of each object than an apply of its ports depends on. */
+/** Reads deployed objects, with only the fields that decide what an apply does to their ports. */
 export function deployedResourcesOf(sources: Source[]): Resource[] {
   const metadata = [...LIVE_FIELDS, "labels", "managedFields"].map((key) => `metadata.${key}`);
   const selection = portsOnly(POD_KINDS, [...metadata, "spec.type", "spec.allocateLoadBalancerNodePorts"]);
@@ -51,13 +54,14 @@ function readEnough(sources: Source[], { podKinds, mode, aliases, originals }: S
   }
   const resources = read(portsOnly(podKinds));
   const values = [...resources.map(({ data }) => data), ...originals.map(({ entries }) => entries)];
-  // A split renames a port, and to follow the references to it takes whole resources.
+  // Splitting `TCP,UDP` gives a port a new name, and finding the references to the old name needs whole resources.
   return hasValue(values, listsProtocols) ? read(podReferrers(podKinds)) : resources;
 }
 
 /**
- * kubectl refuses a bare `name: no`, so a deploy that works has kustomize read it later, as text.
- * Read as a boolean, it would be recorded, copied and split as `false`.
+ * Reads a document again as kustomize does if it has an unquoted name such as `name: no`. kubectl reads that name as a
+ * boolean and refuses it, so in a working deploy kustomize must come later and read it as text. As a boolean, the name
+ * would be recorded, copied and split as `false`.
  */
 function withNamesAsText(resources: Resource[]): Resource[] {
   const documents = new Set(
@@ -70,10 +74,13 @@ function withNamesAsText(resources: Resource[]): Resource[] {
   });
 }
 
-/** The kinds that references come from or depend on. */
+/** The kinds that hold references, and Namespace, whose labels a namespace selector needs. */
 const REFERRING_KINDS = [...kindNames(({ references }) => references), "Namespace"];
 
-/** Every resource that bears on ports, parsed whole. Of a CRD, which is large, that is only its webhook. */
+/**
+ * Selects every resource that holds ports or refers to them, parsed whole. A CRD is large, so only its conversion
+ * webhook is parsed.
+ */
 function wholeResources(podKinds: PodKind[], more: string[] = []): Selection {
   const { wants } = ofKinds([...portKindNames(podKinds), ...REFERRING_KINDS, ...more]);
   const webhook = skimFor(["apiVersion", "kind", "metadata", "spec.conversion"]);
@@ -85,7 +92,7 @@ function wholeResources(podKinds: PodKind[], more: string[] = []): Selection {
   };
 }
 
-/** Those, and the other kinds whose ports `check` validates. */
+/** Selects what `wholeResources` does, and also the other kinds whose ports `check` validates. */
 function checked(podKinds: PodKind[]): Selection {
   return wholeResources(
     podKinds,
@@ -93,20 +100,24 @@ function checked(podKinds: PodKind[]): Selection {
   );
 }
 
-/** What restore and record follow by name are container ports, so they need not parse routes and webhooks. */
+/**
+ * Selects the kinds that hold ports, and the kinds that refer to container ports. Restore and record follow only the
+ * names of container ports, so they need no routes or webhooks.
+ */
 function podReferrers(podKinds: PodKind[]): Selection {
   return ofKinds([...portKindNames(podKinds), ...kindNames(({ refersAs }) => refersAs), "Namespace"]);
 }
 
-/** Whether the files of these resources may hold one of that kind, parsed or not. */
+/** Whether the files that these resources came from may hold a resource of `kind`, parsed or not. */
 export function mayHaveKind(resources: Resource[], kind: string): boolean {
   const asWord = new RegExp(`\\b${kind}\\b`);
   return [...new Set(resources.map(({ document }) => document.source))].some(({ text }) => asWord.test(text));
 }
 
 /**
- * Restore parses little more than port lists. This gives the rest of what it takes to find the references to some
- * numbers and names of `owners`: each resource as it was read, or else a new one, mapped to the same resource parsed whole.
+ * Restore parses little more than port lists. This function parses whatever else is needed to find the references to
+ * `ports`, which are numbers and names that the `owners` had. The result maps each resource to its fully parsed
+ * version. A resource that is parsed here for the first time maps to itself.
  */
 export function withReferrers(
   resources: Resource[],
@@ -118,7 +129,7 @@ export function withReferrers(
   const words = ports.every(isNumber) ? /\d+/g : /\w[\w-]*/g;
   const hasPort = (text: string): boolean => text.match(words)?.some((word) => wanted.has(word)) ?? false;
   const bySource = groupBy(resources, ({ document }) => document.source);
-  // These reach their pods through the selector of a Service.
+  // A ServiceMonitor or a Route reaches its pods through a Service's selector, so Services must then be parsed whole.
   const needsServices = ["ServiceMonitor", "Route"].some((kind) => mayHaveKind(resources, kind));
   const whole = new Map<Resource, Resource>();
   for (const resource of resources) {
@@ -126,7 +137,8 @@ export function withReferrers(
     const isSkimmed = document.whole !== document && holdsPorts(data, podKinds);
     const isNeeded =
       isSkimmed && (owners.has(resource) || hasPort(document.whole.text) || (needsServices && isService(data)));
-    // A workload whose text lacks the ports neither refers to them nor declares them, so it is left out.
+    // A workload whose text has none of the ports can neither refer to them nor declare them, so the workload is left
+    // out.
     if (isNeeded) whole.set(resource, withDocument(resource, document.whole));
     else if (!isSkimmed || isService(data)) whole.set(resource, resource);
   }
@@ -154,7 +166,7 @@ function ofKinds(kinds: string[]): Selection {
   return { wants: (kind, text) => wanted.has(kind) || text.includes(PREFIX) };
 }
 
-/** The resources that hold ports, with no more of each than restore reads. */
+/** Selects the resources that hold ports, with only the fields that restore reads and the fields in `more`. */
 function portsOnly(podKinds: PodKind[], more: string[] = []): Selection {
   const portKinds = portKindNames(podKinds);
   const metadata = ["name", "generateName", "namespace", "annotations"].map((key) => `metadata.${key}`);
@@ -166,12 +178,12 @@ function portsOnly(podKinds: PodKind[], more: string[] = []): Selection {
     ...more,
     "spec.ports",
     ...podKinds.map(({ path }) => `${path}.hostNetwork`),
-    // A pod spec in a list is known by its item's name.
+    // A pod spec inside a list is identified by the name of its list item, so the list is parsed too.
     ...podKinds.filter(({ path }) => path.includes(EACH)).map(({ path }) => path.slice(0, path.indexOf(EACH) + 1)),
     ...containers.flatMap((path) => [`${path}.*.name`, `${path}.*.ports`]),
   ];
   const skim = skimFor(paths);
-  // Under kustomize, a patch in a higher layer may select a resource by its labels.
+  // Under kustomize, a patch in an overlay that runs later may select a resource by its labels.
   const withLabels = onDemand(() => skimFor([...paths, "metadata.labels"]));
   const skimOf = (text: string): Skim => (text.includes(KUSTOMIZE_ID) ? withLabels() : skim);
   return {
@@ -184,7 +196,7 @@ function isBooleanName(value: Json, key: string): boolean {
   return typeof value === "boolean" && ["name", "namespace", "targetPort", "appProtocol"].includes(key);
 }
 
-/** Such as `TCP,UDP`, alone or in the text of an annotation. */
+/** Whether a value has several protocols, such as `TCP,UDP`, alone or inside the text of an annotation. */
 function listsProtocols(value: Json): boolean {
   return typeof value === "string" && /(?:tcp|udp|sctp)\s*[,/]\s*(?:tcp|udp|sctp)\b/i.test(value);
 }

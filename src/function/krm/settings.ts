@@ -7,7 +7,7 @@ import type { Entry } from "../ports/entry.ts";
 
 /** One list's originals, from function config or from `--originals`. */
 export interface Declared {
-  /** Config names no group; a manifest does. */
+  /** The API group. Set for originals from a manifest, and undefined for originals from the config. */
   group?: string | undefined;
   kind: string;
   name: string;
@@ -18,7 +18,7 @@ export interface Declared {
   place: () => Place;
 }
 
-/** Globs, and the folder that they start from. */
+/** The globs of `exclude`, and the folder that they are relative to. */
 export interface Exclusion {
   folder: string;
   globs: string[];
@@ -27,32 +27,40 @@ export interface Exclusion {
 export interface Settings {
   mode: "restore" | "record" | "check";
   aliases: "keep" | "merge";
-  /** Undefined leaves it to the default, which depends on the resource's kpt package. */
+  /**
+   * Whether to add `protocol: TCP`. If undefined, TCP is added everywhere, but only on twins in a kpt package with an
+   * upstream.
+   */
   explicitProtocols: boolean | undefined;
-  /** False leaves a quoted number, a lower-case protocol and a `TCP,UDP` as they are written. */
+  /** If false, a quoted number, a lower-case protocol and a `TCP,UDP` stay as they are written. */
   normalizes: boolean;
   quiet: boolean;
-  /** Fail where portmend is unsure, or has nothing to restore from. */
+  /** Whether to fail when portmend is unsure of a list, or has no originals to restore from. */
   strict: boolean;
   originals: Declared[];
-  /** Whether originals may serve a resource that has their name with a prefix or suffix. */
+  /** Whether originals also match a resource whose name has gained a prefix or suffix. */
   followsRenames: boolean;
   podKinds: PodKind[];
-  /** Where a container finds the kustomization that lists it. */
+  /**
+   * When the function runs in a container: the path, inside the container, of the kustomization that lists the
+   * function.
+   */
   kustomization: string | undefined;
-  /** Undefined leaves it to what deploys the resource, and else means client-side. */
+  /**
+   * Client-side or server-side apply. If undefined, the resource's deployer decides, and the default is client-side.
+   */
   applyWith: ApplyMethod | undefined;
-  /** Undefined where neither the repository nor the user says. */
+  /** The tool that deploys the resources. Undefined if neither the repository nor the user names a tool. */
   deployer: DeployerName | undefined;
-  /** The deployer of a file's resources, where the repository itself shows one. */
+  /** The tool that deploys a file's resources, if the repository shows which tool that is. */
   knownDeployerOf(file: string): DeployerName | undefined;
-  /** Where the resources that state no namespace go, if what deploys them says so. */
+  /** The namespace for the resources that state none, if their deployer sets a namespace. */
   defaultNamespace?: string | undefined;
   exclude: Exclusion[];
   rules: Overrides;
 }
 
-/** Settings as one config or the command line gives them. There, `applyWith` may name a deployer. */
+/** The settings from one config or from the command line. In this form, `applyWith` may also name a deployer. */
 export type SettingsLayer = Partial<Omit<Settings, "applyWith">> & {
   applyWith?: ApplyMethod | "portmend" | "argocd" | undefined;
 };
@@ -62,7 +70,7 @@ function wayOfApplying({ applyWith, deployer }: SettingsLayer = {}): Pick<Settin
   return applyWith === "argocd" ? { applyWith: undefined, deployer: "Argo CD" } : { applyWith, deployer };
 }
 
-/** The defaults under each layer of settings. A later layer wins, and lists add up. */
+/** Combines layers of settings, and fills in the defaults. A later layer wins, except that lists are concatenated. */
 export function combineSettings(...layers: SettingsLayer[]): Settings {
   const last = <Key extends keyof SettingsLayer>(key: Key): SettingsLayer[Key] | undefined =>
     layers.findLast((layer) => layer[key] !== undefined)?.[key];

@@ -1,4 +1,4 @@
-/** Entries of one container that share a key: what to say of them, and how they become one. */
+/** Aliases are entries of one container that share a key. This file reports them, and merges them into one entry. */
 
 import { repeats } from "../../base/data.ts";
 import { onDemand } from "../../base/memo.ts";
@@ -14,24 +14,24 @@ import { entriesOf, namesOf, type Port, pathOf } from "./port.ts";
 export const ALIAS: Rule = {
   id: "alias",
   severity: { restore: "warning", check: "warning", serverSide: "error" },
-  meaning: "Two entries of a container have one key, which server-side apply rejects",
-  remedy: "Keep one of them, and point the references at it. `portmend check` says whether `aliases: merge` can",
+  meaning: "Two entries of a container have the same number and protocol, which server-side apply rejects",
+  remedy: "Keep one entry, and point all references at it. `portmend check` says whether `aliases: merge` can do so",
   explanation:
-    "The API server accepts two names for one container port, but server-side apply does not, and each merge keeps " +
-    "only one of them. No protocol means TCP, so two entries that state none may be twins whose `protocol: UDP` was " +
-    "forgotten. To merge those would close the UDP port for good.",
+    "Client-side apply accepts two names for one container port, but server-side apply does not, and every merge " +
+    "patch keeps only one of the entries. An entry with no protocol is TCP, so two entries that state no protocol " +
+    "may be twins whose `protocol: UDP` was forgotten. Merging such twins would close the UDP port for good.",
   example: checking(podWith(["{name: http, containerPort: 80}", "{name: metrics, containerPort: 80}"])),
 };
 
 export const UNMERGEABLE_ALIAS: Rule = {
   id: "unmergeable-alias",
   severity: { restore: "error", check: "error" },
-  meaning: "`aliases: merge` would or might change traffic",
+  meaning: "`aliases: merge` cannot merge two entries without the risk of changing where traffic goes",
   remedy: "Refer to the port by number, or use `aliases: keep`",
   supersedes: ["repeated-name", "repeated-key", "alias"],
   explanation:
-    "portmend merges aliases only when it can account for every use of the name that it drops, and no traffic would " +
-    "go elsewhere.",
+    "Merging aliases drops one of their names. portmend merges them only if it can rewrite every use of the dropped " +
+    "name, and all traffic would still reach the same port.",
   example: checking(
     podWith(["{name: a, containerPort: 80, hostPort: 80}", "{name: b, containerPort: 80, hostPort: 81}"]),
     "portmend --aliases merge",
@@ -41,10 +41,11 @@ export const UNMERGEABLE_ALIAS: Rule = {
 export const MERGED_ALIAS: Rule = {
   id: "merged-alias",
   severity: { restore: "info" },
-  meaning: "Aliases became one entry",
-  remedy: "Use the name that was kept in whatever is deployed from elsewhere",
+  meaning: "`aliases: merge` merged aliases into one entry",
+  remedy: "If a manifest outside this input refers to the port by name, make it use the name that was kept",
   explanation:
-    "`aliases: merge` kept one name for the port. It rewrites the references in its input, and cannot see any others.",
+    "`aliases: merge` kept one name for the port. portmend rewrites the references in its input, but cannot see " +
+    "references in manifests that are deployed separately.",
   example: checking(
     podWith(["{name: http, containerPort: 80}", "{name: metrics, containerPort: 80}"]),
     "portmend --aliases merge",
@@ -57,13 +58,16 @@ export function aliasGroups({ podSpec, ports }: PortList): AliasGroup[] {
   return podSpec ? repeats(ports, ({ entry }) => knownKey(entry)) : [];
 }
 
-/** Originals come first, in their old order, so that a second run keeps the same name. */
+/**
+ * The group's names, in order of preference. Originals come first, in their old order, so that a second run keeps the
+ * same name.
+ */
 export function namesInOrder(group: AliasGroup): string[] {
   const rank = ({ origin }: Port): number => (origin.type === "original" ? origin.index : Number.MAX_SAFE_INTEGER);
   return [...namesOf(group.toSorted((a, b) => rank(a) - rank(b)))];
 }
 
-/** What to say where each entry binds something else on the node, so that none can go. */
+/** The remedy for aliases that bind different addresses or ports on the node, and so cannot be merged. */
 function hostObstacle(group: AliasGroup, { hostNetwork }: PortList): string | undefined {
   const bindings = entriesOf(group).flatMap((entry) => {
     const { hostIP, hostPort } = meaningOf(entry);
@@ -71,35 +75,35 @@ function hostObstacle(group: AliasGroup, { hostNetwork }: PortList): string | un
     return port || hostIP ? [`${show(hostIP)} ${show(port)}`] : [];
   });
   if (new Set(bindings).size < 2) return undefined;
-  return "They differ in hostIP or hostPort, so each is needed. Leave them as they are, and apply this resource client-side";
+  return "The entries differ in hostIP or hostPort, so none can be dropped. Apply this resource client-side";
 }
 
-/** A TCP entry that is called `dns-udp`, or `dns` beside a `dns-tcp`. */
+/** The remedy for a TCP entry whose name suggests a forgotten protocol: `dns-udp`, or `dns` beside `dns-tcp`. */
 function protocolHint(group: AliasGroup): string | undefined {
   const names = namesOf(group);
   const suggestsOther = (name: string): boolean => /\b(?:udp|sctp|quic)\b/.test(name) || names.has(`${name}-tcp`);
   const suspect = entriesOf(group).find((entry) => protocolOf(entry) === "TCP" && suggestsOther(nameOf(entry) ?? ""));
   return (
     suspect &&
-    `By its name, the protocol of ${nameOf(suspect)} looks forgotten. State the one that it serves, such as UDP`
+    `The name ${nameOf(suspect)} suggests a forgotten protocol. State the protocol of that entry, such as UDP`
   );
 }
 
-/** Why none of them can go, and what to do, where the entries themselves show that. */
+/** Says why the aliases cannot be merged and what to do, if the entries alone show a reason. */
 export function obstacleInEntries(group: AliasGroup, list: PortList): string | undefined {
   return hostObstacle(group, list) ?? protocolHint(group);
 }
 
 function describeGroup(group: AliasGroup): Pick<Finding, "message" | "path"> {
   return {
-    message: `${describeAll(entriesOf(group))} have one number and protocol`,
+    message: `${describeAll(entriesOf(group))} have the same number and protocol`,
     path: pathOf(group[1] ?? group[0]),
   };
 }
 
 /**
- * Where the entries show that none of them can be dropped, the remedy says why. `asWritten` are the entries from before
- * portmend stated TCP on them.
+ * Reports each group of aliases in a list. If the entries show that no alias can be dropped, the remedy says why.
+ * `asWritten` holds the entries as they were before portmend added `protocol: TCP`.
  */
 export function aliasFindings(list: PortList, asWritten: Entry[] = []): Finding[] {
   const implicit = onDemand(
@@ -117,19 +121,22 @@ export function refusal(group: AliasGroup, obstacle: string): Finding {
   const { message, path } = describeGroup(group);
   return {
     rule: UNMERGEABLE_ALIAS,
-    message: `${message}, but to merge them could change traffic`,
+    message: `${message}, but merging them could change where traffic goes`,
     remedy: obstacle,
     path,
   };
 }
 
 export interface MergedGroup {
-  /** The new entry of each port. Undefined leaves it out. */
+  /** The new entry of each port, or undefined for a port to remove. */
   replaced: [Port, Entry | undefined][];
   finding: Finding;
 }
 
-/** The first entry stays, under that name, and takes over a host binding that only a later one has. */
+/**
+ * Keeps the group's first entry and gives it `name`. The kept entry also takes any hostPort and hostIP that only a
+ * later alias has.
+ */
 export function mergeGroup(group: AliasGroup, name: string | undefined): MergedGroup {
   const [first, ...rest] = group;
   const { hostPort, hostIP } = entriesOf(group).find((entry) => entry.hostPort || entry.hostIP) ?? {};

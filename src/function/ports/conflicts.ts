@@ -1,4 +1,4 @@
-/** Entries of one list that clash. Restore, build and check all report these. */
+/** Finds entries that clash within one port list. `restore`, `build` and `check` all report these clashes. */
 
 import { repeats } from "../../base/data.ts";
 import { checking, serviceWith } from "../../kubernetes/findings/examples.ts";
@@ -13,24 +13,25 @@ import { entriesOf, type Port, pathOf } from "./port.ts";
 export const REPEATED_NAME: Rule = {
   id: "repeated-name",
   severity: { restore: "error", check: "error" },
-  meaning: "Two entries of a list have one name",
-  remedy: "Rename or remove one",
-  explanation: "References find a port by its name, so each name may stand once in a list.",
+  meaning: "Two entries of a port list have the same name",
+  remedy: "Rename or remove one of the entries",
+  explanation:
+    "References find a port by its name, so the API server rejects a port list that has the same name twice.",
   example: checking(serviceWith(["{name: web, port: 80}", "{name: web, port: 81}"])),
 };
 
 export const REPEATED_KEY: Rule = {
   id: "repeated-key",
   severity: { restore: "error", check: "error" },
-  meaning: "Two entries of a Service have one key",
-  remedy: "Remove one, or state the protocol that it should have",
+  meaning: "Two entries of a Service have the same number and protocol",
+  remedy: "Remove one of the entries, or give the entries different protocols",
   explanation:
-    "A Service can send one number and protocol to one place only. Often one of the two was to be UDP, and no " +
-    "protocol means TCP.",
+    "A Service can send the traffic for a number and protocol to only one target. An entry with no protocol is TCP, " +
+    "so the cause is often a forgotten `protocol: UDP`.",
   example: checking(serviceWith(["{name: dns, port: 53}", "{name: dns-tcp, port: 53}"])),
 };
 
-/** The value to compare by, unless a placeholder leaves it open. */
+/** Returns the value, or undefined for a placeholder such as `${PORT}`, which cannot be compared. */
 export function known(value: string | undefined): string | undefined {
   return isPlaceholder(value) ? undefined : value;
 }
@@ -46,7 +47,7 @@ export function knownKey(entry: Entry): string | undefined {
 function repeatedNames(ports: Port[]): Finding[] {
   return repeats(ports, ({ entry }) => known(nameOf(entry))).map((group) => ({
     rule: REPEATED_NAME,
-    message: `${describeAll(entriesOf(group))} have one name, which the API server rejects`,
+    message: `${describeAll(entriesOf(group))} have the same name, which the API server rejects`,
     path: pathOf(group[1] ?? group[0]),
   }));
 }
@@ -54,17 +55,20 @@ function repeatedNames(ports: Port[]): Finding[] {
 function repeatedKeys(ports: Port[]): Finding[] {
   return repeats(ports, ({ entry }) => knownKey(entry)).map((group) => ({
     rule: REPEATED_KEY,
-    message: `${describeAll(entriesOf(group))} have one number and protocol, which the API server rejects`,
+    message: `${describeAll(entriesOf(group))} have the same number and protocol, which the API server rejects`,
     path: pathOf(group[1] ?? group[0]),
   }));
 }
 
-/** A container may repeat a key: those entries are aliases. */
+/** A repeated key is a conflict only in a Service. In a container, entries with the same key are aliases. */
 export function conflicts(ports: Port[], service: boolean): Finding[] {
   return [...repeatedNames(ports), ...(service ? repeatedKeys(ports) : [])];
 }
 
-/** What an entry takes on the node, if anything. On the host's network, that is its own number. */
+/**
+ * The address, port and protocol that an entry binds on the node, if any. With `hostNetwork`, an entry binds its
+ * containerPort.
+ */
 export function hostBinding(entry: Entry, hostNetwork = false): string | undefined {
   const port = entry.hostPort || (hostNetwork && entry.containerPort);
   return port ? known(`${show(entry.hostIP ?? "")} ${show(port)}/${protocolOf(entry)}`) : undefined;
@@ -74,7 +78,7 @@ export function unnamedAmongSeveral(ports: Port[]): Port[] {
   return ports.length > 1 ? ports.filter(({ entry }) => nameOf(entry) === undefined) : [];
 }
 
-/** Whether these entries cannot stand together in that list. */
+/** Whether the API server would reject `ports` as the entries of `list`, because they clash or lack required names. */
 export function isRejected(ports: Port[], list: PortList): boolean {
   const clashes = isServiceList(list)
     ? [...repeatedKeys(ports), ...unnamedAmongSeveral(ports)]

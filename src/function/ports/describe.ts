@@ -1,4 +1,4 @@
-/** How messages speak of entries. */
+/** Formats port entries for messages. */
 
 import { shortened } from "../../base/text.ts";
 import { type Entry, isUnset, keyOf, nameOf, show } from "./entry.ts";
@@ -25,10 +25,11 @@ export function describeAll(entries: Entry[]): string {
 }
 
 export function howToRemove(entry: Entry): string {
-  return `If that was on purpose, list ${nameOf(entry) ?? keyOf(entry)} in the portmend.dev/removed annotation`;
+  const nameOrKey = nameOf(entry) ?? keyOf(entry);
+  return `If the loss was on purpose, list ${nameOrKey} in the portmend.dev/removed annotation`;
 }
 
-/** A whole entry in one word: `dns=53/UDP,targetPort:5353` */
+/** All the fields of an entry, with no spaces: `dns=53/UDP,targetPort:5353` */
 export function notation(entry: Entry): string {
   const { name: _, port, containerPort, protocol, ...rest } = entry;
   const fields = Object.entries(rest).map(([field, value]) => `${field}:${show(value)}`);

@@ -1,4 +1,4 @@
-/** A port entry and its identity. Every comparison of entries goes through here. */
+/** A port entry and its identity. All code that compares entries uses these functions. */
 
 import { distinctBy, equal, groupBy, type Json, type JsonMap, sortedJson, withFields } from "../../base/data.ts";
 import { perObject } from "../../base/memo.ts";
@@ -40,7 +40,10 @@ export function statesProtocol(entry: Entry): boolean {
   return !isUnset(entry.protocol);
 }
 
-/** One protocol, or each of those in a `TCP,UDP`. A value that Kubernetes does not know is kept as written. */
+/**
+ * The entry's protocols: usually one, but two for `TCP,UDP`. A protocol that Kubernetes does not know is returned as
+ * written.
+ */
 export function protocolsOf(entry: Entry): string[] {
   if (!statesProtocol(entry) || entry.protocol === "TCP") return ["TCP"];
   const written = show(entry.protocol);
@@ -57,13 +60,19 @@ export function keyOf(entry: Entry): string {
   return `${numberOf(entry)}/${protocolOf(entry)}`;
 }
 
-/** The keys that a `TCP,UDP` stands for. Any other entry has none. */
+/**
+ * The keys that an entry with several protocols stands for, such as 53/TCP and 53/UDP. Empty for an entry with one
+ * protocol.
+ */
 export function halvesOf(entry: Entry): string[] {
   const protocols = protocolsOf(entry);
   return protocols.length > 1 ? protocols.map((protocol) => keyOf({ ...entry, protocol })) : [];
 }
 
-/** Tells an entry from the others in its list: its key, and its name or else its host address. */
+/**
+ * What identifies an entry within its list: its key and its name. An unnamed entry has its host address in place of the
+ * name.
+ */
 export function identityOf(entry: Entry): string {
   return `${keyOf(entry)} ${nameOf(entry) ?? hostAddressOf(entry)}`;
 }
@@ -80,7 +89,7 @@ function unquoted(value: Json): Json {
   return typeof value === "string" && /^\d{1,9}$/.test(value) ? Number(value) : value;
 }
 
-/** The entry with its numbers unquoted and its protocol in upper case. It is the same object if nothing changes. */
+/** The entry with its numbers unquoted and its protocol in upper case. Returns the same object if nothing changes. */
 export function normalized(entry: Entry): Entry {
   let result = entry;
   for (const field of Object.keys(entry)) {
@@ -103,7 +112,7 @@ export function sameEntry(a: Entry, b: Entry): boolean {
   return a === b || equal(meaningOf(a), meaningOf(b));
 }
 
-/** A text that two entries share only if they are the `sameEntry`, so that an entry can be looked up. */
+/** A map key for an entry. Two entries have the same fingerprint only if `sameEntry` holds for them. */
 export function fingerprintOf(entry: Entry): string {
   return sortedJson(meaningOf(entry));
 }
@@ -124,12 +133,15 @@ export function withFieldsOf(entry: Entry, source: Entry, fields: string[]): Ent
 
 const byNumberIn = perObject((list: Entry[]) => groupBy(list, numberOf));
 
-/** The entries of `list` on the number of `entry`. A range of ports has thousands, so each list is indexed once. */
+/**
+ * The entries of `list` that have the same number as `entry`. A list may hold a range of thousands of ports, so each
+ * list is indexed once.
+ */
 export function onSameNumber(list: Entry[], entry: Entry): Entry[] {
   return byNumberIn(list).get(numberOf(entry)) ?? [];
 }
 
-/** Makes a test of whether an entry has a twin in the list. Each test takes the same time however long the list is. */
+/** Returns a function that tells, in constant time, whether an entry has a twin in `list`. */
 export function twinTest(list: Entry[]): (entry: Entry) => boolean {
   const byNumber = groupBy(distinctBy(list, keyOf), numberOf);
   return (entry) => byNumber.get(numberOf(entry))?.some((other) => areTwins(entry, other)) ?? false;

@@ -5,10 +5,10 @@ import { knownNumber } from "./conflicts.ts";
 import type { Entry } from "./entry.ts";
 import type { Port } from "./port.ts";
 
-/** To kustomize, `protocol: null` is a protocol like any other. */
+/** An absent or empty protocol matches any protocol. kustomize treats `protocol: null` as a protocol of its own. */
 const matchesAnyProtocol = ({ protocol }: Entry): boolean => protocol === undefined || protocol === "";
 
-/** Maps each entry that is dropped to the later entry that kustomize takes for its match. */
+/** Maps each dropped entry to the later entry that kustomize confuses it with. */
 export function droppedByMerge(ports: Port[]): Map<Port, Port> {
   const dropped = new Map<Port, Port>();
   for (const group of repeats(ports, ({ entry }) => knownNumber(entry))) {

@@ -1,4 +1,4 @@
-/** Where a resource's port lists are, and which list is which. */
+/** Finds the port lists of a resource, and gives each list an id that is the same in every version of the resource. */
 
 import { distinctBy, get, isMap, type Json, type JsonMap, listAt, type Path, textAt } from "../../base/data.ts";
 import { pathsTo } from "../../base/pattern.ts";
@@ -10,21 +10,22 @@ export interface PodSpec {
   kind: PodKind;
   path: Path;
   /**
-   * The path as text. An item of a list is given by its name if it has one, so a change of order does not affect it.
+   * `path` as text. A list item that has a name appears by name and not by index, so reordering the items does not
+   * change the text.
    */
   name: string;
 }
 
-/** The ports of a Service or of one container. It may be empty or absent. */
+/** The ports of a Service or of one container. The manifest's `ports` field may be empty or absent. */
 export interface PortList {
-  /** Which of its resource's lists this is: `spec` in a Service, or else its pod spec and container. */
+  /** Identifies the list within its resource: `spec` for a Service, or else the names of the pod spec and container. */
   id: string;
   path: Path;
-  /** Undefined in a Service, as is `container`. */
+  /** `podSpec` and `container` are undefined for a Service. */
   podSpec: PodSpec | undefined;
   container: string | undefined;
   hostNetwork: boolean;
-  /** The entries that are mappings. Any others are left where they are. */
+  /** The list's items that are mappings. Any other item, such as a placeholder, is left where it is. */
   ports: Port[];
 }
 
@@ -33,7 +34,7 @@ export function podSpecsOf(data: JsonMap, podKinds: PodKind[]): PodSpec[] {
     .filter(({ group, kind }) => isKind(data, group, kind))
     .flatMap((kind) => pathsTo(data, kind.path).map((path) => ({ kind, path, name: podSpecName(data, path) })))
     .filter(({ path }) => isMap(get(data, ...path)));
-  // Two paths of a config may lead to one place.
+  // Two paths in the config's `podSpecs` may lead to the same pod spec.
   return distinctBy(specs, ({ path }) => path.join());
 }
 
@@ -43,7 +44,7 @@ function podSpecName(data: JsonMap, path: Path): string {
   return path.map(label).join(".");
 }
 
-/** A pod's containers come before its init containers, as they do where a Service looks a name up. */
+/** Lists a pod's containers before its init containers, the order in which a Service looks up a port name. */
 export function portLists(data: JsonMap, podKinds: PodKind[]): PortList[] {
   if (isService(data)) {
     const ports = portsIn(get(data, "spec", "ports"));
@@ -60,7 +61,7 @@ export function portLists(data: JsonMap, podKinds: PodKind[]): PortList[] {
       for (const [i, parent] of listAt(spec, field).entries()) {
         const container = String(get(parent, "name") ?? "");
         const named = `${podSpec.name}/${container}`;
-        // Knative's containers need no names, so several may have the same id.
+        // Knative allows containers without names, so a repeated id gets a number to make it unique.
         const id = ids.has(named) ? `${named}#${lists.length}` : named;
         ids.add(id);
         const path = [...podSpec.path, field, i, "ports"];
@@ -90,12 +91,15 @@ export function parentPath({ path }: PortList): Path {
   return path.slice(0, -1);
 }
 
-/** The same list in another version of its resource. */
+/** Finds the version of a list among `lists`, which come from another version of the same resource. */
 export function sameListIn<List extends PortList>(lists: List[], { id }: PortList): List | undefined {
   return lists.find((list) => list.id === id);
 }
 
-/** The lists that fit a container's name from the user. The name may start with its pod spec: `spec.leader/app`. */
+/**
+ * The lists that match a container name given by the user. The name may start with the pod spec's path, as in
+ * `spec.leader/app`.
+ */
 export function listsNamed(lists: PortList[], name: string | undefined): PortList[] {
   return lists.filter(({ id, container }) => container === name || id === name);
 }
@@ -105,7 +109,7 @@ export function listNamed(lists: PortList[], name: string | undefined): PortList
   return another ? undefined : only;
 }
 
-/** A list's new items, with the index that each had before. */
+/** The items to write in place of the list `old`. `from` gives each item's index in `old`, if it had one. */
 export function listValue(old: Json[], ports: Port[]): { value: Json[]; from: (number | undefined)[] } {
   const items: { entry: Json; index: number | undefined }[] = [];
   let next = 0;

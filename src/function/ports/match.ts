@@ -4,14 +4,14 @@ import { equal, groupBy } from "../../base/data.ts";
 import { type Entry, fingerprintOf, identityOf, nameOf, numberOf, protocolOf, statesProtocol } from "./entry.ts";
 import { entriesOf, type Port } from "./port.ts";
 
-/** By index into the two lists. */
+/** The numbers are indexes: `before` and `missing` into the earlier list, `after` and `added` into the later list. */
 interface Matching {
   pairs: { before: number; after: number }[];
   added: number[];
   missing: number[];
 }
 
-/** What the later list has on one number, and which of that is paired so far. */
+/** The later list's entries on one port number: their protocols, and which of the entries are already paired. */
 interface Neighbours {
   protocols: Set<string>;
   matchedProtocols: Set<string>;
@@ -19,8 +19,9 @@ interface Neighbours {
 }
 
 /**
- * One way to tell that a later entry is an earlier one: they have the same value of `shared`, and each passes its test.
- * A later entry that fails its test fails it for good, so it is looked at only once.
+ * One way to recognize an earlier entry in the later list. The two entries must have the same value of `shared`, and
+ * must pass the tests `earlier` and `later`. An entry that fails `later` once must never pass it afterwards, because
+ * the entry is not tested again.
  */
 interface MatchRule {
   shared(entry: Entry): string | undefined;
@@ -32,17 +33,20 @@ const isNamed = (entry: Entry): boolean => nameOf(entry) !== undefined;
 const protocolIsGone = (entry: Entry, near: Neighbours): boolean => !near.protocols.has(protocolOf(entry));
 const protocolIsUnmatched = (entry: Entry, near: Neighbours): boolean => !near.matchedProtocols.has(protocolOf(entry));
 
-/** From the surest to the least sure. A copy of a matched entry is never taken for another one. */
+/**
+ * Ordered from the most certain rule to the least. A duplicate of an entry that is already paired is never paired with
+ * a different entry.
+ */
 const MATCH_RULES: MatchRule[] = [
-  // The same key and name, or with no name the same fields.
+  // The entry kept its key and its name. An unnamed entry must have kept all its fields.
   { shared: (entry) => (isNamed(entry) ? identityOf(entry) : fingerprintOf(entry)) },
-  // It kept its name and lost its protocol.
+  // The entry kept its name and lost its protocol.
   { shared: nameOf, earlier: protocolIsGone, later: (entry) => isNamed(entry) && !statesProtocol(entry) },
-  // It kept its key.
+  // The entry kept its key.
   { shared: protocolOf, later: (entry, near) => !isNamed(entry) || !near.matchedIdentities.has(identityOf(entry)) },
-  // It kept its name.
+  // The entry kept its name.
   { shared: nameOf, later: protocolIsUnmatched },
-  // It lost both its name and its protocol.
+  // The entry lost both its name and its protocol.
   {
     shared: () => undefined,
     earlier: protocolIsGone,
@@ -58,7 +62,7 @@ export function matchLists(before: Entry[], after: Entry[]): Matching {
 
   function matchBy(rule: MatchRule, earlier: Indexed[], later: Indexed[], near: Neighbours): void {
     const isFree = ({ entry, index }: Indexed): boolean => added.has(index) && rule.later?.(entry, near) !== false;
-    // The first of each is last, so that one that is no longer free can be popped.
+    // Each group is reversed to make a stack: the first candidate is on top, and is popped once it is no longer free.
     const candidates = groupBy(later.filter(isFree).reverse(), ({ entry }) => rule.shared(entry));
     if (candidates.size === 0) return;
     for (const [position, was] of earlier.entries()) {
@@ -66,7 +70,7 @@ export function matchLists(before: Entry[], after: Entry[]): Matching {
       const shared = rule.shared(was.entry);
       const stack: Indexed[] = candidates.get(shared) ?? [];
       for (let top = stack.at(-1); top && !isFree(top); top = stack.at(-1)) stack.pop();
-      // Of two copies, the original is the one that stands where the earlier entry stood.
+      // Among several candidates, prefer the candidate that has the same position as the earlier entry.
       const inPlace = stack.length > 1 ? later[position] : undefined;
       const now = inPlace && isFree(inPlace) && rule.shared(inPlace.entry) === shared ? inPlace : stack.at(-1);
       if (!now) continue;
@@ -102,7 +106,7 @@ function byNumber(entries: Entry[]): Map<string, Indexed[]> {
   return groupBy(indexed, ({ entry }) => numberOf(entry));
 }
 
-/** Maps each of `ports` to its earlier version, if it has one. */
+/** Maps each port to its version in `earlier`. A port that is new is left out of the map. */
 export function counterparts(ports: Port[], earlier: Port[]): Map<Port, Port> {
   const found = new Map<Port, Port>();
   for (const { before, after } of matchLists(entriesOf(earlier), entriesOf(ports)).pairs) {
@@ -124,8 +128,9 @@ export function sameList(a: Port[], b: Port[]): boolean {
 }
 
 /**
- * `ports` with the `lost` ones of `earlier` in their old places: before a twin or alias that followed them, or else
- * after the nearest entry above them that is still there. Each port takes its counterpart's origin.
+ * Inserts the `lost` ports of `earlier` into `ports`, at their old positions. A lost port goes before a twin or alias
+ * that used to follow it, or else after the nearest preceding entry that survived. Each surviving port takes the origin
+ * of its earlier version in `pairs`.
  */
 export function putBack(ports: Port[], earlier: Port[], pairs: Map<Port, Port>, lost: Set<Port>): Port[] {
   const present = new Set(ports.map((port) => pairs.get(port)));
@@ -138,7 +143,7 @@ export function putBack(ports: Port[], earlier: Port[], pairs: Map<Port, Port>, 
   for (const port of earlier) {
     if (lost.has(port)) waiting.push({ ...port, index: undefined });
     if (!present.has(port)) continue;
-    const cut = waiting.findIndex((one) => isBeside(one, port) && !isBeside(one, previous));
+    const cut = waiting.findIndex((lostPort) => isBeside(lostPort, port) && !isBeside(lostPort, previous));
     above.set(port, cut < 0 ? [] : waiting.splice(cut));
     below.set(previous, waiting);
     previous = port;

@@ -22,18 +22,23 @@ import { type Port, pathOf, type Repair } from "./port.ts";
 export const NORMALIZED_PORT: Rule = {
   id: "normalized-port",
   severity: { restore: "info" },
-  meaning: "A number was unquoted, or a protocol upper-cased or split",
-  remedy: "Write it so in the source",
-  explanation: "The API server would reject the entry as it is written, and there is only one thing that it can mean.",
+  meaning: "portmend unquoted a number, upper-cased a protocol, or split `TCP,UDP` into two entries",
+  remedy: "Make the same change in the source file",
+  explanation:
+    "The API server would reject the entry as it is written. The entry can mean only one thing, so portmend corrects " +
+    "it.",
   example: checking(serviceWith(["{name: dns, port: 53, protocol: 'TCP,UDP'}"]), "portmend"),
 };
 
-/** Which entries get `protocol: TCP`. kustomize loses a twin only when the entry with no protocol comes after it. */
+/**
+ * Which entries get `protocol: TCP`. "later twins" means a TCP entry that follows its twin, the only order in which
+ * kustomize loses a twin.
+ */
 export type ExplicitTcp = "all" | "twins" | "later twins" | "none";
 
 export const NAME_LENGTH = { service: 63, container: 15 };
 
-/** A directive is left as it is, since kustomize might ignore it once it states a protocol. */
+/** A `$patch` directive gets no protocol, because kustomize might ignore a directive that states one. */
 export function withExplicitTcp(ports: Port[], which: ExplicitTcp): Port[] {
   if (which === "none") return ports;
   const twins = which === "all" ? undefined : twinsIn(ports, which === "later twins");
@@ -45,14 +50,15 @@ export function withExplicitTcp(ports: Port[], which: ExplicitTcp): Port[] {
 
 function twinsIn(ports: Port[], laterOnly: boolean): Set<Port> {
   const twins = repeats(ports, ({ entry }) => numberOf(entry)).map((group) => {
-    const other = group.findIndex(({ entry }) => protocolOf(entry) !== "TCP");
-    return other < 0 ? [] : group.slice(laterOnly ? other : 0);
+    const firstNonTcp = group.findIndex(({ entry }) => protocolOf(entry) !== "TCP");
+    return firstNonTcp < 0 ? [] : group.slice(laterOnly ? firstNonTcp : 0);
   });
   return new Set(twins.flat());
 }
 
 /**
- * Unquotes numbers, upper-cases protocols and splits `TCP,UDP`. A new name is never one in `taken`, and is added to it.
+ * Unquotes numbers, upper-cases protocols and splits `TCP,UDP` into two entries. `taken` gives the names in use: a
+ * split avoids those names, and adds its new names to the set.
  */
 export function normalizeEntries(ports: Port[], service: boolean, taken: () => Set<string>): Repair {
   const findings: Finding[] = [];
@@ -65,7 +71,7 @@ export function normalizeEntries(ports: Port[], service: boolean, taken: () => S
     if (protocolsOf(entry).length > 1) {
       const parts = split(entry, service, taken());
       report("has several protocols", `split it into ${describeAll(parts)}`);
-      // Each part keeps the index, and with it the entry's comments, where kpt's setters live.
+      // Each part keeps the entry's index, and so the entry's comments, which may hold kpt setters.
       return parts.map((part) => ({ ...port, entry: part }));
     }
     if (entry === port.entry) return [port];
@@ -89,10 +95,16 @@ function split(entry: Entry, service: boolean, taken: Set<string>): Entry[] {
   });
 }
 
-/** For each set of taken names: where the last search from a name got to, so that no run of names is tried twice. */
+/**
+ * For each set of taken names, the number at which each earlier search for a free name stopped. A later search resumes
+ * there, so no sequence of names is tried twice.
+ */
 const runsIn = perObject<Set<string>, Map<string, number>>(() => new Map());
 
-/** `dns-udp`, or else `dns-udp-2` and so on. Long names of a port range may all be cut to one stem. */
+/**
+ * Returns `dns-udp`, or if that name is taken `dns-udp-2`, and so on. The stem is cut to fit `length`, so the long
+ * names of a port range may all end up with the same stem.
+ */
 function uniqueName(stem: string, suffix: string, length: number, taken: Set<string>): string {
   function nameWith(number: number): string {
     const tail = number === 1 ? `-${suffix}` : `-${suffix}-${number}`;
@@ -101,7 +113,7 @@ function uniqueName(stem: string, suffix: string, length: number, taken: Set<str
   const runs = runsIn(taken);
   let number = 1;
   while (taken.has(nameWith(number))) {
-    // The stem is cut anew for each further digit, so a run ends there.
+    // A number with one more digit needs a shorter stem, so each sequence of names ends at a power of ten.
     const [first, end] = [nameWith(number), number === 1 ? 2 : 10 ** String(number).length];
     number = runs.get(first) ?? number;
     while (number < end && taken.has(nameWith(number))) number++;

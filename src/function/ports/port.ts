@@ -1,4 +1,4 @@
-/** An entry in its list, with where it came from. */
+/** A port entry together with its position in its list and its origin. */
 
 import type { Path } from "../../base/data.ts";
 import type { Place } from "../../base/errors.ts";
@@ -6,25 +6,30 @@ import type { Finding } from "../../kubernetes/findings/finding.ts";
 import { type Entry, keyOf, nameOf, numberOf } from "./entry.ts";
 
 export type Origin =
-  /** Read from the input, with nothing known of its past. */
+  /** The entry was read from the input, and nothing is known of its history. */
   | { type: "file" }
-  /** The entry at this index of the list before the patches. */
+  /** The entry is an original: it stood at `index` in the list before the patches. */
   | { type: "original"; index: number }
-  /** Added by a step, counted from 1. Where the patches cannot be seen, all are step 1 and have no place. */
+  /**
+   * A patch added the entry. Steps are counted from 1. When portmend cannot see the patches, every added entry has step
+   * 1 and no `place`.
+   */
   | { type: "patch"; step: number; place?: Place };
 
 export interface Port {
   entry: Entry;
-  /** Its index in the list as it was read, by which it keeps its text. An entry that was restored has none. */
+  /**
+   * The entry's index in the input's list, which lets the editor keep the entry's text. Undefined for a restored entry.
+   */
   index: number | undefined;
   origin: Origin;
 }
 
-/** A list after some work on it. */
+/** A port list after a repair, with the findings that explain the repair. */
 export interface Repair {
   ports: Port[];
   findings: Finding[];
-  /** Every entry that the list held before some patch, where the patches were seen. */
+  /** Every entry that the list held before any of its patches. Set only when portmend saw the patches. */
   former?: Entry[] | undefined;
 }
 
@@ -32,7 +37,7 @@ export function asOriginals(entries: Entry[]): Port[] {
   return entries.map((entry, index) => ({ entry, index: undefined, origin: { type: "original", index } }));
 }
 
-/** The step that added the entry, or 0. */
+/** The step that added the entry, or 0 if no patch added it. */
 export function stepOf({ origin }: Port): number {
   return origin.type === "patch" ? origin.step : 0;
 }
@@ -57,12 +62,12 @@ export function namesOf(ports: Port[]): Set<string> {
   return new Set(ports.flatMap((port) => nameOf(port.entry) ?? []));
 }
 
-/** Where in its list a finding about this port points. */
+/** The path that a finding about this port points at, relative to the port list. */
 export function pathOf(port: Port, ...below: Path): Path {
   return port.index === undefined ? [] : [port.index, ...below];
 }
 
-/** `ports` with new entries for some. One whose new entry is undefined is left out. */
+/** Gives each port in `replaced` its new entry. A port that maps to undefined is removed. */
 export function withEntries(ports: Port[], replaced: Map<Port, Entry | undefined>): Port[] {
   return ports.flatMap((port) => {
     if (!replaced.has(port)) return [port];

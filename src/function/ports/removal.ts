@@ -1,10 +1,10 @@
-/** Tells an entry that was removed on purpose from one that a merge lost. */
+/** Decides whether a missing entry was removed on purpose or was lost in a merge. */
 
 import { groupBy } from "../../base/data.ts";
 import { type Entry, identityOf, keyOf, nameOf, numberOf, protocolOf, statesProtocol } from "./entry.ts";
 import { entriesOf, type Port } from "./port.ts";
 
-/** The earlier entries, less those that `portmend.dev/removed` lists and that are indeed gone from `ports`. */
+/** Filters out each earlier entry that `portmend.dev/removed` lists, unless `ports` still has the entry. */
 export function withoutRemoved(earlier: Port[], ports: Port[], removed: Set<string>): Port[] {
   const present = new Set(entriesOf(ports).map(identityOf));
   const isListed = (entry: Entry): boolean =>
@@ -13,8 +13,9 @@ export function withoutRemoved(earlier: Port[], ports: Port[], removed: Set<stri
 }
 
 /**
- * The missing originals that kustomize's merge cannot have lost, given the lists that were recorded inside kustomize
- * (newest first). After such a record the merge keeps both twins, and of several aliases it always keeps the last.
+ * The missing originals that must have been removed on purpose, because kustomize's merge cannot have lost them.
+ * `recorded` holds the lists that `record` saved during the kustomize build, newest first. Once `record` has run, the
+ * merge keeps both twins, and of several aliases it always keeps the last.
  */
 export function removedSinceRecord(originals: Port[], ports: Port[], recorded: Entry[][]): Port[] {
   const present = groupBy(entriesOf(ports), numberOf);
@@ -37,8 +38,9 @@ export function removedSinceRecord(originals: Port[], ports: Port[], recorded: E
 }
 
 /**
- * The originals with a recorded key that the list no longer has, except those that only lost their protocol. Where the
- * record had a twin, an entry with no protocol may be a deliberate move to TCP, unless another TCP entry is beside it.
+ * For a recorded key that the list no longer has: the originals that were removed on purpose. An original that only
+ * lost its protocol does not count as removed. But if the record had a twin, an entry with no protocol may be a
+ * deliberate move to TCP, and so counts as removed unless the list has a second TCP entry on the number.
  */
 function removedWithKey(key: string, originals: Port[], then: Entry[][], now: Entry[]): Port[] {
   const recorded = then.find((entries) => entries.some((entry) => keyOf(entry) === key));
@@ -49,7 +51,10 @@ function removedWithKey(key: string, originals: Port[], then: Entry[][], now: En
   return originals.filter(({ entry }) => !implicitNames.has(undefined) && !implicitNames.has(nameOf(entry)));
 }
 
-/** The originals that are missing from a key whose surviving alias is not the last, which a merge would have kept. */
+/**
+ * For a key that the list still has: the aliases that were removed on purpose. A merge keeps the last alias, so if an
+ * earlier alias survived, no merge lost the missing aliases.
+ */
 function removedAliases(key: string, originals: Port[], then: Entry[][], now: Entry[]): Port[] {
   const present = now.map(identityOf);
   const records = then.map((entries) => {

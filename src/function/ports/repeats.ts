@@ -1,4 +1,4 @@
-/** Makes one entry of two where a patch added an entry that it was intended to change. */
+/** Repairs a list in which a patch added a second entry when it was meant to change the first. */
 
 import { groupBy, repeats } from "../../base/data.ts";
 import { patching, restoring, serviceWith } from "../../kubernetes/findings/examples.ts";
@@ -11,13 +11,13 @@ import { entriesOf, type Port, patchPlaceOf, pathOf, type Repair, stepOf, withEn
 export const REPEATED_ENTRY: Rule = {
   id: "repeated-entry",
   severity: { restore: "warning", check: "error" },
-  meaning: "A patch added an entry that was there already",
-  remedy: "Remove the patch that adds it again",
+  meaning: "A patch added an entry that the list already had",
+  remedy: "Remove the patch that adds the entry again",
   fromPatches: true,
   fix: "list",
   explanation:
-    "A JSON patch appends without looking, so the list gets an entry that it already has. The API server rejects " +
-    "that.",
+    "A JSON patch appends an entry without checking whether the list already has it. The API server rejects a list " +
+    "with a repeated entry.",
   example: restoring(
     serviceWith(["{name: web, port: 80}"]),
     serviceWith(["{name: web, port: 80}", "{name: web, port: 80}"]),
@@ -27,26 +27,26 @@ export const REPEATED_ENTRY: Rule = {
 export const RENUMBERED_PORT: Rule = {
   id: "renumbered-port",
   severity: { restore: "warning", check: "error" },
-  meaning: "A patch added an entry under an existing name, to change its number",
-  remedy: "Delete the old entry in that patch. To keep both, give the new one a name of its own",
+  meaning: "A patch that was meant to change a port's number added a second entry with the same name",
+  remedy: "Delete the old entry in the same patch. To keep both entries, give the new entry a different name",
   fromPatches: true,
   fix: "list",
   explanation:
-    "A merge knows an entry by its number, so a patch with a new number adds an entry and keeps the old one. The API " +
-    "server rejects two entries with one name.",
+    "A merge matches port entries by number, so a patch with a new number adds an entry and keeps the old entry. The " +
+    "API server rejects two entries with the same name.",
   example: patching(serviceWith(["{name: web, port: 80}"]), serviceWith(["{name: web, port: 8080}"])),
 };
 
 export const RENUMBERED_TWIN: Rule = {
   id: "renumbered-twin",
   severity: { restore: "error", check: "error" },
-  meaning: "Only one of two twins was renumbered, and the other's patch may be lost",
+  meaning: "Only one of two twins was renumbered, and the merge may have lost the second twin's new number",
   remedy: "Use `portmend build`, which sees the patches, or change the number with a JSON patch",
   fromPatches: true,
   supersedes: ["repeated-name", "repeated-key", "alias"],
   explanation:
-    "A patch that moves both twins can lose one half in the merge. From the originals alone, that looks the same as a" +
-    " patch that moves only one, so portmend does not guess.",
+    "When a patch renumbers both twins, the merge can lose one of the two new entries. Without the patches, portmend " +
+    "cannot tell that result from a patch that renumbers only one twin, so it does not guess.",
   example: restoring(
     serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53, protocol: TCP}"]),
     serviceWith([
@@ -57,12 +57,15 @@ export const RENUMBERED_TWIN: Rule = {
   ),
 };
 
-/** What a list cannot hold twice: a Service's key, or a container's named entry. */
+/** Gives the value that must be unique in a list: the key in a Service, or the key and name in a container. */
 function uniqueBy(service: boolean): (port: Port) => string | undefined {
   return ({ entry }) => (service ? keyOf(entry) : nameOf(entry) && identityOf(entry));
 }
 
-/** Keeps one of the entries that a patch repeated. The later one wins, and inherits the name if it has none. */
+/**
+ * Keeps one copy of each entry that a patch repeated. The later copy wins, and inherits the earlier copy's name if it
+ * has none.
+ */
 export function dropRepeats(ports: Port[], service: boolean): Repair {
   const replaced = new Map<Port, Entry | undefined>();
   const findings: Finding[] = [];
@@ -75,7 +78,7 @@ export function dropRepeats(ports: Port[], service: boolean): Repair {
     for (const port of rest) replaced.set(port, undefined);
     findings.push({
       rule: REPEATED_ENTRY,
-      message: `${describe(first.entry)} is listed again by a patch`,
+      message: `a patch adds ${describe(first.entry)}, which the list already has`,
       repair: "kept the later entry",
       path: pathOf(first),
       place: group.map(patchPlaceOf).at(-1),
@@ -84,7 +87,10 @@ export function dropRepeats(ports: Port[], service: boolean): Repair {
   return { ports: withEntries(ports, replaced), findings };
 }
 
-/** A new entry under an older one's name is a renumbering. These are the entries of each, oldest first. */
+/**
+ * A patch that adds an entry under an existing name means to renumber that port. Returns the entries of each
+ * renumbering, oldest first.
+ */
 export function renumberingsIn(ports: Port[]): [Port, ...Port[]][] {
   const groups = repeats(ports, (port) => nameOf(port.entry));
   return groups
@@ -92,12 +98,15 @@ export function renumberingsIn(ports: Port[]): [Port, ...Port[]][] {
     .map((group) => group.sort((a, b) => stepOf(a) - stepOf(b)));
 }
 
-/** The patch's fields over the old entry's. */
+/** The old entry, with every field that the patch sets. */
 export function renumbered(old: Entry, patch: Entry): Entry {
   return { ...old, ...Object.fromEntries(Object.entries(patch).filter(([, value]) => !isUnset(value))) };
 }
 
-/** With `seesPatches`, one twin may move without the other. */
+/**
+ * Applies each renumbering. Renumbering only one of two twins is an error unless `seesPatches` is set, because the
+ * merge may have lost the patch for the second twin.
+ */
 export function renumber(ports: Port[], seesPatches: boolean): Repair {
   const groups = renumberingsIn(ports);
   const moving = new Set(groups.flat());
@@ -106,19 +115,19 @@ export function renumber(ports: Port[], seesPatches: boolean): Repair {
   const findings: Finding[] = [];
   for (const [old, ...newer] of groups) {
     const entry = entriesOf(newer).reduce(renumbered, old.entry);
-    const message = `${describe(old.entry)} is listed again as ${keyOf(entry)}`;
+    const message = `a patch adds ${keyOf(entry)} under the same name as ${describe(old.entry)}`;
     const twin = staying.get(numberOf(old.entry))?.find((other) => areTwins(other, old.entry));
     if (twin && !seesPatches) {
       findings.push({
         rule: RENUMBERED_TWIN,
-        message: `${message}, but its twin ${describe(twin)} is not, and a patch to it may have been lost`,
+        message: `${message}, but the twin ${describe(twin)} is not renumbered, so its patch may have been lost`,
         path: pathOf(old),
       });
       continue;
     }
     replaced.set(old, entry);
     for (const port of newer) replaced.set(port, undefined);
-    const repair = "took it for a renumbering";
+    const repair = "renumbered the old entry";
     findings.push({
       rule: RENUMBERED_PORT,
       message,

@@ -1,4 +1,4 @@
-/** Restores a list from its originals, where the patches cannot be seen. */
+/** Restores a port list by comparing it with its originals. This is the method when portmend cannot see the patches. */
 
 import { groupBy, withField } from "../../base/data.ts";
 import { onDemand } from "../../base/memo.ts";
@@ -31,26 +31,26 @@ export const LOST_PORT: Rule = {
   id: "lost-port",
   severity: { restore: "warning", check: "error" },
   meaning: "A merge lost a twin or an alias",
-  remedy: "State each entry's protocol. If the entry went on purpose, list it in `portmend.dev/removed`",
+  remedy: "State each entry's protocol. If you removed the entry on purpose, list it in `portmend.dev/removed`",
   fromPatches: true,
   fix: "list",
   supersedes: ["fragile-twin"],
   explanation:
-    "A merge goes by the port's number. When an entry with no protocol follows its twin, or two entries share a " +
-    "number and protocol, any patch of the resource drops the earlier one, even a patch that only adds a label.",
+    "A merge matches port entries by number. When an entry with no protocol follows its twin, or two entries share a " +
+    "number and protocol, any patch of the resource drops the earlier entry, even a patch that only adds a label.",
   example: patching(serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]), LABEL_PATCH),
 };
 
 export const LOST_FIELD: Rule = {
   id: "lost-field",
   severity: { restore: "warning", check: "error" },
-  meaning: "An entry lost its name or protocol, or carries its twin's name",
-  remedy: "State the entry in full in the patch",
+  meaning: "An entry lost its name or protocol, or was given its twin's name",
+  remedy: "State the entry's name and protocol in the patch",
   fromPatches: true,
   fix: "list",
   explanation:
-    "A tool that replaces the list, or merges it by number, left out part of an entry. A missing protocol means TCP, " +
-    "so a UDP port silently changes protocol.",
+    "A tool replaced the port list, or merged it by number, and left out a field of an entry. An entry with no " +
+    "protocol is TCP, so a UDP port silently becomes a TCP port.",
   example: restoring(serviceWith(["{name: dns, port: 53, protocol: UDP}"]), serviceWith(["{name: dns, port: 53}"])),
 };
 
@@ -58,12 +58,12 @@ export const OVERWRITTEN_PORT: Rule = {
   id: "overwritten-port",
   severity: { restore: "warning", check: "error" },
   meaning: "A merge overwrote an entry with its twin or alias",
-  remedy: "If the entry went on purpose, list it in `portmend.dev/removed`",
+  remedy: "If you removed the overwritten entry on purpose, list it in `portmend.dev/removed`",
   fromPatches: true,
   fix: "list",
   explanation:
-    "A merge by number writes a patch entry into the first entry with that number, even when it was for the second. " +
-    "The list then has one twin twice.",
+    "A merge by number writes a patch entry into the first entry with that number, even when the patch was meant for " +
+    "the second entry. The list then has the second entry twice, and the first entry is gone.",
   example: restoring(
     serviceWith(["{name: dns-tcp, port: 53, protocol: TCP}", "{name: dns, port: 53, protocol: UDP}"]),
     serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns, port: 53, protocol: UDP}"]),
@@ -73,12 +73,12 @@ export const OVERWRITTEN_PORT: Rule = {
 export const REMOVED_PORT: Rule = {
   id: "removed-port",
   severity: { restore: "info", check: "info" },
-  meaning: "An entry looks lost, but a patch removed it, so it stays out",
-  remedy: "To keep it, take it out of the patch that removes it",
+  meaning: "A patch removed an entry, so portmend does not restore the entry",
+  remedy: "To keep the entry, change the patch that removes it",
   fromPatches: true,
   explanation:
-    "A delete with no protocol took the whole number in kustomize's own build. portmend never reopens such a number, " +
-    "and says which twin went with it.",
+    "In kustomize's own build, a `$patch: delete` with no protocol removed every entry with that number. portmend " +
+    "never reopens a number that a patch closed, but reports the twin that was removed with it.",
   example: patching(
     serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}", "{name: web, port: 80}"]),
     LABEL_PATCH,
@@ -86,11 +86,11 @@ export const REMOVED_PORT: Rule = {
   ),
 };
 
-/** What shows that an entry went on purpose. */
+/** The evidence that a missing entry was removed on purpose. */
 interface Removals {
   /** What `portmend.dev/removed` lists. */
   removed: Set<string>;
-  /** The list as each record made inside kustomize noted it, newest first. */
+  /** The versions of the list that `record` saved during a kustomize build, newest first. */
   recorded: Entry[][];
 }
 
@@ -109,11 +109,11 @@ export function restore(list: PortList, entries: Entry[], { removed, recorded }:
   for (const { entry } of lost)
     findings.push({ ...lossFinding(entry, hasTwin(entry)), mayBeTwins: !statedKeys().has(keyOf(entry)) });
 
-  const distinct = andThen({ ports: restored, findings }, (all) => dropRepeats(all, isServiceList(list)));
-  return andThen(distinct, (all) => renumber(all, false));
+  const distinct = andThen({ ports: restored, findings }, (repaired) => dropRepeats(repaired, isServiceList(list)));
+  return andThen(distinct, (repaired) => renumber(repaired, false));
 }
 
-/** Gives back a lost protocol, a lost name, and the name of an entry that carries its twin's. */
+/** Restores each entry's lost protocol or name, and the name of an entry that was given its twin's name. */
 function returnFields({ ports, pairs }: Work): Finding[] {
   const survivors = new Set(entriesOf([...pairs.values()]).map((entry) => `${numberOf(entry)} ${nameOf(entry) ?? ""}`));
   const isMisnamed = (port: Port): boolean => {
@@ -138,7 +138,7 @@ function returnFields({ ports, pairs }: Work): Finding[] {
     const fields = differingFields(was, port.entry).join(" and ");
     findings.push({
       rule: LOST_FIELD,
-      message: `${describe(port.entry)} lost its ${fields}, and reads ${describe(was)}`,
+      message: `${describe(port.entry)} lost its ${fields}, and became ${describe(was)}`,
       repair: `restored the ${fields}`,
       remedy: howToRemove(original),
       isAssumed: true,
@@ -148,7 +148,7 @@ function returnFields({ ports, pairs }: Work): Finding[] {
   return findings;
 }
 
-/** The missing twins and aliases whose number is still in the list. */
+/** The originals to put back: the missing twins and aliases whose number is still in the list. */
 function lostEntries(work: Work, list: PortList, originalCount: number): Port[] {
   const { ports, originals, pairs } = work;
   const service = isServiceList(list);
@@ -161,7 +161,10 @@ function lostEntries(work: Work, list: PortList, originalCount: number): Port[] 
     return name !== undefined && !originalNames.has(name);
   }
 
-  /** Whether the original can stand beside the entries with one key, which are all on its number. */
+  /**
+   * Returns a test of whether an original can be put back beside `sharers`, which are the list's entries with one key
+   * on the original's number.
+   */
   function roomBeside(sharers: [Entry, ...Entry[]]): (original: Entry) => boolean {
     const [first] = sharers;
     const allowsAlias = !service && !sharers.some(hasNewName);
@@ -178,7 +181,8 @@ function lostEntries(work: Work, list: PortList, originalCount: number): Port[] 
   const roomTests = new Map<string, ((original: Entry) => boolean)[]>();
   for (const number of numbersOf(missing)) {
     const onNumber: Port[] = byNumber.get(number) ?? [];
-    // An entry that moved here from another number does not show that this number is still in use.
+    // A port is restored only on a number that is still in use. An entry that moved here from another number does not
+    // count as a use.
     if (!onNumber.some((port) => pairs.has(port) || hasNewName(port.entry))) continue;
     roomTests.set(number, Array.from(groupBy(entriesOf(onNumber), keyOf).values(), roomBeside));
   }
@@ -186,7 +190,8 @@ function lostEntries(work: Work, list: PortList, originalCount: number): Port[] 
   const lost: Port[] = [];
   for (const original of missing) {
     const name = nameOf(original.entry);
-    // A Service's one unnamed port can have no twin, as two ports need names.
+    // A name must stay unique. And the only port of a Service cannot come back without a name, because a Service with
+    // two ports must name both.
     if (name === undefined ? service && originalCount === 1 : names.has(name)) continue;
     if (!roomTests.get(numberOf(original.entry))?.every((hasRoom) => hasRoom(original.entry))) continue;
     if (name !== undefined) names.add(name);
@@ -199,7 +204,7 @@ function lossFinding(entry: Entry, givesBackTwin: boolean): Finding {
   return {
     rule: LOST_PORT,
     entry,
-    message: `${describe(entry)} is missing, and a merge by number would explain it`,
+    message: `${describe(entry)} is missing, probably because a merge matched ports by number`,
     repair: "restored it",
     remedy: howToRemove(entry),
     isAssumed: true,
@@ -207,7 +212,10 @@ function lossFinding(entry: Entry, givesBackTwin: boolean): Finding {
   };
 }
 
-/** There is no finding where the whole number is gone, or where the entry moved to another number. */
+/**
+ * Reports the entries that were removed on purpose, unless the whole number is gone or the entry only moved to another
+ * number.
+ */
 function removalFindings(ports: Port[], deleted: Port[]): Finding[] {
   const numbers = numbersOf(ports);
   const names = namesOf(ports);
@@ -215,16 +223,19 @@ function removalFindings(ports: Port[], deleted: Port[]): Finding[] {
     .filter((entry) => numbers.has(numberOf(entry)) && !names.has(nameOf(entry) ?? ""))
     .map((entry) => ({
       rule: REMOVED_PORT,
-      message: `${describe(entry)} was removed on purpose after the record, and stays out`,
+      message: `${describe(entry)} was removed on purpose after the list was recorded, so it is not restored`,
       entry,
     }));
 }
 
-/** A list under repair. `ports` are private copies, changed in place so that `pairs` follows them. */
+/**
+ * A list under repair. `ports` are copies of the input's ports. They are changed in place, so they stay valid as keys
+ * of `pairs`.
+ */
 interface Work {
   ports: Port[];
   originals: Port[];
-  /** Each port's original. */
+  /** Maps each port to its original. */
   pairs: Map<Port, Port>;
 }
 
@@ -234,7 +245,10 @@ function missingOriginals({ originals, pairs }: Work): Port[] {
   return originals.filter((original) => !paired.has(original));
 }
 
-/** A merge by number wrote a patch onto the first entry with that number, and so made it a copy of another entry. */
+/**
+ * A merge by number wrote a patch into the first entry with that number, although the patch was for a later entry. The
+ * first entry became a `copy` of the later entry.
+ */
 interface Overwrite {
   copy: Port;
   /** The port that the patch was intended for. */
@@ -242,7 +256,10 @@ interface Overwrite {
   targetOriginal: Port;
 }
 
-/** A port that has no original, but has the key of a port that does, may have overwritten a missing original. */
+/**
+ * Finds and undoes overwrites. The sign of an overwrite is a port that has no original but has the same key as a port
+ * that has one, while an original on that number is missing.
+ */
 function undoOverwrites(work: Work): Finding[] {
   const { ports, originals, pairs } = work;
   const copies = ports.filter((port) => !pairs.has(port));
@@ -272,7 +289,7 @@ function undoOverwrites(work: Work): Finding[] {
   for (const copy of copies) {
     const [first] = pairsByKey.get(keyOf(copy.entry)) ?? [];
     if (!first) continue;
-    // Only the first entry of a key can have got another name in an earlier round.
+    // `pairsByName` can be out of date only for the first entry with this key, which an earlier round may have renamed.
     const mayBeNamesakes = [first, ...(pairsByName.get(keyAndName(copy))?.slice(0, 2) ?? [])];
     const [target, targetOriginal] =
       mayBeNamesakes.find(([port]) => nameOf(port.entry) === nameOf(copy.entry)) ?? first;
@@ -290,7 +307,10 @@ function undoOverwrites(work: Work): Finding[] {
   return findings;
 }
 
-/** The fields that the copy has from neither original came from the patch, so they go to its target. */
+/**
+ * Turns the copy back into the `victim` that it overwrote. A field of the copy that matches neither original came from
+ * the patch, so that field moves to the patch's intended target.
+ */
 function undoOverwrite(victim: Port, { copy, target, targetOriginal }: Overwrite): Finding {
   const changed = new Set(differingFields(copy.entry, targetOriginal.entry).filter((field) => field in copy.entry));
   const patched = differingFields(copy.entry, victim.entry).filter((field) => changed.has(field));
@@ -299,7 +319,7 @@ function undoOverwrite(victim: Port, { copy, target, targetOriginal }: Overwrite
   return {
     rule: OVERWRITTEN_PORT,
     message: `${describe(victim.entry)} was overwritten by ${describe(target.entry)}`,
-    repair: "put both right",
+    repair: "repaired both entries",
     remedy: howToRemove(victim.entry),
     isAssumed: true,
     givesBackTwin: areTwins(victim.entry, target.entry),

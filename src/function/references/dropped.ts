@@ -1,4 +1,7 @@
-/** Finds the rules and backends that a merge patch restates without the ports that they had. */
+/**
+ * Finds the rules and backends of a policy or a route that lose their ports because a merge patch restates them without
+ * ports.
+ */
 
 import { get, groupBy, isMap, type Json, type JsonMap, type Path, sortedJson, withField } from "../../base/data.ts";
 import { pathsTo } from "../../base/pattern.ts";
@@ -14,10 +17,10 @@ export const DROPPED_PORT: Rule = {
   meaning: "A merge patch restates a rule of a NetworkPolicy, an Ingress or a route, and leaves out the rule's ports",
   remedy: "Add the ports to the rule in the patch",
   explanation:
-    "kustomize does not merge the rules of these kinds. It puts the patch's list in place of the base's, so a rule " +
-    "keeps only what the patch states. A NetworkPolicy rule with no `ports` allows every port, and a route with no " +
-    "port reaches no pod. portmend restores nothing here, since only you know whether traffic should be cut off. " +
-    "To allow every port on purpose, state `ports: []` in the patch.",
+    "kustomize does not merge the rules of a NetworkPolicy, an Ingress or a route. It replaces the base's list of " +
+    "rules with the patch's list, so a rule keeps only what the patch states. A NetworkPolicy rule with no `ports` " +
+    "allows every port, and a route with no port reaches no pod. portmend does not restore these ports, since only " +
+    "you know whether traffic should be cut off. To allow every port on purpose, state `ports: []` in the patch.",
   example: patching(
     policyWith("podSelector: {}", "ingress:", "- from: [{namespaceSelector: {}}]", "  ports: [{port: 5432}]"),
     policyWith("ingress:", "- from: [{namespaceSelector: {matchLabels: {team: shop}}}]"),
@@ -25,12 +28,12 @@ export const DROPPED_PORT: Rule = {
   fromPatches: true,
 };
 
-/** A rule of a policy or a route, or a backend. */
+/** The part of a policy or a route that holds ports: a rule or a backend. */
 export interface Holder {
   path: Path;
-  /** The value of its field with the ports. */
+  /** The value of the field that holds the ports. */
   ports: Json | undefined;
-  /** A backend's name, or all of a rule but the ports. */
+  /** What identifies the holder: a backend's name, or all the fields of a rule except its ports. */
   identity: string;
 }
 
@@ -54,14 +57,15 @@ export interface Dropped {
 }
 
 /**
- * Rules have no key, so they are paired by ever weaker likeness. What is left then is a rule with ports that is gone,
- * and a rule with none that is new: the patch restates the first as the second.
+ * Finds the holders that had ports in `before` and have none in `patch`. Rules have no merge key, so they are paired in
+ * several rounds, each with a weaker test of similarity. The last round pairs any leftover rule that had ports with any
+ * leftover rule of the patch that has none.
  */
 export function droppedBetween(before: JsonMap, patch: Json, holders: PortHolders): Dropped[] {
   const hasPorts = ({ ports }: Holder): boolean => ports !== undefined && sortedJson(ports) !== "[]";
   const [earlier, later] = [new Set(holdersIn(before, holders)), new Set(holdersIn(patch, holders))];
 
-  /** Takes the pairs with one key out of both sets. */
+  /** Pairs earlier and later holders that have the same key, and removes each pair from the two sets. */
   function pairBy(keyOf: (holder: Holder) => string, isEarlier: Test, isLater: Test): Dropped[] {
     const waiting = groupBy([...earlier].filter(isEarlier).reverse(), keyOf);
     return [...later].filter(isLater).flatMap((now) => {

@@ -1,4 +1,4 @@
-/** What is behind a Service: its pods, and its endpoints, whose ports have the numbers of the Service's targets. */
+/** Finds a Service's pods and models its endpoints. The port numbers of the endpoints are the Service's targetPorts. */
 
 import { get, type JsonMap, mapAt } from "../../base/data.ts";
 import { onDemand, perObject } from "../../base/memo.ts";
@@ -18,12 +18,12 @@ export function podsBehind(service: JsonMap, index: Backends): Scope {
   return hasSelector(service) ? index.pods({ matchLabels }, statedNamespace(service)) : exactly([]);
 }
 
-/** The name of the pods' port that a Service's entry targets, unless it targets a number. */
+/** The entry's targetPort if that is a name. Undefined if the targetPort is a number, a placeholder or absent. */
 function namedTarget({ targetPort }: Entry): string | undefined {
   return !targetPort || isPlaceholder(targetPort) || isNumber(show(targetPort)) ? undefined : show(targetPort);
 }
 
-/** A Service's entries, each on the number of its target. An entry that targets a name is left out. */
+/** A Service's entries, each with its targetPort as its number. An entry whose targetPort is a name is left out. */
 export function onTargets(ports: Port[]): Port[] {
   return ports.flatMap((port) => {
     const { targetPort, ...entry } = port.entry;
@@ -35,22 +35,26 @@ function withPorts(target: Backend, change: (ports: Port[]) => Port[]): Backend 
   return { ...target, lists: target.lists.map((list) => ({ ...list, ports: change(list.ports) })) };
 }
 
-/** The Service comes first, and then the pods that give numbers to its named targets. */
+/**
+ * The endpoints of a Service: first the Service with its numeric targets, then the pods that declare its named targets.
+ */
 function endpointsOfOne(service: Backend, index: Backends): Backend[] {
   const pods = podsBehind(service.data, index);
   const names = new Set(entriesIn(service).flatMap((entry) => namedTarget(entry) ?? []));
   const isUnknown = (name: string): boolean => portsWith(pods.sure, "name", name).length === 0;
-  // Without a selector, something else writes the endpoints, and they may have any number.
+  // Kubernetes writes no endpoints for a Service without a selector. Whatever writes them may use any port number.
   const partial = service.partial || !hasSelector(service.data) || [...names].some(isUnknown);
-  const own = { ...withPorts(service, onTargets), partial };
+  const numbered = { ...withPorts(service, onTargets), partial };
   const named = (ports: Port[]): Port[] => ports.filter(({ entry }) => names.has(nameOf(entry) ?? ""));
-  return names.size > 0 ? [own, ...[...pods.sure, ...pods.unsure()].map((pod) => withPorts(pod, named))] : [own];
+  return names.size > 0
+    ? [numbered, ...[...pods.sure, ...pods.unsure()].map((pod) => withPorts(pod, named))]
+    : [numbered];
 }
 
-/** Many Routes may share a Service, and its endpoints are worked out once for them all. */
+/** Gives the endpoints of a scope of Services. The result is cached, because many Routes may share a Service. */
 export const endpointsIn = perObject((index: Backends) =>
   perObject((services: Scope): Scope => {
-    const endpoints = (some: Backend[]): Backend[] => some.flatMap((service) => endpointsOfOne(service, index));
+    const endpoints = (selected: Backend[]): Backend[] => selected.flatMap((service) => endpointsOfOne(service, index));
     return { sure: endpoints(services.sure), unsure: onDemand(() => endpoints(services.unsure())), openEnded: false };
   }),
 );

@@ -1,4 +1,7 @@
-/** Finds a resource's references, by its rows in the table of kinds, and the pods or Services that each is about. */
+/**
+ * Finds a resource's references, using the table in kubernetes/kinds.ts, and the pods or Services that each reference
+ * points at.
+ */
 
 import {
   formatPath,
@@ -22,7 +25,10 @@ import { endpointsIn, podsBehind } from "./endpoints.ts";
 import { asPattern, isNumber, type Reference } from "./reference.ts";
 import { type Backend, type Backends, backendOf, byName, exactly, listedWith, type Scope } from "./targets.ts";
 
-/** `at` is the path of the mapping that holds the field, and `port` is the field's value. */
+/**
+ * Finds the pods or Services that a reference points at. `at` is the path of the mapping that holds the reference's
+ * field, and `port` is the field's value.
+ */
 type ScopeFinder = (data: JsonMap, index: Backends, at: Path, port: string) => Scope;
 
 const SCOPES: Record<Via, ScopeFinder> = {
@@ -41,7 +47,7 @@ const SCOPES: Record<Via, ScopeFinder> = {
   "pods of monitored services": podsOfMonitoredServices,
 };
 
-/** One place in a resource that a row of the table describes. */
+/** One occurrence in a resource of a field that the table of kinds lists. `holder` is the mapping at the path `at`. */
 interface FieldUse {
   row: ReferringField;
   at: Path;
@@ -58,7 +64,7 @@ function fieldsOf(data: JsonMap): FieldUse[] {
   );
 }
 
-/** The fields that would be references, if the program that reads the resource did not ignore them. */
+/** The paths of the fields that look like references, but that the resource's controller ignores. */
 export function unusedFields(data: JsonMap): Path[] {
   return fieldsOf(data).flatMap(({ row, holder, path }) => (row.isUnused?.(holder, data) ? [path] : []));
 }
@@ -70,7 +76,7 @@ export function referencesOf(data: JsonMap, index: Backends): Reference[] {
   );
 }
 
-/** "" where the value is left out, or is neither a name nor a number. */
+/** The value as text, or "" if the value is absent or is neither a name nor a number. */
 function nameFrom(value: Json | undefined): string {
   return value && (typeof value === "string" || typeof value === "number") ? String(value) : "";
 }
@@ -106,7 +112,7 @@ function protocolIn(holder: JsonMap, { protocol }: ReferringField): Pick<Referen
 
 const HANDLERS = ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"];
 
-/** The `httpGet`, `tcpSocket` and `grpc` of a container's probes and lifecycle hooks. */
+/** The paths of each `httpGet`, `tcpSocket` and `grpc` in a container's probes and lifecycle hooks. */
 export function actionPaths(data: JsonMap, list: PortList): Path[] {
   const handlers = HANDLERS.flatMap((handler) => pathsTo(data, handler, parentPath(list)));
   return handlers.flatMap((handler) =>
@@ -114,7 +120,10 @@ export function actionPaths(data: JsonMap, list: PortList): Path[] {
   );
 }
 
-/** The kubelet looks a name up in that container alone. A number reaches whichever container of the pod listens. */
+/**
+ * The references in probes and lifecycle hooks. The kubelet looks up a name only in the probe's own container, while a
+ * number reaches whichever container of the pod listens on it.
+ */
 function inProbes(data: JsonMap, { podKinds }: Backends): Reference[] {
   const byPod = groupBy(portLists(data, podKinds), ({ podSpec }) => podSpec?.name);
   const pods = Array.from(byPod.values(), (lists) => backendOf(data, lists));
@@ -133,7 +142,7 @@ function inProbes(data: JsonMap, { podKinds }: Backends): Reference[] {
   );
 }
 
-/** A route may name a backend of another kind, or in another namespace. */
+/** The Service that a backend names. A route's backend may be in another namespace, or may not be a Service at all. */
 function serviceByName(data: JsonMap, index: Backends, at: Path): Scope {
   const { group, kind, name, namespace } = mapAt(data, ...at);
   const isServiceKind = (!group || group === "core") && (!kind || kind === "Service");
@@ -155,7 +164,7 @@ function serviceEndpoints(data: JsonMap, index: Backends, at: Path, port: string
   return isAlsoName ? exactly([]) : endpointsIn(index)(services);
 }
 
-/** Istio looks for a name with no dots in the rule's own namespace, and takes any other for a full one. */
+/** Istio looks up a host with no dots in the rule's own namespace, and treats any other host as fully qualified. */
 function serviceByHost(data: JsonMap, index: Backends, at: Path): Scope {
   const host = textAt(data, ...at, "host") ?? "";
   const [, name, namespace = statedNamespace(data)] = /^([^.]+)(?:\.([^.]+)\.svc\.cluster\.local)?$/.exec(host) ?? [];
@@ -166,7 +175,10 @@ function namespaceReached(data: JsonMap): string | undefined {
   return /Cluster/.test(String(data.kind)) ? ALL_NAMESPACES : statedNamespace(data);
 }
 
-/** With no such selector, the resource may be about something other than pods. */
+/**
+ * Finds the pods that the selector at `spec.<field>` selects. A resource that lacks the selector may apply to any pod,
+ * or to something other than pods.
+ */
 function selectedBy(field: string): ScopeFinder {
   return (data, index) => {
     const selector = get(data, "spec", field);
@@ -177,13 +189,19 @@ function selectedBy(field: string): ScopeFinder {
 /** Cilium gives each pod this label. */
 const POD_NAMESPACE = "io.kubernetes.pod.namespace";
 
-/** A key may start with the source of its label. A rule with no `endpointSelector` is about nodes. */
+/**
+ * The pods that a Cilium rule selects. A label key may start with its source, such as `k8s:`. A rule with no
+ * `endpointSelector` applies to nodes.
+ */
 function ciliumEndpoints(data: JsonMap, index: Backends, at: Path): Scope {
   const selector = get(data, ...at.slice(0, at.indexOf("toPorts") - 2), "endpointSelector");
   if (!selector) return index.anyPod;
-  const all = requirementsOf(selector).map((one) => ({ ...one, key: one.key.replace(/^(?:k8s|any):/, "") }));
-  const ofNamespace = all.find(({ key, operator }) => key === POD_NAMESPACE && operator === "In");
-  const matchExpressions = all.filter((one) => one !== ofNamespace);
+  const requirements = requirementsOf(selector).map((requirement) => ({
+    ...requirement,
+    key: requirement.key.replace(/^(?:k8s|any):/, ""),
+  }));
+  const ofNamespace = requirements.find(({ key, operator }) => key === POD_NAMESPACE && operator === "In");
+  const matchExpressions = requirements.filter((requirement) => requirement !== ofNamespace);
   const reached = namespaceReached(data);
   const namespaces = reached === ALL_NAMESPACES && ofNamespace ? ofNamespace.values : [reached ?? null];
   return index.remembered(["endpoints", matchExpressions, namespaces], () =>
@@ -211,7 +229,7 @@ function targetWorkload(data: JsonMap, index: Backends): Scope {
   return index.pods(byName(kind, name), statedNamespace(data));
 }
 
-/** What decides a monitor's selection. */
+/** The label selector and the namespaces of a ServiceMonitor or PodMonitor. */
 function selectionOf(monitor: JsonMap): { selector: Json; namespaces: (string | null)[] } {
   const { selector = null, namespaceSelector } = mapAt(monitor, "spec");
   if (get(namespaceSelector, "any") === true) return { selector, namespaces: [ALL_NAMESPACES] };
@@ -226,16 +244,17 @@ function monitored(monitor: JsonMap, index: Backends, what: "pods" | "services")
   );
 }
 
-/** Where none of the Services is in the input, they may select any pod. */
+/** The pods behind a ServiceMonitor's Services. If the input has none of the Services, any pod may be behind them. */
 function podsOfMonitoredServices(monitor: JsonMap, index: Backends): Scope {
   return index.remembered(["pods of services", selectionOf(monitor)], () => {
     const services = monitored(monitor, index, "services");
-    const behind = (some: Backend[]): Scope => union([...new Set(some.map(({ data }) => podsBehind(data, index)))]);
+    const behind = (selected: Backend[]): Scope =>
+      union([...new Set(selected.map(({ data }) => podsBehind(data, index)))]);
     const { sure, openEnded } = behind(services.sure);
     const unsure = onDemand(() => {
-      const all = [...services.sure, ...services.unsure()];
+      const possible = [...services.sure, ...services.unsure()];
       const doubtful = behind(services.unsure());
-      return all.length > 0 ? [...doubtful.sure, ...behind(all).unsure()] : index.anyPod.unsure();
+      return possible.length > 0 ? [...doubtful.sure, ...behind(possible).unsure()] : index.anyPod.unsure();
     });
     return { sure, unsure, openEnded: openEnded || services.openEnded || services.sure.length === 0 };
   });

@@ -1,4 +1,4 @@
-/** A place that refers to a port, by name or by number. */
+/** A reference is a field that names a port or gives its number, such as a Service's targetPort or a probe's port. */
 
 import { groupBy, type Path } from "../../base/data.ts";
 import { regexMatcher } from "../../base/match.ts";
@@ -9,31 +9,39 @@ import type { PortList } from "../ports/lists.ts";
 import { type Backend, listedWith, type Scope } from "./targets.ts";
 
 export interface Reference {
-  /** The field is absent where the reference is its default. */
+  /** The field's path. The resource lacks the field if the reference is a default, such as a webhook's 443. */
   path: Path;
-  /** Tells it from the other references in the same field, as a Route has one for each of its Services. */
+  /**
+   * Distinguishes references that share one field: a Route's port is one reference for each of the Route's Services.
+   */
   key?: string | undefined;
-  /** As written: a name, a pattern or a number. */
+  /** The value as written: a name, a pattern or a number. */
   name: string;
   scope: Scope;
-  /** Set where it has a `protocol` field, and so finds only a port of that protocol. */
+  /** Set if the reference has a `protocol` field, and so matches only a port with that protocol. */
   protocol?: string | undefined;
-  /** The protocol of its traffic, where it has no such field. It then finds a name on any protocol. */
+  /**
+   * The protocol of the traffic, for a reference with no `protocol` field. Such a reference matches a name on any
+   * protocol.
+   */
   speaks?: string | undefined;
-  /** Where it stands for a range of numbers: the last. */
+  /** The last number, if the reference is a range. */
   endPort?: number | undefined;
   role?: ReferringField["role"];
-  /** Set where digits are a name, and says why. */
+  /** Set if a value made of digits is a name and not a number. Says whether that is always so, or only in quotes. */
   isName?: ReferringField["isName"];
-  /** It is the number of one of a Service's targets, and its scope holds that Service's endpoints. */
+  /**
+   * Whether the number means a Service's targetPort, as in an OpenShift Route. `scope` then holds the Service's
+   * endpoints.
+   */
   isTarget?: boolean;
-  /** Set for a probe or hook: the list of its container, and its whole pod. */
+  /** Set for a probe or lifecycle hook: the port list of its container, and the whole pod. */
   probe?: { list: PortList; pod: Backend };
-  /** Set where `name` stands for any name that passes this test. */
+  /** Set if `name` is a pattern. Tests whether a port's name matches. */
   pattern?: ((name: string) => boolean) | undefined;
-  /** Of several ports with the name in one pod it means the first, as a Service does. Others mean them all. */
+  /** If a pod has several ports with the name, a Service uses only the first. Other references use them all. */
   firstOnly?: boolean;
-  /** Why it cannot be rewritten, if it cannot. */
+  /** Why portmend cannot rewrite the reference. Undefined if it can. */
   fixed?: string | undefined;
 }
 
@@ -45,12 +53,14 @@ export function isByNumber({ name, isName }: Reference): boolean {
   return !isName && isNumber(name);
 }
 
-/** Undefined where it takes any protocol, or states none that is valid. */
+/**
+ * The protocol of the reference's traffic. Undefined if the reference accepts any protocol, or states an invalid one.
+ */
 export function trafficOf({ protocol, speaks }: Reference): string | undefined {
-  return PROTOCOLS.find((one) => one === (protocol ?? speaks));
+  return PROTOCOLS.find((valid) => valid === (protocol ?? speaks));
 }
 
-/** Whether the entry is surely a port that the reference stands for. */
+/** Whether the reference certainly matches the entry, by protocol and by name, pattern, number or range. */
 export function covers(reference: Reference, entry: Entry): boolean {
   const { name, endPort = Number(name), pattern } = reference;
   const traffic = trafficOf(reference);
@@ -59,13 +69,15 @@ export function covers(reference: Reference, entry: Entry): boolean {
   return Number(name) <= Number(numberOf(entry)) && Number(numberOf(entry)) <= endPort;
 }
 
-/** Whether one of a resource's references takes in that entry of the pods that `reference` is about. */
+/**
+ * Whether one of `siblings`, the references of the same resource, has the same scope as `reference` and covers `entry`.
+ */
 export function isCoveredBeside(reference: Reference, siblings: Reference[], entry: Entry): boolean {
   const near = [nameOf(entry), Number(numberOf(entry)), WIDE].flatMap((port) => byPort(siblings).get(port) ?? []);
   return near.some((sibling) => sibling.scope === reference.scope && covers(sibling, entry));
 }
 
-/** Stands for the ranges and patterns, which may take in any port. */
+/** The key under which `byPort` groups ranges and patterns, which may cover any port. */
 const WIDE = null;
 
 const byPort = perObject((references: Reference[]) =>
@@ -75,19 +87,22 @@ const byPort = perObject((references: Reference[]) =>
   }),
 );
 
-/** The words of a text that could be port names, which those of a URL or a path are not. */
+/** The words of a text that could be port names. The parts of a URL or a path are left out. */
 export function namesIn(text: string): string[] {
   return text.match(/(?<![\w./-])[a-z\d][a-z\d-]*(?![\w.-]|:\/)/g) ?? [];
 }
 
-/** A regular expression matches a whole name, as in Prometheus. Any name that is written in it counts too. */
+/**
+ * Makes a test from a regular expression, which must match the whole name, as in Prometheus. A name that appears
+ * literally in the expression passes too.
+ */
 export function asPattern(text: string): (name: string) => boolean {
   const written = namesIn(text);
   const matches = regexMatcher(text);
   return (name) => written.includes(name) || matches(name);
 }
 
-/** Remembers each answer, so that the pods of a scope are searched once for all the references that are alike. */
+/** Caches `answer`, so that the pods of a scope are searched only once for all equal references. */
 export function answeredOnce<Answer>(answer: (reference: Reference) => Answer): (reference: Reference) => Answer {
   const memoOf = perObject<Scope, Memo<Answer>>(memo);
   return (reference) => {
@@ -98,8 +113,8 @@ export function answeredOnce<Answer>(answer: (reference: Reference) => Answer): 
 }
 
 /**
- * The name that a reference's port has after an entry with several protocols was split. Undefined if the old name still
- * works, or if no one name works in every pod. `formerly` gives a target as it was before the split.
+ * The name that the reference must use after an entry with several protocols was split. Undefined if the old name still
+ * works, or if no single name works in every pod. `formerly` gives a target as it was before the split.
  */
 export function nameAfterSplit(reference: Reference, formerly: (target: Backend) => Backend): string | undefined {
   const { name, protocol, scope } = reference;

@@ -16,23 +16,23 @@ export interface DeclaredPort {
 interface PortTable {
   number: Map<string | undefined, DeclaredPort[]>;
   name: Map<string | undefined, DeclaredPort[]>;
-  /** Some target may have ports that it does not declare. */
+  /** Whether any of the targets may have ports that it does not declare. */
   isPartial: boolean;
 }
 
-/** The key of the entries whose number or name is a placeholder. */
+/** The table's key for the entries whose number or name is a placeholder. */
 const ANY = "*";
 
-/** Many references share a scope, and its ports are indexed once for them all. */
+/** Cached, because many references share the same targets. */
 const tableOf = perObject(indexPorts);
 
 function indexPorts(targets: Backend[]): PortTable {
-  const all = targets.flatMap(({ data, lists }) =>
+  const declared = targets.flatMap(({ data, lists }) =>
     lists.flatMap(({ path, ports }) =>
       ports.map((port) => ({ data, entry: port.entry, path: [...path, ...pathOf(port)] })),
     ),
   );
-  const ports = distinctBy(all, ({ entry }) => identityOf(entry));
+  const ports = distinctBy(declared, ({ entry }) => identityOf(entry));
   const by = (read: (entry: Entry) => string | undefined): PortTable["name"] =>
     groupBy(ports, ({ entry }) => (isPlaceholder(read(entry)) ? ANY : read(entry)));
   return { number: by(numberOf), name: by(nameOf), isPartial: targets.some(({ partial }) => partial) };
@@ -46,14 +46,16 @@ export function declaresPorts(targets: Backend[]): boolean {
   return tableOf(targets).number.size > 0;
 }
 
-/** False only if they surely have no such port. With no `protocol`, any will do. */
+/**
+ * False only if the targets certainly have no port with this number or name. Without `protocol`, any protocol matches.
+ */
 export function mayHave(targets: Backend[], field: "number" | "name", value: string, protocol?: string): boolean {
   const mayServe = ({ entry }: DeclaredPort): boolean =>
-    protocolsOf(entry).some((own) => !protocol || own === protocol || !PROTOCOLS.includes(own));
+    protocolsOf(entry).some((served) => !protocol || served === protocol || !PROTOCOLS.includes(served));
   return tableOf(targets).isPartial || [value, ANY].some((key) => portsWith(targets, field, key).some(mayServe));
 }
 
-/** The same for a scope, with the targets that it may or may not select. */
+/** Like `mayHave`, for a scope. The targets that the scope only possibly selects count too. */
 export function mayFind(scope: Scope, field: "number" | "name", value: string, protocol?: string): boolean {
   if (scope.openEnded || scope.sure.length === 0) return true;
   return mayHave(scope.sure, field, value, protocol) || mayHave(scope.unsure(), field, value, protocol);

@@ -1,4 +1,4 @@
-/** References that stay on a number or a name after a patch has taken the port off it. */
+/** Finds stale references: references that still use a port's number or name after a patch changed or removed it. */
 
 import { distinctBy, get, groupBy, type JsonMap } from "../../base/data.ts";
 import { type Memo, memo, perObject } from "../../base/memo.ts";
@@ -23,32 +23,34 @@ export const STALE_REFERENCE: Rule = {
   breaksReference: true,
   severity: { restore: "warning", check: "warning" },
   meaning:
-    "A patch moved or removed a number or a name that a probe, target, policy, monitor or route still uses. It is an error where portmend itself would renumber the port",
-  remedy: "Point the reference at a port that is there, or remove it",
+    "A patch changed or removed a port number or name that a probe, targetPort, policy, monitor or route still uses. " +
+    "The finding is an error if portmend itself would renumber the port",
+  remedy: "Point the reference at a port that exists, or remove the reference",
   explanation:
-    "Only a tool that knows the list before and after the patch can see this. portmend never moves the reference " +
-    "itself, since it cannot know whether the program moved too. A reference by name follows its port to a new number.",
+    "portmend finds a stale reference by comparing the port list before and after the patch. It never changes the " +
+    "reference, because it cannot know whether the program now listens on the new number. A reference by name keeps " +
+    "working when the number changes.",
   example: patching(
     podWith(["{name: web, containerPort: 7000}"], { container: "readinessProbe: {tcpSocket: {port: 7000}}" }),
     podWith(["{name: web, containerPort: 7100}"]),
   ),
 };
 
-/** What a reference knows a port by. `target` is the number that a Service's entry sends its traffic to. */
+/** The part of a port that a reference uses. `target` is the number of a Service's targetPort. */
 type Handle = "number" | "name" | "target";
 
-/** An entry that one list of a resource had, or should have. */
+/** An entry that a port list had, or should have, but now lacks. */
 export interface AbsentPort {
   data: JsonMap;
   list: PortList;
-  /** What the list lacks. For a target, `entry` has the target's number. */
+  /** The part of the entry that the list lacks. For `target`, the number of `entry` is the targetPort. */
   handle: Handle;
   entry: Entry;
 }
 
-/** An entry whose number, name or target has left its list. */
+/** An entry whose number, name or target is no longer in its list. */
 export interface FormerPort extends AbsentPort {
-  /** The entry that has its name now, or its key if the name is what left. */
+  /** The entry that replaces the former entry: it has the same name, or the same key if the name changed. */
   successor: Port | undefined;
 }
 
@@ -59,7 +61,7 @@ function halves(entry: Entry): Entry[] {
   return protocols.length > 1 ? protocols.map((protocol) => ({ ...entry, protocol })) : [entry];
 }
 
-/** The number or the name that a reference to an absent port has. */
+/** The number or name that a reference to the absent port would use. */
 export function referredAs({ handle, entry }: Pick<AbsentPort, "handle" | "entry">): string {
   return (handle === "name" ? nameOf(entry) : numberOf(entry)) ?? "";
 }
@@ -78,8 +80,8 @@ function goneBy(handle: Handle, ports: Port[], former: Entry[]): Gone[] {
 }
 
 /**
- * The numbers and names of `former` that none of `ports` has on that protocol, and with `withTargets` a Service's targets
- * too. A `TCP,UDP` counts as two.
+ * The numbers and names in `former` that no entry of `ports` has on the same protocol. With `withTargets`, a Service's
+ * targetPorts are compared too. A `TCP,UDP` entry counts as two entries.
  */
 export function goneFrom(ports: Port[], former: Entry[], withTargets: boolean): Gone[] {
   if (former.length === 0) return [];
@@ -100,10 +102,13 @@ function fieldOf(reference: Reference): "number" | "name" {
   return isByNumber(reference) ? "number" : "name";
 }
 
-/** Gives the absent ports that a reference is about, unless their pod may still have the port elsewhere. */
-export function indexAbsent<Absent extends AbsentPort>(all: Absent[]): (reference: Reference) => Absent[] {
-  const values = new Set(all.map(referredAs));
-  const byResource = groupBy(all, ({ data }) => data);
+/**
+ * Returns a function that finds the absent ports that a reference points at. A port is left out if its pod may still
+ * have the port in another entry or container.
+ */
+export function indexAbsent<Absent extends AbsentPort>(absentPorts: Absent[]): (reference: Reference) => Absent[] {
+  const values = new Set(absentPorts.map(referredAs));
+  const byResource = groupBy(absentPorts, ({ data }) => data);
   const memoOf = perObject<Scope, Memo<Map<string, Absent[]>>>(memo);
 
   function absentFrom(target: Backend, reference: Reference): Absent[] {
@@ -120,7 +125,7 @@ export function indexAbsent<Absent extends AbsentPort>(all: Absent[]): (referenc
 
   return (reference) => {
     const { name, endPort, scope } = reference;
-    if (!(endPort ? all.length > 0 : values.has(name))) return [];
+    if (!(endPort ? absentPorts.length > 0 : values.has(name))) return [];
     const byValue = memoOf(scope)(fieldOf(reference), () =>
       groupBy(
         scope.sure.flatMap((target) => absentFrom(target, reference)),
@@ -131,33 +136,39 @@ export function indexAbsent<Absent extends AbsentPort>(all: Absent[]): (referenc
   };
 }
 
-/** Gives the port that left a reference behind, if one did. `siblings` are all the references of its resource. */
+/**
+ * Returns a function that finds the former port that a reference still points at, if the reference is stale. `siblings`
+ * are all the references in the same resource.
+ */
 export function staleTest<Former extends FormerPort>(
-  all: Former[],
+  formerPorts: Former[],
 ): (reference: Reference, siblings: Reference[]) => Former | undefined {
-  const formerPortsOf = indexAbsent(all);
+  const formerPortsOf = indexAbsent(formerPorts);
   return (reference, siblings) => {
     const { name, endPort, role, scope, protocol, isTarget } = reference;
     const field = fieldOf(reference);
     const isGoneEverywhere = (): boolean => !endPort && !mayFind(scope, field, name, trafficOf(reference));
     return formerPortsOf(reference).find(({ entry, successor }) => {
       if (!covers(reference, entry)) return false;
-      // A field with no protocol beside it finds a name on any protocol.
+      // A reference with no `protocol` field finds a name on any protocol, so a change of protocol does not make it
+      // stale.
       if (field === "name" && !protocol && successor && nameOf(successor.entry) === name) return false;
       if (isTarget) return isGoneEverywhere();
-      // A policy or a monitor may list the new port too.
+      // A policy or a monitor is not stale if it also lists the new port.
       if (successor) return !role || !isCoveredBeside(reference, siblings, successor.entry);
-      // A Service sends a number to each of its pods. Any other reference may be needed only for the other pods.
+      // A Service sends traffic for a number to every one of its pods, so one pod without the port is a fault. Any
+      // other reference may still be needed for other pods, and is stale only if no pod has the port.
       return (!role && field === "number") || isGoneEverywhere();
     });
   };
 }
 
-/** `it refers to 80`, which a report puts after the name of the resource. */
+/** The start of a message about a reference, such as `the Ingress refers to 80`. */
 export function describeReference(data: JsonMap, reference: Reference): string {
   const { name, endPort, protocol, path, probe } = reference;
-  const who = probe ? `a probe or hook of ${describeContainer(probe.list)}` : "it";
-  const what = `${shortened(name)}${endPort ? `-${endPort}` : ""}${protocol && isByNumber(reference) ? `/${protocol}` : ""}`;
+  const who = probe ? `a probe or hook of ${describeContainer(probe.list)}` : `the ${String(data.kind)}`;
+  const port = endPort ? `${shortened(name)}-${endPort}` : shortened(name);
+  const what = protocol && isByNumber(reference) ? `${port}/${protocol}` : port;
   return `${who} refers to ${what}${get(data, ...path) ? "" : " by default"}`;
 }
 
@@ -165,20 +176,20 @@ export function describeContainer({ container }: PortList): string {
   return container ? `container ${shortened(container)}` : "a container with no name";
 }
 
-/** The field with another port, as in `targetPort: 80`. */
+/** The reference's field with `port` as its value, for a remedy: `targetPort: 80`. */
 export function pointedAt({ path }: Reference, port: string): string {
   return `\`${String(path.at(-1))}: ${shortened(port)}\``;
 }
 
 function describeChange({ data, handle, entry, successor }: FormerPort): string {
-  const port = `${handle === "target" ? "the target " : ""}${describe(entry)} of ${title(data)}`;
+  const port = `${handle === "target" ? "the targetPort " : ""}${describe(entry)} of ${title(data)}`;
   if (!successor) return `${handle === "name" ? "renames" : "moves"} or removes ${port}`;
   if (keyOf(successor.entry) !== keyOf(entry)) return `moves ${port} to ${shortened(keyOf(successor.entry))}`;
   const name = nameOf(successor.entry);
   return name ? `renames ${port} to ${shortened(name)}` : `removes the name of ${port}`;
 }
 
-/** `data` holds the reference, and `owner` the port. */
+/** `data` is the resource that holds the reference, and `owner` is the resource that had the port. */
 export function staleFinding(data: JsonMap, reference: Reference, former: FormerPort, owner: Resource): Finding {
   const { list, handle, entry, successor } = former;
   const isSameProtocol = successor && protocolOf(successor.entry) === protocolOf(entry);
@@ -186,7 +197,7 @@ export function staleFinding(data: JsonMap, reference: Reference, former: Former
   return {
     rule: STALE_REFERENCE,
     message: `${describeReference(data, reference)}, but a patch ${describeChange(former)}`,
-    remedy: instead ? `Patch it to ${pointedAt(reference, instead)} as well` : undefined,
+    remedy: instead ? `Patch the reference too, with ${pointedAt(reference, instead)}` : undefined,
     path: reference.path,
     key: successor && keyOf(successor.entry),
     related: successor && {

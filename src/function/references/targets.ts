@@ -1,4 +1,4 @@
-/** The pods and Services of an input, as things that a reference can reach. */
+/** Indexes the pods and Services of an input, so that a reference can find its targets. */
 
 import { get, groupBy, type Json, type JsonMap, mapAt } from "../../base/data.ts";
 import { type Memo, memo, onDemand, perObject } from "../../base/memo.ts";
@@ -21,32 +21,41 @@ import { type Entry, nameOf, numberOf, show } from "../ports/entry.ts";
 import { isInit, type PodSpec, type PortList, parentPath, podSpecsOf, portLists } from "../ports/lists.ts";
 import { entriesOf } from "../ports/port.ts";
 
-/** Some of a resource's port lists: those in which a reference looks for its port. */
+/**
+ * A target of references: a Service, a pod or one container, with the port lists in which a reference looks for its
+ * port.
+ */
 export interface Backend {
   data: JsonMap;
   lists: PortList[];
-  /** More ports may exist than are declared. */
+  /** Whether the target may have ports that it does not declare. */
   partial: boolean;
 }
 
-/** Where a reference looks for its port. */
+/** The targets in which a reference looks for its port. */
 export type Scope = Selected<Backend>;
 
 export interface Backends {
   podKinds: PodKind[];
   pods: Lookup<Backend>;
   services: Lookup<Backend>;
-  /** With no `namespace`, it is in the referrer's own. */
+  /** Finds a Service by name. Without `namespace`, it looks in the referrer's namespace. */
   serviceNamed(referrer: JsonMap, name: string, namespace: string | undefined): Scope;
-  /** For a webhook, which must state a namespace even where its Service states none. */
+  /**
+   * Finds the Service that a webhook calls. A webhook must state a namespace, even if the Service's manifest states
+   * none.
+   */
   serviceCalled(referrer: JsonMap, name: string, namespace: string): Scope;
-  /** For a reference that does not say which pods it means, if it means any. */
+  /** The scope of a reference that does not say which pods it means, and may mean none. */
   anyPod: Scope;
   podsAcross(namespaceSelector: Json, podSelector: Json | undefined): Scope;
   remembered: Memo<Scope>;
 }
 
-/** Each target is indexed by its resource's name too, under a key that no real label can have. */
+/**
+ * Each target gets its kind and name as an extra label, so that a selector can find it by name. No real label can have
+ * this key.
+ */
 const RESOURCE = "resource name";
 
 export function byName(kind: Json | undefined, name: Json | undefined): Json {
@@ -88,14 +97,16 @@ export function indexBackends(resources: JsonMap[], podKinds: PodKind[], home?: 
       const name = namespace ?? "default";
       const declared = namespaces.get(name)?.[0];
       const labels = { ...mapAt(declared, "metadata", "labels"), [NAMESPACE_NAME]: name };
-      const own = { name, namespace: undefined, labels };
-      if (requirements.every((one) => meets(own, one))) return "sure";
-      const mayFit = isUnplaced(namespace) || (!declared && requirements.every((one) => mayMeet(own, one)));
+      const labelledNamespace = { name, namespace: undefined, labels };
+      if (requirements.every((requirement) => meets(labelledNamespace, requirement))) return "sure";
+      const mayFit =
+        isUnplaced(namespace) ||
+        (!declared && requirements.every((requirement) => mayMeet(labelledNamespace, requirement)));
       return mayFit ? "unsure" : "none";
     }
 
     const anywhere = pods(podSelector, ALL_NAMESPACES);
-    // Most selectors name their namespaces, and the pods of the others then need no look.
+    // Most namespace selectors list namespaces by name, and then the pods in other namespaces can be skipped.
     const names = requirements.find(({ key, operator }) => key === NAMESPACE_NAME && operator === "In")?.values;
     const near = names && !names.some(isPlaceholder) ? [...names, UNPLACED] : [ALL_NAMESPACES];
     const byFit = groupBy(union(near.map((name) => pods(podSelector, name))).sure, fit);
@@ -106,7 +117,10 @@ export function indexBackends(resources: JsonMap[], podKinds: PodKind[], home?: 
     };
   }
 
-  /** kustomize renames a Service before its transformers run, and rewrites the references to it only after them. */
+  /**
+   * kustomize renames a Service before transformers run, but rewrites the references to the Service only afterwards. So
+   * during a build, a reference may still use a former name.
+   */
   function serviceNamed(referrer: JsonMap, name: string, namespace: string | undefined): Scope {
     const current = services(byName("Service", name), namespace ?? statedNamespace(referrer));
     if (!isMidBuild) return current;
@@ -115,11 +129,15 @@ export function indexBackends(resources: JsonMap[], podKinds: PodKind[], home?: 
         { matchLabels: { [formerName(name, namespace, affixes)]: "" } },
         namespace ? ALL_NAMESPACES : statedNamespace(referrer),
       );
-    // Of the copies of one base, a reference means the one that was renamed along with its own resource.
+    // If a base is included several times, a reference means the Service that got the same prefixes and suffixes as the
+    // referrer.
     return [formerly(affixesOf(referrer)), current, formerly("*")].find(({ sure }) => sure.length === 1) ?? current;
   }
 
-  /** A Service that states no namespace goes wherever it is applied, unless a namesake states the one that is called. */
+  /**
+   * A Service that states no namespace may be applied in any namespace, so it matches the webhook. A Service of the
+   * same name that states the webhook's namespace takes precedence.
+   */
   function serviceCalled(referrer: JsonMap, name: string, namespace: string): Scope {
     const named = serviceNamed(referrer, name, namespace);
     if (home) return named;
@@ -143,7 +161,7 @@ export function indexBackends(resources: JsonMap[], podKinds: PodKind[], home?: 
   };
 }
 
-/** What kustomize notes on a resource each time that it renames it. */
+/** Reads one of the annotations that kustomize appends to each time it renames a resource. */
 function notesOf(data: JsonMap, what: string): string[] {
   return annotationText(data, `internal.config.kubernetes.io/${what}`)?.split(",") ?? [];
 }
@@ -152,7 +170,7 @@ function affixesOf(data: JsonMap): string {
   return `${notesOf(data, "prefixes")} ${notesOf(data, "suffixes")}`;
 }
 
-/** Like RESOURCE, a key that no real label can have. */
+/** A label key that indexes a Service by a former name. As with RESOURCE, no real label can have this key. */
 function formerName(name: string, namespace: string | undefined, affixes: string): string {
   return `formerly ${namespace ?? ""}/${name} ${affixes}`;
 }
@@ -169,7 +187,7 @@ export function backendOf(data: JsonMap, lists: PortList[]): Backend {
   function isPartial({ path, podSpec }: PortList): boolean {
     const written = [get(data, ...path)].flat();
     const type = podSpec ? undefined : get(data, "spec", "type");
-    // An ExternalName Service is only a DNS name, so any port works through it.
+    // An ExternalName Service is only a DNS name, so a client can use any port.
     return podSpec?.kind.partial || type === "ExternalName" || [type, ...written].some(isPlaceholder);
   }
   return { data, lists, partial: lists.some(isPartial) };
@@ -196,7 +214,10 @@ export function podsOf(data: JsonMap, podKinds: PodKind[]): (Backend & Labelled)
   });
 }
 
-/** An operator's resource, such as a Prometheus, is its own pod spec and has the pods' labels inside. */
+/**
+ * The metadata of a pod spec's pods. In an operator's resource, such as a Prometheus, `spec` is the pod spec and the
+ * pods' labels are in `spec.podMetadata`.
+ */
 function podMetadata(data: JsonMap, { kind, path }: PodSpec): JsonMap {
   if (kind.path === "spec" && !kind.builtIn) return mapAt(data, "spec", "podMetadata");
   return mapAt(data, ...path.slice(0, -1), "metadata");
@@ -219,7 +240,7 @@ const lookupsOf = perObject((target: Backend) => {
   return { name: by(nameOf), number: by(numberOf), targetPort: by(({ targetPort }) => show(targetPort)) };
 });
 
-/** A target's entries that have this value, in order. It takes the same time however long the lists are. */
+/** A target's entries in which `field` has this value, in list order. The lookup takes constant time. */
 export function listedWith(target: Backend, field: "name" | "number" | "targetPort", value: string): ListedEntry[] {
   return lookupsOf(target)[field]().get(value) ?? [];
 }

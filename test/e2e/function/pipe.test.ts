@@ -56,7 +56,7 @@ test.each(["t=53/TCP u=53/UDP", "u=53/UDP t=53 web=80"])(
   },
 );
 
-test("build --strict fails where kustomize's list stands", () => {
+test("build --strict fails where portmend is unsure and keeps kustomize's list", () => {
   const root = tree({
     "a.yaml": resource("Service", "u=53/UDP t=53 web=80"),
     "kustomization.yaml": {

@@ -28,7 +28,7 @@ function withSidecar(list) {
   return doc;
 }
 
-/** The merge keeps that name, changes nothing else, and a second run agrees. */
+/** Expects that the merge keeps `name`, that it changes nothing else, and that a second run changes nothing. */
 async function expectKept(name, docs) {
   const output = succeeded(await merge(...docs));
   const [first, ...rest] = structuredClone(docs);
@@ -37,21 +37,26 @@ async function expectKept(name, docs) {
   expect(succeeded(await portmend(output, ...MERGE, "--originals", file(docs[0])))).toBe(output);
 }
 
-// biome-ignore format: one case a line
+// biome-ignore format: a compact table of cases
 const NEED_STATS = [
   ["a Service with no namespace", [web({ namespace: "shop" }), service("1,targetPort:stats")]],
   ["pods with no namespace", [web(), service("1,targetPort:stats", { namespace: "shop" })]],
   ["a selector on a label set at run time", [web(), selecting({ app: "web", role: "primary" })]],
   ["other selected pods with that name", [web(), sibling("stats=81"), service("1,targetPort:stats")]],
   ["other selected pods that would start to get traffic", [web(), sibling("site=81"), service("1,targetPort:stats")]],
-  ["selected pods of an unknown kind", [web(), { ...sibling("stats=81"), apiVersion: "example.com/v1" }, service("1,targetPort:stats")]],
+  ["selected pods of an unknown kind",
+    [web(), { ...sibling("stats=81"), apiVersion: "example.com/v1" }, service("1,targetPort:stats")]],
   ["a monitor that also scrapes a sidecar's port of that name", [withSidecar("stats=81"), scraping({ port: "stats" })]],
   ["a monitor's pattern", [web(), scraping({ port: "sta.*|admin" })]],
-  ["a monitor's relabeling", [web(), scraping({ relabelings: [{ sourceLabels: [PORT_NAME], regex: "stats", action: "keep" }] })]],
-  ["a monitor of a Service that is not in the input", [web(), monitor("ServiceMonitor", { endpoints: [{ targetPort: "stats" }] })]],
+  ["a monitor's relabeling",
+    [web(), scraping({ relabelings: [{ sourceLabels: [PORT_NAME], regex: "stats", action: "keep" }] })]],
+  ["a monitor of a Service that is not in the input",
+    [web(), monitor("ServiceMonitor", { endpoints: [{ targetPort: "stats" }] })]],
   ["an egress rule for any pod", [web(), egress(undefined, "stats")]],
-  ["a policy for all the pods of a namespace", [web(), policy({ podSelector: {}, ingress: [{ ports: [{ port: "stats" }] }] })]],
-  ["a resource that must not be edited", [web(), service("1,targetPort:stats", { annotations: { "portmend.dev/ignore": "true" } })]],
+  ["a policy for all the pods of a namespace",
+    [web(), policy({ podSelector: {}, ingress: [{ ports: [{ port: "stats" }] }] })]],
+  ["a resource that must not be edited",
+    [web(), service("1,targetPort:stats", { annotations: { "portmend.dev/ignore": "true" } })]],
   ["an unknown kind's field", [web(), custom({ jobs: [{ metricsPortName: "stats" }] })]],
   ["an unknown kind's list", [web(), custom({ ports: ["admin", "stats"] })]],
   ["an unknown kind's port by name", [web(), custom({ port: { name: "stats" } })]],
@@ -62,7 +67,8 @@ const NEED_STATS = [
   ["a pattern that ignores case", [web(), scraping({ port: "(?i)STATS" })]],
   ["a pod's annotation", [annotated({ "config.linkerd.io/opaque-ports": "25,stats" })]],
   ["a Service's annotation", [web(), service("1", { annotations: { "prometheus.io/port": "stats" } })]],
-  ["a template in an annotation", [annotated({ "ad.datadoghq.com/app.checks": '{"url": "http://%%host%%:%%port_stats%%/"}' })]],
+  ["a template in an annotation",
+    [annotated({ "ad.datadoghq.com/app.checks": '{"url": "http://%%host%%:%%port_stats%%/"}' })]],
   ["a variable", [web({ container: { env: [{ name: "METRICS_PORT", value: "stats" }] } })]],
   ["an argument", [web({ container: { args: ["--port-name=stats"] } })]],
   ["an argument after its flag", [web({ container: { args: ["--port", "stats"] } })]],
@@ -78,25 +84,39 @@ const NEED_STATS = [
 describe("aliases: merge", () => {
   test.each(NEED_STATS)("keeps the later name for %s", (_, docs) => expectKept("stats", docs));
 
-  test.each(NEED_STATS)("refuses where the first is needed too, beside %s", async (_, docs) => {
+  test.each(NEED_STATS)("refuses if the first name is needed too, while %s needs the later name", async (_, docs) => {
     const reply = await merge(...docs, custom({ targetPort: "site" }));
     expect(reply).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("[unmergeable-alias]") });
   });
 
-  // biome-ignore format: one case a line
+  // biome-ignore format: a compact table of cases
   test.each([
-    ["a container, volume or label", [web({ container: { name: "stats", args: ["stats"] }, labels: { stats: "stats" }, spec: { volumes: [{ name: "stats" }] } })]],
-    ["a path, URL or prose", [annotated({ "prometheus.io/path": "/stats", note: "the port stats are fine", "example.com/port": "stats://a/stats" })]],
-    ["a key that only holds the letters", [web(), custom({ transport: "stats", report: "stats", portal: "stats", EXPORT: "stats" })]],
-    ["a Service's own port", [web(), service("stats=1", { annotations: { "service.beta.kubernetes.io/aws-load-balancer-ssl-ports": "stats" } })]],
-    ["a reference to a Service's port", [web(), monitor("ServiceMonitor", { endpoints: [{ port: "stats" }] }), object("route.openshift.io/v1", "Route", { port: { targetPort: "stats" } })]],
-    ["another port's declaration", [web(), custom({ ports: [{ name: "stats", port: 1 }] }), custom({ ports: { stats: { port: 1 } } })]],
-    ["other pods' annotation and probe", [web(), annotated({ "prometheus.io/port": "stats" }, workload("stats=1", { name: "b", container: { livenessProbe: { tcpSocket: { port: "stats" } } } }))]],
+    ["a container, volume or label",
+      [web({ container: { name: "stats", args: ["stats"] }, labels: { stats: "stats" },
+        spec: { volumes: [{ name: "stats" }] } })]],
+    ["a path, URL or prose",
+      [annotated({ "prometheus.io/path": "/stats", note: "the port stats are fine",
+        "example.com/port": "stats://a/stats" })]],
+    ["a key that only holds the letters",
+      [web(), custom({ transport: "stats", report: "stats", portal: "stats", EXPORT: "stats" })]],
+    ["a Service's own port",
+      [web(),
+        service("stats=1", { annotations: { "service.beta.kubernetes.io/aws-load-balancer-ssl-ports": "stats" } })]],
+    ["a reference to a Service's port",
+      [web(), monitor("ServiceMonitor", { endpoints: [{ port: "stats" }] }),
+        object("route.openshift.io/v1", "Route", { port: { targetPort: "stats" } })]],
+    ["another port's declaration",
+      [web(), custom({ ports: [{ name: "stats", port: 1 }] }), custom({ ports: { stats: { port: 1 } } })]],
+    ["other pods' annotation and probe",
+      [web(),
+        annotated({ "prometheus.io/port": "stats" },
+          workload("stats=1", { name: "b", container: { livenessProbe: { tcpSocket: { port: "stats" } } } }))]],
     ["a Service of other pods", [web(), selecting({ app: "other" })]],
     ["a Service of another StatefulSet's pod", [web(), selecting({ "statefulset.kubernetes.io/pod-name": "db-0" })]],
     ["a Service in another namespace", [web({ namespace: "a" }), service("1,targetPort:stats", { namespace: "b" })]],
     ["a pattern that fits both names", [web(), scraping({ port: "s.*" })]],
-    ["the last applied configuration", [web({ annotations: { "kubectl.kubernetes.io/last-applied-configuration": '{"port":"stats"}' } })]],
+    ["the last applied configuration",
+      [web({ annotations: { "kubectl.kubernetes.io/last-applied-configuration": '{"port":"stats"}' } })]],
   ])("keeps the first name in spite of %s", (_, docs) => expectKept("site", docs));
 
   test("rewrites a probe, and says what it did", async () => {
@@ -111,15 +131,23 @@ describe("aliases: merge", () => {
     expect(results.map(({ tags }) => tags.rule)).toEqual(["merged-alias", "renamed-reference"]);
   });
 
-  // biome-ignore format: one case a line
+  // biome-ignore format: a compact table of cases
   test.each([
-    ["pods that all agree", [web(), sibling("stats=81 site=81"), service("1,targetPort:stats")], ["site=80", "site=81", "1,targetPort:site"]],
-    ["a sidecar, which a Service looks at last", [withSidecar("stats=81"), service("a=1,targetPort:stats b=2,targetPort:site")], ["site=80", "a=1,targetPort:site b=2,targetPort:site"]],
-    ["the name that an annotation needs", [annotated({ "prometheus.io/port": "stats" }), service("1,targetPort:site")], ["stats=80", "1,targetPort:stats"]],
+    ["pods that all agree",
+      [web(), sibling("stats=81 site=81"), service("1,targetPort:stats")], ["site=80", "site=81", "1,targetPort:site"]],
+    ["a sidecar, which a Service looks at last",
+      [withSidecar("stats=81"), service("a=1,targetPort:stats b=2,targetPort:site")],
+      ["site=80", "a=1,targetPort:site b=2,targetPort:site"]],
+    ["the name that an annotation needs",
+      [annotated({ "prometheus.io/port": "stats" }), service("1,targetPort:site")], ["stats=80", "1,targetPort:stats"]],
     ["a name or host port that only a later alias has", [workload("80 b=80,hostPort:8")], ["b=80,hostPort:8"]],
     ["a placeholder, which may be any name", [workload("site=80 ${NAME}=80")], ["${NAME}=80"]],
-    ["UDP by number beside protocols that are spelt out", [workload("a=53/TCP b=53/TCP"), service("53/UDP")], ["a=53/TCP", "53/UDP"]],
-    ["a split", [workload([{ name: "q", containerPort: 53, protocol: "UDP" }, { name: "d", containerPort: 53, protocol: "TCP,UDP" }]), service("53/UDP,targetPort:d")], ["q=53/UDP d=53/TCP", "53/UDP,targetPort:q"]],
+    ["UDP by number beside protocols that are spelt out",
+      [workload("a=53/TCP b=53/TCP"), service("53/UDP")], ["a=53/TCP", "53/UDP"]],
+    ["a split",
+      [workload([{ name: "q", containerPort: 53, protocol: "UDP" },
+        { name: "d", containerPort: 53, protocol: "TCP,UDP" }]), service("53/UDP,targetPort:d")],
+      ["q=53/UDP d=53/TCP", "53/UDP,targetPort:q"]],
   ])("merges with %s", async (_, docs, wanted) => {
     expect((await docsAfter(docs, ...MERGE)).map(portsOf)).toEqual(wanted);
   });
@@ -154,7 +182,7 @@ describe("aliases: merge", () => {
       const docs = [service(targets.map((name, i) => `${name}=${i + 1},targetPort:${name}`).join(" ")), ...pods];
       const { code, stdout, stderr } = await merge(...docs);
       if (code === 0) expect(routes(load(stdout))).toEqual(routes(docs));
-      // One name can always be kept.
+      // With a single targetPort the merge can always keep that name, so a refusal needs at least two.
       else expect([targets.length > 1, stderr]).toEqual([true, expect.stringContaining("[unmergeable-alias]")]);
     };
     const property = fc.asyncProperty(
@@ -174,14 +202,18 @@ describe("advice on aliases", () => {
     expect(await adviceOn([web(), custom({ port: "stats" })])).toContain("`aliases: merge`");
   });
 
-  // biome-ignore format: one case a line
+  // biome-ignore format: a compact table of cases
   test.each([
-    ["both names are needed", [web(), custom({ ports: ["site", "stats"] })], /Scraper r spec.ports\[0\] needs the name site.*needs the name stats/],
-    ["a list in an annotation has both", [annotated({ "example.com/ports": '["site", "stats"]' })], /needs the name site.*needs the name stats/],
+    ["both names are needed",
+      [web(), custom({ ports: ["site", "stats"] })],
+      /Scraper r spec.ports\[0\] needs the name site.*needs the name stats/],
+    ["a list in an annotation has both",
+      [annotated({ "example.com/ports": '["site", "stats"]' })], /needs the name site.*needs the name stats/],
     ["other aliases fail the run", [web(), workload("a=1,hostPort:1 b=1,hostPort:2", { name: "b" })], /keep one/],
-    ["a UDP Service names one", [workload("a=53 b=53"), service("53/UDP,targetPort:b")], /protocol looks forgotten/],
-    ["a UDP Service has their number", [workload("53 53"), service("53/UDP")], /protocol looks forgotten/],
-  ])("is not where %s", async (_, docs, wanted) => {
+    ["a UDP Service names one",
+      [workload("a=53 b=53"), service("53/UDP,targetPort:b")], /suggests a forgotten protocol/],
+    ["a UDP Service has their number", [workload("53 53"), service("53/UDP")], /suggests a forgotten protocol/],
+  ])("is not to merge where %s", async (_, docs, wanted) => {
     const advice = await adviceOn(docs);
     expect(advice).toMatch(wanted);
     expect(advice).not.toContain("merge");
@@ -194,8 +226,8 @@ describe("advice on aliases", () => {
   });
 
   test.each(["dns=53 dns-udp=53", "dns=53 dns-tcp=53"])("is to state a protocol in %s", async (list) => {
-    expect(await adviceOn([workload(list)])).toContain("looks forgotten");
-    expect((await portmend(workload(list))).stderr).toContain("looks forgotten");
+    expect(await adviceOn([workload(list)])).toContain("suggests a forgotten protocol");
+    expect((await portmend(workload(list))).stderr).toContain("suggests a forgotten protocol");
   });
 
   test.each([

@@ -1,4 +1,4 @@
-// Which list is which, and which file a resource came from.
+// How port lists are identified, and how a resource is traced to its file.
 import { readFileSync } from "node:fs";
 import { win32 } from "node:path";
 import { expect, test } from "vitest";
@@ -38,7 +38,7 @@ test("a pod spec in a list is known by its name, wherever a patch moves it", asy
   expect(listsOf(restored.spec.pools)).toEqual(["t=53/TCP", "u=53/UDP t=53/TCP"]);
 });
 
-test("a version 1 record serves the one list that it noted", async () => {
+test("a version 1 record applies only to the list that it recorded", async () => {
   const record = JSON.stringify({
     version: 1,
     layers: [{ inKustomize: false, lists: [{ container: "app", ports: TWINS }] }],
@@ -47,7 +47,7 @@ test("a version 1 record serves the one list that it noted", async () => {
   expect(listsOf(restored.spec)).toEqual(["t=53/TCP", "u=53/UDP t=53/TCP"]);
 });
 
-test("format 2 of the record opens whole", async () => {
+test("a record in format 2 is read in full", async () => {
   const [service, deployment] = await docsAfter(readFileSync(`${ROOT}/test/fixtures/record-v2.yaml`));
   expect([portsOf(service), portsOf(deployment)]).toEqual([
     "dns=53/UDP dns-tcp=53/TCP",
@@ -56,7 +56,7 @@ test("format 2 of the record opens whole", async () => {
 });
 
 test.each([
-  ["app", ["t=53/TCP", "t=53/TCP"], "fit"],
+  ["app", ["t=53/TCP", "t=53/TCP"], "several containers"],
   ["spec.leader/app", ["u=53/UDP t=53/TCP", "t=53/TCP"], "[lost-port]"],
 ])("originals written for the container %s", async (container, wanted, says) => {
   const inConfig = withPaths(TWO, { originals: [{ kind: "Fleet", name: "x", container, ports: TWINS }] });

@@ -4,18 +4,23 @@ import { docsAfter, file, portmend, succeeded, textAfter } from "../../support/r
 
 const both = (fields) => ({ protocol: "TCP,UDP", ...fields });
 
-// biome-ignore format: one case a line
+// biome-ignore format: a compact table of cases
 test.each([
   ["a port with no protocol, which older servers refuse under server-side apply", "Pod", "1234", "1234/TCP"],
-  ["null and empty protocols", "Service", [{ name: "a", port: 1, protocol: null }, { name: "b", port: 2, protocol: "" }], "a=1/TCP b=2/TCP"],
+  ["null and empty protocols",
+    "Service", [{ name: "a", port: 1, protocol: null }, { name: "b", port: 2, protocol: "" }], "a=1/TCP b=2/TCP"],
   ["lower case", "Job", "a=1/udp b=2/Tcp c=3/sctp", "a=1/UDP b=2/TCP c=3/SCTP"],
   ["an unknown protocol is not guessed at", "Service", "80/http", "80/http"],
-  ["two protocols", "Service", [both({ name: "dns", port: 53, targetPort: 5 })], "dns=53/TCP,targetPort:5 dns-udp=53/UDP,targetPort:5"],
-  ["three, as typed", "Pod", [{ name: "a", containerPort: 1, protocol: "udp / tcp, sctp" }], "a=1/UDP a-tcp=1/TCP a-sctp=1/SCTP"],
+  ["two protocols",
+    "Service", [both({ name: "dns", port: 53, targetPort: 5 })], "dns=53/TCP,targetPort:5 dns-udp=53/UDP,targetPort:5"],
+  ["three, as typed",
+    "Pod", [{ name: "a", containerPort: 1, protocol: "udp / tcp, sctp" }], "a=1/UDP a-tcp=1/TCP a-sctp=1/SCTP"],
   ["an unnamed Service entry is split and named", "Service", [both({ port: 53 })], "tcp-53=53/TCP udp-53=53/UDP"],
   ["an unnamed container entry stays unnamed", "Pod", [both({ containerPort: 53 })], "53/TCP 53/UDP"],
-  ["a long name is cut to stay valid", "Pod", [both({ name: "abcdefghij-klmn", containerPort: 1 })], "abcdefghij-klmn=1/TCP abcdefghij-udp=1/UDP"],
-  ["a taken name is avoided", "Service", [both({ name: "a", port: 1 }), { name: "a-udp", port: 2 }], "a=1/TCP a-udp-2=1/UDP a-udp=2/TCP"],
+  ["a long name is cut to stay valid",
+    "Pod", [both({ name: "abcdefghij-klmn", containerPort: 1 })], "abcdefghij-klmn=1/TCP abcdefghij-udp=1/UDP"],
+  ["a taken name is avoided",
+    "Service", [both({ name: "a", port: 1 }), { name: "a-udp", port: 2 }], "a=1/TCP a-udp-2=1/UDP a-udp=2/TCP"],
   ["placeholders", "Service", "a=${P}/${PROTO} b=$(P) c=$(P)", "a=${P}/${PROTO} b=$(P)/TCP c=$(P)/TCP"],
   ["a patch directive", "Service", "80,$patch:delete", "80,$patch:delete"],
 ])("%s", async (_, kind, given, wanted) => {
@@ -38,7 +43,8 @@ test("entries that are not mappings stay where they are", async () => {
 
 test("80 and 443 with one targetPort pass without a word", async () => {
   const text =
-    "{apiVersion: v1, kind: Service, spec: {ports: [{name: a, port: 80, targetPort: 80, protocol: TCP}, {name: b, port: 443, targetPort: 80, protocol: TCP}]}}";
+    "{apiVersion: v1, kind: Service, spec: {ports: [" +
+    "{name: a, port: 80, targetPort: 80, protocol: TCP}, {name: b, port: 443, targetPort: 80, protocol: TCP}]}}";
   expect(await portmend(text)).toEqual({ code: 0, stdout: text, stderr: "" });
   expect((await portmend(text, "check")).stdout).toBe("0 errors, 0 warnings, 0 info. Checked 1 file.\n");
 });

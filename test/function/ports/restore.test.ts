@@ -37,26 +37,43 @@ const SOURCES = {
 };
 
 // name, kind, original, given, wanted
-// biome-ignore format: one case a line
+// biome-ignore format: a compact table of cases
 const CASES = [
-  ["a label patch drops one of two names on 8080", "Deployment", "http=8080/TCP metrics=8080/TCP", "metrics=8080/TCP", "http=8080/TCP metrics=8080/TCP"],
-  ["a label patch clones one of two names on 8080", "Deployment", "http=8080/TCP metrics=8080/TCP", "http=8080/TCP http=8080/TCP", "http=8080/TCP metrics=8080/TCP"],
-  ["a Consul-like DaemonSet's UDP entries become copies of the TCP ones", "DaemonSet", "http=8500 lan=8301/TCP,hostPort:8301 lan-udp=8301/UDP,hostPort:8301 dns=8600/TCP dns-udp=8600/UDP", "http=8500 lan=8301/TCP,hostPort:8301 lan=8301/TCP,hostPort:8301 dns=8600/TCP dns=8600/TCP", "http=8500/TCP lan=8301/TCP,hostPort:8301 lan-udp=8301/UDP,hostPort:8301 dns=8600/TCP dns-udp=8600/UDP"],
-  ["a DNS Service's twins collapse into one", "Service", "dns=53/UDP,targetPort:1 tcp=53/TCP,targetPort:2", "dns=53/UDP,targetPort:1", "dns=53/UDP,targetPort:1 tcp=53/TCP,targetPort:2"],
+  ["a label patch drops one of two names on 8080",
+    "Deployment", "http=8080/TCP metrics=8080/TCP", "metrics=8080/TCP", "http=8080/TCP metrics=8080/TCP"],
+  ["a label patch clones one of two names on 8080",
+    "Deployment", "http=8080/TCP metrics=8080/TCP", "http=8080/TCP http=8080/TCP", "http=8080/TCP metrics=8080/TCP"],
+  ["a Consul-like DaemonSet's UDP entries become copies of the TCP ones",
+    "DaemonSet", "http=8500 lan=8301/TCP,hostPort:8301 lan-udp=8301/UDP,hostPort:8301 dns=8600/TCP dns-udp=8600/UDP",
+    "http=8500 lan=8301/TCP,hostPort:8301 lan=8301/TCP,hostPort:8301 dns=8600/TCP dns=8600/TCP",
+    "http=8500/TCP lan=8301/TCP,hostPort:8301 lan-udp=8301/UDP,hostPort:8301 dns=8600/TCP dns-udp=8600/UDP"],
+  ["a DNS Service's twins collapse into one",
+    "Service", "dns=53/UDP,targetPort:1 tcp=53/TCP,targetPort:2", "dns=53/UDP,targetPort:1",
+    "dns=53/UDP,targetPort:1 tcp=53/TCP,targetPort:2"],
   ["a name lands on the wrong twin", "Deployment", "t=53/TCP u=53/UDP", "u=53/TCP 53/UDP", "t=53/TCP u=53/UDP"],
   ["twins swap names", "Service", "t=53/TCP u=53/UDP", "u=53/TCP t=53/UDP", "t=53/TCP u=53/UDP"],
-  ["a twin returns beside its twin in a reordered list", "Service", "w=80 u=53/UDP t=53", "t=53 w=80", "u=53/UDP t=53/TCP w=80/TCP"],
+  ["a twin returns beside its twin in a reordered list",
+    "Service", "w=80 u=53/UDP t=53", "t=53 w=80", "u=53/UDP t=53/TCP w=80/TCP"],
   ["two of three aliases return", "StatefulSet", "a=1 x=2 b=1 c=1", "x=2 c=1", "a=1/TCP x=2/TCP b=1/TCP c=1/TCP"],
   ["unnamed twins", "DaemonSet", "5/UDP,hostPort:5 5,hostPort:5", "5,hostPort:5", "5/UDP,hostPort:5 5/TCP,hostPort:5"],
-  ["unnamed aliases with their own host ports", "Pod", "80,hostPort:1 80,hostPort:2", "80,hostPort:2", "80/TCP,hostPort:1 80/TCP,hostPort:2"],
-  ["an edit overwrote the first twin", "Service", "t=53/TCP,targetPort:9 u=53/UDP", "u=53/UDP,targetPort:9,nodePort:7 u=53/UDP", "t=53/TCP,targetPort:9 u=53/UDP,nodePort:7"],
-  ["an unnamed edit flipped the first twin", "Service", "t=53/TCP u=53/UDP", "t=53/UDP,targetPort:2 u=53/UDP", "t=53/TCP u=53/UDP,targetPort:2"],
+  ["unnamed aliases with their own host ports",
+    "Pod", "80,hostPort:1 80,hostPort:2", "80,hostPort:2", "80/TCP,hostPort:1 80/TCP,hostPort:2"],
+  ["an edit overwrote the first twin",
+    "Service", "t=53/TCP,targetPort:9 u=53/UDP", "u=53/UDP,targetPort:9,nodePort:7 u=53/UDP",
+    "t=53/TCP,targetPort:9 u=53/UDP,nodePort:7"],
+  ["an unnamed edit flipped the first twin",
+    "Service", "t=53/TCP u=53/UDP", "t=53/UDP,targetPort:2 u=53/UDP", "t=53/TCP u=53/UDP,targetPort:2"],
   ["a rename overwrote the first twin", "Deployment", "t=53/TCP u=53/UDP", "x=53/UDP u=53/UDP", "t=53/TCP x=53/UDP"],
-  ["an edit overwrote the first alias", "Deployment", "a=80 b=80", "b=80,hostPort:1 b=80", "a=80/TCP b=80/TCP,hostPort:1"],
-  ["a stale clone does not undo an edit", "Service", "t=53/TCP,targetPort:1 u=53/UDP", "t=53/TCP,targetPort:2 t=53/TCP,targetPort:1", "t=53/TCP,targetPort:2 u=53/UDP"],
+  ["an edit overwrote the first alias",
+    "Deployment", "a=80 b=80", "b=80,hostPort:1 b=80", "a=80/TCP b=80/TCP,hostPort:1"],
+  ["a stale clone does not undo an edit",
+    "Service", "t=53/TCP,targetPort:1 u=53/UDP", "t=53/TCP,targetPort:2 t=53/TCP,targetPort:1",
+    "t=53/TCP,targetPort:2 u=53/UDP"],
   ["an added twin overwrote the original", "Service", "tls=443/TCP", "quic=443/UDP", "tls=443/TCP quic=443/UDP"],
-  ["a re-added entry stands once, and the later wins", "Service", "u=53/UDP t=53", "u=53/UDP t=53 u=53/UDP,targetPort:5", "u=53/UDP,targetPort:5 t=53/TCP"],
-  ["a re-added entry keeps its name", "Service", "w=80 t=53", "w=80 t=53 53,targetPort:5", "w=80/TCP t=53/TCP,targetPort:5"],
+  ["a re-added entry stands once, and the later wins",
+    "Service", "u=53/UDP t=53", "u=53/UDP t=53 u=53/UDP,targetPort:5", "u=53/UDP,targetPort:5 t=53/TCP"],
+  ["a re-added entry keeps its name",
+    "Service", "w=80 t=53", "w=80 t=53 53,targetPort:5", "w=80/TCP t=53/TCP,targetPort:5"],
   ["a lost name", "CronJob", "stats=91/TCP", "91/TCP", "stats=91/TCP"],
   ["a lost protocol", "Rollout", "log=514/UDP", "log=514", "log=514/UDP"],
   ["a lost name and protocol", "Rollout", "log=514/UDP", "514", "log=514/UDP"],
@@ -71,14 +88,21 @@ const CASES = [
   ["a moved twin stays moved", "Service", "u=53/UDP t=53", "u=54/UDP t=53", "u=54/UDP t=53/TCP"],
   ["a changed protocol stays", "Service", "log=514/TCP", "log=514/UDP", "log=514/UDP"],
   ["an alias stays out when the survivor has a new name", "Deployment", "a=80 b=80", "c=80", "c=80/TCP"],
-  ["a twin whose name was given to the other stays out", "Service", "dns=53/UDP tcp=53/TCP", "dns=53/TCP", "dns=53/TCP"],
-  ["an entry that moved in does not revive the number's old one", "Service", "a=53/TCP w=80/UDP", "w=53/UDP", "w=53/UDP"],
-  ["a new alias is not taken for an overwritten twin", "Deployment", "u=53/UDP t=53", "t=53 x=53", "u=53/UDP t=53/TCP x=53/TCP"],
+  ["a twin whose name was given to the other stays out",
+    "Service", "dns=53/UDP tcp=53/TCP", "dns=53/TCP", "dns=53/TCP"],
+  ["an entry that moved in does not revive the number's old one",
+    "Service", "a=53/TCP w=80/UDP", "w=53/UDP", "w=53/UDP"],
+  ["a new alias is not taken for an overwritten twin",
+    "Deployment", "u=53/UDP t=53", "t=53 x=53", "u=53/UDP t=53/TCP x=53/TCP"],
   ["a Service's one unnamed port gets no twin", "Service", "443", "quic=443/UDP", "quic=443/UDP"],
   ["a Service gets no repeated key back", "Service", "a=80 b=80", "b=80", "b=80/TCP"],
-  ["an alias that would bind a host port twice stays out", "Deployment", "a=80,hostPort:1 b=80,hostPort:1", "b=80,hostPort:1", "b=80/TCP,hostPort:1"],
-  ["TCP,UDP narrowed to one stays narrow", "Service", [{ name: "d", port: 53, protocol: "TCP,UDP" }], "d=53/TCP", "d=53/TCP"],
-  ["originals as people type them", "Service", [{ name: "u", port: "53", protocol: "udp" }, { name: "t", port: 53, protocol: null }], "t=53", "u=53/UDP t=53/TCP"],
+  ["an alias that would bind a host port twice stays out",
+    "Deployment", "a=80,hostPort:1 b=80,hostPort:1", "b=80,hostPort:1", "b=80/TCP,hostPort:1"],
+  ["TCP,UDP narrowed to one stays narrow",
+    "Service", [{ name: "d", port: 53, protocol: "TCP,UDP" }], "d=53/TCP", "d=53/TCP"],
+  ["originals as people type them",
+    "Service", [{ name: "u", port: "53", protocol: "udp" }, { name: "t", port: 53, protocol: null }], "t=53",
+    "u=53/UDP t=53/TCP"],
 ];
 
 describe.each(Object.entries(SOURCES))("from the %s", (_, source) => {
@@ -97,9 +121,13 @@ describe.each(Object.entries(SOURCES))("from the %s", (_, source) => {
 
   test("a restored port gets one line that says how to keep it out, and a note on the first rollout", async () => {
     const { stderr } = await portmend(...(await source("Service", "u=53/UDP t=53", "t=53")));
-    expect(stderr).toMatch(
-      /^portmend: warning: .*in\.yaml:\d+: Service a: 53\/UDP \(u\).*portmend\.dev\/removed.*\[lost-port\]\n.*note: .*apply`\.\n$/,
-    );
+    expect(stderr.split("\n")).toEqual([
+      expect.stringMatching(
+        /^portmend: warning: .*in\.yaml:\d+: Service a: 53\/UDP \(u\).*portmend\.dev\/removed.*\[lost-port\]$/,
+      ),
+      expect.stringMatching(/note: .*apply`\.$/),
+      "",
+    ]);
   });
 });
 
@@ -138,7 +166,7 @@ describe("annotations", () => {
     ["portmend.dev/ports", [{ port: 1 }], /must be text/],
     ["portmend.dev/recorded", '{"version":3}', /newer portmend/],
     ["portmend.dev/recorded", "junk", /record again/],
-    ["portmend.dev/removed", "53/UPD", /neither a key/],
+    ["portmend.dev/removed", "53/UPD", /neither a number and protocol/],
     ["portmend.dev/ignore", "maybe", /"true" or "false"/],
     ["portmend.dev/remove", "53/UDP", /knows only/],
   ])("%s: %j is refused by the resource's name", async (name, value, cause) => {
@@ -193,7 +221,7 @@ describe("finding the originals", () => {
     ]);
   });
 
-  test("under kustomize, finding none gets one line on how to record", async () => {
+  test("under kustomize, an input with no originals gets one line on how to record", async () => {
     const { stderr } = await through(resource("Service", "t=53", { annotations: UNDER_KUSTOMIZE }));
     expect(stderr).toMatch(/^[^\n]*only normalized[^\n]*\n$/);
     expect(stderr).toContain("[no-originals]");

@@ -46,7 +46,7 @@ const front = service("80,targetPort:8080");
 const operated = (kind, containers) =>
   object("monitoring.coreos.com/v1", kind, { podMetadata: { labels: { app: "web" } }, containers });
 
-// biome-ignore format: one case a line
+// biome-ignore format: a compact table of cases
 test.each([
   ["a webhook on the default 443", [service("8443"), webhook()], "unresolved-port"],
   ["a UDPRoute to a TCP port", [service("53"), route({ port: 53 }, "UDPRoute")], "protocol-mismatch"],
@@ -55,15 +55,22 @@ test.each([
   ["an Ingress to the name of a UDP port", [service("site=80/UDP"), ingress({ name: "site" })], "protocol-mismatch"],
   ["a target beside the pod's port of that name", [workload("site=8080"), service("site=80")], "unresolved-port"],
   ["a policy on the Service's number", [workload("8080"), front, allowing({ port: 80 })], "unresolved-port"],
-  ["the same, where the target is a name", [workload("site=8080"), service("80,targetPort:site"), allowing({ port: 80 })], "unresolved-port"],
-  ["the same, where the pod declares nothing", [workload(), front, allowing({ port: 80 })], "unresolved-port"],
-  ["the same, in an egress rule", [workload("8080"), front, egress([{ podSelector: WEB }], 80)], "unresolved-port"],
-  ["a policy that also allows the target", [workload("8080"), front, allowing({ port: 80 }, { port: 8000, endPort: 9000 })], "undeclared-port"],
-  ["a policy on a number that another entry targets", [workload(), service("a=80,targetPort:8080 b=81,targetPort:80"), allowing({ port: 80 })]],
+  ["a policy on the Service's number, where the target is a name",
+    [workload("site=8080"), service("80,targetPort:site"), allowing({ port: 80 })], "unresolved-port"],
+  ["a policy on the Service's number, where the pod declares nothing",
+    [workload(), front, allowing({ port: 80 })], "unresolved-port"],
+  ["an egress rule on the Service's number",
+    [workload("8080"), front, egress([{ podSelector: WEB }], 80)], "unresolved-port"],
+  ["a policy that also allows the target",
+    [workload("8080"), front, allowing({ port: 80 }, { port: 8000, endPort: 9000 })], "undeclared-port"],
+  ["a policy on a number that another entry targets",
+    [workload(), service("a=80,targetPort:8080 b=81,targetPort:80"), allowing({ port: 80 })]],
   ["a policy that forgot UDP", [workload("53/UDP"), allowing({ port: 53 })], "protocol-mismatch"],
-  ["a policy that allows both protocols", [workload("53/UDP"), allowing({ port: 53 }, { port: 53, protocol: "UDP" })], "undeclared-port"],
+  ["a policy that allows both protocols",
+    [workload("53/UDP"), allowing({ port: 53 }, { port: 53, protocol: "UDP" })], "undeclared-port"],
   ["a policy's range", [workload("8080"), front, allowing({ port: 80, endPort: 90 })]],
-  ["a policy for every pod", [workload("8080"), front, policy({ podSelector: {}, ingress: [{ ports: [{ port: 80 }] }] })]],
+  ["a policy for every pod",
+    [workload("8080"), front, policy({ podSelector: {}, ingress: [{ ports: [{ port: 80 }] }] })]],
   ["an egress to anywhere", [workload("8080"), front, egress(undefined, 80)]],
   ["a probe of another container's number", [probing({ httpGet: { port: 81 } })]],
   ["a probe of another host", [probing({ tcpSocket: { port: 53, host: "example.com" } })]],
@@ -71,26 +78,34 @@ test.each([
   ["a gRPC probe", [probing({ grpc: { port: 82 } })], "undeclared-port"],
   ["a probe of a name whose twin is TCP", [probed("dns=53/UDP dns-tcp=53/TCP", "dns")]],
   ["a pod that declares no port", [probed(undefined, 80), front]],
-  ["a monitor's name that is all digits", [service("site=80"), monitor("ServiceMonitor", { endpoints: [{ port: "80" }] })], "unresolved-name"],
-  ["one of several workloads that has the number", [workload("site=1"), workload("80", { name: "b", labels: { app: "web" } }), service("site=80")]],
+  ["a monitor's name that is all digits",
+    [service("site=80"), monitor("ServiceMonitor", { endpoints: [{ port: "80" }] })], "unresolved-name"],
+  ["one of several workloads that has the number",
+    [workload("site=1"), workload("80", { name: "b", labels: { app: "web" } }), service("site=80")]],
   ["an ExternalName Service", [service("80", { spec: { type: "ExternalName" } }), ingress({ number: 443 })]],
   ["a placeholder for the Service's number", [service("${PORT}"), ingress({ number: 443 })]],
   ["a placeholder for its list", [service(undefined, { spec: { ports: "${PORTS}" } }), ingress({ number: 443 })]],
   ["a placeholder for the pod's protocol", [workload("53/${P}"), service("53/UDP")]],
   ["a Service in another namespace", [service("80", { namespace: "shop" }), route({ port: 1, namespace: "edge" })]],
   ["a namespace on one side only", [service("80", { namespace: "shop" }), ingress({ number: 1 })]],
-  ["a namesake that may be the one", [service("80"), service("1", { namespace: "shop" }), ingress({ number: 1 })]],
-  ["a backend of another kind", [front, route({ port: 1, group: "multicluster.x-k8s.io", kind: "ServiceImport" }), traefik({ port: 1, kind: "TraefikService" })]],
+  ["a Service of the same name that may be the backend",
+    [service("80"), service("1", { namespace: "shop" }), ingress({ number: 1 })]],
+  ["a backend of another kind",
+    [front, route({ port: 1, group: "multicluster.x-k8s.io", kind: "ServiceImport" }),
+      traefik({ port: 1, kind: "TraefikService" })]],
   ["a host outside the cluster", [front, istio("web.example.com", 1), istio("web.default", 1)]],
-  ["an ignored resource", [front, { ...ingress({ number: 1 }), metadata: { name: "r", annotations: { "portmend.dev/ignore": "true" } } }]],
-  ["a PrometheusAgent, whose operator adds ports", [operated("PrometheusAgent", [{ name: "a", ports: [{ name: "site", containerPort: 1 }] }]), service("site=80")]],
-  ["a ThanosRuler's own ports", [operated("ThanosRuler", [{ name: "a", ports: [{ containerPort: 0 }] }])], "port-number"],
+  ["an ignored resource",
+    [front, { ...ingress({ number: 1 }), metadata: { name: "r", annotations: { "portmend.dev/ignore": "true" } } }]],
+  ["a PrometheusAgent, whose operator adds ports",
+    [operated("PrometheusAgent", [{ name: "a", ports: [{ name: "site", containerPort: 1 }] }]), service("site=80")]],
+  ["a ThanosRuler's own ports",
+    [operated("ThanosRuler", [{ name: "a", ports: [{ containerPort: 0 }] }])], "port-number"],
 ])("%s", async (_, docs, rule = undefined) => {
   expect(await rulesOf(...docs)).toEqual(rule ? [rule] : []);
 });
 
 describe("a protocol that differs", () => {
-  // biome-ignore format: one case a line
+  // biome-ignore format: a compact table of cases
   test.each([
     ["53/UDP", ["53"], "Set `protocol: UDP` here."],
     ["dns=5300", ["53/UDP,targetPort:dns"], "Set `protocol: UDP` on port 5300 of Deployment web."],
@@ -110,11 +125,13 @@ describe("one nodePort in two Services", () => {
     resource("Service", list, { name, spec: { type: "NodePort", ...spec }, ...more });
   const first = exposed("a", "1,nodePort:30001");
 
-  // biome-ignore format: one case a line
+  // biome-ignore format: a compact table of cases
   test.each([
     ["on another protocol", exposed("b", "t=1/TCP,nodePort:30001 u=1/UDP,nodePort:30001"), 1],
     ["in another namespace", exposed("b", "2,nodePort:30001", { namespace: "shop" }), 1],
-    ["as a health check", exposed("b", "2", { spec: { type: "LoadBalancer", externalTrafficPolicy: "Local", healthCheckNodePort: 30001 } }), 1],
+    ["as a health check",
+      exposed("b", "2", { spec: { type: "LoadBalancer", externalTrafficPolicy: "Local", healthCheckNodePort: 30001 } }),
+      1],
     ["but not twice for one Service", first, 0],
     ["nor for what may be one Service", exposed("a", "1,nodePort:30001", { namespace: "shop" }), 0],
   ])("%s", async (_, second, count) => {

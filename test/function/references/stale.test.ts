@@ -26,7 +26,7 @@ describe.each([
   ...Object.entries(TO_SERVICE).map(([name, referring]) => [name, service, (port) => [referring(port)]]),
   ...Object.entries(TO_POD_NUMBER).map(([name, referring]) => [name, workload, referring]),
 ])("%s", (_, owner, referring) => {
-  test("stops a renumbering, unless it moved too", async () => {
+  test("stops a renumbering, unless the reference moved too", async () => {
     const refused = await restore(owner("web=7000"), owner(RENUMBERED), ...referring(7000));
     expect([refused.code, refused.stdout, refused.stderr.split("\n").length, severitiesIn(refused)]).toEqual([
       1,
@@ -52,23 +52,25 @@ describe.each([
 const second = (list) => workload(list, { name: "b", labels: { app: "web" } });
 const everyPod = policy({ podSelector: {}, ingress: [{ ports: [{ port: 7000 }] }] });
 
-// biome-ignore format: one case a line
+// biome-ignore format: a compact table of cases
 test.each([
   ["a probe", [probed(RENUMBERED, 7000)], ["error"]],
   ["a probe of a port that was removed", [probed(undefined, 7000)], ["warning"]],
   ["a probe by name", [probed(RENUMBERED, "web")], []],
   ["a number that another container has taken", [withSecond(RENUMBERED, "proxy=7000"), service("7000")], []],
   ["a number that became a placeholder", [probed("web=${PORT}", 7000)], []],
-  ["a Service, though its other pods keep the number", [workload(RENUMBERED), second("7000"), service("7000")], ["error"]],
+  ["a Service, though its other pods keep the number",
+    [workload(RENUMBERED), second("7000"), service("7000")], ["error"]],
   ["a Service for other pods", [workload(RENUMBERED), service("7000", { spec: { selector: { app: "b" } } })], []],
   ["a Service on another protocol", [workload(RENUMBERED), service("7000/UDP")], []],
   ["a policy for every pod", [workload(RENUMBERED), everyPod], ["error"]],
-  ["the same, where the port was only removed", [workload(), everyPod], []],
+  ["a policy for every pod, where the port was only removed", [workload(), everyPod], []],
   ["a policy that other pods still need", [workload(), second("7000"), allowing({ port: 7000 })], []],
   ["a policy with both numbers", [workload(RENUMBERED), allowing({ port: 7000 }, { port: 7100 })], []],
   ["a range that the port leaves", [workload(RENUMBERED), allowing({ port: 6900, endPort: 7050 })], ["error"]],
-  ["a range that it stays in", [workload(RENUMBERED), allowing({ port: 7000, endPort: 7100 })], []],
-  ["an egress to anywhere", [workload(RENUMBERED), egress(undefined, 7000), egress([{ ipBlock: { cidr: "0.0.0.0/0" } }], 7000)], []],
+  ["a range that the port stays in", [workload(RENUMBERED), allowing({ port: 7000, endPort: 7100 })], []],
+  ["an egress to anywhere",
+    [workload(RENUMBERED), egress(undefined, 7000), egress([{ ipBlock: { cidr: "0.0.0.0/0" } }], 7000)], []],
 ])("%s", async (_, docs, wanted) => {
   expect(await stale(PODS, ...docs)).toEqual(wanted);
 });
