@@ -1,4 +1,7 @@
-/** A JSON patch at the end of an overlay, for what stating a protocol cannot cure: an alias, or a port of a chart or remote base. */
+/**
+ * Writes the JSON patch that `--fix` appends to an overlay when stating a protocol cannot repair a list: for a lost
+ * alias, or for a port that comes from a chart or a remote base.
+ */
 
 import { distinctBy, type JsonMap, pointerTo } from "../../base/data.ts";
 import { describeAll } from "../../function/ports/describe.ts";
@@ -27,30 +30,37 @@ import { lastAdditionsOf } from "../render/stages.ts";
 import { type BuiltList, fragileIn } from "./lists.ts";
 import { addProposal, type Proposal } from "./proposals.ts";
 
-/** An entry of kustomize's list that must change, or be removed if no entry is intended in its place. */
+/**
+ * An entry that kustomize builds wrong. The patch changes it to `intended`, or removes it if `intended` is undefined.
+ */
 interface Correction {
   actual: Port;
   intended: Entry | undefined;
-  /** The fields that mean the right thing, but must be written another way. */
+  /**
+   * The fields whose meaning is right but whose spelling must change, such as a quoted number or an omitted protocol.
+   */
   irregular: string[];
 }
 
-/** What a patch would put right in a list. */
+/** What an added patch must repair in one port list. */
 export interface Faults {
-  /** kustomize's list with the edits so far. */
+  /** The list that kustomize builds with the edits that were accepted so far. */
   ports: Port[];
   missing: Port[];
   corrections: Correction[];
 }
 
-/** It `normalizes` entries too where their own file cannot be edited. A list that builds right has no fault here. */
+/**
+ * Compares `ports` with the intended list. Set `normalizes` if the list's own file cannot be edited: the patch must
+ * then also correct spellings that the API server rejects, such as a lower-case protocol.
+ */
 export function faultsIn({ intended }: BuiltList, ports: Port[], normalizes: boolean): Faults {
   const { missing, wrong } = align(ports, intended);
   const isMisspelt = normalizes && ports.some(({ entry }) => fieldsToNormalize(entry).length > 0);
-  // A fragile twin has lost nothing yet, so it gets its protocol only from a patch that is needed anyway.
+  // A twin that only omits its protocol is not damaged yet, so it is corrected only if a patch is needed anyway.
   const fragile = missing.length + wrong.length > 0 || isMisspelt ? fragileIn(ports) : [];
   const corrections = ports.flatMap((actual): Correction[] => {
-    const fault = wrong.find((one) => one.actual === actual);
+    const fault = wrong.find((pair) => pair.actual === actual);
     const irregular = normalizes
       ? [...fieldsToNormalize(actual.entry), ...(fragile.includes(actual) ? ["protocol"] : [])]
       : [];
@@ -60,7 +70,10 @@ export function faultsIn({ intended }: BuiltList, ports: Port[], normalizes: boo
   return { ports, missing, corrections };
 }
 
-/** An entry that takes over another's name counts under that entry's number, since neither edit can do alone. */
+/**
+ * The port number under which an entry's edit is tried. If the built list has an entry of the same name, that entry's
+ * number is used: names must be unique, so the edits of both entries have to be tried together.
+ */
 function numberFor({ entry }: Port, { ports }: Faults): string {
   const name = nameOf(entry);
   return numberOf(entriesOf(ports).find((other) => name !== undefined && nameOf(other) === name) ?? entry);
@@ -77,7 +90,10 @@ export function faultsOn(numbers: Set<string>, faults: Faults): Faults {
   return { ports, missing: missing.filter(isOn), corrections: corrections.filter(({ actual }) => isOn(actual)) };
 }
 
-/** `isTestedBelow` says that a lower layer has such a patch, whose tests then serve this one too. */
+/**
+ * Proposes the patch that repairs `faults`, and a patch that tests the base for the lost entries. Set `isTestedBelow`
+ * if a base of this overlay already gets an added patch, whose tests then cover this overlay too.
+ */
 export function addedPatch(built: BuiltList, faults: Faults, isTestedBelow: boolean): Proposal[] {
   const { list, resource } = built;
   const { ports, missing, corrections } = faults;
@@ -93,7 +109,7 @@ export function addedPatch(built: BuiltList, faults: Faults, isTestedBelow: bool
   const operations = [
     ...containerTest(list),
     ...untested.flatMap((entry) => neighbourTests(entry, ports, list)),
-    // From the end of the list, so that a removal does not move the entries that are still to be edited.
+    // Correct the last entry first, so that a removal does not move the entries that are still to be edited.
     ...corrections.toReversed().flatMap((correction) => correctionOf(correction, list)),
     ...additions(missing, ports, list),
   ];
@@ -106,10 +122,13 @@ export function addedPatch(built: BuiltList, faults: Faults, isTestedBelow: bool
 }
 
 export function patchText(comment: string, operations: JsonMap[]): string {
-  return [`# ${comment}`.replace(/[^ -~]/g, "?"), ...operations.map((one) => `- ${flow(one, ONE_LINE)}`)].join("\n");
+  return [
+    `# ${comment}`.replace(/[^ -~]/g, "?"),
+    ...operations.map((operation) => `- ${flow(operation, ONE_LINE)}`),
+  ].join("\n");
 }
 
-/** These fail the build unless that entry is at that index. */
+/** JSON patch `test` operations that fail the build unless the entry is still at its index. */
 function entryTests({ entry, index = 0 }: Port, list: PortList, fields = ["port", "containerPort", "name"]): JsonMap[] {
   const tested = fields.filter((field) => !isUnset(entry[field]));
   return tested.map((field) => ({
@@ -119,24 +138,29 @@ function entryTests({ entry, index = 0 }: Port, list: PortList, fields = ["port"
   }));
 }
 
-/** Where the base cannot be tested, this at least keeps the patch from opening a number that the base has closed. */
+/**
+ * Tests that another entry still has a lost entry's number. Where `baseTest` is not possible, this at least keeps the
+ * patch from reopening a port number that the base has since removed.
+ */
 function neighbourTests(entry: Entry, ports: Port[], list: PortList): JsonMap[] {
   const neighbour = ports.find((port) => numberOf(port.entry) === numberOf(entry));
   return neighbour ? entryTests(neighbour, list) : [];
 }
 
 /**
- * After the merge that loses an entry, nothing shows whether the base still has it. So a patch before the merges tests
- * that it does, where those merges are this kustomization's own `patches`.
+ * A patch that fails the build once the base no longer has the lost entries. After the merge that loses an entry,
+ * nothing shows whether the base still has the entry, so this patch must run first. It is possible only if the merges
+ * are in this kustomization's own `patches`.
  */
 function baseTest({ steps }: BuiltList, lost: Entry[]): string[] {
   if (!steps) return [];
   const { top } = steps.tree;
-  const own = new Set(
+  const ownSteps = new Set(
     top.patches.slice(strategicMergeCount(top)).flatMap(({ parts }) => parts.map(({ step }) => step)),
   );
-  const before = steps.history.find(({ step }) => own.has(step))?.before;
-  const present = before?.ports.filter(({ entry }) => lost.some((one) => identityOf(one) === identityOf(entry))) ?? [];
+  const before = steps.history.find(({ step }) => ownSteps.has(step))?.before;
+  const present =
+    before?.ports.filter(({ entry }) => lost.some((other) => identityOf(other) === identityOf(entry))) ?? [];
   if (!before || present.length === 0) return [];
   const fields = ["port", "containerPort", "name", "protocol", "hostPort", "nodePort"];
   const tests = [...containerTest(before), ...present.flatMap((port) => entryTests(port, before, fields))];
@@ -151,12 +175,15 @@ function commentOn(lost: Entry[], wrong: Entry[]): string {
   return `${faults.join(", and ")}; ${COMMENT_ENDS.repair}`;
 }
 
-/** A test fails the build if the base moves things, where the patch would otherwise hit the wrong container or entry. */
+/** Fails the build if the base reorders its containers, since the patch would then change the wrong container. */
 function containerTest(list: PortList): JsonMap[] {
   return list.container ? [{ op: "test", path: pointerTo([...parentPath(list), "name"]), value: list.container }] : [];
 }
 
-/** An alias goes in front and states its protocol only if the surviving entry does, so that a later merge treats the key as it does today. */
+/**
+ * The operations that add the missing entries. An alias goes to the front, and states a protocol only if the surviving
+ * entry with its key does. A later merge patch then treats that key just as it did before the fix.
+ */
 function additions(missing: Port[], ports: Port[], { path }: PortList): JsonMap[] {
   const add = (place: string, value: Entry): JsonMap => ({ op: "add", path: pointerTo([...path, place]), value });
   const aliases: JsonMap[] = [];
@@ -183,19 +210,25 @@ function correctionOf({ actual, intended, irregular }: Correction, list: PortLis
   return [...tests, ...writes];
 }
 
-/** What a controller's own patches and components lose is put right in its object, which alone has them. */
+/**
+ * The `patches` list to append to. If a Flux or Argo CD object adds patches or components, the repair must run after
+ * them, and so goes into that object. Otherwise it goes into the kustomization.
+ */
 export function patchListOf(built: BuiltList): Field | undefined {
   const { patches = [], ...others } = lastAdditionsOf(built.deployable)?.entries ?? {};
   const ofController = patches.at(-1)?.parent ?? Object.values(others).flat().at(-1)?.parent.parent.at("patches");
   return ofController ?? ownPatchListOf(built);
 }
 
-/** The patches of the kustomization that is built. */
+/** The `patches` list of the topmost kustomization. */
 export function ownPatchListOf({ steps }: BuiltList): Field | undefined {
   return steps?.tree.top.file?.named("patches");
 }
 
-/** Patches run before their own kustomization renames anything. */
+/**
+ * The `target` that selects the resource. A kustomization's patches run before its `namePrefix`, `nameSuffix` and
+ * `namespace`, so the target must not rely on those fields.
+ */
 export function targetOf({ resource: { data }, steps }: BuiltList): JsonMap {
   const { fields = {} } = steps?.tree.top ?? {};
   const stated = (field: RegExp): string =>
@@ -205,7 +238,7 @@ export function targetOf({ resource: { data }, steps }: BuiltList): JsonMap {
   const namesakes = (steps?.resources ?? [])
     .map((other) => other.data)
     .filter((other) => other !== data && other.kind === data.kind && resourceName(other) === builtName);
-  // A target with no namespace or group selects in all of them. Its group is a pattern, so `^$` is the core group.
+  // A target with no namespace or group matches every namespace or group. `group` is a pattern: `^$` is the core group.
   const namespace = namesakes.length > 0 ? namespaceOf(data) : !stated(/^namespace$/i) && statedNamespace(data);
   const group = groupOf(data) || (namesakes.some(groupOf) && "^$");
   return { ...(group && { group }), kind: String(data.kind), name, ...(namespace && { namespace }) };

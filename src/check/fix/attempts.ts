@@ -1,4 +1,4 @@
-/** The order in which edits are tried for the lists of some trees: protocols first, and then added patches. */
+/** Decides in which order `--fix` tries edits for the lists of kustomizations: first protocols, then added patches. */
 
 import type { Port } from "../../function/ports/port.ts";
 import { align } from "../../kustomize/replay/align.ts";
@@ -7,47 +7,58 @@ import { type BuiltList, canEditBase, type Sources } from "./lists.ts";
 import type { Proposal } from "./proposals.ts";
 import { allNumbers, type NumberEdit, numbersAtFault, protocolEdits } from "./protocols.ts";
 
-/** What a trial of some proposals showed: each list as it is built with them. */
+/** Gives each port list as kustomize built it in one trial of some proposals. */
 export type TrialResult = (built: BuiltList) => Port[];
 
+/** Gives each port list as kustomize builds it with no edits. */
 export const TODAY: TrialResult = ({ list }) => list.ports;
 
+/** One set of edits to try. `proposals` has the new edits together with the edits that were already accepted. */
 export interface Attempt {
   proposals: Proposal[];
-  /** The proposals that are on trial, and the port numbers that they are for. */
+  /** The proposals that are new in this attempt. `numbers` are the port numbers that they repair. */
   added: Proposal[];
   numbers: string[];
-  /** Whether its parts are tried next if it does harm, to find the edit at fault. */
+  /**
+   * Whether smaller attempts follow if this attempt does harm. They find the harmful edit, so this harm is not
+   * reported.
+   */
   isDivisible?: boolean;
 }
 
-/** An attempt has a result if it is harmless and the best so far. */
+/** The outcome is a `TrialResult` if the attempt harmed nothing and left fewer faults than any attempt before it. */
 export type TrialOutcome = TrialResult | "harmful" | "useless";
 
 export type Attempts<Result = void> = Generator<Attempt, Result, TrialOutcome>;
 
-/** Each trial builds every user of the files again, so the search for the edit at fault has an end. */
+/** Limits the search for a harmful edit, since each trial rebuilds every kustomization that reads the edited files. */
 const MOST_TRIALS = 24;
 
-/** `lists` are all that are built from the same files as the `faulty` lists. */
+/**
+ * Yields the attempts to repair the `faulty` lists. The caller tries each attempt and passes its outcome to `next`.
+ * `lists` are all the lists that are built from the same files, faulty or not.
+ */
 export function* treeAttempts(faulty: BuiltList[], lists: BuiltList[], sources: Sources): Attempts {
   let best: Proposal[] = [];
   let portsOf = TODAY;
   const patched: BuiltList[] = [];
   const harmful = new Set<string>();
 
-  function* attempt(one: Attempt): Attempts<"kept" | "harmful" | "useless"> {
-    const outcome = yield one;
+  function* attempt(next: Attempt): Attempts<"kept" | "harmful" | "useless"> {
+    const outcome = yield next;
     if (typeof outcome === "string") return outcome;
-    [best, portsOf] = [one.proposals, outcome];
+    [best, portsOf] = [next.proposals, outcome];
     return "kept";
   }
 
-  /** Adds the edits for those numbers to the best so far, less the harmful ones. Returns whether any were kept. */
-  function* sift(all: string[], editsOn: (numbers: Set<string>) => Proposal[]): Attempts<boolean> {
+  /**
+   * Tries the edits for `portNumbers` on top of `best`, and halves a harmful batch until the harmful numbers are found.
+   * Returns whether any edit was kept.
+   */
+  function* sift(portNumbers: string[], editsOn: (numbers: Set<string>) => Proposal[]): Attempts<boolean> {
     const earlier = best;
     const kept: string[] = [];
-    const batches = all.length > 0 ? [all] : [];
+    const batches = portNumbers.length > 0 ? [portNumbers] : [];
     for (const numbers of batches) {
       const isDivisible = numbers.length > 1 && batches.length < MOST_TRIALS;
       const proposals = [...earlier, ...editsOn(new Set([...kept, ...numbers]))];
@@ -63,7 +74,7 @@ export function* treeAttempts(faulty: BuiltList[], lists: BuiltList[], sources: 
   const least = protocolEdits(faulty, numbersAtFault, sources);
   yield* sift(numbersIn(least.proposals), (numbers) => least.proposals.filter(({ number }) => numbers.has(number)));
 
-  // kustomize also trips over a list in which only some entries state their protocol.
+  // kustomize can also merge a list wrongly if only some entries state their protocol, so try edits for all numbers.
   const whole = protocolEdits(faulty, allNumbers, sources);
   const isLeftWrong = faulty.some((built) => {
     const ports = portsOf(built);
@@ -72,7 +83,7 @@ export function* treeAttempts(faulty: BuiltList[], lists: BuiltList[], sources: 
   if (isLeftWrong && whole.proposals.length > least.proposals.length && whole.sites.size === least.sites.size) {
     const proposals = whole.proposals.filter(({ number }) => !harmful.has(number));
     const numbers = numbersIn(proposals);
-    // Where that does harm, the smaller edits before it or the patches after it show which number is at fault.
+    // If this attempt does harm and a harmful number is already known, that number is reported and this attempt is not.
     yield* attempt({ proposals, added: proposals, numbers, isDivisible: harmful.size > 0 });
   }
 
@@ -90,8 +101,8 @@ export function* treeAttempts(faulty: BuiltList[], lists: BuiltList[], sources: 
     return patches !== undefined && sources.canEdit(patches);
   }
 
-  // A patch in a lower layer may be all that those above it need, so the layers get theirs from the bottom up.
-  let untried = lists.filter((built) => faulty.some((one) => one === built || isBelow(built, one)));
+  // A patch in a base may also repair the overlays that use the base, so add patches to the lowest bases first.
+  let untried = lists.filter((built) => faulty.some((other) => other === built || isBelow(built, other)));
   for (;;) {
     const needy = untried.filter((built) => patchFor(built).length > 0 && canPatch(built));
     const lowest = needy.filter((built) => !needy.some((other) => isBelow(other, built)));
@@ -104,7 +115,7 @@ export function* treeAttempts(faulty: BuiltList[], lists: BuiltList[], sources: 
     if (holdTogether) patched.push(...lowest);
     for (const built of holdTogether ? [] : lowest) {
       const faults = faultsOf(built);
-      if (yield* sift(faultyNumbers(faults), (some) => patchFor(built, faultsOn(some, faults)))) patched.push(built);
+      if (yield* sift(faultyNumbers(faults), (batch) => patchFor(built, faultsOn(batch, faults)))) patched.push(built);
     }
   }
 }
@@ -113,6 +124,9 @@ function numbersIn(edits: NumberEdit[]): string[] {
   return [...new Set(edits.map(({ number }) => number))];
 }
 
+/**
+ * Whether both lists come from the same list in a file, and the kustomization of `lower` is a base of that of `upper`.
+ */
 function isBelow(lower: BuiltList, upper: BuiltList): boolean {
   if (lower.deployable.object || lower.deployable === upper.deployable || lower.site !== upper.site) return false;
   const layers = upper.steps?.tree.layers ?? [];

@@ -1,6 +1,6 @@
 /**
- * A candidate holds the proposed edits for lists that are built from the same files, and so are kept or dropped
- * together. It offers the smallest edits first.
+ * Groups faulty port lists into candidates. The lists of one candidate are built from the same files, so their edits
+ * are tried together. A candidate's attempts start with the smallest edits.
  */
 
 import { groupBy, isMap, listAt } from "../../base/data.ts";
@@ -13,17 +13,17 @@ import type { Proposal } from "./proposals.ts";
 import { numbersAtFault, protocolEdits } from "./protocols.ts";
 
 export interface Candidate {
-  /** Every list that is built from its sources, faulty or not. */
+  /** Every list that the candidate's edits can change, faulty or not. */
   lists: BuiltList[];
   faulty: BuiltList[];
   attempts: Attempts;
 }
 
 export function candidatesFor(builds: Builds, wanted: Set<string>, canEdit: Sources["canEdit"]): Candidate[] {
-  const all = [...builds.values()];
-  const lists = all.flatMap((build) => [...build.lists.values()]);
+  const allBuilds = [...builds.values()];
+  const lists = allBuilds.flatMap((build) => [...build.lists.values()]);
   const sources = indexSources(lists, canEdit);
-  // A file that was named alone is cured with the trees that use it.
+  // If the user named a manifest that kustomizations read, repair it as part of those kustomizations.
   const namedSites = new Set(lists.filter(({ id, steps }) => wanted.has(id) && !steps).map(({ site }) => site));
   const faulty = lists.filter(({ id, site, isFaulty }) => wanted.has(id) || (isFaulty && namedSites.has(site)));
   const inTrees = faulty.filter(({ steps }) => steps);
@@ -33,27 +33,27 @@ export function candidatesFor(builds: Builds, wanted: Set<string>, canEdit: Sour
     ({ deployable }) => deployable.id,
   );
   return [
-    ...linked(inTrees, sources).map(({ own, sites }) => {
+    ...linked(inTrees, sources).map(({ members, sites }) => {
       const reached = [...sites].flatMap((site) => sources.listsAt(site));
-      return { lists: reached, faulty: own, attempts: treeAttempts(own, reached, sources) };
+      return { lists: reached, faulty: members, attempts: treeAttempts(members, reached, sources) };
     }),
-    ...all.flatMap((build) => manifestCandidates(build, loose.get(build.checked.deployable.id) ?? [], sources)),
+    ...allBuilds.flatMap((build) => manifestCandidates(build, loose.get(build.checked.deployable.id) ?? [], sources)),
   ];
 }
 
 interface Group {
-  own: BuiltList[];
+  members: BuiltList[];
   sites: Set<string>;
 }
 
-/** Faulty lists go together if stating their protocols would edit the same list in a file. */
+/** Puts faulty lists into one group if their protocol edits would change the same list in a file. */
 function linked(faulty: BuiltList[], sources: Sources): Group[] {
   const groupOf = new Map<string, Group>();
-  for (const own of groupBy(faulty, ({ site }) => site).values()) {
-    const { sites } = protocolEdits(own, numbersAtFault, sources);
+  for (const members of groupBy(faulty, ({ site }) => site).values()) {
+    const { sites } = protocolEdits(members, numbersAtFault, sources);
     const others = [...new Set([...sites].flatMap((site) => groupOf.get(site) ?? []))];
     const group = {
-      own: [...others.flatMap((other) => other.own), ...own],
+      members: [...others.flatMap((other) => other.members), ...members],
       sites: new Set([...others.flatMap((other) => [...other.sites]), ...sites]),
     };
     for (const site of group.sites) groupOf.set(site, group);
@@ -61,7 +61,10 @@ function linked(faulty: BuiltList[], sources: Sources): Group[] {
   return [...new Set(groupOf.values())];
 }
 
-/** Plain manifests get what restore would give them. A split may rename a port, and its references go with it. */
+/**
+ * Edits plain manifests as the function's restore would. Splitting a `TCP,UDP` entry may rename a port, and the
+ * references to the port must change with it, so all the edits then form one candidate.
+ */
 function manifestCandidates({ checked, lists }: Build, faulty: BuiltList[], { canEdit }: Sources): Candidate[] {
   if (checked.status !== "checked" || faulty.length === 0) return [];
   const resources = new Set(faulty.map(({ resource }) => resource));
@@ -69,14 +72,14 @@ function manifestCandidates({ checked, lists }: Build, faulty: BuiltList[], { ca
   const proposals = repairsIn({ ...checked.inventory, portResources });
   const hasRenames = proposals.some(({ from }) => from === undefined);
   const byResource = groupBy(lists.values(), ({ resource }) => resource);
-  return Array.from(groupBy(proposals, ({ resource }) => hasRenames || resource).values(), (own) => {
-    const proposals = own.map(({ resource, path, value, from }): Proposal => {
+  return Array.from(groupBy(proposals, ({ resource }) => hasRenames || resource).values(), (edits) => {
+    const proposals = edits.map(({ resource, path, value, from }): Proposal => {
       const says = from
-        ? `wrote the ports as ${describeAll(listAt(value).filter(isMap))}`
-        : `pointed the reference at ${show(value)}`;
+        ? `rewrote the port list as ${describeAll(listAt(value).filter(isMap))}`
+        : `changed the port reference to ${show(value)}`;
       return { field: fieldOf(resource).at(...path), says, revise: (edit) => ({ ...edit, value, from }) };
     });
-    const reached = [...new Set(own.map(({ resource }) => resource))].flatMap(
+    const reached = [...new Set(edits.map(({ resource }) => resource))].flatMap(
       (resource) => byResource.get(resource) ?? [],
     );
     return {

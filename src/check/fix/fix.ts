@@ -9,7 +9,6 @@ import type { Workspace } from "../../base/workspace.ts";
 import type { Finding } from "../../kubernetes/findings/finding.ts";
 import type { Context } from "../../kustomize/follow.ts";
 import { readsAnyOf } from "../../kustomize/load/graph.ts";
-import { hasCharts } from "../../kustomize/load/tree.ts";
 import type { StandIns } from "../../yaml/read/files.ts";
 import { checkOne, tookShortcut } from "../check.ts";
 import { checkEach } from "../each.ts";
@@ -30,12 +29,14 @@ import { firstRollout, stepsForLeftOut, syncForecast } from "./rollout.ts";
 import { damagedIn, proveUnattended } from "./unattended.ts";
 
 export interface Fix {
-  /** What `check` says: today, and with the edits made. Each also tells of the edits that were left out. */
+  /**
+   * The report of `check` without the edits and with the edits. Both reports also list the edits that were left out.
+   */
   reports: Record<"today" | "fixed", () => Promise<Report>>;
-  /** By real path, each edited file's text as it was read, and its new text. */
+  /** The old and the new text of each edited file, by real path. */
   texts: Map<string, { before: string; after: string }>;
   proposals: Proposal[];
-  /** The edited files that others build on. */
+  /** The edited manifests that kustomizations read. Patches in other repositories may have to follow these edits. */
   bases: string[];
   /** The resources that get the sync option `ServerSideApply=true`. */
   serverSide: JsonMap[];
@@ -44,7 +45,8 @@ export interface Fix {
 export async function planFix(request: CheckRequest, outer: RepositoryContext): Promise<Fix> {
   const plan = await planRepository(request.paths, outer);
   const work = await workFor(request, plan);
-  // The damage of an apply is foreseen on these very builds, so then none may take a shortcut.
+  // `--since`, `--live` and `--against` predict an apply from these builds, so the builds must be kustomize's exact
+  // output.
   const isExact = outer.change !== undefined || request.live !== undefined || request.against.length > 0;
   const builds = await buildAll(work.deployables, { ...outer, isExact }, request);
   const faulty = new Set(listsIn(builds).flatMap(({ id, isFaulty }) => (isFaulty ? [id] : [])));
@@ -57,8 +59,8 @@ export async function planFix(request: CheckRequest, outer: RepositoryContext): 
 
   const users = mayEdit ? await planWithHiddenUsers(plan, request.paths) : plan;
   const context = { ...users.context, isExact: true };
-  const all = selectDeployables(users, [context.root, ...request.paths]);
-  await addOtherUsers(builds, { faulty, damaged }, all, context, request);
+  const allDeployables = selectDeployables(users, [context.root, ...request.paths]);
+  await addOtherUsers(builds, { faulty, damaged }, allDeployables, context, request);
   const today = new Map([...builds].filter(([id]) => asked.has(id)));
   const rebuild: Rebuild = async (drafts, changed) => {
     const edited = withStandIns(context, standInsOf(drafts, context.workspace));
@@ -68,7 +70,7 @@ export async function planFix(request: CheckRequest, outer: RepositoryContext): 
       .filter(({ reads }) => readsChange(reads));
     const holdsDraft = ({ reads }: Deployable): boolean => [...reads.objects].some((file) => drafts.has(file));
     return buildAll(
-      await inParallel(affected, async (one) => (holdsDraft(one) ? users.gitOps.readAgain(one, edited) : one)),
+      await inParallel(affected, async (user) => (holdsDraft(user) ? users.gitOps.readAgain(user, edited) : user)),
       edited,
       request,
     );
@@ -80,7 +82,7 @@ export async function planFix(request: CheckRequest, outer: RepositoryContext): 
     candidatesFor(builds, faulty, (field) => !obstacle(field)),
     trial,
   );
-  const bases = new Set(all.flatMap(({ id, isDeployed }) => (isDeployed || today.has(id) ? [] : id)));
+  const bases = new Set(allDeployables.flatMap(({ id, isDeployed }) => (isDeployed || today.has(id) ? [] : id)));
   const isDeployed = ({ id, isDeployed }: Deployable): boolean => isDeployed && !bases.has(id);
   const unattended = await proveUnattended(proofs, { today: builds, trial, forecast, obstacle, isDeployed });
   const fixed = trial.builds;
@@ -124,7 +126,7 @@ async function buildAll(deployables: Deployable[], context: Context, { onProgres
     builds.push(buildOf(checked));
     onProgress?.(builds.length, deployables.length);
   }
-  // They finish in any order, and the edits must not depend on that.
+  // Builds finish in any order. Sort them, so that every run makes the same edits.
   const byId = builds.map((build): [string, Build] => [build.checked.deployable.id, build]);
   return new Map(byId.sort(([a], [b]) => (a < b ? -1 : 1)));
 }
@@ -133,7 +135,10 @@ function listsIn(builds: Builds): BuiltList[] {
   return [...builds.values()].flatMap(({ lists }) => [...lists.values()]);
 }
 
-/** What is excluded, ignored or outside a sparse checkout is not checked, but an edit must not harm it. */
+/**
+ * Extends the plan to the files that are excluded, ignored by git or outside a sparse checkout. Those files are not
+ * checked, but an edit must not break what they build.
+ */
 async function planWithHiddenUsers(plan: Plan, paths: string[]): Promise<Plan> {
   const { context } = plan;
   const sparse = await sparseFiles(context);
@@ -144,11 +149,14 @@ async function planWithHiddenUsers(plan: Plan, paths: string[]): Promise<Plan> {
   return planRepository([root, ...paths], { ...withStandIns(context, sparse), repository });
 }
 
-/** Builds with no shortcut whatever reads a file that may be edited. That can bring in more files. */
+/**
+ * Adds to `builds` an exact build of every deployable that reads a file which may be edited. The new builds can bring
+ * more files that may be edited, so this repeats until there are no new files.
+ */
 async function addOtherUsers(
   builds: Builds,
   { faulty, damaged }: { faulty: Set<string>; damaged: BuiltList[] },
-  all: Deployable[],
+  allDeployables: Deployable[],
   context: Context,
   request: CheckRequest,
 ): Promise<void> {
@@ -175,9 +183,9 @@ async function addOtherUsers(
     await inParallel(passed, async ({ deployable }) => {
       builds.set(deployable.id, buildOf(await checkOne(deployable, context)));
     });
-    const others = all.filter(({ id, reads }) => !builds.has(id) && readsFile(reads));
+    const others = allDeployables.filter(({ id, reads }) => !builds.has(id) && readsFile(reads));
     for (const [id, build] of await buildAll(
-      others.map((one) => ({ ...one, isDeployed: true })),
+      others.map((deployable) => ({ ...deployable, isDeployed: true })),
       context,
       request,
     ))
@@ -185,11 +193,12 @@ async function addOtherUsers(
   }
 }
 
-/** A chart may render a password or a time, which no edit is to blame for. A second build shows where. */
+/**
+ * Builds each tree with a chart a second time. A chart may render a random password or the time, and the second build
+ * shows which resources differ without any edit.
+ */
 async function buildChartsAgain(builds: Builds, context: Context, request: CheckRequest): Promise<void> {
-  const withCharts = [...builds.values()].flatMap(({ checked: { deployable }, trace }) =>
-    trace && (deployable.reads.hasCharts || hasCharts(trace.tree)) ? deployable : [],
-  );
+  const withCharts = [...builds.values()].flatMap(({ checked, hasCharts }) => (hasCharts ? checked.deployable : []));
   for (const [id, again] of await buildAll(
     withCharts.map((deployable) => ({ ...deployable, isDeployed: true })),
     context,
@@ -200,6 +209,7 @@ async function buildChartsAgain(builds: Builds, context: Context, request: Check
   }
 }
 
+/** Writes each file's edited text to a temporary file, which builds then read in place of the real file. */
 function standInsOf(drafts: Map<string, string>, workspace: Workspace): StandIns {
   const folder = workspace.folder();
   return new Map(
@@ -215,17 +225,22 @@ function textsFor(proposals: Proposal[]): Fix["texts"] {
   return new Map(Array.from(draftsFor(proposals), ([file, after]) => [file, { before: read.get(file) ?? "", after }]));
 }
 
+/** The findings that say why a candidate's lists are still faulty. */
 function leftOut({ candidate, faults, refusals }: Proof, obstacle: Obstacle): Finding[] {
   if (faults === 0) return [];
   const harms = refusals.filter(({ isHarmful }) => isHarmful);
-  const told = harms.length > 0 ? distinctBy(harms, ({ reason }) => reason) : refusals.slice(0, 1);
-  if (told.length > 0) return told.map(({ proposal, reason }) => unproved(proposal, reason));
+  const reported = harms.length > 0 ? distinctBy(harms, ({ reason }) => reason) : refusals.slice(0, 1);
+  if (reported.length > 0) return reported.map(({ proposal, reason }) => unproved(proposal, reason));
   const blocked = candidate.faulty.flatMap(sourcesOf).find(obstacle);
   return blocked
-    ? [{ rule: UNPROVED_EDIT, message: `--fix does not edit this file: ${obstacle(blocked)}`, place: blocked.place }]
+    ? [{ rule: UNPROVED_EDIT, message: `--fix made no edit here: ${obstacle(blocked)}`, place: blocked.place }]
     : [];
 }
 
 function unproved({ says, field }: Proposal, reason: string): Finding {
-  return { rule: UNPROVED_EDIT, message: `on a copy, --fix ${says}, but ${reason}`, place: field.place };
+  return {
+    rule: UNPROVED_EDIT,
+    message: `an edit was left out: on a copy, --fix ${says}, but ${reason}`,
+    place: field.place,
+  };
 }

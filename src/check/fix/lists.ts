@@ -1,4 +1,6 @@
-/** Sets each list of a build beside the ports that are intended, and beside the places where its entries are written. */
+/**
+ * Pairs each port list in a build's output with the intended ports, and with the places where its entries are written.
+ */
 
 import { distinctBy, groupBy } from "../../base/data.ts";
 import { formatPlace } from "../../base/errors.ts";
@@ -15,6 +17,7 @@ import { isAppliedServerSide } from "../../kubernetes/apply-method.ts";
 import { type Finding, grade } from "../../kubernetes/findings/finding.ts";
 import type { PodKind } from "../../kubernetes/kinds.ts";
 import { resourceId } from "../../kubernetes/resource.ts";
+import { hasCharts } from "../../kustomize/load/tree.ts";
 import { align } from "../../kustomize/replay/align.ts";
 import type { PatchEntry } from "../../kustomize/replay/state.ts";
 import { below, type Operation } from "../../kustomize/replay/steps.ts";
@@ -29,37 +32,43 @@ import { fieldsToNormalize, needsPortEdit } from "../fixable.ts";
 import type { Deployable } from "../render/deployable.ts";
 import { endsInChart, filesOf } from "../render/stages.ts";
 
-/** One list in one deployable's output. */
+/** One port list in one deployable's output. */
 export interface BuiltList {
-  /** The same in every build of that deployable. */
+  /** Identifies the list across builds of the deployable, with or without edits. */
   id: string;
   deployable: Deployable;
   resource: Resource;
-  /** The id of that resource, which is also the same in every build of that deployable. */
+  /** Identifies `resource` across builds of the deployable. */
   holder: string;
-  /** What the resource is built from, unless a plugin or a patch made it. */
+  /** The manifest that the resource is built from. Undefined if a plugin or a patch created the resource. */
   manifest: Field | undefined;
   list: PortList;
-  /** Whether it is read from a plain manifest, with no build. */
+  /** Whether the list is read straight from a plain manifest, without kustomize. */
   isPlain: boolean;
-  /** What it should be after the edits. */
+  /** The ports that the list should have after the edits. */
   intended: Port[];
-  /** Whether it has a finding that an edit can remove. */
+  /** Whether the list has a finding that an edit can remove. */
   isFaulty: boolean;
-  /** The same for all lists that are built from one in the files. */
+  /**
+   * Identifies where the list is first written. The lists that several overlays build from one base list share a site.
+   */
   site: string;
-  /** That list, unless a chart, a plugin or a patch made it. */
+  /** The list in the manifest, before any patch. Undefined if a chart, a plugin or a patch created the list. */
   base: Field | undefined;
-  /** Undefined for a plain manifest, and where the steps could not be followed. */
+  /**
+   * What each step of kustomize did to the list. Undefined for a plain manifest, or if the steps could not be followed.
+   */
   steps: (Followed & Pick<Trace, "tree" | "resources">) | undefined;
 }
 
 export interface Build {
   checked: Checked;
   lists: Map<string, BuiltList>;
-  /** How kustomize built it, if it did. */
-  trace: Trace | undefined;
-  /** A second build of the same files, where that may differ. */
+  /** What kustomize printed. Undefined if kustomize did not run. */
+  output: Pick<Trace, "resources" | "podKinds" | "source"> | undefined;
+  /** Whether kustomize's output includes a chart's, which may differ from one build to the next. */
+  hasCharts: boolean;
+  /** A second build of the same files, made if `hasCharts` is set. */
   again?: Build;
 }
 
@@ -68,7 +77,12 @@ export type Builds = Map<string, Build>;
 
 export function buildOf(checked: Checked): Build {
   const trace = checked.status === "checked" ? checked.rendered.trace : undefined;
-  return { checked, trace, lists: new Map(builtLists(checked, trace).map((built) => [built.id, built])) };
+  return {
+    checked,
+    output: trace,
+    hasCharts: trace !== undefined && (checked.deployable.reads.hasCharts || hasCharts(trace.tree)),
+    lists: new Map(builtLists(checked, trace).map((built) => [built.id, built])),
+  };
 }
 
 function builtLists(checked: Checked, trace: Trace | undefined): BuiltList[] {
@@ -104,13 +118,17 @@ function builtLists(checked: Checked, trace: Trace | undefined): BuiltList[] {
   });
 }
 
-/** Two plain manifests may have the same name, so their file is a part of the id. */
+/**
+ * The id of a resource within a deployable. Two plain manifests may have the same name, so their ids include the file.
+ */
 export function holderId({ deployable }: Checked, { data, document }: Resource): string {
   const file = filesOf(deployable) ? document.source.file : "";
   return `${deployable.id} ${file} ${resourceId(data)}`;
 }
 
-/** What restore would change, with TCP explicit only where kustomize needs it. */
+/**
+ * The edits that the function's restore would make, except that TCP is stated only where kustomize needs the protocol.
+ */
 export function repairsIn(inventory: Inventory, restorer = fromOriginals): Edit[] {
   const settings: Settings = { ...inventory.settings, explicitProtocols: false, aliases: "keep" };
   const restore: Restorer = (...args) => ({
@@ -129,13 +147,14 @@ function isAbout(list: PortList, { path = [] }: Finding): boolean {
   return list.path.every((step, i) => step === path[i]);
 }
 
+/** Server-side apply rejects aliases, so an alias that kustomize loses must not be brought back. */
 function withoutLostAliases(intended: Port[], actual: Port[]): Port[] {
   const missing = new Set(align(actual, intended).missing);
   const keys = keysOf(intended.filter((port) => !missing.has(port)));
   return intended.filter((port) => !missing.has(port) || !keys.has(keyOf(port.entry)));
 }
 
-/** The entries that state no protocol and follow their twin. */
+/** The entries that state no protocol and come after their twin, which a merge patch would make kustomize lose. */
 export function fragileIn(ports: Port[]): Port[] {
   const spelt = withExplicitTcp(ports, "later twins");
   return ports.filter((port, i) => port !== spelt[i]);
@@ -148,10 +167,10 @@ export function faultCount(ports: Port[], intended: Port[]): number {
   return missing.length + wrong.length + fragileIn(ports).length + misspelt.length;
 }
 
-/** What a candidate may look at and write to. */
+/** Tells a candidate which lists an edit would reach, and which files may be edited. */
 export interface Sources {
   listsAt(site: string): BuiltList[];
-  /** The sites of all lists that a merge patch's entry reaches. */
+  /** The sites of all the lists that one entry of a merge patch is merged into. */
   sitesReachedBy(patchEntry: Field): string[];
   canEdit(field: Field): boolean;
 }
@@ -183,12 +202,12 @@ export function patchEntriesOn(built: BuiltList, number: string): PatchEntry[] {
   return patchEntriesByNumber(built).get(number) ?? [];
 }
 
-/** The lists in the user's files that this one is built from. */
+/** The lists in the user's files that a built list comes from: in the base, in JSON patches and in merge patches. */
 export function sourcesOf(built: BuiltList): Field[] {
   return distinctBy([...declarationsOf(built), ...patchEntriesOf(built).map(({ field }) => field.parent)], fieldId);
 }
 
-/** The base's list, and the lists and entries that JSON patches write in its place. */
+/** The base's list, and the lists and single entries that JSON patches write into or over that list. */
 export function declarationsOf({ base, steps }: BuiltList): Field[] {
   const written = (steps?.history ?? []).flatMap(({ step, after }) =>
     step.type === "json" ? step.operations.flatMap((operation) => writtenBy(operation, after)) : [],

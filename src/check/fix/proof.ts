@@ -1,4 +1,6 @@
-/** Tries the candidates' edits on copies, many at a time, and keeps those that help and harm nothing. */
+/**
+ * Tries the candidates' edits on copies of the files, many at a time, and keeps the edits that help and harm nothing.
+ */
 
 import { perObject } from "../../base/memo.ts";
 import { readsAnyOf } from "../../kustomize/load/graph.ts";
@@ -13,18 +15,18 @@ interface FailedEdit {
   proposal: Proposal;
   numbers: string[];
   reason: string;
-  /** False if the edit only did not help. */
+  /** False if the edit did no harm, and only failed to repair anything. */
   isHarmful: boolean;
 }
 
-/** How far one candidate has got. */
+/** The state of one candidate's trials: the edits that passed, the edits that failed, and the attempt to try next. */
 export class Proof {
   readonly candidate: Candidate;
   /** The best proposals that have passed a trial so far. */
   proposals: Proposal[] = [];
-  /** How far its lists are from the intended ports with those proposals. */
+  /** How many faults remain in the candidate's lists with `proposals` applied. */
   faults: number;
-  /** What to try next. */
+  /** Undefined once no fault or no attempt is left. */
   next: Attempt | undefined;
   refusals: FailedEdit[] = [];
 
@@ -34,7 +36,7 @@ export class Proof {
     this.#advance("useless");
   }
 
-  /** Takes the result of a trial that harmed nothing. */
+  /** Records that the attempt `next` harmed nothing. Its proposals are kept if they leave fewer faults. */
   conclude(result: TrialResult): void {
     const faults = this.#faultsIn(result);
     if (faults < this.faults) {
@@ -44,18 +46,18 @@ export class Proof {
       this.faults = faults;
       this.#advance(result);
     } else {
-      this.#note("it would not repair the list", false);
+      this.#note("that edit would not repair the port list", false);
       this.#advance("useless");
     }
   }
 
-  /** Takes the harm that its trial did. */
+  /** Records that the attempt `next` did harm, and moves on to the following attempt. */
   refuse(reason: string): void {
     if (!this.next?.isDivisible) this.#note(reason, true);
     this.#advance("harmful");
   }
 
-  /** Gives up the proposals that had passed. Without a `reason`, the caller reports why. */
+  /** Drops the proposals that had passed. A caller that gives no `reason` must tell the user why itself. */
   withdraw(reason?: string): void {
     const [proposal] = this.proposals;
     if (!proposal) return;
@@ -64,11 +66,11 @@ export class Proof {
     this.faults = this.#faultsIn(TODAY);
   }
 
-  /** Of the edits for a number, the first that does harm is the one to tell of. */
+  /** Records a failed edit for the report, unless a harmful edit is already recorded for one of its port numbers. */
   #note(reason: string, isHarmful: boolean): void {
     const { added: [proposal] = [], numbers = [] } = this.next ?? {};
-    const told = new Set(this.refusals.flatMap((refusal) => (refusal.isHarmful ? refusal.numbers : [])));
-    if (proposal && !numbers.some((number) => told.has(number)))
+    const reported = new Set(this.refusals.flatMap((refusal) => (refusal.isHarmful ? refusal.numbers : [])));
+    if (proposal && !numbers.some((number) => reported.has(number)))
       this.refusals.push({ proposal, numbers, reason, isHarmful });
   }
 
@@ -81,7 +83,7 @@ export class Proof {
   }
 }
 
-/** Builds again every deployable that reads one of the `changed` files. */
+/** Rebuilds every deployable that reads one of the `changed` files. `drafts` holds the edited text of each file. */
 export type Rebuild = (drafts: Map<string, string>, changed: Set<string>) => Promise<Builds>;
 
 /** A regression, and the candidates whose proposals may have caused it. */
@@ -120,13 +122,19 @@ export class Trial {
     return this.#regressions.get(deployableId) ?? [];
   }
 
-  /** It stays the same when other proposals are tried. A lower layer that has nothing at risk is not built. */
+  /**
+   * The candidate's lists as they are built now, which later trials do not change. A base with nothing at risk is not
+   * built at all, so its lists count as intended.
+   */
   resultFor({ lists }: Candidate): TrialResult {
     const now = new Map(lists.map((built) => [built, this.builds.get(built.deployable.id)?.lists.get(built.id)]));
     return (built) => now.get(built)?.list.ports ?? built.intended;
   }
 
-  /** A worse list is blamed on that list's candidate. Any other regression is blamed on every edit that the deployable reads. */
+  /**
+   * A regression in a port list is blamed on that list's candidate. Any other regression is blamed on every candidate
+   * that edits a file which the deployable reads.
+   */
   blame(proofs: Proof[]): Blame[] {
     const owners = new Map(
       proofs.flatMap((proof) => proof.candidate.lists.map(({ id }): [string, Proof] => [id, proof])),
@@ -137,8 +145,8 @@ export class Trial {
     return [...this.builds.values()].flatMap(({ checked: { deployable } }) => {
       const isRead = (proof: Proof): boolean => readsEditsOf(proof)(deployable.reads);
       return this.regressionsOf(deployable.id).map(({ lists, reason }) => {
-        const own = new Set(lists.flatMap((list) => owners.get(list) ?? []));
-        return { suspects: own.size > 0 ? [...own] : proofs.filter(isRead), reason };
+        const listOwners = new Set(lists.flatMap((list) => owners.get(list) ?? []));
+        return { suspects: listOwners.size > 0 ? [...listOwners] : proofs.filter(isRead), reason };
       });
     });
   }
@@ -160,21 +168,24 @@ export async function prove(candidates: Candidate[], trial: Trial): Promise<Proo
   return proofs;
 }
 
-/** Ends each trial of a batch that was just tried, and returns the candidates whose result is still unknown. */
+/**
+ * Gives each proof of a batch the outcome of the last trial. Returns the proofs that share the blame for a regression
+ * with other proofs, and so must be tried again.
+ */
 function judge(batch: Proof[], trial: Trial): Proof[] {
   const blames = trial.blame(batch);
   const unsure: Proof[] = [];
   for (const proof of batch) {
-    const own = blames.filter(({ suspects }) => suspects.includes(proof));
-    const alone = own.find(({ suspects }) => suspects.length === 1);
+    const against = blames.filter(({ suspects }) => suspects.includes(proof));
+    const alone = against.find(({ suspects }) => suspects.length === 1);
     if (alone) proof.refuse(alone.reason);
-    else if (own.length > 0) unsure.push(proof);
+    else if (against.length > 0) unsure.push(proof);
     else proof.conclude(trial.resultFor(proof.candidate));
   }
   return unsure;
 }
 
-/** Edits that were proved in different batches must hold together too. */
+/** Tries all the accepted edits at once, since they passed in different batches, and withdraws any that now do harm. */
 export async function proveTogether(proofs: Proof[], trial: Trial): Promise<void> {
   const standing = proofs.filter(({ proposals }) => proposals.length > 0);
   await trial.try(standing.flatMap(({ proposals }) => proposals));

@@ -1,4 +1,7 @@
-/** The edits that `--fix` proposes. Several may be for one list, so each is a function of what those before it made. */
+/**
+ * The edits that `--fix` proposes. Several proposals may edit one list, so each proposal is a function that revises the
+ * result of the proposals before it.
+ */
 
 import { equal, groupBy, isMap, type JsonMap, listAt } from "../../base/data.ts";
 import { describe } from "../../function/ports/describe.ts";
@@ -11,13 +14,18 @@ import { Field } from "../../yaml/read/resources.ts";
 
 export interface Proposal {
   field: Field;
-  /** What it does, for the user. */
+  /** Describes the edit to the user, in the past tense: "stated the protocol of 53/TCP". */
   says: string;
-  /** Takes the field's edit so far. Doing it twice does no more than doing it once. */
+  /**
+   * Adds this proposal to the field's edit so far. It must be idempotent, since several overlays may propose the same.
+   */
   revise(edit: Edit): Edit;
 }
 
-/** `field` is a list, or a single entry that a JSON patch writes. Each port's index is the one that it has in the file. */
+/**
+ * `field` is a list, or a single entry that a JSON patch writes. In the ports that `update` gets, `index` is the
+ * entry's position in the unedited file.
+ */
 export function listProposal(field: Field, says: string, update: (ports: Port[]) => Port[]): Proposal {
   function revise(edit: Edit): Edit {
     if (isMap(field.value)) return { ...edit, value: update(portsIn([edit.value ?? null]))[0]?.entry };
@@ -48,17 +56,18 @@ export function addProposal(list: Field, says: string, entry: JsonMap, where: "f
 export function deleteProposal(patchList: Field, entry: Entry, withProtocol: boolean): Proposal {
   const number = withFieldsOf({}, entry, ["port", "containerPort"]);
   const protocol = withProtocol && { protocol: protocolOf(entry) };
-  return addProposal(patchList, `added a delete of ${describe(entry)}`, { ...number, ...protocol, $patch: "delete" });
+  const says = `added a \`$patch: delete\` entry for ${describe(entry)}`;
+  return addProposal(patchList, says, { ...number, ...protocol, $patch: "delete" });
 }
 
 export function portsAt({ value }: Field): Port[] {
   return portsIn(isMap(value) ? [value] : value);
 }
 
-/** The new text of each file that they change. */
+/** The new text of each file that the proposals change. */
 export function draftsFor(proposals: Proposal[]): Map<string, string> {
-  const edits = Array.from(groupBy(proposals, ({ field }) => fieldId(field)).values(), (own) =>
-    own.reduce((edit, { revise }) => revise(edit), editOf(own[0].field, own[0].field.value)),
+  const edits = Array.from(groupBy(proposals, ({ field }) => fieldId(field)).values(), (group) =>
+    group.reduce((edit, { revise }) => revise(edit), editOf(group[0].field, group[0].field.value)),
   );
   const lists = new Map(
     edits.map(({ resource: { document, host }, path, from }) => [fieldId(new Field(document, path, host)), from]),
@@ -70,7 +79,10 @@ export function draftsFor(proposals: Proposal[]): Map<string, string> {
   return new Map(Array.from(editedTexts(moved), ([{ file }, text]) => [file, text]));
 }
 
-/** An inline patch is written back after the list that holds it is edited, which may have moved it down. */
+/**
+ * Corrects the path to an inline patch. The patch's text is written back after its `patches` list is edited, and an
+ * entry that was added to the front of that list has moved the patch down.
+ */
 function movedHost(host: Field | undefined, lists: Map<string, Edit["from"]>): Field | undefined {
   if (!host) return undefined;
   const path = host.path.map((step, i) => {

@@ -1,4 +1,4 @@
-/** The edits that a person would make: stating a protocol, and completing what an entry or a patch leaves out. */
+/** The edits that a person would make by hand: stating a protocol, and completing a patch entry that omits fields. */
 
 import { groupBy, withField } from "../../base/data.ts";
 import { perObject } from "../../base/memo.ts";
@@ -37,7 +37,7 @@ import {
 } from "./lists.ts";
 import { deleteProposal, entryProposal, listProposal, type Proposal, portsAt } from "./proposals.ts";
 
-/** The edits for one port number are made or left out together. Those for a whole list have an empty `number`. */
+/** The edits for one port number are made or left out together. An edit for a whole list has an empty `number`. */
 export type NumberEdit = Proposal & { number: string };
 
 function forNumber(number: string, proposals: Proposal[]): NumberEdit[] {
@@ -46,17 +46,20 @@ function forNumber(number: string, proposals: Proposal[]): NumberEdit[] {
 
 interface ProtocolEdits {
   proposals: NumberEdit[];
-  /** Whose lists the proposals reach. */
+  /** The `site` of every list that the proposals can change. */
   sites: Set<string>;
 }
 
-/** The numbers that kustomize gets wrong, or will. Stating a protocol does not bring an alias back. */
+/**
+ * The port numbers that kustomize builds wrong, or that the next merge patch would damage. A lost alias does not count,
+ * since stating a protocol does not bring an alias back.
+ */
 export function numbersAtFault({ list, steps }: BuiltList, ports = list.ports): Set<string> {
   const intended = steps && steps.history.length > 0 ? steps.replay.intended : ports;
   const { missing, wrong } = align(ports, intended);
   const keys = keysOf(ports);
   const lostTwins = missing.filter(({ entry }) => !keys.has(keyOf(entry)));
-  // The delete that goes beside a renumbering must be able to tell one twin from the other.
+  // A renumbered twin needs a protocol too, so that the `$patch: delete` for its old number spares the other twin.
   const hasTwin = twinTest(entriesOf(intended));
   const renumbered = renumberingsIn(intended)
     .flatMap((group) => group.slice(0, -1))
@@ -69,8 +72,9 @@ export function allNumbers({ list, intended, base }: BuiltList): Set<string> {
 }
 
 /**
- * kustomize matches a patch entry only if it states its protocol as the base does. So the patch follows the base, which
- * others may use too. Only twins need a protocol in the base, then in all its patches, and in their other bases.
+ * kustomize matches a patch entry to a base entry only if both state a protocol or both omit it. The patch is normally
+ * edited to agree with the base, since other overlays may use the base. Only for twins does the base get a protocol.
+ * Then every patch of that base needs the protocol, and so does every other base that those patches apply to.
  */
 export function protocolEdits(
   faulty: BuiltList[],
@@ -91,7 +95,7 @@ export function protocolEdits(
     }
   }
 
-  /** Edits the list's patch entries on that number, and returns the sites that those reach. */
+  /** Makes the patch entries on a number agree with the base. Returns the sites that the edited entries apply to. */
   function agree(built: BuiltList, number: string, isBaseExplicit: boolean): string[] {
     const entries = patchEntriesOn(built, number).filter(({ field }) => sources.canEdit(field));
     return entries.flatMap((patchEntry) => {
@@ -123,7 +127,7 @@ export function protocolEdits(
   return { proposals: [...completions, ...protocols].filter(({ field }) => sources.canEdit(field)), sites };
 }
 
-/** At any time in the list's history. */
+/** The port numbers that have twins at any step of the list's build. */
 const twinNumbersOf = perObject(({ list, intended, steps }: BuiltList): Set<string> => {
   const byNumber = groupBy([...entriesOf([...list.ports, ...intended]), ...(steps?.replay.seen ?? [])], numberOf);
   return new Set(
@@ -133,12 +137,12 @@ const twinNumbersOf = perObject(({ list, intended, steps }: BuiltList): Set<stri
 
 const entriesOfList = perObject(entriesOf);
 
-/** Whether the entry that a patch entry is for states its protocol where it first appears. */
+/** Whether the entry that a patch entry is meant to change states its protocol before that patch runs. */
 function isDeclaredExplicit({ entry, key, step }: PatchEntry, built: BuiltList): boolean {
   const before = built.steps?.history.findLast((transition) => transition.step.id <= step)?.before.ports ?? [];
   const declared =
-    onSameNumber(entriesOfList(before), entry).findLast((one) => keyOf(one) === key) ??
-    patchEntriesOn(built, numberOf(entry)).find((one) => one.key === key)?.entry;
+    onSameNumber(entriesOfList(before), entry).findLast((other) => keyOf(other) === key) ??
+    patchEntriesOn(built, numberOf(entry)).find((other) => other.key === key)?.entry;
   return declared === undefined || statesProtocol(declared) || !key.endsWith("/TCP");
 }
 
@@ -154,7 +158,7 @@ function agreeing({ entry, field, key, alsoDeletes }: PatchEntry, isExplicit: bo
   if (statesProtocol(entry) === isExplicit) return [];
   if (!isExplicit)
     return [
-      entryProposal(field, `took the protocol off ${key}, as its base has none`, (old) =>
+      entryProposal(field, `removed the protocol from the patch entry for ${key}, as the base states none`, (old) =>
         withField(old, "protocol", undefined),
       ),
     ];
@@ -165,12 +169,12 @@ function agreeing({ entry, field, key, alsoDeletes }: PatchEntry, isExplicit: bo
   ];
 }
 
-/** An entry of a merge patch that gives an older entry a new number. */
+/** An entry of a merge patch that is meant to give an existing entry a new port number. */
 interface Renumbering {
   field: Field;
   old: Entry;
   entry: Entry;
-  /** Whether the old entry has an alias, which a delete would take with it. */
+  /** Whether the old entry has an alias, which a `$patch: delete` for the old entry would remove too. */
   hasAlias: boolean;
 }
 
@@ -192,20 +196,23 @@ function renumberingsOf(built: BuiltList): Renumbering[] {
   return found;
 }
 
-/** A new number needs the fields that the old entry had, and a delete that states a protocol only if that entry does. */
+/**
+ * To renumber a port, a patch must repeat the old entry's other fields and delete the old entry. The delete states a
+ * protocol only if the old entry does, or else kustomize would not match the two.
+ */
 function completeRenumbering({ field, old, entry, hasAlias }: Renumbering, isOldExplicit: boolean): Proposal[] {
   const whole = renumbered(old, entry);
   const deletion = hasAlias ? [] : [deleteProposal(field.parent, old, isOldExplicit)];
   if (sameEntry(whole, entry)) return deletion;
-  const says = `gave ${describe(whole)} the fields of ${keyOf(old)}`;
+  const says = `copied the other fields of ${keyOf(old)} to ${describe(whole)}`;
   return [entryProposal(field, says, (written) => ({ ...whole, ...written })), ...deletion];
 }
 
-/** A patch that takes the place of the list must state each entry in full. */
+/** Where kustomize replaces the whole list with a patch's list, the patch must state every field of each entry. */
 function completeRestatements(built: BuiltList): NumberEdit[] {
   const restatements = patchEntriesOf(built).filter(({ restates }) => restates);
   return restatements.flatMap(({ entry, field, key }) => {
-    const whole = onSameNumber(entriesOfList(built.intended), entry).find((one) => keyOf(one) === key);
+    const whole = onSameNumber(entriesOfList(built.intended), entry).find((other) => keyOf(other) === key);
     if (!whole) return [];
     const fields = differingFields(entry, whole).filter((name) => isUnset(entry[name]));
     const says = `stated the ${fields.join(" and ")} of ${describe(whole)}`;
@@ -214,7 +221,7 @@ function completeRestatements(built: BuiltList): NumberEdit[] {
   });
 }
 
-/** Quoted numbers, lower-case protocols and `TCP,UDP`, wherever this list's entries are written. */
+/** Corrects quoted numbers, lower-case protocols and `TCP,UDP` in every file that the list's entries come from. */
 function normalizations(built: BuiltList): Proposal[] {
   const update = (ports: Port[]): Port[] =>
     normalizeEntries(ports, isServiceList(built.list), () => namesOf(ports)).ports;
@@ -223,7 +230,7 @@ function normalizations(built: BuiltList): Proposal[] {
       (entry) => hasNumber(entry) && fieldsToNormalize(entry).length > 0,
     );
     return irregular.length > 0
-      ? [listProposal(field, `wrote ${describeAll(irregular)} as the API server takes it`, update)]
+      ? [listProposal(field, `rewrote ${describeAll(irregular)} in the form that the API server accepts`, update)]
       : [];
   });
 }

@@ -1,6 +1,6 @@
 /**
- * Compares a deployable's build with edits against today's. It must lose nothing and gain no error, and only ports and
- * the sync option `ServerSideApply` may change.
+ * Compares a deployable's build with edits to its build without them. The edits must lose no port and add no error, and
+ * may change only ports and the sync option `ServerSideApply`.
  */
 
 import { equal, groupBy, type Json, withValue } from "../../base/data.ts";
@@ -17,29 +17,29 @@ import type { Build, BuiltList } from "./lists.ts";
 import { otherSyncOptions, SYNC_OPTIONS_PATH } from "./sync-option.ts";
 
 export interface Regression {
-  /** The lists that it is about. None if it is about the whole deployable. */
+  /** The ids of the lists that got worse. Empty if the regression concerns the whole deployable. */
   lists: string[];
   reason: string;
 }
 
-/** Objects of these kinds hold patches, which may be what is edited. */
+/** Flux and Argo CD objects hold patches that `--fix` may edit, so a change in these kinds is no regression. */
 const CONTROLLER_KINDS = kindNames(({ gitOps }) => gitOps === "deploys");
 
 export function regressionsIn(today: Build | undefined, trial: Build): Regression[] {
   const { id } = trial.checked.deployable;
   const toWhole = (reason: string): Regression[] => [{ lists: [], reason }];
-  if (!today) return toWhole(`${id} was not built before`);
+  if (!today) return toWhole(`${id} has no build without the edit to compare with`);
   if (today.checked.status === "failed") return [];
   if (trial.checked.status === "failed") return toWhole(`${id} would no longer build`);
   if (today.checked.status === "safe") {
     const error = grade(trial.checked.findings, "check").find((finding) => fails(finding));
-    return error ? toWhole(`${id} would get a finding of ${error.rule.id}`) : [];
+    return error ? toWhole(`${id} would get a new ${error.rule.id} finding`) : [];
   }
   if (trial.checked.status !== "checked") return [];
   return [
     ...worseLists(today, trial),
     ...newFaults(today, trial),
-    ...(changesMoreThanPorts(today, trial) ? toWhole(`more than ports would change in ${id}`) : []),
+    ...(changesMoreThanPorts(today, trial) ? toWhole(`the edit would change more than ports in ${id}`) : []),
   ];
 }
 
@@ -47,26 +47,30 @@ function worseLists(today: Build, trial: Build): Regression[] {
   return [...today.lists.values()].flatMap((built) => {
     const { list, intended = [] } = trial.lists.get(built.id) ?? {};
     const regression = (would: string, ports: Port[]): Regression[] => {
-      const reason = `${title(built.resource.data)} in ${today.checked.deployable.id} ${would} ${describeAll(entriesOf(ports))}`;
-      return [{ lists: [built.id], reason }];
+      const subject = `${title(built.resource.data)} in ${today.checked.deployable.id}`;
+      return [{ lists: [built.id], reason: `${subject} ${would} ${describeAll(entriesOf(ports))}` }];
     };
-    if (!isNoWorse(list?.ports ?? [], built)) return regression("would get", list?.ports ?? []);
-    // Otherwise `build`, the function and a second run would read the patches as intending other ports.
+    if (!isNoWorse(list?.ports ?? [], built)) return regression("would end up with the ports", list?.ports ?? []);
+    // The intended ports must not change either, or `build`, the function and a second `--fix` would aim at other
+    // ports.
     const { missing, wrong } = align(intended, built.intended);
-    return missing.length + wrong.length > 0 ? regression("would have patches that mean", intended) : [];
+    return missing.length + wrong.length > 0
+      ? regression("would have patches that ask for different ports:", intended)
+      : [];
   });
 }
 
 function newFaults(today: Build, trial: Build): Regression[] {
+  const { id: deployableId } = today.checked.deployable;
   const known = faultsOf(today);
   const grown = [...faultsOf(trial)].filter(([fault, { length }]) => length > (known.get(fault)?.length ?? 0));
   return grown.map(([, [{ resource, rule }]]) => ({
     lists: [...trial.lists.values()].filter((built) => built.resource === resource).map(({ id }) => id),
-    reason: `${resource ? title(resource.data) : "the tree"} in ${today.checked.deployable.id} would get a finding of ${rule.id}`,
+    reason: `${resource ? title(resource.data) : "a resource"} in ${deployableId} would get a new ${rule.id} finding`,
   }));
 }
 
-/** Each entry is as it is today or as it is intended, and no intended entry has gone. */
+/** Whether each entry is either unchanged or as intended, and no intended entry is newly missing. */
 function isNoWorse(ports: Port[], { list, intended }: BuiltList): boolean {
   const unexplained = align(ports, intended).wrong.map(({ actual }) => actual);
   const wrongToday = align(list.ports, intended).wrong.map(({ actual }) => actual);
@@ -77,7 +81,7 @@ function isNoWorse(ports: Port[], { list, intended }: BuiltList): boolean {
   );
 }
 
-/** By resource and rule. What the patches lose is judged on the lists themselves. */
+/** The findings that an edit must not add to, by resource and rule. `worseLists` judges the ports that patches lose. */
 function faultsOf({ checked }: Build): Map<string, [Finding, ...Finding[]]> {
   const graded = grade(checked.findings, "check");
   const faults = graded.filter(
@@ -87,16 +91,21 @@ function faultsOf({ checked }: Build): Map<string, [Finding, ...Finding[]]> {
   return groupBy(faults, ({ resource, rule }) => `${resource && resourceId(resource.data)} ${rule.id}`);
 }
 
-/** A resource that differs from build to build anyway is no evidence. */
+/**
+ * Ignores a resource that already differs between two builds without edits, as when a chart renders a random password.
+ */
 function changesMoreThanPorts(today: Build, trial: Build): boolean {
   const [before, after] = [withoutPorts(today), withoutPorts(trial)];
   const again = today.again ? withoutPorts(today.again) : before;
-  return before.length !== after.length || before.some((one, i) => !equal(one, after[i]) && equal(one, again[i]));
+  return (
+    before.length !== after.length ||
+    before.some((resource, i) => !equal(resource, after[i]) && equal(resource, again[i]))
+  );
 }
 
-function withoutPorts({ trace }: Build): Json[] {
-  if (!trace) return [];
-  const { resources, podKinds, source } = trace;
+function withoutPorts({ output }: Build): Json[] {
+  if (!output) return [];
+  const { resources, podKinds, source } = output;
   const kinds = portKindNames(podKinds);
   const portResources = resources.filter(({ data }) => kinds.has(String(data.kind)));
   const stripped = portResources.map(({ data }) =>

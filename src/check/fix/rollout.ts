@@ -1,4 +1,4 @@
-/** The fix is itself a change that client-side apply can get wrong. This foresees that apply, and words its findings. */
+/** Predicts how the edits of `--fix` roll out, since client-side apply can get that change of ports wrong too. */
 
 import { groupBy } from "../../base/data.ts";
 import { indexDeployed } from "../../cluster/model/deployed.ts";
@@ -13,13 +13,17 @@ import { distinct, forReport } from "../summary.ts";
 import { type Builds, holderId } from "./lists.ts";
 import type { Damaged, SyncForecast } from "./unattended.ts";
 
-/** Under `--since` the commit is synced over the earlier commit, and otherwise over today's build. */
+/**
+ * Predicts Argo CD's sync of a build. The cluster is taken to hold the earlier commit under `--since`, and otherwise
+ * the build without edits.
+ */
 export function syncForecast(today: Builds, { deployables, foresight, readsChange }: ToCheck): SyncForecast {
   const asked = new Set(deployables.map(({ id }) => id));
   return async (checked) => {
     if (checked.status !== "checked" || !isSyncedByArgo(checked) || !checked.deployable.isDeployed) return [];
     const foreseen = asked.has(checked.deployable.id) ? await foresight(checked) : undefined;
-    // For a changed `targetRevision`, what is foreseen is the sync of another build, which no edit reaches.
+    // If `targetRevision` changed, the prediction is for the build of that revision, which no edit of the work tree
+    // changes.
     const isOfThisBuild = foreseen?.status === "checked" && foreseen.inventory === checked.inventory;
     const knowsPast = readsChange !== undefined && isOfThisBuild && !foreseen.isUnforeseen;
     const findings = isOfThisBuild ? foreseen.findings.filter(({ rule }) => rule === APPLY_DAMAGE) : [];
@@ -29,7 +33,10 @@ export function syncForecast(today: Builds, { deployables, foresight, readsChang
   };
 }
 
-/** Warnings for whatever Argo CD does not sync, where somebody can follow their steps. */
+/**
+ * Warns of the damage that applying the edits would do, for all that Argo CD does not sync. There a person can follow
+ * the warning's steps, so the edits are still made.
+ */
 export function firstRollout(today: Builds, fixed: Builds, context: Context): Finding[] {
   const attended = [...fixed.values()]
     .map(({ checked }) => checked)
@@ -42,14 +49,17 @@ export function firstRollout(today: Builds, fixed: Builds, context: Context): Fi
   );
 }
 
-/** The edits were not made, so each finding is placed in the files as they are today. */
+/**
+ * Reports the damage for which edits were left out. Those edits are in no file, so each finding is placed at the
+ * unedited port list.
+ */
 export function stepsForLeftOut(leftOut: Damaged[], today: Builds, context: Context): Finding[] {
   return distinct(
     leftOut.map(({ built: { deployable, resource }, findings }) => {
       const checked = today.get(deployable.id)?.checked;
       const errors = findings.map(({ path = [], ...finding }) => ({
         ...finding,
-        message: `--fix left its edits out, since with them ${finding.message}`,
+        message: `--fix left its edits out, because applying them would go wrong: ${finding.message}`,
         resource,
         path: path.slice(0, path.lastIndexOf("ports") + 1),
       }));
@@ -62,7 +72,10 @@ function isSyncedByArgo(checked: Checked): boolean {
   return checked.status === "checked" && checked.inventory.settings.deployer === "Argo CD";
 }
 
-/** Each resource is compared with its own earlier self, since two plain manifests may have the same name. */
+/**
+ * What applying the edited build over the unedited build would damage. Resources are paired by `holderId`, since two
+ * plain manifests may have the same name.
+ */
 function damageOfEdits(checked: Checked, today: Builds): Finding[] {
   const before = today.get(checked.deployable.id)?.checked;
   if (before === checked || before?.status !== "checked" || checked.status !== "checked") return [];

@@ -11,9 +11,12 @@ import { addProposal, type Proposal } from "./proposals.ts";
 export const SYNC_OPTIONS_PATH = ["metadata", "annotations", SYNC_OPTIONS];
 
 export interface OptionEdit extends Proposal {
-  /** A list of the resource that gets the option. */
+  /** Any one port list of the resource that gets the option. */
   built: BuiltList;
-  /** Whether another edit reaches less, so that this edit must reach only resources that need the option. */
+  /**
+   * Set for an edit of a base's manifest where a patch in the overlay is possible too. The edit is then kept only if
+   * every resource that it reaches needs the option.
+   */
   isWide: boolean;
 }
 
@@ -22,8 +25,8 @@ export function otherSyncOptions(data: JsonMap): string[] {
 }
 
 /**
- * In the order to try them. A patch in the Application is not among them, since Argo CD may sync the new ports before
- * it gets the new Application.
+ * The edits that can add the option, in the order to try them. A patch in the Application is not offered, since Argo CD
+ * may sync the new ports before it sees the new Application.
  */
 export function optionEdits(built: BuiltList): OptionEdit[] {
   const { manifest } = built;
@@ -44,8 +47,8 @@ function inManifest(manifest: Field): Proposal {
 }
 
 /**
- * A strategic merge patch would make kustomize lose an alias or a twin. While a JSON patch runs, kustomize keeps
- * annotations of its own on the resource, so the map that this patch adds to is always there.
+ * Adds the option with a JSON patch, since a strategic merge patch would make kustomize lose an alias or a twin.
+ * `metadata.annotations` always exists while a JSON patch runs, because kustomize keeps internal annotations there.
  */
 function inOverlay(patches: Field, built: BuiltList): Proposal {
   const { data } = built.resource;

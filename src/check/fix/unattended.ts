@@ -1,6 +1,6 @@
 /**
- * Argo CD may sync a commit with nobody there. So each resource that the sync would damage either gets the sync option
- * that brings it through, or loses the edits of its ports.
+ * Argo CD may sync a commit automatically, with nobody there to follow a warning. So a resource that the sync would
+ * damage gets the sync option `ServerSideApply=true`. If that does not help, the edits of its ports are left out.
  */
 
 import { distinctBy, equal, groupBy } from "../../base/data.ts";
@@ -24,7 +24,7 @@ export type SyncForecast = (checked: Checked) => Promise<Finding[]>;
 
 /** A resource that the sync would damage. */
 export interface Damaged {
-  /** One of its lists, as it is built today. */
+  /** Any one port list of the resource, as it is built without edits. */
   built: BuiltList;
   findings: Finding[];
 }
@@ -51,11 +51,14 @@ interface Means {
   isDeployed(deployable: Deployable): boolean;
 }
 
-/** It withdraws some of the `proofs`, and leaves the trial built with all the edits that stay. */
+/**
+ * Finds the sync options that are needed, and withdraws each of the `proofs` whose edits cannot be synced safely.
+ * Afterwards `trial` holds the builds with all the edits that remain.
+ */
 export async function proveUnattended(proofs: Proof[], means: Means): Promise<Unattended> {
   const { today, trial, obstacle, isDeployed } = means;
   const forecast: SyncForecast = async (checked) => (isDeployed(checked.deployable) ? means.forecast(checked) : []);
-  // Both are by a resource's id. A resource's edits fail in the order in which they are tried.
+  // Both maps are keyed by `holder`. A resource's count of failures is the index of the next option edit to try.
   const leftOut = new Map<string, Damaged>();
   const failed = new Map<string, Objection[]>();
 
@@ -67,7 +70,7 @@ export async function proveUnattended(proofs: Proof[], means: Means): Promise<Un
   async function tryOptions(options: OptionEdit[], stuck: Damaged[]): Promise<Objection[]> {
     const unwritable = options.flatMap((edit) => {
       const reason = obstacle(edit.field);
-      return reason ? [{ edit, reason: `this file must not be written: ${reason}` }] : [];
+      return reason ? [{ edit, reason: `that edit cannot be written: ${reason}` }] : [];
     });
     if (unwritable.length > 0 || options.length === 0) return unwritable;
     await trial.try([...proofs.flatMap(({ proposals }) => proposals), ...options]);
@@ -76,19 +79,21 @@ export async function proveUnattended(proofs: Proof[], means: Means): Promise<Un
     return distinctBy(objectionsTo(options, damaged, means), ({ edit }) => edit);
   }
 
-  // Each round that does not end it withdraws a proof, or rules out an edit.
+  // The loop ends, since every round but the last withdraws a proof or rules out an edit.
   for (;;) {
     await proveTogether(proofs, trial);
     const damaged = await damagedIn(trial.builds, today, forecast);
-    const stuck = damaged.filter((one) => !editFor(one));
-    const harmful = stuck.flatMap((one) => editorsOf(one.built, proofs, means).map((proof) => ({ proof, one })));
-    for (const { proof, one } of harmful) {
+    const stuck = damaged.filter((damage) => !editFor(damage));
+    const harmful = stuck.flatMap((damage) =>
+      editorsOf(damage.built, proofs, means).map((proof) => ({ proof, damage })),
+    );
+    for (const { proof, damage } of harmful) {
       proof.withdraw();
-      leftOut.set(one.built.holder, one);
+      leftOut.set(damage.built.holder, damage);
     }
     if (harmful.length > 0) continue;
 
-    const options = damaged.flatMap((one) => editFor(one) ?? []);
+    const options = damaged.flatMap((damage) => editFor(damage) ?? []);
     const objections = await tryOptions(options, stuck);
     if (objections.length === 0) {
       const unhelped = new Set([...leftOut.keys(), ...stuck.map(({ built }) => built.holder)]);
@@ -103,17 +108,17 @@ export async function proveUnattended(proofs: Proof[], means: Means): Promise<Un
 }
 
 export async function damagedIn(builds: Builds, today: Builds, forecast: SyncForecast): Promise<Damaged[]> {
-  const all = await inParallel([...builds], async ([id, { checked, lists }]) => {
+  const perBuild = await inParallel([...builds], async ([id, { checked, lists }]) => {
     const byResource = groupBy(await forecast(checked), ({ resource }) => resource);
     return [...groupBy(lists.values(), ({ resource }) => resource)].flatMap(([resource, [list]]): Damaged[] => {
       const [built, findings] = [today.get(id)?.lists.get(list.id), byResource.get(resource)];
       return built && findings ? [{ built, findings }] : [];
     });
   });
-  return all.flat();
+  return perBuild.flat();
 }
 
-/** The proofs whose edits change the ports of that list's resource. */
+/** The proofs whose edits change the ports of the resource that has this list. */
 function editorsOf({ deployable, holder }: BuiltList, proofs: Proof[], { today, trial }: Means): Proof[] {
   const portsIn = (builds: Builds) =>
     listsOf(builds.get(deployable.id))
@@ -123,24 +128,29 @@ function editorsOf({ deployable, holder }: BuiltList, proofs: Proof[], { today, 
   const standing = proofs.filter(({ proposals }) =>
     proposals.some(({ field }) => readsAnyOf([field.outermost.file])(deployable.reads)),
   );
-  const own = standing.filter(({ candidate }) => candidate.lists.some((built) => built.holder === holder));
-  return own.length > 0 ? own : standing;
+  const direct = standing.filter(({ candidate }) => candidate.lists.some((built) => built.holder === holder));
+  return direct.length > 0 ? direct : standing;
 }
 
-/** Why the edits that were just tried must not be made. `damaged` is what the sync would get wrong with them. */
+/**
+ * The reasons to reject any of the `options` that were just tried. `damaged` is what the sync would still get wrong.
+ */
 function objectionsTo(options: OptionEdit[], damaged: Damaged[], { today, trial, isDeployed }: Means): Objection[] {
   const needy = new Set(options.map(({ built }) => built.holder));
   const byOrigin = groupBy(options, ({ built }) => originIdOf(built));
 
-  /** It blames the edits for those lists' resource, in any overlay, or else all the edits that the deployable reads. */
+  /**
+   * Blames the edits that the deployable reads and that are for the resources of `lists`, in whichever overlay. If
+   * there are none, blames every edit that the deployable reads.
+   */
   function objections({ reads }: Deployable, lists: BuiltList[], reason: string): Objection[] {
     const isRead = ({ field }: OptionEdit): boolean => readsAnyOf([field.outermost.file])(reads);
-    const own = lists.flatMap((built) => byOrigin.get(originIdOf(built)) ?? []).filter(isRead);
-    return (own.length > 0 ? own : options.filter(isRead)).map((edit) => ({ edit, reason }));
+    const direct = lists.flatMap((built) => byOrigin.get(originIdOf(built)) ?? []).filter(isRead);
+    return (direct.length > 0 ? direct : options.filter(isRead)).map((edit) => ({ edit, reason }));
   }
 
   const ofDamage = damaged.flatMap(({ built }) => {
-    const reason = `the sync of ${title(built.resource.data)} would still go wrong`;
+    const reason = `Argo CD would still sync the ports of ${title(built.resource.data)} wrongly`;
     return objections(built.deployable, [built], reason);
   });
   const ofBuilds = [...today].flatMap(([id, { checked, lists }]) => {
@@ -156,13 +166,15 @@ function objectionsTo(options: OptionEdit[], damaged: Damaged[], { today, trial,
       const { data } = (trial.builds.get(id)?.lists.get(built.id) ?? built).resource;
       return !needy.has(built.holder) && !equal(syncOptionsOf(data), syncOptionsOf(built.resource.data));
     });
-    const ofReach = bystanders.flatMap((built) => objections(deployable, [built], `${id} would get the option too`));
+    const ofReach = bystanders.flatMap((built) =>
+      objections(deployable, [built], `${id} would also get the option, and does not need it`),
+    );
     return [...ofRegressions, ...ofReach.filter(({ edit }) => edit.isWide && isDeployed(deployable))];
   });
   return [...ofBuilds, ...ofDamage];
 }
 
-/** The same for all resources that are built from one manifest. */
+/** An id that all resources which are built from one manifest share. */
 function originIdOf({ manifest, holder }: BuiltList): string {
   return manifest ? fieldId(manifest) : holder;
 }

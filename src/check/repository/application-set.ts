@@ -1,4 +1,4 @@
-/** The Applications of an Argo CD ApplicationSet, as far as the repository alone tells them. */
+/** Generates the Applications of an Argo CD ApplicationSet, as far as that is possible without a cluster. */
 
 import { basename, dirname, posix } from "node:path";
 import { Allowance, MIB } from "../../base/allowance.ts";
@@ -13,46 +13,54 @@ import { pathsMatching } from "./contents.ts";
 import { type Declaration, type GitOpsObject, mayAddSteps, placeIn } from "./objects.ts";
 import { mayBeAt, type RepositoryContext } from "./repository.ts";
 
-/** What one Application is made from. Each value is under the name that a template calls it by, such as `path.basename`. */
+/**
+ * The parameters that a generator gives for one Application, by their names in the template, such as `path.basename`.
+ */
 interface Parameters {
   values: Map<string, string>;
-  /** False where a cluster or a forge would give more. */
+  /** False if the generator takes more parameters from a cluster or a git host, which portmend does not ask. */
   isComplete: boolean;
 }
 
 const UNKNOWN: Parameters[] = [{ values: new Map(), isComplete: false }];
-/** A few lists in a matrix can stand for any number. */
+/** The limit for one matrix generator, which multiplies its lists and so can give any number of Applications. */
 const MOST_APPLICATIONS = 5000;
-/** What all the parameters and Applications of a set may take. */
+/** The limit on the size of all the parameters and Applications of one ApplicationSet. */
 const MOST_BYTES = 48 * MIB;
-/** Following a source takes about this much, whatever its text. */
+/** Roughly the memory that reading one source of an Application takes, however short its text is. */
 const BYTES_PER_SOURCE = 2048;
 const ACTION = /\{\{-?([^{}]*?)-?\}\}/g;
 
-/** If some Application needs more than the files give, the set also counts as skipped. */
+/** If any Application cannot be worked out from the repository, the result also has the ApplicationSet as skipped. */
 export function applicationSetDeclarations(object: GitOpsObject, context: RepositoryContext): Declaration[] {
   const { data, origin } = object;
   const spec = mapAt(data, "spec");
-  const room = new Allowance(MOST_BYTES, "this ApplicationSet makes more text than can be checked");
+  const room = new Allowance(MOST_BYTES, "this ApplicationSet generates more text than portmend can check");
   const generated = listAt(spec, "generators").map((generator) =>
-    // A patch of the template, or a second one, may set anything.
+    // A `templatePatch` or a generator's own `template` may override any field, and portmend evaluates neither.
     spec.templatePatch || hasOwnTemplate(generator) ? undefined : parametersOf(generator, context, room),
   );
-  const all = generated.flatMap((some) => some ?? []);
+  const allParameters = generated.flatMap((parameterSets) => parameterSets ?? []);
   room.spend(
-    all.length * (JSON.stringify(spec.template ?? null).length + sourcesIn(spec.template).length * BYTES_PER_SOURCE),
+    allParameters.length *
+      (JSON.stringify(spec.template ?? null).length + sourcesIn(spec.template).length * BYTES_PER_SOURCE),
   );
-  const applications = all.map((parameters) => applicationOf(spec, parameters, room));
+  const applications = allParameters.map((parameters) => applicationOf(spec, parameters, room));
   const namespace = textAt(spec, "template", "spec", "destination", "namespace") ?? "";
   const followed = applications.flatMap((application, i) => {
     if (!application) return [];
     const template = { ...object, data: application, origin: origin.at("spec", "template") };
-    // The Application has a made-up namespace in place of one that the files do not give.
-    const isKnown = !isPlaceholder(filledIn(namespace, all[i]?.values ?? new Map(), room));
-    return argoDeclarations(template, context).map((one) => (isKnown ? one : { ...one, namespace: undefined }));
+    // If the namespace depends on an unknown parameter, `applicationOf` made a name up, which must not count as real.
+    const isKnown = !isPlaceholder(filledIn(namespace, allParameters[i]?.values ?? new Map(), room));
+    return argoDeclarations(template, context).map((declaration) =>
+      isKnown ? declaration : { ...declaration, namespace: undefined },
+    );
   });
   if (applications.every(Boolean) && generated.every(Boolean)) return followed;
-  const skipped = { reason: "whose Applications the files do not tell", mayPatch: patchedFolders(spec, context) };
+  const skipped = {
+    reason: "whose Applications cannot be worked out from this repository",
+    mayPatch: patchedFolders(spec, context),
+  };
   return [
     ...followed,
     { noun: "ApplicationSet", controller: "Argo CD", name: resourceName(data), place: placeIn(object), skipped },
@@ -63,16 +71,16 @@ function hasOwnTemplate(generator: Json): boolean {
   return Object.values(mapAt(generator)).some((settings) => hasValue(get(settings, "template") ?? null, Boolean));
 }
 
-/** Undefined if what it deploys, or the way that it does, depends on something that is not known. */
+/** Fills in the template. Undefined if the Application's sources or sync policy depend on an unknown parameter. */
 function applicationOf(
   { template = null, goTemplate }: JsonMap,
   { values, isComplete }: Parameters,
   room: Allowance,
 ): JsonMap | undefined {
-  // Without `goTemplate`, a name that no generator gives stays as it is, and may be meant for Helm.
+  // Without `goTemplate`, Argo CD leaves a `{{name}}` that no generator sets as it is, since it may be meant for Helm.
   const isKnown = (value: Json | undefined): boolean =>
     (isComplete && !goTemplate) ||
-    !hasValue(value ?? null, (text) => mentionsIn(text).some((action) => evaluate(action, values) === undefined));
+    !hasValue(value ?? null, (text) => actionsIn(text).some((action) => evaluate(action, values) === undefined));
   const sources = sourcesIn(template);
   const identity = [
     get(template, "metadata", "name") ?? null,
@@ -80,7 +88,7 @@ function applicationOf(
   ];
   if (!isKnown([...sources, get(template, "spec", "syncPolicy") ?? null])) return undefined;
   if (!isKnown(identity) && JSON.stringify(sources).includes("ARGOCD_APP_")) return undefined;
-  // A name and a namespace only end up in the names of resources, so any will do.
+  // The Application's name and namespace only end up in the names of resources, so an unknown part can be made up.
   let application = filledIn(template, values, room);
   for (const path of [
     ["metadata", "name"],
@@ -90,7 +98,8 @@ function applicationOf(
   return mapAt(application);
 }
 
-function mentionsIn(text: Json): string[] {
+/** The text inside each `{{ }}`. */
+function actionsIn(text: Json): string[] {
   return typeof text === "string" ? Array.from(text.matchAll(ACTION), ([, action = ""]) => action) : [];
 }
 
@@ -118,17 +127,23 @@ const FUNCTIONS = new Map<string, (text: string) => string>([
   ["base", (text) => posix.basename(text)],
 ]);
 
-/** A parameter, by its name or by `index`, piped through any of the functions above. Undefined for any other action. */
+/**
+ * Evaluates the inside of a `{{ }}`: a parameter, given by name or through `index`, and piped through any of
+ * `FUNCTIONS`. Undefined for anything else.
+ */
 function evaluate(action: string, values: Parameters["values"]): string | undefined {
   const [first = "", ...pipes] = action.split("|").map((part) => part.trim());
   const [word = "", ...operands] = first.split(/\s+/);
   const name = word === "index" ? operands.join(".").replaceAll('"', "") : (operands[0] ?? word);
   const functions = word !== "index" && operands.length > 0 ? [word, ...pipes] : pipes;
   const value = word === "index" || operands.length < 2 ? values.get(name.replace(/^\.+/, "")) : undefined;
-  return functions.reduce((text, one) => (text === undefined ? text : FUNCTIONS.get(one)?.(text)), value);
+  return functions.reduce(
+    (text, functionName) => (text === undefined ? text : FUNCTIONS.get(functionName)?.(text)),
+    value,
+  );
 }
 
-/** A valid name, as Argo CD makes one. */
+/** Makes a valid resource name, as Argo CD's `normalize` function does. */
 function sanitized(name: string): string {
   return name
     .toLowerCase()
@@ -141,7 +156,7 @@ function sourcesIn(application: Json | undefined): JsonMap[] {
   return sourcePaths(application).map((path) => mapAt(application, ...path));
 }
 
-/** A glob for what its Applications may build with patches or components of their own. */
+/** A glob for the folders to which the ApplicationSet's Applications may add patches or components. */
 function patchedFolders({ template, ...rest }: JsonMap, context: RepositoryContext): string | undefined {
   const { repository, root, graph } = context;
   const mayBeHere = (url = ""): boolean => url.includes("{{") || mayBeAt(repository, url);
@@ -152,7 +167,7 @@ function patchedFolders({ template, ...rest }: JsonMap, context: RepositoryConte
       .replace(/\{\{.*/s, "*")
       .replace(/\/$/, "");
   const sources = sourcesIn(template).filter((source) => mayBeHere(textAt(source, "repoURL")) && !source.chart);
-  // A folder's own `.argocd-source.yaml` patches it for any Application.
+  // An `.argocd-source.yaml` can add patches to its folder, whichever Application deploys that folder.
   const overridden = (sources.length > 0 ? pathsMatching(root, "**/.argocd-source*.yaml", "files", context) : [])
     .filter((file) => mayAddSteps(attempt(() => graph.files.read(file).text)))
     .map((file) => slashed(root, dirname(file)) || ".");
@@ -160,7 +175,7 @@ function patchedFolders({ template, ...rest }: JsonMap, context: RepositoryConte
   return globs.length > 0 ? `{${globs.join()}}` : undefined;
 }
 
-/** Undefined where it cannot tell which Applications there are. */
+/** The parameters of each Application that a generator gives. Undefined if portmend cannot evaluate the generator. */
 function parametersOf(generator: Json, context: RepositoryContext, room: Allowance): Parameters[] | undefined {
   const { list, git, matrix, merge, selector } = mapAt(generator);
   if (merge || selector || get(list, "elementsYaml")) return undefined;
@@ -194,7 +209,7 @@ function gitParameters(git: JsonMap, context: RepositoryContext, room: Allowance
   const type = git.directories ? "folders" : "files";
   const entries = listAt(git.directories ?? git.files);
   if (!mayBeAt(repository, textAt(git, "repoURL") ?? "") || JSON.stringify(entries).includes("{{")) return undefined;
-  // Files are matched as git matches them, where a star takes slashes too.
+  // Argo CD lets git match the paths of files, so a `*` matches slashes too. In the path of a folder it does not.
   const pathsOf = (entry: Json): string[] => {
     const glob = textAt(entry, "path") ?? "";
     if (type === "folders") return pathsMatching(root, glob.replace(/\*+/g, "*"), type, context);
@@ -203,7 +218,7 @@ function gitParameters(git: JsonMap, context: RepositoryContext, room: Allowance
     return below.filter((file) => matches(slashed(root, file)));
   };
   const excluded = new Set(entries.filter((entry) => get(entry, "exclude")).flatMap(pathsOf));
-  // Argo CD passes over hidden folders.
+  // Argo CD ignores hidden folders.
   const isHidden = (path: string): boolean => type === "folders" && /(?:^|\/)\./.test(slashed(root, path));
   const paths = [...new Set(entries.flatMap(pathsOf))].filter((path) => !excluded.has(path) && !isHidden(path));
   const prefix = [textAt(git, "pathParamPrefix"), "path"].filter(Boolean).join(".");

@@ -8,10 +8,15 @@ import type { Capabilities, Release } from "../render/deployable.ts";
 import { pathsMatching } from "./contents.ts";
 import { mayBeAt, type RepositoryContext } from "./repository.ts";
 
-/** No name, path or URL is longer, and one that is must not be copied again and again. */
+/**
+ * No real name, path or URL is longer. A value is cut to this length, since each use of its variable copies the value.
+ */
 const LONGEST_VARIABLE = 1024;
 
-/** `folder` is the chart's, if it lies in the repository. The caveat says what it is rendered without. */
+/**
+ * The Helm release that Argo CD renders for a source. `folder` is the chart's folder, if the chart is in the
+ * repository. The caveat names any input that portmend could not get.
+ */
 export function argoRelease(
   application: JsonMap,
   source: JsonMap,
@@ -23,14 +28,19 @@ export function argoRelease(
   const expanded = (text: string): string => withEnvironment(text, application, source);
   let caveat: string | undefined;
 
-  /** Undefined for a file that cannot be had: one by URL, in another repository, or inside a remote chart. */
+  /**
+   * The path of a value file. It is relative for a file inside a remote chart, and undefined for a file that is given
+   * by URL or lies in another repository.
+   */
   function pathOf(written: string): string | undefined {
-    const lender = listAt(application, "spec", "sources").find((one) => written.startsWith(`$${textAt(one, "ref")}/`));
-    const name = expanded(lender ? written.slice(written.indexOf("/")) : written);
-    const isHere = lender ? mayBeAt(repository, textAt(lender, "repoURL") ?? "") : !/^\w[\w+.-]*:\/\//.test(name);
-    if (isHere && (lender || folder)) return join(name.startsWith("/") ? root : (folder ?? root), name);
+    const refSource = listAt(application, "spec", "sources").find((other) =>
+      written.startsWith(`$${textAt(other, "ref")}/`),
+    );
+    const name = expanded(refSource ? written.slice(written.indexOf("/")) : written);
+    const isHere = refSource ? mayBeAt(repository, textAt(refSource, "repoURL") ?? "") : !/^\w[\w+.-]*:\/\//.test(name);
+    if (isHere && (refSource || folder)) return join(name.startsWith("/") ? root : (folder ?? root), name);
     if (isHere) return posix.join(".", name);
-    caveat = "without a value file from elsewhere";
+    caveat = "without a value file that is outside this repository";
     return undefined;
   }
 
@@ -38,7 +48,7 @@ export function argoRelease(
   const isGlob = (path: string): boolean => isAbsolute(path) && /[*?[]/.test(slashed(root, path));
   const valueFiles = named.flatMap((path) => {
     const matches = isGlob(path) ? pathsMatching(root, slashed(root, path), "files", context) : [];
-    // A file that is named itself keeps its own place in the order.
+    // A file that `valueFiles` also lists by name takes its place in the order from that entry, not from the glob.
     if (matches.length > 0) return matches.filter((file) => !named.includes(file));
     return isAbsolute(path) ? graph.files.find(path).path : path;
   });
@@ -69,9 +79,12 @@ export function capabilitiesIn(settings: Json | undefined): Capabilities {
   return { kubeVersion: textAt(settings, "kubeVersion"), apiVersions: listAt(settings, "apiVersions").map(String) };
 }
 
-/** Fills in Argo CD's build environment. As there, any other variable is empty and `$$` is a dollar sign. */
+/**
+ * Substitutes the variables of Argo CD's build environment. As in Argo CD, an unknown variable is empty and `$$` is a
+ * dollar sign.
+ */
 function withEnvironment(text: string, application: JsonMap, source: JsonMap): string {
-  // Any commit will do, and one that never changes leaves `--since` nothing to compare.
+  // The revision is a constant, so that `--since` sees no difference merely because the commit differs.
   const revision = "a".repeat(40);
   const environment = new Map([
     ["$", "$"],

@@ -1,4 +1,4 @@
-/** Reads an Argo CD Application as its repo server does. */
+/** Reads an Argo CD Application the way that Argo CD's repo server does. */
 
 import { dirname, posix } from "node:path";
 import {
@@ -27,14 +27,14 @@ import { isChart, isManifest, listFolder } from "./contents.ts";
 import { additionsOf, type Declaration, type GitOpsObject, OUTSIDE, placeIn, type StagesOrSkipped } from "./objects.ts";
 import { inRepository, mayBeAt, type RepositoryContext } from "./repository.ts";
 
-const WITH_PLUGIN = "with a plugin";
-/** The name of a plugin that has a version ends in that version. */
+const WITH_PLUGIN = "with a config management plugin";
+/** Matches portmend's own plugin. If a plugin has a version, Argo CD appends the version to the plugin's name. */
 const OWN_PLUGIN = /^portmend(?:-v?\d[\w.-]*)?$/;
 const SKIP_FILE = "+argocd:skip-file-rendering";
 
-/** One for each of its sources. */
+/** Returns one declaration for each source of an Application. */
 export function argoDeclarations(object: GitOpsObject, context: RepositoryContext): Declaration[] {
-  // A source with neither a path nor a chart only lends its files to another, as `$ref`.
+  // A source with neither a path nor a chart deploys nothing. Other sources only read value files from it, as `$ref`.
   const deploys = (path: Path): boolean => {
     const source = mapAt(object.data, ...path);
     return Boolean(source.path || remoteChartOf(source));
@@ -67,16 +67,19 @@ function declarationAt(object: GitOpsObject, path: Path, context: RepositoryCont
   };
 }
 
-/** A remote chart has the revision of the source that lends it files of this repository. */
+/**
+ * The `targetRevision` at which a source reads this repository. For a remote chart, that is the revision of the `$ref`
+ * source that holds the chart's value files.
+ */
 function revisionOf(object: GitOpsObject, path: Path, context: RepositoryContext): ApplicationSource["revision"] {
   const { data } = object;
   const helm = get(data, ...path, "helm") ?? null;
-  const lends = (other: Path): boolean => {
+  const hasValueFiles = (other: Path): boolean => {
     const ref = textAt(data, ...other, "ref");
     return ref !== undefined && hasValue(helm, (value) => typeof value === "string" && value.startsWith(`$${ref}/`));
   };
-  const candidates = remoteChartOf(mapAt(data, ...path)) ? sourcePaths(data).filter(lends) : [path];
-  const ours = candidates.find((one) => mayBeHere(mapAt(data, ...one), context));
+  const candidates = remoteChartOf(mapAt(data, ...path)) ? sourcePaths(data).filter(hasValueFiles) : [path];
+  const ours = candidates.find((candidate) => mayBeHere(mapAt(data, ...candidate), context));
   if (!ours) return undefined;
   const name = String(get(data, ...ours, "targetRevision") ?? "") || "HEAD";
   if (isPlaceholder(name)) return undefined;
@@ -89,7 +92,10 @@ function mayBeHere(source: JsonMap, { repository }: RepositoryContext): boolean 
   return !url.startsWith("oci://") && mayBeAt(repository, url);
 }
 
-/** The hydrator renders its dry source to a branch, and that branch is what is deployed. */
+/**
+ * Where an Application's sources are in its YAML. With a source hydrator that is `drySource`, which Argo CD renders to
+ * a branch and then deploys from the branch.
+ */
 export function sourcePaths(application: Json | undefined): Path[] {
   if (get(application, "spec", "sourceHydrator")) return [["spec", "sourceHydrator", "drySource"]];
   const several = listAt(application, "spec", "sources").map((_, i): Path => ["spec", "sources", i]);
@@ -117,7 +123,9 @@ function sourceAt(object: GitOpsObject, path: Path, context: RepositoryContext):
   }
 }
 
-/** A URL with no scheme is an OCI registry's. Under `oci://`, the URL names the chart itself. */
+/**
+ * A `repoURL` with no scheme names an OCI registry. A `repoURL` that starts with `oci://` may name the chart itself.
+ */
 function remoteChartOf(source: JsonMap): RemoteChart | undefined {
   const [url, name] = [textAt(source, "repoURL") ?? "", textAt(source, "chart")];
   const version = String(source.targetRevision ?? "").replace(/^HEAD$/, "");
@@ -128,7 +136,10 @@ function remoteChartOf(source: JsonMap): RemoteChart | undefined {
   return name ? { url: url.includes("://") ? url : `oci://${url}`, name, version } : undefined;
 }
 
-/** These files in a source's folder are merge patches of the source. Argo CD's image updater writes them. */
+/**
+ * Applies the `.argocd-source*.yaml` files in a source's folder, which are merge patches of the source. Argo CD Image
+ * Updater writes these files.
+ */
 function withOverrides(object: GitOpsObject, path: Path, folder: string, context: RepositoryContext): GitOpsObject {
   const overrides = [".argocd-source.yaml", `.argocd-source-${resourceName(object.data)}.yaml`]
     .flatMap((name) => inRepository(context, "file", folder, name) ?? [])
@@ -142,10 +153,10 @@ function folderSource(object: GitOpsObject, path: Path, folder: string, context:
   const { graph, root } = context;
   const source = mapAt(object.data, ...path);
   const hasKustomization = graph.kustomizationFiles(folder).length > 0;
-  // A plugin is never run. Its folder's kustomization is the closest to what it deploys.
+  // portmend never runs a plugin. The folder's kustomization is the best guess at what the plugin deploys.
   if (source.plugin && !hasKustomization)
     return { skipped: { reason: WITH_PLUGIN, mayPatch: posix.join(slashed(root, folder), "**") } };
-  // The settings of a tool choose it. Without any, the folder's files do.
+  // Argo CD uses the tool for which the source has settings. If the source has none, the folder's files decide.
   const chosen = ["kustomize", "helm", "directory"].find((tool) => !source.plugin && isSet(source[tool]));
   const found = hasKustomization ? "kustomize" : isChart(folder, graph.files) ? "helm" : "directory";
   switch (chosen ?? found) {
@@ -153,10 +164,10 @@ function folderSource(object: GitOpsObject, path: Path, folder: string, context:
       const additions = additionsOf(object, [...path, "kustomize"], folder, "namespace", graph.files);
       const syncOptions = textAt(source, "kustomize", "commonAnnotations", SYNC_OPTIONS);
       if (syncOptions !== undefined) {
-        const own = mapAt(graph.at(folder).fields, "commonAnnotations");
-        additions.fields.commonAnnotations = { ...own, [SYNC_OPTIONS]: syncOptions };
+        const annotations = mapAt(graph.at(folder).fields, "commonAnnotations");
+        additions.fields.commonAnnotations = { ...annotations, [SYNC_OPTIONS]: syncOptions };
       }
-      // `kustomize edit add component` passes over one that is listed already.
+      // Argo CD runs `kustomize edit add component`, which ignores a component that is already listed.
       const listed = new Set(graph.at(folder).components.map(({ name }) => name));
       const components = distinctBy(additions.entries.components ?? [], ({ text }) => text);
       additions.entries.components = components.filter(({ text = "" }) => !listed.has(text));
@@ -188,7 +199,7 @@ function filesIn(top: string, directory: JsonMap, context: RepositoryContext): s
   function below(folder: string): string[] {
     const { files, folders } = listFolder(folder, context);
     const entered = new Set(directory.recurse ? folders : []);
-    // Argo CD reads files and folders in one order, which decides between two resources of one name.
+    // Argo CD sorts files and folders together. The order decides which of two resources with one name is applied.
     return [...files, ...entered].sort().flatMap((path) => (entered.has(path) ? below(path) : path));
   }
   // In Argo CD's globs, a star matches slashes too.

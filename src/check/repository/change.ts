@@ -1,4 +1,4 @@
-/** The change that `--since` names: the commit that it starts from, and what reads the files that differ. */
+/** The change that `--since` checks: the commit to compare with, and the files that differ from that commit. */
 
 import { InputError } from "../../base/errors.ts";
 import { git, gitIfAble } from "../../base/git.ts";
@@ -11,13 +11,18 @@ import type { RepositoryContext } from "./repository.ts";
 export interface Change extends Difference {
   /** Whether the settings, a link or a submodule changed, so that everything must be checked. */
   affectsAll: boolean;
-  /** Whether something reads a changed file, directly or through a link. */
+  /** Whether `reads` includes a changed file, directly or through a symbolic link. */
   isReadBy(reads: Reads): boolean;
-  /** Says that the ref has commits that HEAD lacks, if it has. The change then seems to undo those commits. */
+  /**
+   * A note for the user if the ref has commits that HEAD lacks, since the change then seems to revert those commits.
+   */
   behind: string | undefined;
 }
 
-/** `since` is `REF`, or `REF...` for the merge base with HEAD. `settingsPaths` are the config and the originals. */
+/**
+ * `since` is `REF`, or `REF...` for the merge base of REF and HEAD. `settingsPaths` are the paths of portmend's config
+ * and of the originals, where a change affects everything.
+ */
 export async function changeSince(since: string, settingsPaths: string[], context: RepositoryContext): Promise<Change> {
   const ref = since.replace(/\.\.\.(?:HEAD)?$/, "");
   const tip = await commitNamed(ref || "HEAD", context);
@@ -30,7 +35,7 @@ export async function changeSince(since: string, settingsPaths: string[], contex
   const readsChangedFile = graph.readsAnyOf(changed);
   const linksToChange = graph.linksToAnyOf(changed);
   const moved = difference.moved.map((path) => graph.files.find(path).path);
-  const isMoved = (path: string): boolean => moved.some((one) => isInside(one, path));
+  const isMoved = (path: string): boolean => moved.some((movedPath) => isInside(movedPath, path));
   const changesSettings = (path: string): boolean =>
     changed.some((file) => file === path || (isInside(path, file) && MANIFEST_NAME.test(file))) || linksToChange(path);
   return {
@@ -57,17 +62,17 @@ async function mergeBaseWith(ref: string, tip: string, context: RepositoryContex
   const base = await findMergeBase(tip, context);
   if (base) return base;
   const remedy = (await isShallow(context))
-    ? "This clone is shallow: run `git fetch --unshallow`, or leave out the dots"
-    : "Leave out the dots to compare with that commit itself";
+    ? "This clone is shallow: run `git fetch --unshallow`, or leave out the `...`"
+    : "Leave out the `...` to compare with that commit itself";
   throw new InputError(`--since: ${ref} and HEAD have no merge base. ${remedy}`);
 }
 
 async function behindNote(ref: string, tip: string, context: RepositoryContext): Promise<string | undefined> {
   const base = await findMergeBase(tip, context);
-  // A shallow clone hides HEAD's parents, and the ref may be among them.
+  // A shallow clone hides HEAD's ancestors, so the ref may be an ancestor even though git finds no merge base.
   if (base === tip || (!base && (await isShallow(context)))) return undefined;
   const advice = base ? ` To check only this branch's own changes, use \`--since ${ref}...\`.` : "";
-  return `${ref} has commits that HEAD lacks, and this check took their changes as undone.${advice}`;
+  return `${ref} has commits that HEAD lacks, so this check treated their changes as reverted.${advice}`;
 }
 
 function findMergeBase(commit: string, { workspace, root }: RepositoryContext): Promise<string | undefined> {

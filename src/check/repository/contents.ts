@@ -15,16 +15,19 @@ interface Contents {
   kustomizations: Set<string>;
   charts: Set<string>;
   helmfiles: Set<string>;
-  /** With the folders that cannot be listed, which fail when they are read. */
+  /** Also holds each folder that cannot be listed, so that reading the folder later reports the error. */
   manifests: Set<string>;
 }
 
 const NEVER_WALKED = new Set([".git", "node_modules"]);
 
-/** What belongs to Helm in a chart's folder. Anything else there may be deployed on its own. */
+/** The files and folders that Helm reads in a chart's folder. Anything else there may be deployed separately. */
 const PARTS_OF_A_CHART = /^(?:templates|charts|crds|Chart\.yaml|values\.yaml|values\.schema\.json)$/;
 
-/** A folder's files and folders in order, less what git ignores. A link counts if it is to a file of the repository. */
+/**
+ * Lists a folder's files and subfolders in order, without what git ignores. A symbolic link is listed only if it leads
+ * to a file in the repository.
+ */
 export function listFolder(
   folder: string,
   { graph, repository, root }: RepositoryContext,
@@ -38,10 +41,12 @@ export function listFolder(
   return { files: files.filter(isKept).filter(staysInside), folders: folders.filter(isKept) };
 }
 
-/** Many objects have the same glob, and one search may walk the whole repository. */
+/**
+ * Searches are cached, since many Flux or Argo CD objects use the same glob and a search may walk the whole repository.
+ */
 const searchesIn = perObject((_: Files) => memo<string[]>());
 
-/** The files or folders whose path from `top` fits a glob, in order. A star stops at a slash, unless it is doubled. */
+/** The files or folders whose path from `top` matches a glob, in order. `**` matches slashes, and `*` does not. */
 export function pathsMatching(
   top: string,
   glob: string,
@@ -53,15 +58,15 @@ export function pathsMatching(
 
 function search(top: string, glob: string, type: "files" | "folders", context: RepositoryContext): string[] {
   const parts = glob.split("/").filter((part) => part !== "" && part !== ".");
-  const plain = parts.findIndex((part) => /[*?[{]/.test(part));
-  const skipped = plain < 0 ? parts.length - 1 : plain;
+  const firstWildcard = parts.findIndex((part) => /[*?[{]/.test(part));
+  const skipped = firstWildcard < 0 ? parts.length - 1 : firstWildcard;
   const start = inRepository(context, "folder", top, ...parts.slice(0, skipped));
   if (!start) return [];
   const rest = parts.slice(skipped).join("/");
   const matches = globMatcher(rest);
   function below(folder: string, depth: number): string[] {
     const listed = listFolder(folder, context);
-    return [...listed[type], ...(depth > 1 ? listed.folders.flatMap((one) => below(one, depth - 1)) : [])];
+    return [...listed[type], ...(depth > 1 ? listed.folders.flatMap((subfolder) => below(subfolder, depth - 1)) : [])];
   }
   const depth = rest.includes("**") ? Number.POSITIVE_INFINITY : parts.length - skipped;
   return below(start, depth).filter((path) => matches(slashed(start, path)));
@@ -71,7 +76,7 @@ export function isChart(folder: string, files: Files): boolean {
   return files.real("file", folder, "Chart.yaml") !== undefined;
 }
 
-/** Any other file that the user names is a manifest, whatever it looks like. */
+/** A file that the user names counts as a manifest whatever it contains, unless it is a kustomization or a helmfile. */
 export function contentsOf(paths: Iterable<string>, context: RepositoryContext): Contents {
   const { files } = context.graph;
   const contents: Contents = {
@@ -87,13 +92,14 @@ export function contentsOf(paths: Iterable<string>, context: RepositoryContext):
     const listed = attempt(() => listFolder(folder, context));
     if (!listed) contents.manifests.add(folder);
     if (listed?.files.includes(join(folder, "Chart.yaml"))) contents.charts.add(folder);
-    const isOwn = (path: string): boolean => !contents.charts.has(folder) || !PARTS_OF_A_CHART.test(basename(path));
-    for (const file of listed?.files.filter(isOwn) ?? []) {
+    const isSeparate = (path: string): boolean =>
+      !contents.charts.has(folder) || !PARTS_OF_A_CHART.test(basename(path));
+    for (const file of listed?.files.filter(isSeparate) ?? []) {
       if (hasKustomizationName(file)) contents.kustomizations.add(folder);
       else if (isHelmfile(file, files)) contents.helmfiles.add(file);
       else if (isManifest(file, files)) contents.manifests.add(files.find(file).path);
     }
-    for (const below of listed?.folders.filter(isOwn) ?? []) walk(below);
+    for (const below of listed?.folders.filter(isSeparate) ?? []) walk(below);
   }
   for (const path of paths) {
     const { type } = files.find(path);
@@ -104,19 +110,22 @@ export function contentsOf(paths: Iterable<string>, context: RepositoryContext):
   return contents;
 }
 
-/** A repository holds much YAML and JSON that is not meant for Kubernetes. One that cannot be read may be. */
+/**
+ * Tells manifests from the other YAML and JSON files of a repository. A file that cannot be read counts as a manifest,
+ * so that the error is reported.
+ */
 export function isManifest(file: string, files: Files): boolean {
   return /\.(?:ya?ml|json)$/i.test(file) && (attempt(() => files.check(file, startsLikeManifest)) ?? true);
 }
 
-/** More than the API server stores of one object, so a manifest has shown its type by then. */
+/** This is more than the API server stores for one object, so a manifest's `apiVersion` and `kind` lie within it. */
 const HEAD_BYTES = 4 * 2 ** 20;
 const head = onDemand(() => Buffer.allocUnsafe(HEAD_BYTES));
 
 function startsLikeManifest(onDisk: string): boolean {
   const descriptor = openSync(systemPath(onDisk), "r");
   try {
-    // Without its zero bytes, a UTF-16 manifest is recognized here, and then refused by name.
+    // Dropping the zero bytes lets a UTF-16 manifest match, so that the user gets an error that names the file.
     const text = head().toString("latin1", 0, readSync(descriptor, head())).replaceAll("\0", "");
     return /apiVersion["']?\s*:/.test(text) && /kind["']?\s*:/.test(text);
   } finally {

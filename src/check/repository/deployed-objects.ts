@@ -1,4 +1,7 @@
-/** The Flux and Argo CD objects, ConfigMaps and Secrets of a repository, each as whatever deploys it leaves it. */
+/**
+ * Finds a repository's Flux and Argo CD objects, ConfigMaps and Secrets as they reach the cluster: after the
+ * kustomization or chart that deploys them has patched, renamed or generated them. That deployable is their "parent".
+ */
 
 import { sep } from "node:path";
 import { type Json, type JsonMap, listAt, mapAt, textAt } from "../../base/data.ts";
@@ -22,17 +25,20 @@ import { DEPLOYING_KINDS, hasRemoteObjects, type ObjectsInCharts, objectsInChart
 import { type GitOpsObject, placeIn, unwritten } from "./objects.ts";
 import type { RepositoryContext } from "./repository.ts";
 
-/** Finds what a reference with a `kind` and a `name` stands for. `namespace` serves where it has none of its own. */
+/** Finds the object that a reference names by `kind` and `name`. `namespace` is used if the reference states none. */
 export type LookUp = (reference: Json | undefined, namespace: string | undefined) => Promise<GitOpsObject | undefined>;
 
-/** What is worth a build: a step that reaches the objects, or also a change of their names, or anything at all. */
+/**
+ * When a parent must be built to get its objects. "steps": if a patch, replacement or plugin may change the objects.
+ * "names": also if a kustomization may rename, move or generate objects. "always": in any case.
+ */
 type BuildReason = "steps" | "names" | "always";
 
-/** Where a reference is written. */
+/** The object that has a reference: its file, and the parent that deploys it. */
 interface ReferringObject {
   file: string;
   parent: Deployable | undefined;
-  /** What else happens to an object on its way to the cluster. */
+  /** Makes the changes that follow the build in an object that was found, such as substituting Flux's variables. */
   finish?(object: GitOpsObject, parent: Deployable | undefined): Promise<GitOpsObject>;
 }
 
@@ -43,11 +49,11 @@ const ALL_KINDS = [...kindNames(({ gitOps }) => gitOps), ...DATA_KINDS];
 const NAMING_FIELDS = /^(?:namespace|namePrefix|nameSuffix|configMapGenerator|secretGenerator|vars)$/iu;
 
 export class DeployedObjects {
-  /** The folders of the trees whose objects were taken as written, because they do not build. */
+  /** The folders of the parents whose build failed. Their objects were read from the files instead. */
   readonly unbuilt = new Set<string>();
-  /** What is known to be deployed, where references are looked up. */
+  /** The deployables that are known so far. `find` searches their objects. */
   parents: Deployable[] = [];
-  /** The manifests that none of those uses. */
+  /** The manifest files that none of the `parents` reads. */
   loose: string[] = [];
   readonly #context: RepositoryContext;
   readonly #rendersCharts: boolean;
@@ -57,8 +63,9 @@ export class DeployedObjects {
   readonly #built = new Map<string, Promise<GitOpsObject[] | undefined>>();
 
   /**
-   * Remote bases are fetched only for what `isAsked` for, since checking those trees fetches them anyway.
-   * Where the context has stand-ins, the objects `onDisk` serve for whatever reads none of those.
+   * Remote bases are searched for objects only in the parents that `isAsked` accepts, since checking those parents
+   * fetches the bases anyway. If `context` has stand-ins for some files, pass the instance for the real files as
+   * `onDisk`: its results are reused wherever no stand-in is read.
    */
   constructor(context: RepositoryContext, isAsked: (parent: Deployable) => boolean, onDisk?: DeployedObjects) {
     this.#onDisk = onDisk;
@@ -67,11 +74,14 @@ export class DeployedObjects {
     this.#rendersCharts = hasFlag(context.flags, "enable-helm");
   }
 
-  /** Flux's and Argo CD's objects, or else the ConfigMaps or Secrets. A file that is broken is reported when it is checked. */
+  /**
+   * The Flux and Argo CD objects as they are written in `files`. If `kind` is ConfigMap or Secret, the objects of that
+   * kind instead. A broken file gives no objects here, and its error is reported when the file is checked.
+   */
   writtenIn(files: Iterable<string>, kind = ""): GitOpsObject[] {
     const dataKind = DATA_KINDS.includes(kind) ? kind : undefined;
     const read = (source: Source): Resource[] =>
-      dataKind ? readResources(source, { wants: (one) => one === dataKind }) : gitOpsResources(source);
+      dataKind ? readResources(source, { wants: (found) => found === dataKind }) : gitOpsResources(source);
     return [...files].flatMap((file) => {
       const key = `${dataKind} ${file}`;
       const objects =
@@ -86,8 +96,8 @@ export class DeployedObjects {
   }
 
   /**
-   * The objects in it that deploy something, and what is known of those in a chart that cannot be rendered.
-   * HelmReleases are worth a build only `withReleases`, and only if their charts are to be rendered.
+   * The objects in a parent's output that deploy something in turn. `unrendered` is set if a chart that was not
+   * rendered seems to hold more. HelmReleases cause a build only under both `withReleases` and `--enable-helm`.
    */
   async deployedBy(
     parent: Deployable,
@@ -99,8 +109,8 @@ export class DeployedObjects {
       (inCharts && this.#rendersCharts) ||
       (this.#isAsked(parent) && (await hasRemoteObjects(parent, this.#context)))
     ) {
-      const all = await this.#build(parent, ALL_KINDS, "always");
-      return all ? { objects: all.filter(deploys) } : { objects: written, unrendered: inCharts };
+      const rendered = await this.#build(parent, ALL_KINDS, "always");
+      return rendered ? { objects: rendered.filter(deploys) } : { objects: written, unrendered: inCharts };
     }
     const needsReleases = withReleases && this.#rendersCharts;
     const kinds = new Set(
@@ -114,17 +124,20 @@ export class DeployedObjects {
     return { objects: built ? [...built.filter(deploys), ...others] : written, unrendered: inCharts };
   }
 
-  /** What a reference stands for, among the objects as `finish` leaves them. `parent` deploys the object that has it. */
+  /**
+   * Finds the object that a reference names: first in the parent of the referring object, then in the rest of the
+   * repository. Names are compared after `finish` has run.
+   */
   async find(
     reference: Json | undefined,
-    usualNamespace: string | undefined,
+    defaultNamespace: string | undefined,
     { file, parent, finish }: ReferringObject,
   ): Promise<GitOpsObject | undefined> {
     const [kind = "", name = ""] = [textAt(reference, "kind"), textAt(reference, "name")];
-    const namespace = textAt(reference, "namespace") ?? usualNamespace;
-    // One that states no namespace goes wherever it is applied.
+    const namespace = textAt(reference, "namespace") ?? defaultNamespace;
+    // An object with no namespace may be applied to any namespace, so a missing or unknown namespace always matches.
     const isInNamespace = (other: string | undefined): boolean =>
-      other === namespace || [other, namespace].some((one) => !one || isPlaceholder(one));
+      other === namespace || [other, namespace].some((stated) => !stated || isPlaceholder(stated));
     async function among(objects: GitOpsObject[], holder?: Deployable): Promise<GitOpsObject | undefined> {
       for (const object of objects.filter(({ data }) => data.kind === kind && mayBecome(resourceName(data), name))) {
         const finished = (await finish?.(object, holder)) ?? object;
@@ -139,9 +152,9 @@ export class DeployedObjects {
         holder,
       );
 
-    // A generated name ends in a hash, which only a reference from the same build can know.
-    const own = parent && (this.#rendersCharts || this.#mayHold(parent, kind, name)) && (await heldBy(parent));
-    if (own) return own;
+    // The referring object's own parent comes first: only there does a reference get the hash of a generated name.
+    const inParent = parent && (this.#rendersCharts || this.#mayHold(parent, kind, name)) && (await heldBy(parent));
+    if (inParent) return inParent;
     const others = [
       ...this.parents
         .filter((holder) => this.#mayHold(holder, kind, name))
@@ -150,7 +163,7 @@ export class DeployedObjects {
         .filter(({ data }) => resourceName(data) === name)
         .map((object) => ({ way: wayTo(placeIn(object).file), look: () => among([object]) })),
     ];
-    // Each cluster may have its own object of that name, so the one that is deployed from the nearest files serves.
+    // Each cluster may have its own object of that name, so prefer the object whose path is most like the referrer's.
     const way = wayTo(file, parent);
     const nearness = (other: string[]): number => [...way, ""].findIndex((step, i) => step !== other[i]);
     for (const { look } of others.sort((a, b) => nearness(b.way) - nearness(a.way))) {
@@ -160,7 +173,7 @@ export class DeployedObjects {
     return undefined;
   }
 
-  /** Told from its files alone. */
+  /** Whether a parent's output may have an object of that kind and name, judged from the files without a build. */
   #mayHold(holder: Deployable, kind: string, name: string): boolean {
     const { reads } = holder;
     const layers = [
@@ -170,14 +183,17 @@ export class DeployedObjects {
     const generated = layers.flatMap((fields) => listAt(fields, textAt(GENERATORS, kind) ?? ""));
     const written = this.writtenIn(reads.manifests, kind).filter(({ data }) => data.kind === kind);
     const names = [
-      ...generated.map((one) => textAt(one, "name") ?? ""),
+      ...generated.map((generator) => textAt(generator, "name") ?? ""),
       ...written.map(({ data }) => resourceName(data)),
     ];
     const renames = layers.some(({ namePrefix, nameSuffix }) => namePrefix || nameSuffix);
-    return names.some((one) => (renames ? name.includes(one) : mayBecome(one, name)));
+    return names.some((known) => (renames ? name.includes(known) : mayBecome(known, name)));
   }
 
-  /** Undefined where the files serve as they are written, and for a build that fails, which is reported when it is checked. */
+  /**
+   * The objects of those kinds in a parent's output. Undefined if the parent needs no build, or if the build fails. The
+   * failure is reported when the parent is checked.
+   */
   #build(parent: Deployable, kinds: string[], when: BuildReason): Promise<GitOpsObject[] | undefined> {
     const key = `${kinds} ${when} ${signatureOf(parent)}`;
     const built =
@@ -207,12 +223,15 @@ export function deploys({ data }: GitOpsObject): boolean {
   return DEPLOYING_KINDS.includes(String(data.kind)) && kindOf(data)?.gitOps === "deploys" && !isLocalConfig(data);
 }
 
-/** Whether a name is that one, or may be once its variables are filled in. */
+/** Whether `written` is `name`, or may become `name` once Flux substitutes its variables. */
 function mayBecome(written: string, name: string): boolean {
   return written.includes("${") ? written.split(/\$\{[^{}]*\}/).every((part) => name.includes(part)) : written === name;
 }
 
-/** The names in the paths that lead to a file: that of each deployer, the topmost first, and then its own. */
+/**
+ * The path segments that lead to an object: those of the files that deploy it, outermost first, then those of `path`.
+ * The longer the prefix that two objects share, the more likely they belong to one cluster.
+ */
 function wayTo(path: string, parent?: Deployable): string[] {
   const above = parent ? wayTo(parent.object?.place.file ?? parent.folder, parent.object?.parent) : [];
   return [...above, ...path.split(sep)];
@@ -256,12 +275,12 @@ function valuesWrittenBy({ step }: Part): Field[] {
   return step.type === "json" ? step.operations.map(({ value }) => value) : [];
 }
 
-/** What SOPS left of a value, or a file with such values. */
+/** Whether a string is a value that SOPS encrypted, or the text of a file with encrypted values. */
 export function isEncryptedText(value: Json): boolean {
   return typeof value === "string" && value.includes("ENC[AES256_GCM,");
 }
 
-/** The texts of a ConfigMap or Secret, by key. An encrypted one stays as it is. */
+/** The decoded values of a ConfigMap or Secret, by key. An encrypted value is returned as it is. */
 export function dataOf(resource: JsonMap): Map<string, string> {
   const texts = (field: string, isBase64: boolean): [string, string][] =>
     Object.entries(mapAt(resource, field)).map(([key, value]) => {

@@ -1,4 +1,7 @@
-/** Holds Flux and Argo CD objects to limits on what they deploy, since a few that deploy each other can multiply. */
+/**
+ * Limits how much Flux and Argo CD objects may deploy, since a few objects that deploy each other can multiply without
+ * end.
+ */
 
 import { Allowance, MIB, TooLarge } from "../../base/allowance.ts";
 import { groupBy, type JsonMap } from "../../base/data.ts";
@@ -9,13 +12,18 @@ import type { Deployable } from "../render/deployable.ts";
 import { kustomizationOf } from "../render/stages.ts";
 import { type Declaration, type GitOpsObject, placeIn } from "./objects.ts";
 
-/** How often a folder may be deployed by objects that it deploys itself. Flux's own Kustomization does so once. */
+/** How often a folder may be deployed by objects from that same folder. Flux's bootstrap Kustomization does so once. */
 const MOST_LOOPS = 50;
-/** An object's deployers may outnumber their documents by this many, as when each cluster gives them other variables. */
+/**
+ * The limit on variants among the deployers of one object. A variant is each further form of one YAML document, as when
+ * several clusters deploy one Flux Kustomization with different variables.
+ */
 const MOST_VARIANTS = 250;
-/** The same where objects on three levels each have several deployers, so that the variants multiply with each level. */
+/**
+ * The lower limit on variants where objects on three levels each have several deployers, as each level multiplies them.
+ */
 const MOST_NESTED_VARIANTS = 50;
-/** Of one Application. Each source is told of all the others. */
+/** The limit for one Application. Each source keeps a list of all the other sources, so the cost is quadratic. */
 const MOST_SOURCES = 200;
 const MOST_DECLARATIONS = 50_000;
 const MOST_BYTES = 64 * MIB;
@@ -26,21 +34,21 @@ export interface FollowedObject {
   declarations: Declaration[];
 }
 
-/** Counts one round of the search for what is deployed. */
+/** Enforces the limits during one round of `GitOps.find`. */
 export class FanOut {
-  /** By an object's key. A refusal holds in later rounds too, so that the search settles. */
+  /** The objects that passed a limit, by `keyOf`. They stay refused in later rounds, so that the search ends. */
   readonly #refusals: Map<string, TooLarge>;
-  readonly #told = new Set<string>();
-  /** By folder. */
+  readonly #refusedThisRound = new Set<string>();
+  /** For each folder, how often objects from that folder deploy the folder again. */
   readonly #loops = new Map<string, number>();
-  /** By an object's key. */
+  /** For each object, by `keyOf`: the deployables that deploy the object, and the YAML documents that declare them. */
   readonly #deployers = new Map<string, { all: Set<Deployable>; documents: Set<string> }>();
   /** The key of each object that was followed in any round, by its data. */
   readonly #keys: WeakMap<JsonMap, string>;
   readonly #measured = new WeakSet<JsonMap>();
   readonly #declarations = new Allowance(
     MOST_DECLARATIONS,
-    `the Flux and Argo CD objects multiply to more than ${MOST_DECLARATIONS}`,
+    `the Flux and Argo CD objects deploy more than ${MOST_DECLARATIONS} sources`,
   );
   readonly #bytes = new Allowance(
     MOST_BYTES,
@@ -54,15 +62,17 @@ export class FanOut {
 
   /** Whether this round has refused the object already, under another deployer. */
   hasRefused(object: GitOpsObject): boolean {
-    return this.#told.size > 0 && this.#told.has(keyOf(object));
+    return this.#refusedThisRound.size > 0 && this.#refusedThisRound.has(keyOf(object));
   }
 
-  /** Whether the object behind a deployable of the last round has been refused since. What it deploys needs no build. */
+  /**
+   * Whether the object that declared a deployable in the last round has since been refused. The caller skips its build.
+   */
   isWithdrawn({ object, stages }: Deployable): boolean {
     return stages.length > 0 && object !== undefined && this.#refusals.has(this.#keys.get(object.data) ?? "");
   }
 
-  /** Gives what `declare` makes of an object that `parent` deploys, and throws if that passes a limit. */
+  /** Calls `declare` for an object that `parent` deploys, and counts the result. Throws `TooLarge` beyond a limit. */
   async follow(
     object: GitOpsObject,
     parent: Deployable | undefined,
@@ -72,19 +82,20 @@ export class FanOut {
     try {
       const refusal = this.#refusals.get(key);
       if (refusal) throw refusal;
-      // Nothing more is made once the round is past a limit.
+      // Spending nothing throws if the round is already past a limit, which saves the work of `declare`.
       this.#bytes.spend(0);
       this.#declarations.spend(0);
       const declared = await declare();
       this.#keys.set(declared.data, key);
       this.#countSize(declared);
-      if (parent && declared.declarations.some((one) => "stages" in one)) this.#countDeployer(key, parent);
+      if (parent && declared.declarations.some((declaration) => "stages" in declaration))
+        this.#countDeployer(key, parent);
       for (const declaration of declared.declarations) this.#countLoop(declaration, parent);
       return declared;
     } catch (error) {
       if (error instanceof TooLarge) {
         this.#refusals.set(key, error);
-        this.#told.add(key);
+        this.#refusedThisRound.add(key);
       }
       throw error;
     }
@@ -98,7 +109,7 @@ export class FanOut {
       if (sources.length > MOST_SOURCES) throw new TooLarge(`an Application has more than ${MOST_SOURCES} sources`);
       if (application) this.#bytes.spend(lengthOf(application));
     }
-    for (const stage of declarations.flatMap((one) => ("stages" in one ? one.stages : [])))
+    for (const stage of declarations.flatMap((declaration) => ("stages" in declaration ? declaration.stages : [])))
       if (stage.type === "chart") this.#bytes.spend(stage.release?.values.length ?? 0);
   }
 
@@ -107,16 +118,20 @@ export class FanOut {
     this.#deployers.set(key, { all: all.add(parent), documents: documents.add(documentOf(parent)) });
     if (this.#variantsOf(key) <= MOST_NESTED_VARIANTS) return;
     const above = this.#keysAbove(parent);
-    const levels = [key, ...above].filter((one) => (this.#deployers.get(one)?.documents.size ?? 0) > 1).length;
+    const levels = [key, ...above].filter((level) => (this.#deployers.get(level)?.documents.size ?? 0) > 1).length;
     const limit = levels > 2 ? MOST_NESTED_VARIANTS : MOST_VARIANTS;
     if (this.#variantsOf(key) <= limit) return;
-    const refusal = new TooLarge(`the objects that deploy each other here multiply to more than ${limit} variants`);
-    // The deployers that multiply go too, or else each of their variants would still be built.
+    const refusal = new TooLarge(
+      `the Flux and Argo CD objects that deploy this object multiply to more than ${limit} variants`,
+    );
+    // Refuse the deployers that have variants too, or else each of their variants would still be built.
     for (const deployer of above) if (this.#variantsOf(deployer) > 0) this.#refusals.set(deployer, refusal);
     throw refusal;
   }
 
-  /** The keys of a deployable's own object, and of the objects that deploy that one. */
+  /**
+   * The key of the object that declares a deployable, then the key of the object that deploys that object, and so on.
+   */
   #keysAbove(deployable: Deployable | undefined): string[] {
     const key = deployable?.object && this.#keys.get(deployable.object.data);
     return key ? [key, ...this.#keysAbove(deployable.object?.parent)] : [];
@@ -133,18 +148,26 @@ export class FanOut {
     const loops = (this.#loops.get(stage.folder) ?? 0) + 1;
     this.#loops.set(stage.folder, loops);
     if (loops > MOST_LOOPS)
-      throw new TooLarge(`this object deploys a folder that deploys it again, in more than ${MOST_LOOPS} ways`);
+      throw new TooLarge(
+        `this object is part of a loop: objects in a folder deploy that same folder more than ${MOST_LOOPS} times`,
+      );
   }
 }
 
 const lengthOf = perObject((data: JsonMap) => JSON.stringify(data).length);
 
-/** The objects of one template of a chart share a place, and differ in their names. */
+/**
+ * Identifies an object across rounds by its place. The objects of one chart template share a place, so their names
+ * count too.
+ */
 const keyOf = perObject((object: GitOpsObject) =>
   placeKey(placeIn(object), object.home ? resourceName(object.data) : ""),
 );
 
-/** Each Application of a set counts as a document of its own, and so does each object that a chart renders. */
+/**
+ * Identifies the YAML document that declares a deployable. Each Application of an ApplicationSet counts as a separate
+ * document, and so does each object that a chart renders.
+ */
 const documentOf = perObject(({ id, object }: Deployable) => {
   if (!object) return id;
   const isGenerated = object.data.kind === "ApplicationSet" || object.place.offset === undefined;

@@ -22,6 +22,6 @@ export function fluxInstanceDeclarations(instance: GitOpsObject, context: Reposi
     indexArtifacts([source], context.repository),
     context,
   ).map((declaration) =>
-    lacksPatches ? { ...declaration, caveat: "without the patches that its FluxInstance adds" } : declaration,
+    lacksPatches ? { ...declaration, caveat: "without the patches that the FluxInstance adds" } : declaration,
   );
 }

@@ -1,4 +1,4 @@
-/** Tells which of Flux's sources hold this repository's files. */
+/** Works out which Flux sources hold this repository's files. */
 
 import { dirname, join, posix } from "node:path";
 import { get, groupBy, type Json, type JsonMap, listAt, textAt } from "../../base/data.ts";
@@ -6,23 +6,29 @@ import { isInside, withAncestors } from "../../base/paths.ts";
 import { isPlaceholder, resourceName } from "../../kubernetes/resource.ts";
 import { mayBeAt, type Repository } from "./repository.ts";
 
-/** The files of a source. */
+/** The files that a Flux source provides. */
 interface Artifact {
-  /** The folder that is their root, from the repository's. Undefined where they were uploaded from some folder of it. */
+  /**
+   * The artifact's root folder, relative to the repository's root. Undefined for an OCIRepository or a Bucket, which
+   * may have been uploaded from any folder.
+   */
   start: string | undefined;
-  /** What the source leaves out, as in a `.gitignore`. */
+  /** The source's `spec.ignore`, in the syntax of `.gitignore`. */
   ignore: string;
-  /** The folders that it fills with the files of other repositories. */
+  /** The folders that the source's `spec.include` fills with files from other repositories. */
   included: string[];
 }
 
-/** What a `sourceRef` may stand for. Each cluster of a repository can have its own source of one name. */
+/**
+ * Finds the artifacts that a `sourceRef` may mean. There can be several, as each cluster may define a source of that
+ * name.
+ */
 export type Artifacts = (sourceRef: Json | undefined) => Artifact[];
 
 const FETCHED_KINDS = ["GitRepository", "OCIRepository", "Bucket"];
 
 export function indexArtifacts(objects: JsonMap[], repository: Repository): Artifacts {
-  // One with no address is a patch of another.
+  // A source with no URL or bucket name is only a patch for another source.
   const whole = objects.filter((data) => textAt(data, "spec", "url") ?? textAt(data, "spec", "bucketName"));
   const sources = groupBy(whole, (data) => `${data.kind} ${resourceName(data)}`);
 
@@ -30,14 +36,14 @@ export function indexArtifacts(objects: JsonMap[], repository: Repository): Arti
     const kind = textAt(sourceRef, "kind") ?? "";
     if (!FETCHED_KINDS.includes(kind)) return [];
     const mayBeHere = (url: string | undefined): boolean => !url || isPlaceholder(url) || mayBeAt(repository, url);
-    // A source that no file describes is the one that Flux was set up with.
+    // A source that the repository does not define is taken to be Flux's bootstrap source, which is this repository.
     return (sources.get(`${kind} ${textAt(sourceRef, "name")}`) ?? [{}])
       .filter((data) => mayBeHere(textAt(data, "spec", "url")))
       .map((data) => ({
         start: kind === "GitRepository" ? "" : undefined,
         ignore: textAt(data, "spec", "ignore") ?? "",
         included: listAt(data, "spec", "include").flatMap(
-          (one) => textAt(one, "toPath") || (textAt(one, "repository", "name") ?? []),
+          (include) => textAt(include, "toPath") || (textAt(include, "repository", "name") ?? []),
         ),
       }));
   }
@@ -61,7 +67,10 @@ export function indexArtifacts(objects: JsonMap[], repository: Repository): Arti
 /** An artifact, with the real folder that is its root. */
 export type Located = Artifact & { top: string };
 
-/** The first of the artifacts in which `holds` finds what is wanted. `file` has the object that refers to them. */
+/**
+ * Finds the first artifact whose root folder `holds` accepts. Where the root is unknown, it tries the repository's root
+ * and then each folder above `file`, which is the file that has the `sourceRef`.
+ */
 export function locateArtifact(
   artifacts: Artifact[],
   file: string,
@@ -79,7 +88,11 @@ export function locateArtifact(
     .find(({ top }) => holds(top));
 }
 
-/** `@repo/apps/base/**` to `@artifact/base/` starts at `/apps`. Undefined for a copy that lays the files out anew. */
+/**
+ * The folder of the repository that one `copy` of an ArtifactGenerator makes the artifact's root: copying
+ * `@repo/apps/base/**` to `@artifact/base/` gives `/apps`. Undefined if the copy renames, picks or excludes files, or
+ * reads another repository.
+ */
 function startOf(copy: Json, aliases: string[]): string | undefined {
   const [, alias = "", from = ""] = /^(@[^/]+)((?:\/[^*]*)?)\/\*\*$/.exec(textAt(copy, "from") ?? "") ?? [];
   const to = posix.normalize(`${textAt(copy, "to")?.replace("@artifact", "")}/`).slice(0, -1);

@@ -1,4 +1,6 @@
-/** Fills in the `${VARIABLE}`s of an object, as the `postBuild` of the Flux Kustomization that deploys it does. */
+/**
+ * Substitutes the `${VARIABLE}`s in an object, as `postBuild` does in the Flux Kustomization that deploys the object.
+ */
 
 import { stringify } from "yaml";
 import { Allowance, MIB } from "../../base/allowance.ts";
@@ -9,13 +11,18 @@ import { Source } from "../../yaml/read/source.ts";
 import { dataOf, isEncryptedText, type LookUp } from "./deployed-objects.ts";
 import type { GitOpsObject } from "./objects.ts";
 
-/** `$${ESCAPED}`, or a variable with whatever follows its name, in which there may be other variables. */
+/**
+ * Matches the `$$` of an escaped `$${NAME}`, or `${NAME...}`. The rest, such as `:=default`, may hold other variables.
+ */
 const MENTION = /\$(\$)(?=\{)|\$\{([A-Za-z_]\w*)\b((?:[^{}]|\{[^{}]*\}){0,4096})\}/g;
 const SWITCH = "kustomize.toolkit.fluxcd.io/substitute";
-/** More than the API server stores of one object. */
+/** The limit on the text that variables add to one object. It is more than the API server stores for one object. */
 const MOST_FILLED_IN = 4 * MIB;
 
-/** `deployer` is the Flux Kustomization. Where the files cannot tell a variable's value, it stays as it is written. */
+/**
+ * `deployer` is the Flux Kustomization that deploys the object. A variable whose value is unknown gets its default if
+ * it has one, and otherwise stays as it is written.
+ */
 export async function withVariables(
   object: GitOpsObject,
   deployer: JsonMap | undefined,
@@ -24,12 +31,12 @@ export async function withVariables(
   const { data } = object;
   const isOff = ["labels", "annotations"].some((field) => get(data, "metadata", field, SWITCH) === "disabled");
   if (isOff || !JSON.stringify(data).includes("${")) return object;
-  // The Kustomization that deploys it may be in another repository.
+  // A Flux Kustomization in another repository may deploy the object, with variables that portmend cannot see.
   if (deployer?.kind !== "Kustomization") return { ...object, lacksVariables: true };
   if (!get(deployer, "spec", "postBuild")) return object;
   const { variables, isComplete } = await variablesOf(deployer, lookUp);
   let lacksVariables = false;
-  const filledIn = new Allowance(MOST_FILLED_IN, "its variables make it too large for the API server");
+  const filledIn = new Allowance(MOST_FILLED_IN, "Flux's variables make this object too large for the API server");
 
   function expanded(text: string): string {
     return text.replace(MENTION, (mention, dollar: string | undefined, name: string, rest: string) => {
@@ -44,7 +51,7 @@ export async function withVariables(
     });
   }
 
-  // Flux replaces in the object's YAML, so a text that needs no quotes there may become a number or a list.
+  // Flux substitutes in the object's YAML text, so a string that has no quotes there may become a number or a list.
   function inValue(value: Json): Json {
     if (Array.isArray(value)) return value.map(inValue);
     if (isMap(value))

@@ -24,7 +24,7 @@ import {
 } from "./objects.ts";
 import { inRepository, type RepositoryContext } from "./repository.ts";
 
-/** The YAML files that source-controller leaves out of what it fetches. */
+/** The patterns for YAML files that Flux's source-controller leaves out of an artifact by default. */
 const NEVER_FETCHED = [
   ...[".github/", ".circleci/", ".travis.yml", ".gitlab-ci.yml", "appveyor.yml", ".drone.yml", "cloudbuild.yaml"],
   ...["codeship-services.yml", "codeship-steps.yml", ".goreleaser.yml", ".sops.yaml", ".flux.yaml"],
@@ -55,7 +55,7 @@ export function fluxDeclarations(
   Object.assign(additions.entries, olderPatches(object, ["spec"]));
   if (graph.kustomizationFiles(folder).length === 0)
     additions.resources = scansIn(context)([folder, JSON.stringify(artifact)], () => scan(folder, artifact, context));
-  // Unlike kustomize, Flux takes a kustomization whose resources are all commented out.
+  // Unlike kustomize, Flux accepts a kustomization whose resources are all commented out.
   else if (graph.at(folder).failure instanceof EmptyKustomization) additions.resources = [];
   const stages: Stage[] = [{ type: "kustomization", folder, additions }];
 
@@ -63,19 +63,22 @@ export function fluxDeclarations(
   if (included.length === 0) return [{ ...common, folder, stages }];
   const reads = readsOfStages(stages, graph);
   const isIncluded = (file: string): boolean =>
-    included.some((one) => isInside(one, file)) && graph.files.find(file).type === "missing";
+    included.some((target) => isInside(target, file)) && graph.files.find(file).type === "missing";
   if ([...reads.manifests, ...reads.others].some(isIncluded)) {
-    const all = [...reads.manifests, ...reads.others].map((file) => slashed(root, file).replace(/[^\w./-]/g, "?"));
-    const skipped = { reason: "with files that a GitRepository includes", mayPatch: `{${all.join()}}` };
+    const paths = [...reads.manifests, ...reads.others].map((file) => slashed(root, file).replace(/[^\w./-]/g, "?"));
+    const skipped = {
+      reason: "with files that a GitRepository includes from another repository",
+      mayPatch: `{${paths.join()}}`,
+    };
     return [{ ...common, folder, reads, skipped }];
   }
-  const listsIncluded = additions.resources && included.some((one) => isInside(folder, one));
+  const listsIncluded = additions.resources && included.some((target) => isInside(folder, target));
   return [
     {
       ...common,
       folder,
       stages,
-      caveat: listsIncluded ? "without the files that a GitRepository includes" : undefined,
+      caveat: listsIncluded ? "without the files that a GitRepository includes from another repository" : undefined,
     },
   ];
 }
@@ -88,10 +91,15 @@ function whyNotFound(data: JsonMap, path: string): Skipped {
       mayPatch: patches ? posix.join(".", path).replace(/\$.*/s, "*") : undefined,
     };
   if (get(data, "spec", "sourceRef", "kind") !== "ExternalArtifact") return OUTSIDE;
-  return { reason: "from an artifact that is laid out anew", mayPatch: patches ? "**" : undefined };
+  return {
+    reason: "from an ExternalArtifact that is not a plain copy of one folder of this repository",
+    mayPatch: patches ? "**" : undefined,
+  };
 }
 
-/** Flux's older lists hold each patch as data, where kustomize wants it as text. */
+/**
+ * Converts Flux's older `patchesStrategicMerge` and `patchesJson6902`, which hold YAML where kustomize wants a string.
+ */
 export function olderPatches(object: GitOpsObject, path: Path): Additions["entries"] {
   const entries = (list: string, asText: (entry: Json) => Json): Field[] =>
     listAt(object.data, ...path, list).map((entry) => unwritten(asText(entry), placeIn(object, [...path, list])));
@@ -104,10 +112,13 @@ export function olderPatches(object: GitOpsObject, path: Path): Additions["entri
   };
 }
 
-/** Any number of objects may deploy one folder. */
+/** Scans are cached, since any number of Flux Kustomizations may deploy one folder. */
 const scansIn = perObject((_: RepositoryContext) => memo<string[]>());
 
-/** What Flux lists for a folder with no kustomization: each YAML file below it, and each folder that has one. */
+/**
+ * The `resources` that Flux generates for a folder with no kustomization: each YAML file below the folder, and each
+ * subfolder that has a kustomization.
+ */
 function scan(top: string, artifact: Located, context: RepositoryContext): string[] {
   const { graph, repository } = context;
   function below(folder: string): string[] {
@@ -122,8 +133,9 @@ function scan(top: string, artifact: Located, context: RepositoryContext): strin
 }
 
 /**
- * The last pattern that matches a file or one of its folders decides, so unlike git's, one can take a file back in below
- * an ignored folder. The source's own patterns come after each `.sourceignore`, and a deeper file after a higher one.
+ * Returns a test for whether Flux ignores a file in `folder`. The last pattern that matches the file or a folder above
+ * it decides. So unlike in git, a `!` pattern can bring back a file inside an ignored folder. The order is: Flux's
+ * defaults, each `.sourceignore` from the root down, then the source's `spec.ignore`.
  */
 function ignoreRulesIn(folder: string, artifact: Located, context: RepositoryContext): (file: string) => boolean {
   const { root, graph } = context;

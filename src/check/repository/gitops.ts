@@ -1,4 +1,7 @@
-/** Finds what Flux and Argo CD deploy, from their objects as whatever deploys those leaves them. */
+/**
+ * Finds what Flux and Argo CD deploy. Each of their objects is read as it reaches the cluster, with the patches and
+ * variables of the kustomization or chart that deploys the object.
+ */
 
 import { dirname } from "node:path";
 import { distinctBy, get, groupBy, type JsonMap, textAt } from "../../base/data.ts";
@@ -22,7 +25,10 @@ import type { ObjectsInCharts } from "./hidden-objects.ts";
 import { cannotFollow, type Declaration, type GitOpsObject, mayAddSteps, placeIn } from "./objects.ts";
 import type { RepositoryContext } from "./repository.ts";
 
-/** An object that patches itself would never settle, and a chart can render ever more objects that deploy it again. */
+/**
+ * These limits end the search where it would never settle: an object may patch itself, and a chart may render ever more
+ * objects that deploy the chart again.
+ */
 const MOST_ROUNDS = 12;
 const MOST_FROM_CHARTS = 2000;
 
@@ -31,10 +37,13 @@ export class GitOps {
   readonly #manifests: string[];
   readonly #objects: DeployedObjects;
   readonly #artifactsOf: Artifacts;
-  /** Of objects that refer to no other, and so are the same in every round. */
+  /** A cache for all objects but HelmReleases. These look up no other object, so every round gives the same result. */
   readonly #declarations = new WeakMap<GitOpsObject, Declaration[]>();
 
-  /** `manifests` are the files that may hold objects, and `paths` those that are to be checked. */
+  /**
+   * `manifests` are the files that may hold Flux or Argo CD objects, and `paths` are the paths that the user wants
+   * checked.
+   */
   constructor(manifests: string[], paths: string[], context: RepositoryContext, onDisk?: GitOps) {
     const { change } = context;
     this.#context = context;
@@ -52,17 +61,24 @@ export class GitOps {
   }
 
   /**
-   * Which objects there are depends on what is deployed, and the reverse. So this repeats until both settle: first
-   * without the HelmReleases, which cost the most. `tops` are the charts, and the kustomizations that no other includes.
+   * Returns everything that the objects deploy. What one object deploys may add or patch other objects, so the search
+   * repeats until a round changes nothing. HelmReleases cost the most, and so join only in the later rounds. `tops` are
+   * the repository's charts, and the kustomizations that no other kustomization includes.
    */
   async find(tops: Deployable[]): Promise<Deployable[]> {
-    const keyOf = (one: Deployable): string =>
+    const keyOf = (deployable: Deployable): string =>
       JSON.stringify([
-        one.id,
-        signatureOf(one),
-        get(one.object?.data, "spec", "postBuild"),
-        // Two clusters' Applications that are alike today may have differed before.
-        one.source && [one.source.applicationId, one.source.preceding.length, one.source.revision?.name, one.namespace],
+        deployable.id,
+        signatureOf(deployable),
+        get(deployable.object?.data, "spec", "postBuild"),
+        // Keep the Applications of two clusters apart even if they are equal now, as `--since` may find that they
+        // differed.
+        deployable.source && [
+          deployable.source.applicationId,
+          deployable.source.preceding.length,
+          deployable.source.revision?.name,
+          deployable.namespace,
+        ],
       ]);
     let found: Deployable[] = [];
     let withReleases = !hasFlag(this.#context.flags, "enable-helm");
@@ -71,13 +87,15 @@ export class GitOps {
       fanOut = new FanOut(fanOut);
       const next = distinctBy(await this.#declaredWith(found, tops, withReleases, fanOut), keyOf);
       const known = new Set(found.map(keyOf));
-      const isNew = (one: Deployable): boolean => !known.has(keyOf(one));
+      const isNew = (deployable: Deployable): boolean => !known.has(keyOf(deployable));
       const isSettled = next.length === found.length && !next.some(isNew);
       if (withReleases && isSettled) return numbered(next);
       const fromCharts = next.filter(({ object }) => object?.parent && chartOf(object.parent));
       if (round === MOST_ROUNDS || fromCharts.length > MOST_FROM_CHARTS) {
-        const skipped = { reason: "nested too deeply", mayPatch: "**" };
-        return numbered(next.map((one) => (isNew(one) ? { ...one, stages: [], skipped } : one)));
+        const skipped = { reason: "nested too deeply in other Flux or Argo CD objects", mayPatch: "**" };
+        return numbered(
+          next.map((deployable) => (isNew(deployable) ? { ...deployable, stages: [], skipped } : deployable)),
+        );
       }
       withReleases ||= isSettled || round === MOST_ROUNDS / 2;
       found = next;
@@ -104,29 +122,36 @@ export class GitOps {
     );
     const children = await inParallel(objects.parents, async (parent) => {
       if (fanOut.isWithdrawn(parent)) return [];
-      const { objects: own, unrendered } = await objects.deployedBy(parent, withReleases);
-      const followed = await this.#deployablesOf(own.filter(isDue), parent, this.#context, fanOut);
+      const { objects: deployed, unrendered } = await objects.deployedBy(parent, withReleases);
+      const followed = await this.#deployablesOf(deployed.filter(isDue), parent, this.#context, fanOut);
       return unrendered ? [...followed, deployableOf(skippedIn(unrendered), {}, parent, this.#context)] : followed;
     });
     return [...loose, ...children.flat()];
   }
 
-  /** Whether its objects needed a build that failed. It must then be checked, so that the failure is told. */
+  /**
+   * Whether the search for objects failed to build this deployable. The caller must then check it, to report the
+   * failure.
+   */
   isUnbuilt({ folder }: Deployable): boolean {
     return this.#objects.unbuilt.has(folder);
   }
 
-  /** The same deployable, from its object as it is in other files: those with the edits of `--fix`. */
+  /**
+   * Reads a deployable's Flux or Argo CD object again from the files of `context`, which hold the edits of `--fix`.
+   * Returns the deployable unchanged if its object is not found there.
+   */
   async readAgain(deployable: Deployable, context: RepositoryContext): Promise<Deployable> {
     const { object, id, isDeployed } = deployable;
     if (!object) return deployable;
     const edited = new DeployedObjects(context, () => true);
     const parent = object.parent && (await this.readAgain(object.parent, context));
-    const all = parent
+    const objects = parent
       ? (await edited.deployedBy(parent, true)).objects
       : edited.writtenIn([object.place.file]).filter(deploys);
-    const candidates = (await this.#deployablesOf(all, parent, context, new FanOut())).filter(
-      (one) => (id === one.id || id.startsWith(`${one.id} #`)) && one.folder === deployable.folder,
+    const candidates = (await this.#deployablesOf(objects, parent, context, new FanOut())).filter(
+      (candidate) =>
+        (id === candidate.id || id.startsWith(`${candidate.id} #`)) && candidate.folder === deployable.folder,
     );
     const same = candidates.find(({ stages }) => equalCharts(stages, deployable.stages));
     return same ? { ...same, id, isDeployed } : deployable;
@@ -178,8 +203,8 @@ export class GitOps {
     context: RepositoryContext,
   ): Promise<Declaration[]> {
     const artifactsOf: Artifacts = (sourceRef) => {
-      const own = object.sources?.filter((data) => resourceName(data) === textAt(sourceRef, "name")) ?? [];
-      return (own.length > 0 ? indexArtifacts(own, context.repository) : this.#artifactsOf)(sourceRef);
+      const siblings = object.sources?.filter((data) => resourceName(data) === textAt(sourceRef, "name")) ?? [];
+      return (siblings.length > 0 ? indexArtifacts(siblings, context.repository) : this.#artifactsOf)(sourceRef);
     };
     if (object.data.kind === "HelmRelease") {
       const referrer = { file: placeIn(object).file, parent, finish: this.#withVariables.bind(this) };
@@ -228,12 +253,15 @@ function declarationsOf(object: GitOpsObject, artifactsOf: Artifacts, context: R
   }
 }
 
-/** Tells apart the sources of one Application that are all remote charts. An edit of patches changes no chart. */
-function equalCharts([one]: Stage[], [other]: Stage[]): boolean {
-  return one?.type !== "chart" || JSON.stringify(one) === JSON.stringify(other);
+/**
+ * Tells apart an Application's sources that are remote charts, and so share a folder. `--fix` edits only patches, so
+ * the chart is the same before and after.
+ */
+function equalCharts([first]: Stage[], [second]: Stage[]): boolean {
+  return first?.type !== "chart" || JSON.stringify(first) === JSON.stringify(second);
 }
 
-/** Each source of an Application is told of the others. */
+/** Turns declarations into deployables, and links each source of an Application to the Application's other sources. */
 function deployablesOf(
   declarations: Declaration[],
   data: JsonMap,
@@ -241,26 +269,29 @@ function deployablesOf(
   context: RepositoryContext,
 ): Deployable[] {
   return [...groupBy(declarations, ({ source }) => source?.application).values()].flatMap((group) => {
-    const pairs = group.map((declaration) => ({ declaration, own: deployableOf(declaration, data, parent, context) }));
-    const all = pairs.map(({ own }) => own);
-    for (const [i, { declaration, own }] of pairs.entries()) {
+    const pairs = group.map((declaration) => ({
+      declaration,
+      deployable: deployableOf(declaration, data, parent, context),
+    }));
+    const siblings = pairs.map(({ deployable }) => deployable);
+    for (const [i, { declaration, deployable }] of pairs.entries()) {
       const { source, name } = declaration;
       if (!source) continue;
-      own.source = {
+      deployable.source = {
         application: name,
-        applicationId: JSON.stringify([own.id, statedNamespace(source.application), parent?.id, parent?.folder]),
+        applicationId: JSON.stringify([deployable.id, statedNamespace(source.application), parent?.id, parent?.folder]),
         path: source.path,
         revision: source.revision,
-        preceding: all.slice(0, i),
-        following: all.slice(i + 1),
+        preceding: siblings.slice(0, i),
+        following: siblings.slice(i + 1),
         readIn: (graph) => ({
           ...deployableOf(source.readIn(graph), data, parent, { ...context, graph }),
-          namespace: own.namespace,
+          namespace: deployable.namespace,
           graph,
         }),
       };
     }
-    return all;
+    return siblings;
   });
 }
 
@@ -273,14 +304,15 @@ function deployableOf(
   const { folder = root } = declared;
   const stages = "stages" in declared ? declared.stages : [];
   const reads = ("reads" in declared && declared.reads) || readsOfStages(stages, graph);
-  // A fault of the whole is told at the kustomization, unless the object has a share in the build.
+  // A finding about the whole build is placed at the kustomization file, unless the object adds patches or components.
   const [kustomization] = addsNoStep({ stages }) ? graph.kustomizationFiles(folder) : [];
-  // Each cluster gives a shared HelmRelease values of its own, so it is known by what deploys it.
+  // Clusters may share a HelmRelease and give it different values, so its id names the kustomization that deploys it.
   const isRelease = data.kind === "HelmRelease";
   const owner = isRelease && stages.length > 0 && parent && kustomizationOf(parent) && `of ${parent.id}`;
+  const label = isRelease ? title(data) : `${declared.controller ?? declared.noun} ${name}`;
   return {
     ...declared,
-    id: `${isRelease ? title(data) : `${declared.controller ?? declared.noun} ${name}`} ${owner || `in ${slashed(root, place.file)}`}`,
+    id: `${label} ${owner || `in ${slashed(root, place.file)}`}`,
     declaredAt: kustomization ? { file: kustomization } : place,
     folder,
     stages,
@@ -290,9 +322,12 @@ function deployableOf(
   };
 }
 
-/** An object with several sources, or one that several clusters patch, gives several with one id. */
+/**
+ * Makes ids unique by appending `#2`, `#3` and so on. Ids repeat if an object has several sources, or if several
+ * clusters patch one object.
+ */
 function numbered(deployables: Deployable[]): Deployable[] {
   return [...groupBy(deployables, ({ id }) => id).values()]
-    .flatMap((group) => group.map((one, i) => (i === 0 ? one : { ...one, id: `${one.id} #${i + 1}` })))
+    .flatMap((group) => group.map((member, i) => (i === 0 ? member : { ...member, id: `${member.id} #${i + 1}` })))
     .sort((a, b) => (a.id < b.id ? -1 : 1));
 }

@@ -1,4 +1,4 @@
-/** Reads a Flux HelmRelease as helm-controller does: a chart, its values, and a kustomization for each post-renderer. */
+/** Reads a Flux HelmRelease as helm-controller does: a chart, its values, and one kustomization per post-renderer. */
 
 import { createHash } from "node:crypto";
 import { dirname, join, posix } from "node:path";
@@ -23,7 +23,7 @@ import { NAMES_A_SOURCE } from "./hidden-objects.ts";
 import { type Declaration, entriesAt, type GitOpsObject, OUTSIDE, placeIn, WITH_UNKNOWN_VARIABLE } from "./objects.ts";
 import { inRepository, type RepositoryContext } from "./repository.ts";
 
-/** What the `valuesFrom` of one release may add up to. Each of them holds 1 MiB at most. */
+/** The limit on the total size of a HelmRelease's `valuesFrom`. A real ConfigMap or Secret holds 1 MiB at most. */
 const MOST_VALUES = 16 * MIB;
 
 export async function helmReleaseDeclaration(
@@ -35,7 +35,7 @@ export async function helmReleaseDeclaration(
   const spec = mapAt(data, "spec");
   const place = placeIn(object);
   const common = { noun: "HelmRelease", controller: "Flux", name: resourceName(data), place } as const;
-  // Its inputs are not known, so no report may say that a change cannot affect it.
+  // The files that a skipped HelmRelease reads are unknown, so `--since` must not report it as unaffected.
   const skipped = (reason: string): Declaration => ({
     ...common,
     reads: readsOf({ isComplete: false }),
@@ -71,7 +71,10 @@ export async function helmReleaseDeclaration(
   };
 }
 
-/** A chart that is not rendered may make Flux or Argo CD objects of its values, with patches for any folder. */
+/**
+ * A glob for the folders that a skipped HelmRelease may patch. Its chart may turn the values into Flux or Argo CD
+ * objects, whose patches could be for any folder.
+ */
 function patchedBy(spec: JsonMap): string | undefined {
   const isOurChart = get(spec, "chart", "spec", "sourceRef", "kind") === "GitRepository";
   const values = JSON.stringify(spec.values ?? null);
@@ -83,14 +86,14 @@ interface FoundChart {
   defaults?: Release["defaults"];
 }
 
-/** Or the reason why it cannot be followed. */
+/** Finds a HelmRelease's chart. A string in place of the chart is the reason for skipping the HelmRelease. */
 async function chartOf(
   object: GitOpsObject,
   artifactsOf: Artifacts,
   lookUp: LookUp,
   context: RepositoryContext,
 ): Promise<FoundChart | string> {
-  const NO_SOURCE = "with a source that no file describes";
+  const NO_SOURCE = "whose chart source is not defined in this repository";
   const { data } = object;
   const chartRef = get(data, "spec", "chartRef");
   const refKind = get(chartRef, "kind");
@@ -102,7 +105,7 @@ async function chartOf(
     return remote(ociChart(textAt(referred, "spec", "url") ?? "", String(digest ?? semver ?? tag ?? "")), referred);
   }
 
-  // A HelmChart has the fields that a HelmRelease has under `chart`.
+  // The `spec` of a HelmChart has the same fields as the `spec.chart.spec` of a HelmRelease.
   const wanted = referred ? mapAt(referred, "spec") : mapAt(data, "spec", "chart", "spec");
   const { sourceRef } = wanted;
   if (!sourceRef) return "with no chart";
@@ -149,16 +152,22 @@ function defaultsOf(wanted: JsonMap, pathOf: (name: string) => string): Release[
   return names.length > 0 ? { files: names.map(String).map(pathOf), mayBeMissing } : undefined;
 }
 
-/** Each of `valuesFrom` in order, then `values`. `lacks` tells of the first that cannot be had. */
+/**
+ * Merges each entry of `valuesFrom` in order, and then `values`. `lacks` is a caveat for the report, about the first
+ * values that are missing or encrypted.
+ */
 async function valuesOf(data: JsonMap, lookUp: LookUp): Promise<{ values: JsonMap; lacks: string | undefined }> {
   let inline = mapAt(data, "spec", "values");
   let values: JsonMap = {};
   let lacks = hasValue(inline, isEncryptedText) ? "without some encrypted values" : undefined;
-  const room = new Allowance(MOST_VALUES, `its valuesFrom add up to more than ${MOST_VALUES / MIB} MiB`);
+  const room = new Allowance(
+    MOST_VALUES,
+    `the entries of this HelmRelease's valuesFrom add up to more than ${MOST_VALUES / MIB} MiB`,
+  );
   for (const reference of listAt(data, "spec", "valuesFrom")) {
     const found = await lookUp(reference, statedNamespace(data));
     const text = found && dataOf(found.data).get(textAt(reference, "valuesKey") || "values.yaml");
-    // One that is optional may be in the cluster all the same, so its absence is told too.
+    // An `optional` reference gets the caveat too, since its ConfigMap or Secret may exist in the cluster.
     if (text === undefined || isEncryptedText(text) || found?.lacksVariables)
       lacks ??= `without the values of a ${get(reference, "kind") === "Secret" ? "Secret" : "ConfigMap"}`;
     if (text === undefined || isEncryptedText(text)) continue;
@@ -173,9 +182,10 @@ async function valuesOf(data: JsonMap, lookUp: LookUp): Promise<{ values: JsonMa
       ? text
       : parsedValue(isQuoted ? text.replace(/^['"]+|(?<!['"])['"]+$/g, "") : text, isQuoted);
     const path = valuePath(target);
-    // A list grows to reach its index.
+    // An index in `targetPath` pads the list to that length, so the index counts toward the limit.
     for (const step of path) if (typeof step === "number") room.spend(step * BYTES_PER_VALUE);
-    // Flux sets it in a shallow copy. So it also changes `values`, where it lies in a part that the copy shares with them.
+    // Flux sets `targetPath` in a shallow merge of the values so far and `spec.values`. If the path leads through a
+    // mapping or list that the merge shares with `spec.values`, then `spec.values` changes too.
     const merged = mergedMaps(values, inline);
     const isShared = path.slice(0, -1).some((_, i) => {
       const part = get(inline, ...path.slice(0, i + 1));
@@ -187,7 +197,7 @@ async function valuesOf(data: JsonMap, lookUp: LookUp): Promise<{ values: JsonMa
   return { values: mergedMaps(values, inline), lacks };
 }
 
-/** A parser's message could quote a Secret. */
+/** Replaces the YAML parser's error message, which could quote a Secret's data. */
 function parsedValues(text: string, reference: Json, room: Allowance): JsonMap {
   try {
     const source = decode(Buffer.from(text), "");
@@ -197,14 +207,14 @@ function parsedValues(text: string, reference: Json, room: Allowance): JsonMap {
   } catch (error) {
     if (!isExpected(error)) throw error;
     const name = shortened(`${textAt(reference, "kind")} ${textAt(reference, "name")}`);
-    if (error instanceof TooLarge) throw new TooLarge(`with the values in ${name}, ${error.problem}`);
+    if (error instanceof TooLarge) throw new TooLarge(`the values in ${name} are too large: ${error.problem}`);
     throw new InputError(`the values in ${name} are not valid YAML`);
   }
 }
 
-/** Those after the last patch cannot change a port. */
+/** One stage for each post-renderer, up to the last that has a patch. The later post-renderers cannot change a port. */
 function postRenderersOf(object: GitOpsObject, root: string): Stage[] {
-  const all = listAt(object.data, "spec", "postRenderers").map((renderer, i): Additions => {
+  const renderers = listAt(object.data, "spec", "postRenderers").map((renderer, i): Additions => {
     const path = ["spec", "postRenderers", i, "kustomize"];
     return {
       fields: { images: listAt(renderer, "kustomize", "images") },
@@ -212,11 +222,14 @@ function postRenderersOf(object: GitOpsObject, root: string): Stage[] {
       resources: [],
     };
   });
-  const last = all.findLastIndex(({ entries }) => Object.values(entries).flat().length > 0);
-  return all.slice(0, last + 1).map((additions) => ({ type: "kustomization", folder: root, additions }));
+  const last = renderers.findLastIndex(({ entries }) => Object.values(entries).flat().length > 0);
+  return renderers.slice(0, last + 1).map((additions) => ({ type: "kustomization", folder: root, additions }));
 }
 
-/** Unless it is stated, an upgrade goes the way of the release before it. Only a client-side install shows that way. */
+/**
+ * How Helm applies an upgrade. Unless `upgrade.serverSideApply` says so, Helm keeps the method of the previous release,
+ * which the HelmRelease shows only if it has `install.serverSideApply: false`.
+ */
 function methodOfUpgrade(spec: JsonMap, applyWith: ApplyMethod | undefined): ApplyMethod {
   const { serverSideApply, force } = mapAt(spec, "upgrade");
   const installed = get(spec, "install", "serverSideApply") === false ? "client" : undefined;
@@ -225,7 +238,7 @@ function methodOfUpgrade(spec: JsonMap, applyWith: ApplyMethod | undefined): App
   return force === true && method !== "server" ? "replace" : method;
 }
 
-/** Helm takes 53 characters at most. */
+/** Helm allows 53 characters in a release name, so Flux shortens a longer name and appends a hash. */
 function shortReleaseName(name: string): string {
   return name.length <= 53
     ? name

@@ -9,7 +9,7 @@ import type { Deployable } from "../render/deployable.ts";
 import { cannotFollow } from "./objects.ts";
 import type { RepositoryContext } from "./repository.ts";
 
-/** A YAML file that lists releases, and has the word in its name or lies in `helmfile.d`. */
+/** A helmfile is a YAML file that lists releases, and has "helmfile" in its name or lies in `helmfile.d`. */
 export function isHelmfile(file: string, files: Files): boolean {
   const [, stem] = /^(.+)\.ya?ml(?:\.gotmpl)?$/.exec(basename(file)) ?? [];
   const hasName = stem?.split(/[._-]/).includes("helmfile") || (stem && basename(dirname(file)) === "helmfile.d");
@@ -21,7 +21,7 @@ function textOf(file: string, files: Files): string {
 }
 
 export function helmfileDeployable(file: string, { root, graph }: RepositoryContext): Deployable {
-  // helmfile takes a kustomization for a chart too, and can patch it.
+  // helmfile accepts a kustomization in place of a chart, and can patch that kustomization's output.
   const hasPatches = /strategicMergePatches|jsonPatches/.test(textOf(file, graph.files));
   return {
     id: `helmfile ${slashed(root, file)}`,

@@ -1,4 +1,7 @@
-/** Tells whether a chart or a remote base holds Flux or Argo CD objects, which no manifest of the repository shows. */
+/**
+ * Detects Flux and Argo CD objects in charts and remote bases, where a search of the repository's manifests misses
+ * them.
+ */
 
 import { join, resolve } from "node:path";
 import { listAt } from "../../base/data.ts";
@@ -14,7 +17,9 @@ import type { RepositoryContext } from "./repository.ts";
 
 export const DEPLOYING_KINDS = kindNames(({ gitOps }) => gitOps === "deploys");
 
-/** Values with such a field are likely to become a Flux or Argo CD object, as those of the argocd-apps chart do. */
+/**
+ * Helm values with a `repoURL` or a `sourceRef` probably become Flux or Argo CD objects, as in the argocd-apps chart.
+ */
 export const NAMES_A_SOURCE = /\b(?:repoURL|sourceRef)["']?\s*:/;
 
 const KIND_LINE = new RegExp(`kind["']?: *["']?(?:${DEPLOYING_KINDS.join("|")})\\b`);
@@ -25,11 +30,14 @@ function hasObject(text: string): boolean {
 
 export interface ObjectsInCharts {
   place: Place;
-  /** Whether they may have patches or components. */
+  /** Whether the objects may add patches or components to a kustomization. */
   mayAddSteps: boolean;
 }
 
-/** By the templates of the charts that lie in the repository, and by the values of all. Nothing is rendered. */
+/**
+ * Guesses, without running Helm, whether a deployable's charts render Flux or Argo CD objects. The guess rests on the
+ * values of all its charts, and on the templates of the charts that are in the repository.
+ */
 export function objectsInCharts(deployable: Deployable, context: RepositoryContext): ObjectsInCharts | undefined {
   const { reads, declaredAt } = deployable;
   const rendered = chartOf(deployable);
@@ -58,7 +66,10 @@ export function objectsInCharts(deployable: Deployable, context: RepositoryConte
   };
 }
 
-/** It fetches them, and builds nothing. One that cannot be had is reported when the tree is checked. */
+/**
+ * Whether a kustomization's remote bases hold Flux or Argo CD objects. This fetches the bases but builds nothing. A
+ * base that cannot be fetched is reported later, when the kustomization is checked.
+ */
 export async function hasRemoteObjects(deployable: Deployable, context: RepositoryContext): Promise<boolean> {
   if (deployable.reads.isComplete || !kustomizationOf(deployable)) return false;
   try {

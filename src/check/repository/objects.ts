@@ -1,4 +1,4 @@
-/** What Flux's and Argo CD's objects have in common. */
+/** The types and helpers that the readers of Flux's and Argo CD's objects share. */
 
 import { basename } from "node:path";
 import { equal, type Json, type JsonMap, listAt, mapAt, type Path } from "../../base/data.ts";
@@ -9,39 +9,42 @@ import { Field } from "../../yaml/read/resources.ts";
 import { Document, Source } from "../../yaml/read/source.ts";
 import type { ApplicationSource, Deployable, Skipped, Stage } from "../render/deployable.ts";
 
-/** A Flux or Argo CD object, as it is deployed. */
+/** A Flux or Argo CD object as it reaches the cluster, after any patches. */
 export interface GitOpsObject {
   data: JsonMap;
-  /** The document that it was read from. */
+  /** The YAML document that the object was read from. */
   origin: Field;
-  /** The patches that may have changed it since. */
+  /** The patches that may have changed the object after it was read from `origin`. */
   patches: Field[];
-  /** Where it is told, if no file has it as it is: at the chart's template, or at what names the remote base. */
+  /**
+   * The place to report, for an object that is written in no manifest of the repository: the chart's template, or the
+   * file that lists the remote base.
+   */
   home?: Place;
-  /** For such a one: Flux's sources that come from the same chart or build. */
+  /** Set together with `home`: the Flux sources that the same chart or build renders. */
   sources?: JsonMap[];
-  /** Whether it keeps a `${VARIABLE}` of Flux's whose value the files do not give. */
+  /** Whether the object uses a Flux `${VARIABLE}` whose value portmend cannot find in the repository. */
   lacksVariables?: boolean;
 }
 
-/** What an object says of one thing that it deploys. The rest of a Deployable follows from that. */
+/** One thing that a Flux or Argo CD object deploys. gitops.ts completes each declaration to a `Deployable`. */
 export type Declaration = Pick<
   Deployable,
   "noun" | "controller" | "apply" | "allowsPartial" | "isRepaired" | "namespace" | "caveat" | "failure"
 > & {
   name: string;
   place: Place;
-  /** The files of the objects that it refers to. */
+  /** The files that hold the objects which a HelmRelease refers to, such as its chart source and ConfigMaps. */
   refersTo?: string[];
   source?: Pick<ApplicationSource, "path" | "revision"> & { application: JsonMap; readIn(graph: Graph): Declaration };
 } & StagesOrSkipped;
 
-/** One that is skipped may still tell which files are its own. */
+/** A skipped declaration may still have a `folder` and `reads`, so that its files are not taken for unused. */
 export type StagesOrSkipped =
   { folder: string; stages: Stage[] } | { skipped: Skipped; folder?: string; reads?: Reads };
 
-export const OUTSIDE: Skipped = { reason: "outside this repository" };
-export const WITH_UNKNOWN_VARIABLE = "with a variable that the files do not give";
+export const OUTSIDE: Skipped = { reason: "whose files are outside this repository" };
+export const WITH_UNKNOWN_VARIABLE = "with a Flux variable whose value is unknown";
 
 export function cannotFollow(mayPatchKustomizations: boolean): Skipped {
   return { reason: "that portmend cannot follow", mayPatch: mayPatchKustomizations ? "**" : undefined };
@@ -51,12 +54,15 @@ export function placeIn({ origin, home }: GitOpsObject, path: Path = []): Place 
   return home ?? origin.at(...path).place;
 }
 
-/** Whether something that is not followed may give a kustomization patches or components. */
+/** Guesses from the text alone whether a value adds patches or components to a kustomization. */
 export function mayAddSteps(value: Json | undefined): boolean {
   return /patches|components/.test(JSON.stringify(value ?? null));
 }
 
-/** What both controllers read in the same way from the mapping at `path`. */
+/**
+ * What Flux and Argo CD both add to a kustomization, read from the mapping at `path`: a namespace, a name prefix and
+ * suffix, components and patches.
+ */
 export function additionsOf(
   object: GitOpsObject,
   path: Path,
@@ -76,21 +82,26 @@ export function additionsOf(
   };
 }
 
-/** Each entry of a list, where the user wrote it. */
+/**
+ * The entries of the list at `path`, each with the place where the user wrote it: in the object or in a patch of it.
+ */
 export function entriesAt(object: GitOpsObject, path: Path): Field[] {
   const { data, origin, patches } = object;
-  const own = origin.at(...path);
+  const list = origin.at(...path);
   return listAt(data, ...path).map((value, i) => {
     const isSame = (field: Field): boolean => equal(field.value, value);
-    const written = [own.at(i), ...own.items()].find(isSame) ?? patches.flatMap(fieldsBelow).findLast(isSame);
+    const written = [list.at(i), ...list.items()].find(isSame) ?? patches.flatMap(fieldsBelow).findLast(isSame);
     return written ?? unwritten(value, placeIn(object, path));
   });
 }
 
-/** A value that was put together from what is written at that place. It names no real file, so `--fix` cannot edit it. */
+/**
+ * Wraps a value that is written in no file, such as a patch after Flux has substituted its variables. The field is
+ * reported near the given place, but its source is no real file, so `--fix` cannot edit the value.
+ */
 export function unwritten(value: Json, { file, line }: Place): Field {
   const text = JSON.stringify([value]);
-  const source = new Source(`${basename(file)} as it is deployed`, text, "kustomize", line ?? 1);
+  const source = new Source(`${basename(file)} (as deployed)`, text, "kustomize", line ?? 1);
   return new Field(new Document(source, text, (offset) => offset), [0]);
 }
 

@@ -1,4 +1,4 @@
-/** What a repository deploys, worked out once for a run, and which of that some paths ask for. */
+/** Works out once per run what a repository deploys, and selects the deployables that the user's paths ask for. */
 
 import { dirname } from "node:path";
 import { distinctBy, groupBy } from "../../base/data.ts";
@@ -12,7 +12,7 @@ import { GitOps } from "./gitops.ts";
 import { helmfileDeployable } from "./helmfile.ts";
 import type { RepositoryContext } from "./repository.ts";
 
-/** Nothing that is excluded or ignored is listed. */
+/** Everything that a repository deploys, without the paths that `exclude` matches or git ignores. */
 export interface Plan {
   context: RepositoryContext;
   gitOps: GitOps;
@@ -21,18 +21,22 @@ export interface Plan {
   /** What Flux, Argo CD, k3s and helmfile deploy. */
   declared: Deployable[];
   charts: Deployable[];
-  /** The manifests that mean something on their own: no patch, and no part of a Component. */
+  /** The manifest files that can be checked alone, which leaves out patches and the resources of Components. */
   manifests: string[];
-  /** The controllers' objects and topmost kustomizations that deploy a manifest or a kustomization's folder. */
+  /**
+   * The Flux and Argo CD objects and the topmost kustomizations that deploy a manifest file or a kustomization's
+   * folder.
+   */
   deployersOf(path: string): Deployable[];
 }
 
-/** The id of the one that has the manifests that nothing uses. */
+/** The id of the deployable that collects the manifests which no kustomization, Flux or Argo CD object uses. */
 const LOOSE_MANIFESTS = "loose manifests";
 
 /**
- * In git, the rest of the repository tells how the paths are used. Every path is a real one.
- * Where the context has stand-ins, the plan `onDisk` spares the work that they do not change.
+ * In a git repository the plan covers the whole work tree, since files outside `paths` decide how `paths` are deployed.
+ * `paths` must be real paths. If `context` has stand-ins for some files, pass the plan of the real files as `onDisk`,
+ * so that work which reads no stand-in is not repeated.
  */
 export async function planRepository(paths: string[], context: RepositoryContext, onDisk?: Plan): Promise<Plan> {
   const { repository, graph } = context;
@@ -52,7 +56,8 @@ export async function planRepository(paths: string[], context: RepositoryContext
     ...(await gitOps.find([...tops, ...charts])),
     ...helmfiles.map((file) => helmfileDeployable(file, context)),
   ];
-  // One that needs files which only a Flux source has is counted with the object that deploys it.
+  // A kustomization may need files that a GitRepository includes from another repository. It cannot be built here, and
+  // only the skipped Flux Kustomization that deploys it is counted.
   const skippedLayers = new Set(declared.flatMap(({ skipped, reads }) => (skipped ? [...reads.layers] : [])));
   const kustomizations = buildable.filter(
     ({ folder, reads }) => !skippedLayers.has(folder) || !lacksFiles(reads, context),
@@ -82,8 +87,9 @@ function lacksFiles({ manifests, others }: Reads, { graph }: RepositoryContext):
 }
 
 /**
- * What lies at or below the paths, and what uses a file among them. What no other of these includes counts as deployed.
- * Of the objects that deploy the same resources, only the first is given, unless `tellApart` differs for them.
+ * Selects the deployables that lie at or below `paths`, and those that read a file in `paths`. A kustomization counts
+ * as deployed if no other selected deployable includes it. If several Flux or Argo CD objects deploy the same
+ * resources, only the first is selected, unless `tellApart` returns different strings for them.
  */
 export function selectDeployables(
   plan: Plan,
@@ -92,27 +98,33 @@ export function selectDeployables(
   tellApart: (deployable: Deployable) => string = () => "",
 ): Deployable[] {
   const { graph } = plan.context;
-  // A kustomization file stands for its own folder, and not for those below or for its overlays.
+  // Naming a kustomization file selects only that kustomization, not the folders below it or its overlays.
   const [named, folders] = [new Set(paths), new Set(paths.filter(hasKustomizationName).map(dirname))];
   const files = paths.filter((path) => !hasKustomizationName(path) && graph.files.real("file", path));
   const readsNamedFile = readsAnyOf(files);
-  const isNamed = (path: string): boolean => folders.has(path) || withAncestors(path).some((one) => named.has(one));
+  const isNamed = (path: string): boolean =>
+    folders.has(path) || withAncestors(path).some((ancestor) => named.has(ancestor));
   const isWanted = ({ folder, object, reads, skipped }: Deployable): boolean =>
     ((!skipped || reads.layers.size > 0) && isNamed(folder)) ||
     (object !== undefined && isNamed(object.place.file)) ||
     readsNamedFile(reads) ||
-    // A HelmRelease is a part of whatever deploys it, which may also patch it or generate its values.
+    // A HelmRelease is selected with the deployable that deploys it, which may patch it or generate its values.
     (object?.data.kind === "HelmRelease" && object.parent !== undefined && isWanted(object.parent));
 
-  // Two releases that are alike today may have differed before, as when one cluster gets another's version.
-  const keyOf = (one: Deployable): string =>
-    [...withFollowing(one).map(signatureOf), chartOf(one) ? one.id : "", tellApart(one)].join();
+  // Keep two Helm releases apart even if they are equal now. `--since` may find that they differed, as when one cluster
+  // moves to the chart version that another cluster already has.
+  const keyOf = (deployable: Deployable): string =>
+    [
+      ...withFollowing(deployable).map(signatureOf),
+      chartOf(deployable) ? deployable.id : "",
+      tellApart(deployable),
+    ].join();
   const declared = distinctBy(plan.declared.filter(isWanted), keyOf);
   const kustomizations = plan.kustomizations.filter(isWanted);
   const used = new Set([...kustomizations, ...declared].flatMap(({ reads }) => [...reads.manifests, ...reads.others]));
   const deployed = new Set(notIncluded(kustomizations, [...kustomizations, ...declared]));
   const builtAlike = new Set(declared.filter(addsNoStep).map(({ folder }) => folder));
-  // kustomize keeps a chart in its chart home, or in a folder for its version there.
+  // kustomize keeps a chart directly in `chartHome`, or one level down, in a folder named after the chart's version.
   const isRendered = ({ folder }: Deployable): boolean => used.has(folder) || used.has(dirname(folder));
   return [
     ...looseDeployables(
@@ -123,12 +135,15 @@ export function selectDeployables(
     ...declared,
     ...kustomizations
       .filter(({ folder }) => !builtAlike.has(folder))
-      .map((one) => ({ ...one, ...agreedBy(plan.deployersOf(one.folder)), isDeployed: deployed.has(one) })),
+      .map((tree) => ({ ...tree, ...agreedBy(plan.deployersOf(tree.folder)), isDeployed: deployed.has(tree) })),
     ...plan.charts.filter((chart) => isWanted(chart) && !isRendered(chart)),
   ];
 }
 
-/** Those that none of `others` includes. Two that include each other both stay, so that the fault is found. */
+/**
+ * The kustomizations that none of `others` includes. Two that include each other both stay, so that the cycle is
+ * reported.
+ */
 function notIncluded(kustomizations: Deployable[], others: Deployable[]): Deployable[] {
   const usersOf = usersIn(others, ({ layers }) => layers);
   return kustomizations.filter(({ folder, reads }) =>
@@ -145,7 +160,10 @@ function usersIn(
   return (path) => byPath.get(path)?.map(({ user }) => user) ?? [];
 }
 
-/** An object that is not among the paths may still tell how some of the files are applied. */
+/**
+ * Groups plain manifests by how they are applied. An Argo CD Application or a Flux Kustomization decides that for the
+ * files it deploys, even if the user's paths do not include the object.
+ */
 function looseDeployables(
   files: string[],
   { context, deployersOf }: Plan,
@@ -157,12 +175,12 @@ function looseDeployables(
   }
   const byWay = groupBy(files, (file) => Object.values(wayOf(file)).filter(Boolean).join(", "));
   const usual = byWay.get("") ?? [];
-  const others = [...byWay].flatMap(([way, some]) =>
+  const others = [...byWay].flatMap(([way, group]) =>
     way
       ? {
-          ...plainDeployable({ type: "files", files: some }, context),
+          ...plainDeployable({ type: "files", files: group }, context),
           id: `${LOOSE_MANIFESTS} (${way})`,
-          ...wayOf(some[0]),
+          ...wayOf(group[0]),
         }
       : [],
   );
@@ -170,7 +188,10 @@ function looseDeployables(
   return [{ ...plainDeployable({ type: "files", files: usual, piped }, context), id: LOOSE_MANIFESTS }, ...others];
 }
 
-/** A part is built and applied in the way that all those who deploy it agree on. */
+/**
+ * The settings for a base or a manifest that is checked apart from its deployers. Each setting holds only if all the
+ * deployers agree on it. A mix of Flux and Argo CD counts as Argo CD, which allows more.
+ */
 function agreedBy(
   deployers: Deployable[],
 ): Pick<Deployable, "controller" | "allowsPartial" | "apply" | "isRepaired" | "namespace"> {

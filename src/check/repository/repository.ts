@@ -1,4 +1,4 @@
-/** The repository that some paths lie in: where it ends, and what of it `check` looks at. */
+/** Finds the repository that holds the user's paths: its root, and which of its files `check` may read. */
 
 import { realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
@@ -13,14 +13,14 @@ import { Graph } from "../../kustomize/load/graph.ts";
 import { Files } from "../../yaml/read/files.ts";
 import type { Change } from "./change.ts";
 
-/** Every path here is a real one. */
+/** All paths in a `Repository` are real paths, with symbolic links resolved. */
 export interface Repository {
   root: string;
-  /** Whether it is a git work tree. If not, the root is only a guess, and no boundary. */
+  /** Whether the root is a git work tree. If not, the root is only a guess, and files outside the root may be read. */
   isGit: boolean;
-  /** Why git cannot tell what it ignores or held before, if that is so. */
+  /** Why git cannot be asked for ignored files or earlier commits. Undefined if git works. */
   gitFailure: string | undefined;
-  /** The repository names that its remotes end in. */
+  /** The repository's name in each git remote, which is the last part of the remote's URL. */
   names: string[];
   /** The files and folders that git ignores. */
   ignored: Set<string>;
@@ -34,7 +34,10 @@ export interface RepositoryContext extends Context {
   change?: Change | undefined;
 }
 
-/** Outside git, the root is the working directory, or else the folder that holds all the paths. */
+/**
+ * Outside git, the root is the working directory if that holds all the paths, and otherwise their nearest common
+ * folder.
+ */
 export async function openRepository(
   paths: string[],
   run: Pick<Context, "workspace" | "settings" | "flags">,
@@ -53,7 +56,7 @@ export async function openRepository(
     ...(await askGit(workTree, workspace)),
   };
   const allowed = new Set([...workTrees, ...paths]);
-  // A work tree's `.git` is no content, and its config may hold a token.
+  // Nothing in `.git` may be read, since git's config may hold a token.
   const isContent = inherited(
     (path) => allowed.has(path) || (basename(path).toLowerCase() === ".git" ? false : undefined),
   );
@@ -65,7 +68,7 @@ async function askGit(
   root: string | undefined,
   workspace: Workspace,
 ): Promise<Pick<Repository, "names" | "ignored" | "gitFailure">> {
-  if (!root) return { names: [], ignored: new Set(), gitFailure: "these paths lie in no git repository" };
+  if (!root) return { names: [], ignored: new Set(), gitFailure: "the paths to check are not in a git repository" };
   try {
     const [remotes, ignored] = await Promise.all([
       git(workspace, root, ["remote", "--verbose"]),
@@ -79,7 +82,7 @@ async function askGit(
   }
 }
 
-/** A glob that names a folder excludes all that is below it. */
+/** A glob that matches a folder excludes everything below that folder. */
 function matcherOf(exclusions: Exclusion[]): (path: string) => boolean {
   const matchers = exclusions.flatMap(({ folder, globs }) => {
     const start = realpathSync(folder);
@@ -92,7 +95,10 @@ function matcherOf(exclusions: Exclusion[]): (path: string) => boolean {
   return (path) => isExcluded(path) ?? false;
 }
 
-/** The answer for a path, or else for the nearest folder above it that has one. Each path is asked about once. */
+/**
+ * Wraps `ownAnswer` so that a path with no answer inherits the answer of the nearest folder above it. Answers are
+ * cached.
+ */
 function inherited(ownAnswer: (path: string) => boolean | undefined): (path: string) => boolean | undefined {
   const known = new Map<string, boolean | undefined>();
   return function answerFor(path: string): boolean | undefined {
@@ -102,7 +108,10 @@ function inherited(ownAnswer: (path: string) => boolean | undefined): (path: str
   };
 }
 
-/** Forks and mirrors keep the name, and change the rest of the URL. */
+/**
+ * Whether a URL may be this repository's. Only the name is compared, since forks and mirrors change the rest of the
+ * URL. With no git remote, every URL may be.
+ */
 export function mayBeAt({ names }: Repository, url: string): boolean {
   return names.length === 0 || names.includes(nameIn(url));
 }
@@ -112,7 +121,7 @@ function nameIn(url: string): string {
   return words.map((word) => word.replace(/\.git$/, "")).findLast(Boolean) ?? "";
 }
 
-/** The real path of a file or folder that a controller would find, since it lies in the repository. */
+/** The real path of a file or folder, if it exists inside the repository. Flux and Argo CD see nothing outside. */
 export function inRepository(
   { root, graph }: RepositoryContext,
   type: "file" | "folder",

@@ -13,7 +13,7 @@ function expectDraft(marked, propose) {
   expect(draftsFor(propose(rootOf(before))).get("f.yaml")).toBe(after);
 }
 
-test("an edit finds its entry after another has put one before it, and comments stay", () => {
+test("an edit finds its entry after an earlier edit has inserted an entry above, and comments stay", () => {
   expectDraft("ports:\n«- port: 1\n»- port: 53 # dns\n«  protocol: TCP\n»", (root) => [
     addProposal(root.at("ports"), "", { port: 1 }, "first"),
     stateTcp(root.at("ports", 0)),

@@ -238,13 +238,17 @@ describe("a HelmRelease", () => {
 
   test.each([
     [{}, [], "without --enable-helm"],
-    [{ chart: { chart: "elsewhere" } }, undefined, "outside this repository"],
+    [{ chart: { chart: "elsewhere" } }, undefined, "whose files are outside this repository"],
     [{ chart: { sourceRef: null } }, undefined, "with no chart"],
-    [{ chartRef: { kind: "OCIRepository", name: "absent" } }, undefined, "with a source that no file describes"],
+    [
+      { chartRef: { kind: "OCIRepository", name: "absent" } },
+      undefined,
+      "whose chart source is not defined in this repository",
+    ],
     [
       { chart: { chart: "a", version: variable("V"), sourceRef: { kind: "HelmRepository", name: "web" } } },
       undefined,
-      "with a variable that the files do not give",
+      "with a Flux variable whose value is unknown",
     ],
   ])("with %j and the flags %j is skipped %s", async (spec, flags, reason) => {
     const files = {

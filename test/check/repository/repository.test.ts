@@ -23,7 +23,7 @@ describe("what cannot be checked", () => {
     expect(findingsIn(root)).toEqual(["not-checked a.yaml", "port-number .deploy/b.yaml"]);
   });
 
-  test("is told once where kustomize is missing", () => {
+  test("is reported once where kustomize is missing", () => {
     const root = tree({
       "a/x.yaml": invalid(),
       "a/kustomization.yaml": "resources: [x.yaml]",
@@ -58,7 +58,7 @@ describe("adopting it in steps", () => {
     expect(findingsIn(tree(files), ["--exclude", glob, "."])).toEqual(left.map((file) => `port-number ${file}`));
   });
 
-  test(".portmend.yaml serves unless --config is given, whose globs start from its own folder", () => {
+  test(".portmend.yaml is used unless --config is given, and globs start from the config's folder", () => {
     const root = tree({
       ...files,
       ".portmend.yaml": config({ exclude: ["a"] }),
@@ -128,7 +128,7 @@ describe("an Argo CD Application on a plain folder", () => {
     symlinkSync("../../outside/a.yaml", `${top}/repo/apps/a.yaml`);
     expect(check(`${top}/repo`)).toMatchObject({
       code: 0,
-      stdout: expect.stringContaining("Skipped 2 Argo CD sources outside"),
+      stdout: expect.stringContaining("Skipped 2 Argo CD sources whose files are outside"),
     });
   });
 });

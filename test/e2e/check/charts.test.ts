@@ -44,7 +44,7 @@ const summary = (root, args) =>
     .map(({ severity, tags, file }) => `${severity} ${tags.rule} ${file.path}`)
     .sort();
 
-/** Each release gets a number that is too high, so the findings tell which chart and values it was rendered with. */
+/** Each release gets an invalid port number of its own, so the findings show which chart and values were rendered. */
 const numbersIn = (root, args) =>
   resultsIn(root, args)
     .map(({ resourceRef, message }) => `${resourceRef?.name} ${/7\d{4}/.exec(message) ?? message}`)
@@ -106,7 +106,7 @@ describe("a HelmRelease", () => {
     ]);
   });
 
-  test("is rendered as each cluster leaves it, with generated values and variables", () => {
+  test("is rendered with each cluster's patches, generated values and variables", () => {
     const nameReference = [{ kind: "ConfigMap", fieldSpecs: [{ kind: "HelmRelease", path: "spec/valuesFrom/name" }] }];
     const cluster = (name, port) => ({
       [`clusters/${name}/all.yaml`]: [
@@ -142,7 +142,7 @@ describe("a HelmRelease", () => {
     expect(run(root, ["--since", "main", "."]).stdout).toContain("1 HelmRelease without --enable-helm");
   });
 
-  test("goes without values that cannot be had, and says so", () => {
+  test("is rendered without missing or encrypted values, and the report says so", () => {
     const valuesFrom = [{ kind: "Secret", name: "sealed" }];
     const root = tree({
       ...chartFiles("chart"),
@@ -225,7 +225,7 @@ describe("a HelmRelease", () => {
     ]);
   });
 
-  test("is foreseen in a cluster that gets the version which another has", () => {
+  test("has its upgrade predicted in a cluster that moves to another cluster's version", () => {
     const overlay = (version) => ({
       resources: ["../base"],
       patches: [{ patch: dump(helmRelease({ chart: fromRepository(version) })) }],
@@ -261,7 +261,7 @@ describe("a HelmRelease", () => {
 });
 
 describe("fetching", () => {
-  test("asks for each version once, and gives one error for one that cannot be had", () => {
+  test("asks for each version once, and gives one error for a version that cannot be fetched", () => {
     const before = served.requests().length;
     const releases = ["1.0.0", "1.0.0", "9.9.9", "9.9.9"].map((version, i) =>
       helmRelease({ chart: fromRepository(version) }, `r${i}`),
@@ -331,7 +331,8 @@ describe("an Argo CD source", () => {
       .replace("NAME", "{{ .Release.Name }}")
       .replace(
         "PORT",
-        '{{ if .Capabilities.APIVersions.Has "a.example/v1" }}70005{{ else if eq .Capabilities.KubeVersion.Minor "21" }}70006{{ else }}{{ .Values.port }}{{ end }}',
+        '{{ if .Capabilities.APIVersions.Has "a.example/v1" }}70005' +
+          '{{ else if eq .Capabilities.KubeVersion.Minor "21" }}70006{{ else }}{{ .Values.port }}{{ end }}',
       );
     const app = (name, helm) => named(name, { source: source("web", { helm }) });
     const root = tree({
@@ -400,7 +401,7 @@ test("the objects in a remote base, and in a chart that a kustomization lists, a
   for (const args of ["rm -rq shared", "remote add origin https://example.com/ours"])
     succeeded(exec("git", args.split(" "), { cwd: root }));
   expect(numbersIn(root)).toEqual(["remote 70001", "rendered 70002"]);
-  expect(run(root).stdout).toContain("1 Flux Kustomization outside this repository");
+  expect(run(root).stdout).toContain("1 Flux Kustomization whose files are outside this repository");
 });
 
 test("no content makes Helm read outside the repository, or becomes one of its options", () => {
@@ -439,6 +440,6 @@ test("no content makes Helm read outside the repository, or becomes one of its o
   });
   commitAll(`${top}/repo`);
   expect(summary(`${top}/repo`)).toEqual(Array(9).fill("warning not-checked all.yaml"));
-  expect(run(`${top}/repo`).stdout).toContain("1 Argo CD source without a value file from elsewhere");
+  expect(run(`${top}/repo`).stdout).toContain("1 Argo CD source without a value file that is outside this repository");
   expect(served.requests()).not.toContain("/values.yaml");
 });

@@ -1,4 +1,4 @@
-// Small files that stand for far more. `check` refuses each with its cause, and still checks the rest.
+// Small files that expand to huge content. `check` refuses each file with the cause, and still checks the rest.
 import { readFileSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { serveCharts } from "../../support/charts.ts";
@@ -216,9 +216,9 @@ describe("Flux and Argo CD objects that multiply", () => {
   });
 
   test.each([
-    ["three that deploy their own folder", loop(3), /deploys a folder that deploys it again/],
-    ["two hundred that deploy their own folder", loop(200), /deploys a folder that deploys it again/],
-    ["a variable that repeats itself", loop(1, `x${"${V}".repeat(50)}`), /its variables make it too large/],
+    ["three that deploy their own folder", loop(3), /is part of a loop/],
+    ["two hundred that deploy their own folder", loop(200), /is part of a loop/],
+    ["a variable that repeats itself", loop(1, `x${"${V}".repeat(50)}`), /variables make this object too large/],
     ["folders that each deploy the next three times", ladder, /multiply to more than 50 variants/],
     [
       "an Application with many sources",
@@ -228,12 +228,12 @@ describe("Flux and Argo CD objects that multiply", () => {
     [
       "a set with many matrices",
       app({}, { "set.yaml": set(times(200, () => matrix(list(70), list(70)))) }),
-      /ApplicationSet makes more text/,
+      /ApplicationSet generates more text/,
     ],
     [
       "a set that repeats a long parameter",
       app({}, { "set.yaml": set([matrix(list(1, { a: LONG }), list(99))], { info: times(99, () => "{{a}}.") }) }),
-      /ApplicationSet makes more text/,
+      /ApplicationSet generates more text/,
     ],
     ["a HelmRelease that repeats a long value", release(3000, "", LONG), /valuesFrom add up/],
     ["a HelmRelease that sets far items", release(300, "[65000][65000][65000]", "x"), /valuesFrom add up/],

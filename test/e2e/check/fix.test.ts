@@ -26,28 +26,93 @@ const excluding = (...exclude) => functionConfig({ exclude });
 const DNS = repository("Service", "u=53/UDP t=53 w=80", { prod: ["label"] });
 
 // name, kind, base, overlays, the files that change
-// biome-ignore format: one case a line
 const CURES = [
   ["a lost twin", "Service", "u=53/UDP t=53 w=80", { prod: ["label"], stage: ["80,targetPort:8"] }, ["base/a.yaml"]],
-  ["a sibling's patch, which must agree", "Service", "u=53/UDP t=53", { prod: ["label"], stage: ["53,targetPort:5"] }, ["base/a.yaml", "stage/0.yaml"]],
+  [
+    "a sibling's patch, which must agree",
+    "Service",
+    "u=53/UDP t=53",
+    { prod: ["label"], stage: ["53,targetPort:5"] },
+    ["base/a.yaml", "stage/0.yaml"],
+  ],
   ["a twin that no patch has met yet", "Service", "u=53/UDP t=53", { prod: [] }, ["base/a.yaml"]],
-  ["an unspelled patch of a spelt base", "Service", "w=80/TCP", { prod: ["80,targetPort:8"] }, ["prod/0.yaml"]],
-  ["an explicit patch of an implicit base, which others may use", "Service", "w=80 d=5", { prod: ["5/TCP,targetPort:8"] }, ["prod/0.yaml"]],
-  ["an unspelled patch of a UDP entry", "DaemonSet", "log=514/UDP", { prod: ["514,hostPort:5"] }, ["prod/0.yaml"]],
+  [
+    "a patch with no protocol, for a base that states it",
+    "Service",
+    "w=80/TCP",
+    { prod: ["80,targetPort:8"] },
+    ["prod/0.yaml"],
+  ],
+  [
+    "a patch with a protocol, for a shared base that states none",
+    "Service",
+    "w=80 d=5",
+    { prod: ["5/TCP,targetPort:8"] },
+    ["prod/0.yaml"],
+  ],
+  [
+    "a patch with no protocol, for a UDP entry",
+    "DaemonSet",
+    "log=514/UDP",
+    { prod: ["514,hostPort:5"] },
+    ["prod/0.yaml"],
+  ],
   ["an added twin", "Service", "tls=443", { prod: ["quic=443/UDP"] }, ["base/a.yaml"]],
   ["an ignored delete", "Service", "d=5/TCP w=80/TCP", { prod: ["5,$patch:delete"] }, ["prod/0.yaml"]],
-  ["a sibling's delete that closes the number", "Service", "u=53/UDP t=53 w=80", { prod: ["label"], stage: ["label", "53,$patch:delete"] }, ["base/a.yaml", "stage/1.yaml"]],
+  [
+    "a sibling's delete that closes the number",
+    "Service",
+    "u=53/UDP t=53 w=80",
+    { prod: ["label"], stage: ["label", "53,$patch:delete"] },
+    ["base/a.yaml", "stage/1.yaml"],
+  ],
   ["a renumbering", "Service", "w=80,targetPort:8", { prod: ["w=81"], stage: ["label"] }, ["prod/0.yaml"]],
-  ["a renumbering in two patches", "Service", "log=514/UDP,targetPort:8", { prod: ["log=515", "log=516/UDP"] }, ["prod/0.yaml", "prod/1.yaml"]],
-  ["a renumbering in a list that is partly spelt", "Service", "u=53/UDP t=53 w=80", { prod: ["w=81"] }, ["base/a.yaml", "prod/0.yaml", "prod/kustomization.yaml"]],
+  [
+    "a renumbering in two patches",
+    "Service",
+    "log=514/UDP,targetPort:8",
+    { prod: ["log=515", "log=516/UDP"] },
+    ["prod/0.yaml", "prod/1.yaml"],
+  ],
+  [
+    "a renumbering in a list with some protocols",
+    "Service",
+    "u=53/UDP t=53 w=80",
+    { prod: ["w=81"] },
+    ["base/a.yaml", "prod/0.yaml", "prod/kustomization.yaml"],
+  ],
   ["a renumbered twin", "Service", "t=53 u=53/UDP", { prod: ["u=54/UDP"] }, ["base/a.yaml", "prod/0.yaml"]],
   ["a renumbered alias", "Deployment", "a=80/TCP b=80/TCP", { prod: ["a=81/TCP"] }, []],
-  ["a renumbered alias that kustomize keeps", "Deployment", "a=80/TCP b=80/TCP", { prod: ["b=81/TCP"] }, ["prod/kustomization.yaml"]],
+  [
+    "a renumbered alias that kustomize keeps",
+    "Deployment",
+    "a=80/TCP b=80/TCP",
+    { prod: ["b=81/TCP"] },
+    ["prod/kustomization.yaml"],
+  ],
   ["a lost alias", "Deployment", "a=80 b=80", { prod: ["label"], stage: [] }, ["prod/kustomization.yaml"]],
-  ["a twin that a JSON patch adds", "Service", "u=53/UDP", { prod: [{ op: "add", path: "/-", value: { name: "t", port: 53 } }, "label"] }, ["prod/0.yaml"]],
-  ["a lost alias, spelt as its survivor now is", "Deployment", "a=80 b=80 u=53/UDP t=53", { prod: ["80/TCP,hostPort:1"] }, ["base/a.yaml", "prod/0.yaml", "prod/kustomization.yaml"]],
+  [
+    "a twin that a JSON patch adds",
+    "Service",
+    "u=53/UDP",
+    { prod: [{ op: "add", path: "/-", value: { name: "t", port: 53 } }, "label"] },
+    ["prod/0.yaml"],
+  ],
+  [
+    "a lost alias, which gets the protocol that the surviving entry gains",
+    "Deployment",
+    "a=80 b=80 u=53/UDP t=53",
+    { prod: ["80/TCP,hostPort:1"] },
+    ["base/a.yaml", "prod/0.yaml", "prod/kustomization.yaml"],
+  ],
   ["a restated entry", "Rollout", "log=514/UDP", { prod: ["514"] }, ["prod/0.yaml"]],
-  ["entries as the API server does not take them", "Service", [{ name: "d", port: "53", protocol: "tcp,udp" }], { prod: ["label"] }, ["base/a.yaml"]],
+  [
+    "entries that the API server rejects",
+    "Service",
+    [{ name: "d", port: "53", protocol: "tcp,udp" }],
+    { prod: ["label"] },
+    ["base/a.yaml"],
+  ],
   ["a healthy tree", "Service", "w=80 t=53 u=53/UDP", { prod: ["label"] }, []],
 ];
 
@@ -67,7 +132,7 @@ test.each(CURES)("%s", (_, kind, list, overlays, changed) => {
   }
 });
 
-test("after it, plain kustomize gets every random overlay, each follows its base, and a second run changes nothing", async () => {
+test("random overlays then build right and still follow their base, and a second run changes nothing", async () => {
   await forOverlays(100, 25, (overlays) => {
     const layer = (i) => ({
       resources: [i === 0 ? "base.yaml" : `../${i - 1}`],
@@ -110,16 +175,55 @@ describe("in other shapes of tree", () => {
   const site = (list) => repository("Service", list, {})["base/a.yaml"];
 
   // name, files, the files that change
-  // biome-ignore format: one case a line
   test.each([
-    ["a base that is used under its own name and another", { ...repository("Deployment", "a=80 b=80", {}), "x/kustomization.yaml": { resources: ["../base"], nameSuffix: "-x" }, "prod/kustomization.yaml": labelled(["../base", "../x"]) }, ["prod/kustomization.yaml"]],
-    ["namesakes, of which one has no namespace", { "prod/a.yaml": [aliased, { ...workload("c=80 d=80"), metadata: { name: "a", namespace: "n" } }], "prod/kustomization.yaml": labelled(["a.yaml"]) }, ["prod/kustomization.yaml"]],
-    ["a container that a JSON patch appends", { ...repository("Deployment", "w=80", {}), "mid/s.json": addsSidecar, "mid/kustomization.yaml": { resources: ["../base"], patches: [{ target: { kind: "Deployment" }, path: "s.json" }] }, "prod/kustomization.yaml": labelled(["../mid"]) }, ["mid/s.json"]],
-    ["a component that renumbers entries with different fields", { "c/kustomization.yaml": renumbers, "prod/a.yaml": site("w=80,targetPort:8"), "stage/a.yaml": site("w=80,targetPort:9"), "prod/kustomization.yaml": { resources: ["a.yaml"], components: ["../c"] }, "stage/kustomization.yaml": { resources: ["a.yaml"], components: ["../c"] } }, ["prod/kustomization.yaml", "stage/kustomization.yaml"]],
+    [
+      "a base that is used under its own name and another",
+      {
+        ...repository("Deployment", "a=80 b=80", {}),
+        "x/kustomization.yaml": { resources: ["../base"], nameSuffix: "-x" },
+        "prod/kustomization.yaml": labelled(["../base", "../x"]),
+      },
+      ["prod/kustomization.yaml"],
+    ],
+    [
+      "namesakes, of which one has no namespace",
+      {
+        "prod/a.yaml": [aliased, { ...workload("c=80 d=80"), metadata: { name: "a", namespace: "n" } }],
+        "prod/kustomization.yaml": labelled(["a.yaml"]),
+      },
+      ["prod/kustomization.yaml"],
+    ],
+    [
+      "a container that a JSON patch appends",
+      {
+        ...repository("Deployment", "w=80", {}),
+        "mid/s.json": addsSidecar,
+        "mid/kustomization.yaml": {
+          resources: ["../base"],
+          patches: [{ target: { kind: "Deployment" }, path: "s.json" }],
+        },
+        "prod/kustomization.yaml": labelled(["../mid"]),
+      },
+      ["mid/s.json"],
+    ],
+    [
+      "a component that renumbers entries with different fields",
+      {
+        "c/kustomization.yaml": renumbers,
+        "prod/a.yaml": site("w=80,targetPort:8"),
+        "stage/a.yaml": site("w=80,targetPort:9"),
+        "prod/kustomization.yaml": { resources: ["a.yaml"], components: ["../c"] },
+        "stage/kustomization.yaml": { resources: ["a.yaml"], components: ["../c"] },
+      },
+      ["prod/kustomization.yaml", "stage/kustomization.yaml"],
+    ],
   ])("%s", (_, files, changed) => {
     const root = tree(files);
     const before = filesOf(root);
-    const listsIn = ({ stdout }) => load(stdout).map((doc) => (doc.spec.template?.spec.containers ?? [doc.spec]).map(({ ports }) => ports.map(({ name }) => name).sort()));
+    const listsIn = ({ stdout }) =>
+      load(stdout).map((doc) =>
+        (doc.spec.template?.spec.containers ?? [doc.spec]).map(({ ports }) => ports.map(({ name }) => name).sort()),
+      );
     const meant = listsIn(portmendBuild(`${root}/prod`));
     const { code, stdout } = fix(root);
     expect([code, changedIn(root, before), listsIn(kustomize(`${root}/prod`))], stdout).toEqual([0, changed, meant]);
@@ -206,7 +310,10 @@ describe("where the source is not the user's to edit", () => {
   test("an encrypted file is not written", () => {
     const root = tree({ "a.yaml": { ...DNS["base/a.yaml"], sops: { mac: "ENC[AES256_GCM,data:AA==]" } } });
     const before = filesOf(root);
-    expect([fix(root).stdout, changedIn(root, before)]).toEqual([expect.stringContaining("it is encrypted"), []]);
+    expect([fix(root).stdout, changedIn(root, before)]).toEqual([
+      expect.stringContaining("this file is encrypted"),
+      [],
+    ]);
   });
 });
 
@@ -214,9 +321,11 @@ describe("a patch is edited where it is written", () => {
   const patch = dump(resource("Service", "80,targetPort:8")).replace("spec:", "# why\n\nspec:");
   const literal = (indent) => `|\n${patch.replace(/^(?=.)/gm, " ".repeat(indent))}`;
   const application = (fields) =>
-    `apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: a}\nspec:\n  source:\n    repoURL: https://example.com/r.git\n    path: base\n    kustomize:\n      ${fields}`;
+    `apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: a}\nspec:\n  source:\n` +
+    `    repoURL: https://example.com/r.git\n    path: base\n    kustomize:\n      ${fields}`;
   const flux = (fields) =>
-    `apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: a}\nspec:\n  path: ./base\n  sourceRef: {kind: GitRepository, name: flux-system}\n  ${fields}`;
+    `apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: a}\nspec:\n` +
+    `  path: ./base\n  sourceRef: {kind: GitRepository, name: flux-system}\n  ${fields}`;
   const transformer = `apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: t}\npatch: ${literal(2)}`;
 
   test.each([
@@ -334,7 +443,7 @@ describe("every edit is proved", () => {
     expect(portsOf(byName(kustomize(`${root}/base`)).b)).toBe("u=53/UDP t=53/TCP");
   });
 
-  test("so one that changes more than ports is left out, and reported", () => {
+  test("so an edit that changes more than ports is left out, and reported", () => {
     const replacements = [
       {
         source: { kind: "Service", fieldPath: "spec.ports.0.name" },
@@ -369,7 +478,7 @@ describe("every edit is proved", () => {
   });
 });
 
-describe("under Argo CD, which may sync with nobody there", () => {
+describe("under Argo CD, which may sync automatically", () => {
   const OPTIONS = "argocd.argoproj.io/sync-options";
   const SERVER_SIDE = "ServerSideApply=true";
   const application = (path, ...syncOptions) => ({
@@ -389,7 +498,7 @@ describe("under Argo CD, which may sync with nobody there", () => {
   const SINCE = ["--since", "HEAD", "."];
   const SHARED = { ...DNS, "stage/kustomization.yaml": { resources: ["../base"] }, ...application("prod") };
 
-  /** A commit of `files`, and `changes` on top that are not committed. */
+  /** Makes a repository with `files` committed, and with `changes` uncommitted on top. */
   function changed(files, changes) {
     const root = tree(files);
     commitAll(root);
@@ -397,7 +506,7 @@ describe("under Argo CD, which may sync with nobody there", () => {
     return root;
   }
 
-  /** Runs --fix twice, and gives the first reply with the files that it changed. */
+  /** Runs --fix and returns its reply with the changed files. Also asserts that a second run changes nothing. */
   function fixOnce(root, ...args) {
     const before = filesOf(root);
     const reply = fix(root, ...args);
@@ -407,18 +516,81 @@ describe("under Argo CD, which may sync with nobody there", () => {
   }
 
   // name, files, arguments, the files that change, the sync options in each overlay
-  // biome-ignore format: one case a line
   test.each([
-    ["a base that only that Application uses", { ...DNS, ...application("prod") }, ["."], ["base/a.yaml"], { prod: SERVER_SIDE }],
-    ["that base, where only the overlay is named", { ...DNS, ...application("prod") }, ["prod"], ["base/a.yaml"], { prod: SERVER_SIDE }],
-    ["the base, for an Application in another repository", DNS, ["--apply-with", "argocd", "."], ["base/a.yaml"], { prod: SERVER_SIDE }],
-    ["a base whose overlays all need it", { ...repository("Service", "u=53/UDP t=53", { prod: ["label"], stage: ["label"] }), ...application("prod"), ...application("stage") }, ["."], ["base/a.yaml"], { prod: SERVER_SIDE, stage: SERVER_SIDE }],
-    ["the overlay, where another Application has no need of it", { ...SHARED, ...application("stage") }, ["."], ["base/a.yaml", "prod/kustomization.yaml"], { prod: SERVER_SIDE, stage: undefined }],
-    ["the overlay, where kubectl applies another that was not named", SHARED, ["prod"], ["base/a.yaml", "prod/kustomization.yaml"], { prod: SERVER_SIDE, stage: undefined }],
-    ["the overlay, where the base is excluded", { ...DNS, ...application("prod"), ".portmend.yaml": excluding("base") }, ["."], ["prod/kustomization.yaml"], { prod: SERVER_SIDE, base: undefined }],
-    ["the overlay, after the options of the base", { ...SHARED, "base/a.yaml": withOptions(DNS["base/a.yaml"], "ServerSideApply=false, Prune=false") }, ["."], ["base/a.yaml", "prod/kustomization.yaml"], { prod: `Prune=false,${SERVER_SIDE}`, stage: "ServerSideApply=false, Prune=false" }],
-    ["no file, where the default sync gets the fix through", { ...repository("Service", "w=80/TCP", { prod: ["80,targetPort:8"] }), ...application("prod") }, ["."], ["prod/0.yaml"], { prod: undefined }],
-    ["no file, where the Application has it", { ...DNS, ...application("prod", SERVER_SIDE) }, ["."], ["base/a.yaml"], { prod: undefined }],
+    [
+      "a base that only that Application uses",
+      { ...DNS, ...application("prod") },
+      ["."],
+      ["base/a.yaml"],
+      { prod: SERVER_SIDE },
+    ],
+    [
+      "that base, where only the overlay is named",
+      { ...DNS, ...application("prod") },
+      ["prod"],
+      ["base/a.yaml"],
+      { prod: SERVER_SIDE },
+    ],
+    [
+      "the base, for an Application in another repository",
+      DNS,
+      ["--apply-with", "argocd", "."],
+      ["base/a.yaml"],
+      { prod: SERVER_SIDE },
+    ],
+    [
+      "a base whose overlays all need it",
+      {
+        ...repository("Service", "u=53/UDP t=53", { prod: ["label"], stage: ["label"] }),
+        ...application("prod"),
+        ...application("stage"),
+      },
+      ["."],
+      ["base/a.yaml"],
+      { prod: SERVER_SIDE, stage: SERVER_SIDE },
+    ],
+    [
+      "the overlay, where another Application has no need of it",
+      { ...SHARED, ...application("stage") },
+      ["."],
+      ["base/a.yaml", "prod/kustomization.yaml"],
+      { prod: SERVER_SIDE, stage: undefined },
+    ],
+    [
+      "the overlay, where kubectl applies another that was not named",
+      SHARED,
+      ["prod"],
+      ["base/a.yaml", "prod/kustomization.yaml"],
+      { prod: SERVER_SIDE, stage: undefined },
+    ],
+    [
+      "the overlay, where the base is excluded",
+      { ...DNS, ...application("prod"), ".portmend.yaml": excluding("base") },
+      ["."],
+      ["prod/kustomization.yaml"],
+      { prod: SERVER_SIDE, base: undefined },
+    ],
+    [
+      "the overlay, after the options of the base",
+      { ...SHARED, "base/a.yaml": withOptions(DNS["base/a.yaml"], "ServerSideApply=false, Prune=false") },
+      ["."],
+      ["base/a.yaml", "prod/kustomization.yaml"],
+      { prod: `Prune=false,${SERVER_SIDE}`, stage: "ServerSideApply=false, Prune=false" },
+    ],
+    [
+      "no file, where the default sync gets the fix through",
+      { ...repository("Service", "w=80/TCP", { prod: ["80,targetPort:8"] }), ...application("prod") },
+      ["."],
+      ["prod/0.yaml"],
+      { prod: undefined },
+    ],
+    [
+      "no file, where the Application has it",
+      { ...DNS, ...application("prod", SERVER_SIDE) },
+      ["."],
+      ["base/a.yaml"],
+      { prod: undefined },
+    ],
     ["no file, where kubectl applies the tree", DNS, ["."], ["base/a.yaml"], { prod: undefined }],
   ])("the sync option goes into %s", (_, files, args, changedFiles, options) => {
     const root = tree(files);

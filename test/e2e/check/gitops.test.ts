@@ -1,4 +1,4 @@
-// `check` on what Flux and Argo CD deploy. `flux build` is the judge of the former.
+// `check` on what Flux and Argo CD deploy. The results for Flux are compared with `flux build`.
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { functionConfig, patchOf } from "../../support/kustomize.ts";
@@ -322,7 +322,7 @@ describe("an Argo CD Application", () => {
     expect(readFileSync(`${root}/web/.argocd-source.yaml`, "utf8")).toContain("TCP");
   });
 
-  test("is read as the overlay that deploys it leaves it", () => {
+  test("is read with the patches of the overlay that deploys it", () => {
     const toServerSide = { patch: dump(application(SERVER_SIDE)) };
     const root = tree({
       ...overlay("web", workload("a=80/TCP b=80/TCP")),

@@ -1,4 +1,4 @@
-// Nothing that deploys is passed over in silence: `check` follows it, or counts it as skipped.
+// `check` ignores no deployer silently: each deployer is either checked or counted as skipped.
 import { writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { dump, resource } from "../../support/manifests.ts";
@@ -93,11 +93,11 @@ describe("a FluxInstance", () => {
 
   test("is skipped where it syncs another repository", () => {
     const root = inGit(files({ sync }), "https://example.com/team/other.git");
-    expect(check(root).stdout).toContain("1 Flux Kustomization outside this repository");
+    expect(check(root).stdout).toContain("1 Flux Kustomization whose files are outside this repository");
   });
 
   test("is checked without the patches that the operator adds to its Kustomization, and says so", () => {
     const patches = [{ target: { kind: "Kustomization" }, patch: "- {op: add, path: /spec/patches, value: []}" }];
-    expect(check(inGit(files({ sync, kustomize: { patches } }))).stdout).toContain("its FluxInstance adds");
+    expect(check(inGit(files({ sync, kustomize: { patches } }))).stdout).toContain("the FluxInstance adds");
   });
 });

@@ -58,7 +58,7 @@ describe("a loss", () => {
     "prod/kustomization.yaml": over("../mid", { transformers: ["ports.yaml"] }),
   };
 
-  test("is told once for all overlays, and fragile-twin gives way to it", () => {
+  test("is reported once for all overlays, and fragile-twin gives way to it", () => {
     const overlays = ["a", "b"].map((name) => [`${name}/kustomization.yaml`, over("../mid", { namePrefix: name })]);
     const root = tree({ ...lossy, ...Object.fromEntries(overlays), "plain/kustomization.yaml": over("../base") });
     expect(findingsIn(root)).toEqual(["lost-port base/dns.yaml"]);
@@ -70,7 +70,7 @@ describe("a loss", () => {
     expect(findingsIn(root)).toEqual(["lost-port base/dns.yaml"]);
   });
 
-  test("is not told where a PortMend repairs every use, and is where one use lacks it", () => {
+  test("is not reported where a PortMend repairs every use, and is where one use lacks it", () => {
     expect(findingsIn(tree({ ...lossy, ...repairing }))).toEqual([]);
     const root = tree({ ...lossy, ...repairing, "stage/kustomization.yaml": over("../mid") });
     expect(findingsIn(root)).toEqual(["lost-port base/dns.yaml"]);
@@ -129,15 +129,18 @@ describe("a tree that cannot be built", () => {
     });
   });
 
-  test.each([{ resources: ["gone.yaml"] }, { patches: [LABEL] }])("is told at its lowest broken layer: %j", (base) => {
-    const root = tree({
-      "base/kustomization.yaml": base,
-      "a/kustomization.yaml": over("../base"),
-      "b/kustomization.yaml": over("../base"),
-      "c.yaml": resource("Service", "1/TCP"),
-    });
-    expect(findingsIn(root)).toEqual(["not-checked base/kustomization.yaml"]);
-  });
+  test.each([{ resources: ["gone.yaml"] }, { patches: [LABEL] }])(
+    "is reported at its lowest broken layer: %j",
+    (base) => {
+      const root = tree({
+        "base/kustomization.yaml": base,
+        "a/kustomization.yaml": over("../base"),
+        "b/kustomization.yaml": over("../base"),
+        "c.yaml": resource("Service", "1/TCP"),
+      });
+      expect(findingsIn(root)).toEqual(["not-checked base/kustomization.yaml"]);
+    },
+  );
 
   test("tries an unreachable remote base once", () => {
     const remote = over("file://$ROOT/absent.git//base?ref=main");
