@@ -70,9 +70,9 @@ test.each([
   ["JSON list items", () => `{"kind":"PodList","items":[${"{},".repeat(500_000)}{}]}`, /resources/],
   ["values", () => `{"kind":"Pod","a":[${"1,".repeat(100_000)}1]}`.repeat(100), /values/],
   [
-    "values, by aliases",
+    "aliases",
     () => `---\n${SERVICE}a: &a [${"1,".repeat(500)}]\nb: [${"*a,".repeat(500)}]\n`.repeat(100),
-    /values/,
+    /aliases expand/,
   ],
   ["block nesting", () => `${SERVICE}status:\n${"- ".repeat(1_000_000)}1`, /nested/],
   ["JSON nesting", () => `{"kind":"List","items":[{"a":${"[".repeat(1_000_000)}${"]".repeat(1_000_000)}}]}`, /nested/],
