@@ -76,9 +76,7 @@ describe("originals whose resource has a new name", () => {
   test.each(["prod-dns", "dns-v2", "prod-dns-v2"])("serve %s, with a warning that says so", async (name) => {
     const reply = await after(service(TWINS), service(LOST, name));
     expect(portsIn(reply)).toEqual([RESTORED]);
-    expect(reply.stderr).toMatch(
-      new RegExp(`warning: .*Service ${name}: the originals of Service dns .*serve this one`),
-    );
+    expect(reply.stderr).toMatch(new RegExp(`warning: .*Service ${name}: the originals of Service dns .*used them`));
   });
 
   test("are told apart where one name contains another", async () => {
@@ -207,8 +205,8 @@ describe("a container's spec.kustomization", () => {
 
   test.each([
     ["missing", "there is no such folder"],
-    ["empty", "it has no kustomization file"],
-    ["prod", "it needs \\S*/base, which is not there"],
+    ["empty", "the folder has no kustomization file"],
+    ["prod", "the kustomization needs \\S*/base, which is not there"],
   ])("that is %s is an error, unless there are originals", async (name, cause) => {
     const folder = `${tree({ "empty/a.txt": "", "prod/kustomization.yaml": { resources: ["../base"] } })}/${name}`;
     expect(await restore(folder)).toEqual({
