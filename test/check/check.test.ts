@@ -8,7 +8,7 @@ const check = (input, ...flags) => exec(BIN, ["check", ...flags], { input: dump(
 
 describe("reports", () => {
   test("text gives the place, the entries, the remedy and a count", () => {
-    const message = "53/TCP (a), 53/TCP (b) have one number and protocol, which the API server rejects";
+    const message = "53/TCP (a), 53/TCP (b) have the same number and protocol, which the API server rejects";
     expect(check(BAD, "--quiet")).toEqual({
       code: 1,
       stderr: "",
@@ -17,7 +17,7 @@ describe("reports", () => {
   10 | - name: b
   11 |   port: 53
   12 |   protocol: TCP
-  fix: Remove one, or state the protocol that it should have
+  fix: Remove one of the entries, or give the entries different protocols
 
 1 error, 0 warnings, 0 info. Checked 1 file.
 `,

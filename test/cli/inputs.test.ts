@@ -193,7 +193,7 @@ describe("bad input gets exit 2, no output, and the cause", () => {
     [["--aliases", "drop"], /--aliases must be keep or merge, not "drop"/],
     [["--config"], /--config needs a file name/],
     [["biuld"], /neither a command nor a file/],
-    [["absent.yaml"], /absent.yaml: cannot read it/],
+    [["absent.yaml"], /absent.yaml: cannot read this file/],
   ])("%j", async (args, cause) => {
     expect(await run(args)).toEqual({ code: 2, stdout: "", stderr: expect.stringMatching(cause) });
   });

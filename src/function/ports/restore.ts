@@ -31,7 +31,8 @@ export const LOST_PORT: Rule = {
   id: "lost-port",
   severity: { restore: "warning", check: "error" },
   meaning: "A merge lost a twin or an alias",
-  remedy: "State each entry's protocol. If you removed the entry on purpose, list it in `portmend.dev/removed`",
+  remedy:
+    "State each entry's protocol in the base and in its patches. If you removed the entry on purpose, list it in `portmend.dev/removed`",
   fromPatches: true,
   fix: "list",
   supersedes: ["fragile-twin"],

@@ -1,7 +1,7 @@
 /** Predicts what the overlays' patches will do wrong with the port list that the function in their base outputs. */
 
 import { distinctBy, equal, groupBy, type JsonMap } from "../../base/data.ts";
-import { describe, describeAll } from "../../function/ports/describe.ts";
+import { describe } from "../../function/ports/describe.ts";
 import { areTwins, keyOf, numberOf, statesProtocol } from "../../function/ports/entry.ts";
 import { droppedByMerge } from "../../function/ports/fragile.ts";
 import { entriesOf, type Port, pathOf } from "../../function/ports/port.ts";
@@ -12,7 +12,7 @@ import type { Rule } from "../../kubernetes/findings/rule.ts";
 import { isKnownToKustomize } from "../../kubernetes/kinds.ts";
 import { isDeletion } from "../replay/by-key.ts";
 import { IGNORED_PATCH } from "../replay/repair.ts";
-import { UNSURE_LIST } from "../replay/state.ts";
+import { seesRepairedList } from "../trace/history.ts";
 import { deleteWorks, isImplicitDelete, type LaterEntry, type LaterPatches } from "./later-patches.ts";
 
 export const LIST_ON_TOP = "List the function in the top kustomization too";
@@ -140,14 +140,5 @@ function ignoredAt({ entries }: LaterPatches, byNumber: Map<string, Port[]>, { h
 function shifted({ given, ports, above }: ListBelow): Finding[] {
   const step = above.find(({ byPosition }) => byPosition)?.byPosition;
   if (!step || equal(entriesOf(ports), entriesOf(given))) return [];
-  return [
-    {
-      rule: UNSURE_LIST,
-      message:
-        "this patch picks a port by position, " +
-        `after portmend has changed the list in a base to: ${describeAll(entriesOf(ports))}`,
-      remedy: "Check that the patch picks the right port, or list the function in the top kustomization only",
-      place: step.place,
-    },
-  ];
+  return [seesRepairedList(step, ports)];
 }

@@ -95,18 +95,21 @@ export function follow(builds: CopyBuilds, sought: Sought): Followed | undefined
   if (plain && sameList(plain.intended, replay.intended)) return actual;
   const byPosition = history.slice(firstFunction).find(isByPosition);
   if (byPosition) {
-    return { history, replay: { ...replay, findings: [...replay.findings, seesRepairedList(byPosition)] } };
+    return {
+      history,
+      replay: { ...replay, findings: [...replay.findings, seesRepairedList(byPosition.step, byPosition.before.ports)] },
+    };
   }
   const isSure = plain && !plain.findings.some(({ rule }) => rule === UNSURE_LIST);
   return isSure ? { history, replay: { ...replay, intended: plain.intended } } : actual;
 }
 
-function seesRepairedList({ step, before }: Transition): Finding {
+export function seesRepairedList(step: Step, ports: Port[]): Finding {
   return {
     rule: UNSURE_LIST,
     message:
       "this patch picks a port by position, " +
-      `after portmend has changed the list in a base to: ${describeAll(entriesOf(before.ports))}`,
+      `after portmend has changed the list in a base to: ${describeAll(entriesOf(ports))}`,
     remedy: "Check that the patch picks the right port, or list the function in the top kustomization only",
     place: step.place,
   };

@@ -42,7 +42,7 @@ export function readSource(path: string, dialect?: Dialect, file = path === STDI
     if (path !== STDIN) descriptor = openSync(systemPath(path), "r");
     return decode(readAll(descriptor, file), file, dialect);
   } catch (error) {
-    throw error instanceof InputError ? error : new InputError(`cannot read it: ${messageOf(error)}`, { file });
+    throw error instanceof InputError ? error : new InputError(`cannot read this file: ${messageOf(error)}`, { file });
   } finally {
     if (descriptor !== 0) closeSync(descriptor);
   }

@@ -125,7 +125,7 @@ describe("a tree that cannot be built", () => {
     });
     expect(check(root, ["c"])).toMatchObject({
       code: 2,
-      stderr: expect.stringContaining("1 Component (it only changes what lists it"),
+      stderr: expect.stringContaining("1 Component (a Component is not built alone"),
     });
   });
 

@@ -93,9 +93,8 @@ describe("wrong-kustomization", () => {
     });
     const results = JSON.parse(exec(BIN, ["check", "--format", "json", "."], { cwd }).stdout);
     const found = results.filter(({ tags }) => tags.rule === "wrong-kustomization");
-    expect(found.map(({ file, message }) => `${file.path} ${/Set it to (\S+)\./.exec(message)[1]}`).sort()).toEqual([
-      "eu/stage/ports.yaml /src/stage",
-      "us/prod/ports.yaml /repo/us/prod",
-    ]);
+    expect(
+      found.map(({ file, message }) => `${file.path} ${/Set spec\.kustomization to (\S+)\./.exec(message)[1]}`).sort(),
+    ).toEqual(["eu/stage/ports.yaml /src/stage", "us/prod/ports.yaml /repo/us/prod"]);
   });
 });
