@@ -27,8 +27,9 @@ export type Checked = {
 );
 
 /**
- * The first build takes shortcuts, which are trusted only to pass a tree. If that build fails, or gives an error or a
- * warning, the tree is checked again on the output of plain kustomize.
+ * For speed, the first build takes shortcuts: it builds a rewritten copy of the tree, which may lack the large schemas.
+ * That build is trusted only if it finds nothing wrong. If it fails, or gives an error or a warning, the tree is
+ * checked again on the output of plain kustomize.
  */
 export async function checkOne(deployable: Deployable, context: Context, onlyAtRisk = false): Promise<Checked> {
   const checked = await judge(deployable, context, onlyAtRisk);
@@ -36,7 +37,8 @@ export async function checkOne(deployable: Deployable, context: Context, onlyAtR
 }
 
 /**
- * Whether the result is a failure that a shortcut may have caused, so that the caller must check again with `isExact`.
+ * Whether the result is a failure that may come from building a rewritten copy of the tree, and not from the user's
+ * files. The caller must then check again with `isExact`, which builds the files as they are written.
  */
 export function isFailedByShortcut(checked: Checked, { isExact, settings }: Context): boolean {
   if (checked.status === "failed") return !isExact && checked.error instanceof BuildFailure;

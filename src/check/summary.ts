@@ -240,7 +240,7 @@ export function distinct(inputs: Finding[][]): Finding[] {
   return [...groupBy(numbered, ({ finding }) => finding.key).values()]
     .flatMap((same) => {
       const { finding, input } = same.find((item) => item.finding.circumstance === "serverSide") ?? same[0];
-      // Originals are reported as unmatched only if they match a resource in none of the deployables.
+      // An entry of the `originals` setting is reported as unmatched only if it matches a resource in no deployable.
       const isUsed = finding.rule === UNMATCHED_ORIGINALS && !finding.resource && same.length < inputs.length;
       const others = same.map((item) => item.finding);
       return isUsed ? [] : same.filter((item) => item.input === input).map((item) => joined(item.finding, others));

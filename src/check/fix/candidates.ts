@@ -62,7 +62,7 @@ function linked(faulty: BuiltList[], sources: Sources): Group[] {
 }
 
 /**
- * Edits plain manifests as the function's restore would. Splitting a `TCP,UDP` entry may rename a port, and the
+ * Edits plain manifests as `portmend restore` would. Splitting a `TCP,UDP` entry may rename a port, and the
  * references to the port must change with it, so all the edits then form one candidate.
  */
 function manifestCandidates({ checked, lists }: Build, faulty: BuiltList[], { canEdit }: Sources): Candidate[] {

@@ -36,7 +36,7 @@ export interface Fix {
   /** The old and the new text of each edited file, by real path. */
   texts: Map<string, { before: string; after: string }>;
   proposals: Proposal[];
-  /** The edited manifests that kustomizations read. Patches in other repositories may have to follow these edits. */
+  /** The edited manifests that kustomizations read. Patches in other repositories may need matching edits. */
   bases: string[];
   /** The resources that get the sync option `ServerSideApply=true`. */
   serverSide: JsonMap[];

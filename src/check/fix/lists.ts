@@ -56,7 +56,8 @@ export interface BuiltList {
   /** The list in the manifest, before any patch. Undefined if a chart, a plugin or a patch created the list. */
   base: Field | undefined;
   /**
-   * What each step of kustomize did to the list. Undefined for a plain manifest, or if the steps could not be followed.
+   * What each step of kustomize did to the list. Undefined for a plain manifest, or if portmend could not work that
+   * out.
    */
   steps: (Followed & Pick<Trace, "tree" | "resources">) | undefined;
 }
@@ -126,9 +127,7 @@ export function holderId({ deployable }: Checked, { data, document }: Resource):
   return `${deployable.id} ${file} ${resourceId(data)}`;
 }
 
-/**
- * The edits that the function's restore would make, except that TCP is stated only where kustomize needs the protocol.
- */
+/** The edits that `portmend restore` would make, except that TCP is stated only where kustomize needs the protocol. */
 export function repairsIn(inventory: Inventory, restorer = fromOriginals): Edit[] {
   const settings: Settings = { ...inventory.settings, explicitProtocols: false, aliases: "keep" };
   const restore: Restorer = (...args) => ({
@@ -147,14 +146,20 @@ function isAbout(list: PortList, { path = [] }: Finding): boolean {
   return list.path.every((step, i) => step === path[i]);
 }
 
-/** Server-side apply rejects aliases, so an alias that kustomize loses must not be brought back. */
+/**
+ * Server-side apply rejects two entries with the same number and protocol (aliases), so an alias that kustomize loses
+ * must not be brought back.
+ */
 function withoutLostAliases(intended: Port[], actual: Port[]): Port[] {
   const missing = new Set(align(actual, intended).missing);
   const keys = keysOf(intended.filter((port) => !missing.has(port)));
   return intended.filter((port) => !missing.has(port) || !keys.has(keyOf(port.entry)));
 }
 
-/** The entries that state no protocol and come after their twin, which a merge patch would make kustomize lose. */
+/**
+ * The entries that state no protocol and come after an entry with the same number. At the next merge patch, kustomize
+ * would lose that earlier entry.
+ */
 export function fragileIn(ports: Port[]): Port[] {
   const spelt = withExplicitTcp(ports, "later twins");
   return ports.filter((port, i) => port !== spelt[i]);

@@ -51,8 +51,9 @@ interface ProtocolEdits {
 }
 
 /**
- * The port numbers that kustomize builds wrong, or that the next merge patch would damage. A lost alias does not count,
- * since stating a protocol does not bring an alias back.
+ * The port numbers whose entries `--fix` tries to repair by editing protocols: those that kustomize builds wrong, or
+ * that the next merge patch would damage. A lost entry does not count if the list still has its number and protocol
+ * under another name (an alias), since no edit of a protocol brings that entry back.
  */
 export function numbersAtFault({ list, steps }: BuiltList, ports = list.ports): Set<string> {
   const intended = steps && steps.history.length > 0 ? steps.replay.intended : ports;
@@ -204,7 +205,7 @@ function completeRenumbering({ field, old, entry, hasAlias }: Renumbering, isOld
   const whole = renumbered(old, entry);
   const deletion = hasAlias ? [] : [deleteProposal(field.parent, old, isOldExplicit)];
   if (sameEntry(whole, entry)) return deletion;
-  const says = `copied the other fields of ${keyOf(old)} to ${describe(whole)}`;
+  const says = `copied the missing fields from the old entry ${keyOf(old)} to the patch entry for ${describe(whole)}`;
   return [entryProposal(field, says, (written) => ({ ...whole, ...written })), ...deletion];
 }
 

@@ -51,11 +51,11 @@ function worseLists(today: Build, trial: Build): Regression[] {
       return [{ lists: [built.id], reason: `${subject} ${would} ${describeAll(entriesOf(ports))}` }];
     };
     if (!isNoWorse(list?.ports ?? [], built)) return regression("would end up with the ports", list?.ports ?? []);
-    // The intended ports must not change either, or `build`, the function and a second `--fix` would aim at other
-    // ports.
+    // The ports that the patches intend must not change either, or `portmend build`, the KRM function and a second
+    // `--fix` would produce different ports than before.
     const { missing, wrong } = align(intended, built.intended);
     return missing.length + wrong.length > 0
-      ? regression("would have patches that ask for different ports:", intended)
+      ? regression("would no longer be patched to the same ports, but to", intended)
       : [];
   });
 }

@@ -34,8 +34,8 @@ export function syncForecast(today: Builds, { deployables, foresight, readsChang
 }
 
 /**
- * Warns of the damage that applying the edits would do, for all that Argo CD does not sync. There a person can follow
- * the warning's steps, so the edits are still made.
+ * Warns of the damage that deploying the edits would do, for each deployable that Argo CD does not sync. A person can
+ * take the warning's steps before that deploy, so the edits are still made.
  */
 export function firstRollout(today: Builds, fixed: Builds, context: Context): Finding[] {
   const attended = [...fixed.values()]
@@ -59,7 +59,7 @@ export function stepsForLeftOut(leftOut: Damaged[], today: Builds, context: Cont
       const checked = today.get(deployable.id)?.checked;
       const errors = findings.map(({ path = [], ...finding }) => ({
         ...finding,
-        message: `--fix left its edits out, because applying them would go wrong: ${finding.message}`,
+        message: `--fix left its edits out, because deploying them would go wrong: ${finding.message}`,
         resource,
         path: path.slice(0, path.lastIndexOf("ports") + 1),
       }));

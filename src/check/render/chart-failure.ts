@@ -36,7 +36,7 @@ export function failureOf(output: string, chart: string, { release }: ChartStage
   const isQuotable = !mayHaveSecretValues(deployable);
   const reason = reasonOfHelm(stderr.replaceAll(`${dirname(chart)}/`, ""));
   if (breaksSchema)
-    return failure(`the values do not meet its schema${isQuotable ? reason.replace(/^[^:]*/, "") : ""}`, kind);
+    return failure(`the values do not meet the chart's schema${isQuotable ? reason.replace(/^[^:]*/, "") : ""}`, kind);
   if (isQuotable) return failure(reason, kind);
   const where = template ? `rendering fails at ${template}, and ` : "";
   return failure(`${where}Helm's reason may quote a Secret, so the reason is not shown`, kind);

@@ -146,7 +146,8 @@ function renderFiles({ files, piped = [] }: FilesStage, settings: Settings, { gr
     }
   }
   const firstRead = files.flatMap((file) => read(file, settings.aliases));
-  // The advice on aliases comes from a trial of `aliases: merge`, which needs more kinds of resources to be read.
+  // The advice on entries that repeat a number and protocol comes from a trial run with `aliases: merge`, and that run
+  // needs more kinds of resources to be read.
   const needsMore = hasAliases([...piped, ...firstRead], settings.podKinds);
   const fromFiles = needsMore ? files.flatMap((file) => read(file, "merge")) : firstRead;
   return {

@@ -21,7 +21,7 @@ export interface Change extends Difference {
 
 /**
  * `since` is `REF`, or `REF...` for the merge base of REF and HEAD. `settingsPaths` are the paths of portmend's config
- * and of the originals, where a change affects everything.
+ * and of the `--originals` manifests. A change to one of those paths affects every deployable.
  */
 export async function changeSince(since: string, settingsPaths: string[], context: RepositoryContext): Promise<Change> {
   const ref = since.replace(/\.\.\.(?:HEAD)?$/, "");
@@ -34,16 +34,16 @@ export async function changeSince(since: string, settingsPaths: string[], contex
   const changed = [...difference.files];
   const readsChangedFile = graph.readsAnyOf(changed);
   const linksToChange = graph.linksToAnyOf(changed);
-  const moved = difference.moved.map((path) => graph.files.find(path).path);
-  const isMoved = (path: string): boolean => moved.some((movedPath) => isInside(movedPath, path));
+  const links = difference.linksAndSubmodules.map((path) => graph.files.find(path).path);
+  const isInChangedLink = (path: string): boolean => links.some((link) => isInside(link, path));
   const changesSettings = (path: string): boolean =>
     changed.some((file) => file === path || (isInside(path, file) && MANIFEST_NAME.test(file))) || linksToChange(path);
   return {
     ...difference,
     behind,
-    affectsAll: moved.length > 0 || settingsPaths.some(changesSettings),
+    affectsAll: links.length > 0 || settingsPaths.some(changesSettings),
     isReadBy: (reads) =>
-      readsChangedFile(reads) || (moved.length > 0 && [...reads.manifests, ...reads.others].some(isMoved)),
+      readsChangedFile(reads) || (links.length > 0 && [...reads.manifests, ...reads.others].some(isInChangedLink)),
   };
 }
 

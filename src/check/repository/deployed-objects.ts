@@ -38,7 +38,7 @@ type BuildReason = "steps" | "names" | "always";
 interface ReferringObject {
   file: string;
   parent: Deployable | undefined;
-  /** Makes the changes that follow the build in an object that was found, such as substituting Flux's variables. */
+  /** Makes the changes that Flux makes after the build, such as substituting variables, in an object that was found. */
   finish?(object: GitOpsObject, parent: Deployable | undefined): Promise<GitOpsObject>;
 }
 
@@ -64,8 +64,8 @@ export class DeployedObjects {
 
   /**
    * Remote bases are searched for objects only in the parents that `isAsked` accepts, since checking those parents
-   * fetches the bases anyway. If `context` has stand-ins for some files, pass the instance for the real files as
-   * `onDisk`: its results are reused wherever no stand-in is read.
+   * fetches the bases anyway. If `context` replaces the text of some files, pass the instance for the real files as
+   * `onDisk`: its results are reused wherever no replaced file is read.
    */
   constructor(context: RepositoryContext, isAsked: (parent: Deployable) => boolean, onDisk?: DeployedObjects) {
     this.#onDisk = onDisk;

@@ -43,7 +43,7 @@ export class FanOut {
   readonly #loops = new Map<string, number>();
   /** For each object, by `keyOf`: the deployables that deploy the object, and the YAML documents that declare them. */
   readonly #deployers = new Map<string, { all: Set<Deployable>; documents: Set<string> }>();
-  /** The key of each object that was followed in any round, by its data. */
+  /** The key of each Flux or Argo CD object that any round has read, by the object's data. */
   readonly #keys: WeakMap<JsonMap, string>;
   readonly #measured = new WeakSet<JsonMap>();
   readonly #declarations = new Allowance(
@@ -66,7 +66,8 @@ export class FanOut {
   }
 
   /**
-   * Whether the object that declared a deployable in the last round has since been refused. The caller skips its build.
+   * Whether the Flux or Argo CD object that declared a deployable in the last round has since passed a limit. If so,
+   * the caller skips the deployable's build.
    */
   isWithdrawn({ object, stages }: Deployable): boolean {
     return stages.length > 0 && object !== undefined && this.#refusals.has(this.#keys.get(object.data) ?? "");
@@ -122,7 +123,7 @@ export class FanOut {
     const limit = levels > 2 ? MOST_NESTED_VARIANTS : MOST_VARIANTS;
     if (this.#variantsOf(key) <= limit) return;
     const refusal = new TooLarge(
-      `the Flux and Argo CD objects that deploy this object multiply to more than ${limit} variants`,
+      `the Flux and Argo CD objects that deploy this object are themselves deployed in more than ${limit} variants`,
     );
     // Refuse the deployers that have variants too, or else each of their variants would still be built.
     for (const deployer of above) if (this.#variantsOf(deployer) > 0) this.#refusals.set(deployer, refusal);

@@ -1,5 +1,6 @@
 /**
- * Substitutes the `${VARIABLE}`s in an object, as `postBuild` does in the Flux Kustomization that deploys the object.
+ * Substitutes the `${VARIABLE}`s in a Flux or Argo CD object, as `postBuild` does in the Flux Kustomization that
+ * deploys the object.
  */
 
 import { stringify } from "yaml";

@@ -61,9 +61,9 @@ export class GitOps {
   }
 
   /**
-   * Returns everything that the objects deploy. What one object deploys may add or patch other objects, so the search
-   * repeats until a round changes nothing. HelmReleases cost the most, and so join only in the later rounds. `tops` are
-   * the repository's charts, and the kustomizations that no other kustomization includes.
+   * Returns everything that the Flux and Argo CD objects deploy. What one object deploys may add or patch other
+   * objects, so the search repeats until a round changes nothing. HelmReleases cost the most, and so join only in the
+   * later rounds. `tops` are the repository's charts, and the kustomizations that no other kustomization includes.
    */
   async find(tops: Deployable[]): Promise<Deployable[]> {
     const keyOf = (deployable: Deployable): string =>
@@ -304,7 +304,8 @@ function deployableOf(
   const { folder = root } = declared;
   const stages = "stages" in declared ? declared.stages : [];
   const reads = ("reads" in declared && declared.reads) || readsOfStages(stages, graph);
-  // A finding about the whole build is placed at the kustomization file, unless the object adds patches or components.
+  // A finding about the whole build is placed at the kustomization file. If the Flux or Argo CD object adds patches or
+  // components, which may be the cause, the finding is placed at that object instead.
   const [kustomization] = addsNoStep({ stages }) ? graph.kustomizationFiles(folder) : [];
   // Clusters may share a HelmRelease and give it different values, so its id names the kustomization that deploys it.
   const isRelease = data.kind === "HelmRelease";

@@ -46,8 +46,9 @@ export type StagesOrSkipped =
 export const OUTSIDE: Skipped = { reason: "whose files are outside this repository" };
 export const WITH_UNKNOWN_VARIABLE = "with a Flux variable whose value is unknown";
 
+/** The reason for skipping what a tool other than Flux or Argo CD deploys, such as a helmfile or k3s's HelmChart. */
 export function cannotFollow(mayPatchKustomizations: boolean): Skipped {
-  return { reason: "that portmend cannot follow", mayPatch: mayPatchKustomizations ? "**" : undefined };
+  return { reason: "that portmend cannot render", mayPatch: mayPatchKustomizations ? "**" : undefined };
 }
 
 export function placeIn({ origin, home }: GitOpsObject, path: Path = []): Place {

@@ -35,8 +35,8 @@ const LOOSE_MANIFESTS = "loose manifests";
 
 /**
  * In a git repository the plan covers the whole work tree, since files outside `paths` decide how `paths` are deployed.
- * `paths` must be real paths. If `context` has stand-ins for some files, pass the plan of the real files as `onDisk`,
- * so that work which reads no stand-in is not repeated.
+ * `paths` must be real paths. If `context` replaces the text of some files, pass the plan of the real files as
+ * `onDisk`, so that work which reads no replaced file is not repeated.
  */
 export async function planRepository(paths: string[], context: RepositoryContext, onDisk?: Plan): Promise<Plan> {
   const { repository, graph } = context;
@@ -162,7 +162,7 @@ function usersIn(
 
 /**
  * Groups plain manifests by how they are applied. An Argo CD Application or a Flux Kustomization decides that for the
- * files it deploys, even if the user's paths do not include the object.
+ * files it deploys, even if the user's paths do not include that Flux or Argo CD object.
  */
 function looseDeployables(
   files: string[],

@@ -17,12 +17,14 @@ import { isPlaceholder } from "../../kubernetes/resource.ts";
 export const FRAGILE_TWIN: Rule = {
   id: "fragile-twin",
   severity: { check: "warning" },
-  meaning: "An entry with no protocol comes after its twin, so kustomize's next patch of any kind drops that twin",
+  meaning:
+    "An entry with no protocol comes after its twin (the same number with another protocol), so kustomize's next " +
+    "patch of any kind drops that twin",
   remedy: "Add `protocol: TCP` to this entry in the base's manifest, and make every patch of the entry state TCP too",
   fix: "list",
   explanation:
-    "Nothing is lost yet. But when kustomize merges the list, it mistakes the entry with no protocol for its twin. " +
-    "So the first patch of this resource will drop the twin.",
+    "Nothing is lost yet. But when kustomize merges the list, it mistakes the entry with no protocol for the " +
+    "earlier entry with the same number. So the first patch of this resource will drop the earlier entry.",
   example: checking(serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"])),
 };
 
@@ -41,7 +43,7 @@ export const IMPLICIT_PROTOCOL: Rule = {
 export const SHARED_NUMBER: Rule = {
   id: "shared-number",
   severity: { check: "info" },
-  meaning: "Entries share a number, as twins or aliases, so client-side apply corrupts later changes to them",
+  meaning: "Several entries have the same port number, so client-side apply corrupts later changes to them",
   remedy: "When you change one of these entries, deploy the change with `portmend apply`",
   explanation:
     "The list is valid, and creating the resource works. But client-side apply matches entries by number alone, so " +
@@ -66,7 +68,8 @@ export function sharedNumber(ports: Port[], deployerOf: () => DeployerName): Fin
   if (groups.length === 0) return [];
   const deployer = deployerOf();
   if (deployer === "portmend") return [];
-  // The future change is unknown, so give the steps for a moved name, which work for any change to twins.
+  // The future change is unknown, so give the steps for moving a name from one entry to another. Those steps work for
+  // any change to entries that share a number and differ in protocol.
   const steps = stepsFor(deployer, repeats(entriesOf(ports), keyOf).length > 0 ? "aliases" : "moved name");
   return groups.map((group) => ({
     rule: SHARED_NUMBER,

@@ -46,7 +46,10 @@ export function checkAll(inventory: Inventory, restorer?: Restorer): Finding[] {
 
 const BY_HAND = "Keep one of the entries, and change the references to the other names to the name that you keep";
 
-/** Reports aliases, with advice from a trial of `aliases: merge`. */
+/**
+ * Reports aliases, which are entries with the same number and protocol. The advice comes from a trial run with the
+ * setting `aliases: merge`.
+ */
 function checkAliases(inventory: Inventory, repaired: RepairedList[], restorer?: Restorer): Finding[] {
   const { settings } = inventory;
   const aliases = repaired.flatMap(({ resource, list, former }) =>
@@ -57,7 +60,8 @@ function checkAliases(inventory: Inventory, repaired: RepairedList[], restorer?:
   const trial = repairAll({ ...inventory, settings: { ...settings, aliases: "merge" } }, restorer);
   const refusals = trial.findings.filter(({ rule }) => rule === UNMERGEABLE_ALIAS);
   // `aliases: merge` is advised only if every list can be merged, since one refusal fails the whole run.
-  const general = refusals.length === 0 ? `${BY_HAND}; \`aliases: merge\` does that for you` : BY_HAND;
+  const general =
+    refusals.length === 0 ? `${BY_HAND}; \`aliases: merge\` in portmend's config does both for you` : BY_HAND;
 
   return aliases.map((finding) => {
     const { resource, path = [] } = finding;

@@ -51,7 +51,8 @@ export const UNRESOLVED_NAME: Rule = {
   breaksReference: true,
   severity: { check: "warning" },
   meaning:
-    "A reference uses a port name that its target does not have. The target pods or Service must be in the input",
+    "A reference uses a port name that its target pods or Service do not have. A reference is checked only if its " +
+    "target is in the input",
   remedy: "Give a port that name, or refer to an existing port",
   explanation:
     "The API server does not check that a port name exists. The fault shows only after the deploy, when the Service " +
@@ -65,14 +66,14 @@ export const UNRESOLVED_PORT: Rule = {
   id: "unresolved-port",
   breaksReference: true,
   severity: { check: "warning" },
-  meaning:
-    "A reference uses the wrong number. A route or webhook uses a number that its Service lacks, or an OpenShift " +
-    "Route uses a number that is no targetPort of its Service, or a Service's targetPort differs from the pod's port " +
-    "of the same name, or a policy uses the Service's number in place of the pod's",
+  meaning: "A reference uses the wrong port number of a Service or a pod",
   remedy: "Refer to a port number that the Service or the pod has",
   explanation:
     "Routes and webhooks use a Service's `port`, while a `targetPort`, a network policy and an OpenShift Route use " +
-    "the pod's number. The API server checks none of these numbers, so the traffic just does not arrive.",
+    "the pod's number. The API server checks none of these numbers, so the traffic just does not arrive. " +
+    "The rule finds four cases. A route or webhook uses a number that its Service lacks. An OpenShift Route uses a " +
+    "number that is no targetPort of its Service. A Service's entry has the name of a pod's port, but its targetPort " +
+    "is another number. A network policy uses the Service's number in place of the pod's.",
   example: checking(
     [
       serviceWith(["{port: 80, targetPort: 8080}"]),

@@ -52,12 +52,12 @@ export const REPEATED_NODE_PORT: Rule = {
   id: "repeated-node-port",
   severity: { check: "error" },
   meaning:
-    "One nodePort is requested twice: by entries that are not twins, by an entry and the health check, or by two " +
+    "One nodePort is used twice: by two entries of a Service, by an entry and `healthCheckNodePort`, or by two " +
     "Services that are deployed together",
-  remedy: "Use a different nodePort for each request. Only twins can share a nodePort",
+  remedy: "Change one of the two nodePorts. Entries can share a nodePort only if they have the same `port`",
   explanation:
-    "The cluster gives each node port to one Service, whatever the protocol. Only twins in that Service may share " +
-    "the node port.",
+    "The cluster gives each node port to one Service, whatever the protocol. Within that Service, entries may share " +
+    "the node port only if they have the same `port` and different protocols, such as 53/TCP and 53/UDP.",
   example: checking(
     serviceWith(["{name: a, port: 80, nodePort: 30080}", "{name: b, port: 81, nodePort: 30080}"], "type: NodePort"),
   ),
@@ -104,7 +104,8 @@ const repeatedNodePort: ServiceRule = (spec, ports) => {
   const asking = ports.filter(nodePortOf);
   const byNumber = groupBy(asking, ({ entry }) => numberOf(entry));
 
-  // Twins share the first nodePort that one of them asks for. Every other request is a new allocation.
+  // Entries with the same `port` share the first nodePort that one of them asks for. The API server allocates every
+  // other nodePort separately.
   function isAllocation(port: Port): boolean {
     const first = byNumber.get(numberOf(port.entry))?.[0] ?? port;
     return !isPlaceholder(port.entry.port) && (port === first || nodePortOf(port) !== nodePortOf(first));

@@ -15,7 +15,8 @@ import type { Rule } from "../../kubernetes/findings/rule.ts";
 export const NOT_CHECKED: Rule = {
   id: "not-checked",
   severity: { check: "error", walked: "warning" },
-  meaning: "portmend cannot read a file, build a tree or follow its patches",
+  meaning:
+    "portmend cannot read a file, build a kustomization or chart, or work out what the patches do to a port list",
   remedy: "Remove the cause that the finding gives",
   explanation:
     "The finding is an error for a file or tree that you named, for a tree that the change reaches under " +
@@ -40,8 +41,8 @@ const FROM_HELM = "`helm template NAME CHART --values FILE | portmend check`";
 export const FAILURES: Record<FailureKind, { heading: string; remedy: string }> = {
   "helm flag": { heading: "Helm charts are rendered only under --enable-helm", remedy: "Pass --enable-helm" },
   "plugin flag": {
-    heading: "kustomize runs plugins only if you pass its flags",
-    remedy: "Pass the flags that kustomize needs",
+    heading: "these kustomizations have plugins, which kustomize does not run by default",
+    remedy: "Pass --enable-alpha-plugins --enable-exec if you trust these files",
   },
   "cluster flag": {
     heading: "charts need the cluster's version or APIs",
@@ -67,15 +68,17 @@ export const FAILURES: Record<FailureKind, { heading: string; remedy: string }> 
   },
   chart: {
     heading: "Helm cannot render these charts",
-    remedy: `Correct the chart or its values, or check it with ${FROM_HELM}`,
+    remedy: `Correct the chart or its values, or check the chart with ${FROM_HELM}`,
   },
   "chart values": {
     heading: "Helm cannot render these charts with their default values",
     remedy: `Check the chart with the values that you deploy: ${FROM_HELM}`,
   },
   list: {
-    heading: "the patches of these lists cannot be followed",
-    remedy: "Compare the built list with its sources. If the list is right, name this rule in `portmend.dev/skip`",
+    heading: "portmend cannot work out what the patches do to these port lists",
+    remedy:
+      "Compare the built list with its base and patches. If the list is right, add `not-checked` to the resource's " +
+      "`portmend.dev/skip` annotation",
   },
   other: { heading: "these files or trees cannot be checked", remedy: "Correct the fault and check again" },
 };
@@ -94,10 +97,13 @@ export const UNPROVED_EDIT: Rule = {
   ),
 };
 
-/** `build` and the function carry on when they cannot follow a list's patches, but `check` must not pass that list. */
+/**
+ * The finding for a port list on which the effect of the patches is unknown. `portmend build` and the KRM function
+ * carry on in that case, but `portmend check` must not report the list as sound.
+ */
 export const NOT_FOLLOWED: Finding = {
   rule: NOT_CHECKED,
-  message: "the patches of this list cannot be followed, and may have damaged it",
+  message: "portmend cannot work out what the patches do to this port list, so the list may be damaged",
   failure: "list",
 };
 

@@ -15,8 +15,8 @@ export interface Difference {
   files: Set<string>;
   /** Each of `files` as it was at the commit. Ignored files and submodules are read from the work tree. */
   before: StandIns;
-  /** The symbolic links and submodules among `files`. A change to one of them may change any number of files. */
-  moved: string[];
+  /** The changed symbolic links and submodules, which are also in `files`. Each may change any number of files. */
+  linksAndSubmodules: string[];
 }
 
 export async function differenceFrom(commit: string, context: RepositoryContext): Promise<Difference> {
@@ -37,14 +37,16 @@ export async function differenceFrom(commit: string, context: RepositoryContext)
     .map(({ path }) => path);
   const isLink = (path: string): boolean =>
     lstatSync(systemPath(resolve(root, path)), { throwIfNoEntry: false })?.isSymbolicLink() ?? false;
-  const moved = differences.filter(({ modes }) => modes.includes(LINK) || modes.includes(SUBMODULE));
+  const links = differences.filter(({ modes }) => modes.includes(LINK) || modes.includes(SUBMODULE));
   return {
     files: new Set([...untracked, ...differences.map(({ path }) => path)].map((path) => resolve(root, path))),
     before: new Map([
       ...added.map((path): [string, undefined] => [resolve(root, path), undefined]),
       ...(await checkOut(commit, earlier, context)),
     ]),
-    moved: [...moved.map(({ path }) => path), ...untracked.filter(isLink)].map((path) => resolve(root, path)),
+    linksAndSubmodules: [...links.map(({ path }) => path), ...untracked.filter(isLink)].map((path) =>
+      resolve(root, path),
+    ),
   };
 }
 

@@ -358,7 +358,7 @@ describe("an Argo CD source", () => {
     });
     expect(numbersIn(root)).toEqual([
       ...["api 70005", "file 70003", "glob 70002", "ordered 70001", "overridden 70007", "schema 70004"],
-      expect.stringContaining("do not meet its schema"),
+      expect.stringContaining("do not meet the chart's schema"),
       expect.stringContaining("web/typo*.yaml is missing"),
       "version 70006",
     ]);

@@ -36,7 +36,7 @@ describe("check on a kustomization", () => {
     },
   );
 
-  test("a list whose patches cannot be followed is not passed", () => {
+  test("a list is reported if the effect of its patches is unknown", () => {
     const root = tree({
       ...files,
       "prod/kustomization.yaml": { resources: ["../base"], ...EDITED, transformers: ["t.yaml"] },

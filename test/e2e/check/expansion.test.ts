@@ -219,7 +219,7 @@ describe("Flux and Argo CD objects that multiply", () => {
     ["three that deploy their own folder", loop(3), /is part of a loop/],
     ["two hundred that deploy their own folder", loop(200), /is part of a loop/],
     ["a variable that repeats itself", loop(1, `x${"${V}".repeat(50)}`), /variables make this object too large/],
-    ["folders that each deploy the next three times", ladder, /multiply to more than 50 variants/],
+    ["folders that each deploy the next three times", ladder, /deployed in more than 50 variants/],
     [
       "an Application with many sources",
       app({}, { "argo.yaml": application({ sources: times(5000, () => source("app")) }) }),

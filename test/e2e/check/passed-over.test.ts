@@ -58,7 +58,7 @@ test.each([
   ["manifests/edge.yaml", HELM_CHART, "HelmChart"],
 ])("%s is counted as skipped", (file, content, noun) => {
   const { stdout, code } = check(inGit({ ...WEB, [file]: content }), ["--verbose", "--strict", "."]);
-  expect(stdout).toContain(`1 ${noun} that portmend cannot follow`);
+  expect(stdout).toContain(`1 ${noun} that portmend cannot render`);
   expect(stdout).toContain(file);
   expect(code).toBe(0);
 });
