@@ -5,7 +5,7 @@ export const MIB = 2 ** 20;
 /** A small input expands to more than portmend can check, as nested YAML aliases do. docs/limits.md has the limits. */
 export class TooLarge extends InputError {
   constructor(problem: string, place?: Place) {
-    super(problem, place, "Remove the aliases, patches or templates that multiply the content");
+    super(problem, place, "Remove the YAML aliases, patches or templates that multiply the content");
   }
 }
 

@@ -12,7 +12,10 @@ const GUARDS = ["-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=fals
 
 export class GitFailure extends InputError {}
 
-/** `folder` must be the top of a work tree, so that git finds the real `.git` before it considers any other folder. */
+/**
+ * Runs git and returns its output. `folder` must be the top of a work tree, so that git finds the real `.git` before it
+ * considers any other folder.
+ */
 async function outputOf(workspace: Workspace, folder: string, args: string[], options?: RunOptions): Promise<Buffer> {
   const { code, stdout, stderr } = await workspace.run("git", [...GUARDS, "-C", folder, ...args], options);
   if (code !== 0) throw new GitFailure(`git failed: ${stderr.split("\n")[0]}`);

@@ -11,7 +11,10 @@ export function stepsOf(pattern: string): string[] {
   return pattern.split(".");
 }
 
-/** The paths in `data` that match the pattern, which starts at `above`. A named key whose value is null is no match. */
+/**
+ * The paths in `data` that match the pattern. The pattern is relative to the path `above`. A named key whose value is
+ * null is no match.
+ */
 export function pathsTo(data: Json, pattern: string, above: Path = []): Path[] {
   const paths: Path[] = [];
   const steps = stepsOf(pattern);

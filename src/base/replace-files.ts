@@ -34,7 +34,7 @@ interface Replacement {
   temporary: string | undefined;
 }
 
-/** Without `mode`, an existing file keeps its permissions. */
+/** A file to write. Without `mode`, an existing file keeps its permissions. */
 export type NewFile = [file: string, text: string | Buffer, mode?: number];
 
 /**
@@ -57,7 +57,8 @@ export function replaceFiles(files: Iterable<NewFile>): void {
     }
   } catch (error) {
     const unrestored = begun.filter((replacement) => !rollBack(replacement)).map(({ file }) => file);
-    const damage = unrestored.length > 0 ? `. These files could not be restored: ${unrestored.join(", ")}` : "";
+    const damage =
+      unrestored.length > 0 ? `. Undoing the changes to these files failed too: ${unrestored.join(", ")}` : "";
     throw new InputError(`cannot write this file: ${messageOf(error)}${damage}`, { file: current });
   } finally {
     for (const { temporary } of replacements)

@@ -1,5 +1,6 @@
 /**
- * A private temporary folder, and the processes that work in it. Both are cleaned up even after an error or a signal.
+ * A temporary folder for one run, and the processes that work in the folder. Both are cleaned up even after an error or
+ * a signal.
  */
 
 import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
@@ -50,7 +51,7 @@ export class Workspace {
       return this.#root;
     } catch (error) {
       throw new InputError(
-        `cannot make a private folder in ${tmpdir()} (${codeOf(error)}). Set TMPDIR to a folder that can be written`,
+        `cannot make a temporary folder in ${tmpdir()} (${codeOf(error)}). Set TMPDIR to a folder that can be written`,
       );
     }
   }
@@ -60,7 +61,7 @@ export class Workspace {
     return this.#root !== undefined && isInside(this.#root, path);
   }
 
-  /** The folder, from `folder()`, that contains the path. Undefined for a path outside the workspace. */
+  /** The folder that `folder()` created and that contains `path`. Undefined for a path outside the workspace. */
   folderHolding(path: string): string | undefined {
     return withAncestors(path).find((folder) => dirname(folder) === this.#root);
   }

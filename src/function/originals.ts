@@ -1,6 +1,6 @@
 /**
- * Finds each list's originals and restores the list from them. The sources are tried in order: the config,
- * `--originals`, `portmend.dev/ports`, and the record.
+ * Finds each port list's originals, which are its entries before the patches, and restores the list from them. The
+ * sources are tried in order: the config, `--originals`, `portmend.dev/ports`, and `portmend.dev/recorded`.
  */
 
 import { type Declarations, entriesFor } from "./krm/declared.ts";
@@ -17,7 +17,7 @@ function givenOriginals(portResource: PortResource, list: PortList, declared: De
   return entriesFor(list, lists, declared(resource.data)) ?? entriesFor(list, lists, annotations.written);
 }
 
-/** The versions of the list's originals, newest first. Only a record can hold more than one version. */
+/** The list's originals, newest first. There are several lists only if `record` ran several times. */
 export function originalsOf(portResource: PortResource, list: PortList, declared: Declarations): Entry[][] {
   const given = givenOriginals(portResource, list, declared);
   return given ? [given] : recordedLists(portResource.annotations.recorded, list);

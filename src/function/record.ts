@@ -20,11 +20,13 @@ import { entriesOf, type Port, pathOf } from "./ports/port.ts";
 export const SPELLED_TWIN: Rule = {
   id: "spelled-twin",
   severity: { restore: "info" },
-  meaning: "`record` added `protocol: TCP` to an entry that follows its twin, so that kustomize keeps both entries",
+  meaning:
+    "`record` added `protocol: TCP` to the second of two entries with the same number, so that kustomize keeps both " +
+    "entries",
   remedy: "State `protocol: TCP` in every later patch of this entry",
   explanation:
-    "Stating `protocol: TCP` keeps kustomize from dropping the twin. From then on, kustomize applies a patch to the " +
-    "entry only if the patch also states `protocol: TCP`.",
+    "Stating `protocol: TCP` keeps kustomize from dropping the first entry. From then on, kustomize applies a patch " +
+    "to the second entry only if the patch also states `protocol: TCP`.",
   example: {
     files: {
       "app.yaml": serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]),
@@ -68,20 +70,23 @@ function explicitTwins(before: Port[], after: Port[]): Finding[] {
     .filter((port, i) => port !== before[i])
     .map((port) => ({
       rule: SPELLED_TWIN,
-      message: `${describe(port.entry)} states no protocol and follows its twin, so kustomize would drop the twin`,
+      message: `${describe(port.entry)} states no protocol, so kustomize would drop an earlier entry on that number`,
       repair: "added `protocol: TCP`",
       path: pathOf(port),
     }));
 }
 
-/** The text of the resource's record with `layer` appended, unless the record already ends with an equal layer. */
+/**
+ * The text of `portmend.dev/recorded` with this run's lists (`layer`) appended, unless the last run saved equal lists.
+ */
 function recordWith(layer: RecordLayer, { resource, annotations: { recorded: layers } }: PortResource): string {
   const isLast = (latest: RecordLayer): boolean => formatRecord(layers.slice(-1)) === formatRecord([latest]);
   const recordOf = (latest: RecordLayer): string => formatRecord(isLast(latest) ? layers : [...layers, latest]);
   const fits = (record: string): boolean => Buffer.byteLength(RECORDED + record) <= roomIn(resource);
   const text = [layer, sharedNumbersOnly(layer)].map(recordOf).find(fits);
   if (text === undefined) {
-    const remedy = "give the originals in the function config, or mark the resource with portmend.dev/ignore";
+    const remedy =
+      "list the ports under `originals` in the function config, or mark the resource with portmend.dev/ignore";
     throw new InputError(
       `${title(resource.data)}: recording the ports would take the annotations over the limit of 256 KiB; ${remedy}`,
       placeOf(resource),
@@ -91,7 +96,8 @@ function recordWith(layer: RecordLayer, { resource, annotations: { recorded: lay
 }
 
 /**
- * Shrinks a layer that is too large for the annotation to its twins and aliases, the only entries that a merge loses.
+ * Keeps only the twins and aliases of the lists to save, for lists that are too large for the annotation. Twins and
+ * aliases are the only entries that a merge loses.
  */
 function sharedNumbersOnly({ inKustomize, lists }: RecordLayer): RecordLayer {
   return {

@@ -24,7 +24,9 @@ import { staleWarnings, withoutStranding } from "./stale.ts";
 export const NO_ORIGINALS: Rule = {
   id: "no-originals",
   severity: { restore: "info" },
-  meaning: "The function could not read the kustomization and found no originals, so it only normalized the ports",
+  meaning:
+    "The function could not read the kustomization and was given no originals (port lists from before the patches), " +
+    "so it only normalized the ports",
   remedy: "Let the function read the kustomization, or give the function originals",
   explanation:
     "kustomize gives a function each port list only after the patches. To find out what was lost, the function must " +
@@ -44,7 +46,7 @@ export const NO_ORIGINALS: Rule = {
 export const UPSTREAM_PACKAGE: Rule = {
   id: "upstream-package",
   severity: { restore: "info" },
-  meaning: "In a kpt package with an upstream, portmend added `protocol: TCP` only to twins",
+  meaning: "In a kpt package with an upstream, portmend added `protocol: TCP` only where two protocols share a number",
   remedy: "Set `explicitProtocols: true` to add `protocol: TCP` to every entry that states no protocol",
   explanation:
     "`kpt pkg update` treats an entry that gains `protocol: TCP` as a different entry, and drops upstream's changes " +
@@ -151,5 +153,6 @@ function clashesLeft({ resource, list, ports, before, former = [], findings, unr
 const UPSTREAM: Finding = {
   rule: UPSTREAM_PACKAGE,
   message:
-    "only twins get `protocol: TCP`, because `kpt pkg update` drops upstream's changes to an entry that gains it",
+    "portmend adds `protocol: TCP` only where two protocols share a number, because `kpt pkg update` drops " +
+    "upstream's changes to an entry that gains a protocol",
 };

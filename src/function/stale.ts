@@ -63,8 +63,8 @@ export function staleWarnings(inventory: Inventory, lists: RepairedList[], renam
 }
 
 /**
- * The input's entries that the repair moves to another key. An entry also counts as moved if the repair deletes it
- * while another entry has the same name.
+ * The input's entries that the repair moves to another number or protocol. An entry also counts as moved if the repair
+ * deletes it while another entry has the same name.
  */
 function renumberedIn({ resource, list, before, findings }: RepairedList): Moved[] {
   if (before === list.ports) return [];

@@ -23,7 +23,10 @@ export function commentsOf(resource: Resource, entry: Path): Comments {
   return Object.fromEntries(Array.from(slotsOf(resource, entry), ([name, { comment }]) => [name, comment]));
 }
 
-/** A three-way merge. A comment that was changed locally stays, and any other comment follows upstream. */
+/**
+ * Merges an entry's comments three ways. A comment that was changed locally stays, and any other comment takes
+ * upstream's text.
+ */
 export function mergeComments(base: Comments, upstream: Comments, local: Comments): Comments {
   const merged = (name: string): string =>
     ((local[name] ?? "") === (base[name] ?? "") ? upstream[name] : local[name]) ?? "";

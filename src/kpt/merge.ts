@@ -65,7 +65,10 @@ export interface MergedList {
   findings: Finding[];
 }
 
-/** The same entry in the three versions of a list. A version that lacks the entry is undefined. */
+/**
+ * The same entry in three lists: the old upstream (`base`), the new upstream and the local list. The field for a list
+ * that lacks the entry is undefined.
+ */
 interface EntryVersions {
   base?: CommentedEntry | undefined;
   upstream?: CommentedEntry | undefined;
@@ -75,8 +78,8 @@ interface EntryVersions {
 type MergedEntry = EntryVersions & { merged: CommentedEntry };
 
 /**
- * `base` is the list in the upstream version that the package was last fetched from. The local order of entries is
- * kept.
+ * Merges upstream's changes into the local list, and keeps the local order of entries. `base` is the list in the
+ * upstream version that the package was last fetched from.
  */
 export function mergeLists(
   lists: Record<"base" | "upstream" | "local", CommentedEntry[]>,
@@ -113,7 +116,8 @@ function splitAsIn(local: CommentedEntry[], list: CommentedEntry[], service: boo
 }
 
 /**
- * Lines up each entry's versions, in the local order. An entry that upstream adds goes after its upstream predecessor.
+ * Finds each entry in the old upstream (`base`), new upstream and local lists. The result is in the local order, and an
+ * entry that upstream adds goes after the entry that precedes it upstream.
  */
 function versionsOf(
   base: CommentedEntry[],
@@ -186,7 +190,7 @@ function pairUp(
   return pairs;
 }
 
-/** A removal wins over an edit, whichever side made it, so that no port is opened again. */
+/** Merges one entry. A removal wins over an edit, whichever side made the removal, so that no port is opened again. */
 function mergeEntry({ base, upstream, local }: EntryVersions): {
   merged?: CommentedEntry | undefined;
   conflict?: string;
@@ -228,7 +232,8 @@ function mergeFields(
 }
 
 /**
- * The local entries whose name or key (`by`) upstream now gives to another entry. The API server would reject the pair.
+ * The local entries whose name, or number and protocol, upstream now gives to another entry. `by` chooses what to
+ * compare. The API server would reject a list with both entries.
  */
 function clashing(rows: MergedEntry[], by: (entry: Entry) => string | undefined): MergedEntry[] {
   return repeats(rows, ({ merged }) => by(merged.entry)).flatMap((group) => {

@@ -48,7 +48,10 @@ interface RepairedFile {
   findings: Finding[];
 }
 
-/** `results` are the resources of one file after kpt's update. `before` is the local package before the update. */
+/**
+ * Corrects the port lists of one file. `results` are the file's resources after kpt's update. `before` is the local
+ * package before the update.
+ */
 export function repairFile(results: PackageResource[], before: PackageVersion, merges: UpstreamChange[]): RepairedFile {
   const corrections: ListCorrection[] = [];
   const findings: Finding[] = [];
@@ -92,7 +95,8 @@ function changeOf(
 ): ResourceChange | undefined {
   const inPackage = posix.relative(folder, path);
   const [base, upstream] = [from.find(inPackage, id), to.find(inPackage, id)];
-  // A resource with several local copies is not followed, since any copy might be the target of upstream's changes.
+  // A moved resource is not updated if it has several local copies, since upstream's changes might be meant for any
+  // copy.
   const moved = !base && local && before.only(local.upstreamId) === local ? from.only(local.upstreamId) : undefined;
   if (!moved || upstream) return upstream && { base: (base ?? moved)?.resource, upstream: upstream.resource };
   const now = to.find(moved.path, moved.id) ?? to.only(moved.upstreamId);

@@ -66,8 +66,8 @@ export function updatePackage({ folder, argsFor }: UpdateRequest): Promise<Updat
 }
 
 /**
- * Copies the package to its own absolute path below `mirror`, and links in everything else from the package's parent
- * folders. A version manager that starts kpt looks for its config in those folders.
+ * Copies the package so that `/a/b/pkg` becomes `<mirror>/a/b/pkg`. Everything else in `/a/b`, `/a` and `/` gets a
+ * symbolic link, because a version manager that starts kpt, such as asdf, looks for the manager's config there.
  */
 function copyInto(mirror: string, real: string, snapshot: FolderSnapshot): string {
   const copy = standInFor(real, mirror);

@@ -28,7 +28,7 @@ export class Upstreams {
   readonly #workspace: Workspace;
   readonly #fetched = new Map<string, PackageVersion>();
 
-  /** `before` and `after` are the local package before and after kpt's update. */
+  /** Takes the local package as it was `before` and `after` kpt's update. */
   constructor(before: PackageVersion, after: PackageVersion, workspace: Workspace) {
     this.#before = before;
     this.#after = after;

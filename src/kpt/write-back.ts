@@ -1,4 +1,7 @@
-/** Applies to the user's package the changes that were made in the copy: all of the changes, or none. */
+/**
+ * kpt updates a temporary copy of the package. This module makes the same changes in the user's package: all of the
+ * changes, or none.
+ */
 
 import { chmodSync, mkdirSync, renameSync, rmdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -7,7 +10,9 @@ import { systemPath, withAncestors } from "../base/paths.ts";
 import { type NewFile, replaceFiles } from "../base/replace-files.ts";
 import { differences, type FolderSnapshot } from "./snapshot.ts";
 
-/** This function is synchronous, so no signal handler can interrupt it. */
+/**
+ * Writes the changes, and undoes them on a failure. The function is synchronous, so no signal handler can interrupt it.
+ */
 export function writeBack(root: string, before: FolderSnapshot, after: FolderSnapshot): void {
   const changed = differences(before, after);
   const isFolder = (snapshot: FolderSnapshot, path: string): boolean => snapshot.get(path)?.type === "folder";
@@ -41,7 +46,8 @@ export function writeBack(root: string, before: FolderSnapshot, after: FolderSna
     );
   } catch (error) {
     const unrestored = undoing.reverse().flatMap(([path, undo]) => (attempt(() => undo() ?? true) ? [] : path));
-    const damage = unrestored.length > 0 ? `. These files could not be restored: ${unrestored.join(", ")}` : "";
+    const damage =
+      unrestored.length > 0 ? `. Undoing the changes to these files failed too: ${unrestored.join(", ")}` : "";
     throw new InputError(messageOf(error) + damage);
   }
   for (const path of folders) {

@@ -159,7 +159,10 @@ function setsAnyOf(...fields: string[]): (endpoint: JsonMap) => boolean {
   return (endpoint) => fields.some((field) => endpoint[field]);
 }
 
-/** A NetworkPolicy that lists its `policyTypes` enforces the rules of those types only. */
+/**
+ * Returns a test of whether a NetworkPolicy ignores its rules of `type`, Ingress or Egress. A policy that lists its
+ * `policyTypes` enforces only the rules of the listed types.
+ */
 function withoutPolicyType(type: string): (port: JsonMap, policy: JsonMap) => boolean {
   return (_, policy) => {
     const types = listAt(policy, "spec", "policyTypes");

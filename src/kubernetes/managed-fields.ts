@@ -169,7 +169,7 @@ export interface Owner {
 
 /**
  * The owners of the value at `path`. Empty if the object was read without `--show-managed-fields`. Also empty for a
- * field of an alias, since managedFields cannot tell apart two entries with one key.
+ * field of an alias, since managedFields cannot tell apart two entries with the same number and protocol.
  */
 export function ownersOf(data: JsonMap, path: Path): Owner[] {
   const records = managedFields(data);

@@ -28,11 +28,9 @@ export const ALL_NAMESPACES = "*";
 /** The index's namespace for resources whose namespace is missing or is a placeholder. */
 export const UNPLACED = "?";
 
-/**
- * Labels that a controller adds to its pods. A naming label holds the workload's name, and a serial label holds a hash,
- * an id or a number.
- */
+/** Labels that a controller adds to its pods, and whose value holds the workload's name. */
 const NAMING_LABEL = /^(?:statefulset\.kubernetes\.io\/pod-name|(?:[\w.]+\/)?job-name)$/;
+/** Labels that a controller adds to its pods, and whose value is a hash, an id or a number. */
 const SERIAL_LABEL = /(?:pod-template-(?:hash|generation)|controller-(?:revision-hash|uid)|(?:pod|completion)-index)$/;
 
 const isControllerLabel = (key: string): boolean => NAMING_LABEL.test(key) || SERIAL_LABEL.test(key);

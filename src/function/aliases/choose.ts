@@ -53,7 +53,7 @@ export function chooseNames(
 
   for (const aliases of groups) {
     for (const name of aliases.names.filter(isPlaceholder)) {
-      meet({ reached: [aliases], names: [name], reason: "may stand for any name" }, "A placeholder");
+      meet({ reached: [aliases], names: [name], reason: "could be filled in with any name" }, "A placeholder");
     }
   }
   // Equal references share one Demand object, so each Demand is applied only once.
@@ -74,7 +74,7 @@ export function chooseNames(
   return { kept, obstacles, renames };
 }
 
-/** Every reference and mention that may reach one of the groups of aliases. */
+/** Every field that may reach one of the groups of aliases: the known references, and the results of `mentionsOf`. */
 function usesOf(groups: Aliases[], resources: JsonMap[], readOnly: Set<JsonMap>, podKinds: PodKind[]): Use[] {
   const index = indexBackends(resources, [...podKinds, ...unknownPodKinds(resources, podKinds)]);
   const names = new Set(groups.flatMap((aliases) => aliases.names));

@@ -7,7 +7,7 @@ import { keyOf, nameOf, protocolOf } from "../ports/entry.ts";
 import { isNumber, type Reference } from "../references/reference.ts";
 import { type Backend, type ListedEntry, listedIn, listedWith } from "../references/targets.ts";
 
-/** The entries of one container that share a key. */
+/** The entries of one container that have the same number and protocol. */
 export interface Aliases {
   data: JsonMap;
   listId: string;
@@ -84,7 +84,7 @@ export function demandsOf(reference: Reference, index: AliasIndex): Demand[] {
   const names = first.names.filter((candidate) => !differingPod(candidate));
   const [example] = first.names.flatMap((candidate) => differingPod(candidate) ?? []);
   const reason = example
-    ? `selects ${title(example.data)}, in which the names do not mean the same port`
+    ? `selects ${title(example.data)}, where the aliases' names do not all lead to the same port`
     : "selects other pods too";
   return [{ reached, names, reason }];
 }

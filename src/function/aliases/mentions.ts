@@ -36,7 +36,10 @@ export function mayMentionPorts(kind: string, text: string): boolean {
   return kind === "Secret" || (kind !== "CustomResourceDefinition" && PORT_KEY.test(text));
 }
 
-/** The result also includes the fields that `referencesOf` finds. The caller must filter those fields out. */
+/**
+ * Finds each place in a resource that may mention a port's name. The search does not skip known references, so the
+ * caller must filter out the fields that `referencesOf` finds.
+ */
 export function mentionsOf(data: JsonMap, index: Backends): Reference[] {
   const isList = String(data.kind).endsWith("List") && "items" in data;
   if (isList || data.kind === "Ingress" || SERVICE_LEVEL.test(groupOf(data) ?? "")) return [];

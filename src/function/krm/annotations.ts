@@ -28,9 +28,9 @@ const ANNOTATIONS: Path = ["metadata", "annotations"];
 export interface Annotations {
   /** The originals in `portmend.dev/ports`, by container name. For a Service, `container` is undefined. */
   written: { container: string | undefined; entries: Entry[] }[];
-  /** The layers of `portmend.dev/recorded`, oldest first. */
+  /** The port lists in `portmend.dev/recorded`: one item for each run of `record`, oldest first. */
   recorded: RecordLayer[];
-  /** The keys, names and numbers in `portmend.dev/removed`, which must not be restored. */
+  /** The ports that `portmend.dev/removed` lists, as `53/UDP`, a name or a number. These ports must not be restored. */
   removed: Set<string>;
 }
 

@@ -1,4 +1,7 @@
-/** Matches the originals from the config or from `--originals` to the input's resources and port lists. */
+/**
+ * Matches originals to the input's resources and port lists. Originals are port lists as they were before the patches,
+ * here from the config or from `--originals`.
+ */
 
 import { groupBy, type JsonMap, repeats } from "../../base/data.ts";
 import type { PodKind } from "../../kubernetes/kinds.ts";

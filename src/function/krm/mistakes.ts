@@ -30,8 +30,8 @@ export const UNMATCHED_ORIGINALS: Rule = {
   id: "unmatched-originals",
   severity: { restore: "warning", check: "warning" },
   meaning:
-    "Originals or a `--patch` name a resource or container that is not in the input, or originals match several " +
-    "containers",
+    "The originals (port lists from before the patches) or a `--patch` match no resource or container in the input, " +
+    "or the originals match several containers",
   remedy: "Correct the kind, name, namespace or container, so that they match the input",
   explanation:
     "portmend does not use originals or a patch that it cannot match, so a port that the intended resource lost " +
@@ -111,8 +111,8 @@ function unmatchedOriginals({ resources, settings, declared }: Inventory): Findi
   return Array.from(groupBy(unused, titleOf), ([name, [first]]): Finding => {
     const finding = { rule: UNMATCHED_ORIGINALS, place: first.place(), key: name } as const;
     return ambiguous.has(first)
-      ? { ...finding, message: `the originals of ${name} match several containers`, remedy: FITS_SEVERAL }
-      : { ...finding, message: `the originals of ${name} match no resource` };
+      ? { ...finding, message: `the original ports given for ${name} match several containers`, remedy: FITS_SEVERAL }
+      : { ...finding, message: `the original ports given for ${name} match no resource` };
   });
 }
 

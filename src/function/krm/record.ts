@@ -29,7 +29,10 @@ const formats = onDemand(() => {
   };
 });
 
-/** Returns the record's layers, oldest first. `lists` are the port lists of the resource that has the record. */
+/**
+ * Parses the annotation into one `RecordLayer` for each run of `record`, oldest first. `lists` are the port lists of
+ * the resource that has the annotation.
+ */
 export function parseRecord(value: Json, lists: PortList[], fail: (problem: string) => Error): RecordLayer[] {
   const version = get(value, "version");
   if (typeof version === "number" && version > VERSION) {

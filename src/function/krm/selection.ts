@@ -101,8 +101,8 @@ function checked(podKinds: PodKind[]): Selection {
 }
 
 /**
- * Selects the kinds that hold ports, and the kinds that refer to container ports. Restore and record follow only the
- * names of container ports, so they need no routes or webhooks.
+ * Selects the kinds that hold ports, and the kinds that refer to container ports. `restore` and `record` update
+ * references only to the names of container ports, so they need no routes or webhooks.
  */
 function podReferrers(podKinds: PodKind[]): Selection {
   return ofKinds([...portKindNames(podKinds), ...kindNames(({ refersAs }) => refersAs), "Namespace"]);

@@ -5,7 +5,7 @@ import type { DeployerName } from "../../kubernetes/findings/rule.ts";
 import { POD_KINDS, type PodKind } from "../../kubernetes/kinds.ts";
 import type { Entry } from "../ports/entry.ts";
 
-/** One list's originals, from function config or from `--originals`. */
+/** One port list as it was before the patches (its originals), from function config or from `--originals`. */
 export interface Declared {
   /** The API group. Set for originals from a manifest, and undefined for originals from the config. */
   group?: string | undefined;
@@ -70,7 +70,10 @@ function wayOfApplying({ applyWith, deployer }: SettingsLayer = {}): Pick<Settin
   return applyWith === "argocd" ? { applyWith: undefined, deployer: "Argo CD" } : { applyWith, deployer };
 }
 
-/** Combines layers of settings, and fills in the defaults. A later layer wins, except that lists are concatenated. */
+/**
+ * Combines the settings from several sources, and fills in the defaults. A later source wins, except that lists are
+ * concatenated.
+ */
 export function combineSettings(...layers: SettingsLayer[]): Settings {
   const last = <Key extends keyof SettingsLayer>(key: Key): SettingsLayer[Key] | undefined =>
     layers.findLast((layer) => layer[key] !== undefined)?.[key];

@@ -1,4 +1,7 @@
-/** Aliases are entries of one container that share a key. This file reports them, and merges them into one entry. */
+/**
+ * Aliases are entries of one container that have the same number and protocol. This file reports aliases, and merges
+ * them into one entry.
+ */
 
 import { repeats } from "../../base/data.ts";
 import { onDemand } from "../../base/memo.ts";
@@ -15,11 +18,14 @@ export const ALIAS: Rule = {
   id: "alias",
   severity: { restore: "warning", check: "warning", serverSide: "error" },
   meaning: "Two entries of a container have the same number and protocol, which server-side apply rejects",
-  remedy: "Keep one entry, and point all references at it. `portmend check` says whether `aliases: merge` can do so",
+  remedy:
+    "Keep one entry, and point all references at it. `portmend check` says whether the setting `aliases: merge` can " +
+    "do that for you",
   explanation:
     "Client-side apply accepts two names for one container port, but server-side apply does not, and every merge " +
     "patch keeps only one of the entries. An entry with no protocol is TCP, so two entries that state no protocol " +
-    "may be twins whose `protocol: UDP` was forgotten. Merging such twins would close the UDP port for good.",
+    "may be a TCP and a UDP port whose `protocol: UDP` was forgotten. Merging those two entries would close the UDP " +
+    "port for good.",
   example: checking(podWith(["{name: http, containerPort: 80}", "{name: metrics, containerPort: 80}"])),
 };
 
@@ -41,7 +47,7 @@ export const UNMERGEABLE_ALIAS: Rule = {
 export const MERGED_ALIAS: Rule = {
   id: "merged-alias",
   severity: { restore: "info" },
-  meaning: "`aliases: merge` merged aliases into one entry",
+  meaning: "`aliases: merge` merged entries with the same number and protocol into one entry",
   remedy: "If a manifest outside this input refers to the port by name, make it use the name that was kept",
   explanation:
     "`aliases: merge` kept one name for the port. portmend rewrites the references in its input, but cannot see " +

@@ -60,7 +60,10 @@ function repeatedKeys(ports: Port[]): Finding[] {
   }));
 }
 
-/** A repeated key is a conflict only in a Service. In a container, entries with the same key are aliases. */
+/**
+ * Reports the clashes in a list. A repeated number and protocol is a clash only in a Service. In a container, such
+ * entries are aliases.
+ */
 export function conflicts(ports: Port[], service: boolean): Finding[] {
   return [...repeatedNames(ports), ...(service ? repeatedKeys(ports) : [])];
 }

@@ -1,4 +1,7 @@
-/** A port entry and its identity. All code that compares entries uses these functions. */
+/**
+ * A port entry and its identity. All code that compares entries uses these functions. An entry's "key" is its number
+ * and protocol, such as 53/UDP. Twins are entries with the same number and different protocols.
+ */
 
 import { distinctBy, equal, groupBy, type Json, type JsonMap, sortedJson, withFields } from "../../base/data.ts";
 import { perObject } from "../../base/memo.ts";
@@ -70,8 +73,8 @@ export function halvesOf(entry: Entry): string[] {
 }
 
 /**
- * What identifies an entry within its list: its key and its name. An unnamed entry has its host address in place of the
- * name.
+ * What identifies an entry within its list: its number, protocol and name. An unnamed entry has its host address in
+ * place of the name.
  */
 export function identityOf(entry: Entry): string {
   return `${keyOf(entry)} ${nameOf(entry) ?? hostAddressOf(entry)}`;
@@ -112,7 +115,9 @@ export function sameEntry(a: Entry, b: Entry): boolean {
   return a === b || equal(meaningOf(a), meaningOf(b));
 }
 
-/** A map key for an entry. Two entries have the same fingerprint only if `sameEntry` holds for them. */
+/**
+ * A string that stands for an entry in a Map. Two entries have the same fingerprint only if `sameEntry` holds for them.
+ */
 export function fingerprintOf(entry: Entry): string {
   return sortedJson(meaningOf(entry));
 }

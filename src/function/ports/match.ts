@@ -38,11 +38,11 @@ const protocolIsUnmatched = (entry: Entry, near: Neighbours): boolean => !near.m
  * a different entry.
  */
 const MATCH_RULES: MatchRule[] = [
-  // The entry kept its key and its name. An unnamed entry must have kept all its fields.
+  // The entry kept its number, protocol and name. An unnamed entry must have kept all its fields.
   { shared: (entry) => (isNamed(entry) ? identityOf(entry) : fingerprintOf(entry)) },
   // The entry kept its name and lost its protocol.
   { shared: nameOf, earlier: protocolIsGone, later: (entry) => isNamed(entry) && !statesProtocol(entry) },
-  // The entry kept its key.
+  // The entry kept its number and protocol.
   { shared: protocolOf, later: (entry, near) => !isNamed(entry) || !near.matchedIdentities.has(identityOf(entry)) },
   // The entry kept its name.
   { shared: nameOf, later: protocolIsUnmatched },

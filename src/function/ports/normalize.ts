@@ -31,8 +31,8 @@ export const NORMALIZED_PORT: Rule = {
 };
 
 /**
- * Which entries get `protocol: TCP`. "later twins" means a TCP entry that follows its twin, the only order in which
- * kustomize loses a twin.
+ * Which entries get `protocol: TCP`. "later twins" means a TCP entry that is listed after its twin, the only order in
+ * which kustomize loses a twin.
  */
 export type ExplicitTcp = "all" | "twins" | "later twins" | "none";
 

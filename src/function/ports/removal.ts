@@ -38,9 +38,10 @@ export function removedSinceRecord(originals: Port[], ports: Port[], recorded: E
 }
 
 /**
- * For a recorded key that the list no longer has: the originals that were removed on purpose. An original that only
- * lost its protocol does not count as removed. But if the record had a twin, an entry with no protocol may be a
- * deliberate move to TCP, and so counts as removed unless the list has a second TCP entry on the number.
+ * The originals that were removed on purpose, among those with `key`: a number and protocol that `record` saved and
+ * that the list no longer has. An original that only lost its protocol does not count as removed. But if the saved list
+ * had a twin, an entry with no protocol may be a deliberate move to TCP, and so counts as removed unless the list has a
+ * second TCP entry on the number.
  */
 function removedWithKey(key: string, originals: Port[], then: Entry[][], now: Entry[]): Port[] {
   const recorded = then.find((entries) => entries.some((entry) => keyOf(entry) === key));
@@ -52,8 +53,9 @@ function removedWithKey(key: string, originals: Port[], then: Entry[][], now: En
 }
 
 /**
- * For a key that the list still has: the aliases that were removed on purpose. A merge keeps the last alias, so if an
- * earlier alias survived, no merge lost the missing aliases.
+ * The aliases that were removed on purpose, among those with `key`: a number and protocol that the list still has. A
+ * merge keeps only the last alias in the list. So if the survivor is not the last alias, a merge did not drop the
+ * missing aliases.
  */
 function removedAliases(key: string, originals: Port[], then: Entry[][], now: Entry[]): Port[] {
   const present = now.map(identityOf);

@@ -40,7 +40,9 @@ export const RENUMBERED_PORT: Rule = {
 export const RENUMBERED_TWIN: Rule = {
   id: "renumbered-twin",
   severity: { restore: "error", check: "error" },
-  meaning: "Only one of two twins was renumbered, and the merge may have lost the second twin's new number",
+  meaning:
+    "Only one of two twins (same number, different protocols) was renumbered, and the merge may have lost the " +
+    "second twin's new number",
   remedy: "Use `portmend build`, which sees the patches, or change the number with a JSON patch",
   fromPatches: true,
   supersedes: ["repeated-name", "repeated-key", "alias"],
@@ -57,7 +59,9 @@ export const RENUMBERED_TWIN: Rule = {
   ),
 };
 
-/** Gives the value that must be unique in a list: the key in a Service, or the key and name in a container. */
+/**
+ * Gives the value that must be unique in a list: number and protocol in a Service, and also the name in a container.
+ */
 function uniqueBy(service: boolean): (port: Port) => string | undefined {
   return ({ entry }) => (service ? keyOf(entry) : nameOf(entry) && identityOf(entry));
 }
@@ -120,7 +124,7 @@ export function renumber(ports: Port[], seesPatches: boolean): Repair {
     if (twin && !seesPatches) {
       findings.push({
         rule: RENUMBERED_TWIN,
-        message: `${message}, but the twin ${describe(twin)} is not renumbered, so its patch may have been lost`,
+        message: `${message}, but ${describe(twin)} is not renumbered, so a patch for that twin may have been lost`,
         path: pathOf(old),
       });
       continue;

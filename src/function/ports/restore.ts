@@ -30,22 +30,24 @@ import { dropRepeats, renumber } from "./repeats.ts";
 export const LOST_PORT: Rule = {
   id: "lost-port",
   severity: { restore: "warning", check: "error" },
-  meaning: "A merge lost a twin or an alias",
+  meaning: "A merge lost one of two entries that have the same port number",
   remedy:
-    "State each entry's protocol in the base and in its patches. If you removed the entry on purpose, list it in `portmend.dev/removed`",
+    "State each entry's protocol in the base and in its patches. If you removed the entry on purpose, list it in " +
+    "`portmend.dev/removed`",
   fromPatches: true,
   fix: "list",
   supersedes: ["fragile-twin"],
   explanation:
-    "A merge matches port entries by number. When an entry with no protocol follows its twin, or two entries share a " +
-    "number and protocol, any patch of the resource drops the earlier entry, even a patch that only adds a label.",
+    "A merge matches port entries by number. When an entry with no protocol is listed after another entry with the " +
+    "same number, or two entries share a number and protocol, any patch of the resource drops the earlier entry, " +
+    "even a patch that only adds a label.",
   example: patching(serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]), LABEL_PATCH),
 };
 
 export const LOST_FIELD: Rule = {
   id: "lost-field",
   severity: { restore: "warning", check: "error" },
-  meaning: "An entry lost its name or protocol, or was given its twin's name",
+  meaning: "An entry lost its name or protocol, or was given the name of another entry with the same number",
   remedy: "State the entry's name and protocol in the patch",
   fromPatches: true,
   fix: "list",
@@ -58,7 +60,7 @@ export const LOST_FIELD: Rule = {
 export const OVERWRITTEN_PORT: Rule = {
   id: "overwritten-port",
   severity: { restore: "warning", check: "error" },
-  meaning: "A merge overwrote an entry with its twin or alias",
+  meaning: "A merge overwrote an entry with another entry that has the same number",
   remedy: "If you removed the overwritten entry on purpose, list it in `portmend.dev/removed`",
   fromPatches: true,
   fix: "list",
@@ -78,8 +80,9 @@ export const REMOVED_PORT: Rule = {
   remedy: "To keep the entry, change the patch that removes it",
   fromPatches: true,
   explanation:
-    "In kustomize's own build, a `$patch: delete` with no protocol removed every entry with that number. portmend " +
-    "never reopens a number that a patch closed, but reports the twin that was removed with it.",
+    "A `$patch: delete` that states no protocol can make kustomize remove every entry with that number, both TCP " +
+    "and UDP. portmend never reopens a number that a patch closed. It reports the removed entry, in case the patch " +
+    "was meant for only one protocol.",
   example: patching(
     serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}", "{name: web, port: 80}"]),
     LABEL_PATCH,
@@ -163,8 +166,8 @@ function lostEntries(work: Work, list: PortList, originalCount: number): Port[] 
   }
 
   /**
-   * Returns a test of whether an original can be put back beside `sharers`, which are the list's entries with one key
-   * on the original's number.
+   * Returns a test of whether an original can be put back beside `sharers`. The sharers are entries of the list that
+   * have the original's number, and all have one protocol.
    */
   function roomBeside(sharers: [Entry, ...Entry[]]): (original: Entry) => boolean {
     const [first] = sharers;
@@ -258,8 +261,8 @@ interface Overwrite {
 }
 
 /**
- * Finds and undoes overwrites. The sign of an overwrite is a port that has no original but has the same key as a port
- * that has one, while an original on that number is missing.
+ * Finds and undoes overwrites. The sign of an overwrite is a port that has no original, but has the same number and
+ * protocol as a port that has an original, while another original on that number is missing.
  */
 function undoOverwrites(work: Work): Finding[] {
   const { ports, originals, pairs } = work;

@@ -33,7 +33,7 @@ export interface Holder {
   path: Path;
   /** The value of the field that holds the ports. */
   ports: Json | undefined;
-  /** What identifies the holder: a backend's name, or all the fields of a rule except its ports. */
+  /** What identifies the backend or rule: a backend's name, or all the fields of a rule except its ports. */
   identity: string;
 }
 
@@ -57,9 +57,9 @@ export interface Dropped {
 }
 
 /**
- * Finds the holders that had ports in `before` and have none in `patch`. Rules have no merge key, so they are paired in
- * several rounds, each with a weaker test of similarity. The last round pairs any leftover rule that had ports with any
- * leftover rule of the patch that has none.
+ * Finds the rules and backends that had ports in `before` and have none in `patch`. Rules have no merge key, so they
+ * are paired in several rounds, each with a weaker test of similarity. The last round pairs any leftover rule that had
+ * ports with any leftover rule of the patch that has none.
  */
 export function droppedBetween(before: JsonMap, patch: Json, holders: PortHolders): Dropped[] {
   const hasPorts = ({ ports }: Holder): boolean => ports !== undefined && sortedJson(ports) !== "[]";

@@ -23,8 +23,9 @@ export const STALE_REFERENCE: Rule = {
   breaksReference: true,
   severity: { restore: "warning", check: "warning" },
   meaning:
-    "A patch changed or removed a port number or name that a probe, targetPort, policy, monitor or route still uses. " +
-    "The finding is an error if portmend itself would renumber the port",
+    "A patch changed or removed a port number or name that a probe, targetPort, policy, Prometheus monitor or route " +
+    "still uses. The finding is an error if the old number would disappear only through the `renumbered-port` " +
+    "repair",
   remedy: "Point the reference at a port that exists, or remove the reference",
   explanation:
     "portmend finds a stale reference by comparing the port list before and after the patch. It never changes the " +
@@ -50,7 +51,10 @@ export interface AbsentPort {
 
 /** An entry whose number, name or target is no longer in its list. */
 export interface FormerPort extends AbsentPort {
-  /** The entry that replaces the former entry: it has the same name, or the same key if the name changed. */
+  /**
+   * The entry that replaces the former entry: it has the same name or, if the name changed, the same number and
+   * protocol.
+   */
   successor: Port | undefined;
 }
 
@@ -189,7 +193,10 @@ function describeChange({ data, handle, entry, successor }: FormerPort): string 
   return name ? `renames ${port} to ${shortened(name)}` : `removes the name of ${port}`;
 }
 
-/** `data` is the resource that holds the reference, and `owner` is the resource that had the port. */
+/**
+ * The finding for a stale reference. `data` is the resource that holds the reference, and `owner` is the resource that
+ * had the port.
+ */
 export function staleFinding(data: JsonMap, reference: Reference, former: FormerPort, owner: Resource): Finding {
   const { list, handle, entry, successor } = former;
   const isSameProtocol = successor && protocolOf(successor.entry) === protocolOf(entry);

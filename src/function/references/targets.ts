@@ -68,7 +68,10 @@ export function exactly(targets: Backend[]): Scope {
 
 const NAMESPACE_NAME = "kubernetes.io/metadata.name";
 
-/** `home` is the namespace of the resources that state none, where that is known. */
+/**
+ * Indexes the pods and Services among the resources. `home` is the namespace of the resources that state none, where
+ * that namespace is known.
+ */
 export function indexBackends(resources: JsonMap[], podKinds: PodKind[], home?: string): Backends {
   function lookupOf(items: (Backend & Labelled)[]): Lookup<Backend & Labelled> {
     const lookUp = indexByLabel(home ? items.map((item) => ({ ...item, namespace: item.namespace ?? home })) : items);

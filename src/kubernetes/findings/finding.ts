@@ -40,7 +40,10 @@ export interface Finding {
   cause?: Place | undefined;
   /** Whether the repair adds a twin, which client-side apply cannot roll out. */
   givesBackTwin?: boolean;
-  /** Whether the repair was inferred from the original list alone, and so may undo what a patch did on purpose. */
+  /**
+   * Whether the repair was inferred only from the list as it was before the patches, and so may undo what a patch did
+   * on purpose.
+   */
   isAssumed?: boolean;
   /** Whether the finding is about aliases that all omit the protocol, so that one entry may have been meant as UDP. */
   mayBeTwins?: boolean;
@@ -151,7 +154,7 @@ export function exitCode(findings: Graded[], strict = false): number {
   return findings.some((finding) => fails(finding, strict)) ? 1 : 0;
 }
 
-/** For a rule whose severity depends on how the resource is applied. */
+/** Chooses which of a rule's `Severities` applies, for a rule whose severity depends on how the resource is applied. */
 export function circumstanceOf(data: JsonMap, usual: ApplyMethod | undefined): Finding["circumstance"] {
   const method = applyMethodOf(data, usual);
   if (method === "unknown") return "unknownMethod";

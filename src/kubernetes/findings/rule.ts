@@ -54,7 +54,7 @@ export function severitiesInCheck({ severity }: Rule): string {
     severity.check,
     severity.serverSide && `${severity.serverSide} if applied server-side`,
     severity.fix && `${severity.fix} under \`--fix\``,
-    severity.walked && `${severity.walked} if neither named nor changed`,
+    severity.walked && `${severity.walked} for a file that you neither named nor changed`,
   ];
   return cases.filter(Boolean).join("; ");
 }

@@ -13,7 +13,10 @@ export interface NewItem {
   replaced?: Node | undefined;
 }
 
-/** Each operation is relative to an existing item. A collection that is or becomes empty is rewritten whole instead. */
+/**
+ * The operations on a collection's text. Each operation is relative to an existing item, so the caller must rewrite the
+ * whole of a collection that is or becomes empty.
+ */
 export interface Layout {
   insertBefore(item: Item, added: NewItem): Splice;
   insertAfter(item: Item, added: NewItem): Splice;

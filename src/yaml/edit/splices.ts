@@ -1,4 +1,4 @@
-/** Turns changes to a document's data into the fewest changes to its text. */
+/** Turns changes to a document's data into the fewest splices. A splice replaces one span of the document's text. */
 
 import {
   equal,
@@ -127,7 +127,8 @@ export function splicesFor(text: string, { root, anchors }: Outline, edits: Edit
   }
 
   /**
-   * For each key that these merge keys (`<<`) supply after the edits: the value, and the merge key that supplies it.
+   * The fields that a mapping will inherit through the `<<` entries in `merges`, once the anchors have their new
+   * values. Maps each field's name to its value, and to the `<<` entry that supplies the field.
    */
   function inheritedFrom(merges: Iterable<Item>): Map<string, Kept> {
     const inherited = new Map<string, Kept>();

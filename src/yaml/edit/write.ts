@@ -48,8 +48,8 @@ function editedText({ text }: Source, edits: Edit[]): string {
   const byDocument = groupBy(edits, ({ resource: { document } }) => `${document.start} ${document.text.length}`);
   const splices = [...byDocument.values()].flatMap((ofDocument) => {
     const { document } = ofDocument[0].resource;
-    // Removing a key needs the whole document: the text to cut depends on the neighbouring keys, which a skimmed
-    // document may lack.
+    // Removing a key needs the whole document: the text to cut depends on the neighbouring keys, which may have been
+    // left out of the parse (see skim.ts).
     const edited = ofDocument.some(({ value }) => value === undefined) ? document.whole : document;
     const rooted = ofDocument.map((edit) => ({ ...edit, path: edit.resource.root.concat(edit.path) }));
     return edited.inSource(splicesFor(edited.text, edited.outline, rooted));

@@ -58,7 +58,10 @@ export function isDash({ key }: BlockEntry): boolean {
   return key === undefined;
 }
 
-/** A method returns false when the text is not laid out as expected, and the scan must then be abandoned. */
+/**
+ * Reads a document's entries in order. A method returns false when the text is not laid out as expected, and the scan
+ * must then be abandoned.
+ */
 class Scanner {
   readonly document: BlockEntry;
   at = 0;
@@ -159,7 +162,9 @@ class Scanner {
     return this.#tokens <= LIMITS.fileTokens ? value?.end : undefined;
   }
 
-  /** Marks the last entry and the entries that enclose it as needing the parser, so that skimming keeps them all. */
+  /**
+   * Marks the last entry and the entries that enclose it as not simple, so that they are never left out of the parse.
+   */
   #markNotSimple(): void {
     this.#last.isBare = false;
     for (const entry of [...this.#outer, this.#last]) entry.isSimple = false;

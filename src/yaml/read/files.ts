@@ -20,10 +20,15 @@ export interface Found {
   type: "file" | "folder" | "missing" | "outside";
 }
 
-/** Maps a file's real path to the path of the file to read in its place. Undefined makes the file count as deleted. */
+/**
+ * A stand-in is a file that is read in place of another, such as its version from an earlier commit. This type maps a
+ * file's real path to the path of its stand-in. Undefined makes the file count as deleted.
+ */
 export type StandIns = Map<string, string | undefined>;
 
-/** What has been read, keyed by the path on disk. So `Files` objects with different stand-ins can share one cache. */
+/**
+ * What has been read, keyed by the path on disk, so that `Files` objects with different `StandIns` can share a cache.
+ */
 interface Cache {
   sources: Map<string, Source>;
   /** The total length of the cached sources' texts. */
@@ -40,7 +45,7 @@ export class Files {
   /** Whether a real path may be read. Undefined if every path may be read. */
   readonly isAllowed: ((path: string) => boolean) | undefined;
   readonly #standIns: StandIns;
-  /** For each folder, the names that exist in that folder because of a stand-in file. */
+  /** For each folder, the names that `StandIns` adds to that folder. */
   readonly #standInNames = new Map<string, Set<string>>();
   readonly #found = new Map<string, Found>();
   readonly #cache: Cache;
@@ -77,7 +82,8 @@ export class Files {
   }
 
   /**
-   * The path on disk of a file's content, which may be a stand-in. Throws if the file is missing or may not be read.
+   * The path from which to read a file: the path that `StandIns` gives, or else the file's real path. Throws if the
+   * file is missing or may not be read.
    */
   onDisk(file: string): string {
     const { path, type } = this.find(file);

@@ -14,7 +14,10 @@ const UP_TO_BRACKET = upTo("[\\]{}");
 const UP_TO_BRACKET_OR_COMMA = upTo("[\\]{},");
 const SEPARATORS = /[\s,:]*/y;
 
-/** Undefined unless the text is a JSON object or array within the limits. The caller then tries the YAML parser. */
+/**
+ * Parses a JSON document. Undefined unless the text is a JSON object or array within the limits. The caller then tries
+ * the YAML parser.
+ */
 export function jsonOutline(text: string): Outline | undefined {
   const start = skip(SEPARATORS, text, 0);
   const found = opensBracket(text, start) ? measureCollection(text, start, UP_TO_BRACKET_OR_COMMA) : undefined;

@@ -1,4 +1,4 @@
-/** The lexer of `yaml`, changed to split text into tokens as Go's YAML readers do. */
+/** The lexer of the `yaml` package, changed to split text into tokens as Go's YAML readers do. */
 
 import { CST, Lexer } from "yaml";
 import { skipAll } from "../text.ts";
@@ -38,12 +38,15 @@ function hasInternals(lexer: { prototype: object }): lexer is new () => LexerInt
 
 const StandardLexer: { prototype: object } = Lexer;
 if (!hasInternals(StandardLexer))
-  throw new Error("this version of yaml lacks the lexer methods that portmend overrides");
+  throw new Error("the installed npm package `yaml` lacks the lexer methods that portmend overrides");
 
 /** Between brackets, a colon ends a value only before a space or an opening bracket: `[host:, b]` holds `host:`. */
 const PLAIN_IN_FLOW = /(?:[ \t\r\n]*(?:[^ \t\r\n:#,[\]{}]+|:(?![ \t\r\n[{])|(?<![ \t\r\n])#)){1,9999}/y;
 
-/** The lexer looks for spaces and indicators before each token. When it finds none, this iterator saves a generator. */
+/**
+ * An empty iterator, returned when no space or indicator (such as `-`) precedes a token. The lexer asks before every
+ * token, so sharing one iterator avoids creating a generator each time.
+ */
 const EXHAUSTED: Iterator<string, number> = { next: () => ({ done: true, value: 0 }) };
 const NO_LEXEMES: Lexemes<number> = { [Symbol.iterator]: () => EXHAUSTED };
 
@@ -151,8 +154,8 @@ export class GoLexer extends StandardLexer {
 }
 
 /**
- * How many tokens a lexeme counts as, for the limits. A long value counts as many tokens, since `yaml` splits the value
- * by line or by character.
+ * The number of tokens that a lexeme adds toward `LIMITS`. A long value adds more than one token, since the `yaml`
+ * package splits the value by line or by character.
  */
 export function tokensIn(lexeme: string): number {
   if (lexeme.length < 16) return 1;

@@ -13,9 +13,9 @@ export const LIMITS = {
   /** Scalars, lists and mappings in the parsed parts of one file, with aliases expanded. All of them stay in memory. */
   values: 1_800_000,
   depth: 200,
-  /** The bytes that the YAML aliases of one file expand to, including the aliases in the file's inline patches. */
+  /** The most bytes that one file's YAML aliases may expand to, including the aliases in the file's inline patches. */
   aliasedBytes: 16 * 2 ** 20,
-  /** The bytes that the YAML aliases of all files of a kustomize tree or a repository expand to. */
+  /** Like `aliasedBytes`, for the total over all files in a kustomize tree or a repository. */
   allAliasedBytes: 64 * 2 ** 20,
 };
 

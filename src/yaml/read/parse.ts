@@ -1,4 +1,4 @@
-/** Parses one YAML document with `yaml`, and accepts or refuses it as Go would. */
+/** Parses one YAML document with the `yaml` package, and accepts or refuses the document as Go would. */
 
 import { Composer, CST, type Document, type ErrorCode, type ParsedNode, Parser, Schema, type YAMLError } from "yaml";
 import { onDemand } from "../../base/memo.ts";

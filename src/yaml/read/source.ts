@@ -27,8 +27,8 @@ export class Source {
   readonly #lines: Lines;
 
   /**
-   * For text that is embedded in a string, as an inline patch is, pass the string's line as `hostLine`. Every place in
-   * the text is then reported at that line.
+   * Splits a text into documents. For text that is embedded in a string, as an inline patch is, pass the string's line
+   * as `hostLine`. Every place in the text is then reported at that line.
    */
   constructor(file: string, text: string, dialect: Dialect = "kubectl", hostLine?: number) {
     this.#hostLine = hostLine;
@@ -111,7 +111,10 @@ export class Document {
     return new Document(this.source, this.text.slice(start, end), (offset) => this.#toSource(start + offset));
   }
 
-  /** A copy of this document with the `cuts` made, whose offsets still map to the source. The cuts must be in order. */
+  /**
+   * A copy of this document with the splices in `cuts` applied, which remove or replace parts of the text. The copy's
+   * offsets still map to the source. `cuts` must be in order.
+   */
   spliced(cuts: Splice[]): Document {
     // For each cut: the offset in the new document where the text resumes, and the total length removed up to there.
     const ends: number[] = [];
@@ -134,7 +137,7 @@ export class Document {
     return this.#whole?.start ?? this.#toSource(0);
   }
 
-  /** This document without the cuts that `spliced` made. */
+  /** The complete document from which `spliced` made this shortened copy. Any other document returns itself. */
   get whole(): Document {
     return this.#whole ?? this;
   }
