@@ -81,7 +81,7 @@ function syncOptionNotes({ serverSide }: Fix, hasSeenLive = false): string[] {
       new Set(workloads.map(title)),
       (workload) =>
         "note: run `portmend check --live` before you commit. " +
-        `If the live ${workload} has an alias that git does not show, Argo CD would halt the Application`,
+        `If the live ${workload} lists one port number and protocol twice, Argo CD would halt the Application`,
     ),
   ];
 }

@@ -83,7 +83,7 @@ function tellOfAudit(audit: Audit, reported: number, withoutSource: number): voi
   }
   if (ofArgoCd.length > 0) {
     const advice = "Run `portmend check --live` in the repository";
-    tellUser("info", skipped(ofArgoCd.length, `of Argo CD, whose manifests are in git. ${advice}`));
+    tellUser("info", skipped(ofArgoCd.length, `that Argo CD deploys from git. ${advice}`));
   }
   if (withoutSource > 0) {
     const advice = "Pass their manifests with --originals";

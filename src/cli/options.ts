@@ -48,7 +48,7 @@ export const OPTIONS: Record<string, Option> = {
     commands: ["restore"],
     value: "FILE",
     multiple: true,
-    does: "A merge patch that was applied since the originals",
+    does: "A merge patch that was applied to the original manifests",
   },
   verbose: { commands: ["check"], does: "Also list info findings, and what was skipped" },
   output: { commands: ["build"], value: "PATH", short: "o", does: "Write to this file, or into this folder" },

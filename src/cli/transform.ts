@@ -59,6 +59,6 @@ async function outcomeOf({ sources, resources, resourceList, settings, patches }
 
 const NOTHING_TO_RESTORE: Finding = {
   rule: NO_ORIGINALS,
-  message: "found no originals, so a port that was lost cannot come back",
+  message: "found no originals (the manifests from before the patches), so a lost port cannot be restored",
   remedy: "Run `portmend record` before the patches, or give --originals",
 };

@@ -44,7 +44,10 @@ export interface Rendered {
   findings: Finding[];
   /** Set only if kustomize built the resources. */
   trace?: Trace;
-  /** Whether the resources come from a rewritten copy. Such a copy may pass a tree, but must not fail one. */
+  /**
+   * Whether the resources come from a simplified copy of the tree. `check` may pass a tree on such resources, but must
+   * not fail a tree on them.
+   */
   tookShortcut?: boolean;
 }
 
@@ -54,7 +57,7 @@ export const NOT_AT_RISK: Rendered = { resources: [], intended: undefined, locat
 export interface FollowOptions extends Pick<TraceOptions, "skipsExec" | "findOverlays" | "moreKinds"> {
   /** Skips the build if the tree's files show that no patch can damage a port list. */
   onlyAtRisk?: boolean;
-  /** The finding for a port list that may be damaged, if the private copy does not build the same list. */
+  /** The finding for a port list that may be damaged, if the tree's temporary copy builds a different list. */
   unaccounted?: Finding;
 }
 

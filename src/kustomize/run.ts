@@ -56,7 +56,7 @@ export async function runKustomize(workspace: Workspace, args: string[], options
   );
 }
 
-/** kustomize refused the private copy, as it would refuse the user's own tree. */
+/** kustomize refused portmend's temporary copy of the tree, as it would refuse the user's own tree. */
 export class BuildFailure extends InputError {
   /** `secrets` gives all the text of the tree that may hold a Secret's data, which is masked in the message. */
   constructor(output: string, secrets: () => string) {
@@ -79,7 +79,9 @@ export class BuildFailure extends InputError {
 const UNSET_IN_ID = /\.\[no(?:Grp|Ver|Ns)\]/g;
 const ID_OR_WORD = /(\b[A-Z]\w*\.v\d[\w.-]{0,300}\/[\w.:$()-]+)|[\p{L}\d]+/gu;
 
-/** kustomize wraps its error once for each layer, and puts a patch or a resource in brackets or quotes. */
+/**
+ * kustomize wraps its error once for each nested kustomization, and puts a patch or a resource in brackets or quotes.
+ */
 function innermostError(stderr: string): string {
   const [error = ""] = /^(?:Error|error|panic): (.*)/m.exec(stderr)?.slice(1) ?? [stderr.trim().split("\n").at(-1)];
   const innermost = error.split(/accumulat\w+ (?:\w+ )*?path '[^']*': /).at(-1) ?? "";
@@ -152,7 +154,7 @@ const CAUSES: { pattern: RegExp; cause: string; kind?: FailureKind }[] = [
   { pattern: /Get "https?:/, cause: "a file that is named by URL cannot be fetched", kind: "network" },
   {
     pattern: /field specified in var '\{([\w.-]+) (\w+)[^{}]*\{([^\s{}]*)\}\}' not found/,
-    cause: "the var $1 reads $3, which its $2 lacks",
+    cause: "the var $1 reads $3, which the $2 lacks",
   },
   { pattern: /unknown field "([\w-]+)"/, cause: "the field $1 is unknown to kustomize" },
   {

@@ -56,14 +56,14 @@ test.each([
     service("u=53/UDP t=53/TCP"),
     "u=53/UDP",
     0,
-    "be rejected, since it would leave no ports",
+    "be rejected, since no port would be left",
   ],
   [
     "twins that are apart",
     service("t=53 w=80 u=53/UDP"),
     "a=53 b=80 c=53/UDP",
     0,
-    "twins that have another port between them",
+    "on one number that have another port between them",
   ],
   [
     "a number changed by hand",

@@ -1,4 +1,4 @@
-/** The relay's types and helpers for requests to the API server and for the server's responses. */
+/** Types and helpers for requests to the API server and for the server's responses. */
 
 import { type Json, type JsonMap, mapAt, type Path } from "../../base/data.ts";
 import { InputError } from "../../base/errors.ts";

@@ -36,8 +36,8 @@ type ListMerge = IntendedList & { apply: Apply };
 
 /** Merges each of the manifest's lists by number and protocol. `manager` is the value of `--field-manager`. */
 export function mergesByKey(manifest: JsonMap, live: JsonMap, manager: string | undefined): ListMerge[] {
-  // Two cases are left to kubectl. It refuses an entry with no number. And if the manifest has no list at all, it
-  // rightly closes every port or none.
+  // Two cases are left to kubectl. kubectl refuses an entry with no number. And if the manifest has no port list,
+  // kubectl is right: it removes the list if the last-applied annotation has one, and otherwise keeps the live list.
   const isMerged = ({ path, ports }: PortList): boolean => {
     const written = get(manifest, ...path);
     return Array.isArray(written) && written.length === ports.length && entriesOf(ports).every(hasNumber);
@@ -76,7 +76,7 @@ function obstacleIn(applies: Apply[]): string | undefined {
     return "the ports of a Pod or a Job cannot be changed. Delete the object, and apply it again";
   const isInvalid = applies.some(({ manifest, list, spec }) => refusalOf(manifest, list, spec));
   return isInvalid
-    ? "the ports are also invalid when merged by number and protocol. `portmend check --live` says why"
+    ? "even a merge by number and protocol gives invalid ports. `portmend check --live` says why"
     : undefined;
 }
 

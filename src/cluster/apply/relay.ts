@@ -91,7 +91,7 @@ async function startProxy(kubectl: Kubectl, flags: string[], socketPath: string)
   const send: Send = async ({ method, url, headers, body }) => {
     const outgoing = request({ agent, socketPath, method, path: url, headers: { ...headers, host: "localhost" } });
     const [incoming]: IncomingMessage[] = await once(outgoing.end(body), "response");
-    if (!incoming) throw new Error("the response event of kubectl proxy had no response");
+    if (!incoming) throw new Error("kubectl proxy sent no response");
     return { status: incoming.statusCode ?? 0, headers: endToEnd(incoming), body: await buffer(incoming) };
   };
   const args = ["proxy", `--unix-socket=${socketPath}`, "--disable-filter", "--append-server-path"];

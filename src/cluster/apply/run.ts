@@ -1,6 +1,6 @@
 /**
  * Runs `portmend apply`. If no port list is at risk, the user's own `kubectl apply` does all the work. Otherwise the
- * same kubectl command runs through a relay, which corrects only the lists at risk.
+ * same kubectl command runs through the *relay*, a local proxy that corrects only the lists at risk.
  */
 
 import { equal, groupBy, type Json, type JsonMap } from "../../base/data.ts";
@@ -66,8 +66,9 @@ function isClientDryRun(flags: string[]): boolean {
 }
 
 /**
- * Whether the apply needs the relay. The answer is also yes if a live object cannot be read yet, or if the input has
- * one object twice with different ports. The relay then judges each object when kubectl reaches it.
+ * Whether the apply needs the relay, portmend's correcting proxy. The answer is also yes if a live object cannot be
+ * read yet, or if the input has one object twice with different ports. The relay then judges each object when kubectl
+ * reaches it.
  */
 async function isAtRisk(manifests: JsonMap[], flags: string[], { command, kubectl }: ApplyRun): Promise<boolean> {
   const manager = flagValue(flags, "field-manager") || undefined;
@@ -106,10 +107,10 @@ function doubtAbout({ unknown }: CommandLine, flags: string[], defaults: KubercD
   if (flagValue(flags, "overwrite") !== undefined && !isOn(flags, "overwrite"))
     return "cannot tell which changes to that list --overwrite=false would refuse";
   if (Number(flagValue(flags, "v")) > MOST_VERBOSE || flagValue(flags, "vmodule"))
-    return `kubectl would log the secret of portmend's relay. Pass no more than -v=${MOST_VERBOSE}`;
+    return `kubectl would log the secret token of portmend's local proxy. Pass no more than -v=${MOST_VERBOSE}`;
   const named = [...connectionFlags(["apply", "create", "config view"].flatMap(defaults)), ...defaults("proxy")];
   const [first] = withoutFlags(named, ["request-timeout", "cache-dir"]);
-  return first && `cannot follow the kuberc's default for --${flagName(first)}. Remove that default, and pass the flag`;
+  return first && `cannot use the kuberc's default for --${flagName(first)}. Remove that default, and pass the flag`;
 }
 
 async function throughRelay(relay: Relay, manifests: JsonMap[], flags: string[], run: ApplyRun): Promise<number> {

@@ -103,8 +103,9 @@ async function undo(
   for (const settings of writes.filter((write) => write.length > 0)) {
     const response = await send(jsonPatch(apply, object, settings));
     if (response.status !== 200) {
-      const outcome = "portmend could not undo its change to managedFields. Your field manager now owns";
-      return tellUser("warning", `${title(live)}: the apply failed, and ${outcome} the port entries that clash`);
+      const outcome = "portmend could not undo its change to managedFields";
+      const effect = "Your field manager now owns the live port entries that clash with the manifest";
+      return tellUser("warning", `${title(live)}: the apply failed, and ${outcome}. ${effect}`);
     }
     object = dataOf(response);
   }

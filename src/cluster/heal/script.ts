@@ -15,7 +15,7 @@ const EXPLANATIONS: Record<NoCommand, string> = {
   "no source":
     "Nothing to heal from: the last-applied annotation is missing or out of date. Pass the manifest with --originals.",
   "ambiguous source":
-    "Nothing to heal from: the originals name no namespace and fit several objects. Heal one namespace at a time.",
+    "Nothing to heal from: the manifest has no namespace and fits several objects. Heal one namespace at a time.",
   owned: "No command: a controller owns this object and would undo a patch. Heal or change the owner.",
   pod: "No command: the ports of a Pod cannot be patched. Delete the Pod and create it again.",
   job: "No command: the pod template of a Job cannot be patched. Delete the Job and create it again.",
@@ -38,7 +38,9 @@ const NOTES: { fits: (damage: Damage) => boolean; text: string }[] = [
   },
   {
     fits: ({ moved }) => moved.length > 0,
-    text: "A moved entry has its name on another number, and can block every apply. Pass --reopen to move it back.",
+    text:
+      "The moved entries have the same name as in the manifest but another number, which can block every apply. " +
+      "Pass --reopen to move them back.",
   },
   {
     fits: ({ edited }) => edited.length > 0,
@@ -48,10 +50,11 @@ const NOTES: { fits: (damage: Damage) => boolean; text: string }[] = [
   },
 ];
 
-const OWNERS_MOVE = "The second patch gives the healed entries to server-side apply, so that it can close them later.";
+const OWNERS_MOVE =
+  "The second patch makes server-side apply the owner of the healed entries, so that a later apply can close them.";
 const OWNERS_UNKNOWN =
-  "If the object is applied server-side, heal it from kubectl get --show-managed-fields, " +
-  "or no apply can close these ports.";
+  "If the object is applied server-side, give heal the output of kubectl get --show-managed-fields. " +
+  "Otherwise no later apply can close these ports.";
 
 function quote(text: string): string {
   const line = oneLine(text);

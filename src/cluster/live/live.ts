@@ -23,8 +23,9 @@ import { type LiveLookup, lookupsOf } from "./search.ts";
 
 export interface LiveReader {
   /**
-   * Gives the live objects of the manifests, and the manifests in their Helm releases. Call it once for each
-   * deployable. It throws if kubectl fails, since no apply can be foreseen without the live objects.
+   * Gives the live objects of the manifests, and the manifests in their Helm releases. Call it once for each set of
+   * manifests that is deployed together. Throws if kubectl fails, since no apply can be foreseen without the live
+   * objects.
    */
   read(manifests: Resource[]): Promise<Resource[]>;
   /** What `read` has looked for so far. */
@@ -51,7 +52,7 @@ export function liveReader(given: string[], workspace: Workspace): LiveReader {
     const released = (await readReleases(live, flags)).flatMap(({ objects, deployed, problem }) => {
       if (problem && !told.has(problem)) {
         told.add(problem);
-        const outcome = "so its manifest is guessed from the live objects";
+        const outcome = "so the release's manifest is guessed from the live objects";
         tellUser("warning", `${problem}, ${outcome}. Pass the manifest with --against`);
       }
       return objects.flatMap(({ data }) => deployed?.get(resourceId(data)) ?? []);

@@ -103,7 +103,7 @@ export function isForeignField(entry: Entry, field: string, { earlier, manifest,
 
 /**
  * Tells who set a field of a live entry, or gives undefined if the object does not record that. Ask about "protocol" to
- * learn who added the entry itself, since the protocol is part of the entry's key.
+ * learn who added the entry itself, since the protocol is part of what identifies the entry.
  */
 export type Authorship = (entry: Entry, field: string) => "deployer" | "other" | undefined;
 

@@ -57,8 +57,8 @@ function droppedOption(applies: Apply[], before: ApplyMethod): Hazard | undefine
 }
 
 /**
- * Aliases that halt a server-side comparison. Those in a manifest that is applied server-side are left to the rule
- * `alias`.
+ * Finds entries with the same number and protocol, which halt Argo CD's server-side comparison. If the manifest is
+ * applied server-side, its own repeated entries are left to the rule `alias`.
  */
 function aliasesIn(applies: Apply[], method: ApplyMethod): Hazard | undefined {
   return applies.flatMap((apply) =>
@@ -66,7 +66,9 @@ function aliasesIn(applies: Apply[], method: ApplyMethod): Hazard | undefined {
       (aliases): Hazard => ({
         apply,
         situation: "alias under server-side",
-        message: `ServerSideApply=true over the aliases ${describeAll(aliases)} would halt the whole Application`,
+        message:
+          `${describeAll(aliases)} share a number and protocol, ` +
+          `so ServerSideApply=true would halt the whole Application`,
       }),
     ),
   )[0];
@@ -128,7 +130,7 @@ function unseenRemoval(applies: Apply[]): Hazard | undefined {
     const [twins] = repeats(manifest, numberOf);
     const leftOpen =
       removed.length > 0 ? describeAll(removed) : twins && `one of ${describeAll(twins)}, once it is removed,`;
-    const message = `the Application's ServerSideApply=true starts no sync, so Argo CD would leave ${leftOpen} open`;
+    const message = `adding ServerSideApply=true to the Application starts no sync, so Argo CD would leave ${leftOpen} open`;
     return leftOpen ? [{ apply, situation: "Application turns server-side", message }] : [];
   })[0];
 }

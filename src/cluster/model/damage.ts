@@ -50,9 +50,9 @@ export function describeDamage(apply: Apply, { entries = [], refusal }: ApplyRes
 function reasonFor(refusal: NonNullable<ApplyResult["refusal"]>, entries: Entry[], { list }: Apply): string {
   if (refusal === "may not be changed") return "the ports of a Pod or a Job cannot be changed";
   if (refusal === "doesn't match $setElementOrder")
-    return "its patch cannot change twins that have another port between them";
+    return "a client-side patch cannot change entries on one number that have another port between them";
   if (refusal === "Required value")
-    return entries.length === 0 ? "it would leave no ports" : "one of several ports would have no name";
+    return entries.length === 0 ? "no port would be left" : "one of several ports would have no name";
   const clashes: [string, (entry: Entry) => string | undefined][] = [
     ["name", nameOf],
     isServiceList(list)

@@ -44,9 +44,10 @@ export const APPLY_DAMAGE: Rule = {
   meaning: "The apply would be rejected because of the ports, or would leave ports that differ from the manifest",
   remedy: USE_APPLY,
   explanation:
-    "Client-side apply pairs the old and new entries by number alone. When twins are added, edited or removed, the " +
-    "apply changes the wrong twin or closes both, and `kubectl diff` shows nothing. The damage depends on what is " +
-    "deployed, so no way of writing the manifest prevents it.",
+    "Client-side apply pairs the old and new entries by number alone. When entries that share a number, such as " +
+    "53/TCP and 53/UDP, are added, edited or removed, the apply changes the wrong entry or closes both, and " +
+    "`kubectl diff` shows nothing. The damage depends on what is deployed, so no way of writing the manifest " +
+    "prevents it.",
   example: {
     files: {
       "old.yaml": serviceWith(["{name: dns-tcp, port: 53, protocol: TCP}", "{name: dns, port: 53, protocol: UDP}"]),

@@ -48,7 +48,7 @@ export const REMEDIES: Remedy[] = [
     situations: ["twins", "moved name"],
     steps:
       `Run ${KPT_SERVER_SIDE} on the deployed package, and then on the new package. ` +
-      "Each later change of twins needs the same two runs",
+      "Each later change to ports that share a number needs the same two runs",
   },
   {
     deployers: ["kpt"],
@@ -116,7 +116,7 @@ export const REMEDIES: Remedy[] = [
   {
     deployers: ["Argo CD"],
     situations: ["unseen under Replace"],
-    steps: "In the same commit, add an annotation of your own to the resource, or give that annotation a new value",
+    steps: "In the same commit, add or change an annotation of your own on the resource, so that Argo CD starts a sync",
   },
   {
     deployers: ["Argo CD"],
@@ -128,7 +128,7 @@ export const REMEDIES: Remedy[] = [
   {
     deployers: OTHERS,
     situations: ["shared nodePort"],
-    steps: "State a new nodePort for one of the twins that share a nodePort",
+    steps: "State a new nodePort for one of the ports that share a nodePort",
   },
   { deployers: [...KUBECTL, ...OTHERS], situations: ["immutable"], steps: "Delete the object, and create it again" },
 ];

@@ -85,7 +85,7 @@ function giveWay(ports: Port[], given: Port[], above: LaterPatches[], { explicit
     if (!deletion) return (edited.has(numberOf(port.entry)) ? twins[i] : usual[i]) ?? port;
     const message =
       `this delete states no protocol, so portmend adds none to ${describe(port.entry)}, ` +
-      "and a merge may drop that port's twin";
+      "and a merge may drop the other entry on that number";
     if (twins[i] !== port) findings.push({ ...leftImplicit(message, deletion), path: pathOf(port) });
     return port;
   });

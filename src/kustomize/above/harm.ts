@@ -17,7 +17,7 @@ import { deleteWorks, isImplicitDelete, type LaterEntry, type LaterPatches } fro
 
 export const LIST_ON_TOP = "List the function in the top kustomization too";
 export const MOVE_TO_TOP =
-  "Move the function to the top layers: list it in each kustomization that is built, and not in their base";
+  "Move the function to the top: list it in each kustomization that is built, and not in their base";
 
 export const CONFLICTING_OVERLAYS: Rule = {
   id: "conflicting-overlays",
@@ -25,9 +25,10 @@ export const CONFLICTING_OVERLAYS: Rule = {
   meaning: "The function is listed in a base, and no single port list suits all the overlays of that base",
   remedy: MOVE_TO_TOP,
   explanation:
-    "A container cannot tell which overlay is being built, so it outputs the same list for all of them. A delete " +
-    "with no protocol needs a list with no protocols, and any patch makes kustomize drop a twin from such a list. " +
-    "One overlay would then keep a port that it deletes, or another would lose a port that it needs.",
+    "When the function runs in a container, it cannot tell which overlay is being built, so it outputs the same " +
+    "list for every overlay. A delete with no protocol works only if the list leaves the protocol out. But then any " +
+    "patch can make kustomize drop one of two entries that share a number. So either one overlay keeps a port that " +
+    "it deletes, or another overlay loses a port that it needs.",
   example: {
     files: {
       "base/app.yaml": serviceWith(["{name: dns, port: 53, protocol: UDP}", "{name: dns-tcp, port: 53}"]),
@@ -117,7 +118,8 @@ function lostAt({ merge, entries }: LaterPatches, dropped: Map<Port, Port>, belo
  */
 function ignoredAt({ entries }: LaterPatches, byNumber: Map<string, Port[]>, { hasChosen }: ListBelow): Finding[] {
   const closed = new Set(entries.filter(isImplicitDelete).map(({ number }) => number));
-  // Only the first patch entry for a key is judged, since it may change the entry that the later ones meet.
+  // Only the first patch entry for each number and protocol is judged, since that patch entry may change the port that
+  // later patch entries meet.
   return distinctBy(entries, ({ entry }) => keyOf(entry)).flatMap(({ entry, number, field, isSure }): Finding[] => {
     const onNumber = isSure ? (byNumber.get(number) ?? []) : [];
     const implicit = onNumber.find((port) => !statesProtocol(port.entry));

@@ -1,4 +1,4 @@
-/** What the patches on one route do to one port list. */
+/** What the patches in one chain of overlays do to one port list. */
 
 import { distinctBy, type JsonMap, mapAt } from "../../base/data.ts";
 import { memo, perObject } from "../../base/memo.ts";

@@ -109,14 +109,16 @@ export function overlaysOfContainer(
 export type OverlayFinder = (step: FunctionStep, layer: Layer, tree: Tree) => Promise<Overlays | undefined>;
 
 /**
- * For `check` and `build`, which load the whole tree. `hasAdditions` is whether Flux or Argo CD adds to the top layer.
+ * For `check` and `build`, which load the whole tree. `hasAdditions` is whether Flux or Argo CD adds to the top
+ * kustomization.
  */
 export function overlaysInTree(search: Search, hasAdditions: boolean): OverlayFinder {
   return async (step, layer, tree) => {
     const routes = routesIn(tree, isListedAs(listingOf(step, layer)));
     if (step.runtime !== "container") return { routes, isThisBuild: true };
     const found = await overlaysOfListedContainer(step, layer, tree, search);
-    // Argo CD writes its own patches into the kustomization that it builds, where the container sees them.
+    // Argo CD writes its own patches into the kustomization that it builds, so a function in a container sees those
+    // patches.
     const isSeen = hasAdditions && found?.routes.some(({ layers }) => layers.at(-1)?.folder === tree.top.folder);
     return found && isSeen ? { ...found, routes: [...found.routes, ...routes] } : found;
   };

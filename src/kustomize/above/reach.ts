@@ -1,4 +1,7 @@
-/** Tells whether an overlay's patch reaches a resource, given what the layers in between do to its name and labels. */
+/**
+ * Tells whether an overlay's patch reaches a resource, given what the kustomizations in between do to the resource's
+ * name and labels.
+ */
 
 import { get, isMap, type Json, type JsonMap, listAt, mapAt, textAt } from "../../base/data.ts";
 import { type Matcher, regexMatcher } from "../../base/match.ts";
@@ -12,9 +15,9 @@ import { type Address, addressesOf } from "../replay/steps.ts";
 
 export type Reach = "no" | "maybe" | "yes";
 
-/** What the layers have done to a resource's metadata by the time that a patch meets it. */
+/** What the kustomizations have done to a resource's metadata by the time that a patch meets it. */
 export interface MetadataEdits {
-  /** For each layer so far: the whole prefix and suffix that the name has after that layer. */
+  /** For each kustomization so far: the whole prefix and suffix that the name has after that kustomization. */
   affixes: { prefix: string; suffix: string }[];
   namespaces: string[];
   /** The fields below `metadata` that a step may have set, so that their values are unknown. */

@@ -8,7 +8,10 @@ import { afterFields, afterInstruction, NO_EDITS, type Reach, reachTest } from "
 
 /** One way from the function to a kustomization that is built. A base that is included twice has two routes. */
 export interface Route {
-  /** The function's own layer, and then each layer that acts on the function's output, in kustomize's order. */
+  /**
+   * The function's own kustomization, and then each kustomization that acts on the function's output, in kustomize's
+   * order.
+   */
   layers: Layer[];
   /** The patches and replacements after the function whose damage no later run of portmend repairs. */
   steps: { step: Step; reaches(data: JsonMap): Reach }[];
@@ -24,7 +27,7 @@ export interface Overlays {
    * running.
    */
   isThisBuild: boolean;
-  /** Why there may be more routes than these. */
+  /** Why the search may have missed some overlays. */
   unseen?: { reason: string; remedy: string } | undefined;
 }
 

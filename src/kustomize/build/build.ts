@@ -82,8 +82,8 @@ export async function kustomizationAt(target: string, { graph, workspace }: Cont
 }
 
 /**
- * Limits the time for `work`, so that a private copy that hangs does not hold up a deploy. The limit grows with the
- * size of `sources`, the real output.
+ * Limits the time for `work`, so that portmend's own second build, if it hangs, does not hold up a deploy. The limit
+ * grows with the size of `sources`, the real output.
  */
 export function inTime<Result>(work: Promise<Result>, sources: Source[]): Promise<Result> {
   return within(

@@ -1,6 +1,6 @@
 /**
  * `--patch`: restores the output of another patch tool, with the replay that `build` uses. Only the two ends of a
- * list's history are known here: the originals, and the input.
+ * list's history are known here: the list before the patches, and the list in the input.
  */
 
 import { isMap, type JsonMap, mapAt, repeats, textAt } from "../../base/data.ts";
@@ -145,7 +145,9 @@ function stepFor({ step, patch }: ListPatch): Step {
   return { type: "merge", id: step, patch, place: patch.place };
 }
 
-/** One transition for all the patches, as the lists between them were never seen. */
+/**
+ * Treats all the patches as a single step from `before` to `after`, since the lists between the patches are unknown.
+ */
 function mergedHistory(before: Snapshot, given: ListPatch[], after: Snapshot): History {
   const patches = given.map((patch, i) => withClosedNumbers(patch, given.slice(i + 1), after));
   return patches.slice(0, 1).map((first) => ({ step: stepFor(first), before, after, patches }));
@@ -197,7 +199,7 @@ function copyFinding(port: Port): Finding {
 const KEEP = "Keep running portmend with --patch after the patch tool";
 
 const REMEDIES = new Map([
-  [UNSURE_LIST, "Give --patch every patch that was applied since the originals, in order"],
+  [UNSURE_LIST, "Give --patch every patch that was applied to the original manifests, in order"],
   [IGNORED_PATCH, KEEP],
   [OVERWRITTEN_PORT, KEEP],
   [LOST_PORT, KEEP],

@@ -62,8 +62,8 @@ export async function restoreAsTransformer(inventory: Inventory, config: JsonMap
     (candidate) => isUrl(candidate) || graph.kustomizationFiles(candidate).length > 0,
   );
   const mounts = named === undefined ? [] : mountsAround(folder);
-  // The real build got this far, so it has the flags that the tree needs. The copy is given only the flags that it
-  // uses.
+  // The real build got this far, so it has the flags that the tree needs. portmend's own second build is given only the
+  // flags that it uses.
   const implied = [...LOAD_ANYWHERE, "--enable-helm", ...PLUGIN_FLAGS.slice(0, runtime === "exec" ? 2 : 1)];
   const { edits, findings } = await inWorkspace(async (workspace) => {
     workspace.isForDeploy = true;
@@ -74,8 +74,8 @@ export async function restoreAsTransformer(inventory: Inventory, config: JsonMap
         ? overlaysOfExec({ config, folder }, target, context)
         : overlaysOfContainer({ config, folder }, named, mounts, context);
     const overlays = await inTime(search, sources).catch(notSearched);
-    // A container cannot know which overlays an earlier function found, so it treats its own kustomization as the top
-    // one.
+    // A function in a container cannot know which overlays an earlier function found, so it treats its own
+    // kustomization as the top one.
     const findOverlays =
       named === undefined ? overlaysBelow(target, undefined, context) : overlaysBelow(folder, mounts, context);
     const outcome = await restoreFromTree(
@@ -130,7 +130,8 @@ async function restoreFromTree(run: TransformerRun, context: Context): Promise<O
 function restoreWithoutPatches(inventory: Inventory, remedy: string, makeExplicit?: MakeExplicit): Outcome {
   const { edits, findings } = restoreAll(inventory, fromOriginals, makeExplicit);
   if (!lacksOriginals(inventory)) return { edits, findings };
-  const message = "portmend cannot see the patches and found no originals, so ports were only normalized";
+  const message =
+    "portmend can see neither the patches nor the unpatched ports, so it only normalized how protocols are written";
   return { edits, findings: [...findings, { rule: NO_ORIGINALS, message, remedy }] };
 }
 
@@ -146,7 +147,7 @@ function unseenFindings({ unseen }: Overlays, { portResources, settings }: Inven
   );
   if (!unseen || isExplicit || settings.explicitProtocols === false) return [];
   const message =
-    "TCP is made explicit only on twins, " +
+    "TCP is made explicit only on ports that share a number, " +
     `since an overlay's patch may need the protocol left out: ${unseen.reason}`;
   return [{ rule: LEFT_IMPLICIT, message, remedy: unseen.remedy }];
 }

@@ -12,9 +12,8 @@ import { partsOf, type Tree } from "../load/tree.ts";
 export const WRONG_KUSTOMIZATION: Rule = {
   id: "wrong-kustomization",
   severity: { restore: "warning", check: "error" },
-  meaning:
-    "A container's `spec.kustomization` seems to name another kustomization than the one that lists the function",
-  remedy: "Set `spec.kustomization` to the folder that lists the function, as the container sees it",
+  meaning: "The function's `spec.kustomization` seems to name a folder other than the one that lists the function",
+  remedy: "Set `spec.kustomization` to the folder that lists the function, by its path in the function's container",
   explanation:
     "In a container, the function learns from `spec.kustomization` which folder lists it. If the config is copied " +
     "to another overlay and still names the first overlay, the function follows the wrong patches.",

@@ -1,5 +1,6 @@
 /**
- * Reads the fields of a kustomization and of its built-in configs. kustomize accepts their names in any letter case.
+ * Reads the fields of a kustomization and of the configs of built-in plugins. kustomize accepts the field names in any
+ * letter case.
  */
 
 import { isMap, type Json, type JsonMap, listAt, mapAt } from "../../base/data.ts";

@@ -22,7 +22,10 @@ export function hasKustomizationName(path: string): boolean {
   return KUSTOMIZATION_NAMES.includes(basename(path));
 }
 
-/** The fields that the private copy writes anew. The copy leaves `validators` out, since they change no port. */
+/**
+ * The fields that portmend writes anew in its temporary copy of a kustomization. `validators` are left out of that
+ * copy, since they change no port.
+ */
 const LISTS = [
   ...["resources", "bases", "components", "generators", "transformers", "validators"],
   ...["patchesStrategicMerge", "patches", "patchesJson6902", "replacements"],

@@ -11,9 +11,12 @@ import type { Source } from "../../yaml/read/source.ts";
 import type { Action, Address, Operation, Step } from "../replay/steps.ts";
 import { inUsualCase, isBuiltIn, isInline } from "./fields.ts";
 
-/** One entry of `patches` or one transformer, as the private copy lists it. */
+/** One entry of `patches` or one transformer, as the temporary copy of the tree lists it. */
 export interface Instruction {
-  /** The entry as the user wrote it. The copy takes it unchanged, unless one of the parts can reach a port list. */
+  /**
+   * The entry as the user wrote it. The temporary copy of the tree takes the entry unchanged, unless one of the parts
+   * can reach a port list.
+   */
   whole: JsonMap;
   parts: Part[];
 }

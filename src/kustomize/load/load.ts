@@ -63,7 +63,7 @@ export async function loadTree(request: TreeRequest, graph: Graph, workspace: Wo
 }
 
 class Loader {
-  /** Each layer comes after the layers that it includes. */
+  /** Each kustomization comes after the kustomizations that it includes. */
   readonly layers: Layer[] = [];
   readonly steps: Step[] = [];
   readonly #request: TreeRequest;
@@ -226,8 +226,8 @@ class Loader {
   }
 
   /**
-   * The files and charts that a layer's fields and built-in configs name. A missing file is left for kustomize to
-   * report.
+   * The files and charts that a kustomization refers to, in its own fields or in the configs of built-in plugins. A
+   * missing file is left for kustomize to report.
    */
   #filesOf(
     { folder, file }: Kustomization,

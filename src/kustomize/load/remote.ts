@@ -1,6 +1,6 @@
 /**
  * Fetches remote bases and files. kustomize would hand a URL's `ref` to git unguarded, so portmend runs git itself, and
- * the private copy names no remote base.
+ * the temporary copy of the tree names no remote base.
  */
 
 import { existsSync, writeFileSync } from "node:fs";

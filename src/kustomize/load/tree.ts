@@ -1,4 +1,7 @@
-/** What kustomize builds: the layers of a tree, their files and their steps. */
+/**
+ * The input of one `kustomize build`. A *tree* is a kustomization with all the bases and Components that it includes.
+ * Each of these kustomizations is a *layer*, and each patch, replacement or transformer in them is a *step*.
+ */
 
 import type { JsonMap } from "../../base/data.ts";
 import type { Files } from "../../yaml/read/files.ts";
@@ -14,7 +17,7 @@ export interface Layer {
   folder: string;
   /** Undefined if a controller would generate the kustomization file. */
   file: Field | undefined;
-  /** The fields that the private copy takes as they are. */
+  /** The kustomization's fields that go unchanged into portmend's temporary copy of the tree. */
   fields: JsonMap;
   resources: Member[];
   components: Member[];
@@ -23,7 +26,10 @@ export interface Layer {
   /** The replacements, and then the transformers. */
   transformers: Instruction[];
   generators: JsonMap[];
-  /** The files that the fields, patches and built-in configs name. The loader has checked that each may be read. */
+  /**
+   * The files that the kustomization refers to, in its fields, its patches and the configs of built-in plugins. The
+   * loader has checked that each file may be read.
+   */
   files: Link[];
   charts: ChartUse[];
 }
@@ -33,7 +39,7 @@ export type Member = { type: "layer"; layer: Layer } | { type: "file"; path: str
 
 export interface Tree {
   top: Layer;
-  /** Every layer, including the top one. */
+  /** Every kustomization of the tree, including the top one. */
   layers: Layer[];
   steps: Step[];
   files: Files;
@@ -41,7 +47,7 @@ export interface Tree {
   writtenBytes: number;
 }
 
-/** The layers that a layer includes directly. */
+/** The bases and Components that a kustomization includes directly. */
 export function layersIn({ resources, components }: Pick<Layer, "resources" | "components">): Layer[] {
   return [...resources, ...components].flatMap((member) => (member.type === "layer" ? [member.layer] : []));
 }
@@ -52,7 +58,7 @@ export function partsOf(layers: Layer[]): Part[] {
     .flatMap(({ parts }) => parts);
 }
 
-/** How many of a layer's `patches`, from the start, are entries of its `patchesStrategicMerge`. */
+/** How many of a kustomization's `patches`, from the start, are entries of its `patchesStrategicMerge`. */
 export function strategicMergeCount({ file }: Layer): number {
   return file?.named("patchesStrategicMerge").items().length ?? 0;
 }

@@ -1,4 +1,4 @@
-/** Carries entries and changes between kustomize's list and the intended one. */
+/** Carries entries and changes between kustomize's list and the intended list. */
 
 import { differingFields, identityOf, keyOf, withFieldsOf } from "../../function/ports/entry.ts";
 import { isServiceList, type PortList } from "../../function/ports/lists.ts";

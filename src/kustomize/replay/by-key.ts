@@ -6,7 +6,7 @@ import { entriesOf, type Port, withEntries } from "../../function/ports/port.ts"
 
 interface Merged {
   ports: Port[];
-  /** For each entry of the patch, the key of the list entry that it edits, adds or deletes. */
+  /** For each entry of the patch, the number and protocol of the list entry that it edits, adds or deletes. */
   keys: Map<Port, string>;
 }
 
@@ -46,7 +46,10 @@ export function mergeByKey(ports: Port[], patch: Port[]): Merged {
 
 const ALIAS_FIELDS = ["name", "hostIP", "hostPort"];
 
-/** Combines a patch's entries for one key. Two entries stay apart only if their names or host bindings differ. */
+/**
+ * Combines a patch's entries for one number and protocol. Two entries stay apart only if their names or host bindings
+ * differ.
+ */
 function joined(edits: Port[]): Port[] {
   const tellsAllApart = (field: string): boolean =>
     new Set(edits.flatMap(({ entry }) => (entry[field] ? [entry[field]] : []))).size === edits.length;
@@ -63,8 +66,9 @@ function joined(edits: Port[]): Port[] {
 }
 
 /**
- * Finds the key that a patch entry is for. An entry with no protocol is for TCP, unless its number has no TCP entry, or
- * its name is that of a twin with another protocol.
+ * Finds the key (number and protocol) that a patch entry means. A patch entry with no protocol means TCP, with two
+ * exceptions. It means the list entry that has the same number and name. Failing that, it means the only protocol that
+ * the list has on that number, unless the two entries have different names.
  */
 function keyFinder(entries: Entry[], patch: Entry[]): (edit: Entry) => string {
   const stated = new Set(patch.filter(statesProtocol).map(keyOf));

@@ -26,7 +26,7 @@ import { type ListPatch, originIn, type Transition } from "./steps.ts";
 
 /**
  * `merges` is whether kustomize surely knows the merge keys of this kind. A patch that does more than merge entries
- * always has a transition to itself, so the transition's `after` is the result of that patch alone.
+ * never shares a `Transition` with other patches, so `after` is the result of that patch alone.
  */
 export function afterMerges(transition: Transition, replay: Replay, merges: boolean): Port[] {
   const [only, another] = transition.patches;
@@ -194,8 +194,8 @@ function verified(intended: Port[], transition: Transition, replay: Replay): Por
 }
 
 /**
- * Each field of an entry with its value and the entry's number. A merge can only combine values that its inputs have on
- * that number.
+ * One string for each field of an entry: the port number, the field's name and its value. A merge only combines values
+ * that its inputs have on the same number, so a string that no input has shows that something else edited the list.
  */
 function fieldValues(entry: Entry): string[] {
   const number = numberOf(entry);

@@ -102,7 +102,7 @@ export function repairFromReplay(list: PortList, replay: Replay, removed: Set<st
 
 /** Lookup tables for the findings about one list, since a long list can have a finding for each entry. */
 interface ReplayIndex {
-  /** This table and `intended` are by key. */
+  /** This table and `intended` are keyed by number and protocol. */
   patchEntries: Map<string, PatchEntry[]>;
   intended: Map<string, Entry[]>;
   /** By number: every entry that the list has held. */
@@ -133,8 +133,8 @@ function halfPatched(entry: Entry, { patchEntries }: ReplayIndex): PatchEntry | 
 function unsplitFinding(port: Port, replayed: ReplayIndex): Finding {
   return {
     rule: IGNORED_PATCH,
-    message: `kustomize ignores a patch entry that is for only one protocol of ${describe(port.entry)}`,
-    repair: "split the port and applied the patch entry",
+    message: `${describe(port.entry)} states several protocols, and kustomize ignores a patch entry for only one`,
+    repair: "wrote one entry for each protocol, and applied the patch entry",
     remedy: "Declare one entry for each protocol",
     path: pathOf(port),
     place: halfPatched(port.entry, replayed)?.field.place,
@@ -175,7 +175,9 @@ function missingFinding(port: Port, replayed: ReplayIndex): Finding {
   const culprit = replayed.actual.get(numberOf(entry))?.[0];
   const message = `kustomize drops ${describe(entry)}`;
   const isImplicitTwin = culprit && areTwins(entry, culprit.entry) && !statesProtocol(culprit.entry);
-  const related = isImplicitTwin ? { path: pathOf(culprit), says: "its twin states no protocol at" } : undefined;
+  const related = isImplicitTwin
+    ? { path: pathOf(culprit), says: `${describe(culprit.entry)} states no protocol at` }
+    : undefined;
   return {
     rule: LOST_PORT,
     message,
@@ -215,7 +217,10 @@ function lastPatchEntry(entry: Entry, { patchEntries }: ReplayIndex): PatchEntry
  */
 function remedyFor(entry: Entry, replayed: ReplayIndex): string {
   if ((replayed.intended.get(keyOf(entry))?.length ?? 0) > 1) {
-    return "Add the alias with a JSON patch after the merge patches, since each merge keeps only the last alias";
+    return (
+      "Add this entry with a JSON patch after the merge patches, " +
+      "since a merge keeps only the last entry with the same number and protocol"
+    );
   }
   if (replayed.everHadTwin(entry))
     return `State the protocol of each entry on ${numberOf(entry)}, in the base and in every patch`;

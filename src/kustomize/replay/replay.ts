@@ -86,8 +86,8 @@ function afterStep(transition: Transition, replay: Replay, merges: boolean, writ
 }
 
 /**
- * A function that cannot see the patches guesses from originals. The replay knows better whether an entry was removed
- * on purpose, so it takes over only the restored entries that it has never seen.
+ * A function that cannot see the patches guesses from the unpatched ports. The replay knows better whether an entry was
+ * removed on purpose, so it takes over only the restored entries that it has never seen.
  */
 function afterFunctionWithoutPatches({ step, before }: Transition, ports: Port[], { intended, seen }: Replay): Port[] {
   const known = new Set([...seen, ...entriesOf(intended)].map(identityOf));

@@ -36,7 +36,7 @@ export interface PatchEntry {
   entry: Entry;
   field: Field;
   step: number;
-  /** The key of the list entry that this patch entry is for. */
+  /** The number and protocol of the list entry that this patch entry is for. */
   key: string;
   /** Whether the patch replaced the whole list. */
   restates: boolean;

@@ -47,7 +47,10 @@ export interface ListPatch {
   list: PortList;
 }
 
-/** What a list went through between two snapshots: one step, or a run of merge patches of which `step` is the first. */
+/**
+ * What a list went through between two of its saved states: one step, or a run of merge patches of which `step` is the
+ * first.
+ */
 export interface Transition {
   step: Step;
   before: Snapshot;

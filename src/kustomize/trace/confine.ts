@@ -1,4 +1,4 @@
-/** Confines the kustomize that builds a private copy for `check`, and the Helm that kustomize starts. */
+/** Confines the kustomize that builds the temporary copy of a tree for `check`, and the Helm that kustomize starts. */
 
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -18,8 +18,8 @@ interface Confinement {
 }
 
 /**
- * `copy` is the folder of the private copy. A tree that is being deployed, or whose plugins may run, is trusted and so
- * not confined.
+ * `copy` is the folder that holds the tree's temporary copy. A tree that is being deployed, or whose plugins may run,
+ * is trusted and so not confined.
  */
 export function confinementOf(tree: Tree, copy: string, flags: string[], workspace: Workspace): Confinement {
   if (workspace.isForDeploy || hasPlugins(tree)) return { helmFlags: [] };

@@ -1,4 +1,7 @@
-/** Writes a tree's private copy, with its layers rewritten and its resources marked, and has kustomize build it. */
+/**
+ * Writes the *private copy*: a temporary copy of the user's kustomizations and their files, which portmend may edit and
+ * has kustomize build. To *trace* a build is to add patches to the copy that save each port list before every step.
+ */
 
 import { readFileSync } from "node:fs";
 import { basename, join, relative, resolve } from "node:path";
@@ -29,7 +32,7 @@ import { marksFor, type SnapshotPlan, Snapshots } from "./snapshots.ts";
 interface CopyOptions {
   /** The flags for `kustomize build`. */
   flags: string[];
-  /** Undefined for a copy that is only to be built, and not traced. */
+  /** How to record the port lists before each step of the build. Undefined if only the build's output is wanted. */
   tracing?: Tracing;
 }
 
@@ -40,14 +43,14 @@ export interface Tracing extends SnapshotPlan {
 }
 
 /**
- * An environment variable for the kustomize that builds a copy. If portmend runs with it set, it must make no further
- * copy.
+ * An environment variable for the kustomize that builds the temporary copy of a tree. If portmend runs with the
+ * variable set, portmend must make no further copy.
  */
 export const IN_COPY = "PORTMEND_IN_COPY";
 
 /**
- * With kustomize's origin annotations, each patch costs as much as all earlier patches together. So the copy keeps
- * `buildMetadata` only if a step refers to those annotations.
+ * With kustomize's origin annotations, each patch costs as much as all earlier patches together. So the temporary copy
+ * of the tree keeps `buildMetadata` only if a step refers to those annotations.
  */
 const BUILD_ANNOTATIONS = /config\.kubernetes\.io(?:\/|~1)(?:origin|transformations)/;
 
@@ -91,8 +94,8 @@ export async function buildCopy(
 const FETCH_SECONDS = 300;
 
 /**
- * The seconds that a copy of this size may take before it counts as hung. A large copy needs a few seconds for each
- * MiB.
+ * The seconds that kustomize may take for a tree of this size before the build counts as hung. A large tree needs a few
+ * seconds for each MiB.
  */
 export function timeoutFor(bytes: number): number {
   return 40 + (60 * bytes) / 2 ** 20;
@@ -121,8 +124,8 @@ class Copy {
   }
 
   /**
-   * Returns the layer's folder in the copy. Write layers in kustomize's order: a snapshot depends on the earlier
-   * snapshots.
+   * Writes one kustomization into the temporary copy, and returns its folder there. Call this in kustomize's order,
+   * since each snapshot patch depends on the earlier ones.
    */
   writeLayer(layer: Layer): string {
     const { flags, tracing } = this.#options;
@@ -150,8 +153,8 @@ class Copy {
     const fields = Object.entries(layer.fields).filter(
       ([field]) => this.#keepsBuildMetadata || !/^buildMetadata$/iu.test(field),
     );
-    // Snapshots can only go into `patches`. A copy without snapshots leaves `patchesStrategicMerge` as the user wrote
-    // it.
+    // The patches that take snapshots can only go into `patches`. If there are none, `patchesStrategicMerge` stays as
+    // the user wrote it.
     const strategic = tracing ? [] : layer.patches.slice(0, strategicMergeCount(layer));
     const kustomization: JsonMap = {
       ...relocated(Object.fromEntries(fields)),
@@ -198,7 +201,10 @@ class Copy {
   }
 }
 
-/** A kustomization that only lists resources changes nothing, so the layer that includes it can list them directly. */
+/**
+ * A kustomization that only lists resources changes nothing, so its parent kustomization can list those resources
+ * directly.
+ */
 function withoutPlainLayers(member: Member): Member[] {
   if (member.type === "file") return [member];
   const { file, resources } = member.layer;

@@ -1,4 +1,6 @@
-/** Reads from the snapshots which ports the merge patches drop from policies and routes. */
+/**
+ * Finds the ports that merge patches drop from policies and routes, by comparing a resource before and after a patch.
+ */
 
 import { get, type Path } from "../../base/data.ts";
 import { shortened } from "../../base/text.ts";

@@ -1,6 +1,7 @@
 /**
- * Where a tree lists portmend as a function, does that function's work in this process, so that it never runs in the
- * private copy. A *stand-in* is a JSON patch that makes the function's edits in the next build of the copy.
+ * Where a kustomization lists portmend as a function, this file does the function's work in the current process, so
+ * that kustomize never starts portmend while it builds the temporary copy of the tree. A *stand-in* is a JSON patch
+ * that makes the function's edits in the next build of that copy.
  */
 
 import { equal, groupBy, type Json, type JsonMap, mapAt, pointerTo, withValue } from "../../base/data.ts";
@@ -95,8 +96,8 @@ export function withLaterSteps(rewrites: Rewrites, output: Output): Rewrites {
 
 /** Whether the stand-ins made from `used`, with which `actual` was built, had the effect that the functions have. */
 export function standInsHold(used: Rewrites, { tree, podKinds, actual, rewrites }: CopyBuilds): boolean {
-  // Each further build gets the order of entries right in one more layer. So order is compared only if a step depends
-  // on it.
+  // Each further build gets the order of entries right in one more kustomization. So order is compared only if a step
+  // depends on it.
   const orderCounts = tree.steps.some((step) => (step.type === "function" ? readsRecords(step) : hasPosition(step)));
   const asText = ({ entry }: Port): string => JSON.stringify(Object.entries(entry).sort());
   const essence = (data: JsonMap): Json =>
@@ -116,7 +117,7 @@ function hasPosition(step: Step): boolean {
   );
 }
 
-/** By step: the entries of `patches` that make the rewrites in the copy. */
+/** For each step that runs portmend's function: the entries of `patches` that make the same edits instead. */
 export function standInsFor(rewrites: Rewrites, output: Output): Map<number, JsonMap[]> {
   const standIns = (byId: Map<string, Rewrite>): JsonMap[] =>
     [...byId].flatMap(([id, { data, edits }]) =>

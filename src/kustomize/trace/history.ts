@@ -1,4 +1,7 @@
-/** Reads each list's history from the snapshots in the private copy's output, and replays it. */
+/**
+ * Reads each port list's history, which is the list before and after every step, from the build of the tree's temporary
+ * copy. Then replays that history to find the intended list.
+ */
 
 import { type JsonMap, mapAt } from "../../base/data.ts";
 import { describeAll } from "../../function/ports/describe.ts";
@@ -40,7 +43,7 @@ export interface CopyBuilds {
 
 /** A port list whose history is wanted. */
 interface Sought {
-  /** The id of the list's resource in the copy. */
+  /** The id of the list's resource in the temporary copy of the tree. */
   id: string;
   list: PortList;
   /** The history stops just before this step. */
@@ -56,7 +59,7 @@ export const THE_END = Number.POSITIVE_INFINITY;
 
 /**
  * The resource at the end of the build. If its last step is portmend's function, the edits are made here, which saves
- * building the copy again.
+ * another run of kustomize.
  */
 export function finalData(id: string, { resource, snapshots }: Traced, rewrites: Rewrites): JsonMap {
   const lastStep = [...snapshots.keys()].at(-1) ?? 0;
@@ -64,8 +67,8 @@ export function finalData(id: string, { resource, snapshots }: Traced, rewrites:
 }
 
 /**
- * The list's history in one build of the copy, and the replay of that history. `last` is the list where the history
- * ends.
+ * The list's history in one build of the tree's temporary copy, and the replay of that history. `last` is the list
+ * where the history ends.
  */
 function followIn(output: Output, sought: Sought, builds: CopyBuilds): (Followed & { last: Snapshot }) | undefined {
   const { id, list, step = THE_END } = sought;
@@ -82,7 +85,10 @@ function followIn(output: Output, sought: Sought, builds: CopyBuilds): (Followed
   return { ...found, replay: replayHistory(found.history, surelyMerges(data, tree), written) };
 }
 
-/** The list's history and its replay. Undefined if the copy does not end with the same list as the real build. */
+/**
+ * The list's history and its replay. Undefined if the tree's temporary copy does not end with the same list as the real
+ * build.
+ */
 export function follow(builds: CopyBuilds, sought: Sought): Followed | undefined {
   const actual = followIn(builds.actual, sought, builds);
   if (!actual || !sameList(actual.last.ports, sought.list.ports)) return undefined;
@@ -132,7 +138,9 @@ interface Ending {
   data: JsonMap;
 }
 
-/** Undefined when the snapshots do not account for the list. */
+/**
+ * The steps that reached the list. Undefined if the states that were saved between the steps do not explain the list.
+ */
 function historyOf(
   traced: Traced,
   ending: Ending,

@@ -1,7 +1,7 @@
 /**
- * A Mirror is one kustomization's folder in the private copy. Each file that kustomize may load is a real file below
- * that folder. So kustomize can build the copy with its load restriction on, and refuses whatever portmend did not put
- * there.
+ * A Mirror is one kustomization's folder in the temporary copy of the tree. Each file that kustomize may load is a real
+ * file below that folder. So kustomize can build the copy with its load restriction on, and refuses whatever portmend
+ * did not put there.
  */
 
 import {
@@ -54,8 +54,8 @@ export class Mirror {
   }
 
   /**
-   * The name in the copy for a path that the user wrote. A path that leaves the folder, or names a kustomization file,
-   * moves to a subfolder and keeps its last part.
+   * The name in the temporary copy for a path that the user wrote. A path that leaves the folder, or names a
+   * kustomization file, moves to a subfolder and keeps its last part.
    */
   nameOf(name: string): string {
     if (!isAbsolute(name) && !name.split(/[/\\]/).includes("..") && !hasKustomizationName(name)) return name;
@@ -106,11 +106,11 @@ export function copyInto(files: Files, source: string, destination: string): voi
   const copied = new Set<string>();
   const repeats = new Allowance(
     MOST_REPEATED_BYTES,
-    `the links in a chart repeat more than ${MOST_REPEATED_BYTES / MIB} MiB`,
+    `symbolic links add more than ${MOST_REPEATED_BYTES / MIB} MiB of repeated files to a chart`,
   );
   for (const [from, to] of copies) {
     const { type, path } = files.find(from);
-    if (type === "outside") throw outsideFailure("the target of this link", { file: from });
+    if (type === "outside") throw outsideFailure("the target of this symbolic link", { file: from });
     if (copies.length > MOST_COPIED)
       throw new InputError(`this folder holds more than ${MOST_COPIED} files`, { file: source });
     if (type === "missing") continue;

@@ -1,6 +1,6 @@
 /**
- * Builds a tree from the user's own text, with no mark and no shortcut. A second, traced build only explains that
- * output.
+ * Builds a tree from the user's own text, with nothing added or left out. A second build, which records the port lists
+ * at each step, serves only to explain the output of the first.
  */
 
 import { equal, get, type Json } from "../../base/data.ts";
@@ -27,8 +27,8 @@ export async function tracePlainBuild(tree: Tree, options: TraceOptions, workspa
       throw (error instanceof BuildFailure && (await blameAddedPatches(tree, build))) || error;
     }
   }
-  // If the tree lists a PortMend, `check` does that step in process, and needs the marks to put the result into the
-  // copy.
+  // If the tree lists a PortMend, `check` does that step in process, and needs portmend's marks on the resources to
+  // patch the result into the temporary copy of the tree.
   if (functionSteps(tree).length > 0) return orBlame((candidate) => traceTree(candidate, options, workspace));
   const { stdout } = await orBlame((candidate) => buildCopy(candidate, { flags: options.flags }, workspace));
   const source = decode(stdout, "kustomize's output");
@@ -40,7 +40,10 @@ export async function tracePlainBuild(tree: Tree, options: TraceOptions, workspa
   return { ...builds, source, resources };
 }
 
-/** The snapshots may come from a copy with shortcuts, as long as that copy ends with plain kustomize's port lists. */
+/**
+ * The port lists of each step may come from a simplified copy of the tree, as long as that copy ends with the same port
+ * lists as plain kustomize.
+ */
 async function traceExplaining(
   plain: Resource[],
   tree: Tree,

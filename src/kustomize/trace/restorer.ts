@@ -1,4 +1,7 @@
-/** Restores each list of the real build to the ports that its history in the private copy shows to be intended. */
+/**
+ * Restores each port list of the user's real build to the intended ports, which are learnt from building a temporary
+ * copy of the tree.
+ */
 
 import type { Place } from "../../base/errors.ts";
 import { onDemand } from "../../base/memo.ts";
@@ -23,9 +26,9 @@ const UNACCOUNTED: Finding = {
 interface RestorerOptions {
   /** Set if the lists to restore are those from just before this step, and not those of the final output. */
   step?: number;
-  /** Gives the id that a resource has in the copy. */
+  /** Gives the id that a resource has in the temporary copy of the tree. */
   idOf?(resource: Resource): string;
-  /** The finding for a port list that may be damaged, if the copy does not build the same list. */
+  /** The finding for a port list that may be damaged, if the tree's temporary copy builds a different list. */
   unaccounted?: Finding | undefined;
 }
 

@@ -128,7 +128,8 @@ export function kindsLeftPortless({ step, target }: Part): string[] {
 }
 
 /**
- * Whether a step only merges entries into lists. The replay can follow such a step without a snapshot of its result.
+ * Whether a step only merges entries into lists. portmend can work out the result of a plain merge, so the build need
+ * not save that result.
  */
 export function isPlainMerge({ step, target }: Part, { unmerged }: PortKinds): boolean {
   if (step.type !== "merge") return false;

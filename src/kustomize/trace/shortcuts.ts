@@ -1,6 +1,6 @@
 /**
- * What the private copy can leave out, to save most of kustomize's time. A copy that fails is built again without these
- * shortcuts.
+ * What the temporary copy of a tree can leave out, to save most of kustomize's time. If the simplified copy fails to
+ * build, a full copy is built.
  */
 
 import type { JsonMap } from "../../base/data.ts";

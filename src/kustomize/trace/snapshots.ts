@@ -1,7 +1,7 @@
 /**
- * Writes portmend's marks into the private copy, and reads them back from the copy's output. Before each step goes a
- * snapshot: a JSON patch that copies the resource's spec to a spare field. The output then shows every port list before
- * and after every step.
+ * Adds portmend's marker fields (*marks*) to the temporary copy of a tree, and reads them back from kustomize's output.
+ * Before each step goes a JSON patch that saves the resource's spec in a spare field, as a *snapshot*. The output then
+ * shows every port list before and after every step.
  */
 
 import { groupBy, type Json, type JsonMap, mapAt, type Path, textAt, withField } from "../../base/data.ts";
@@ -24,8 +24,8 @@ const MARKED_FIELD = /^portmend-(\d+)(-hit)?$/;
 /** The field that holds the number of the document that the resource was read from. */
 const ORIGIN_FIELD = "portmend-origin";
 /**
- * The same number as an annotation, by which a stand-in selects its resource. JSON patches keep annotations with this
- * prefix.
+ * The same number as an annotation, by which a patch that replaces portmend's function selects the resource. JSON
+ * patches keep annotations with this prefix.
  */
 export const ORIGIN_ANNOTATION = "internal.config.kubernetes.io/portmend-origin";
 /** An annotation that names the run of plain merges for which the resource's last snapshot was taken. */
@@ -35,15 +35,15 @@ export interface SnapshotPlan {
   portKinds: PortKinds;
   /** By step: the JSON patches that stand in for portmend's own function. */
   standIns: Map<number, JsonMap[]>;
-  /** The steps after this one are left out of the copy. */
+  /** The steps after this one are left out of the build. */
   lastStep: number;
-  /** Whether a patch that may drop the ports of a policy or a route gets a snapshot too. */
+  /** Whether to save the resource also before a patch that may drop the ports of a policy or a route. */
   followsRules: boolean;
 }
 
 const KINDS_WITH_SPEC = kindNames(({ refersAs, holders }) => refersAs || holders);
 
-/** The top-level fields that a snapshot copies from a resource of this kind. */
+/** The top-level fields, such as `spec`, that are saved before each step for a resource of this kind. */
 function rootsOf(kind: string, { podKinds, kinds }: PortKinds): string[] {
   const roots = podKinds.filter((podKind) => podKind.kind === kind).map(({ path }) => stepsOf(path)[0] ?? "");
   const hasSpec = kind === "Service" || (!kinds.has(kind) && KINDS_WITH_SPEC.includes(kind));
@@ -51,7 +51,8 @@ function rootsOf(kind: string, { podKinds, kinds }: PortKinds): string[] {
 }
 
 /**
- * The edits that prepare a resource for the copy. `origin` is the number that identifies the resource in the output.
+ * The edits that prepare a resource for the temporary copy of the tree. `origin` is the number that identifies the
+ * resource in the output.
  */
 export function marksFor(resource: Resource, origin: number, { portKinds, standIns }: SnapshotPlan): Edit[] {
   const { data, document } = resource;
@@ -85,8 +86,8 @@ export class Snapshots {
   }
 
   /**
-   * The entries that replace the instructions in the copy. `entryFor` converts an entry of `patches` to the form that
-   * the instructions' field takes.
+   * The entries that replace the user's patches and transformers in the temporary copy of the tree. `entryFor` converts
+   * an entry of `patches` to the form that the instructions' field takes.
    */
   rewrite(instructions: Instruction[], entryFor: (patch: JsonMap) => JsonMap): JsonMap[] {
     const { portKinds, lastStep } = this.#plan;
@@ -160,8 +161,8 @@ function snapshotOf({ step, target }: Part, kind: string, roots: string[], run?:
 }
 
 /**
- * Whether kustomize refuses these merge patches as written, but would accept them once split up. The copy must then
- * keep the user's entry, and fail as the real build does.
+ * Whether kustomize refuses these merge patches as written, but would accept them once split up. The temporary copy of
+ * the tree must then keep the user's entry, and fail as the real build does.
  */
 function isRefusedAsWritten({ whole, parts }: Instruction): boolean {
   const merges = parts.filter(({ step }) => step.type === "merge");
@@ -169,8 +170,8 @@ function isRefusedAsWritten({ whole, parts }: Instruction): boolean {
 }
 
 /**
- * A merge patch with the `marks` added as fields. The rest stays the user's text, so that kustomize refuses in the copy
- * what it refuses in the real build.
+ * A merge patch with the `marks` added as fields. The rest stays the user's text, so that kustomize refuses in the
+ * tree's temporary copy what it refuses in the real build.
  */
 function markedPatch({ document, path, value, host }: Field, marks: string[]): string {
   // An item of a List has no text of its own.
@@ -182,7 +183,7 @@ function markedPatch({ document, path, value, host }: Field, marks: string[]): s
   return (host?.path.at(-1) === "patch" ? "" : "#\n") + writeSources([source], edits).join("");
 }
 
-/** A resource of the copy's output. */
+/** A resource that kustomize built from the temporary copy of the tree, with the states that were saved on the way. */
 export interface Traced {
   /** Without the marks. */
   resource: Resource;
@@ -227,7 +228,7 @@ export function readMarks(resource: Resource, origins: Resource[]): Traced {
 }
 
 /**
- * The resource as it was just before a step. Without a snapshot for that step, the resource at the end of the build.
+ * The resource as it was just before a step. If nothing was saved at that step, the resource at the end of the build.
  */
 export function dataBefore({ resource, snapshots }: Traced, step: number): JsonMap {
   return { ...resource.data, ...snapshots.get(step) };

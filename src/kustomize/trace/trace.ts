@@ -1,4 +1,6 @@
-/** Builds a tree's private copy, again if need be, until its output shows the effect of every step. */
+/**
+ * Has kustomize build a temporary copy of a tree, again if need be, until the output shows the effect of every step.
+ */
 
 import { mapAt, repeats } from "../../base/data.ts";
 import type { Workspace } from "../../base/workspace.ts";
@@ -31,14 +33,17 @@ export interface TraceOptions {
   findOverlays: OverlayFinder;
   /** Kinds to read in addition to the kinds that bear on ports. */
   moreKinds?: string[] | undefined;
-  /** Whether the copy must take no shortcut. */
+  /** Whether the temporary copy of the tree must be complete, with nothing left out for speed. */
   isExact?: boolean | undefined;
 }
 
 export interface Trace extends CopyBuilds {
   /** The built resources that bear on ports, and those of `moreKinds`. */
   resources: Resource[];
-  /** kustomize's whole output. It has the copy's marks, unless `tracePlainBuild` built it from the user's own text. */
+  /**
+   * kustomize's whole output. The output has portmend's marker fields, unless `tracePlainBuild` built it from the
+   * user's own text.
+   */
   source: Source;
   /** Findings about the tree, and not about one port list. */
   findings: Finding[];
@@ -126,7 +131,8 @@ export function readerFor(tree: Tree, { settings, portKinds, moreKinds = [] }: T
 }
 
 /**
- * Findings for patches, or containers in patches, that kustomize skips without merging. No list's history shows those.
+ * Findings for patches, or containers in patches, that kustomize skips without merging. A skipped patch leaves no step
+ * in any port list's history.
  */
 function ignoredPatches(tree: Tree, output: Output, portKinds: PortKinds): Finding[] {
   const hits = new Set([...output.values()].flatMap((traced) => traced.hits));

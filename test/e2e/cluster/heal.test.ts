@@ -233,7 +233,9 @@ describe("--live", () => {
     const other = damagedBy("kubectl");
     const damaged = other.ports();
     const { stdout, stderr } = audit("-A -l label=audited --context test", { HELM_KUBECONTEXT: "elsewhere" });
-    expect(stderr).toMatch(/skipped 2 objects of Argo CD.*check --live.*\n.*examined 6 objects, and reported 6/);
+    expect(stderr).toMatch(
+      /skipped 2 objects that Argo CD deploys.*check --live.*\n.*examined 6 objects, and reported 6/,
+    );
     expect(stdout.match(/^kubectl patch .* --context=test /gm)).toHaveLength(6);
     expect(teams[0].ports(), "it only prints").toEqual(damaged);
     succeeded(other.shell(stdout));

@@ -320,7 +320,7 @@ describe("in a container", () => {
     ],
   ])("the function fails, as check does, where an overlay %s", (_, ...parts) => {
     const root = tree(Object.assign({}, ...parts));
-    const stderr = expect.stringMatching(/error: prod.kustomization.yaml.*Move the function to the top layers/);
+    const stderr = expect.stringMatching(/error: prod.kustomization.yaml.*Move the function to the top/);
     expect(mounted(root, "stage")).toEqual({ code: 1, stdout: "", stderr });
     const { code, stdout } = check(root);
     expect([code, stdout]).toEqual([1, expect.stringContaining("error[conflicting-overlays]")]);
