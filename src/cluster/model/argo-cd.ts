@@ -130,7 +130,8 @@ function unseenRemoval(applies: Apply[]): Hazard | undefined {
     const [twins] = repeats(manifest, numberOf);
     const leftOpen =
       removed.length > 0 ? describeAll(removed) : twins && `one of ${describeAll(twins)}, once it is removed,`;
-    const message = `adding ServerSideApply=true to the Application starts no sync, so Argo CD would leave ${leftOpen} open`;
+    const cause = "adding ServerSideApply=true to the Application starts no sync";
+    const message = `${cause}, so Argo CD would leave ${leftOpen} open`;
     return leftOpen ? [{ apply, situation: "Application turns server-side", message }] : [];
   })[0];
 }
