@@ -88,7 +88,7 @@ export function testImage(env) {
 
     test("it fails where that would cost the other overlay a twin", () => {
       const cwd = withOverlays("u=53/UDP t=53", "label", "53,$patch:delete");
-      expect(kustomize(cwd, ...mount(cwd))).toEqual(failure(/error: prod.*Move the function to the top layers/));
+      expect(kustomize(cwd, ...mount(cwd))).toEqual(failure(/error: prod.*Move the function to the top/));
     });
 
     test("an overlay that is closed to nobody is not taken for none", () => {

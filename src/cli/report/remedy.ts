@@ -40,5 +40,5 @@ function askingAboutUdp({ mayBeTwins }: Finding, mergeAdvice: string): string {
 export function rolloutNote({ givesBackTwin, circumstance, deployment }: Finding): string | undefined {
   if (!givesBackTwin || circumstance === "serverSide") return undefined;
   const steps = stepsFor(deployment?.deployer ?? "portmend", "twins");
-  return `Client-side apply cannot add a protocol to a port, and may close the port. ${steps}`;
+  return `Client-side apply cannot add a second protocol to a port number, and may close the working port. ${steps}`;
 }
