@@ -2,7 +2,7 @@
 
 import { distinctBy, groupBy, mapAt } from "../base/data.ts";
 import { formatPlace, type Place } from "../base/errors.ts";
-import { isInside } from "../base/paths.ts";
+import { isInside, withAncestors } from "../base/paths.ts";
 import { UNMATCHED_ORIGINALS } from "../function/krm/mistakes.ts";
 import { type Deployment, type Finding, keyOfFinding } from "../kubernetes/findings/finding.ts";
 import type { DeployerName } from "../kubernetes/findings/rule.ts";
@@ -19,6 +19,7 @@ import { type Deployable, settingsFor } from "./render/deployable.ts";
 import { endsInChart, filesOf, looseFilesOf } from "./render/stages.ts";
 import { planRepository } from "./repository/plan.ts";
 import type { RepositoryContext } from "./repository/repository.ts";
+import { FRAGILE_TWIN } from "./rules/advice.ts";
 import { type CheckRequest, type ToCheck, workFor } from "./since/since.ts";
 
 export interface Report {
@@ -81,11 +82,11 @@ interface Result {
 /** Collects the results as they arrive. To save memory, only what the report needs is kept of each result. */
 export class Summary {
   readonly #work: ToCheck;
-  readonly #context: Context;
+  readonly #context: RepositoryContext;
   readonly #failures: Failures;
   readonly #results = new Map<string, Result>();
 
-  constructor(request: CheckRequest, work: ToCheck, context: Context) {
+  constructor(request: CheckRequest, work: ToCheck, context: RepositoryContext) {
     this.#failures = new Failures(request.paths, work.readsChange, context.graph.files);
     this.#work = work;
     this.#context = context;
@@ -106,7 +107,7 @@ export class Summary {
     const findings = placedFindings(checked, this.#context).map((finding) =>
       forReport(
         this.#failures.judged(finding, checked),
-        { deployer: deployerOf(finding), builtIn, isFixable: canFix(checked) && isFixable(finding) },
+        { deployer: deployerOf(finding), builtIn, isFixable: canFix(finding, deployable, this.#context) },
         this.#context,
       ),
     );
@@ -168,9 +169,14 @@ function failsWith(overlay: Result, base: Result): boolean {
   );
 }
 
-/** `--fix` cannot edit stdin, a chart's templates, or the files of another revision. */
-function canFix({ deployable }: Checked): boolean {
-  return !deployable.graph && !endsInChart(deployable) && !filesOf(deployable)?.piped;
+function canFix(finding: Finding, deployable: Deployable, { repository }: RepositoryContext): boolean {
+  // `--fix` cannot edit stdin, a chart's templates, or the files of another revision.
+  if (deployable.graph || endsInChart(deployable) || filesOf(deployable)?.piped) return false;
+  if (finding.rule !== FRAGILE_TWIN) return isFixable(finding);
+  // An overlay that still builds right gets no patch, so `--fix` would have to edit the entry's own file.
+  const { place } = finding;
+  if (place?.offset === undefined || place === deployable.declaredAt) return false;
+  return !repository.isExcluded(place.file) && !withAncestors(place.file).some((path) => repository.ignored.has(path));
 }
 
 /** Each file of plain manifests counts as one, unless a Flux or Argo CD object deploys the files together. */

@@ -92,7 +92,7 @@ interface Blame {
   reason: string;
 }
 
-/** The deployables as they build with the proposals that were last tried. */
+/** Builds each kustomization or chart with the edits that `--fix` is trying out, and keeps the latest builds. */
 export class Trial {
   readonly builds: Builds;
   readonly #today: Builds;

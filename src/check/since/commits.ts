@@ -21,7 +21,8 @@ export interface Difference {
 
 export async function differenceFrom(commit: string, context: RepositoryContext): Promise<Difference> {
   const { workspace, root } = context;
-  // `git diff` would leave out the files that were only touched, but it writes to the index. `diff-index` does not.
+  // `git diff` writes to the index, so this uses `diff-index`. That also lists files of which only the timestamp
+  // changed.
   const [raw, untracked] = await Promise.all([
     gitList(workspace, root, ["diff-index", "--no-renames", commit, "--"]),
     gitList(workspace, root, ["ls-files", "--others", "--exclude-standard"]),

@@ -31,7 +31,7 @@ import {
 } from "./api.ts";
 import { clientSideCorrection, mergesByKey, tellOfCorrection } from "./correction.ts";
 
-/** An object from which the relay hid some port lists before kubectl read it. */
+/** An object that portmend's local proxy gave to kubectl without some of its port lists. */
 interface Hidden {
   lists: PortList[];
   /** The server's response, with every list. */

@@ -125,8 +125,8 @@ async function throughRelay(relay: Relay, manifests: JsonMap[], flags: string[],
     command.flags,
     Object.keys(CLUSTER_FLAGS).filter((name) => name !== "namespace"),
   );
-  // Only a flag overrides a kubeconfig that a wrapper around kubectl may set. But --record stores the flags in the
-  // object, so with --record the relay's kubeconfig is passed in the environment alone.
+  // kubectl must talk to portmend's local proxy. A wrapper script around kubectl may set KUBECONFIG, so the proxy's
+  // kubeconfig is given as a flag too. --record would store that flag in the object, so it is left out then.
   const args = ["apply", ...applyFlags, ...(isOn(flags, "record") ? [] : relay.flags)];
   return (await kubectl(args, { input, env: relay.env, sharesStdin: true, showsOutput: true, isTethered: true })).code;
 }

@@ -15,7 +15,7 @@ const EXPLANATIONS: Record<NoCommand, string> = {
   "no source":
     "Nothing to heal from: the last-applied annotation is missing or out of date. Pass the manifest with --originals.",
   "ambiguous source":
-    "Nothing to heal from: the manifest has no namespace and fits several objects. Heal one namespace at a time.",
+    "No command: the manifest states no namespace, and fits objects in several. Heal one namespace at a time.",
   owned: "No command: a controller owns this object and would undo a patch. Heal or change the owner.",
   pod: "No command: the ports of a Pod cannot be patched. Delete the Pod and create it again.",
   job: "No command: the pod template of a Job cannot be patched. Delete the Job and create it again.",
@@ -39,8 +39,8 @@ const NOTES: { fits: (damage: Damage) => boolean; text: string }[] = [
   {
     fits: ({ moved }) => moved.length > 0,
     text:
-      "The moved entries have the same name as in the manifest but another number, which can block every apply. " +
-      "Pass --reopen to move them back.",
+      "These live entries have a name from the manifest but another number, which can block every apply. " +
+      "Pass --reopen to give them the manifest's numbers.",
   },
   {
     fits: ({ edited }) => edited.length > 0,

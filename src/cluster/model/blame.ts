@@ -23,7 +23,10 @@ export interface Evidence {
   reopen: boolean;
 }
 
-/** The evidence for one port number, with the intended and the live (`present`) entries on that number. */
+/**
+ * What is known about one port number, to decide whether client-side apply damaged it: its entries in the manifest, and
+ * in the live object (`present`).
+ */
 export interface OnNumber extends Evidence {
   intended: Entry[];
   present: Entry[];

@@ -84,7 +84,7 @@ export function demandsOf(reference: Reference, index: AliasIndex): Demand[] {
   const names = first.names.filter((candidate) => !differingPod(candidate));
   const [example] = first.names.flatMap((candidate) => differingPod(candidate) ?? []);
   const reason = example
-    ? `selects ${title(example.data)}, where the aliases' names do not all lead to the same port`
+    ? `selects ${title(example.data)}, where these port names stand for different ports`
     : "selects other pods too";
   return [{ reached, names, reason }];
 }

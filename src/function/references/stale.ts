@@ -24,8 +24,7 @@ export const STALE_REFERENCE: Rule = {
   severity: { restore: "warning", check: "warning" },
   meaning:
     "A patch changed or removed a port number or name that a probe, targetPort, policy, Prometheus monitor or route " +
-    "still uses. The finding is an error if the old number would disappear only through the `renumbered-port` " +
-    "repair",
+    "still uses. This is an error where portmend itself would take the old number away",
   remedy: "Point the reference at a port that exists, or remove the reference",
   explanation:
     "portmend finds a stale reference by comparing the port list before and after the patch. It never changes the " +

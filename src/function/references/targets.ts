@@ -46,7 +46,10 @@ export interface Backends {
    * none.
    */
   serviceCalled(referrer: JsonMap, name: string, namespace: string): Scope;
-  /** The scope of a reference that does not say which pods it means, and may mean none. */
+  /**
+   * All pods of the input. This serves a reference with no selector, which may be about any of these pods or about
+   * none.
+   */
   anyPod: Scope;
   podsAcross(namespaceSelector: Json, podSelector: Json | undefined): Scope;
   remembered: Memo<Scope>;

@@ -123,7 +123,8 @@ function readyFor(deletes: LaterEntry[], ports: Port[], given: Port[]): Port[] {
     ports,
     numbersWhere(() => true),
   );
-  // A twin that portmend restored would keep the delete from closing its number, so the twin is removed here.
+  // An overlay's patch deletes this port number. A twin that portmend restored would survive that patch and keep the
+  // number open, so the twin is taken out again.
   const closing = numbersWhere((deletion) => deleteWorks(deletion, given) && !deleteWorks(deletion, trial));
   const kept = ports.filter(({ entry }) => !(statesProtocol(entry) && closing.has(numberOf(entry))));
   const failing = numbersWhere((deletion) => !deleteWorks(deletion, trial) && !closing.has(deletion.number));

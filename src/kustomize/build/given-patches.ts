@@ -116,8 +116,9 @@ function replayed(patches: ListPatch[], portResource: PortResource, list: PortLi
 }
 
 /**
- * The list before the patches: the newest originals, plus the entries that they lost since older originals. Without
- * originals, the patches are applied again to the input, which still gives the entries that they add, edit and delete.
+ * The list that the patches started from. A resource may have been recorded several times: this is the newest record,
+ * plus the entries that only an older record has. With no record and no originals, the patched input itself is the
+ * start, which still shows what each patch adds, edits and deletes.
  */
 function startOf(portResource: PortResource, list: PortList, declared: Declarations): Port[] {
   const [newest, ...older] = originalsOf(portResource, list, declared);

@@ -125,7 +125,7 @@ class Copy {
 
   /**
    * Writes one kustomization into the temporary copy, and returns its folder there. Call this in kustomize's order,
-   * since each snapshot patch depends on the earlier ones.
+   * since the JSON patches that portmend adds to save each resource's state depend on the earlier ones.
    */
   writeLayer(layer: Layer): string {
     const { flags, tracing } = this.#options;

@@ -85,7 +85,7 @@ function asItem(data: JsonMap): JsonMap {
   return mapAt(withValue(data, ["metadata", "annotations", KUSTOMIZE_ID], ""));
 }
 
-/** Keeps only the rewrites of resources that a later step reaches. */
+/** Of the function's changes to resources, keeps the changes to the resources that a later patch or plugin works on. */
 export function withLaterSteps(rewrites: Rewrites, output: Output): Rewrites {
   const isFollowed = (id: string, step: number): boolean =>
     [...(output.get(id)?.snapshots.keys() ?? [])].some((later) => later > step);

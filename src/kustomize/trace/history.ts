@@ -134,7 +134,7 @@ interface Ending {
   list: PortList;
   /** The history stops just before this step. */
   step: number;
-  /** The resource just before that step. */
+  /** The resource as it is where the history stops. */
   data: JsonMap;
 }
 

@@ -18,7 +18,7 @@ export function originOf({ actual }: CopyBuilds, { data }: Resource): Resource |
 }
 
 export function locatorFrom(builds: CopyBuilds): Locator {
-  // A long list can have a finding for each entry, so each list is followed only once.
+  // A long list can have a finding for each entry, so where its entries came from is worked out only once.
   const known = new WeakMap<JsonMap, Map<string, () => ListLocator>>();
   const locatorsOf = (resource: Resource): Map<string, () => ListLocator> =>
     new Map(

@@ -26,7 +26,7 @@ export interface PortKinds {
   present: Set<string>;
   /** The kinds of which the tree may have a resource with twins or aliases. */
   shared: Set<string>;
-  /** The kinds of which the tree may have a resource whose lists a merge patch replaces instead of merging. */
+  /** The kinds in the tree for which kustomize has no merge keys, so that a merge patch replaces their lists whole. */
   unmerged: Set<string>;
 }
 

@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { byName, kustomize } from "../../support/kustomize.ts";
 import { holderOf, resource } from "../../support/manifests.ts";
+import { check } from "../../support/repository.ts";
 import { resultsOf, tree } from "../../support/run.ts";
 
 const KINDS = [
@@ -41,4 +42,18 @@ test("fragile-twin agrees with kustomize", async () => {
 
   expect(damaged).toHaveLength(30);
   expect(warned.map(({ resourceRef }) => resourceRef.name)).toEqual(damaged.map(({ metadata }) => metadata.name));
+});
+
+test.each([
+  [[], true],
+  [["--exclude", "vendor"], false],
+])("with %j, the remedy is --fix only if that may edit the base: %s", (flags, isAdvised) => {
+  const root = tree({
+    "vendor/dns.yaml": resource("Service", "u=53/UDP t=53"),
+    "vendor/kustomization.yaml": { resources: ["dns.yaml"] },
+    "prod/kustomization.yaml": { resources: ["../vendor"] },
+  });
+  const { stdout } = check(root, [...flags, "."]);
+  expect(stdout).toContain("[fragile-twin]");
+  expect(stdout.includes("fix: portmend check --fix")).toBe(isAdvised);
 });
