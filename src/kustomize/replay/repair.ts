@@ -133,7 +133,7 @@ function halfPatched(entry: Entry, { patchEntries }: ReplayIndex): PatchEntry | 
 function unsplitFinding(port: Port, replayed: ReplayIndex): Finding {
   return {
     rule: IGNORED_PATCH,
-    message: `${describe(port.entry)} lists several protocols in one entry, so kustomize ignores a patch that names just one`,
+    message: `${describe(port.entry)} lists several protocols, so kustomize ignores a patch for just one of them`,
     repair: "wrote one entry for each protocol, and applied the patch entry",
     remedy: "Declare one entry for each protocol",
     path: pathOf(port),
