@@ -31,6 +31,16 @@ test.each([
   expect(new Set([...reached].map((file) => file.split("/")[0]))).toEqual(new Set(folders));
 });
 
+test("a run of the function loads nothing of kpt, the cluster or check", () => {
+  const reached = new Set(["cli/run.ts"]);
+  for (const file of reached) {
+    const loadedAtOnce = matchesIn(file, /^import (?!type )[^;]*?"(\.[^"]*\.ts)"/gm);
+    for (const path of loadedAtOnce) reached.add(join(dirname(file), path));
+  }
+  expect(reached).toContain("function/restore.ts");
+  expect([...reached].filter((file) => /^(?:kpt|cluster|check)\//.test(file))).toEqual([]);
+});
+
 test("the port logic needs nothing else of the function, and reads no YAML", () => {
   const imports = FILES.filter((file) => file.startsWith("function/ports/")).flatMap(importsOf);
   expect(imports.filter((file) => !/^(?:base|kubernetes|function\/ports)\//.test(file))).toEqual([]);

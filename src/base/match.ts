@@ -1,7 +1,5 @@
 /** Matches the globs, regular expressions and ignore rules that the input holds. No pattern can make matching slow. */
 
-import globrex from "globrex";
-
 export type Matcher = (text: string) => boolean;
 
 /** Matches the whole text with RE2, which is Go's engine. An expression that Go would refuse matches nothing. */
@@ -20,6 +18,7 @@ export function regexMatcher(expression: string): Matcher {
  * Matches paths that are written with `/`. `*` stops at a slash unless `crossesFolders` is set, and `**` never stops.
  */
 export function globMatcher(glob: string, crossesFolders = false): Matcher {
+  const globrex: typeof import("globrex") = require("globrex");
   try {
     return regexMatcher(globrex(glob, { extended: true, globstar: !crossesFolders, strict: true }).regex.source);
   } catch {

@@ -12,7 +12,7 @@ import type { Checked } from "./check.ts";
 import { WITHOUT_API_VERSIONS } from "./render/chart-failure.ts";
 import { type Deployable, WITHOUT_HELM } from "./render/deployable.ts";
 import { chartOf, filesOf } from "./render/stages.ts";
-import { NOT_CHECKED } from "./rules/unchecked.ts";
+import { FAILURES, NOT_CHECKED } from "./rules/unchecked.ts";
 import type { ToCheck } from "./since/since.ts";
 
 /** The kind of cause for an error that states neither a kind nor a remedy, by the deployable's first stage. */
@@ -47,7 +47,8 @@ export class Failures {
     // Among plain manifests a failure concerns one file, and not the whole deployable.
     const file = status === "checked" && filesOf(deployable) ? finding.place?.file : undefined;
     const isAsked = this.#isNamed(deployable, file) || this.#readsChange?.(deployable, file);
-    return { ...finding, failure, circumstance: isAsked || failure === "program" ? undefined : "walked" };
+    const { remedy = FAILURES[failure].remedy } = finding;
+    return { ...finding, failure, remedy, circumstance: isAsked || failure === "program" ? undefined : "walked" };
   }
 
   /** The finding for a deployable that was skipped, if a flag would get it checked. */

@@ -3,9 +3,9 @@
 import { distinctBy, groupBy, mapAt } from "../base/data.ts";
 import { formatPlace, type Place } from "../base/errors.ts";
 import { isInside, withAncestors } from "../base/paths.ts";
+import { stepsFor } from "../cluster/model/remedies.ts";
 import { UNMATCHED_ORIGINALS } from "../function/krm/mistakes.ts";
 import { type Deployment, type Finding, keyOfFinding } from "../kubernetes/findings/finding.ts";
-import type { DeployerName } from "../kubernetes/findings/rule.ts";
 import type { Context } from "../kustomize/follow.ts";
 import { readsAnyOf } from "../kustomize/load/graph.ts";
 import { Document, Source } from "../yaml/read/source.ts";
@@ -101,13 +101,15 @@ export class Summary {
     const { deployable, status } = checked;
     const { object, folder } = deployable;
     const { deployer, knownDeployerOf } = settingsFor(deployable, this.#context);
-    const deployerOf = ({ place, givesBackTwin }: Finding): DeployerName | undefined =>
-      (givesBackTwin && place && knownDeployerOf(place.file)) || deployer;
+    function stepsForTwins({ place, givesBackTwin }: Finding): string | undefined {
+      const known = givesBackTwin && ((place && knownDeployerOf(place.file)) ?? deployer);
+      return known ? stepsFor(known, "twins") : undefined;
+    }
     const builtIn = object ? [object.place] : filesOf(deployable) ? [] : [{ file: folder }];
     const findings = placedFindings(checked, this.#context).map((finding) =>
       forReport(
         this.#failures.judged(finding, checked),
-        { deployer: deployerOf(finding), builtIn, isFixable: canFix(finding, deployable, this.#context) },
+        { stepsForTwins: stepsForTwins(finding), builtIn, isFixable: canFix(finding, deployable, this.#context) },
         this.#context,
       ),
     );

@@ -39,3 +39,6 @@ export function isMadeAnew(data: JsonMap): boolean {
   const isHook = ["helm.sh/hook", "argocd.argoproj.io/hook"].some((name) => annotation(data, name));
   return isHook || !get(data, "metadata", "name");
 }
+
+/** The advice for a port change that client-side apply gets wrong, where no other deployer is known. */
+export const USE_APPLY = "Deploy with `portmend apply`";

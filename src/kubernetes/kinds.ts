@@ -74,9 +74,8 @@ export interface PortHolders {
   needsNoPort?(holder: JsonMap): boolean;
 }
 
+/** What portmend knows about a kind. */
 interface Kind {
-  group: string;
-  kind: string;
   podSpec?: Omit<PodKind, "group" | "kind">;
   /** The API server refuses to change the ports of an existing object. */
   immutable?: boolean;
@@ -141,9 +140,16 @@ function policyRules(field: string): PortHolders[] {
   return ["spec.ingress.*", "spec.egress.*"].map((at) => ({ at, field, role: "policy" }));
 }
 
-function rows(groups: string | string[], names: string[], traits: Omit<Kind, "group" | "kind">): Kind[] {
+/** A row of the table: kinds that have the same traits, in each of some API groups. */
+interface KindRow {
+  groups: string[];
+  names: string[];
+  traits: Kind;
+}
+
+function row(groups: string | string[], names: string[], traits: Kind): KindRow {
   const refersAs = traits.references?.some(({ via }) => !TO_ONE_SERVICE.includes(via));
-  return [groups].flat().flatMap((group) => names.map((kind) => ({ group, kind, refersAs, ...traits })));
+  return { groups: [groups].flat(), names, traits: refersAs ? { refersAs, ...traits } : traits };
 }
 
 /** The same referring field at each of several path patterns. */
@@ -180,42 +186,42 @@ function calls(at: string): Pick<Kind, "validates" | "references"> {
   };
 }
 
-const KINDS: Kind[] = [
+const KINDS: KindRow[] = [
   // Services and workloads
-  ...rows("", ["Service"], {
+  row("", ["Service"], {
     references: [
       { at: "spec.ports.*", field: "targetPort", via: "service selector", fallback: "port", protocol: "stated or TCP" },
     ],
   }),
-  ...rows("", ["Pod"], { podSpec: { path: "spec", builtIn: true }, immutable: true }),
-  ...rows("", ["PodTemplate"], { podSpec: { path: "template.spec", builtIn: true } }),
-  ...rows("", ["ReplicationController"], BUILT_IN_WORKLOAD),
-  ...rows("apps", ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"], BUILT_IN_WORKLOAD),
-  ...rows("extensions", ["Deployment", "ReplicaSet", "DaemonSet"], BUILT_IN_WORKLOAD),
-  ...rows("batch", ["Job"], { ...BUILT_IN_WORKLOAD, immutable: true }),
-  ...rows("batch", ["CronJob"], { podSpec: { path: `spec.jobTemplate.${TEMPLATE}`, builtIn: true } }),
-  ...rows("argoproj.io", ["Rollout"], { podSpec: { path: TEMPLATE } }),
-  ...rows("apps.openshift.io", ["DeploymentConfig"], { podSpec: { path: TEMPLATE } }),
-  ...rows("apps.kruise.io", ["CloneSet", "StatefulSet", "DaemonSet"], { podSpec: { path: TEMPLATE } }),
-  ...rows("keda.sh", ["ScaledJob"], { podSpec: { path: "spec.jobTargetRef.template.spec" } }),
-  ...rows("serving.knative.dev", ["Service"], { podSpec: { path: TEMPLATE, partial: true, singlePort: true } }),
-  ...rows("operators.coreos.com", ["ClusterServiceVersion"], {
+  row("", ["Pod"], { podSpec: { path: "spec", builtIn: true }, immutable: true }),
+  row("", ["PodTemplate"], { podSpec: { path: "template.spec", builtIn: true } }),
+  row("", ["ReplicationController"], BUILT_IN_WORKLOAD),
+  row("apps", ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"], BUILT_IN_WORKLOAD),
+  row("extensions", ["Deployment", "ReplicaSet", "DaemonSet"], BUILT_IN_WORKLOAD),
+  row("batch", ["Job"], { ...BUILT_IN_WORKLOAD, immutable: true }),
+  row("batch", ["CronJob"], { podSpec: { path: `spec.jobTemplate.${TEMPLATE}`, builtIn: true } }),
+  row("argoproj.io", ["Rollout"], { podSpec: { path: TEMPLATE } }),
+  row("apps.openshift.io", ["DeploymentConfig"], { podSpec: { path: TEMPLATE } }),
+  row("apps.kruise.io", ["CloneSet", "StatefulSet", "DaemonSet"], { podSpec: { path: TEMPLATE } }),
+  row("keda.sh", ["ScaledJob"], { podSpec: { path: "spec.jobTargetRef.template.spec" } }),
+  row("serving.knative.dev", ["Service"], { podSpec: { path: TEMPLATE, partial: true, singlePort: true } }),
+  row("operators.coreos.com", ["ClusterServiceVersion"], {
     podSpec: { path: `spec.install.spec.deployments.*.${TEMPLATE}` },
   }),
-  ...rows("kubeflow.org", ["MPIJob"], { podSpec: { path: "spec.mpiReplicaSpecs.*.template.spec" } }),
-  ...rows("monitoring.coreos.com", ["Prometheus", "PrometheusAgent", "Alertmanager", "ThanosRuler"], {
+  row("kubeflow.org", ["MPIJob"], { podSpec: { path: "spec.mpiReplicaSpecs.*.template.spec" } }),
+  row("monitoring.coreos.com", ["Prometheus", "PrometheusAgent", "Alertmanager", "ThanosRuler"], {
     podSpec: { path: "spec", partial: true },
   }),
 
   // Other kinds that declare ports
-  ...rows("", ["Endpoints"], { validates: { paths: ["subsets.*.ports"], shape: "endpoints ports" } }),
-  ...rows("discovery.k8s.io", ["EndpointSlice"], { validates: { paths: ["ports"], shape: "slice ports" } }),
-  ...rows("opentelemetry.io", ["OpenTelemetryCollector"], {
+  row("", ["Endpoints"], { validates: { paths: ["subsets.*.ports"], shape: "endpoints ports" } }),
+  row("discovery.k8s.io", ["EndpointSlice"], { validates: { paths: ["ports"], shape: "slice ports" } }),
+  row("opentelemetry.io", ["OpenTelemetryCollector"], {
     validates: { paths: ["spec.ports"], shape: "collector ports" },
   }),
 
   // Kinds that send traffic to a Service
-  ...rows("networking.k8s.io", ["Ingress"], {
+  row("networking.k8s.io", ["Ingress"], {
     holders: INGRESS_HOLDERS,
     validates: { paths: INGRESS_BACKENDS, shape: "backend" },
     references: [
@@ -223,41 +229,41 @@ const KINDS: Kind[] = [
       ...atEach(INGRESS_BACKENDS, { field: "port.number", via: "service name" }),
     ],
   }),
-  ...rows("admissionregistration.k8s.io", WEBHOOK_KINDS, calls("webhooks.*.clientConfig.service")),
-  ...rows("apiregistration.k8s.io", ["APIService"], calls("spec.service")),
-  ...rows("apiextensions.k8s.io", ["CustomResourceDefinition"], calls("spec.conversion.webhook.clientConfig.service")),
-  ...rows("gateway.networking.k8s.io", ["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute"], {
+  row("admissionregistration.k8s.io", WEBHOOK_KINDS, calls("webhooks.*.clientConfig.service")),
+  row("apiregistration.k8s.io", ["APIService"], calls("spec.service")),
+  row("apiextensions.k8s.io", ["CustomResourceDefinition"], calls("spec.conversion.webhook.clientConfig.service")),
+  row("gateway.networking.k8s.io", ["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute"], {
     holders: ROUTE_HOLDERS,
     references: atEach(ROUTE_BACKENDS, { via: "service name" }),
   }),
-  ...rows("gateway.networking.k8s.io", ["UDPRoute"], {
+  row("gateway.networking.k8s.io", ["UDPRoute"], {
     holders: ROUTE_HOLDERS,
     references: [{ at: "spec.rules.*.backendRefs.*", via: "service name", protocol: "UDP" }],
   }),
-  ...rows(TRAEFIK, ["IngressRoute", "IngressRouteTCP"], {
+  row(TRAEFIK, ["IngressRoute", "IngressRouteTCP"], {
     holders: TRAEFIK_HOLDERS,
     references: [{ at: "spec.routes.*.services.*", ...TRAEFIK_PORT }],
   }),
-  ...rows(TRAEFIK, ["IngressRouteUDP"], {
+  row(TRAEFIK, ["IngressRouteUDP"], {
     holders: TRAEFIK_HOLDERS,
     references: [{ at: "spec.routes.*.services.*", ...TRAEFIK_PORT, protocol: "UDP" }],
   }),
-  ...rows(TRAEFIK, ["TraefikService"], {
+  row(TRAEFIK, ["TraefikService"], {
     references: atEach(["spec.weighted.services.*", "spec.mirroring", "spec.mirroring.mirrors.*"], TRAEFIK_PORT),
   }),
-  ...rows(["route.openshift.io", ""], ["Route"], {
+  row(["route.openshift.io", ""], ["Route"], {
     references: atEach(["spec.to", "spec.alternateBackends.*"], {
       sharedField: "spec.port.targetPort",
       via: "service endpoints",
       isUnused: ({ weight }) => weight === 0,
     }),
   }),
-  ...rows("networking.istio.io", ["VirtualService"], {
+  row("networking.istio.io", ["VirtualService"], {
     references: atEach(DESTINATIONS, { field: "port.number", via: "service host" }),
   }),
 
   // Policies, monitors and other kinds that select pods or Services
-  ...rows("networking.k8s.io", ["NetworkPolicy"], {
+  row("networking.k8s.io", ["NetworkPolicy"], {
     holders: policyRules("ports"),
     validates: { paths: ["spec.ingress.*.ports", "spec.egress.*.ports"], shape: "policy ports" },
     references: [
@@ -265,19 +271,19 @@ const KINDS: Kind[] = [
       { at: "spec.egress.*.ports.*", via: "egress peers", ...POLICY_PORT, isUnused: withoutPolicyType("Egress") },
     ],
   }),
-  ...rows("cilium.io", ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"], {
+  row("cilium.io", ["CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"], {
     holders: policyRules("toPorts"),
     references: atEach(CILIUM_PORTS, { via: "endpointSelector", protocol: "stated or any", role: "policy" }),
   }),
-  ...rows("policy.linkerd.io", ["Server"], { references: [{ at: "spec", via: "podSelector", role: "policy" }] }),
-  ...rows("monitoring.coreos.com", ["PodMonitor"], {
+  row("policy.linkerd.io", ["Server"], { references: [{ at: "spec", via: "podSelector", role: "policy" }] }),
+  row("monitoring.coreos.com", ["PodMonitor"], {
     references: [
       { ...POD_MONITOR_PORT, isName: "always" },
       { ...POD_MONITOR_PORT, field: "portNumber", isUnused: setsAnyOf("port") },
       { ...POD_MONITOR_PORT, field: "targetPort", isUnused: setsAnyOf("port", "portNumber") },
     ],
   }),
-  ...rows("monitoring.coreos.com", ["ServiceMonitor"], {
+  row("monitoring.coreos.com", ["ServiceMonitor"], {
     references: [
       { at: "spec.endpoints.*", via: "monitored services", role: "monitor", isName: "always" },
       {
@@ -289,48 +295,48 @@ const KINDS: Kind[] = [
       },
     ],
   }),
-  ...rows("monitoring.googleapis.com", ["PodMonitoring", "ClusterPodMonitoring"], {
+  row("monitoring.googleapis.com", ["PodMonitoring", "ClusterPodMonitoring"], {
     references: [{ at: "spec.endpoints.*", via: "selector", role: "monitor" }],
   }),
-  ...rows("flagger.app", ["Canary"], {
+  row("flagger.app", ["Canary"], {
     references: [{ at: "spec.service", field: "targetPort", via: "targetRef", fallback: "port" }],
   }),
 
   // GitOps objects
-  ...rows("kustomize.toolkit.fluxcd.io", ["Kustomization"], { gitOps: "deploys" }),
-  ...rows("helm.toolkit.fluxcd.io", ["HelmRelease"], { gitOps: "deploys" }),
-  ...rows("fluxcd.controlplane.io", ["ResourceSet", "FluxInstance"], { gitOps: "deploys" }),
-  ...rows("helm.cattle.io", ["HelmChart"], { gitOps: "deploys" }),
-  ...rows("argoproj.io", ["Application", "ApplicationSet"], { gitOps: "deploys" }),
-  ...rows("source.toolkit.fluxcd.io", FLUX_SOURCES, { gitOps: "source" }),
-  ...rows("source.extensions.fluxcd.io", ["ArtifactGenerator"], { gitOps: "source" }),
+  row("kustomize.toolkit.fluxcd.io", ["Kustomization"], { gitOps: "deploys" }),
+  row("helm.toolkit.fluxcd.io", ["HelmRelease"], { gitOps: "deploys" }),
+  row("fluxcd.controlplane.io", ["ResourceSet", "FluxInstance"], { gitOps: "deploys" }),
+  row("helm.cattle.io", ["HelmChart"], { gitOps: "deploys" }),
+  row("argoproj.io", ["Application", "ApplicationSet"], { gitOps: "deploys" }),
+  row("source.toolkit.fluxcd.io", FLUX_SOURCES, { gitOps: "source" }),
+  row("source.extensions.fluxcd.io", ["ArtifactGenerator"], { gitOps: "source" }),
 ];
 
-export const POD_KINDS: PodKind[] = KINDS.flatMap(({ group, kind, podSpec }) =>
-  podSpec ? [{ group, kind, ...podSpec }] : [],
+export const POD_KINDS: PodKind[] = KINDS.flatMap(({ groups, names, traits: { podSpec } }) =>
+  podSpec ? groups.flatMap((group) => names.map((kind) => ({ group, kind, ...podSpec }))) : [],
 );
 
 export function kindOf(data: JsonMap): Kind | undefined {
-  return KINDS.find(({ group, kind }) => isKind(data, group, kind));
+  const isInRow = ({ groups, names }: KindRow): boolean =>
+    names.some((name) => groups.some((group) => isKind(data, group, name)));
+  return KINDS.find(isInRow)?.traits;
 }
 
 /**
  * The names of the kinds that pass `test`. Groups are left out, since only `kind` is known before a document is parsed.
  */
 export function kindNames(test: (kind: Kind) => unknown): string[] {
-  return KINDS.filter(test).map(({ kind }) => kind);
+  return KINDS.filter(({ traits }) => test(traits)).flatMap(({ names }) => names);
 }
-
-const GITOPS_GROUPS = [...new Set(KINDS.filter(({ gitOps }) => gitOps).map(({ group }) => group))];
 
 /** A quick test before parsing. False proves that the text has no Flux, Argo CD or k3s object. */
 export function namesGitOpsGroup(text: string): boolean {
-  return GITOPS_GROUPS.some((group) => text.includes(group));
+  return KINDS.some(({ groups, traits }) => traits.gitOps && groups.some((group) => text.includes(group)));
 }
 
 /** Looks the kind up by name alone, since the `target` of a patch often has no group. */
 export function holdersOfKind(name: string): PortHolders[] {
-  return KINDS.find(({ kind, holders }) => kind === name && holders)?.holders ?? [];
+  return KINDS.find(({ names, traits }) => traits.holders && names.includes(name))?.traits.holders ?? [];
 }
 
 export function portKindNames(podKinds: PodKind[]): Set<string> {

@@ -28,7 +28,7 @@ test.each([
     service(BOTH),
     ONE,
     1,
-    "would close 443/TCP (tls). Intended: 443/TCP (tls). Applied: none. Deploy it with `portmend apply`",
+    "would close 443/TCP (tls). Intended: 443/TCP (tls). Applied: none. Deploy with `portmend apply`",
   ],
   [
     "a twin added",

@@ -89,6 +89,6 @@ function damageOfEdits(checked: Checked, today: Builds): Finding[] {
 }
 
 function reported(findings: Finding[], checked: Checked, context: Context): Finding[] {
-  const deployment = { deployer: checked.deployable.controller, isFixable: false, builtIn: [] };
+  const deployment = { isFixable: false, builtIn: [] };
   return placedFindings({ ...checked, findings }, context).map((finding) => forReport(finding, deployment, context));
 }

@@ -1,9 +1,8 @@
 /** Chooses the one remedy for a finding. This happens last, when it is known how the resource is deployed. */
 
-import { FAILURES } from "../../check/rules/unchecked.ts";
-import { stepsFor } from "../../cluster/model/remedies.ts";
 import { ALIAS } from "../../function/ports/aliases.ts";
 import { LOST_PORT } from "../../function/ports/restore.ts";
+import { USE_APPLY } from "../../kubernetes/apply-method.ts";
 import type { Finding } from "../../kubernetes/findings/finding.ts";
 
 /** The parts of a report's wording that depend on how portmend was run. */
@@ -17,8 +16,7 @@ const SAY_METHOD =
   "Set `spec.upgrade.serverSideApply` in the HelmRelease, since only that field tells how Flux applies the chart";
 
 export function remedyOf(finding: Finding, { fixCommand }: Wording = {}): string {
-  const { rule, failure, deployment, circumstance, givesBackTwin, entry } = finding;
-  const remedy = finding.remedy ?? (failure ? FAILURES[failure] : rule).remedy;
+  const { rule, remedy = rule.remedy, deployment, circumstance, givesBackTwin, entry } = finding;
   // A sync option affects more than ports, so the remedy names the option before it names the --fix command.
   if (deployment?.isFixable && fixCommand)
     return finding.situation ? `${remedy}. \`${fixCommand}\` adds the annotation` : fixCommand;
@@ -39,6 +37,6 @@ function askingAboutUdp({ mayBeTwins }: Finding, mergeAdvice: string): string {
 /** The steps for the first rollout after a twin is restored. */
 export function rolloutNote({ givesBackTwin, circumstance, deployment }: Finding): string | undefined {
   if (!givesBackTwin || circumstance === "serverSide") return undefined;
-  const steps = stepsFor(deployment?.deployer ?? "portmend", "twins");
+  const steps = deployment?.stepsForTwins ?? USE_APPLY;
   return `Client-side apply cannot add a second protocol to a port number, and may close the working port. ${steps}`;
 }

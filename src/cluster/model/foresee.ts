@@ -6,7 +6,13 @@ import type { Settings } from "../../function/krm/settings.ts";
 import { isRejected } from "../../function/ports/conflicts.ts";
 import { type Entry, numberOf } from "../../function/ports/entry.ts";
 import { asOriginals, pathOf } from "../../function/ports/port.ts";
-import { type ApplyMethod, applyMethodOf, isMadeAnew, syncOptionsOf } from "../../kubernetes/apply-method.ts";
+import {
+  type ApplyMethod,
+  applyMethodOf,
+  isMadeAnew,
+  syncOptionsOf,
+  USE_APPLY,
+} from "../../kubernetes/apply-method.ts";
 import { serviceWith } from "../../kubernetes/findings/examples.ts";
 import { circumstanceOf, type Finding } from "../../kubernetes/findings/finding.ts";
 import type { DeployerName, Rule } from "../../kubernetes/findings/rule.ts";
@@ -34,7 +40,7 @@ import { type Hazard, hazardOfSyncOptions } from "./argo-cd.ts";
 import { describeDamage } from "./damage.ts";
 import { appliesOf, type Deployed, type DeployedObject } from "./deployed.ts";
 import { deployerNameOf } from "./deployer-name.ts";
-import { adviceFor, USE_APPLY } from "./remedies.ts";
+import { adviceFor } from "./remedies.ts";
 import { applyServerSide, type ServerApply, serverAppliesOf } from "./server-side.ts";
 import { clientSideSituation, serverSideSituation } from "./situation.ts";
 

@@ -1,6 +1,6 @@
 /** The table of remedies: for each deployer and each situation that its apply can meet, the steps to take. */
 
-import { SYNC_OPTIONS } from "../../kubernetes/apply-method.ts";
+import { SYNC_OPTIONS, USE_APPLY } from "../../kubernetes/apply-method.ts";
 import type { Finding, Situation } from "../../kubernetes/findings/finding.ts";
 import type { DeployerName } from "../../kubernetes/findings/rule.ts";
 
@@ -13,7 +13,6 @@ export interface Remedy {
 const KUBECTL: DeployerName[] = ["kubectl", "portmend"];
 const OTHERS: DeployerName[] = ["kpt", "Helm", "Flux", "Argo CD"];
 
-export const USE_APPLY = "Deploy it with `portmend apply`";
 const RESETS = "A replace resets what others set, such as replicas and a load balancer's annotations and finalizer";
 const MUST_STAY = "The annotation must stay";
 const KPT_SERVER_SIDE = "`kpt live apply --server-side --force-conflicts`";
@@ -41,7 +40,7 @@ export const REMEDIES: Remedy[] = [
   {
     deployers: KUBECTL,
     situations: ["blocked server-side"],
-    steps: "Deploy it with `portmend apply --server-side --force-conflicts`",
+    steps: "Deploy with `portmend apply --server-side --force-conflicts`",
   },
   {
     deployers: ["kpt"],

@@ -1,7 +1,7 @@
 /** Decides which resources of an input are parsed, and which fields of each. Parsing less is what makes a run fast. */
 
 import { groupBy, hasValue, type Json } from "../../base/data.ts";
-import { onDemand } from "../../base/memo.ts";
+import { memo } from "../../base/memo.ts";
 import { EACH } from "../../base/pattern.ts";
 import {
   holdsPorts,
@@ -170,26 +170,28 @@ function ofKinds(kinds: string[]): Selection {
 function portsOnly(podKinds: PodKind[], more: string[] = []): Selection {
   const portKinds = portKindNames(podKinds);
   const metadata = ["name", "generateName", "namespace", "annotations"].map((key) => `metadata.${key}`);
-  const containers = podKinds.flatMap(({ path }) => [`${path}.containers`, `${path}.initContainers`]);
-  const paths = [
-    "apiVersion",
-    "kind",
-    ...metadata,
-    ...more,
-    "spec.ports",
-    ...podKinds.map(({ path }) => `${path}.hostNetwork`),
-    // A pod spec inside a list is identified by the name of its list item, so the list is parsed too.
-    ...podKinds.filter(({ path }) => path.includes(EACH)).map(({ path }) => path.slice(0, path.indexOf(EACH) + 1)),
-    ...containers.flatMap((path) => [`${path}.*.name`, `${path}.*.ports`]),
-  ];
-  const skim = skimFor(paths);
-  // Under kustomize, a patch in an overlay that runs later may select a resource by its labels.
-  const withLabels = onDemand(() => skimFor([...paths, "metadata.labels"]));
-  const skimOf = (text: string): Skim => (text.includes(KUSTOMIZE_ID) ? withLabels() : skim);
+  const common = ["apiVersion", "kind", ...metadata, ...more, "spec.ports"];
+  const skims = memo<Skim>();
+  function skimOf(kind: string, text: string): Skim {
+    // Under kustomize, a patch in an overlay that runs later may select a resource by its labels.
+    const labels = text.includes(KUSTOMIZE_ID) ? ["metadata.labels"] : [];
+    return skims([kind, labels], () =>
+      skimFor([...common, ...labels, ...podKinds.filter((podKind) => podKind.kind === kind).flatMap(pathsInPodSpec)]),
+    );
+  }
   return {
     ...ofKinds([...portKinds]),
-    skim: (kind, text) => (portKinds.has(kind) && !text.includes(PREFIX) ? skimOf(text) : undefined),
+    skim: (kind, text) => (portKinds.has(kind) && !text.includes(PREFIX) ? skimOf(kind, text) : undefined),
   };
+}
+
+function pathsInPodSpec({ path }: PodKind): string[] {
+  return [
+    `${path}.hostNetwork`,
+    // A pod spec inside a list is identified by the name of its list item, so the list is parsed too.
+    ...(path.includes(EACH) ? [path.slice(0, path.indexOf(EACH) + 1)] : []),
+    ...["containers", "initContainers"].flatMap((list) => [`${path}.${list}.*.name`, `${path}.${list}.*.ports`]),
+  ];
 }
 
 function isBooleanName(value: Json, key: string): boolean {

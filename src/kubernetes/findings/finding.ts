@@ -88,8 +88,8 @@ export type Situation =
 
 /** What `check` knows about how a finding's resource is deployed. */
 export interface Deployment {
-  /** Undefined for kubectl, and for any other tool that applies plain manifests or kustomize's output. */
-  deployer: DeployerName | undefined;
+  /** How the resource's deployer gets a restored twin into the cluster. Undefined if no deployer is known. */
+  stepsForTwins?: string | undefined;
   isFixable: boolean;
   /**
    * The folders of the kustomizations that have the fault, or the places of the Flux or Argo CD objects that deploy

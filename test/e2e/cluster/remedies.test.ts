@@ -85,7 +85,7 @@ const HELM_SERVER_SIDE =
 /** For the first words of each remedy, what a user does to change the object from `from` to `to`. */
 // biome-ignore format: each pattern stands beside its steps
 const FOLLOW = [
-  [/^Deploy it with `portmend (apply[^`]*)`/, (team, _, to, [, command]) => {
+  [/^Deploy with `portmend (apply[^`]*)`/, (team, _, to, [, command]) => {
     team.deploy = (doc) => succeeded(team.portmend(command, [doc]));
     team.deploy(to);
   }],

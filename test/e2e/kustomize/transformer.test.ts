@@ -52,7 +52,7 @@ test("the transformer prints one line for each repair, and a note only where a t
   const linesOn = (list) => kustomize(...PLUGINS, tree(listed({}, { "dns.yaml": resource("Service", list) }))).stderr;
   expect(linesOn("web=80/TCP")).toMatch(/^portmend: warning: .*applied it \[ignored-patch\]\n$/);
   expect(linesOn("web=80/TCP u=53/UDP t=53")).toMatch(
-    /^(portmend: warning: .*\]\n){2}portmend: note: .*Deploy it with.*\n$/,
+    /^(portmend: warning: .*\]\n){2}portmend: note: .*Deploy with.*\n$/,
   );
 });
 
