@@ -1,6 +1,7 @@
 /** The table of the kinds that portmend knows: where each kind declares ports, and where it refers to ports. */
 
 import { type JsonMap, listAt } from "../base/data.ts";
+import { onDemand } from "../base/memo.ts";
 import { isKind } from "./resource.ts";
 
 /** A kind that contains a pod spec. */
@@ -329,9 +330,15 @@ export function kindNames(test: (kind: Kind) => unknown): string[] {
   return KINDS.filter(({ traits }) => test(traits)).flatMap(({ names }) => names);
 }
 
+/** Matches the domain of each group of GitOps objects, such as `fluxcd.io`. */
+const gitOpsDomain = onDemand(() => {
+  const groups = KINDS.filter(({ traits }) => traits.gitOps).flatMap((found) => found.groups);
+  return new RegExp([...new Set(groups.map((group) => group.split(".").slice(-2).join("\\.")))].join("|"));
+});
+
 /** A quick test before parsing. False proves that the text has no Flux, Argo CD or k3s object. */
 export function namesGitOpsGroup(text: string): boolean {
-  return KINDS.some(({ groups, traits }) => traits.gitOps && groups.some((group) => text.includes(group)));
+  return gitOpsDomain().test(text);
 }
 
 /** Looks the kind up by name alone, since the `target` of a patch often has no group. */

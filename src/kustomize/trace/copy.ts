@@ -9,7 +9,7 @@ import { type Json, type JsonMap, mapAt } from "../../base/data.ts";
 import { removeFolder, type Workspace } from "../../base/workspace.ts";
 import { writeSources } from "../../yaml/edit/write.ts";
 import type { Resource } from "../../yaml/read/resources.ts";
-import type { Source } from "../../yaml/read/source.ts";
+import { Source } from "../../yaml/read/source.ts";
 import { isBuiltIn, namedPaths, withPaths } from "../load/fields.ts";
 import { hasKustomizationName, isPlugin } from "../load/graph.ts";
 import { builtin, type Instruction } from "../load/instructions.ts";
@@ -194,10 +194,10 @@ class Copy {
     if (!tracing) return source.text;
     const resources = tracing.read(source).filter(({ data }) => !Array.isArray(data.items));
     const marks = resources.flatMap((resource) => marksFor(resource, this.origins.push(resource) - 1, tracing));
-    const [marked = ""] = writeSources([source], marks);
+    const marked = marks.length > 0 ? new Source("", writeSources([source], marks).join(""), "kustomize") : source;
     const slim = tracing.shortcuts.noDefinitions ? withoutDefinitionSchemas(marked) : undefined;
     this.tookShortcut ||= slim !== undefined;
-    return slim ?? marked;
+    return slim ?? marked.text;
   }
 }
 

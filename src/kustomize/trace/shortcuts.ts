@@ -4,12 +4,12 @@
  */
 
 import type { JsonMap } from "../../base/data.ts";
-import { onDemand } from "../../base/memo.ts";
+import { onDemand, perObject } from "../../base/memo.ts";
 import { stepsOf } from "../../base/pattern.ts";
 import type { Settings } from "../../function/krm/settings.ts";
 import { isKnownToKustomize, POD_KINDS } from "../../kubernetes/kinds.ts";
 import { blockEntries } from "../../yaml/read/block.ts";
-import { type Document, Source } from "../../yaml/read/source.ts";
+import type { Document, Source } from "../../yaml/read/source.ts";
 import { plainKind } from "../../yaml/read/split.ts";
 import { applySplices, type Splice } from "../../yaml/text.ts";
 import { functionSteps, hasPlugins, partsOf, type Tree } from "../load/tree.ts";
@@ -88,15 +88,17 @@ export const smallSchema = onDemand(() => {
   return JSON.stringify({ definitions: Object.fromEntries(definitions) });
 });
 
-/** The text without the schemas of its CustomResourceDefinitions, or undefined if it has none. */
-export function withoutDefinitionSchemas(text: string): string | undefined {
-  if (!text.includes("CustomResourceDefinition")) return undefined;
-  const { documents } = new Source("", text, "kustomize");
-  const cuts = documents
+/**
+ * A file's text without the schemas of its CustomResourceDefinitions, or undefined if it has none. Cached, since many
+ * overlays use the same definitions.
+ */
+export const withoutDefinitionSchemas = perObject((source: Source): string | undefined => {
+  if (!source.text.includes("CustomResourceDefinition")) return undefined;
+  const cuts = source.documents
     .filter((document) => plainKind(document.text) === "CustomResourceDefinition")
     .flatMap(schemasIn);
-  return cuts.length > 0 ? applySplices(text, cuts) : undefined;
-}
+  return cuts.length > 0 ? applySplices(source.text, cuts) : undefined;
+});
 
 function schemasIn(definition: Document): Splice[] {
   const { text } = definition;
