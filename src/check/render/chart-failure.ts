@@ -6,12 +6,19 @@ import { get, listAt } from "../../base/data.ts";
 import { attempt, type FailureKind, InputError } from "../../base/errors.ts";
 import { isInside } from "../../base/paths.ts";
 import { errorOfHelm, reasonOfHelm } from "../../kustomize/helm-error.ts";
+import type { Files } from "../../yaml/read/files.ts";
 import { type ChartStage, type Deployable, NotFollowed } from "./deployable.ts";
 
 export const WITHOUT_API_VERSIONS = "whose chart fails without --helm-api-versions";
 
 /** `chart` is the folder that Helm was given. */
-export function failureOf(output: string, chart: string, { release }: ChartStage, deployable: Deployable): InputError {
+export function failureOf(
+  output: string,
+  chart: string,
+  { release }: ChartStage,
+  deployable: Deployable,
+  files: Files,
+): InputError {
   const stderr = errorOfHelm(output);
   const { caveat } = deployable;
   if (caveat) return new NotFollowed(`whose chart fails ${caveat} (pipe \`helm template\` to \`portmend check\`)`);
@@ -33,7 +40,7 @@ export function failureOf(output: string, chart: string, { release }: ChartStage
     return new NotFollowed(WITHOUT_API_VERSIONS);
   const breaksSchema = /values don't meet the specifications/.test(stderr);
   const kind = !release && (breaksSchema || template) ? "chart values" : "chart";
-  const isQuotable = !mayHaveSecretValues(deployable);
+  const isQuotable = !mayHaveSecretValues(deployable, files);
   const reason = reasonOfHelm(stderr.replaceAll(`${dirname(chart)}/`, ""));
   if (breaksSchema)
     return failure(`the values do not meet the chart's schema${isQuotable ? reason.replace(/^[^:]*/, "") : ""}`, kind);
@@ -50,15 +57,25 @@ function asksForApis(chart: string, file: string, line: number): boolean {
 }
 
 /**
- * Whether a Secret may supply a release's values: through the release's `valuesFrom`, or through the variables of a
- * Flux Kustomization that deploys the release.
+ * Whether a Secret may supply a release's values: through the release's `valuesFrom`, or through the variables or
+ * replacements of whatever deploys the release.
  */
-function mayHaveSecretValues({ object }: Deployable): boolean {
+function mayHaveSecretValues({ object }: Deployable, files: Files): boolean {
   if (!object) return false;
   const { data, parent } = object;
   const references = [...listAt(data, "spec", "valuesFrom"), ...listAt(data, "spec", "postBuild", "substituteFrom")];
   return (
     references.some((reference) => get(reference, "kind") === "Secret") ||
-    (parent !== undefined && mayHaveSecretValues(parent))
+    (parent !== undefined && (mayCopyFromSecret(parent, files) || mayHaveSecretValues(parent, files)))
+  );
+}
+
+/** Whether a kustomization has a Secret, and also a replacement or a var that could copy a value out of the Secret. */
+function mayCopyFromSecret({ reads: { manifests, others } }: Deployable, files: Files): boolean {
+  const anyMatches = (paths: string[], pattern: RegExp): boolean =>
+    paths.some((path) => pattern.test(attempt(() => files.read(path).text) ?? ""));
+  return (
+    anyMatches([...others], /\b(?:replacements|vars)\b/i) &&
+    anyMatches([...others, ...manifests], /kind\W+Secret\b|secretGenerator/i)
   );
 }

@@ -65,7 +65,7 @@ export async function renderChart(stage: ChartStage, deployable: Deployable, con
     ...[...valueFlags, "--", name, chart],
   ];
   const { code, stdout, stderr } = await runHelm(args, scratch, context);
-  if (code !== 0) throw failureOf(stderr, chart, stage, deployable);
+  if (code !== 0) throw failureOf(stderr, chart, stage, deployable, context.graph.files);
   removeFolder(join(scratch, "chart"));
   const output = join(scratch, "output.yaml");
   writeFileSync(output, stdout, { mode: 0o600 });

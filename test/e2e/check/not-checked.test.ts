@@ -212,6 +212,21 @@ describe("the cause", () => {
         "apps/release.yaml": helmRelease({ values: { key: `\${KEY}` } }),
       },
     ],
+    [
+      "a replacement's value",
+      {
+        "apps/all.yaml": [secret({ key: "hunter2" }), helmRelease({ values: { key: "x" } })],
+        "apps/kustomization.yaml": {
+          resources: ["all.yaml"],
+          replacements: [
+            {
+              source: { name: "s", fieldPath: "stringData.key" },
+              targets: [{ select: { kind: "HelmRelease" }, fieldPaths: ["spec.values.key"] }],
+            },
+          ],
+        },
+      },
+    ],
   ])("leaves out Helm's reason where a Secret gave %s", (_, files) => {
     const text = withHelm({ ...needy("{{ fail .Values.key }}"), ...files });
     expect(text).toContain("templates/x.yaml:1, and Helm's reason may quote a Secret");
