@@ -6,6 +6,7 @@ import { distinctBy } from "../base/data.ts";
 import { attempt } from "../base/errors.ts";
 import { asFinished, inParallel } from "../base/parallel.ts";
 import { isPortmend } from "../function/krm/hosts.ts";
+import { DROPPED_PORT } from "../function/references/dropped.ts";
 import type { Context } from "../kustomize/follow.ts";
 import type { Graph } from "../kustomize/load/graph.ts";
 import { type Layer, layersIn, partsOf } from "../kustomize/load/tree.ts";
@@ -66,7 +67,9 @@ class Bases {
     if (!isUnrepaired && !this.#unseen.has(deployable.folder)) return safe;
     const isBuilt = this.#built.has(deployable.folder);
     const checked = await checkOne(deployable, context, isBuilt || !this.#suspect.has(deployable.folder));
-    if (checked.status !== "failed") return isUnrepaired ? asBase(checked) : safe;
+    // An overlay may give a rule its ports back, so where an overlay was built, that build decides on dropped ports.
+    const findings = checked.findings.filter(({ rule }) => !isBuilt || rule !== DROPPED_PORT);
+    if (checked.status !== "failed") return isUnrepaired ? asBase({ ...checked, findings }) : safe;
     // A base that builds only as a part of an overlay is not broken, and the overlay's build has checked its patches.
     return isBuilt ? safe : checked;
   }

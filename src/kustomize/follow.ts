@@ -10,13 +10,13 @@ import type { Finding, Locator } from "../kubernetes/findings/finding.ts";
 import type { Resource } from "../yaml/read/resources.ts";
 import type { Graph } from "./load/graph.ts";
 import { loadTree, type TreeRequest } from "./load/load.ts";
-import { hasCharts, hasPlugins, type Tree } from "./load/tree.ts";
+import { hasCharts, hasPlugins, partsOf, type Tree } from "./load/tree.ts";
 import { hasFlag, PLUGIN_FLAGS } from "./run.ts";
 import { buildCopy } from "./trace/copy.ts";
 import { locatorFrom } from "./trace/places.ts";
 import { tracePlainBuild } from "./trace/plain.ts";
 import { restorerFrom } from "./trace/restorer.ts";
-import { isAtRisk, portKindsIn } from "./trace/risk.ts";
+import { isAtRisk, kindsLeftPortless, portKindsIn } from "./trace/risk.ts";
 import { type Trace, type TraceOptions, traceTree } from "./trace/trace.ts";
 
 /** What stays the same for a whole run of portmend. */
@@ -65,7 +65,9 @@ export interface FollowOptions extends Pick<TraceOptions, "skipsExec" | "findOve
 export async function followTree(tree: Tree, context: Context, options: FollowOptions): Promise<Rendered> {
   const { settings, flags, workspace, isExact = false } = context;
   const portKinds = portKindsIn(tree, settings.podKinds);
-  if (options.onlyAtRisk && !isAtRisk(tree, portKinds)) return NOT_AT_RISK;
+  const mayDropPorts = (): boolean =>
+    !workspace.isForDeploy && partsOf(tree.layers).some((part) => kindsLeftPortless(part).length > 0);
+  if (options.onlyAtRisk && !isAtRisk(tree, portKinds) && !mayDropPorts()) return NOT_AT_RISK;
   const traceOptions = { ...options, flags, portKinds, settings, isExact };
   const trace = await (isExact ? tracePlainBuild : traceTree)(tree, traceOptions, workspace);
   return {

@@ -120,6 +120,16 @@ describe("the patch at fault", () => {
     expect(findingsIn(tree({ ...BASE, ...mid, ...overlay("top", "mid", allowing(from("c", 80))) }))).toEqual([]);
   });
 
+  test("is found in a part of a tree that cannot be built whole", () => {
+    const root = tree({
+      ...BASE,
+      ...overlay("db", "base", allowing(from("b"))),
+      "edge/kustomization.yaml": { helmCharts: [{ name: "edge" }] },
+      "all/kustomization.yaml": { resources: ["../db", "../edge"] },
+    });
+    for (const path of [".", "all"]) expect(findingsIn(root, [path])).toContain("dropped-port db/patch.yaml");
+  });
+
   test("may select by label, and then leaves the other policies alone", () => {
     const labelled = { ...allowing(from("a", 80)), metadata: { name: "other", labels: { tier: "db" } } };
     const patches = [{ path: "patch.yaml", target: { labelSelector: "tier=db" } }];
