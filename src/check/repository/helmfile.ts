@@ -21,8 +21,9 @@ function textOf(file: string, files: Files): string {
 }
 
 export function helmfileDeployable(file: string, { root, graph }: RepositoryContext): Deployable {
+  const text = textOf(file, graph.files);
   // helmfile accepts a kustomization in place of a chart, and can patch that kustomization's output.
-  const hasPatches = /strategicMergePatches|jsonPatches/.test(textOf(file, graph.files));
+  const hasPatches = /strategicMergePatches|jsonPatches/.test(text);
   return {
     id: `helmfile ${slashed(root, file)}`,
     noun: "helmfile",
@@ -31,7 +32,8 @@ export function helmfileDeployable(file: string, { root, graph }: RepositoryCont
     stages: [],
     isDeployed: true,
     reads: readsOf({ objects: new Set([file]) }),
-    object: { place: { file }, data: {} },
+    // With the text, `--since` can tell that the helmfile has changed.
+    object: { place: { file }, data: { text } },
     skipped: cannotFollow(hasPatches),
   };
 }

@@ -63,6 +63,12 @@ test.each([
   expect(code).toBe(0);
 });
 
+test("a helmfile that a change edits is counted as skipped, and not as unaffected", () => {
+  const root = inGit({ ...WEB, "helmfile.yaml": RELEASES });
+  writeFileSync(`${root}/helmfile.yaml`, `${RELEASES}  version: 2.0.0\n`);
+  expect(check(root, ["--since", "main", "."]).stdout).toContain("Skipped 1 helmfile");
+});
+
 test("a manifest that is only named after helmfile is checked", () => {
   expect(findingsIn(tree({ "helmfile-ui.yaml": invalid() }))).toEqual(["port-number helmfile-ui.yaml"]);
 });
