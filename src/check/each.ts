@@ -69,15 +69,10 @@ class Bases {
     const checked = await checkOne(deployable, context, isBuilt || !this.#suspect.has(deployable.folder));
     // An overlay may give a rule its ports back, so where an overlay was built, that build decides on dropped ports.
     const findings = checked.findings.filter(({ rule }) => !isBuilt || rule !== DROPPED_PORT);
-    if (checked.status !== "failed") return isUnrepaired ? asBase({ ...checked, findings }) : safe;
+    if (checked.status !== "failed") return isUnrepaired ? { ...checked, findings } : safe;
     // A base that builds only as a part of an overlay is not broken, and the overlay's build has checked its patches.
     return isBuilt ? safe : checked;
   }
-}
-
-/** A base is not deployed by itself, so only the findings about its patches are kept. */
-function asBase(checked: Checked): Checked {
-  return { ...checked, findings: checked.findings.filter(({ rule }) => rule.fromPatches) };
 }
 
 /**
@@ -99,7 +94,7 @@ export async function checkParts(failed: Deployable[], known: Deployable[], cont
     distinctBy(parts, ({ id }) => id),
     (part) => checkOne(part, context, true),
   );
-  return results.filter(({ status }) => status === "checked").map(asBase);
+  return results.filter(({ status }) => status === "checked");
 }
 
 /** The kustomizations of an unbuilt tree, except for those that a kustomization with a PortMend includes. */
