@@ -38,9 +38,7 @@ export function isPortless(deployable: Deployable, { context: { graph, settings 
   const added = Object.values(top.additions?.entries ?? {}).flat();
   const texts = [
     ...added.map(({ value }) => JSON.stringify(value)),
-    ...[...reads.others]
-      .filter((path) => files.real("file", path))
-      .map((file) => attempt(() => files.read(file).text) ?? ""),
+    ...[...reads.others].filter((path) => files.real("file", path)).map((file) => files.textOrEmpty(file)),
   ];
   const hasWorkload = verdicts.includes("has a workload");
   if (texts.some((text) => (hasWorkload ? PORT_WORDS : KIND_WORDS).test(text))) return false;

@@ -73,7 +73,7 @@ function mayHaveSecretValues({ object }: Deployable, files: Files): boolean {
 /** Whether a kustomization has a Secret, and also a replacement or a var that could copy a value out of the Secret. */
 function mayCopyFromSecret({ reads: { manifests, others } }: Deployable, files: Files): boolean {
   const anyMatches = (paths: string[], pattern: RegExp): boolean =>
-    paths.some((path) => pattern.test(attempt(() => files.read(path).text) ?? ""));
+    paths.some((path) => pattern.test(files.textOrEmpty(path)));
   return (
     anyMatches([...others], /\b(?:replacements|vars)\b/i) &&
     anyMatches([...others, ...manifests], /kind\W+Secret\b|secretGenerator/i)

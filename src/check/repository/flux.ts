@@ -2,7 +2,6 @@
 
 import { join, posix } from "node:path";
 import { get, type Json, type JsonMap, listAt, mapAt, type Path, textAt } from "../../base/data.ts";
-import { attempt } from "../../base/errors.ts";
 import { ignoreMatcher, type Matcher } from "../../base/match.ts";
 import { memo, perObject } from "../../base/memo.ts";
 import { isInside, slashed, withAncestors } from "../../base/paths.ts";
@@ -144,7 +143,7 @@ function ignoreRulesIn(folder: string, artifact: Located, context: RepositoryCon
     .reverse()
     .flatMap((start) => {
       const file = inRepository(context, "file", start, ".sourceignore");
-      return file ? rulesOf(attempt(() => graph.files.read(file).text) ?? "", start) : [];
+      return file ? rulesOf(graph.files.textOrEmpty(file), start) : [];
     });
   const top = artifact.start === undefined ? artifact.top : root;
   const rules = [...rulesOf(NEVER_FETCHED.join("\n"), top), ...inFiles, ...rulesOf(artifact.ignore, top)];

@@ -1,7 +1,6 @@
 /** A helmfile is a template that only helmfile can run, so `check` counts each as skipped. */
 
 import { basename, dirname } from "node:path";
-import { attempt } from "../../base/errors.ts";
 import { slashed } from "../../base/paths.ts";
 import { readsOf } from "../../kustomize/load/graph.ts";
 import type { Files } from "../../yaml/read/files.ts";
@@ -13,15 +12,11 @@ import type { RepositoryContext } from "./repository.ts";
 export function isHelmfile(file: string, files: Files): boolean {
   const [, stem] = /^(.+)\.ya?ml(?:\.gotmpl)?$/.exec(basename(file)) ?? [];
   const hasName = stem?.split(/[._-]/).includes("helmfile") || (stem && basename(dirname(file)) === "helmfile.d");
-  return Boolean(hasName) && /(?:^|[{,] *)["']?(?:releases|helmfiles|bases)["']? *:/m.test(textOf(file, files));
-}
-
-function textOf(file: string, files: Files): string {
-  return attempt(() => files.read(file).text) ?? "";
+  return Boolean(hasName) && /(?:^|[{,] *)["']?(?:releases|helmfiles|bases)["']? *:/m.test(files.textOrEmpty(file));
 }
 
 export function helmfileDeployable(file: string, { root, graph }: RepositoryContext): Deployable {
-  const text = textOf(file, graph.files);
+  const text = graph.files.textOrEmpty(file);
   // helmfile accepts a kustomization in place of a chart, and can patch that kustomization's output.
   const hasPatches = /strategicMergePatches|jsonPatches/.test(text);
   return {

@@ -43,7 +43,7 @@ export function objectsInCharts(deployable: Deployable, context: RepositoryConte
   const rendered = chartOf(deployable);
   if (!reads.hasCharts) return undefined;
   const { graph } = context;
-  const textOf = (file: string): string => attempt(() => graph.files.read(file).text) ?? "";
+  const textOf = (file: string): string => graph.files.textOrEmpty(file);
   const charts = [...reads.others].filter((path) => isChart(path, graph.files));
   const templates = charts.flatMap(
     (chart) => attempt(() => pathsMatching(chart, "templates/**", "files", context)) ?? [],

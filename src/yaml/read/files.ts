@@ -107,6 +107,11 @@ export class Files {
     return source;
   }
 
+  /** For a search of a file's text. A file that cannot be read counts as empty. */
+  textOrEmpty(path: string): string {
+    return attempt(() => this.read(path).text) ?? "";
+  }
+
   /** Runs `test` on the file's path on disk, and remembers the answer for that test and that file. */
   check(path: string, test: (onDisk: string) => boolean): boolean {
     const onDisk = this.onDisk(path);
